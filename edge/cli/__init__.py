@@ -1,0 +1,1 @@
+"""The two commands: the only code that prints, reads the environment or handles signals."""

@@ -1,0 +1,67 @@
+"""The one narrow interface through which the edge reaches its backend."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+# In wire order and wire case. Text is UTF-8 with `surrogateescape`, so any byte survives the round trip.
+Headers = Sequence[tuple[str, str]]
+
+# The most that a request's or an answer's head may hold, and one line of it.
+MAX_HEAD_BYTES = 64 * 1024
+MAX_LINE_BYTES = 32 * 1024
+MAX_HEADER_COUNT = 128
+
+
+class UpstreamError(Exception):
+    """The backend cannot be reached, or its answer is broken. The message quotes nothing from the wire."""
+
+
+class UpstreamTimeout(UpstreamError):
+    """The backend stayed silent for longer than the request's `idle_timeout`."""
+
+
+@dataclass(slots=True)
+class Outgoing:
+    """A request for the backend.
+
+    `headers` holds no `Host`, hop-by-hop or framing header: the upstream writes `Host` and the framing, and
+    nothing else. Bytes go with their length; an iterator goes with `length` if that is known, else chunked.
+    Whatever the iterator raises aborts the request and reaches the caller unchanged.
+    """
+
+    method: str
+    target: str
+    headers: Headers
+    body: bytes | AsyncIterator[bytes] | None = None
+    length: int | None = None
+    idle_timeout: float | None = None
+
+
+class Incoming(Protocol):
+    """An answer whose head has arrived. Its headers are as sent, its body unchunked but still encoded."""
+
+    @property
+    def status(self) -> int: ...
+
+    @property
+    def reason(self) -> str: ...
+
+    @property
+    def headers(self) -> Headers: ...
+
+    def whole(self) -> bytes | None:
+        """The entire body if all of it has arrived and none was read, which spares most answers a wait."""
+
+    async def read(self) -> bytes:
+        """The next piece, or `b""` at the true end. A body that was cut short raises `UpstreamError`."""
+
+    def close(self) -> None:
+        """Always called, once or more. Before the body's end, it aborts the request."""
+
+
+class Upstream(Protocol):
+    async def send(self, request: Outgoing) -> Incoming:
+        """Wait for the final answer's head. Cancelling this aborts the request."""
+
+    async def close(self) -> None: ...
