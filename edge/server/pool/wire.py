@@ -1,0 +1,209 @@
+"""HTTP/1.1 as bytes (RFC 9112), with no I/O. llhttp judges the syntax; the framing is decided here."""
+
+import re
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES, Outgoing, UpstreamError
+
+MAX_INTERIM_ANSWERS = 100
+
+# Stricter than llhttp, which also takes RTSP, HTTP/2.0 and control characters in the reason.
+_STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: ([^\x00-\x08\x0a-\x1f\x7f]*))?")
+_FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
+_METHODS_WITH_CONTENT = frozenset({"POST", "PUT", "PATCH"})
+_UNTIL_CLOSE = -1
+
+
+def request_head(request: Outgoing, host: str) -> bytes:
+    """Raises `ValueError` for text that would change the request's structure."""
+    lines = [f"{request.method} {request.target} HTTP/1.1", host, *map(": ".join, request.headers)]
+    body = request.body
+    if body is None:
+        if request.method in _METHODS_WITH_CONTENT:
+            lines.append("Content-Length: 0")
+    elif isinstance(body, bytes):
+        lines.append(f"Content-Length: {len(body)}")
+    elif request.length is not None:
+        lines.append(f"Content-Length: {request.length}")
+    else:
+        lines.append("Transfer-Encoding: chunked")
+    text = "".join(lines)
+    if "\r" in text or "\n" in text or "\0" in text or " " in request.target or " " in request.method:
+        raise ValueError("a request holds a line break, a NUL, or a space in its method or target")
+    lines.append("\r\n")
+    return "\r\n".join(lines).encode("utf-8", "surrogateescape")
+
+
+class _Chunks:
+    """Undoes the chunked coding. Extensions and trailers are checked and dropped, never held."""
+
+    __slots__ = ("_parser", "ended", "on_body")
+
+    def __init__(self, pieces: list[bytes]) -> None:
+        self.on_body = pieces.append
+        self.ended = False
+        self._parser = HttpResponseParser(self)
+        # With `close`, llhttp refuses to read what follows the body as a second answer.
+        self._parser.feed_data(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
+
+    def on_message_complete(self) -> None:
+        self.ended = True
+
+    def feed(self, data: bytes) -> bool:
+        """Whether bytes were left over after the end."""
+        # llhttp skips blank lines after a message in silence, so the last byte is fed apart.
+        try:
+            self._parser.feed_data(memoryview(data)[:-1])
+            if self.ended:
+                return True
+            self._parser.feed_data(data[-1:])
+        except HttpParserError:
+            if not self.ended:
+                raise UpstreamError("the backend's answer has a malformed chunk") from None
+            return True
+        return False
+
+    def discard(self) -> None:
+        """Break the cycle with the parser, so that no garbage collection is needed."""
+        del self._parser
+
+
+class AnswerParser:
+    """Reads one answer. `status` is 0 until the final head is in; the body gathers in `pieces`."""
+
+    __slots__ = (
+        "_chunks",
+        "_head_only",
+        "_interim",
+        "_partial",
+        "_remaining",
+        "_syntax",
+        "complete",
+        "headers",
+        "pieces",
+        "reason",
+        "reusable",
+        "status",
+    )
+    reason: str
+    headers: list[tuple[str, str]]
+
+    def __init__(self, method: str) -> None:
+        self.status = 0
+        self.pieces: list[bytes] = []
+        self.complete = False
+        self.reusable = False
+        self._head_only = method == "HEAD"
+        self._interim = 0
+        self._partial: bytearray | None = None
+        self._syntax: HttpResponseParser | None = None
+        self._chunks: _Chunks | None = None
+        self._remaining = 0
+
+    def feed(self, data: bytes) -> None:
+        """Raises `UpstreamError` for a broken answer. Not to be called once `complete`."""
+        while not self.status:
+            if not data:
+                return
+            data = self._feed_head(data)
+        if self._chunks is not None:
+            if data and self._chunks.feed(data):
+                self.reusable = False
+            if self._chunks.ended:
+                self._chunks.discard()
+                self.complete = True
+            return
+        if self._remaining != _UNTIL_CLOSE:
+            if len(data) > self._remaining:
+                data = data[: self._remaining]
+                self.reusable = False
+            self._remaining -= len(data)
+            self.complete = not self._remaining
+        if data:
+            self.pieces.append(data)
+
+    def feed_eof(self) -> None:
+        """The backend closed in good order, which ends only a body that has no other framing."""
+        if self._remaining == _UNTIL_CLOSE:
+            self.complete = True
+
+    def _feed_head(self, data: bytes) -> bytes:
+        """Take in some or all of one head, and return what follows it."""
+        partial = self._partial
+        if partial is None:
+            seen, end = 0, data.find(b"\r\n\r\n")
+        else:
+            seen = len(partial)
+            partial += data
+            end = partial.find(b"\r\n\r\n", max(seen - 3, 0))
+        used = len(data) if end < 0 else end + 4 - seen
+        if seen + used > MAX_HEAD_BYTES:
+            raise UpstreamError(f"the head of the backend's answer is over {MAX_HEAD_BYTES} bytes")
+        syntax = self._syntax or HttpResponseParser(None)
+        try:
+            syntax.feed_data(data[:used])
+        except HttpParserUpgrade:
+            raise UpstreamError("the backend switched protocols unasked") from None
+        except HttpParserError:
+            raise UpstreamError("the head of the backend's answer is malformed") from None
+        if end < 0:
+            self._partial, self._syntax = partial or bytearray(data), syntax
+        else:
+            self._partial = self._syntax = None
+            self._read_head((partial or data)[:end])
+        return data[used:]
+
+    def _read_head(self, head: bytes | bytearray) -> None:
+        if len(head) > MAX_LINE_BYTES and max(map(len, head.split(b"\r\n"))) > MAX_LINE_BYTES:
+            raise UpstreamError(f"a line of the backend's answer is over {MAX_LINE_BYTES} bytes")
+        first, *lines = head.decode("utf-8", "surrogateescape").split("\r\n")
+        if len(lines) > MAX_HEADER_COUNT:
+            raise UpstreamError(f"the backend's answer has over {MAX_HEADER_COUNT} headers")
+        if first == "HTTP/1.1 200 OK":
+            modern, status, reason = True, 200, "OK"
+        elif found := _STATUS_LINE.fullmatch(first):
+            modern, status, reason = found[1] == "1", int(found[2]), (found[3] or "").strip(" \t")
+        else:
+            raise UpstreamError("the status line of the backend's answer is malformed")
+        if status < 200:
+            self._skip_interim(status)
+            return
+        headers = []
+        framing: dict[str, str] = {}
+        for line in lines:
+            name, _, value = line.partition(":")
+            value = value.strip(" \t")
+            headers.append((name, value))
+            if (key := name.lower()) in _FRAMING_HEADERS:
+                framing[key] = f"{framing[key]},{value}" if key in framing else value
+        self._choose_framing(status, modern, framing)
+        self.status, self.reason, self.headers = status, reason, headers
+
+    def _skip_interim(self, status: int) -> None:
+        if status == 101:
+            raise UpstreamError("the backend switched protocols unasked")
+        self._interim += 1
+        if self._interim > MAX_INTERIM_ANSWERS:
+            raise UpstreamError(f"the backend sent over {MAX_INTERIM_ANSWERS} interim answers")
+
+    def _choose_framing(self, status: int, modern: bool, framing: dict[str, str]) -> None:
+        """RFC 9112, section 6.3. llhttp has refused a repeated length, and one that is not a number."""
+        length, coding = framing.get("content-length"), framing.get("transfer-encoding")
+        if coding is not None and (length is not None or not modern or coding.lower() != "chunked"):
+            raise UpstreamError("the backend's answer has conflicting framing or an unknown transfer coding")
+        # Leading zeros may be too many for `int`.
+        size = _UNTIL_CLOSE if length is None else int(length.lstrip("0") or 0)
+        self.reusable = modern and "close" not in framing.get("connection", "").lower()
+        if status == 204:
+            # A backend that announces a body here may well send it.
+            if coding is not None or size > 0:
+                self.reusable = False
+        elif self._head_only or status == 304:
+            pass
+        elif coding is not None:
+            self._chunks = _Chunks(self.pieces)
+        else:
+            self._remaining = size
+            if size == _UNTIL_CLOSE:
+                self.reusable = False
