@@ -1,0 +1,81 @@
+"""Generated answers, each with what a caller must see of it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hypothesis import strategies as st
+
+INTERIM = [
+    b"HTTP/1.1 100 Continue\r\n\r\n",
+    b"HTTP/1.1 102 Processing\r\n\r\n",
+    b"HTTP/1.1 103 Early Hints\r\nLink: </app.js>; rel=preload\r\n\r\n",
+]
+# Bodies that look like framing are the ones that a faulty parser trips on.
+LOOKALIKES = [b"\r\n", b"\r\n\r\n", b"0\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstale"]
+
+pieces = st.lists(st.binary(min_size=1, max_size=40) | st.sampled_from(LOOKALIKES), max_size=4)
+values = st.sampled_from(["", "a=1; Path=/", "x: y", "板子", "\udcff\udce9", "a\tb", "chunked", "\u2028\xa0"])
+names = st.sampled_from(["Set-Cookie", "set-cookie", "X-TRACE", "Content-Encoding", "X_Content-Length"])
+blanks = st.sampled_from([" ", "", "\t ", "  "])
+
+
+@dataclass
+class Sample:
+    method: str
+    wire: bytes
+    seen: tuple
+    until_close: bool
+    keeps_alive: bool
+
+
+@st.composite
+def chunked(draw, parts):
+    size = draw(st.sampled_from([b"%x", b"%X", b"00%x"]))
+    extension = draw(st.sampled_from([b"", b";a", b";a=b", b';a="b;c"']))
+    trailer = draw(st.sampled_from([b"", b"X-Sum: 1\r\n", b"Set-Cookie: late=1\r\nX-Sum: 2\r\n"]))
+    chunks = (size % len(part) + extension + b"\r\n" + part + b"\r\n" for part in parts)
+    return b"".join(chunks) + b"0\r\n" + trailer + b"\r\n"
+
+
+@st.composite
+def samples(draw):
+    method = draw(st.sampled_from(["GET", "GET", "POST", "HEAD"]))
+    status = draw(st.sampled_from([200, 200, 201, 204, 205, 302, 304, 404, 500, 599]))
+    reason = draw(st.sampled_from(["OK", "", "Not At All", "好"]))
+    framing = "close" if status == 204 else draw(st.sampled_from(["length", "chunked", "close"]))
+    version = "1.1" if framing == "chunked" else draw(st.sampled_from(["1.1", "1.1", "1.1", "1.0"]))
+    connection = draw(st.sampled_from([None, None, "keep-alive", "close", "X-Hop, Close"]))
+    parts = draw(pieces)
+    body = encoded = b"".join(parts)
+    headers = draw(st.lists(st.tuples(names, values), max_size=4))
+    case = draw(st.sampled_from([str, str.lower, str.upper]))
+    if connection:
+        headers.append((case("Connection"), connection))
+    if framing == "length":
+        headers.append((case("Content-Length"), str(len(body))))
+    elif framing == "chunked":
+        headers.append((case("Transfer-Encoding"), case("chunked")))
+        encoded = draw(chunked(parts))
+    headers = draw(st.permutations(headers))
+    bodiless = method == "HEAD" or status in (204, 304)
+    if bodiless:
+        body = encoded = b""
+    lines = [f"{name}:{draw(blanks)}{value}{draw(st.sampled_from(['', ' ']))}" for name, value in headers]
+    head = "\r\n".join([f"HTTP/{version} {status} {reason}", *lines, "\r\n"])
+    interim = b"".join(draw(st.lists(st.sampled_from(INTERIM), max_size=2)))
+    until_close = framing == "close" and not bodiless
+    return Sample(
+        method,
+        interim + head.encode("utf-8", "surrogateescape") + encoded,
+        (status, reason, headers, body),
+        until_close,
+        keeps_alive=version == "1.1" and connection in (None, "keep-alive") and not until_close,
+    )
+
+
+def split(wire, cuts):
+    edges = sorted({0, len(wire), *(cut % (len(wire) + 1) for cut in cuts)})
+    return [wire[start:end] for start, end in pairwise(edges)]
+
+
+cuts = st.lists(st.integers(0, 1000), max_size=5) | st.just(range(1000))
