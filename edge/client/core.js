@@ -1,0 +1,1069 @@
+// Built from frontend_build/workbench/core by `python -m frontend_build build`. Do not edit.
+"use strict";
+(() => {
+  // workbench/core/json.ts
+  var NO_FIELDS = Object.freeze({});
+  function isFields(value) {
+    return typeof value === "object" && value !== null && !Array.isArray(value);
+  }
+  function fields(value) {
+    return isFields(value) ? value : NO_FIELDS;
+  }
+  function list(value) {
+    return Array.isArray(value) ? value : [];
+  }
+  function text(value) {
+    return typeof value === "string" && value.trim() !== "" ? value : null;
+  }
+  function number(value) {
+    return typeof value === "number" && Number.isFinite(value) ? value : null;
+  }
+  function instant(value) {
+    const iso = typeof value === "string" && ISO_TIME.exec(value);
+    return iso ? number(Date.parse(iso[1] ? iso[0] : `${iso[0]}Z`)) : null;
+  }
+  var ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(Z|[+-]\d\d:\d\d)?$/;
+
+  // workbench/core/redact.ts
+  function redact(value) {
+    return value.includes("hwl_live_") ? value.replace(/(hwl_live_[\w-]{3})[\w-]+/g, "$1\u2026") : value;
+  }
+
+  // workbench/core/failures.ts
+  var CATEGORIES = {
+    "session-required": ["choose-session", "No agent session is selected. Create or choose one."],
+    "session-failed": ["choose-session", "This agent session cannot go on. Create or choose another."],
+    "session-blocked": ["continue-on-reset", "This agent session's storage is gone. Go on in the new session."],
+    provider: ["retry", "The model provider failed."],
+    backend: ["retry", "cloud-api failed."],
+    canceled: ["retry", "The turn was canceled."],
+    inactivity: ["reattach", "Nothing was heard of the turn for too long. It may still be running."],
+    "request-timeout": ["retry", "The request got no answer in time. It may have arrived."],
+    connection: ["retry", "The connection to the lab is lost."],
+    unauthenticated: ["sign-in", "The login or API key is not valid."],
+    forbidden: ["none", "This account may not do that."],
+    "rate-limited": ["retry", "Too many requests. Wait a moment."],
+    rejected: ["none", "The request was refused."],
+    "invalid-input": ["none", "The message is empty."]
+  };
+  var BY_CODE = /* @__PURE__ */ new Map([
+    ["session_required", "session-required"],
+    ["session_failed", "session-failed"],
+    ["session_stale", "session-failed"],
+    ["thread_resume_failed", "session-failed"],
+    ["session_storage_evicted", "session-blocked"],
+    ["session_store_evicted", "session-blocked"],
+    ["provider_unavailable", "provider"],
+    ["provider_stream_disconnected", "provider"],
+    ["backend_failed", "backend"],
+    ["turn_interrupted", "backend"],
+    ["interrupted", "backend"]
+  ]);
+  var BY_STATUS = /* @__PURE__ */ new Map([
+    [401, "unauthenticated"],
+    [403, "forbidden"],
+    [408, "request-timeout"],
+    [429, "rate-limited"]
+  ]);
+  function categoryOf(code) {
+    return BY_CODE.get(code?.replaceAll("-", "_") ?? "") ?? null;
+  }
+  function failure(category, code, details = {}) {
+    const [action, message] = CATEGORIES[category];
+    return { category, code, message, action, httpStatus: null, source: "client", ...details };
+  }
+  function worded(message) {
+    const words = text(message);
+    return words === null ? {} : { message: redact(words) };
+  }
+  function answerFailure(answer) {
+    const { status, body } = answer;
+    if (!status) {
+      return answer.error === "timeout" ? failure("request-timeout", "request_timeout") : failure("connection", "connection_lost");
+    }
+    if (status === 204 || status >= 200 && status < 300 && isFields(body)) return null;
+    if (!isFields(body)) return failure("connection", "connection_lost", { httpStatus: status });
+    const error = fields(body.error);
+    const code = text(error.code) ?? `http_${status}`;
+    const category = categoryOf(code) ?? BY_STATUS.get(status) ?? (status >= 500 ? "backend" : "rejected");
+    return failure(category, code, {
+      httpStatus: status,
+      source: body.serviceId === "hwlab-cloud-web" ? "edge" : "cloud-api",
+      ...worded(error.message ?? body.error ?? body.message),
+      ...category === "session-blocked" && resetTo(namedReset(error))
+    });
+  }
+  function namedReset(holder) {
+    return text(holder.nextSessionId) ?? text(fields(holder.details).nextSessionId);
+  }
+  function derivedReset(sessionId, traceId) {
+    if (sessionId === null || traceId === null) return null;
+    const suffix = `-reset-${traceId.slice(0, 8)}`;
+    return sessionId.endsWith(suffix) ? sessionId : sessionId + suffix;
+  }
+  function resetTo(sessionId) {
+    return sessionId === null ? { action: "choose-session" } : { resetSessionId: sessionId };
+  }
+
+  // workbench/core/wire.ts
+  var TURN_ROUTE = "/v1/agent/chat";
+  var STEER_ROUTE = "/v1/agent/chat/steer";
+  function steerRequest(traceId, message, steerId) {
+    return { method: "POST", path: STEER_ROUTE, body: { traceId, message, ...steerId ? { steerId } : {} } };
+  }
+  function cancelRequest(traceId) {
+    return { method: "POST", path: "/v1/agent/chat/cancel", body: { traceId } };
+  }
+  function resultPath(traceId) {
+    return `/v1/agent/chat/result/${encodeURIComponent(traceId)}`;
+  }
+  function tracePath(traceId) {
+    return `/v1/agent/chat/trace/${encodeURIComponent(traceId)}`;
+  }
+  var STATUSES = /* @__PURE__ */ new Map([
+    ["missing", "missing"],
+    ["accepted", "running"],
+    ["queued", "running"],
+    ["pending", "running"],
+    ["running", "running"],
+    ["completed", "completed"],
+    ["failed", "failed"],
+    // The status of a failed turn's trace.
+    ["result", "failed"],
+    ["canceled", "canceled"],
+    ["cancelled", "canceled"]
+  ]);
+  function turnStatus(value) {
+    return STATUSES.get(text(value)) ?? null;
+  }
+  function hasEnded(status) {
+    return status === "completed" || status === "failed" || status === "canceled";
+  }
+
+  // workbench/core/composer.ts
+  var BUSY = /* @__PURE__ */ new Set(["running", "busy"]);
+  var CANCELED = /* @__PURE__ */ new Set(["canceled", "cancelled", "interrupted"]);
+  var EVICTED = /* @__PURE__ */ new Set(["evicted", "session_storage_evicted"]);
+  var UNUSABLE = /* @__PURE__ */ new Set([...CANCELED, ...EVICTED, "failed", "stale", "expired", "blocked", "closed"]);
+  function composerPolicy(input) {
+    const workspace = fields(input.workspace);
+    const session = sessionOf(input);
+    const sessionId = text(session.sessionId);
+    const status = text(session.status);
+    const usable = sessionId !== null && !UNUSABLE.has(status) && (session.usable !== false || BUSY.has(status));
+    const active = input.activeTraceId === void 0 ? usable && runningTrace(session, workspace) : input.activeTraceId;
+    const target = sessionId === null ? null : text(active);
+    const open = usable || target !== null;
+    return {
+      sessionRequired: sessionId === null,
+      sessionUsable: open,
+      submitMode: target === null ? "turn" : "steer",
+      route: target === null ? TURN_ROUTE : STEER_ROUTE,
+      targetTraceId: target,
+      blocker: open ? null : sessionId === null ? "session_required" : "session_unusable",
+      canRetry: !open && sessionId !== null && CANCELED.has(status),
+      sessionId,
+      sessionStatus: status,
+      conversationId: text(session.conversationId),
+      threadId: text(session.threadId),
+      providerProfile: text(session.providerProfile)
+    };
+  }
+  function submitRequest(input) {
+    const policy = composerPolicy(input);
+    const { message, traceId } = input;
+    if (policy.blocker !== null && !(policy.canRetry && input.retry)) {
+      return { ok: false, failure: blocked(policy, sessionOf(input)) };
+    }
+    if (text(message) === null) return { ok: false, failure: failure("invalid-input", "message_required") };
+    if (policy.targetTraceId !== null) {
+      const request2 = steerRequest(policy.targetTraceId, message, traceId);
+      return { ok: true, mode: "steer", traceId: policy.targetTraceId, request: request2 };
+    }
+    const workspace = fields(input.workspace);
+    const metadata = Object.entries({
+      conversationId: policy.conversationId,
+      providerProfile: policy.providerProfile,
+      workspaceId: text(workspace.workspaceId),
+      expectedWorkspaceRevision: number(workspace.revision)
+    }).filter(([, value]) => value !== null);
+    const { sessionId, threadId } = policy;
+    const body = { message, traceId, sessionId, threadId, ...Object.fromEntries(metadata) };
+    return { ok: true, mode: "turn", traceId, request: { method: "POST", path: TURN_ROUTE, body } };
+  }
+  function sessionOf(input) {
+    if (input.session !== void 0) return fields(input.session);
+    const workspace = fields(input.workspace);
+    const sessionId = text(workspace.selectedAgentSessionId);
+    const conversation = fields(workspace.selectedConversation);
+    const known = conversation.sessionId === sessionId ? conversation : {};
+    const status = isFields(known.session) ? known.session.status : fields(workspace.workspace).sessionStatus;
+    return {
+      sessionId,
+      status: text(status) ?? known.status,
+      conversationId: text(known.conversationId) ?? workspace.selectedConversationId,
+      threadId: known.threadId,
+      lastTraceId: known.lastTraceId
+    };
+  }
+  function runningTrace(session, workspace) {
+    const selected = workspace.selectedAgentSessionId === session.sessionId;
+    return text(session.activeTraceId) ?? (selected ? text(workspace.activeTraceId) : null) ?? (BUSY.has(session.status) ? text(session.lastTraceId) : null);
+  }
+  function blocked(policy, session) {
+    if (policy.sessionRequired) return failure("session-required", "session_required");
+    if (EVICTED.has(policy.sessionStatus)) {
+      const reset = namedReset(session) ?? derivedReset(policy.sessionId, text(session.lastTraceId));
+      return failure("session-blocked", "session_storage_evicted", resetTo(reset));
+    }
+    const message = `This agent session is ${policy.sessionStatus ?? "not usable"}. Create or choose another.`;
+    return failure(
+      "session-failed",
+      policy.sessionStatus === "failed" ? "session_failed" : "session_unusable",
+      { message }
+    );
+  }
+
+  // workbench/core/labels.ts
+  var ECHOED_PHASES = [
+    "run-created",
+    "command-created",
+    "runner-job-created",
+    "initialize:completed",
+    "remoteControl/status/changed",
+    "thread/start:completed",
+    "thread/started",
+    "thread/status/changed",
+    "turn/start:completed",
+    "turn/started",
+    "turn/completed",
+    "codex-app-server-closed",
+    "codex-app-server-notifications-suppressed",
+    "session-updated",
+    "command-terminal",
+    "backend-turn-finished"
+  ];
+  var RESULT_PREFIX = "agentrun:result:";
+  var RESULT_COMPLETED = "agentrun:result:completed";
+  var TERMINAL_COMPLETED = "agentrun:terminal:completed";
+  var BY_LABEL = new Map([
+    ["agentrun:request:accepted", "request"],
+    ["agentrun:backend:codex-app-server-starting", "setup"],
+    ["agentrun:assistant:message", "assistant"],
+    ["agentrun:output:stdout", "output"],
+    [TERMINAL_COMPLETED, "echo"],
+    [RESULT_COMPLETED, "echo"],
+    ...ECHOED_PHASES.map((phase) => [`agentrun:backend:${phase}`, "echo"])
+  ]);
+  var BY_PATTERN = [
+    [/^agentrun:(cancel|terminal|result|error):cancell?ed$/, "canceled"],
+    [/^agentrun:error:|:failed$/, "error"],
+    [/^agentrun:steer:/, "steer"],
+    [/token[-_/]?(usage|count)|rate[-_]?limits?(?![a-z])/i, "usage"]
+  ];
+  function roleOf(type, label) {
+    const known = BY_LABEL.get(label);
+    if (known) return known;
+    if (type === "tool_call" || label.startsWith("item/commandExecution:")) return "tool";
+    if (type === "assistant") return "assistant";
+    const matched = BY_PATTERN.find(([pattern]) => pattern.test(label))?.[1];
+    if (type === "error" && matched !== "canceled") return "error";
+    return matched ?? "event";
+  }
+  function isRunLevel(label) {
+    return /^agentrun:(run:|runner-job:|backend:run-)/.test(label);
+  }
+
+  // workbench/core/events.ts
+  function readEvents(trace) {
+    const raws = list(trace.events);
+    const seen = /* @__PURE__ */ new Set();
+    const events = [];
+    let seq = 0;
+    for (const item of raws) {
+      const raw = fields(item);
+      seq = number(raw.seq) ?? seq + 1;
+      const key = identity(raw, seq);
+      if (seen.has(key)) continue;
+      seen.add(key);
+      events.push(readEvent(raw, seq));
+    }
+    const missingHead = Math.max(0, (events[0]?.seq ?? 1) - 1);
+    markOtherCommands(events, text(fields(trace.agentRun).commandId), missingHead > 0);
+    const dropped = Math.max(missingHead, (number(trace.eventCount) ?? 0) - raws.length);
+    return { events, total: raws.length, repeats: raws.length - events.length, dropped };
+  }
+  function identity(raw, seq) {
+    if (typeof raw.sourceSeq === "number") return `${raw.sourceSeq} ${text(raw.runId)}`;
+    const label = text(raw.label);
+    if (label?.startsWith(RESULT_PREFIX)) return `${label} ${text(raw.commandId)}`;
+    const when = text(raw.createdAt) ?? seq;
+    return JSON.stringify([when, label, text(raw.commandId), text(raw.itemId), text(raw.message)]);
+  }
+  function readEvent(raw, seq) {
+    const named = text(raw.label) ?? text(raw.type);
+    const label = named ?? "unknown";
+    const message = redact(text(raw.message) ?? "");
+    const role = roleOf(raw.type, label);
+    let noise = null;
+    if (role === "echo" || role === "output" || role === "usage") noise = role;
+    else if (role === "assistant" && message === "") noise = "echo";
+    else if (named === null && message === "") noise = "malformed";
+    const sourceSeq = number(raw.sourceSeq);
+    const commandId = text(raw.commandId);
+    return { raw, seq, sourceSeq, commandId, label, role, at: instant(raw.createdAt), message, noise };
+  }
+  function markOtherCommands(events, declared, headIsGone) {
+    const own = ownCommands(events, declared);
+    if (own.size === 0) return;
+    for (const event of events) {
+      if (event.role === "steer" && event.commandId) own.add(event.commandId);
+    }
+    if (headIsGone && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
+    for (const event of events) {
+      if (event.commandId && !own.has(event.commandId) && !isRunLevel(event.label))
+        event.noise = "other-command";
+    }
+  }
+  function ownCommands(events, declared) {
+    const own = /* @__PURE__ */ new Set();
+    let finished = null;
+    for (const { role, label, commandId } of events) {
+      if (role === "request") own.clear();
+      else if (commandId && label === "agentrun:command:created") own.add(commandId);
+      else if (commandId && label.startsWith(RESULT_PREFIX)) finished = commandId;
+    }
+    const known = declared ?? (own.size === 0 ? finished : null);
+    return known ? own.add(known) : own;
+  }
+  function adoptLaterCommands(events, own) {
+    const began = /* @__PURE__ */ new Map();
+    for (const { commandId, sourceSeq } of events) {
+      if (commandId && sourceSeq !== null)
+        began.set(commandId, Math.min(sourceSeq, began.get(commandId) ?? sourceSeq));
+    }
+    let ours = Number.POSITIVE_INFINITY;
+    for (const commandId of own) ours = Math.min(ours, began.get(commandId) ?? ours);
+    for (const [commandId, sourceSeq] of began) if (sourceSeq > ours) own.add(commandId);
+  }
+  function finalText(holder) {
+    const final = fields(holder).finalResponse;
+    const reply = text(isFields(final) ? final.text : final);
+    return reply === null ? null : redact(reply);
+  }
+
+  // workbench/core/cumulative.ts
+  var HEAD_CHARS = 48;
+  var CLIPPED_CHARS = 80;
+  var TELLING_CHARS = 24;
+  var ELLIPSIS = /(\.\.\.|…)$/;
+  function hideCumulative(events, reply) {
+    const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
+    const runId = messages[0]?.raw.runId;
+    if (messages.every((event) => event.sourceSeq !== null && event.raw.runId === runId)) {
+      messages.sort((a, b) => (a.sourceSeq ?? 0) - (b.sourceSeq ?? 0));
+    }
+    const parts = [];
+    const squeezedReply = squeeze(reply ?? "");
+    const opening = head(messages[0]?.message ?? "");
+    for (const event of messages) {
+      const part = toPart(event, event.message);
+      const start = head(event.message);
+      const alike = start.startsWith(opening) || opening.startsWith(start);
+      const known = alike ? restated(part, parts, squeezedReply) : null;
+      if (known === null) {
+        parts.push(part);
+      } else {
+        event.noise = "cumulative";
+        if (known < squeezed(part).length) keepEnding(part, known, parts, squeezedReply);
+      }
+    }
+  }
+  function restated(message, parts, reply) {
+    const whole = squeezed(message);
+    let count = 0;
+    let offset = 0;
+    for (const part of parts) {
+      const next3 = squeezed(part);
+      if (next3 === "" || !whole.startsWith(next3, offset)) break;
+      count += 1;
+      offset += next3.length;
+      if (part.clipped) return count === parts.length ? offset : whole.length;
+    }
+    const rest2 = whole.slice(offset);
+    const next2 = parts[count];
+    if (next2 === void 0) return count > 1 || count === 1 && reply.startsWith(rest2) ? offset : null;
+    if (count === 0 || count === 1 && rest2 === "") {
+      return message.clipped && squeezed(next2).startsWith(rest2) ? whole.length : null;
+    }
+    return squeezed(next2).startsWith(rest2) || count > 1 && offset >= TELLING_CHARS ? whole.length : null;
+  }
+  function keepEnding(message, known, parts, reply) {
+    const last = parts.at(-1);
+    const ending = toPart(message.event, after(message.source, known));
+    if (last === void 0 || reply.startsWith(squeezed(ending))) return;
+    const { event } = last;
+    event.message = last.clipped ? event.message.replace(ELLIPSIS, "") + ending.source : `${event.message}
+
+${ending.source.trimStart()}`;
+    last.clipped = false;
+    parts.push({ ...ending, event });
+  }
+  function toPart(event, source) {
+    const ellipsis = source.endsWith("...") || source.endsWith("\u2026");
+    const clipped = event.raw.outputTruncated === true || ellipsis && source.length >= CLIPPED_CHARS;
+    return { event, source, clipped };
+  }
+  function squeezed(part) {
+    part.squeezed ??= part.clipped ? squeeze(part.source).replace(ELLIPSIS, "") : squeeze(part.source);
+    return part.squeezed;
+  }
+  function squeeze(value) {
+    return value.replace(/\s+/g, "");
+  }
+  function head(value) {
+    return squeeze(value.slice(0, HEAD_CHARS)).replace(/[.…]+$/, "");
+  }
+  function after(value, count) {
+    let left = count;
+    for (const word of value.matchAll(/\S+/g)) {
+      if (word[0].length >= left) return value.slice(word.index + left);
+      left -= word[0].length;
+    }
+    return "";
+  }
+
+  // workbench/core/tools.ts
+  var END_STATUSES = /* @__PURE__ */ new Set(["completed", "failed", "declined", "canceled", "cancelled"]);
+  function pairCalls(events) {
+    const latest = /* @__PURE__ */ new Map();
+    const calls = [];
+    for (const event of events) {
+      if (event.role !== "tool" || event.noise !== null) continue;
+      const id = text(event.raw.itemId) ?? String(event.seq);
+      const ended = END_STATUSES.has(event.raw.status) || /:(completed|failed)$/.test(event.label);
+      const call2 = latest.get(id);
+      if (call2 && !call2.ended) {
+        call2.last = event;
+        call2.ended = ended;
+      } else if (call2 && !ended && (event.sourceSeq ?? 0) < (call2.last.sourceSeq ?? 0)) {
+        call2.first = event;
+      } else {
+        const fresh = { id, first: event, last: event, ended };
+        latest.set(id, fresh);
+        calls.push(fresh);
+      }
+    }
+    return new Map(calls.map((call2) => [call2.last, call2]));
+  }
+  function describeCall(call2, startedMs, turnEnded) {
+    const { first, last } = call2;
+    const name = text(last.raw.toolName) ?? /^item\/([^:/]+)/.exec(last.label)?.[1] ?? last.label;
+    const exitCode = number(last.raw.exitCode);
+    const measured = first !== last && first.at !== null && last.at !== null ? Math.max(0, last.at - first.at) : null;
+    let state = turnEnded ? "interrupted" : "running";
+    if (call2.ended) state = succeeded(last, exitCode) ? "ok" : "failed";
+    return {
+      name,
+      state,
+      command: redact(unwrapShell(text(last.raw.command) ?? text(first.raw.command) ?? "")),
+      output: outputOf(last, name),
+      exitCode,
+      // Runners report 0 when they did not time the call.
+      durationMs: call2.ended ? number(last.raw.durationMs) || (measured ?? number(last.raw.durationMs)) : null,
+      startedMs
+    };
+  }
+  function succeeded({ raw, label }, exitCode) {
+    const refused2 = raw.status !== "completed" && END_STATUSES.has(raw.status);
+    return !exitCode && !refused2 && !label.endsWith(":failed");
+  }
+  function outputOf({ raw, message }, name) {
+    const stdout = text(raw.stdoutSummary) ?? text(raw.outputSummary) ?? message;
+    const filler = stdout.startsWith(name) && /^ (inProgress|started|completed|failed)(:|$)/.test(stdout.slice(name.length));
+    const stderr = text(raw.stderrSummary);
+    const output = filler ? "" : stdout;
+    return redact(stderr && output ? `${output}
+${stderr}` : stderr ?? output);
+  }
+  function toolBody({ command, output, exitCode }) {
+    const lines = command ? [command] : [];
+    if (output) lines.push("stdout:", output);
+    if (exitCode !== null) lines.push(`exitCode=${exitCode}`);
+    return lines.join("\n");
+  }
+  var SHELL = /^(?:(?:\/usr)?\/bin\/)?(?:ba|z|da)?sh -l?c /;
+  var WORD_PIECE = /'([^']*)'?|"([^"\\]*(?:\\.[^"\\]*)*)"?|\\(.)|([^\s'"\\]+)/sy;
+  function unwrapShell(command) {
+    const wrapper = SHELL.exec(command);
+    if (!wrapper) return command;
+    const word = command.slice(wrapper[0].length).trim();
+    let script = "";
+    WORD_PIECE.lastIndex = 0;
+    while (WORD_PIECE.lastIndex < word.length) {
+      const piece = WORD_PIECE.exec(word);
+      if (!piece) return command;
+      script += piece[1] ?? piece[2]?.replace(/\\([$`"\\])/g, "$1") ?? piece[3] ?? piece[4];
+    }
+    return script;
+  }
+
+  // workbench/core/rows.ts
+  function traceRows(raw, options) {
+    const trace = fields(raw);
+    const { events, total, repeats, dropped } = readEvents(trace);
+    const own = events.filter((event) => event.noise !== "other-command");
+    const start = instant(trace.startedAt) ?? instant(trace.createdAt) ?? own.find((e) => e.at !== null)?.at ?? null;
+    const status = statusOf(trace, own);
+    const reply = finalText(trace);
+    hideCumulative(events, reply);
+    const calls = pairCalls(events);
+    const rows = [];
+    let hidden = 0;
+    for (const event of events) {
+      const call2 = calls.get(event);
+      if (call2) rows.push(toolRow(call2, start, hasEnded(status)));
+      else if (event.noise === null && event.role !== "tool") rows.push(eventRow(event, start));
+      else if (event.noise !== null) {
+        hidden += 1;
+        if (options?.noise) rows.push(noiseRow(event, event.noise, start));
+      }
+    }
+    if (status === "completed" || reply !== null)
+      conclude(rows, closingEvent(trace, own), start, reply, status);
+    makeIdsUnique(rows);
+    const end = own.reduce((latest, event) => Math.max(latest, event.at ?? 0), 0);
+    return {
+      traceId: text(trace.traceId),
+      status,
+      startedAt: start === null ? null : new Date(start).toISOString(),
+      elapsedMs: since(start, instant(trace.finishedAt) ?? end),
+      rows,
+      reply,
+      sourceEventCount: total,
+      noiseEventCount: hidden + repeats,
+      repeatCount: repeats,
+      warnings: warnings(events, dropped)
+    };
+  }
+  function statusOf(trace, events) {
+    const stated = turnStatus(trace.status);
+    if (stated !== null && hasEnded(stated) && trace.status !== "result") return stated;
+    const result = events.findLast((event) => event.label.startsWith(RESULT_PREFIX));
+    const announced = turnStatus(result?.label.slice(RESULT_PREFIX.length));
+    if (announced !== null && hasEnded(announced)) return announced;
+    return stated ?? (finalText(trace) !== null ? "completed" : events.length > 0 ? "running" : "missing");
+  }
+  function baseRow(event, start) {
+    const time = event.at === null ? null : new Date(event.at).toISOString();
+    return {
+      rowId: `event:${event.seq}`,
+      seq: event.seq,
+      sourceSeq: event.sourceSeq,
+      tone: "warn",
+      header: "",
+      bodyFormat: null,
+      kind: "event",
+      label: event.label,
+      time,
+      elapsedMs: since(start, event.at)
+    };
+  }
+  function eventRow(event, start) {
+    const row = baseRow(event, start);
+    const { role, raw, seq } = event;
+    if (role === "request") return titled(row, "\u8BF7\u6C42\u63A5\u53D7", { kind: role, rowId: `trace-request:${seq}` });
+    if (role === "setup")
+      return titled(row, "\u4F1A\u8BDD\u5C31\u7EEA", { kind: role, rowId: `trace-setup:${seq}`, tone: "source" });
+    if (event.message) row.body = event.message;
+    if (raw.outputTruncated === true) row.truncated = true;
+    if (role === "assistant")
+      return titled(row, "\u52A9\u624B\u6D88\u606F", { kind: role, tone: "ok", bodyFormat: "markdown" });
+    const failed = role === "error" || role === "canceled" || raw.status === "failed";
+    if (failed) {
+      row.kind = role === "canceled" ? role : "error";
+      row.tone = "blocked";
+      const errorCode = text(raw.errorCode);
+      if (errorCode) row.errorCode = errorCode;
+      if (raw.terminal === true) row.terminal = true;
+    } else if (role === "steer") row.kind = role;
+    row.header = timedHeader(row, failed ? "fail" : "run", event.label);
+    return row;
+  }
+  function noiseRow(event, noise, start) {
+    const row = baseRow(event, start);
+    row.tone = "source";
+    row.header = timedHeader(row, "run", event.label);
+    row.noise = noise;
+    if (event.message) row.body = event.message;
+    return row;
+  }
+  var TOOL_LOOKS = {
+    running: ["warn", "run"],
+    interrupted: ["warn", "run"],
+    ok: ["ok", "ok"],
+    failed: ["blocked", "fail"]
+  };
+  function toolRow(call2, start, turnEnded) {
+    const row = baseRow(call2.last, start);
+    const tool = describeCall(call2, since(start, call2.first.at), turnEnded);
+    const [tone, verb] = TOOL_LOOKS[tool.state];
+    if (call2.last.raw.outputTruncated === true) row.truncated = true;
+    return Object.assign(row, {
+      rowId: `tool:${call2.id}`,
+      kind: "tool",
+      tone,
+      header: timedHeader(row, verb, tool.name),
+      bodyFormat: "text",
+      body: toolBody(tool),
+      tool
+    });
+  }
+  function closingEvent(trace, events) {
+    return events.findLast((event) => event.label === RESULT_COMPLETED) ?? events.findLast((event) => event.label === TERMINAL_COMPLETED) ?? {
+      seq: events.at(-1)?.seq ?? 0,
+      sourceSeq: null,
+      label: RESULT_COMPLETED,
+      at: instant(trace.finishedAt) ?? events.at(-1)?.at ?? null
+    };
+  }
+  function conclude(rows, closing, start, reply, status) {
+    let row = rows.findLast((candidate) => candidate.kind === "assistant");
+    if (row === void 0 || row.body !== reply) {
+      row = baseRow(closing, start);
+      row.rowId = `${reply === null ? "trace-completion" : "trace-final-response"}:${closing.seq}`;
+      row.tone = "ok";
+      rows.push(row);
+    }
+    if (reply === null) {
+      titled(row, "\u8F6E\u6B21\u5B8C\u6210", { kind: "completion", terminal: true });
+    } else if (status === "completed") {
+      const title = `\u52A9\u624B\u6700\u7EC8\u6D88\u606F\uFF0C\u8F6E\u6B21\u5B8C\u6210\uFF08\u603B\u8017\u65F6 ${duration(row.elapsedMs)}\uFF09`;
+      titled(row, title, { kind: "final", terminal: true, bodyFormat: "markdown", body: reply });
+    } else {
+      titled(row, "\u52A9\u624B\u6D88\u606F", { kind: "assistant", bodyFormat: "markdown", body: reply });
+    }
+  }
+  function makeIdsUnique(rows) {
+    const uses = /* @__PURE__ */ new Map();
+    for (const row of rows) {
+      const count = (uses.get(row.rowId) ?? 0) + 1;
+      uses.set(row.rowId, count);
+      if (count > 1) row.rowId += `#${count}`;
+    }
+  }
+  function warnings(events, dropped) {
+    let rollbacks = 0;
+    let malformed = 0;
+    let previous = null;
+    for (const { at, noise } of events) {
+      if (at !== null && previous !== null && at < previous) rollbacks += 1;
+      if (noise === "malformed") malformed += 1;
+      previous = at ?? previous;
+    }
+    const all = [
+      { kind: "timestamp_rollback", count: rollbacks },
+      { kind: "events_dropped", count: dropped },
+      { kind: "malformed_events", count: malformed }
+    ];
+    return all.filter((warning) => warning.count > 0);
+  }
+  function titled(row, title, changes) {
+    row.header = `${clock(row)}  ${title}`;
+    return Object.assign(row, changes);
+  }
+  function timedHeader(row, verb, subject) {
+    return `${clock(row)} total=${duration(row.elapsedMs)} ${verb} ${subject}`;
+  }
+  function clock(row) {
+    return row.time?.slice(-13, -5) ?? "--:--:--";
+  }
+  function duration(ms) {
+    const seconds = Math.floor(ms / 1e3);
+    const two = (value) => value < 10 ? `0${value}` : value;
+    return `${two(Math.floor(seconds / 3600))}:${two(Math.floor(seconds / 60) % 60)}:${two(seconds % 60)}`;
+  }
+  function since(start, at) {
+    return start === null || at === null ? 0 : Math.max(0, at - start);
+  }
+
+  // workbench/core/outcome.ts
+  var INFRASTRUCTURE = /^agentrun(?![a-z])/i;
+  var SIMULATED = /^source(?![a-z])|(?<![a-z])(fixture|echo|mock|stub|fake|scripted|simulated)(s|ed|bed)?(?![a-z])/i;
+  function turnOutcome(input) {
+    const result = fields(input.result);
+    const trace = fields(input.trace);
+    const stated = [result.status, fields(result.agentRun).terminalStatus, trace.status].map(turnStatus);
+    const status = stated.find(hasEnded) ?? stated.find((known) => known !== null) ?? "missing";
+    const reply = finalText(trace) ?? finalText(result);
+    const traceId = text(result.traceId) ?? text(trace.traceId);
+    const sessionId = sessionIdOf(result) ?? sessionIdOf(trace);
+    return {
+      status,
+      traceId,
+      reply,
+      provider: text(result.provider),
+      model: text(result.model),
+      sessionId,
+      threadId: threadIdOf(result) ?? threadIdOf(trace),
+      completion: completion(result, status, reply),
+      run: run(result, trace, fields(input.previous)),
+      failure: turnFailure(result, trace, status, derivedReset(sessionId, traceId))
+    };
+  }
+  function providerTrace(result) {
+    return fields(fields(result.agentRun).providerTrace ?? result.providerTrace);
+  }
+  function sessionIdOf(holder) {
+    return text(holder.sessionId) ?? text(fields(holder.session).sessionId);
+  }
+  function threadIdOf(holder) {
+    return text(fields(holder.session).threadId) ?? text(holder.threadId) ?? text(fields(holder.agentRun).threadId);
+  }
+  function completion(result, status, reply) {
+    const provider = text(result.provider);
+    const evidence = providerTrace(result);
+    const origins = [
+      provider,
+      result.model,
+      result.backend,
+      result.source,
+      evidence.source,
+      evidence.transport
+    ];
+    const faults = [
+      ["not_completed", status !== "completed"],
+      ["no_provider", provider === null],
+      ["infrastructure_provider", INFRASTRUCTURE.test(provider?.trim() ?? "")],
+      ["simulated", origins.some((origin) => SIMULATED.test(text(origin)?.trim() ?? ""))],
+      ["no_model", text(result.model) === null],
+      ["no_trace_id", text(result.traceId) === null],
+      ["no_conversation_id", text(result.conversationId) === null],
+      ["no_provider_trace", Object.keys(evidence).length === 0],
+      ["no_reply", reply === null]
+    ];
+    const reasons = faults.filter(([, found]) => found).map(([reason]) => reason);
+    return { live: reasons.length === 0, label: reasons.length === 0 ? "DEV-LIVE" : "NOT-LIVE", reasons };
+  }
+  function run(result, trace, previous) {
+    const current = text(fields(result.agentRun).runId) === null ? trace : result;
+    const { runId, commandId, jobName } = fields(current.agentRun);
+    const kind = text(runId) === null ? "unknown" : compareRuns(current, previous) ?? claimedReuse(current);
+    return { kind, runId: text(runId), commandId: text(commandId), jobName: text(jobName) };
+  }
+  function compareRuns(current, previous) {
+    const now = fields(current.agentRun);
+    const before = fields(previous.agentRun);
+    const sameTurn = text(now.commandId) !== null && now.commandId === before.commandId;
+    if (text(before.runId) === null || sameTurn) return null;
+    const differ = (a, b) => a !== null && b !== null && a !== b;
+    if (differ(sessionIdOf(current), sessionIdOf(previous))) return "new";
+    if (now.runId === before.runId && !differ(text(now.jobName), text(before.jobName))) return "reused";
+    return differ(threadIdOf(current), threadIdOf(previous)) ? "new" : "replaced";
+  }
+  function claimedReuse(current) {
+    const claims = { ...fields(current.sessionReuse), ...fields(current.agentRun) };
+    if ((claims.runnerReused ?? claims.reused) === true) return "reused";
+    if (claims.threadReused === true || claims.persistentResume === true) return "replaced";
+    return claims.runnerReused === false || claims.reused === false ? "new" : "unknown";
+  }
+  function turnFailure(result, trace, status, reset) {
+    const source = "cloud-api";
+    if (status === "canceled") return failure("canceled", "canceled", { source });
+    if (status !== "failed") return null;
+    const error = fields(result.error);
+    const evidence = providerTrace(result);
+    const kind = text(evidence.failureKind) ?? text(error.failureKind);
+    const code = text(error.code);
+    const logged = kind === null && code === null ? lastError(trace) : null;
+    const words = worded(text(error.message) ?? text(evidence.failureMessage) ?? logged?.message);
+    const categories = [kind, code, logged?.code ?? null].map(categoryOf);
+    if (categories.includes("session-blocked")) {
+      const next2 = resetTo(namedReset(error) ?? reset);
+      return failure("session-blocked", "session_storage_evicted", { source, ...words, ...next2 });
+    }
+    const session = fields(result.session);
+    const spent = session.status === "failed" || fields(session.lifecycle).requiresNewSession === true;
+    const category = categories.find((known) => known !== null) ?? (kind?.startsWith("provider") ? "provider" : "backend");
+    return failure(category, code ?? kind ?? logged?.code ?? "turn_failed", {
+      source,
+      ...words,
+      ...spent && { action: "choose-session" }
+    });
+  }
+  function lastError(trace) {
+    if (list(trace.events).length === 0) return null;
+    const prefix = "agentrun:error:";
+    const row = traceRows(trace).rows.findLast(({ label }) => label.startsWith(prefix));
+    return row ? { code: row.errorCode ?? row.label.slice(prefix.length), message: row.body } : null;
+  }
+
+  // workbench/core/poll.ts
+  var DEFAULT_WINDOW_MS = 3e5;
+  var INTERVAL_MS = 1e3;
+  var HIDDEN_INTERVAL_MS = 1e4;
+  var REST_MS = 100;
+  var MAX_BACKOFF_MS = 5e3;
+  var MAX_RETRY_AFTER_MS = 6e4;
+  var STALL_MS = 75e3;
+  var SUSPENDED_MS = 5e3;
+  var LAST_TRACE_ATTEMPTS = 5;
+  function startPoll(options) {
+    const { traceId, now } = options;
+    const state = {
+      traceId,
+      windowMs: options.windowMs === void 0 ? DEFAULT_WINDOW_MS : positive(options.windowMs),
+      intervalMs: positive(options.intervalMs) ?? INTERVAL_MS,
+      hidden: options.hidden === true,
+      withTrace: options.withTrace !== false,
+      connection: "ok",
+      pending: null,
+      turnEnded: false,
+      finished: null,
+      failures: 0,
+      announced: null,
+      fetched: null,
+      activeAt: now,
+      heardAt: now,
+      roundAt: now,
+      dueAt: now,
+      wakeAt: now
+    };
+    return next(state, now);
+  }
+  function stepPoll(before, event) {
+    if (before.finished) return { state: before, accepted: null, action: before.finished };
+    const { now } = event;
+    const suspended = event.type === "wake" && now - before.wakeAt > SUSPENDED_MS;
+    const state = suspended ? { ...before, activeAt: now } : before;
+    switch (event.type) {
+      case "wake":
+        return next(state, now);
+      case "activity":
+        return next({ ...state, activeAt: now }, now);
+      case "progress":
+        return next({ ...state, activeAt: now, heardAt: now }, now);
+      case "settings": {
+        const hidden = event.hidden ?? state.hidden;
+        const windowMs = event.windowMs === void 0 ? state.windowMs : positive(event.windowMs);
+        const dueAt = state.hidden && !hidden && state.failures === 0 ? now : state.dueAt;
+        const activeAt = windowMs === state.windowMs ? state.activeAt : now;
+        return next({ ...state, hidden, windowMs, dueAt, activeAt }, now);
+      }
+      case "answer":
+        return state.pending === null ? next(state, now) : answered(state, event.answer, now);
+    }
+  }
+  function answered(state, answer, now) {
+    const problem = answerFailure(answer);
+    if (problem) return refused(state, problem, answer, now);
+    const heard = { ...state, pending: null, connection: "ok", activeAt: now };
+    if (state.pending === "trace") {
+      const step = state.turnEnded ? finish(heard, { type: "done" }) : rest({ ...heard, fetched: state.announced }, now);
+      return { ...step, accepted: "trace" };
+    }
+    const result = fields(answer.body);
+    const status = turnStatus(result.status);
+    const turnEnded = hasEnded(status) || answer.status === 200 && status === null && text(result.status) !== null;
+    const announced = traceVersion(fields(result.runnerTrace));
+    const changed = state.withTrace && (announced === null || announced !== state.fetched);
+    const known = { ...heard, turnEnded, announced, failures: turnEnded ? 0 : state.failures };
+    return { ...turnEnded || changed ? request(known, "trace", now) : rest(known, now), accepted: "result" };
+  }
+  function traceVersion(summary) {
+    const last = fields(summary.lastEvent ?? list(summary.events).at(-1));
+    const marks = [number(last.seq), text(summary.updatedAt)];
+    return marks.every((mark) => mark === null) ? null : JSON.stringify([...marks, number(summary.eventCount)]);
+  }
+  function refused(state, problem, answer, now) {
+    const lost = problem.category === "connection" || problem.category === "request-timeout";
+    const serverFault = answer.status >= 500;
+    const passing = lost || serverFault || problem.category === "rate-limited";
+    const failures = state.failures + 1;
+    if (!passing && (state.pending === "result" || problem.category === "unauthenticated")) {
+      return finish(state, { type: "failed", failure: problem });
+    }
+    if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
+      return finish(state, { type: "done" });
+    const backoff = Math.min(state.intervalMs * 2 ** Math.min(state.failures, 10), MAX_BACKOFF_MS);
+    const asked = Math.min(number(answer.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
+    const dueAt = now + withinWindow(state, Math.max(backoff, asked, interval(state)));
+    const activeAt = serverFault ? now : state.activeAt;
+    return next(
+      { ...state, pending: null, connection: lost ? "lost" : "retrying", failures, dueAt, activeAt },
+      now
+    );
+  }
+  function rest(state, now) {
+    const pause = Math.max(state.roundAt + interval(state) - now, Math.min(REST_MS, state.intervalMs));
+    return next({ ...state, failures: 0, dueAt: now + withinWindow(state, pause) }, now);
+  }
+  function next(state, now) {
+    if (now >= deadline(state)) {
+      const silent = { type: "failed", failure: failure("inactivity", "inactivity_timeout") };
+      return finish(state, state.turnEnded ? { type: "done" } : silent);
+    }
+    if (state.pending !== null) {
+      const stallsAt = state.heardAt + STALL_MS;
+      return now >= stallsAt ? answered(state, { status: 0, error: "timeout" }, now) : wait(state, stallsAt, now);
+    }
+    if (now < state.dueAt) return wait(state, state.dueAt, now);
+    return request({ ...state, roundAt: now }, state.turnEnded ? "trace" : "result", now);
+  }
+  function request(state, what, now) {
+    const wakeAt = Math.min(now + STALL_MS, deadline(state));
+    const path = what === "result" ? resultPath(state.traceId) : tracePath(state.traceId);
+    const action = { type: "request", what, path, wakeInMs: wakeAt - now };
+    return { state: { ...state, pending: what, heardAt: now, wakeAt }, accepted: null, action };
+  }
+  function wait(state, until, now) {
+    const wakeAt = Math.min(until, deadline(state));
+    return { state: { ...state, wakeAt }, accepted: null, action: { type: "wait", wakeInMs: wakeAt - now } };
+  }
+  function finish(state, action) {
+    return { state: { ...state, pending: null, finished: action }, accepted: null, action };
+  }
+  function deadline(state) {
+    return state.activeAt + (state.windowMs ?? Number.POSITIVE_INFINITY);
+  }
+  function interval(state) {
+    return state.hidden ? Math.max(state.intervalMs, HIDDEN_INTERVAL_MS) : state.intervalMs;
+  }
+  function withinWindow(state, pause) {
+    return Math.min(pause, (state.windowMs ?? Number.POSITIVE_INFINITY) / 2);
+  }
+  function positive(value) {
+    const amount = number(value);
+    return amount !== null && amount > 0 ? amount : null;
+  }
+
+  // workbench/core/view.ts
+  var BODY_CHARS = 4e3;
+  function traceView(raw, options) {
+    const trace = fields(raw);
+    const all = traceRows(trace, { noise: true });
+    const { traceId, status, reply, sourceEventCount, noiseEventCount, warnings: warnings2 } = all;
+    const placed = place(all.rows);
+    const [afterSeq = null, tail = null, rowLimit = null] = [
+      options?.afterSeq,
+      options?.tail,
+      options?.limit
+    ].map(number);
+    const later = afterSeq === null ? placed : placed.filter(({ position }) => position > afterSeq);
+    const recent = tail === null ? later : later.slice(Math.max(0, later.length - tail));
+    const chosen = rowLimit === null ? recent : recent.slice(0, Math.max(0, rowLimit));
+    const hasMore = chosen.length < recent.length;
+    const nextAfterSeq = Math.floor(
+      chosen.reduce((most, { position }) => Math.max(most, position), afterSeq ?? 0)
+    );
+    const rows = chosen.map(({ row }) => sized(row, options?.full === true));
+    const command = `hwlab-cli client agent trace ${shellWord(traceId ?? "TRACE")} --render web`;
+    const drillDown = {
+      nextCommand: `${command} --after-seq ${nextAfterSeq}${hasMore ? "" : " --tail 80"}`,
+      fullCommand: `${command} --full`,
+      rawCommand: `${command} --raw`
+    };
+    const counts = {
+      sourceEventCount,
+      renderedRowCount: placed.length,
+      returnedRowCount: rows.length,
+      sourceSeqRange: sourceSeqRange(rows),
+      noiseEventCount,
+      omittedNoiseCount: noiseEventCount
+    };
+    const traceStatus = typeof trace.status === "string" ? trace.status : status;
+    return {
+      traceId,
+      status: traceStatus,
+      traceStatus,
+      turnStatus: status,
+      render: "web",
+      summary: {
+        traceId,
+        traceStatus,
+        terminalStatus: status === "running" || status === "missing" ? null : status,
+        ...counts,
+        lastRenderedRow: brief(placed.at(-1)?.row),
+        rendererWarningCount: warnings2.length,
+        fullBodyAvailable: true
+      },
+      cursor: { afterSeq, tail, rowLimit, nextAfterSeq, hasMore, ...drillDown },
+      drillDown,
+      rendererWarnings: warnings2,
+      ...counts,
+      canonicalEventCount: sourceEventCount - all.repeatCount,
+      duplicateSourceEventCount: all.repeatCount,
+      timestampRollbackCount: warnings2.find(({ kind }) => kind === "timestamp_rollback")?.count ?? 0,
+      assistantText: reply ?? all.rows.findLast((row) => row.kind === "assistant")?.body ?? null,
+      rows,
+      ...reply === null ? {} : { finalResponse: { ...fields(trace.finalResponse), text: reply } },
+      ...isFields(trace.traceSummary) ? { traceSummary: trace.traceSummary } : {}
+    };
+  }
+  function place(rows) {
+    const placed = [];
+    let highest = 0;
+    let shown = 0;
+    for (const row of rows) {
+      highest = Math.max(highest, row.sourceSeq ?? 0);
+      if (row.noise) continue;
+      const position = row.sourceSeq ?? (highest > shown ? highest : highest + 0.5);
+      shown = Math.max(shown, Math.floor(position));
+      placed.push({ row, position });
+    }
+    return placed;
+  }
+  function sized(row, full) {
+    if (row.body === void 0) return row;
+    const bodyChars = row.body.length;
+    if (full || bodyChars <= BODY_CHARS || row.bodyFormat === "markdown")
+      return Object.assign(row, { bodyChars });
+    const tool = row.tool && { ...row.tool, command: clip(row.tool.command), output: clip(row.tool.output) };
+    return { ...row, body: clip(row.body), bodyChars, truncated: true, ...tool && { tool } };
+  }
+  function clip(value) {
+    if (value.length <= BODY_CHARS) return value;
+    const start = value.slice(0, BODY_CHARS / 2).replace(/[\ud800-\udbff]$/, "");
+    const end = value.slice(-BODY_CHARS / 2).replace(/^[\udc00-\udfff]/, "");
+    return `${start}
+\u2026
+${end}`;
+  }
+  function sourceSeqRange(rows) {
+    const known = rows.map((row) => row.sourceSeq).filter((value) => value !== null);
+    if (known.length === 0) return null;
+    return { min: known.reduce((a, b) => Math.min(a, b)), max: known.reduce((a, b) => Math.max(a, b)) };
+  }
+  function brief(row) {
+    if (row === void 0) return null;
+    const { rowId, seq, sourceSeq, header } = row;
+    return { rowId, seq, sourceSeq, header, terminal: row.terminal === true };
+  }
+  function shellWord(value) {
+    return /^[\w.:-]+$/.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`;
+  }
+
+  // workbench/core/embedded.ts
+  var FUNCTIONS = new Map(
+    Object.entries({
+      answerFailure,
+      cancelRequest,
+      composerPolicy,
+      resultPath,
+      startPoll,
+      steerRequest,
+      stepPoll,
+      submitRequest,
+      tracePath,
+      traceRows,
+      traceView,
+      turnOutcome
+    })
+  );
+  function call(name, args) {
+    const target = FUNCTIONS.get(name);
+    if (target === void 0) throw new Error(`The core has no function ${name}.`);
+    return JSON.stringify(Reflect.apply(target, void 0, JSON.parse(args)));
+  }
+  Object.assign(globalThis, { hwlabCore: { call }, hwlabCall: call });
+})();

@@ -1,0 +1,103 @@
+// Some assistant events restate the turn's earlier messages, glued together. They get no row.
+//
+// cloud-api collapses white space and clips long messages, so texts are compared without white space or a
+// closing ellipsis. Each step of a comparison consumes text, which keeps the whole pass linear.
+import type { TraceEvent } from "./events.ts";
+
+/** Only a message that begins like the first one is compared in full. */
+const HEAD_CHARS = 48;
+/** Shorter than this, a closing "..." is the agent's own punctuation and a repeat may be meant. */
+const CLIPPED_CHARS = 80;
+/** Two messages this long do not open a third by chance. */
+const TELLING_CHARS = 24;
+
+const ELLIPSIS = /(\.\.\.|…)$/;
+
+type Part = { event: TraceEvent; source: string; clipped: boolean; squeezed?: string };
+
+export function hideCumulative(events: readonly TraceEvent[], reply: string | null): void {
+  const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
+  // Once old events are dropped, the first copies that remain need not be in the order they were said.
+  const runId = messages[0]?.raw.runId;
+  if (messages.every((event) => event.sourceSeq !== null && event.raw.runId === runId)) {
+    messages.sort((a, b) => (a.sourceSeq ?? 0) - (b.sourceSeq ?? 0));
+  }
+  const parts: Part[] = [];
+  const squeezedReply = squeeze(reply ?? "");
+  const opening = head(messages[0]?.message ?? "");
+  for (const event of messages) {
+    const part = toPart(event, event.message);
+    const start = head(event.message);
+    const alike = start.startsWith(opening) || opening.startsWith(start);
+    const known = alike ? restated(part, parts, squeezedReply) : null;
+    if (known === null) {
+      parts.push(part);
+    } else {
+      event.noise = "cumulative";
+      if (known < squeezed(part).length) keepEnding(part, known, parts, squeezedReply);
+    }
+  }
+}
+
+/** How many characters of a cumulative message are known already; null if it is a message of its own. */
+function restated(message: Part, parts: readonly Part[], reply: string): number | null {
+  const whole = squeezed(message);
+  let count = 0;
+  let offset = 0;
+  for (const part of parts) {
+    const next = squeezed(part);
+    if (next === "" || !whole.startsWith(next, offset)) break;
+    count += 1;
+    offset += next.length;
+    if (part.clipped) return count === parts.length ? offset : whole.length;
+  }
+  const rest = whole.slice(offset);
+  const next = parts[count];
+  if (next === undefined) return count > 1 || (count === 1 && reply.startsWith(rest)) ? offset : null;
+  if (count === 0 || (count === 1 && rest === "")) {
+    return message.clipped && squeezed(next).startsWith(rest) ? whole.length : null;
+  }
+  return squeezed(next).startsWith(rest) || (count > 1 && offset >= TELLING_CHARS) ? whole.length : null;
+}
+
+/** Text past the end of all that was said is new, so it continues the last message. */
+function keepEnding(message: Part, known: number, parts: Part[], reply: string): void {
+  const last = parts.at(-1);
+  const ending = toPart(message.event, after(message.source, known));
+  if (last === undefined || reply.startsWith(squeezed(ending))) return;
+  const { event } = last;
+  event.message = last.clipped
+    ? event.message.replace(ELLIPSIS, "") + ending.source
+    : `${event.message}\n\n${ending.source.trimStart()}`;
+  last.clipped = false;
+  parts.push({ ...ending, event });
+}
+
+function toPart(event: TraceEvent, source: string): Part {
+  const ellipsis = source.endsWith("...") || source.endsWith("…");
+  const clipped = event.raw.outputTruncated === true || (ellipsis && source.length >= CLIPPED_CHARS);
+  return { event, source, clipped };
+}
+
+function squeezed(part: Part): string {
+  part.squeezed ??= part.clipped ? squeeze(part.source).replace(ELLIPSIS, "") : squeeze(part.source);
+  return part.squeezed;
+}
+
+function squeeze(value: string): string {
+  return value.replace(/\s+/g, "");
+}
+
+function head(value: string): string {
+  return squeeze(value.slice(0, HEAD_CHARS)).replace(/[.…]+$/, "");
+}
+
+/** What follows the first `count` characters that are not white space. */
+function after(value: string, count: number): string {
+  let left = count;
+  for (const word of value.matchAll(/\S+/g)) {
+    if (word[0].length >= left) return value.slice(word.index + left);
+    left -= word[0].length;
+  }
+  return "";
+}

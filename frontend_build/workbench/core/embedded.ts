@@ -1,0 +1,34 @@
+// The entry of edge/client/core.js. Only strings cross between Python and the engine.
+import { composerPolicy, submitRequest } from "./composer.ts";
+import { answerFailure } from "./failures.ts";
+import { turnOutcome } from "./outcome.ts";
+import { startPoll, stepPoll } from "./poll.ts";
+import { traceRows } from "./rows.ts";
+import { traceView } from "./view.ts";
+import { cancelRequest, resultPath, steerRequest, tracePath } from "./wire.ts";
+
+const FUNCTIONS = new Map(
+  Object.entries({
+    answerFailure,
+    cancelRequest,
+    composerPolicy,
+    resultPath,
+    startPoll,
+    steerRequest,
+    stepPoll,
+    submitRequest,
+    tracePath,
+    traceRows,
+    traceView,
+    turnOutcome,
+  }),
+);
+
+/** `args` is a JSON array, so a trace can be spliced in as it came off the wire and is parsed only once. */
+function call(name: string, args: string): string {
+  const target = FUNCTIONS.get(name);
+  if (target === undefined) throw new Error(`The core has no function ${name}.`);
+  return JSON.stringify(Reflect.apply(target, undefined, JSON.parse(args)));
+}
+
+Object.assign(globalThis, { hwlabCore: { call }, hwlabCall: call });

@@ -1,0 +1,117 @@
+// Every way that a request or a turn can fail, sorted into categories that each have one next step.
+import { type Fields, fields, isFields, text } from "./json.ts";
+import { redact } from "./redact.ts";
+
+/** What an HTTP exchange gave. `status` is 0 if nothing answered; `body` is null unless it was whole JSON. */
+export type Answer = {
+  status: number;
+  body?: unknown;
+  error?: "network" | "timeout";
+  retryAfterMs?: number | null;
+};
+
+export type FailureAction =
+  "choose-session" | "continue-on-reset" | "retry" | "reattach" | "sign-in" | "none";
+
+const CATEGORIES = {
+  "session-required": ["choose-session", "No agent session is selected. Create or choose one."],
+  "session-failed": ["choose-session", "This agent session cannot go on. Create or choose another."],
+  "session-blocked": ["continue-on-reset", "This agent session's storage is gone. Go on in the new session."],
+  provider: ["retry", "The model provider failed."],
+  backend: ["retry", "cloud-api failed."],
+  canceled: ["retry", "The turn was canceled."],
+  inactivity: ["reattach", "Nothing was heard of the turn for too long. It may still be running."],
+  "request-timeout": ["retry", "The request got no answer in time. It may have arrived."],
+  connection: ["retry", "The connection to the lab is lost."],
+  unauthenticated: ["sign-in", "The login or API key is not valid."],
+  forbidden: ["none", "This account may not do that."],
+  "rate-limited": ["retry", "Too many requests. Wait a moment."],
+  rejected: ["none", "The request was refused."],
+  "invalid-input": ["none", "The message is empty."],
+} as const satisfies Record<string, [FailureAction, string]>;
+
+export type FailureCategory = keyof typeof CATEGORIES;
+
+export type Failure = {
+  category: FailureCategory;
+  code: string;
+  message: string;
+  action: FailureAction;
+  httpStatus: number | null;
+  source: "client" | "edge" | "cloud-api";
+  /** After an eviction: the session that cloud-api opened in its place. */
+  resetSessionId?: string;
+};
+
+// Error codes and AgentRun's failure kinds, which spell the same words with _ and with -.
+const BY_CODE = new Map<string, FailureCategory>([
+  ["session_required", "session-required"],
+  ["session_failed", "session-failed"],
+  ["session_stale", "session-failed"],
+  ["thread_resume_failed", "session-failed"],
+  ["session_storage_evicted", "session-blocked"],
+  ["session_store_evicted", "session-blocked"],
+  ["provider_unavailable", "provider"],
+  ["provider_stream_disconnected", "provider"],
+  ["backend_failed", "backend"],
+  ["turn_interrupted", "backend"],
+  ["interrupted", "backend"],
+]);
+
+const BY_STATUS = new Map<number, FailureCategory>([
+  [401, "unauthenticated"],
+  [403, "forbidden"],
+  [408, "request-timeout"],
+  [429, "rate-limited"],
+]);
+
+export function categoryOf(code: string | null): FailureCategory | null {
+  return BY_CODE.get(code?.replaceAll("-", "_") ?? "") ?? null;
+}
+
+export function failure(category: FailureCategory, code: string, details: Partial<Failure> = {}): Failure {
+  const [action, message] = CATEGORIES[category];
+  return { category, code, message, action, httpStatus: null, source: "client", ...details };
+}
+
+/** The server's own words, if it gave any. */
+export function worded(message: unknown): Partial<Failure> {
+  const words = text(message);
+  return words === null ? {} : { message: redact(words) };
+}
+
+/** Null for a success. Whatever is not JSON came from the tunnel, not from the edge or cloud-api. */
+export function answerFailure(answer: Answer): Failure | null {
+  const { status, body } = answer;
+  if (!status) {
+    return answer.error === "timeout"
+      ? failure("request-timeout", "request_timeout")
+      : failure("connection", "connection_lost");
+  }
+  if (status === 204 || (status >= 200 && status < 300 && isFields(body))) return null;
+  if (!isFields(body)) return failure("connection", "connection_lost", { httpStatus: status });
+  const error = fields(body.error);
+  const code = text(error.code) ?? `http_${status}`;
+  const category = categoryOf(code) ?? BY_STATUS.get(status) ?? (status >= 500 ? "backend" : "rejected");
+  return failure(category, code, {
+    httpStatus: status,
+    source: body.serviceId === "hwlab-cloud-web" ? "edge" : "cloud-api",
+    ...worded(error.message ?? body.error ?? body.message),
+    ...(category === "session-blocked" && resetTo(namedReset(error))),
+  });
+}
+
+export function namedReset(holder: Fields): string | null {
+  return text(holder.nextSessionId) ?? text(fields(holder.details).nextSessionId);
+}
+
+/** The id that cloud-api gives the session it opens after an eviction. */
+export function derivedReset(sessionId: string | null, traceId: string | null): string | null {
+  if (sessionId === null || traceId === null) return null;
+  const suffix = `-reset-${traceId.slice(0, 8)}`;
+  return sessionId.endsWith(suffix) ? sessionId : sessionId + suffix;
+}
+
+export function resetTo(sessionId: string | null): Partial<Failure> {
+  return sessionId === null ? { action: "choose-session" } : { resetSessionId: sessionId };
+}

@@ -1,0 +1,35 @@
+// Lenient readers. cloud-api adds, drops and nulls fields, so anything unexpected reads as absent.
+
+export type Fields = Readonly<Record<string, unknown>>;
+
+const NO_FIELDS: Fields = Object.freeze({});
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function fields(value: unknown): Fields {
+  return isFields(value) ? value : NO_FIELDS;
+}
+
+export function list(value: unknown): readonly unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+/** A string that says something: cloud-api writes "" for "none". */
+export function text(value: unknown): string | null {
+  return typeof value === "string" && value.trim() !== "" ? value : null;
+}
+
+export function number(value: unknown): number | null {
+  return typeof value === "number" && Number.isFinite(value) ? value : null;
+}
+
+/** Milliseconds since 1970, from an ISO 8601 time. */
+export function instant(value: unknown): number | null {
+  // Engines disagree on every other form, and read a time with no zone as local.
+  const iso = typeof value === "string" && ISO_TIME.exec(value);
+  return iso ? number(Date.parse(iso[1] ? iso[0] : `${iso[0]}Z`)) : null;
+}
+
+const ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(Z|[+-]\d\d:\d\d)?$/;

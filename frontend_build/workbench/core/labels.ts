@@ -1,0 +1,70 @@
+// What each kind of trace event means for the rows. A label that is not named here is shown.
+
+export type Role =
+  | "request"
+  | "setup"
+  | "event"
+  | "steer"
+  | "error"
+  | "canceled"
+  | "assistant"
+  | "tool"
+  | "echo"
+  | "output"
+  | "usage";
+
+const ECHOED_PHASES = [
+  "run-created",
+  "command-created",
+  "runner-job-created",
+  "initialize:completed",
+  "remoteControl/status/changed",
+  "thread/start:completed",
+  "thread/started",
+  "thread/status/changed",
+  "turn/start:completed",
+  "turn/started",
+  "turn/completed",
+  "codex-app-server-closed",
+  "codex-app-server-notifications-suppressed",
+  "session-updated",
+  "command-terminal",
+  "backend-turn-finished",
+];
+
+export const RESULT_PREFIX = "agentrun:result:";
+export const RESULT_COMPLETED = "agentrun:result:completed";
+export const TERMINAL_COMPLETED = "agentrun:terminal:completed";
+
+const BY_LABEL = new Map<string, Role>([
+  ["agentrun:request:accepted", "request"],
+  ["agentrun:backend:codex-app-server-starting", "setup"],
+  ["agentrun:assistant:message", "assistant"],
+  ["agentrun:output:stdout", "output"],
+  [TERMINAL_COMPLETED, "echo"],
+  [RESULT_COMPLETED, "echo"],
+  ...ECHOED_PHASES.map((phase): [string, Role] => [`agentrun:backend:${phase}`, "echo"]),
+]);
+
+// The first match wins, so an error about a rate limit is an error, not usage.
+const BY_PATTERN: readonly [RegExp, Role][] = [
+  [/^agentrun:(cancel|terminal|result|error):cancell?ed$/, "canceled"],
+  [/^agentrun:error:|:failed$/, "error"],
+  [/^agentrun:steer:/, "steer"],
+  [/token[-_/]?(usage|count)|rate[-_]?limits?(?![a-z])/i, "usage"],
+];
+
+export function roleOf(type: unknown, label: string): Role {
+  const known = BY_LABEL.get(label);
+  if (known) return known;
+  if (type === "tool_call" || label.startsWith("item/commandExecution:")) return "tool";
+  if (type === "assistant") return "assistant";
+  const matched = BY_PATTERN.find(([pattern]) => pattern.test(label))?.[1];
+  if (type === "error" && matched !== "canceled") return "error";
+  return matched ?? "event";
+}
+
+/** Events about the run itself, which every command on it needs. */
+export function isRunLevel(label: string): boolean {
+  return /^agentrun:(run:|runner-job:|backend:run-)/.test(label);
+}

@@ -1,0 +1,226 @@
+// Following a turn, as a pure step: (state, what happened) -> (state, what to do next).
+//
+// The result is small and the trace can be megabytes, so each round asks for the result, and for the trace
+// only if the result shows that it changed. One request is out at a time. The only time-out is inactivity.
+import { type Answer, answerFailure, type Failure, failure } from "./failures.ts";
+import { type Fields, fields, list, number, text } from "./json.ts";
+import { hasEnded, resultPath, tracePath, turnStatus } from "./wire.ts";
+
+export const DEFAULT_WINDOW_MS = 300_000;
+
+const INTERVAL_MS = 1000;
+const HIDDEN_INTERVAL_MS = 10_000;
+/** Even after a slow round the link gets a rest, for the user's own requests. */
+const REST_MS = 100;
+const MAX_BACKOFF_MS = 5000;
+const MAX_RETRY_AFTER_MS = 60_000;
+/** Longer than the tunnel's 60 s: a request that is silent for this long is on a dead connection. */
+const STALL_MS = 75_000;
+/** A timer this late means that the client was suspended, which says nothing about the turn. */
+const SUSPENDED_MS = 5000;
+/** Once the turn has ended, its result is not held back for ever by a trace that the server cannot give. */
+const LAST_TRACE_ATTEMPTS = 5;
+
+export type Connection = "ok" | "retrying" | "lost";
+
+type Target = "result" | "trace";
+
+export type PollOptions = {
+  traceId: string;
+  now: number;
+  /** How long with no activity ends the wait. Null waits for ever. */
+  windowMs?: number | null;
+  intervalMs?: number | null;
+  hidden?: boolean;
+  /** False fetches the trace only once, when the turn has ended. */
+  withTrace?: boolean;
+};
+
+export type PollState = Readonly<{
+  traceId: string;
+  windowMs: number | null;
+  intervalMs: number;
+  hidden: boolean;
+  withTrace: boolean;
+  connection: Connection;
+  /** The request that is out. When this turns null with no answer, abandon that request. */
+  pending: Target | null;
+  turnEnded: boolean;
+  finished: PollAction | null;
+  failures: number;
+  /** The trace's version by the last result, and that of the last trace fetched. */
+  announced: string | null;
+  fetched: string | null;
+  activeAt: number;
+  heardAt: number;
+  roundAt: number;
+  dueAt: number;
+  wakeAt: number;
+}>;
+
+export type PollEvent = { now: number } & (
+  | { type: "wake" }
+  | { type: "answer"; answer: Answer }
+  | { type: "activity" }
+  | { type: "progress" }
+  | { type: "settings"; hidden?: boolean; windowMs?: number | null }
+);
+
+export type PollAction =
+  | { type: "request"; what: Target; path: string; wakeInMs: number }
+  | { type: "wait"; wakeInMs: number }
+  | { type: "done" }
+  | { type: "failed"; failure: Failure };
+
+export type PollStep = { state: PollState; accepted: Target | null; action: PollAction };
+
+export function startPoll(options: PollOptions): PollStep {
+  const { traceId, now } = options;
+  const state: PollState = {
+    traceId,
+    windowMs: options.windowMs === undefined ? DEFAULT_WINDOW_MS : positive(options.windowMs),
+    intervalMs: positive(options.intervalMs) ?? INTERVAL_MS,
+    hidden: options.hidden === true,
+    withTrace: options.withTrace !== false,
+    connection: "ok",
+    pending: null,
+    turnEnded: false,
+    finished: null,
+    failures: 0,
+    announced: null,
+    fetched: null,
+    activeAt: now,
+    heardAt: now,
+    roundAt: now,
+    dueAt: now,
+    wakeAt: now,
+  };
+  return next(state, now);
+}
+
+export function stepPoll(before: PollState, event: PollEvent): PollStep {
+  if (before.finished) return { state: before, accepted: null, action: before.finished };
+  const { now } = event;
+  const suspended = event.type === "wake" && now - before.wakeAt > SUSPENDED_MS;
+  const state = suspended ? { ...before, activeAt: now } : before;
+  switch (event.type) {
+    case "wake":
+      return next(state, now);
+    case "activity":
+      return next({ ...state, activeAt: now }, now);
+    case "progress":
+      return next({ ...state, activeAt: now, heardAt: now }, now);
+    case "settings": {
+      const hidden = event.hidden ?? state.hidden;
+      const windowMs = event.windowMs === undefined ? state.windowMs : positive(event.windowMs);
+      const dueAt = state.hidden && !hidden && state.failures === 0 ? now : state.dueAt;
+      const activeAt = windowMs === state.windowMs ? state.activeAt : now;
+      return next({ ...state, hidden, windowMs, dueAt, activeAt }, now);
+    }
+    case "answer":
+      return state.pending === null ? next(state, now) : answered(state, event.answer, now);
+  }
+}
+
+function answered(state: PollState, answer: Answer, now: number): PollStep {
+  const problem = answerFailure(answer);
+  if (problem) return refused(state, problem, answer, now);
+  const heard: PollState = { ...state, pending: null, connection: "ok", activeAt: now };
+  if (state.pending === "trace") {
+    const step = state.turnEnded
+      ? finish(heard, { type: "done" })
+      : rest({ ...heard, fetched: state.announced }, now);
+    return { ...step, accepted: "trace" };
+  }
+  const result = fields(answer.body);
+  const status = turnStatus(result.status);
+  const turnEnded =
+    hasEnded(status) || (answer.status === 200 && status === null && text(result.status) !== null);
+  const announced = traceVersion(fields(result.runnerTrace));
+  const changed = state.withTrace && (announced === null || announced !== state.fetched);
+  const known = { ...heard, turnEnded, announced, failures: turnEnded ? 0 : state.failures };
+  return { ...(turnEnded || changed ? request(known, "trace", now) : rest(known, now)), accepted: "result" };
+}
+
+/** Null if the result does not say, in which case the trace is fetched every round. */
+function traceVersion(summary: Fields): string | null {
+  const last = fields(summary.lastEvent ?? list(summary.events).at(-1));
+  // The count alone would not do: it stops rising once old events are dropped.
+  const marks = [number(last.seq), text(summary.updatedAt)];
+  return marks.every((mark) => mark === null) ? null : JSON.stringify([...marks, number(summary.eventCount)]);
+}
+
+function refused(state: PollState, problem: Failure, answer: Answer, now: number): PollStep {
+  const lost = problem.category === "connection" || problem.category === "request-timeout";
+  const serverFault = answer.status >= 500;
+  const passing = lost || serverFault || problem.category === "rate-limited";
+  const failures = state.failures + 1;
+  if (!passing && (state.pending === "result" || problem.category === "unauthenticated")) {
+    return finish(state, { type: "failed", failure: problem });
+  }
+  if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
+    return finish(state, { type: "done" });
+  const backoff = Math.min(state.intervalMs * 2 ** Math.min(state.failures, 10), MAX_BACKOFF_MS);
+  const asked = Math.min(number(answer.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
+  const dueAt = now + withinWindow(state, Math.max(backoff, asked, interval(state)));
+  const activeAt = serverFault ? now : state.activeAt;
+  return next(
+    { ...state, pending: null, connection: lost ? "lost" : "retrying", failures, dueAt, activeAt },
+    now,
+  );
+}
+
+/** Rounds are timed from start to start, so a slow link does not add its delay to the interval. */
+function rest(state: PollState, now: number): PollStep {
+  const pause = Math.max(state.roundAt + interval(state) - now, Math.min(REST_MS, state.intervalMs));
+  return next({ ...state, failures: 0, dueAt: now + withinWindow(state, pause) }, now);
+}
+
+function next(state: PollState, now: number): PollStep {
+  if (now >= deadline(state)) {
+    const silent: PollAction = { type: "failed", failure: failure("inactivity", "inactivity_timeout") };
+    return finish(state, state.turnEnded ? { type: "done" } : silent);
+  }
+  if (state.pending !== null) {
+    const stallsAt = state.heardAt + STALL_MS;
+    return now >= stallsAt
+      ? answered(state, { status: 0, error: "timeout" }, now)
+      : wait(state, stallsAt, now);
+  }
+  if (now < state.dueAt) return wait(state, state.dueAt, now);
+  return request({ ...state, roundAt: now }, state.turnEnded ? "trace" : "result", now);
+}
+
+function request(state: PollState, what: Target, now: number): PollStep {
+  const wakeAt = Math.min(now + STALL_MS, deadline(state));
+  const path = what === "result" ? resultPath(state.traceId) : tracePath(state.traceId);
+  const action: PollAction = { type: "request", what, path, wakeInMs: wakeAt - now };
+  return { state: { ...state, pending: what, heardAt: now, wakeAt }, accepted: null, action };
+}
+
+function wait(state: PollState, until: number, now: number): PollStep {
+  const wakeAt = Math.min(until, deadline(state));
+  return { state: { ...state, wakeAt }, accepted: null, action: { type: "wait", wakeInMs: wakeAt - now } };
+}
+
+function finish(state: PollState, action: PollAction): PollStep {
+  return { state: { ...state, pending: null, finished: action }, accepted: null, action };
+}
+
+function deadline(state: PollState): number {
+  return state.activeAt + (state.windowMs ?? Number.POSITIVE_INFINITY);
+}
+
+function interval(state: PollState): number {
+  return state.hidden ? Math.max(state.intervalMs, HIDDEN_INTERVAL_MS) : state.intervalMs;
+}
+
+/** Our own pause must never use up the window. */
+function withinWindow(state: PollState, pause: number): number {
+  return Math.min(pause, (state.windowMs ?? Number.POSITIVE_INFINITY) / 2);
+}
+
+function positive(value: unknown): number | null {
+  const amount = number(value);
+  return amount !== null && amount > 0 ? amount : null;
+}

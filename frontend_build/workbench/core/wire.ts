@@ -1,0 +1,48 @@
+// The requests that the core asks for, and cloud-api's words for a turn's status.
+import { text } from "./json.ts";
+
+export const TURN_ROUTE = "/v1/agent/chat";
+export const STEER_ROUTE = "/v1/agent/chat/steer";
+
+export type Request = { method: "POST"; path: string; body: Record<string, string | number | null> };
+
+/** `steerId` lets cloud-api recognise a retry. */
+export function steerRequest(traceId: string, message: string, steerId?: string | null): Request {
+  return { method: "POST", path: STEER_ROUTE, body: { traceId, message, ...(steerId ? { steerId } : {}) } };
+}
+
+export function cancelRequest(traceId: string): Request {
+  return { method: "POST", path: "/v1/agent/chat/cancel", body: { traceId } };
+}
+
+export function resultPath(traceId: string): string {
+  return `/v1/agent/chat/result/${encodeURIComponent(traceId)}`;
+}
+
+export function tracePath(traceId: string): string {
+  return `/v1/agent/chat/trace/${encodeURIComponent(traceId)}`;
+}
+
+export type TurnStatus = "missing" | "running" | "completed" | "failed" | "canceled";
+
+const STATUSES = new Map<string | null, TurnStatus>([
+  ["missing", "missing"],
+  ["accepted", "running"],
+  ["queued", "running"],
+  ["pending", "running"],
+  ["running", "running"],
+  ["completed", "completed"],
+  ["failed", "failed"],
+  // The status of a failed turn's trace.
+  ["result", "failed"],
+  ["canceled", "canceled"],
+  ["cancelled", "canceled"],
+]);
+
+export function turnStatus(value: unknown): TurnStatus | null {
+  return STATUSES.get(text(value)) ?? null;
+}
+
+export function hasEnded(status: TurnStatus | null): boolean {
+  return status === "completed" || status === "failed" || status === "canceled";
+}
