@@ -1,0 +1,60 @@
+"""`hwlab-edge demo`: the edge and the built-in backend in one process, on loopback."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+from platformdirs import user_data_path
+
+from edge.cli.backend_options import backend_options
+from edge.cli.flags import flag, make_settings, settings_flags
+from edge.cli.process import run, until_stopped
+from edge.cli.serve import start_edge
+from edge.devapi import Backend, BackendError, Options, start_backend
+from edge.server import Edge, Settings, StartError
+
+
+@click.command()
+@settings_flags(["port", "policy", "shadow_policy", "static", "public_origin", "admin_port"])
+@flag("data_dir", "DIR", "Where the backend keeps its data. [hwlab-edge/demo in your data folder]")
+@flag("access_log", None, "Write a JSON line for each request.")
+@backend_options
+def demo(data_dir: str | None, access_log: bool, backend: Options, **values: Any) -> None:
+    """Run the edge and a built-in backend on this machine."""
+    # Judged before the backend starts; its address is known only afterwards.
+    settings = make_settings(Settings, values | {"upstream": "http://127.0.0.1", "environment": "demo"})
+    folder = Path(data_dir) if data_dir else user_data_path("hwlab-edge") / "demo"
+
+    async def main() -> int:
+        async with AsyncExitStack() as stack:
+            try:
+                running = await start_backend(folder, options=backend)
+            except BackendError as error:
+                raise StartError(str(error)) from error
+            stack.push_async_callback(running.close)
+            fronting = settings.model_copy(update={"upstream": running.url})
+            edge = await start_edge(stack, fronting, access_log=access_log)
+            return await until_stopped(edge, lambda: _announce(edge, running, folder))
+
+    run(main)
+
+
+def _announce(edge: Edge, backend: Backend, folder: Path) -> None:
+    first, *others = backend.accounts
+    lines = [
+        f"The hwlab-edge demo is running. Open {click.style(edge.url, bold=True)}",
+        "",
+        f"  Username: {first.username}",
+        f"  Password: {first.password}",
+        f"  API key:  {first.api_key}",
+        "",
+        "For hwlab-cli or curl, in another terminal:",
+        f"  export HWLAB_RUNTIME_WEB_URL={edge.url} HWLAB_API_KEY={first.api_key}",
+        "",
+        "More accounts (name, role, password, API key):",
+        *(f"  {each.username}  {each.role}  {each.password}  {each.api_key}" for each in others),
+        "",
+        f"The built-in backend keeps its data in {folder}; its boards are simulated. Ctrl-C stops it.",
+    ]
+    click.echo("\n".join(lines))

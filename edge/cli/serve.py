@@ -1,0 +1,45 @@
+"""`hwlab-edge serve`."""
+
+import json
+import sys
+from contextlib import AsyncExitStack
+from typing import Any
+
+import click
+
+from edge.cli.access_log import AccessLog
+from edge.cli.flags import FLAGS, flag, make_settings, settings_flags
+from edge.cli.process import fit_to_file_limit, run, until_stopped
+from edge.server import Edge, Settings, start
+
+
+@click.command(epilog="Each flag is also a variable: --upstream is HWLAB_EDGE_UPSTREAM, and so on.")
+@settings_flags(FLAGS)
+@flag("no_access_log", None, "Write no line for each request on standard output.")
+def serve(no_access_log: bool, **values: Any) -> None:
+    """Run the edge in front of a backend."""
+    settings = make_settings(Settings, values)
+
+    async def main() -> int:
+        async with AsyncExitStack() as stack:
+            edge = await start_edge(stack, settings, access_log=not no_access_log)
+            return await until_stopped(edge, lambda: _announce(edge, settings))
+
+    run(main)
+
+
+async def start_edge(stack: AsyncExitStack, settings: Settings, *, access_log: bool) -> Edge:
+    on_access = None
+    if access_log:
+        on_access = AccessLog(sys.stdout.fileno())
+        stack.callback(on_access.close)
+    return await start(fit_to_file_limit(settings), on_access=on_access)
+
+
+def _announce(edge: Edge, settings: Settings) -> None:
+    # Standard output stays JSON lines for the programs that read it.
+    if not sys.stdout.isatty():
+        click.echo(json.dumps({"event": "listening", "url": edge.url, "adminPort": edge.admin_port}))
+    admin = f"; probes and metrics on port {edge.admin_port}" if edge.admin_port else ""
+    public = f" (public: {settings.public_origin})" if settings.public_origin else ""
+    click.echo(f"hwlab-edge is listening on {edge.url}{public}{admin}", err=True)

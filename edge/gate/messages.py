@@ -1,0 +1,79 @@
+"""What passes between a carrier and the gate."""
+
+from dataclasses import dataclass
+from itertools import count
+from secrets import token_hex
+
+import orjson
+from multidict import MultiMapping
+
+from edge.gate.upstream import Headers
+from edge.logins.caller import Caller
+from edge.logins.credentials import Presented
+from edge.policies import Decision
+
+SERVICE_ID = "hwlab-cloud-web"
+
+_PROCESS = token_hex(6)
+_serial = count(1)
+
+
+def new_request_id() -> str:
+    return f"req_{_PROCESS}{next(_serial):08x}"
+
+
+@dataclass(slots=True)
+class Request:
+    method: str
+    # As sent: the path and the query.
+    target: str
+    # Case-insensitive.
+    headers: MultiMapping[str]
+    # The other end of the connection, or the address in its PROXY header.
+    peer: str
+    secure: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A whole answer of the edge's own. The carrier adds the framing and the request id."""
+
+    status: int
+    headers: Headers
+    body: bytes
+
+
+@dataclass(slots=True)
+class Admission:
+    id: str
+    request: Request
+    client: str
+    # The path, decoded.
+    segments: tuple[str, ...]
+    decision: Decision
+    caller: Caller | None = None
+    # Set when the verdict is `refuse`.
+    refusal: Answer | None = None
+    # Set when the verdict is `forward`: the headers that go on, and the origin that the client used.
+    headers: Headers = ()
+    origin: str = ""
+    # The credentials of a logout, to be forgotten.
+    signing_out: Presented | None = None
+    # The shadow policy's verdict, if it disagrees.
+    shadow: str | None = None
+
+
+def json_answer(body: object, status: int = 200, headers: Headers = ()) -> Answer:
+    own = [
+        ("Content-Type", "application/json"),
+        ("Cache-Control", "no-store"),
+        ("X-Content-Type-Options", "nosniff"),
+    ]
+    return Answer(status, [*own, *headers], orjson.dumps(body))
+
+
+def error_answer(status: int, code: str, message: str, request_id: str, headers: Headers = ()) -> Answer:
+    if status == 401:
+        headers = [*headers, ("WWW-Authenticate", f'Bearer realm="{SERVICE_ID}"')]
+    body = {"error": {"code": code, "message": message}, "serviceId": SERVICE_ID, "requestId": request_id}
+    return json_answer(body, status, headers)

@@ -1,0 +1,15 @@
+"""A request's path as it may appear in a log."""
+
+import re
+from urllib.parse import quote
+
+MAX_PATH_CHARS = 512
+_API_KEY = re.compile(r"(hwl_live_)[^/]+")
+
+
+def printable_path(target: str) -> str:
+    """No query, no API key that was pasted into the path, and nothing that a terminal would obey."""
+    path = target.partition("?")[0].partition("#")[0][:MAX_PATH_CHARS]
+    if not (path.isascii() and path.isprintable()):
+        path = quote(path, safe="/%:@!$&'()*+,;=", errors="surrogateescape")
+    return _API_KEY.sub(r"\1...", path) if "hwl_live_" in path else path

@@ -1,0 +1,92 @@
+"""Rate limits. A client's window opens with its first request and lasts the limit's period."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from cachetools import FIFOCache
+
+from edge.policies import RateLimit
+
+log = logging.getLogger(__name__)
+
+MAX_WINDOWS = 200_000
+STORE_SECONDS = 0.25
+STORE_REST_SECONDS = 5
+
+
+class Rates(Protocol):
+    async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+        """Count a request. If it is over the limit, the seconds until the next one may pass."""
+
+
+@dataclass(slots=True)
+class _Window:
+    ends: float
+    count: int = 0
+
+
+class LocalRates:
+    """Not the `limits` package's memory store, which has no bound on its keys."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._windows = FIFOCache[tuple[str, float, str], _Window](MAX_WINDOWS)
+
+    async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+        now = self._clock()
+        key = route_id, limit.seconds, who
+        window = self._windows.get(key)
+        if window is None or window.ends <= now:
+            window = self._windows[key] = _Window(now + limit.seconds)
+        window.count += 1
+        return window.ends - now if window.count > limit.count else None
+
+
+class SharedRates:
+    """Counts in Redis or Valkey, for all replicas. Local counts are kept too, so an outage loses little."""
+
+    def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
+        from limits.aio.storage import RedisStorage
+
+        self._clock = clock
+        self._local = LocalRates(clock)
+        self._store = RedisStorage(
+            f"async+{url}",
+            implementation="valkey",
+            key_prefix="hwlab-edge",
+            wrap_exceptions=True,
+        )
+        self._rest_until = float("-inf")
+        self.up = True
+
+    async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+        from limits.errors import StorageError
+
+        wait = await self._local.hit(route_id, limit, who)
+        if wait is not None or self._clock() < self._rest_until:
+            return wait
+        try:
+            async with asyncio.timeout(STORE_SECONDS):
+                wait = await self._count(f"{route_id}/{limit.seconds}/{who}", limit)
+        except (StorageError, OSError, TimeoutError) as error:
+            if self.up:
+                log.warning("the rate-limit store failed (%s); counting per process", type(error).__name__)
+            self.up = False
+            self._rest_until = self._clock() + STORE_REST_SECONDS
+            return None
+        if not self.up:
+            log.info("the rate-limit store is back")
+        self.up = True
+        return wait
+
+    async def _count(self, key: str, limit: RateLimit) -> float | None:
+        if await self._store.incr(key, int(limit.seconds)) <= limit.count:
+            return None
+        return await self._store.get_expiry(key) - time.time()
+
+    async def close(self) -> None:
+        await self._store.bridge.get_connection().aclose()

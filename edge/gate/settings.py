@@ -1,0 +1,86 @@
+"""The settings that every carrier shares. Each is also a flag of the same name."""
+
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from edge.gate.origin import is_host, normal_origin
+from edge.policies import SHIPPED_POLICY
+
+
+class StartError(Exception):
+    """The edge cannot start. The message names the cause and quotes no secret."""
+
+
+def _url(text: str, schemes: tuple[str, ...], example: str) -> str:
+    try:
+        parts = urlsplit(text)
+        valid = parts.scheme in schemes and parts.port != 0 and is_host(parts.netloc.rpartition("@")[2])
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError(f"must be an address such as {example}")
+    return text
+
+
+def _origin(text: str) -> str:
+    parts = urlsplit(_url(text.strip(), ("http", "https"), "http://host:6667"))
+    if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc:
+        raise ValueError("must be a scheme, a host and a port alone, with no path, query or password")
+    return normal_origin(f"{parts.scheme}://{parts.netloc}")
+
+
+def _path(text: str) -> str:
+    if not (text.startswith("/") and text.isascii() and text.isprintable()) or " " in text:
+        raise ValueError("must be a path such as /auth/session")
+    return text
+
+
+def _network(value: object) -> IPv4Network | IPv6Network:
+    try:
+        network = ip_network(str(value), strict=False)
+    except ValueError:
+        raise ValueError(f"{value!r} is not an address or a network such as 10.0.0.0/8") from None
+    # Peers are unmapped before they are compared.
+    if isinstance(network, IPv6Network) and (mapped := network.network_address.ipv4_mapped):
+        return IPv4Network((mapped, network.prefixlen - 96))
+    return network
+
+
+Origin = Annotated[str, AfterValidator(_origin)]
+RoutePath = Annotated[str, AfterValidator(_path)]
+Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
+JwksUrl = Annotated[str, AfterValidator(lambda text: _url(text, ("http", "https"), "https://host/jwks.json"))]
+StoreUrl = Annotated[
+    str,
+    AfterValidator(lambda text: _url(text, ("redis", "rediss", "valkey", "valkeys"), "redis://host:6379")),
+]
+
+
+class GateSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    upstream: Origin
+    policy: Path = SHIPPED_POLICY
+    shadow_policy: Path | None = None
+    public_origin: Origin | None = None
+    trusted_proxy: tuple[Network, ...] = ()
+    session_path: RoutePath = "/auth/session"
+    key_path: RoutePath = "/auth/session"
+    logout_path: RoutePath = "/auth/logout"
+    jwt_secret_file: Path | None = None
+    jwks_url: JwksUrl | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    redis_url: StoreUrl | None = Field(default=None, repr=False)
+
+    @model_validator(mode="after")
+    def _one_way_to_verify(self) -> Self:
+        if self.jwt_secret_file and self.jwks_url:
+            raise ValueError("give --jwt-secret-file or --jwks-url, not both")
+        if (self.jwt_issuer or self.jwt_audience) and not (self.jwt_secret_file or self.jwks_url):
+            raise ValueError("--jwt-issuer and --jwt-audience need --jwt-secret-file or --jwks-url")
+        return self

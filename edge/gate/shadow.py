@@ -1,0 +1,50 @@
+"""A candidate policy, judged on live traffic and never enforced."""
+
+import logging
+from collections import Counter
+
+from cachetools import TTLCache
+
+from edge.gate.messages import Admission
+from edge.gate.printable import printable_path
+from edge.policies import Decision, Policy, Verdict, behaviour, decide, match
+
+log = logging.getLogger(__name__)
+
+
+class Shadow:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        # By the enforced route's id, and each side's verdict.
+        self.disagreements = Counter[tuple[str, str, str]]()
+        self._logged = TTLCache[object, bool](maxsize=1024, ttl=10)
+
+    def judge(self, admission: Admission, *, identified: bool) -> None:
+        request, caller, enforced = admission.request, admission.caller, admission.decision
+        found = match(self.policy, request.method, request.target)
+        candidate = decide(found, caller.role if caller else None)
+        if behaviour(candidate) == behaviour(enforced):
+            return
+        verdict, outcome = candidate.verdict.value, _describe(candidate)
+        # A shadow may not slow traffic or load the backend, so it checks no login that the policy did not.
+        if found.needs_caller and not identified:
+            verdict, outcome = "needs_login", f"need a login ({_route(candidate)})"
+        elif candidate.verdict is enforced.verdict is Verdict.FORWARD:
+            outcome += " with other limits"
+        admission.shadow = verdict
+        self.disagreements[_route(enforced), enforced.verdict.value, verdict] += 1
+        if (kind := (request.method, _describe(enforced), outcome)) not in self._logged:
+            self._logged[kind] = True
+            log.info(
+                "shadow policy disagrees on %s %s (%s): we %s; it would %s",
+                *(request.method, printable_path(request.target), admission.id, _describe(enforced), outcome),
+            )
+
+
+def _route(decision: Decision) -> str:
+    return decision.route.id if decision.route else "none"
+
+
+def _describe(decision: Decision) -> str:
+    action = {Verdict.FORWARD: "forward", Verdict.LOCAL: "serve it from the bundle"}.get(decision.verdict)
+    return f"{action or f'refuse with {decision.code}'} ({_route(decision)})"

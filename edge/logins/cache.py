@@ -1,0 +1,83 @@
+"""Recent answers about credentials, and the checks under way."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from hashlib import blake2b
+
+from cachetools import FIFOCache, LRUCache
+
+from edge.logins.caller import Login
+from edge.logins.credentials import Credential
+
+TTL_SECONDS = 5
+MAX_ENTRIES = 50_000
+
+
+def fingerprint(credential: Credential) -> bytes:
+    """A key of fixed size, so that the cache's memory is bounded and holds no secret."""
+    text = f"{credential.header}\n{credential.secret}"
+    return blake2b(text.encode("utf-8", "surrogateescape"), digest_size=20).digest()
+
+
+class LoginCache:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._answers = FIFOCache[bytes, tuple[float, Login | None]](MAX_ENTRIES)
+        # Apart from the answers, so that junk cannot push a real login out.
+        self._once_valid = LRUCache[bytes, bool](MAX_ENTRIES)
+        self._checking: dict[bytes, asyncio.Task[Login | None]] = {}
+
+    def fresh(self, key: bytes) -> Login | None:
+        """The answer, if it still counts. Raises `KeyError` if not."""
+        until, login = self._answers[key]
+        if until <= self._clock():
+            raise KeyError
+        return login
+
+    async def check(self, key: bytes, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
+        """One call for a whole burst, which goes on when the request that started it leaves."""
+        if (task := self._checking.get(key)) is None:
+            task = self._checking[key] = asyncio.create_task(self._run(key, run))
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(task)
+
+    async def _run(self, key: bytes, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
+        # Counted from the question, since the answer may describe that moment.
+        until = self._clock() + TTL_SECONDS
+        try:
+            login = await run()
+        finally:
+            forgotten = self._checking.get(key) is not asyncio.current_task()
+            if not forgotten:
+                del self._checking[key]
+        if forgotten:
+            return login
+        if login is None:
+            self._once_valid.pop(key, None)
+        else:
+            self._once_valid[key] = True
+            if login.expires is not None:
+                until = min(until, self._clock() + login.expires - time.time())
+        self._answers[key] = until, login
+        return login
+
+    def was_valid(self, key: bytes) -> bool:
+        return key in self._once_valid
+
+    def vouch(self, key: bytes) -> None:
+        """The backend has just issued this credential. It is still checked, but never as junk."""
+        self._once_valid[key] = True
+        if (answer := self._answers.get(key)) and answer[1] is None:
+            del self._answers[key]
+
+    def forget(self, key: bytes) -> None:
+        """Also disowns a check under way, whose answer may predate a logout."""
+        self._answers.pop(key, None)
+        self._checking.pop(key, None)
+
+    async def close(self) -> None:
+        tasks = list(self._checking.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,36 @@
+"""What a check can say about a credential."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from edge.logins.credentials import Credential
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    id: str
+    # Empty when the login names no role: signed in, but in no route's `roles`.
+    role: str
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    caller: Caller
+    # Seconds since the epoch.
+    expires: float | None = None
+
+
+class Unknown(Exception):
+    """The check could not be made, so the credential may well be valid. The message quotes no credential."""
+
+
+class TooManyFailures(Exception):
+    """This client address has presented too many invalid credentials to have another one checked."""
+
+    def __init__(self, retry_after: float) -> None:
+        super().__init__()
+        self.retry_after = retry_after
+
+
+# None means invalid.
+Check = Callable[[Credential], Awaitable[Login | None]]

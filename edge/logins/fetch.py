@@ -1,0 +1,46 @@
+"""The small GET requests that checks make: to the backend's login route, and to a JWKS address."""
+
+from collections.abc import Sequence
+
+import aiohttp
+from yarl import URL
+
+from edge.logins.caller import Unknown
+
+MAX_ANSWER_BYTES = 1024 * 1024
+# An answer may renew a large cookie.
+_MAX_LINE_BYTES = 32 * 1024
+
+
+class Fetcher:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._session: aiohttp.ClientSession | None = None
+
+    async def get(self, url: str, headers: Sequence[tuple[str, str]] = ()) -> tuple[int, bytes]:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                # A jar would hand one caller's cookie to the next caller's check.
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"Accept": "application/json", "User-Agent": "hwlab-edge"},
+                timeout=aiohttp.ClientTimeout(total=self._timeout, ceil_threshold=float("inf")),
+                max_field_size=_MAX_LINE_BYTES,
+            )
+        try:
+            async with self._session.get(URL(url), headers=headers, allow_redirects=False) as answer:
+                body = bytearray()
+                async for piece in answer.content.iter_any():
+                    body += piece
+                    if len(body) > MAX_ANSWER_BYTES:
+                        raise Unknown("its answer is larger than 1 MiB")
+                return answer.status, bytes(body)
+        except TimeoutError:
+            raise Unknown(f"it gave no answer in {self._timeout:g} s") from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            # aiohttp's own message may quote headers.
+            raise Unknown(f"it cannot be reached ({type(error).__name__})") from None
+
+    async def close(self) -> None:
+        if self._session is not None:
+            await self._session.close()

@@ -1,0 +1,112 @@
+"""From the credentials that a request presents to its one caller."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from edge.logins.cache import LoginCache, fingerprint
+from edge.logins.caller import Caller, Check, Login, TooManyFailures, Unknown
+from edge.logins.credentials import Credential, Presented
+from edge.logins.failures import FailureBudget
+from edge.logins.tokens import TokenCheck
+
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 3.0
+_LOG_GAP_SECONDS = 10
+
+
+class Identified(NamedTuple):
+    caller: Caller
+    credential: Credential | None
+
+
+class Identity(Protocol):
+    """What the gate needs to know of logins."""
+
+    async def identify(self, presented: Presented, client: str) -> Identified | None:
+        """None is anonymous. Raises `Unknown` or `TooManyFailures`."""
+
+    def signed_in(self, cookie: Credential) -> None: ...
+
+    def signed_out(self, presented: Presented) -> None: ...
+
+
+class Logins:
+    def __init__(
+        self, check_cookie: Check, check_key: Check, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._check_cookie = check_cookie
+        self._check_key = check_key
+        self._clock = clock
+        self._cache = LoginCache(clock)
+        self._budget = FailureBudget(clock)
+        self._quiet_until = float("-inf")
+        self.checks = Counter[str](valid=0, invalid=0, unknown=0, throttled=0)
+
+    async def identify(self, presented: Presented, client: str) -> Identified | None:
+        candidates = presented.keys[:1] or presented.cookies
+        if len(candidates) != 1:
+            return await self._identify_among(candidates, client)
+        login = await self._login(candidates[0], client)
+        return Identified(login.caller, candidates[0]) if login else None
+
+    async def _identify_among(self, cookies: list[Credential], client: str) -> Identified | None:
+        """Cookies ignore ports, so another deployment on this host may have left one of the same name."""
+        valid = []
+        throttled = None
+        for cookie in cookies:
+            try:
+                if login := await self._login(cookie, client):
+                    valid.append(Identified(login.caller, cookie))
+            except TooManyFailures as error:
+                throttled = error
+        if throttled and not valid:
+            raise throttled
+        return valid[0] if len({each.caller.id for each in valid}) == 1 else None
+
+    async def _login(self, credential: Credential, client: str) -> Login | None:
+        key = fingerprint(credential)
+        try:
+            return self._cache.fresh(key)
+        except KeyError:
+            pass
+        return await self._cache.check(key, partial(self._check, credential, key, client))
+
+    async def _check(self, credential: Credential, key: bytes, client: str) -> Login | None:
+        # Other bytes would not reach the check as they reach the backend.
+        if not (credential.secret.isascii() and credential.secret.isprintable()):
+            return None
+        check = self._check_cookie if credential.header == "Cookie" else self._check_key
+        exempt = isinstance(check, TokenCheck) or self._cache.was_valid(key)
+        try:
+            # The fetch has its own, shorter time-out; this one also covers the wait for the budget.
+            async with asyncio.timeout(2 * CHECK_SECONDS):
+                run = partial(check, credential)
+                login = await (run() if exempt else self._budget.spend(client, run))
+        except TooManyFailures:
+            self.checks["throttled"] += 1
+            raise
+        except (Unknown, TimeoutError) as error:
+            self.checks["unknown"] += 1
+            reason = str(error) or "too many login checks are waiting"
+            if self._clock() >= self._quiet_until:
+                self._quiet_until = self._clock() + _LOG_GAP_SECONDS
+                log.warning("answering 503: %s", reason)
+            raise Unknown(reason) from None
+        self.checks["valid" if login else "invalid"] += 1
+        return login
+
+    def signed_in(self, cookie: Credential) -> None:
+        self._cache.vouch(fingerprint(cookie))
+
+    def signed_out(self, presented: Presented) -> None:
+        for credential in presented.cookies + presented.keys:
+            self._cache.forget(fingerprint(credential))
+
+    async def close(self) -> None:
+        await self._cache.close()

@@ -1,0 +1,45 @@
+"""Asking the backend whose credential this is."""
+
+from datetime import UTC, datetime
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from edge.logins.caller import Caller, Login, Unknown
+from edge.logins.credentials import Credential
+from edge.logins.fetch import Fetcher
+
+_MOMENT = TypeAdapter(datetime)
+
+
+async def introspect(fetcher: Fetcher, url: str, credential: Credential) -> Login | None:
+    try:
+        return read_answer(*await fetcher.get(url, [credential.as_header()]))
+    except Unknown as error:
+        raise Unknown(f"the backend's login check failed: {error}") from None
+
+
+def read_answer(status: int, body: bytes) -> Login | None:
+    if status in (401, 403):
+        return None
+    if status != 200:
+        raise Unknown(f"it answered {status}")
+    try:
+        answer = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        raise Unknown("its answer is not JSON") from None
+    if not isinstance(answer, dict) or answer.get("actor") is None or answer.get("authenticated") is False:
+        return None
+    match answer["actor"]:
+        case {"id": str() | int() as actor_id} as actor if actor_id != "" and not isinstance(actor_id, bool):
+            role = actor.get("role")
+            return Login(Caller(str(actor_id), role if isinstance(role, str) else ""), _expiry(answer))
+    raise Unknown("the actor in its answer has no id")
+
+
+def _expiry(answer: dict[str, object]) -> float | None:
+    try:
+        moment = _MOMENT.validate_python(answer.get("expiresAt"))
+    except ValidationError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,85 @@
+"""Verifying a login cookie that is a JWT, without asking the backend."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import jwt
+from cachetools import TTLCache
+
+from edge.logins.caller import Caller, Login
+from edge.logins.credentials import Credential
+
+log = logging.getLogger(__name__)
+
+LEEWAY_SECONDS = 30
+
+# From a token's `kid` to the key, which also pins the algorithm. None means that there is no such key.
+FindKey = Callable[[str | None], Awaitable[jwt.PyJWK | None]]
+
+# Our own words, because PyJWT's may quote the token.
+_REASONS: dict[type[Exception], str] = {
+    jwt.ExpiredSignatureError: "it has expired",
+    jwt.ImmatureSignatureError: "its iat or nbf lies in the future; compare the clocks",
+    jwt.InvalidSignatureError: "its signature does not match the key",
+    jwt.InvalidAlgorithmError: "its algorithm is not the key's",
+    jwt.InvalidIssuerError: "its iss is not the configured issuer",
+    jwt.InvalidAudienceError: "its aud is not the configured audience",
+    jwt.exceptions.InvalidSubjectError: "its sub (subject) must be a string that is not empty",
+    jwt.InvalidKeyError: "its kid names no key in the JWKS",
+}
+
+
+def shared_secret(secret: bytes) -> FindKey:
+    key = jwt.PyJWK({"kty": "oct", "k": jwt.utils.base64url_encode(secret).decode()}, "HS256")
+
+    async def find(_kid: str | None) -> jwt.PyJWK:
+        return key
+
+    return find
+
+
+@dataclass
+class TokenCheck:
+    find_key: FindKey
+    issuer: str | None = None
+    audience: str | None = None
+
+    def __post_init__(self) -> None:
+        self._logged = TTLCache[str, bool](maxsize=64, ttl=10)
+
+    async def __call__(self, credential: Credential) -> Login | None:
+        try:
+            return await self._verify(credential.secret.strip('"'))
+        # The built-in errors come from claims of a wrong type, such as `"exp": []`.
+        except (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError) as error:
+            self._log_refusal(error)
+            return None
+
+    async def _verify(self, token: str) -> Login:
+        key = await self.find_key(jwt.get_unverified_header(token).get("kid"))
+        if key is None:
+            raise jwt.InvalidKeyError
+        claims = jwt.decode(
+            token,
+            key,
+            algorithms=[key.algorithm_name],
+            issuer=self.issuer,
+            audience=self.audience,
+            leeway=LEEWAY_SECONDS,
+            options={"require": ["sub", "exp"], "verify_aud": self.audience is not None},
+        )
+        if not claims["sub"]:
+            raise jwt.exceptions.InvalidSubjectError
+        role = claims.get("role")
+        caller = Caller(claims["sub"], role if isinstance(role, str) else "")
+        return Login(caller, float(claims["exp"]) + LEEWAY_SECONDS)
+
+    def _log_refusal(self, error: Exception) -> None:
+        if isinstance(error, jwt.MissingRequiredClaimError):
+            reason = f"it has no {error.claim} claim"
+        else:
+            reason = _REASONS.get(type(error), "it is not a well-formed JWT")
+        if reason not in self._logged:
+            self._logged[reason] = True
+            log.warning("refused a login cookie: %s", reason)

@@ -1,0 +1,226 @@
+"""Accepting connections, and letting them go."""
+
+import asyncio
+import logging
+import os
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import cast
+
+from aiohttp import StreamReader, web
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.http import RawRequestMessage
+from yarl import URL
+
+from edge.gate.settings import StartError
+from edge.server.carrier import proxy_header
+from edge.server.carrier.connection import CLOSE, KEEP, Connection, OnRefusal
+from edge.server.carrier.exchange import Exchange, refusal_of_head
+from edge.server.carrier.limits import Limits
+from edge.server.carrier.proxy_header import BadProxyHeader, read_proxy_header
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Exchange], Awaitable[None]]
+
+_SWEEP_SECONDS = 0.5
+# While stopping, a connection used this recently may have its next request on the way.
+_QUIET_SECONDS = 0.3
+_ROOT = URL("/")
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        listening = socket.create_server(address, family=family, backlog=4096, dualstack_ipv6=host == "::")
+    except (OSError, ValueError) as error:
+        code = getattr(error, "errno", None) or 0
+        reason = os.strerror(code) if code > 0 else "no such host"
+        raise StartError(f"cannot listen on {host} port {port}: {reason}") from error
+    listening.setblocking(False)
+    return listening
+
+
+class Listener:
+    """It accepts sockets itself, because a PROXY header has to be taken off before TLS begins."""
+
+    def __init__(
+        self,
+        listening: socket.socket,
+        handler: Handler,
+        limits: Limits,
+        *,
+        tls: ssl.SSLContext | None = None,
+        sends_proxy_header: Callable[[str], bool] = lambda _peer: False,
+        on_refusal: OnRefusal = lambda *_: None,
+    ) -> None:
+        self.port: int = listening.getsockname()[1]
+        self.connections: dict[Connection, None] = {}
+        self._loop = asyncio.get_running_loop()
+        self._listening = listening
+        self._handler = handler
+        self._limits = limits
+        self._tls = tls
+        self._sends_proxy_header = sends_proxy_header
+        self._on_refusal = on_refusal
+        self._server = web.Server(self._handle, request_factory=self._begin, handler_cancellation=True)
+        self._arriving: set[asyncio.Task[None]] = set()
+        self._stopping = False
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        self._loop.add_reader(listening, self._accept)
+
+    def _accept(self) -> None:
+        while True:
+            try:
+                client, address = self._listening.accept()
+            except BlockingIOError:
+                return
+            except ConnectionAbortedError:
+                continue
+            except OSError as error:
+                log.warning("accepting no connections for %g s: %s", _SWEEP_SECONDS, error.strerror)
+                self._loop.remove_reader(self._listening)
+                self._loop.call_later(_SWEEP_SECONDS, self._accept_again)
+                return
+            client.setblocking(False)
+            full = len(self.connections) + len(self._arriving) >= self._limits.connections
+            task = self._loop.create_task(self._connect(client, address[0], full and not self._make_room()))
+            self._arriving.add(task)
+
+    def _accept_again(self) -> None:
+        if not self._stopping:
+            self._loop.add_reader(self._listening, self._accept)
+
+    def _make_room(self) -> bool:
+        """Close the oldest connection that has no request under way, so that idlers lock nobody out."""
+        settled = self._loop.time() - _QUIET_SECONDS
+        for connection in self.connections:
+            if not connection.busy and connection.idle_since < settled and not connection.unsent:
+                self._forget(connection)
+                connection.force_close()
+                return True
+        return False
+
+    async def _connect(self, client: socket.socket, peer: str, overloaded: bool) -> None:
+        connection = None
+        try:
+            if not overloaded and self._sends_proxy_header(peer):
+                async with asyncio.timeout(self._limits.head_seconds):
+                    peer = await self._take_proxy_header(client) or peer
+            connection = Connection(self._server, peer, self._limits, self._on_refusal, self._forget)
+            connection.closing, connection.overloaded = self._stopping, overloaded
+            handshake = (1 if overloaded else self._limits.head_seconds) if self._tls else None
+            await self._loop.connect_accepted_socket(
+                lambda: connection, client, ssl=self._tls, ssl_handshake_timeout=handshake
+            )
+            if connection.connected and not overloaded:
+                self.connections[connection] = None
+                connection.closing = self._stopping
+        except BadProxyHeader as error:
+            log.warning("dropped a connection from %s with a bad PROXY header: %s", peer, error)
+        except OSError:
+            pass
+        finally:
+            self._arriving.discard(cast(asyncio.Task[None], asyncio.current_task()))
+            if connection is None:
+                client.close()
+
+    async def _take_proxy_header(self, client: socket.socket) -> str | None:
+        readable = asyncio.Event()
+        self._loop.add_reader(client.fileno(), readable.set)
+        try:
+            await readable.wait()
+        finally:
+            self._loop.remove_reader(client.fileno())
+        # Peeking leaves what follows the header, or a request that has none, to aiohttp.
+        while start := client.recv(proxy_header.MAX_BYTES, socket.MSG_PEEK):
+            if (header := read_proxy_header(start)) is not None:
+                if header.length:
+                    client.recv(header.length)
+                return header.source
+            await asyncio.sleep(0.02)
+        raise ConnectionResetError
+
+    def _forget(self, connection: Connection) -> None:
+        self.connections.pop(connection, None)
+
+    def _begin(
+        self,
+        message: RawRequestMessage,
+        payload: StreamReader,
+        protocol: web.RequestHandler,
+        writer: AbstractStreamWriter,
+        task: "asyncio.Task[None]",
+    ) -> web.BaseRequest:
+        cast(Connection, protocol).begin(payload)
+        # We read the raw target alone, and aiohttp raises on some absolute ones.
+        if not message.path.startswith("/"):
+            message = message._replace(url=_ROOT)
+        return web.BaseRequest(message, payload, protocol, writer, task, self._loop)
+
+    async def _handle(self, raw: web.BaseRequest) -> web.StreamResponse:
+        connection = cast(Connection, raw.protocol)
+        if refusal := refusal_of_head(raw):
+            connection.dismiss(*refusal)
+        if connection.dismissed:
+            return KEEP
+        exchange = Exchange(raw, connection)
+        try:
+            await self._handler(exchange)
+            if not exchange.ended:
+                connection.abort()
+            elif connection.writing_paused:
+                await raw.writer.drain()
+        except ConnectionError:
+            return CLOSE
+        finally:
+            connection.end()
+        return KEEP if exchange.keep_alive and exchange.ended else CLOSE
+
+    def _sweep(self) -> None:
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        now = self._loop.time()
+        for connection in list(self.connections):
+            connection.enforce_limits(now)
+
+    def _stop_accepting(self) -> None:
+        if not self._stopping:
+            # The kernel would reset the connections that it has already let in.
+            self._accept()
+            self._stopping = True
+            self._loop.remove_reader(self._listening)
+            self._listening.close()
+
+    async def drain(self, grace: float) -> None:
+        """Accept no more, and wait up to `grace` seconds for the requests under way."""
+        self._stop_accepting()
+        for connection in self.connections:
+            connection.closing = True
+        began = self._loop.time()
+        while (now := self._loop.time()) < began + grace:
+            for connection in list(self.connections):
+                if connection.idle and now - connection.idle_since > _QUIET_SECONDS:
+                    self._forget(connection)
+                    connection.force_close()
+            if not self.connections and not (self._arriving and now - began < _QUIET_SECONDS):
+                return
+            await asyncio.sleep(0.02)
+
+    async def close(self) -> None:
+        """Break whatever is still open."""
+        self._stop_accepting()
+        self._sweeper.cancel()
+        # Lets each new task start, so that it closes its socket when canceled.
+        await asyncio.sleep(0)
+        for task in self._arriving:
+            task.cancel()
+        await asyncio.gather(*self._arriving, return_exceptions=True)
+        for connection in cast(list[Connection], self._server.connections):
+            if connection.idle or connection.dismissed:
+                connection.force_close()
+            else:
+                connection.abort()
+        await asyncio.sleep(0)
+        await self._server.shutdown(1)

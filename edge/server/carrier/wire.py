@@ -1,0 +1,40 @@
+"""An answer's head, as bytes.
+
+aiohttp's own writer adds `Server` and `Content-Type` and drops bytes that are not UTF-8; a proxy may not.
+"""
+
+import time
+from email.utils import formatdate
+from functools import lru_cache
+from http.client import responses
+
+from edge.gate.messages import error_answer, new_request_id
+from edge.gate.upstream import Headers
+
+
+@lru_cache(maxsize=1)
+def _date_line(second: int) -> str:
+    return f"Date: {formatdate(second, usegmt=True)}\r\n"
+
+
+def date_line() -> str:
+    return _date_line(int(time.time()))
+
+
+def head(status: int, reason: str, headers: Headers, own_lines: str) -> bytes:
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
+    # Every source of headers refuses line ends. This keeps a slip in one of them from splitting an answer.
+    if not lines.count("\n") == lines.count("\r") == len(headers) or "\n" in reason or "\r" in reason:
+        raise ValueError("a header holds a line end")
+    text = f"HTTP/1.1 {status} {reason or responses.get(status, '')}\r\n{lines}{own_lines}\r\n"
+    return text.encode("utf-8", "surrogateescape")
+
+
+def last_words(status: int, code: str, message: str) -> tuple[str, bytes]:
+    """A refusal for a connection that has no usable request, and the id that it was given."""
+    request_id = new_request_id()
+    retry = [("Retry-After", "1")] if status == 503 else []
+    answer = error_answer(status, code, message, request_id, retry)
+    own = f"X-Request-Id: {request_id}\r\n{date_line()}"
+    own += f"Content-Length: {len(answer.body)}\r\nConnection: close\r\n"
+    return request_id, head(status, "", answer.headers, own) + answer.body

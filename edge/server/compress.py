@@ -1,0 +1,62 @@
+"""Gzip for answers that the backend left plain."""
+
+import asyncio
+from collections.abc import Mapping
+
+from zlib_ng import zlib_ng
+
+from edge.gate.upstream import Headers
+
+MIN_BYTES = 256
+# The event loop gets a turn after each slice, about every millisecond.
+SLICE_BYTES = 128 * 1024
+_LEVEL = 3
+_GZIP_WRAPPER = 31
+
+_STREAMS = ("event-stream", "ndjson", "jsonl", "json-seq", "stream+json", "multipart/")
+_PACKED = ("image/", "audio/", "video/", "font/", "zip", "zstd")
+# They describe the plain bytes.
+_OUTDATED = {"content-length", "accept-ranges", "content-md5", "digest", "content-digest", "repr-digest"}
+
+
+def is_event_stream(headers: Mapping[str, str]) -> bool:
+    return headers.get("content-type", "").lower().startswith("text/event-stream")
+
+
+def is_compressible(status: int, headers: Mapping[str, str], length: int | None) -> bool:
+    media_type = headers.get("content-type", "").partition(";")[0].lower()
+    if (
+        status in (204, 206, 304)
+        or headers.get("content-encoding", "identity").lower() != "identity"
+        or "no-transform" in headers.get("cache-control", "").lower()
+        or any(mark in media_type for mark in _STREAMS + _PACKED)
+    ):
+        return False
+    # Of the answers with no length, only a JSON document is surely not a stream.
+    return "json" in media_type if length is None else length >= MIN_BYTES
+
+
+def gzip_headers(headers: Headers) -> list[tuple[str, str]]:
+    changed = [("Content-Encoding", "gzip")]
+    for name, value in headers:
+        if name.lower() == "etag":
+            changed.append((name, value if value.startswith("W/") else f"W/{value}"))
+        elif name.lower() not in _OUTDATED and name.lower() != "content-encoding":
+            changed.append((name, value))
+    return changed
+
+
+class Gzip:
+    def __init__(self) -> None:
+        self._stream = zlib_ng.compressobj(_LEVEL, zlib_ng.DEFLATED, _GZIP_WRAPPER)
+
+    async def pack(self, piece: bytes, *, last: bool = False) -> bytes:
+        """All of `piece` can be read from the result, so nothing waits in the compressor."""
+        parts = []
+        view = memoryview(piece)
+        for start in range(0, len(piece), SLICE_BYTES):
+            parts.append(self._stream.compress(view[start : start + SLICE_BYTES]))
+            if len(piece) >= SLICE_BYTES // 4:
+                await asyncio.sleep(0)
+        parts.append(self._stream.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH))
+        return b"".join(parts)

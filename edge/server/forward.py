@@ -1,0 +1,154 @@
+"""Carrying an admitted request to the backend, and its answer back."""
+
+import logging
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from cachetools import TTLCache
+
+from edge.gate.admit import Gate, Refused, refuse, too_large
+from edge.gate.encodings import accepted_encodings
+from edge.gate.messages import Admission, error_answer
+from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, UpstreamTimeout
+from edge.policies import Route
+from edge.server.carrier.exchange import Exchange
+from edge.server.compress import Gzip, gzip_headers, is_compressible, is_event_stream
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True, eq=False)
+class Passage:
+    """One request on its way through the server."""
+
+    exchange: Exchange
+    admission: Admission
+    # Until the backend's head arrived, or it failed.
+    upstream_seconds: float | None = None
+    # The code of the backend's failure, if it failed.
+    failure: str | None = None
+    # An event stream, which has no end of its own.
+    endless: bool = False
+
+
+class Forwarder:
+    def __init__(self, gate: Gate, upstream: Upstream) -> None:
+        self._gate = gate
+        self._upstream = upstream
+        self._stopping = False
+        self._logged = TTLCache[str, bool](maxsize=64, ttl=10)
+        self.open: set[Passage] = set()
+
+    async def forward(self, passage: Passage, route: Route) -> None:
+        exchange, admission = passage.exchange, passage.admission
+        request = exchange.request
+        outgoing = Outgoing(
+            request.method, request.target, admission.headers, idle_timeout=route.idle_timeout
+        )
+        self.open.add(passage)
+        try:
+            if exchange.has_body:
+                outgoing.length = exchange.length
+                outgoing.body = await _upload(exchange, route)
+            elif exchange.length == 0:
+                outgoing.body = b""
+            began = time.perf_counter()
+            try:
+                incoming = await self._upstream.send(outgoing)
+            finally:
+                passage.upstream_seconds = time.perf_counter() - began
+            try:
+                await self._relay(passage, route, incoming)
+            finally:
+                incoming.close()
+        # An answer that has begun is left unended, and so the carrier breaks the connection.
+        except Refused as why:
+            refuse(admission, why)
+            if admission.refusal and not exchange.status:
+                exchange.send(admission.refusal)
+        except UpstreamError as error:
+            self._fail(passage, error)
+        finally:
+            self.open.discard(passage)
+
+    async def _relay(self, passage: Passage, route: Route, incoming: Incoming) -> None:
+        exchange, status = passage.exchange, incoming.status
+        headers, present = self._gate.answered(passage.admission, incoming.headers)
+        whole = incoming.whole()
+        if "content-length" in present:
+            length: int | None = int(present["content-length"])
+        else:
+            length = None if whole is None or exchange.request.method == "HEAD" else len(whole)
+        gzip = None
+        if route.compress and is_compressible(status, present, length):
+            if "accept-encoding" not in present.get("vary", "").lower():
+                headers.append(("Vary", "Accept-Encoding"))
+            accepted = accepted_encodings(exchange.request.headers.get("Accept-Encoding", ""))
+            if "gzip" in accepted and exchange.request.method != "HEAD":
+                gzip, headers = Gzip(), gzip_headers(headers)
+                present.pop("content-length", None)
+                whole = None if whole is None else await gzip.pack(whole, last=True)
+                length = None if whole is None else len(whole)
+        exchange.start(status, incoming.reason, headers, length, body=whole, present=present)
+        if exchange.ended:
+            return
+        passage.endless = length is None and is_event_stream(present)
+        # A stream may idle for hours, holding what this frame holds.
+        del headers, present
+        if passage.endless and self._stopping:
+            exchange.hang_up()
+            return
+        while piece := await incoming.read():
+            await exchange.write(await gzip.pack(piece) if gzip else piece)
+        if gzip:
+            await exchange.write(await gzip.pack(b"", last=True))
+        exchange.end()
+
+    def _fail(self, passage: Passage, error: UpstreamError) -> None:
+        if isinstance(error, UpstreamTimeout):
+            status, code, message = 504, "upstream_timeout", "The backend stayed silent for too long."
+        else:
+            status, code, message = 502, "upstream_unavailable", "The backend gave no usable answer."
+        passage.failure = code
+        if str(error) not in self._logged:
+            self._logged[str(error)] = True
+            log.warning("%s on %s: %s", code, passage.admission.id, error)
+        if not passage.exchange.status:
+            passage.exchange.send(error_answer(status, code, message, passage.admission.id))
+
+    def end_streams(self) -> None:
+        """From now on. Their clients reconnect, and reach another replica."""
+        self._stopping = True
+        for passage in list(self.open):
+            if passage.endless:
+                passage.exchange.hang_up()
+
+    async def end_refused(self) -> int:
+        """Break the open requests that today's policy refuses, and count them."""
+        refused = [each for each in list(self.open) if not await self._gate.still_forwards(each.admission)]
+        for passage in refused:
+            if passage in self.open:
+                passage.exchange.abort()
+        return len(refused)
+
+
+async def _upload(exchange: Exchange, route: Route) -> bytes | AsyncIterator[bytes]:
+    """Waits for the first piece, so that a client who sends nothing holds no backend connection."""
+    pieces = exchange.body()
+    first = await anext(pieces, b"")
+    if len(first) > route.max_body:
+        raise too_large(route)
+    if exchange.body_is_read:
+        await anext(pieces, None)
+        return first
+    return _rest_of_upload(first, pieces, route)
+
+
+async def _rest_of_upload(first: bytes, pieces: AsyncIterator[bytes], route: Route) -> AsyncIterator[bytes]:
+    size = len(first)
+    yield first
+    async for piece in pieces:
+        if (size := size + len(piece)) > route.max_body:
+            raise too_large(route)
+        yield piece

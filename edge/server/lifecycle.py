@@ -1,0 +1,169 @@
+"""Starting the server's parts, and stopping them in the reverse order."""
+
+import asyncio
+import logging
+import ssl
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+from edge.gate.address import Proxies
+from edge.gate.admit import Gate
+from edge.gate.build import open_gate
+from edge.gate.recording import Recorder
+from edge.gate.settings import StartError
+from edge.gate.upstream import Upstream
+from edge.logins.identify import Identity
+from edge.pages.answers import Pages
+from edge.server.admin import Admin
+from edge.server.carrier.limits import Limits
+from edge.server.carrier.listener import Listener, bind
+from edge.server.dispatch import Dispatcher
+from edge.server.forward import Forwarder
+from edge.server.metrics import Metrics
+from edge.server.observe import Observer, OnAccess
+from edge.server.pool import Pool
+from edge.server.reload import PolicyFile
+from edge.server.settings import Settings
+
+log = logging.getLogger(__name__)
+logging.getLogger("edge").addHandler(logging.NullHandler())
+
+_ADMIN_LIMITS = Limits(connections=100, head_seconds=5, stall_seconds=10)
+
+
+class Edge:
+    """A running edge, as `start` returns it."""
+
+    port: int
+    url: str
+    admin_port: int | None = None
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._stack = AsyncExitStack()
+        self._closing: asyncio.Task[None] | None = None
+
+    async def _start(
+        self,
+        upstream: Upstream | None,
+        identity: Identity | None,
+        recorder: Recorder | None,
+        on_access: OnAccess | None,
+    ) -> None:
+        settings, stack = self._settings, self._stack
+        tls = _tls(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
+        # Behind a tcp tunnel, X-Forwarded-For is the visitor's own word.
+        proxies = Proxies() if settings.proxy_protocol else None
+        gate = await stack.enter_async_context(open_gate(settings, identity=identity, proxies=proxies))
+        pages = Pages(settings, gate)
+        upstream = upstream or Pool(settings.upstream)
+        stack.push_async_callback(upstream.close)
+        self._forwarder = Forwarder(gate, upstream)
+        self._files = _follow_policies(settings, gate, pages, self._forwarder)
+        for file in self._files:
+            stack.push_async_callback(file.close)
+
+        observer = Observer(on_access)
+        self._listener = Listener(
+            bind(settings.host, settings.port),
+            Dispatcher(gate, pages, self._forwarder, observer, recorder),
+            Limits(settings.max_connections, settings.head_timeout, settings.stall_timeout),
+            tls=tls,
+            sends_proxy_header=Proxies(settings.trusted_proxy if settings.proxy_protocol else ()).trusts,
+            on_refusal=observer.dismissed,
+        )
+        stack.push_async_callback(self._listener.close)
+        self.port = self._listener.port
+        self.url = _url("https" if tls else "http", settings.host, self.port)
+
+        metrics = Metrics(settings, gate, pages, observer, self._forwarder, self._listener, self._files)
+        self._admin = Admin(pages, metrics)
+        if settings.admin_port is not None:
+            admin = Listener(
+                bind(settings.admin_host or settings.host, settings.admin_port), self._admin, _ADMIN_LIMITS
+            )
+            stack.push_async_callback(admin.close)
+            self.admin_port = admin.port
+
+    def reload(self) -> None:
+        """Read the policy files now, instead of within a second."""
+        for file in self._files:
+            file.reload_soon()
+
+    async def drain(self) -> None:
+        """Stop being ready, end the streams, give the other requests the grace period, and close."""
+        self._admin.ready = False
+        self._forwarder.end_streams()
+        await self._listener.drain(self._settings.grace)
+        await self.close()
+
+    async def close(self) -> None:
+        """Stop now, ending whatever is open. May be called again."""
+        if self._closing is None:
+            self._forwarder.end_streams()
+            self._closing = asyncio.create_task(self._stack.aclose())
+        await asyncio.shield(self._closing)
+
+    async def __aenter__(self) -> "Edge":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+async def start(
+    settings: Settings,
+    *,
+    on_access: OnAccess | None = None,
+    upstream: Upstream | None = None,
+    identity: Identity | None = None,
+    recorder: Recorder | None = None,
+) -> Edge:
+    """Start an edge on the running loop. Raises `StartError`, having released what it had started."""
+    edge = Edge(settings)
+    try:
+        await edge._start(upstream, identity, recorder, on_access)
+    except BaseException:
+        await edge._stack.aclose()
+        raise
+    return edge
+
+
+def _follow_policies(settings: Settings, gate: Gate, pages: Pages, forwarder: Forwarder) -> list[PolicyFile]:
+    files = [PolicyFile("policy", settings.policy, gate.policy, partial(_enforce, gate, pages, forwarder))]
+    if settings.shadow_policy and (shadow := gate.shadow):
+
+        async def apply(file: PolicyFile) -> None:
+            shadow.policy = file.policy
+
+        files.append(PolicyFile("shadow policy", settings.shadow_policy, shadow.policy, apply))
+    return files
+
+
+async def _enforce(gate: Gate, pages: Pages, forwarder: Forwarder, file: PolicyFile) -> None:
+    pages.reload_error = file.error
+    if gate.policy is not file.policy:
+        gate.policy = file.policy
+        if ended := await forwarder.end_refused():
+            log.info("ended %d open requests that the new policy refuses", ended)
+
+
+def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.set_alpn_protocols(["http/1.1"])
+    try:
+        # Without a password, OpenSSL would prompt for one.
+        context.load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        pem = "they must be a PEM certificate and its own unencrypted key"
+        reason = pem if isinstance(error, ssl.SSLError) else error.strerror
+        raise StartError(
+            f"cannot use the TLS files {certificate} and {key or certificate}: {reason}"
+        ) from error
+    return context
+
+
+def _url(scheme: str, host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"

@@ -1,0 +1,96 @@
+"""The Prometheus metrics. Labels come from the policy and from fixed lists, never from a request."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from edge import __version__
+from edge.gate.admit import Gate
+from edge.gate.rates import SharedRates
+from edge.logins.identify import Logins
+from edge.pages.answers import Pages
+from edge.server.carrier.listener import Listener
+from edge.server.forward import Forwarder
+from edge.server.observe import BUCKET_SECONDS, Observer
+from edge.server.reload import PolicyFile
+from edge.server.settings import Settings
+
+_PREFIX = "hwlab_edge_"
+
+
+@dataclass(eq=False)
+class Metrics(Collector):
+    settings: Settings
+    gate: Gate
+    pages: Pages
+    observer: Observer
+    forwarder: Forwarder
+    listener: Listener
+    files: Sequence[PolicyFile]
+
+    def collect(self) -> Iterable[Metric]:
+        yield from self._traffic()
+        yield from self._policies()
+        yield from self._load()
+
+    def _traffic(self) -> Iterator[Metric]:
+        labels = ("route", "verdict", "status", "code")
+        yield _counter("requests", "Finished requests.", labels, self.observer.requests)
+        name = f"{_PREFIX}upstream_seconds"
+        histogram = HistogramMetricFamily(name, "Time until the backend's answer began.", labels=["route"])
+        for route, timings in self.observer.timings.items():
+            bounds = [*map(str, BUCKET_SECONDS), "+Inf"]
+            buckets = list(zip(bounds, accumulate(timings.counts), strict=True))
+            histogram.add_metric([route], buckets, timings.total)
+        yield histogram
+        if isinstance(logins := self.gate.identity, Logins):
+            checks = {(result,): count for result, count in logins.checks.items()}
+            yield _counter(
+                "login_checks", "Credentials that the cache could not answer for.", ["result"], checks
+            )
+
+    def _policies(self) -> Iterator[Metric]:
+        reloads = {(file.name, "ok"): file.reloads for file in self.files}
+        reloads |= {(file.name, "failed"): file.failures for file in self.files}
+        yield _counter("policy_reloads", "Reloads of a policy file.", ["file", "result"], reloads)
+        good = GaugeMetricFamily(
+            f"{_PREFIX}policy_last_reload_ok", "0 while the file on disk does not load.", labels=["file"]
+        )
+        for file in self.files:
+            good.add_metric([file.name], file.error is None)
+        yield good
+        if self.gate.shadow:
+            labels = ("route", "verdict", "shadow")
+            help_text = "Requests that the shadow policy would treat differently."
+            yield _counter("shadow_disagreements", help_text, labels, self.gate.shadow.disagreements)
+        names = ["version", "revision", "policy", "bundle"]
+        info = GaugeMetricFamily(f"{_PREFIX}info", "What this replica runs.", labels=names)
+        values = [__version__, self.settings.revision, self.gate.policy.digest, self.pages.bundle.digest]
+        info.add_metric(values, 1)
+        yield info
+
+    def _load(self) -> Iterator[Metric]:
+        streams = sum(passage.endless for passage in self.forwarder.open)
+        yield _gauge("connections", "Open client connections.", len(self.listener.connections))
+        yield _gauge("max_connections", "The limit on client connections.", self.settings.max_connections)
+        yield _gauge("requests_in_flight", "Requests open at the backend.", len(self.forwarder.open))
+        yield _gauge("streams", "Open event streams.", streams)
+        if isinstance(self.gate.rates, SharedRates):
+            yield _gauge(
+                "rate_store_up", "0 while rates are counted per process instead.", self.gate.rates.up
+            )
+
+
+def _gauge(name: str, help_text: str, value: float) -> Metric:
+    return GaugeMetricFamily(_PREFIX + name, help_text, value)
+
+
+def _counter(name: str, help_text: str, labels: Sequence[str], counts: Mapping[Any, int]) -> Metric:
+    family = CounterMetricFamily(_PREFIX + name, help_text, labels=labels)
+    for values, count in counts.items():
+        family.add_metric([str(value) for value in values], count)
+    return family

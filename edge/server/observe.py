@@ -1,0 +1,76 @@
+"""What is noted of each request: one access entry, and the counts behind the metrics."""
+
+import time
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from edge.gate.printable import printable_path
+from edge.server.forward import Passage
+
+# Called on the event loop with each access entry; it must not block.
+OnAccess = Callable[[dict[str, object]], None]
+
+BUCKET_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0)
+# nginx's number for a client that left before any answer.
+CLIENT_LEFT = 499
+
+
+@dataclass(slots=True)
+class Timings:
+    counts: list[int] = field(default_factory=lambda: [0] * (len(BUCKET_SECONDS) + 1))
+    total: float = 0.0
+
+
+class Observer:
+    """Plain numbers, turned into metrics on a scrape: prometheus-client's own take a lock on every update."""
+
+    def __init__(self, on_access: OnAccess | None) -> None:
+        self._on_access = on_access
+        # By route, verdict, status and error code.
+        self.requests = Counter[tuple[str, str, int, str]]()
+        self.timings: dict[str, Timings] = {}
+
+    def finished(self, passage: Passage) -> None:
+        exchange, admission = passage.exchange, passage.admission
+        decision, caller, request = admission.decision, admission.caller, exchange.request
+        route = decision.route.id if decision.route else None
+        status = exchange.status or CLIENT_LEFT
+        code = passage.failure or decision.code
+        self.requests[route or "none", decision.verdict, status, code or ""] += 1
+        if (seconds := passage.upstream_seconds) is not None and route:
+            if (timings := self.timings.get(route)) is None:
+                timings = self.timings[route] = Timings()
+            timings.counts[bisect_left(BUCKET_SECONDS, seconds)] += 1
+            timings.total += seconds
+        if self._on_access is None:
+            return
+        entry: dict[str, object] = {
+            "time": datetime.now(UTC),
+            "requestId": admission.id,
+            "method": request.method,
+            "path": printable_path(request.target),
+            "status": status,
+            "route": route,
+            "verdict": decision.verdict,
+            "code": code,
+            "actorId": caller.id if caller else None,
+            "client": admission.client,
+            "bytes": exchange.sent,
+            "whole": exchange.ended,
+            "durationMs": int((time.perf_counter() - exchange.started) * 1e6) / 1000,
+            "upstreamMs": None if seconds is None else int(seconds * 1e6) / 1000,
+        }
+        if admission.shadow:
+            entry["shadow"] = admission.shadow
+        self._on_access(entry)
+
+    def dismissed(self, request_id: str, client: str, status: int, code: str) -> None:
+        """The carrier refused a connection that held no usable request."""
+        self.requests["none", "refuse", status, code] += 1
+        if self._on_access is not None:
+            unknown = dict.fromkeys(("method", "path", "route", "actorId", "durationMs", "upstreamMs"))
+            known = {"status": status, "verdict": "refuse", "code": code, "client": client}
+            self._on_access({"time": datetime.now(UTC), "requestId": request_id, **unknown, **known})

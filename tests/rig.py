@@ -1,0 +1,114 @@
+"""The real commands, run as processes."""
+
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+EDGE = str(Path(sys.executable).with_name("hwlab-edge"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.03)
+    return value
+
+
+class Process:
+    """A command that prints its address once it listens. It keeps its port through a restart."""
+
+    ready = "listening on"
+
+    def __init__(self, *arguments, env=None, command=(EDGE,)):
+        self.arguments = [*command, *map(str, arguments)]
+        self.env = env
+        self.port = 0
+        self.process = None
+
+    def __enter__(self):
+        self._folder = tempfile.TemporaryDirectory()
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop(signal.SIGINT)
+        self._folder.cleanup()
+
+    def start(self):
+        port = [] if "--port" in self.arguments else ["--port", str(self.port)]
+        with self._file("out").open("wb") as out, self._file("err").open("wb") as err:
+            self.process = subprocess.Popen([*self.arguments, *port], stdout=out, stderr=err, env=self.env)
+        wait_for(lambda: self.ready in self.stdout + self.stderr or self.process.poll() is not None)
+        assert self.process.poll() is None, self.stderr
+        self.url, port = re.search(r"(https?://[^\s\"]+?:(\d+))", self.stdout).groups()
+        self.port = int(port)
+
+    def stop(self, how=signal.SIGTERM):
+        """The exit status."""
+        if self.process is None:
+            return None
+        self.process.send_signal(how)
+        try:
+            return self.process.wait(30)
+        finally:
+            self.process.kill()
+
+    def restart(self, how=signal.SIGTERM):
+        self.stop(how)
+        self.start()
+
+    def _file(self, name):
+        return Path(self._folder.name) / name
+
+    @property
+    def stdout(self):
+        return self._file("out").read_text("utf-8", "replace")
+
+    @property
+    def stderr(self):
+        return self._file("err").read_text("utf-8", "replace")
+
+
+class Serve(Process):
+    def __init__(self, upstream, *flags, **more):
+        super().__init__("serve", "--upstream", upstream, *flags, **more)
+
+    @property
+    def admin_port(self):
+        return int(re.search(r'"adminPort": (\d+)', self.stdout)[1])
+
+
+class Demo(Process):
+    ready = "Ctrl-C stops it"
+
+    def __init__(self, data_dir, *flags, **more):
+        super().__init__("demo", "--data-dir", data_dir, *flags, **more)
+
+    @property
+    def users(self):
+        """The admin first."""
+        name, password, key = re.search(
+            r"Username: (\S+)\s+Password: (\S+)\s+API key: +(\S+)", self.stdout
+        ).groups()
+        rows = [
+            (name, "admin", password, key),
+            *re.findall(r"(?m)^  (\S+)  (\S+)  (\S+)  (hwl_\S+)$", self.stdout),
+        ]
+        return [SimpleNamespace(username=n, role=r, password=p, api_key=k) for n, r, p, k in rows]
