@@ -1,0 +1,133 @@
+"""The built-in backend's flags, for every command that starts it."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import click
+
+if TYPE_CHECKING:
+    from edge.devapi import ModelEndpoint, OidcClient
+
+KEY_VARIABLE = "HWLAB_EDGE_MODEL_KEY"
+MAX_SECRET = 16 * 1024
+
+
+def _address(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if not value:
+        return None
+    try:
+        parts = urlsplit(value.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or parts.username or parts.query or parts.fragment:
+        raise click.BadParameter("give an http:// or https:// address, with no credentials and no query")
+    return parts.geturl().rstrip("/").removesuffix("/chat/completions")
+
+
+def _number(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if math.isnan(value):  # which passes every range
+        raise click.BadParameter("give a number")
+    return value
+
+
+def _one_secret(text: str, hint: str | None = None) -> str:
+    if len(text) > MAX_SECRET or not re.fullmatch(r"[ -~]+", text.strip()):
+        raise click.BadParameter("it must hold the secret alone, as one line of ASCII", param_hint=hint)
+    return text.strip()
+
+
+def _secret_file(context: click.Context, parameter: click.Parameter, path: Path | None) -> str | None:
+    if path is None:
+        return None
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return _one_secret(file.read(MAX_SECRET + 1))
+    except UnicodeDecodeError:
+        raise click.BadParameter(f"{path} is not UTF-8; save it as UTF-8") from None
+    except OSError as error:
+        raise click.BadParameter(f"cannot read {path}: {error.strerror}") from None
+
+
+def _flag(name: str, help: str, **settings: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    variable = f"HWLAB_EDGE_{name.upper().replace('-', '_')}"
+    return click.option(f"--{name}", envvar=variable, show_envvar=True, help=help, **settings)
+
+
+_FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE", "callback": _secret_file}
+_FLAGS = (
+    _flag(
+        "pace",
+        "Multiply the scripted agent's and the pods' delays by this.",
+        type=click.FloatRange(0, 1000),
+        default=1.0,
+        metavar="FACTOR",
+        callback=_number,
+    ),
+    _flag("model-url", "An OpenAI-compatible service, for real turns.", metavar="URL", callback=_address),
+    _flag("model", "The model to ask there.", metavar="NAME"),
+    _flag("model-key-file", f"A file with its key; or put the key in {KEY_VARIABLE}.", **_FILE),
+    _flag("oidc-issuer", "An OpenID provider to sign in with.", metavar="URL", callback=_address),
+    _flag("oidc-client-id", "Our client id there.", metavar="ID"),
+    _flag("oidc-client-secret-file", "A file with the client's secret, if it has one.", **_FILE),
+    _flag(
+        "login-seconds",
+        "How long a sign-in lasts; by default, 24 hours.",
+        type=click.FloatRange(0, 365 * 86400, min_open=True),
+        default=86400.0,
+        metavar="N",
+        callback=_number,
+    ),
+)
+
+
+def _model(url: str | None, name: str | None, key: str | None) -> ModelEndpoint | None:
+    from edge.devapi import ModelEndpoint
+
+    if not (url or name or key):
+        return None
+    if not (url and name):
+        raise click.UsageError("A model needs both --model-url and --model.")
+    if not key and (text := os.environ.get(KEY_VARIABLE)):
+        key = _one_secret(text, KEY_VARIABLE)
+    return ModelEndpoint(url, name, key)
+
+
+def _oidc(issuer: str | None, client_id: str | None, secret: str | None) -> OidcClient | None:
+    from edge.devapi import OidcClient
+
+    if not (issuer or client_id or secret):
+        return None
+    if not (issuer and client_id):
+        raise click.UsageError("OIDC needs both --oidc-issuer and --oidc-client-id.")
+    return OidcClient(issuer, client_id, secret)
+
+
+def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags to a command, and hand them to it as one argument, `backend: Options`."""
+
+    @functools.wraps(command)
+    def with_backend(*arguments: Any, **flags: Any) -> Any:
+        from edge.devapi import Options  # late, so that `--help` does not load the backend
+
+        take = flags.pop
+        backend = Options(
+            pace=take("pace"),
+            model=_model(take("model_url"), take("model"), take("model_key_file")),
+            oidc=_oidc(take("oidc_issuer"), take("oidc_client_id"), take("oidc_client_secret_file")),
+            login_seconds=take("login_seconds"),
+        )
+        return command(*arguments, backend=backend, **flags)
+
+    decorated: Callable[..., Any] = with_backend
+    for flag in reversed(_FLAGS):
+        decorated = flag(decorated)
+    return decorated

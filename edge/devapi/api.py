@@ -1,0 +1,102 @@
+"""The one handler: a request's bytes in, an answer's bytes out."""
+
+import inspect
+import logging
+import sqlite3
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote
+
+from pydantic import ValidationError
+
+from edge.devapi import accounts
+from edge.devapi.agents.runner import Runner
+from edge.devapi.database import FILE_NAME, Database
+from edge.devapi.options import BackendError, Options
+from edge.devapi.presence import Presence
+from edge.devapi.routes import ROUTES
+from edge.devapi.routes.table import Body, Call, Route, invalid, is_form
+from edge.devapi.wire import MAX_BODY, Answer, Refusal
+
+log = logging.getLogger(__name__)
+
+DEFAULTS = Options()
+
+
+class CloudApi:
+    """cloud-api on a data folder. Use it from one thread, whose event loop also runs its turns."""
+
+    def __init__(self, data_dir: Path, options: Options = DEFAULTS) -> None:
+        self._options = options
+        try:
+            with ExitStack() as opened:
+                data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._db = Database(data_dir / FILE_NAME)
+                opened.callback(self._db.close)
+                with self._db.transaction():
+                    accounts.seed(self._db)
+                    presence = Presence(data_dir / "processes")
+                    opened.callback(presence.close)
+                self._runner = Runner(self._db, presence, options)
+                self._runner.interrupt_orphans()
+                self.accounts = accounts.seeded_accounts(self._db)
+                self._opened = opened.pop_all()
+        except FileExistsError as error:
+            raise BackendError(f"cannot keep data in {error.filename}: it is not a folder") from error
+        except OSError as error:
+            raise BackendError(f"cannot keep data in {data_dir}: {error.strerror}") from error
+        except sqlite3.Error as error:
+            raise BackendError(f"cannot open {data_dir / FILE_NAME}: {error}") from error
+
+    async def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes = b"") -> Answer:
+        """Answer one request. `target` is the path and the query, as in a request line."""
+        path, _, query = target.encode(errors="replace").decode().partition("?")
+        segments = [unquote(segment) for segment in path.removesuffix("/").split("/")]
+        matches = {
+            route.method: (route, values) for route in ROUTES if (values := route.match(segments)) is not None
+        }
+        operation = f"{method} {path}"
+        if not matches:
+            return Refusal(404, "not_found", "cloud-api has no such route.").answer(operation)
+        if (match := matches.get("GET" if method == "HEAD" else method)) is None:
+            allowed = ", ".join(matches)
+            answer = Refusal(405, "method_not_allowed", f"This route takes {allowed}.").answer(operation)
+            return replace(answer, headers=[*answer.headers, ("Allow", allowed)])
+        lowered = {name.lower(): value for name, value in headers.items()}
+        call = Call(self._db, self._options, self._runner, lowered, match[1], dict(parse_qsl(query)))
+        try:
+            return await self._dispatch(match[0], call, body)
+        except Refusal as refusal:
+            return refusal.answer(operation)
+        except sqlite3.DatabaseError as error:
+            log.error("the database failed: %s", error)
+            return Refusal(503, "storage_unavailable", f"The database failed: {error}.").answer(operation)
+
+    async def _dispatch(self, route: Route, call: Call, body: bytes) -> Answer:
+        if not route.public:
+            _ = call.user  # refuses a stranger before anything else is looked at
+            self._runner.interrupt_orphans()
+        if len(body) > MAX_BODY:
+            raise Refusal(413, "body_too_large", f"A request's body may have {MAX_BODY >> 20} MiB.")
+        form = route.form and is_form(call.headers)
+        arguments = [_parse(route.body, body, form=form)] if route.body else []
+        with self._db.transaction(writes=route.method != "GET"):
+            answer = route.handler(call, *arguments)
+        return await answer if inspect.isawaitable(answer) else answer
+
+    async def close(self) -> None:
+        """Mark this process's running turns as interrupted, and let go of the folder. Safe to repeat."""
+        if not self._runner.closed:
+            with self._opened:
+                await self._runner.close()
+
+
+def _parse(shape: type[Body], body: bytes, *, form: bool) -> Body:
+    try:
+        if form:
+            return shape.model_validate(dict(parse_qsl(body.decode(errors="replace"))))
+        return shape.model_validate_json(body or b"{}")
+    except ValidationError as error:
+        raise invalid(error) from None

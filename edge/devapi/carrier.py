@@ -1,0 +1,91 @@
+"""The handler on a loopback port. aiohttp is loaded only when a port is opened."""
+
+from __future__ import annotations
+
+import os
+from contextlib import aclosing, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edge.devapi.api import DEFAULTS, CloudApi
+from edge.devapi.options import BackendError, Options
+from edge.devapi.wire import MAX_BODY, Refusal
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+HOST = "127.0.0.1"
+MAX_HEADER = 64 * 1024  # above the edge's own limit, so that what it lets through arrives
+
+
+class Backend:
+    """A running built-in backend."""
+
+    def __init__(self, api: CloudApi, runner: web.ServerRunner) -> None:
+        self._api, self._runner, self._closed = api, runner, False
+        self.accounts = api.accounts
+        self.port: int = runner.addresses[0][1]
+        self.url = f"http://{HOST}:{self.port}"
+
+    async def close(self) -> None:
+        """Stop listening, end open streams, then close the data folder. Safe to repeat."""
+        if not self._closed:
+            self._closed = True
+            await self._runner.cleanup()
+            await self._api.close()
+
+
+async def start_backend(data_dir: Path, *, port: int = 0, options: Options = DEFAULTS) -> Backend:
+    from aiohttp import web
+
+    api = CloudApi(data_dir, options)
+    server = web.Server(
+        partial(_carry, api),
+        handler_cancellation=True,
+        access_log=None,
+        auto_decompress=False,
+        max_line_size=MAX_HEADER,
+        max_field_size=MAX_HEADER,
+    )
+    runner = web.ServerRunner(server, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, HOST, port).start()
+    except OSError as error:
+        await runner.cleanup()
+        await api.close()
+        reason = os.strerror(error.errno or 0)
+        raise BackendError(f"the backend cannot listen on {HOST}:{port}: {reason}") from error
+    return Backend(api, runner)
+
+
+async def _carry(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse:
+    from aiohttp import web
+
+    headers = {**request.headers, "Cookie": "; ".join(request.headers.getall("Cookie", ()))}
+    try:
+        answer = await api.handle(request.method, request.raw_path, headers, await _read(request))
+    except (web.RequestPayloadError, ConnectionError):
+        answer = Refusal(400, "invalid_request", "The body did not arrive whole.").answer(request.method)
+    if answer.stream is None:
+        return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
+    response = web.StreamResponse(status=answer.status, headers=answer.headers)
+    async with aclosing(answer.stream) as chunks:
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            if request.method != "HEAD":
+                async for chunk in chunks:
+                    await response.write(chunk)
+    return response
+
+
+async def _read(request: web.BaseRequest) -> bytes:
+    """The body, or just enough of one that is too large for the handler to refuse it."""
+    if request.headers.get("Expect", "").lower() == "100-continue":
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        request.writer.output_size = 0  # or aiohttp would take the answer as already begun
+    body = bytearray()
+    while len(body) <= MAX_BODY and (chunk := await request.content.readany()):
+        body += chunk
+    return bytes(body)

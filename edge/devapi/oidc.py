@@ -1,0 +1,170 @@
+"""The OpenID Connect code flow with PKCE (OpenID Connect Core 3.1, RFC 7636), as a relying party."""
+
+import base64
+import hashlib
+import secrets
+from sqlite3 import Row
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote_plus, urlencode
+
+from pydantic import BaseModel, Field, ValidationError
+
+from edge.devapi import accounts
+from edge.devapi.database import Database
+from edge.devapi.fetch import Unreachable, fetch
+from edge.devapi.options import OidcClient
+from edge.devapi.wire import Json, now
+
+FLOW_SECONDS = 900
+MAX_FLOWS = 10_000
+SILENCE_SECONDS = 10
+ALGORITHMS = ["RS256", "PS256", "ES256", "EdDSA"]
+
+_Shape = TypeVar("_Shape", bound=BaseModel)
+_Url = Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
+
+
+class OidcFailure(Exception):
+    """`code` is for the browser's address; the message is for the operator's log."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class _Provider(BaseModel):
+    issuer: str
+    authorization_endpoint: _Url
+    token_endpoint: _Url
+    jwks_uri: _Url
+
+
+class _Tokens(BaseModel):
+    id_token: str
+
+
+class _Keys(BaseModel):
+    keys: list[Json]
+
+
+class _Roles(BaseModel):
+    roles: list[str] = []
+
+
+class Identity(_Roles):
+    iss: str
+    sub: str = Field(min_length=1)
+    nonce: str
+    azp: str | None = None
+    preferred_username: str | None = None
+    name: str | None = None
+    realm_access: _Roles = _Roles()  # where Keycloak puts roles
+
+
+async def _ask(shape: type[_Shape], method: str, url: str, **request: Any) -> _Shape:
+    try:
+        status, body = await fetch(method, url, SILENCE_SECONDS, **request)
+        if status != 200:
+            code = "oidc_failed" if method == "POST" and status < 500 else "oidc_unavailable"
+            raise OidcFailure(code, f"{url} answered {status}")
+        return shape.model_validate_json(body)
+    except Unreachable as error:
+        raise OidcFailure("oidc_unavailable", f"{url}: {error}") from error
+    except ValidationError:
+        raise OidcFailure("oidc_unavailable", f"{url} did not answer as an OpenID provider does") from None
+
+
+async def _discover(client: OidcClient) -> _Provider:
+    issuer = client.issuer.rstrip("/")
+    provider = await _ask(_Provider, "GET", f"{issuer}/.well-known/openid-configuration")
+    if provider.issuer.rstrip("/") != issuer:
+        raise OidcFailure("oidc_unavailable", f"the provider calls itself {provider.issuer!r}, not {issuer}")
+    return provider
+
+
+async def begin(db: Database, client: OidcClient, redirect_uri: str, return_to: str) -> tuple[Row, str]:
+    """A new flow, and the provider's address to send the browser to."""
+    endpoint = (await _discover(client)).authorization_endpoint
+    randoms = {name: secrets.token_urlsafe(32) for name in ("state", "browser", "verifier", "nonce")}
+    with db.transaction():
+        db.run(
+            "DELETE FROM oidc_flows "
+            "WHERE expires_at <= ? OR rowid <= (SELECT max(rowid) FROM oidc_flows) - ?",
+            now(),
+            MAX_FLOWS,
+        )
+        addresses = {"redirect_uri": redirect_uri, "return_to": return_to}
+        flow = db.insert("oidc_flows", expires_at=now(plus=FLOW_SECONDS), **addresses, **randoms)
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(flow["verifier"].encode()).digest()).rstrip(b"=")
+    query = {
+        "response_type": "code",
+        "client_id": client.client_id,
+        "redirect_uri": redirect_uri,
+        "scope": "openid profile",
+        "state": flow["state"],
+        "nonce": flow["nonce"],
+        "code_challenge": challenge.decode(),
+        "code_challenge_method": "S256",
+    }
+    return flow, f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
+
+
+def take_flow(db: Database, state: str, browsers: list[str]) -> Row | None:
+    """A flow can be finished once, and only by the browser that began it."""
+    with db.transaction():
+        flow = db.one("SELECT * FROM oidc_flows WHERE state = ? AND expires_at > ?", state, now())
+        if flow is None or accounts.digest(flow["browser"]) not in map(accounts.digest, browsers):
+            return None
+        db.run("DELETE FROM oidc_flows WHERE state = ?", state)
+        return flow
+
+
+async def redeem(client: OidcClient, flow: Row, code: str) -> Identity:
+    provider = await _discover(client)
+    form = {
+        "grant_type": "authorization_code",
+        "code": code,
+        "redirect_uri": flow["redirect_uri"],
+        "code_verifier": flow["verifier"],
+        "client_id": client.client_id,
+    }
+    headers = {}
+    if client.client_secret:
+        # RFC 6749 2.3.1: each half is form-encoded before the two are joined.
+        pair = f"{quote_plus(client.client_id)}:{quote_plus(client.client_secret)}"
+        headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+    tokens = await _ask(_Tokens, "POST", provider.token_endpoint, data=form, headers=headers)
+    keys = await _ask(_Keys, "GET", provider.jwks_uri)
+    return verify(tokens.id_token, keys.keys, provider.issuer, client.client_id, flow["nonce"])
+
+
+def verify(token: str, keys: list[Json], issuer: str, client_id: str, nonce: str) -> Identity:
+    import jwt  # loads cryptography, which nothing else here needs
+
+    try:
+        key_id, key_set = jwt.get_unverified_header(token).get("kid"), jwt.PyJWKSet(keys)
+        claims = jwt.decode(
+            token,
+            (key_set[key_id] if key_id else key_set.keys[0]).key,
+            ALGORITHMS,
+            issuer=issuer,
+            audience=client_id,
+            leeway=30,
+            options={"require": ["exp", "iat", "sub"]},
+        )
+        identity = Identity.model_validate(claims)
+    except (jwt.PyJWTError, KeyError, TypeError, ValidationError) as error:
+        raise OidcFailure("oidc_failed", f"the ID token was refused ({type(error).__name__})") from None
+    if identity.nonce != nonce or identity.azp not in (None, client_id):
+        raise OidcFailure("oidc_failed", "the ID token was made for another sign-in")
+    return identity
+
+
+def user_of(db: Database, identity: Identity) -> Row:
+    """Found by issuer and subject, never by name: the provider's `admin` is not the seeded one."""
+    username = identity.preferred_username or identity.sub
+    role = "admin" if "admin" in (*identity.roles, *identity.realm_access.roles) else "user"
+    names = {"username": username, "display_name": identity.name or username, "role": role}
+    db.update("users", {"issuer": identity.iss, "subject": identity.sub}, **names)
+    user = db.one("SELECT * FROM users WHERE issuer = ? AND subject = ?", identity.iss, identity.sub)
+    return user or accounts.add_user(db, **names, issuer=identity.iss, subject=identity.sub)

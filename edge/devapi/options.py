@@ -1,0 +1,53 @@
+"""What the built-in backend can be told at its start."""
+
+from dataclasses import dataclass, field
+
+
+class BackendError(Exception):
+    """The backend cannot start. The message names the cause."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelEndpoint:
+    """An OpenAI-compatible service. `url` is the part before `/chat/completions`."""
+
+    url: str
+    model: str
+    key: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class OidcClient:
+    """Our registration with an OpenID provider. Without a secret it is a public client."""
+
+    issuer: str
+    client_id: str
+    client_secret: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    id: str
+    label: str
+    provider: str
+    model: str
+    live: bool
+
+
+SCRIPTED = Profile("scripted", "Scripted agent", "fixture", "scripted", live=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    pace: float = 1.0  # multiplies every simulated delay
+    model: ModelEndpoint | None = None
+    oidc: OidcClient | None = None
+    login_seconds: float = 24 * 3600
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        """The provider profiles on offer, the default first."""
+        if self.model is None:
+            return {SCRIPTED.id: SCRIPTED}
+        real = Profile("model", self.model.model, "openai-compatible", self.model.model, live=True)
+        return {real.id: real, SCRIPTED.id: SCRIPTED}

@@ -1,0 +1,39 @@
+"""Which processes that share a data folder are still alive.
+
+Each holds a lock on a file of its own. The system drops the lock when the process dies, however it dies, so
+there is no heartbeat to miss and no process id to be reused. SQLite supplies the lock on every platform.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from edge.devapi.wire import new_id
+
+
+class Presence:
+    """Make it inside a write transaction, so that no sweep meets a file that is not locked yet."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self._folder = folder
+        for path in folder.glob("process_*"):
+            if not self.is_alive(path.name):
+                path.unlink(missing_ok=True)
+        self.process_id = new_id("process")
+        self._lock = sqlite3.connect(folder / self.process_id, isolation_level=None)
+        self._lock.execute("PRAGMA journal_mode = OFF")
+        self._lock.execute("BEGIN EXCLUSIVE")
+
+    def is_alive(self, process_id: str) -> bool:
+        address = f"{(self._folder / process_id).absolute().as_uri()}?mode=ro"
+        try:
+            with closing(sqlite3.connect(address, uri=True, timeout=0)) as probe:
+                probe.execute("SELECT count(*) FROM sqlite_master")
+        except sqlite3.OperationalError as error:
+            return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+        return False
+
+    def close(self) -> None:
+        self._lock.close()
+        (self._folder / self.process_id).unlink(missing_ok=True)

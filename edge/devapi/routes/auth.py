@@ -1,0 +1,134 @@
+"""Signing in and out."""
+
+import logging
+import math
+import re
+from urllib.parse import quote, urlsplit
+
+from edge.devapi import accounts, oidc
+from edge.devapi.options import OidcClient
+from edge.devapi.routes.table import LOGIN_COOKIE, Body, Call, Routes, is_form
+from edge.devapi.wire import Answer, Json, Refusal, json_answer, redirect
+
+log = logging.getLogger(__name__)
+routes = Routes()
+
+CALLBACK = "/auth/oidc/callback"
+MAX_RETURN_ADDRESS = 2000
+
+
+class SignIn(Body):
+    username: str = ""
+    password: str = ""
+    return_to: str | None = None
+
+
+@routes.add("GET", "/auth/session", public=True)
+def get_login(call: Call) -> Answer:
+    """Who the cookie or API key belongs to, and how one can sign in."""
+    return json_answer(_login_view(call, call.caller))
+
+
+@routes.add("POST", "/auth/login", 200, 303, public=True, form=True)
+def sign_in(call: Call, body: SignIn) -> Answer:
+    """Sign in with a password. A form is answered with a redirect."""
+    user = accounts.by_password(call.db, body.username, body.password)
+    if user is None:
+        if is_form(call.headers):
+            return redirect(_return_address(body.return_to, "invalid_credentials"))
+        raise Refusal(401, "invalid_credentials", "The username or the password is wrong.")
+    caller, token = accounts.start_login(call.db, user, call.options.login_seconds)
+    cookie = _cookie(call, LOGIN_COOKIE, token, call.options.login_seconds)
+    if is_form(call.headers):
+        return redirect(_return_address(body.return_to), 303, cookie)
+    return json_answer(_login_view(call, caller), 200, cookie)
+
+
+@routes.add("POST", "/auth/logout", public=True)
+def sign_out(call: Call) -> Answer:
+    """Revoke the cookie."""
+    for token in call.cookies(LOGIN_COOKIE):
+        accounts.end_login(call.db, token)
+    return json_answer({"ok": True}, 200, _cookie(call, LOGIN_COOKIE, "", 0))
+
+
+@routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo",))
+async def begin_oidc(call: Call) -> Answer:
+    """Send the browser to the OpenID provider."""
+    return_to = _return_address(call.query.get("returnTo"))
+    try:
+        flow, address = await oidc.begin(call.db, _client(call), _origin(call) + CALLBACK, return_to)
+    except oidc.OidcFailure as failure:
+        return _oidc_failed(failure, return_to)
+    cookie = _cookie(call, _flow_cookie(flow["state"]), flow["browser"], oidc.FLOW_SECONDS, CALLBACK)
+    return redirect(address, 302, cookie)
+
+
+@routes.add("GET", CALLBACK, 303, public=True, query=("code", "state", "error"))
+async def finish_oidc(call: Call) -> Answer:
+    """Finish signing in, and return to the page that was asked for."""
+    client, state = _client(call), call.query.get("state", "")
+    flow = oidc.take_flow(call.db, state, call.cookies(_flow_cookie(state)))
+    if flow is None:
+        return redirect(_return_address("/", "oidc_expired"))
+    spent = _cookie(call, _flow_cookie(state), "", 0, CALLBACK)
+    try:
+        if error := call.query.get("error"):
+            code = "oidc_denied" if error == "access_denied" else "oidc_failed"
+            raise oidc.OidcFailure(code, f"the provider said {error[:100]!r}")
+        identity = await oidc.redeem(client, flow, call.query.get("code", ""))
+    except oidc.OidcFailure as failure:
+        return _oidc_failed(failure, flow["return_to"], spent)
+    with call.db.transaction():
+        _, token = accounts.start_login(call.db, oidc.user_of(call.db, identity), call.options.login_seconds)
+    cookie = _cookie(call, LOGIN_COOKIE, token, call.options.login_seconds)
+    return redirect(flow["return_to"], 303, cookie, spent)
+
+
+def _login_view(call: Call, caller: accounts.Caller | None) -> Json:
+    has_oidc, admin = call.options.oidc is not None, caller and caller.user["role"] == "admin"
+    return {
+        "authenticated": caller is not None,
+        "actor": caller and accounts.actor(caller.user),
+        "authMethod": caller and caller.method,
+        "expiresAt": caller and caller.expires_at,
+        "oidc": {"enabled": has_oidc, "loginUrl": "/auth/oidc/login" if has_oidc else None},
+        "capabilities": ["admin.users", "device-pods.admin"] if admin else [],
+    }
+
+
+def _client(call: Call) -> OidcClient:
+    if call.options.oidc is None:
+        raise Refusal(404, "oidc_not_configured", "No OpenID provider is set; sign in with a password.")
+    return call.options.oidc
+
+
+def _oidc_failed(failure: oidc.OidcFailure, return_to: str, *headers: tuple[str, str]) -> Answer:
+    log.warning("OIDC sign-in failed: %s", failure)
+    return redirect(_return_address(return_to, failure.code), 303, *headers)
+
+
+def _flow_cookie(state: str) -> str:
+    """A cookie for each flow, so that two tabs can sign in at once."""
+    return f"hwlab_oidc_{state[:8]}"
+
+
+def _origin(call: Call) -> str:
+    """The address that the browser used, which the edge reports."""
+    scheme = "https" if call.headers.get("x-forwarded-proto") == "https" else "http"
+    host = call.headers.get("x-forwarded-host") or call.headers.get("host", "")
+    return f"{scheme}://{quote(host, safe=':[]', errors='replace')}"
+
+
+def _cookie(call: Call, name: str, value: str, seconds: float, path: str = "/") -> tuple[str, str]:
+    secure = "; Secure" if _origin(call).startswith("https:") else ""
+    attributes = f"Path={path}; Max-Age={math.ceil(seconds)}; HttpOnly; SameSite=Lax{secure}"
+    return "Set-Cookie", f"{name}={value}; {attributes}"
+
+
+def _return_address(asked: str | None, error: str | None = None) -> str:
+    """A path on our own origin. Browsers read `//host` and `/\\host` as other sites, and skip tabs."""
+    ours = asked and len(asked) <= MAX_RETURN_ADDRESS and re.fullmatch(r"/(?!/)[^\\\x00-\x1f]*", asked)
+    parts = urlsplit(quote(asked, safe="/?#&=%+:@,;") if asked and ours else "/")
+    query = [pair for pair in parts.query.split("&") if pair and not pair.startswith("authError=")]
+    return parts._replace(query="&".join([*query, f"authError={error}"] if error else query)).geturl()

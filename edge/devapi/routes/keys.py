@@ -1,0 +1,81 @@
+"""API keys."""
+
+from sqlite3 import Row
+from typing import Annotated
+
+from pydantic import Field
+
+from edge.devapi import accounts
+from edge.devapi.routes.table import Body, Call, Routes
+from edge.devapi.wire import Answer, Json, Refusal, json_answer, now
+
+routes = Routes()
+
+MAX_KEYS = 100
+
+
+class NewKey(Body):
+    name: Annotated[str, Field(max_length=200, pattern=r"\S")]
+
+
+@routes.add("GET", "/v1/api-keys")
+def list_keys(call: Call) -> Answer:
+    """The caller's keys, the default one first."""
+    keys = call.db.all("SELECT * FROM api_keys WHERE user_id = ? ORDER BY rowid", call.user_id)
+    return json_answer({"ok": True, "keys": [_view(key) for key in keys]})
+
+
+@routes.add("GET", "/v1/api-keys/{keyId}")
+def get_key(call: Call) -> Answer:
+    """One key. `default` names the default key."""
+    return json_answer({"ok": True, "key": _view(_key(call))})
+
+
+@routes.add("POST", "/v1/api-keys", 201)
+def create_key(call: Call, body: NewKey) -> Answer:
+    """Make a key. Only this answer holds its secret."""
+    sql = "SELECT count(*) FROM api_keys WHERE user_id = ? AND revoked_at IS NULL"
+    if call.db.value(sql, call.user_id) >= MAX_KEYS:
+        raise Refusal(409, "too_many_keys", f"You have {MAX_KEYS} active keys; revoke one first.")
+    key, secret = accounts.add_key(call.db, call.user_id, body.name.strip())
+    return json_answer({"ok": True, "key": _view(key, secret)}, 201)
+
+
+@routes.add("POST", "/v1/api-keys/{keyId}/revoke")
+def revoke_key(call: Call) -> Answer:
+    """Revoke a key for good."""
+    key = _key(call)
+    if key["secret"]:
+        raise Refusal(409, "default_key", "The default key cannot be revoked; regenerate it instead.")
+    call.db.update("api_keys", {"id": key["id"]}, revoked_at=key["revoked_at"] or now())
+    return json_answer({"ok": True, "key": _view(_key(call))})
+
+
+@routes.add("POST", "/v1/api-keys/{keyId}/regenerate")
+def regenerate_key(call: Call) -> Answer:
+    """Give a key a new secret. The old one stops working."""
+    key = _key(call)
+    if key["revoked_at"]:
+        raise Refusal(409, "key_revoked", "This key is revoked; create a new one.")
+    secret, columns = accounts.fresh_key(default=bool(key["secret"]))
+    call.db.update("api_keys", {"id": key["id"]}, **columns)
+    return json_answer({"ok": True, "key": _view(_key(call), secret)})
+
+
+def _key(call: Call) -> Row:
+    key_id = call.path["keyId"]
+    sql = "SELECT * FROM api_keys WHERE user_id = ? AND (id = ? OR ? AND secret IS NOT NULL)"
+    if (key := call.db.one(sql, call.user_id, key_id, key_id == "default")) is None:
+        raise Refusal(404, "key_not_found", "You have no API key with this id.")
+    return key
+
+
+def _view(key: Row, secret: str | None = None) -> Json:
+    return {
+        **{name: key[name] for name in ("id", "name", "prefix")},
+        "isDefault": bool(key["secret"]),
+        "status": "revoked" if key["revoked_at"] else "active",
+        "createdAt": key["created_at"],
+        "revokedAt": key["revoked_at"],
+        "secret": secret or key["secret"],
+    }

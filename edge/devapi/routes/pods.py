@@ -1,0 +1,154 @@
+"""Device pods, their jobs and their pins, over REST and JSON-RPC."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from edge.devapi import pods
+from edge.devapi.routes.service import health
+from edge.devapi.routes.table import Body, Call, Name, NewId, Routes, invalid
+from edge.devapi.wire import Answer, Json, Refusal, json_answer, new_id
+
+routes = Routes()
+
+LISTED_JOBS = 50
+
+
+class NewJob(Body):
+    operation: str
+    job_id: NewId | None = None
+    dry_run: bool | None = None
+    params: dict[str, Name] | None = None
+
+
+class PodChoice(Body):
+    pod_id: str
+
+
+class PinAccess(PodChoice):
+    channel: Literal["DO1", "DO2", "DI1", "DI2"]
+    action: Literal["read", "write"]
+    value: bool | None = None
+
+
+class RpcCall(Body):
+    jsonrpc: Literal["2.0"]
+    method: str
+    id: Name | Annotated[int, Field(gt=-(2**53), lt=2**53)] | None = None
+    params: Json | list[Any] | None = None
+
+
+@routes.add("GET", "/v1/device-pods")
+def list_pods(call: Call) -> Answer:
+    """Every pod, with its status, freshness and blocker."""
+    return json_answer(_all_pods(call))
+
+
+@routes.add("GET", "/v1/device-pods/{podId}")
+def get_pod(call: Call) -> Answer:
+    """One pod."""
+    return json_answer(_one_pod(call, call.path["podId"]))
+
+
+@routes.add("GET", "/v1/device-pods/{podId}/status")
+def get_pod_status(call: Call) -> Answer:
+    """One pod's status."""
+    return get_pod(call)
+
+
+@routes.add("POST", "/v1/device-pods/{podId}/jobs", 202)
+def start_job(call: Call, body: NewJob) -> Answer:
+    """Start a job: a dry run, unless `dryRun` is false. A repeat with the same `jobId` starts nothing."""
+    pod, dry_run = pods.get(call.path["podId"]), body.dry_run is not False
+    order = pods.Order(body.job_id or new_id("job"), pod, body.operation, body.params or {}, dry_run)
+    job, duplicate = pods.start_job(call.db, call.user, order, call.options.pace)
+    return json_answer({"ok": True, "duplicate": duplicate, "job": pods.job_view(job)}, 202)
+
+
+@routes.add("GET", "/v1/device-pods/{podId}/jobs")
+def list_jobs(call: Call) -> Answer:
+    """The caller's newest jobs on a pod."""
+    sql = "SELECT * FROM jobs WHERE user_id = ? AND pod_id = ? ORDER BY rowid DESC LIMIT ?"
+    jobs = call.db.all(sql, call.user_id, pods.get(call.path["podId"]).id, LISTED_JOBS)
+    return json_answer({"ok": True, "jobs": [pods.job_view(job) for job in jobs]})
+
+
+@routes.add("GET", "/v1/device-pods/{podId}/jobs/{jobId}")
+def get_job(call: Call) -> Answer:
+    """A job's progress and output."""
+    job = pods.find_job(call.db, call.user, call.path["jobId"])
+    if job is None or job["pod_id"] != call.path["podId"]:
+        raise Refusal(404, "job_not_found", "You have no job with this id on this pod.")
+    return json_answer({"ok": True, "job": pods.job_view(job)})
+
+
+@routes.add("GET", "/v1/hwpod/specs", query=("probe",))
+def list_specs(call: Call) -> Answer:
+    """The pods' specifications. With `probe=1`, a blocked pod does not count as available."""
+    probing = call.query.get("probe") == "1"
+    specs = [
+        {
+            "ok": not (probing and pod.blocker),
+            "status": pod.status if probing else "declared",
+            "name": pod.name,
+            "hwpodId": pod.id,
+            "metadata": {"board": pod.board, "simulated": True},
+            "source": "simulated",
+        }
+        for pod in pods.PODS
+    ]
+    counts = {"count": len(specs), "availableCount": sum(bool(spec["ok"]) for spec in specs)}
+    return json_answer({"ok": True, "status": "completed", **counts, "specs": specs})
+
+
+@routes.add("POST", "/v1/m3/io")
+def access_pin(call: Call, body: PinAccess) -> Answer:
+    """Read a digital channel, or write an output."""
+    return json_answer(_pin(call, body))
+
+
+@routes.add("POST", "/json-rpc", 200, 204)
+def call_procedure(call: Call, body: RpcCall) -> Answer:
+    """One JSON-RPC 2.0 call or notification. Batches are refused."""
+    outcome = _outcome(call, body)
+    if "id" not in body.model_fields_set:
+        return Answer(204)
+    return json_answer({"jsonrpc": "2.0", "id": body.id, **outcome})
+
+
+def _outcome(call: Call, body: RpcCall) -> Json:
+    procedures: dict[str, Callable[[], Json]] = {
+        "system.health": health,
+        "devicePods.list": lambda: _all_pods(call),
+        "devicePods.get": lambda: _one_pod(call, PodChoice.model_validate(body.params).pod_id),
+        "m3.io": lambda: _pin(call, PinAccess.model_validate(body.params)),
+    }
+    if body.method not in procedures:
+        return {"error": {"code": -32601, "message": f"The methods are: {', '.join(procedures)}."}}
+    try:
+        return {"result": procedures[body.method]()}
+    except ValidationError as error:
+        refusal = invalid(error)
+    except Refusal as error:
+        refusal = error
+    code = -32602 if refusal.status == 400 else -32000
+    return {"error": {"code": code, "message": refusal.message, "data": {"code": refusal.code}}}
+
+
+def _all_pods(call: Call) -> Json:
+    views = [pods.pod_view(call.db, pod, call.user) for pod in pods.PODS]
+    return {"ok": True, "simulated": True, "count": len(views), "pods": views}
+
+
+def _one_pod(call: Call, pod_id: str) -> Json:
+    return {"ok": True, "pod": pods.pod_view(call.db, pods.get(pod_id), call.user)}
+
+
+def _pin(call: Call, access: PinAccess) -> Json:
+    writing = access.action == "write"
+    if writing and (access.value is None or access.channel.startswith("DI")):
+        raise Refusal(400, "invalid_request", "A write needs a value, and the channel DO1 or DO2.")
+    pod = pods.get(access.pod_id)
+    value = pods.pin(call.db, call.user, pod, access.channel, access.value if writing else None)
+    return {"ok": True, "simulated": True, "podId": pod.id, "channel": access.channel, "value": value}

@@ -1,0 +1,57 @@
+"""What the service says of itself."""
+
+from dataclasses import asdict
+
+from edge import __version__
+from edge.devapi import accounts
+from edge.devapi.routes.table import Call, Routes
+from edge.devapi.wire import SERVICE_ID, Answer, Json, Refusal, json_answer, now
+
+routes = Routes()
+
+
+def health() -> Json:
+    build = {"serviceId": SERVICE_ID, "version": __version__, "environment": "demo", "builtIn": True}
+    return {"ok": True, "status": "ok", **build, "time": now()}
+
+
+@routes.add("GET", "/v1")
+def get_status(call: Call) -> Answer:
+    """Whether the service is up."""
+    return json_answer(health())
+
+
+@routes.add("GET", "/v1/openapi.json")
+def get_openapi(call: Call) -> Answer:
+    """This document."""
+    from edge.devapi.openapi import openapi_document  # it is made from the table that this module is in
+
+    return json_answer(openapi_document())
+
+
+@routes.add("GET", "/v1/agent/provider-profiles")
+def list_profiles(call: Call) -> Answer:
+    """The provider profiles that a new agent session can use."""
+    profiles = [asdict(profile) for profile in call.options.profiles.values()]
+    return json_answer({"ok": True, "defaultProfile": profiles[0]["id"], "profiles": profiles})
+
+
+@routes.add("GET", "/v1/admin/users")
+def list_users(call: Call) -> Answer:
+    """All users, for an admin. It counts their work and shows none of it."""
+    if call.user["role"] != "admin":
+        raise Refusal(403, "admin_required", "Only an admin may list users.")
+    rows = call.db.all(
+        "SELECT users.*, count(sessions.id) AS total, total(status = 'running') AS running "
+        "FROM users LEFT JOIN sessions ON user_id = users.id GROUP BY users.id ORDER BY users.rowid"
+    )
+    users = [
+        {
+            **accounts.actor(row),
+            "createdAt": row["created_at"],
+            "sessionCount": row["total"],
+            "runningTurnCount": int(row["running"]),
+        }
+        for row in rows
+    ]
+    return json_answer({"ok": True, "users": users})

@@ -1,0 +1,123 @@
+"""What a route is, and what its handler is given."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from sqlite3 import Row
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from edge.devapi import accounts
+from edge.devapi.agents.runner import Runner
+from edge.devapi.database import Database
+from edge.devapi.options import Options
+from edge.devapi.wire import Answer, Refusal
+
+LOGIN_COOKIE = "hwlab_session"
+MAX_MESSAGE = 200_000
+
+NewId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,200}$")]
+Name = Annotated[str, Field(max_length=200)]
+Text = Annotated[str, Field(max_length=MAX_MESSAGE, pattern=r"\S")]
+Revision = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Body(BaseModel):
+    """A request's JSON. Unknown fields are ignored; no value is converted, so "false" is never true."""
+
+    model_config = ConfigDict(alias_generator=to_camel, strict=True, defer_build=True)
+
+
+def invalid(error: ValidationError) -> Refusal:
+    """Names the fields, and never quotes their values: one may be a password."""
+    problems = (f"{'.'.join(map(str, item['loc'])) or 'body'}: {item['msg']}" for item in error.errors()[:10])
+    return Refusal(400, "invalid_request", "; ".join(problems))
+
+
+@dataclass(frozen=True)
+class Call:
+    db: Database
+    options: Options
+    runner: Runner
+    headers: Mapping[str, str]  # names in lower case
+    path: Mapping[str, str]
+    query: Mapping[str, str]
+
+    def cookies(self, name: str) -> list[str]:
+        # By hand, because `http.cookies` gives up at another application's malformed cookie.
+        pairs = (pair.strip().partition("=") for pair in self.headers.get("cookie", "").split(";"))
+        return [value for key, _, value in pairs if key == name]
+
+    @cached_property
+    def caller(self) -> accounts.Caller | None:
+        scheme, _, bearer = self.headers.get("authorization", "").partition(" ")
+        if key := bearer.strip() if scheme.lower() == "bearer" else self.headers.get("x-api-key"):
+            return accounts.by_key(self.db, key)
+        logins = (accounts.by_cookie(self.db, token) for token in self.cookies(LOGIN_COOKIE))
+        return next(filter(None, logins), None)
+
+    @property
+    def user(self) -> Row:
+        if self.caller is None:
+            raise Refusal(401, "unauthenticated", "Sign in, or send a valid API key.")
+        return self.caller.user
+
+    @property
+    def user_id(self) -> str:
+        return str(self.user["id"])
+
+
+Handler = Callable[..., Answer | Awaitable[Answer]]
+_Handler = TypeVar("_Handler", bound=Handler)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """A plain handler runs inside one transaction; a coroutine opens its own, between its waits."""
+
+    method: str
+    path: str
+    handler: Handler
+    public: bool = False
+    statuses: tuple[int, ...] = (200,)
+    query: tuple[str, ...] = ()
+    form: bool = False  # whether it also takes a browser's form
+
+    @property
+    def body(self) -> type[Body] | None:
+        return self.handler.__annotations__.get("body")
+
+    def match(self, segments: list[str]) -> dict[str, str] | None:
+        pattern = self.path.split("/")
+        if len(pattern) != len(segments):
+            return None
+        values = {}
+        for wanted, found in zip(pattern, segments, strict=True):
+            if wanted.startswith("{") and found:
+                values[wanted[1:-1]] = found
+            elif wanted != found:
+                return None
+        return values
+
+
+class Routes(list[Route]):
+    def add(
+        self,
+        method: str,
+        path: str,
+        *statuses: int,
+        public: bool = False,
+        query: tuple[str, ...] = (),
+        form: bool = False,
+    ) -> Callable[[_Handler], _Handler]:
+        def register(handler: _Handler) -> _Handler:
+            self.append(Route(method, path, handler, public, statuses or (200,), query, form))
+            return handler
+
+        return register
+
+
+def is_form(headers: Mapping[str, str]) -> bool:
+    return headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded")

@@ -1,0 +1,68 @@
+"""A turn's events, in AgentRun's vocabulary. They are stored as the JSON that goes on the wire."""
+
+from sqlite3 import Row
+
+import orjson
+
+from edge.devapi.database import Database
+from edge.devapi.wire import Json, now
+
+KEPT_EVENTS = 6000
+
+
+def runner_of(turn: Row) -> Json:
+    name = turn["run_id"].removeprefix("run_")
+    return {
+        "runId": turn["run_id"],
+        "commandId": turn["command_id"],
+        "runnerId": f"runner_{name[12:]}",
+        "jobName": f"built-in-runner-{name[:12]}",
+    }
+
+
+class Trace:
+    """Appends to one turn's trace. Use it within the transaction that read `turn`."""
+
+    def __init__(self, db: Database, turn: Row) -> None:
+        self.turn = turn
+        self._db = db
+        self._seq: int = turn["seq"]
+        self._source_seq: int = turn["source_seq"]
+
+    def note(self, type_: str, label: str, message: str, **fields: object) -> Json:
+        """An event of cloud-api's own."""
+        event = {
+            "traceId": self.turn["trace_id"],
+            "type": type_,
+            "stage": type_,
+            "status": "running",
+            "label": label,
+            "createdAt": now(),
+            "message": message,
+            "outputTruncated": False,
+            "terminal": False,
+        }
+        return self.repeat(event | fields)
+
+    def relay(self, type_: str, label: str, message: str, **fields: object) -> Json:
+        """An event from the runner, which numbers its events across all the commands of a run."""
+        self._source_seq += 1
+        source = {"source": "agentrun", "sourceSeq": self._source_seq, **runner_of(self.turn)}
+        return self.note(type_, label, message, **source | fields)
+
+    def phases(self, *names: str) -> list[Json]:
+        return [self.relay("backend", f"agentrun:backend:{name}", name) for name in names]
+
+    def repeat(self, event: Json) -> Json:
+        """Store an event as it is, time and all, under the next `seq`."""
+        self._seq += 1
+        db, turn_id, event = self._db, self.turn["id"], event | {"seq": self._seq}
+        db.run("INSERT INTO events VALUES (?, ?, ?)", turn_id, self._seq, orjson.dumps(event))
+        db.run("DELETE FROM events WHERE turn_id = ? AND seq <= ?", turn_id, self._seq - KEPT_EVENTS)
+        db.update("turns", {"id": turn_id}, seq=self._seq, source_seq=self._source_seq, updated_at=now())
+        return event
+
+
+def events_after(db: Database, turn_id: int, seq: int, limit: int = KEPT_EVENTS) -> list[Row]:
+    sql = "SELECT seq, json FROM events WHERE turn_id = ? AND seq > ? ORDER BY seq LIMIT ?"
+    return db.all(sql, turn_id, seq, limit)

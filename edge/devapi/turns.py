@@ -1,0 +1,179 @@
+"""The life of a turn: how it begins, is steered and ends. Each step belongs in one transaction."""
+
+import uuid
+from sqlite3 import Row
+from typing import NamedTuple
+
+import orjson
+
+from edge.devapi import sessions
+from edge.devapi.database import Database
+from edge.devapi.options import Profile
+from edge.devapi.traces import Trace, runner_of
+from edge.devapi.wire import Json, Refusal, new_id, now
+
+REUSE_SECONDS = 600
+CANCELLED = "cancelled"
+EVICTED = "session-store-evicted"
+INTERRUPTED = "interrupted"
+
+
+class _Ending(NamedTuple):
+    turn: str
+    session: str
+    code: str | None = None
+    category: str | None = None
+
+
+# By failure kind.
+_ENDINGS = {
+    None: _Ending("completed", "idle"),
+    CANCELLED: _Ending("canceled", "canceled"),
+    EVICTED: _Ending("failed", "evicted", "session_storage_evicted", "session-blocked"),
+    INTERRUPTED: _Ending("failed", "idle", "turn_interrupted", "backend"),
+    "backend-failed": _Ending("failed", "failed", "session_failed", "backend"),
+    "provider-unavailable": _Ending("failed", "failed", "session_failed", "provider"),
+    "provider-stream-disconnected": _Ending("failed", "failed", "session_failed", "provider"),
+}
+
+
+def find(db: Database, user_id: str, trace_id: str | None) -> Row | None:
+    return db.one("SELECT * FROM turns WHERE user_id = ? AND trace_id = ?", user_id, trace_id)
+
+
+def get(db: Database, user_id: str, trace_id: str) -> Row:
+    if (turn := find(db, user_id, trace_id)) is None:
+        raise Refusal(404, "trace_not_found", "You have no turn with this trace id.")
+    return turn
+
+
+def messages_of(db: Database, turn: Row, kind: str) -> list[Row]:
+    sql = "SELECT * FROM messages WHERE user_id = ? AND trace_id = ? AND kind = ? ORDER BY position"
+    return db.all(sql, turn["user_id"], turn["trace_id"], kind)
+
+
+def terminal_status(status: str) -> str | None:
+    """AgentRun's word for a turn's status."""
+    return {"running": None, "canceled": CANCELLED}.get(status, status)
+
+
+def begin(
+    db: Database, session: Row, trace_id: str, text: str, profile: Profile, process_id: str, *, new_run: bool
+) -> Row:
+    _require_ready(session)
+    user_id, thread_id = session["user_id"], session["thread_id"] or str(uuid.uuid4())
+    sessions.add_message(
+        db, session, "user", id=new_id("msg"), kind="turn", status="sent", text=text, trace_id=trace_id
+    )
+    reply = sessions.add_message(
+        db, session, "agent", id=new_id("msg"), kind="reply", status="running", text="", trace_id=trace_id
+    )
+    turn = db.insert(
+        "turns",
+        user_id=user_id,
+        trace_id=trace_id,
+        session_id=session["id"],
+        conversation_id=session["conversation_id"],
+        thread_id=thread_id,
+        message_id=reply["id"],
+        process_id=process_id,
+        status="running",
+        profile=profile.id,
+        provider=profile.provider,
+        model=profile.model,
+        command_id=new_id("cmd"),
+        seq=0,
+        started_at=now(),
+        updated_at=now(),
+        **_choose_run(find(db, user_id, session["last_trace_id"]), new_run),
+    )
+    sessions.change(db, user_id, session["id"], status="running", thread_id=thread_id, last_trace_id=trace_id)
+    return turn
+
+
+def _require_ready(session: Row) -> None:
+    match session["status"]:
+        case "running":
+            words = "A turn is running in this session; steer or cancel it."
+            raise Refusal(409, "turn_in_progress", words, activeTraceId=session["last_trace_id"])
+        case "failed":
+            raise Refusal(409, "session_failed", "This session has failed; create or choose another.")
+        case "evicted":
+            words = "This session's storage is gone; go on in the session that was opened in its place."
+            raise Refusal(409, "session_storage_evicted", words, nextSessionId=session["next_session_id"])
+
+
+def _choose_run(last: Row | None, new_run: bool) -> Json:
+    if last is None:
+        return {"reuse": "new", "run_id": new_id("run"), "source_seq": 0}
+    if new_run or last["status"] != "completed" or last["finished_at"] < now(plus=-REUSE_SECONDS):
+        return {"reuse": "resumed", "run_id": new_id("run"), "source_seq": 0}
+    return {"reuse": "reused", "run_id": last["run_id"], "source_seq": last["source_seq"]}
+
+
+def require_running(turn: Row) -> None:
+    if turn["status"] != "running":
+        raise Refusal(409, "turn_not_running", "This turn has ended.", turnStatus=turn["status"])
+
+
+def steer(db: Database, turn: Row, steer_id: str, text: str) -> Row:
+    require_running(turn)
+    session = sessions.get(db, turn["user_id"], turn["session_id"])
+    command_id, trace = new_id("cmd"), Trace(db, turn)
+    ids = {"runId": turn["run_id"], "commandId": command_id}
+    trace.note("backend", "agentrun:steer:accepted", text, **ids)
+    trace.note("backend", "agentrun:steer:command-created", f"Steer command {command_id} created.", **ids)
+    sessions.change(db, turn["user_id"], session["id"])
+    columns = {"id": steer_id, "text": text, "trace_id": turn["trace_id"], "command_id": command_id}
+    return sessions.add_message(db, session, "user", kind="steer", status="sent", **columns)
+
+
+def end(trace: Trace, db: Database, failure_kind: str | None, text: str) -> None:
+    """End a running turn. `text` is the reply or, with a failure kind, what went wrong."""
+    turn, ending = trace.turn, _ENDINGS[failure_kind]
+    _trace_the_end(trace, ending.turn, failure_kind, text)
+    successor = _open_successor(db, turn) if failure_kind == EVICTED else None
+    error = {"code": ending.code, "message": text, "category": ending.category, "failureKind": failure_kind}
+    if successor:
+        error["nextSessionId"] = successor
+    db.update(
+        "messages",
+        {"user_id": turn["user_id"], "id": turn["message_id"]},
+        status=ending.turn,
+        text="" if failure_kind == CANCELLED else text,
+        error=ending.code and orjson.dumps(error).decode(),
+    )
+    db.update(
+        "turns",
+        {"id": turn["id"]},
+        status=ending.turn,
+        failure_kind=failure_kind,
+        failure_message=failure_kind and text,
+        finished_at=now(),
+    )
+    sessions.change(db, turn["user_id"], turn["session_id"], status=ending.session, next_session_id=successor)
+
+
+def _trace_the_end(trace: Trace, status: str, failure_kind: str | None, text: str) -> None:
+    ids, terminal = runner_of(trace.turn), terminal_status(status)
+    if failure_kind == CANCELLED:
+        trace.note("result", "agentrun:cancel:canceled", text, status=status, **ids)
+    elif failure_kind:
+        trace.relay("error", f"agentrun:error:{failure_kind}", text, status="failed", errorCode=failure_kind)
+    last: Json = {"status": status, "terminal": True}
+    if failure_kind:
+        last["errorCode"] = failure_kind
+    trace.relay("result", f"agentrun:terminal:{terminal}", f"The runner's command ended: {terminal}.", **last)
+    trace.phases("command-terminal")
+    trace.note("result", f"agentrun:result:{status}", "The result is ready.", **ids, **last)
+    trace.phases("backend-turn-finished")
+
+
+def _open_successor(db: Database, turn: Row) -> str:
+    session = sessions.get(db, turn["user_id"], turn["session_id"])
+    name = f"{session['id']}-reset-{turn['trace_id'][:8]}"
+    while sessions.find(db, turn["user_id"], name):  # a client may have chosen this very id
+        name += "-reset"
+    inherited = {column: session[column] for column in ("conversation_id", "profile", "title")}
+    sessions.create(db, turn["user_id"], name, **inherited)
+    return name

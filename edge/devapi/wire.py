@@ -1,0 +1,73 @@
+"""Answers, refusals, ids and times as cloud-api writes them."""
+
+import secrets
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+SERVICE_ID = "hwlab-cloud-api"
+MAX_BODY = 1024 * 1024
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    headers: list[tuple[str, str]] = field(default_factory=list)
+    body: bytes = b""
+    stream: AsyncGenerator[bytes, None] | None = None  # server-sent events, in place of a body
+
+
+class Refusal(Exception):
+    """A request that is turned down. Raising it rolls the request's transaction back."""
+
+    def __init__(self, status: int, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.status, self.code, self.message, self.details = status, code, message, details
+
+    def answer(self, operation: str) -> Answer:
+        error: Json = {"code": self.code, "message": self.message}
+        if self.details:
+            error["details"] = self.details
+        error["audit"] = {
+            "requestId": new_id("req"),
+            "source": {"serviceId": SERVICE_ID},
+            "operation": operation,
+            "result": "failed",
+            "timestamp": now(),
+        }
+        return json_answer({"error": error}, self.status)
+
+
+def id_conflict(name: str) -> Refusal:
+    return Refusal(409, "id_conflict", f"This {name} was already used for a different request.")
+
+
+def json_answer(value: object, status: int = 200, *headers: tuple[str, str]) -> Answer:
+    usual = [("Content-Type", "application/json; charset=utf-8"), ("Cache-Control", "no-store")]
+    return Answer(status, [*usual, *headers], orjson.dumps(value))
+
+
+def redirect(location: str, status: int = 303, *headers: tuple[str, str]) -> Answer:
+    return Answer(status, [("Location", location), ("Cache-Control", "no-store"), *headers])
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(12)}"
+
+
+def stamp(seconds: float) -> str:
+    """A time in a form that sorts as text, so that SQL can compare it."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def seconds_of(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()
+
+
+def now(plus: float = 0) -> str:
+    return stamp(datetime.now(UTC).timestamp() + plus)
