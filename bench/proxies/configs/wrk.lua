@@ -1,0 +1,34 @@
+-- Arguments: a file of requests, which are sent in turn, and a file with the body that each must get.
+local threads, requests, expected, turn = {}, {}, nil, 0
+wrong = 0
+
+local function read(path)
+  return assert(io.open(path, "rb")):read("*a")
+end
+
+function setup(thread)
+  table.insert(threads, thread)
+end
+
+function init(args)
+  for text in read(args[1]):gmatch(".-\r\n\r\n") do
+    table.insert(requests, text)
+  end
+  expected = read(args[2])
+end
+
+function request()
+  turn = turn % #requests + 1
+  return requests[turn]
+end
+
+function response(status, _, body)
+  if status ~= 200 or body ~= expected then
+    wrong = wrong + 1
+  end
+end
+
+function done(summary)
+  local errors = summary.errors
+  print(summary.requests, threads[1]:get("wrong") + errors.connect + errors.read + errors.write)
+end

@@ -1,0 +1,218 @@
+"""Starting, checking, watching and stopping the programs."""
+
+import http.client
+import os
+import resource
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from http.cookies import SimpleCookie
+from pathlib import Path
+
+import jinja2
+import psutil
+
+from bench.proxies.content import LOGINS, Content, write_content
+
+CONFIGS = Path(__file__).parent / "configs"
+MAX_FILES = 16_000
+HEADERS = {
+    "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0",
+    "Accept": "*/*",
+    # What a browser offers over plain HTTP.
+    "Accept-Encoding": "gzip, deflate",
+    "Accept-Language": "zh-CN,zh;q=0.9,en;q=0.8",
+}
+
+
+class BenchError(Exception):
+    """The run cannot go on, or its figures would mean nothing."""
+
+
+@dataclass(frozen=True)
+class Proxy:
+    name: str
+    login_check: str
+    config: str
+    command: str
+    works: frozenset[str] = frozenset({"signed-in", "public", "bundle", "latency", "trace", "streams"})
+
+    @property
+    def program(self) -> str:
+        return self.command.split()[0]
+
+
+_ALL = Proxy.works
+_SERVE = (
+    "hwlab-edge serve --upstream http://127.0.0.1:{origin} --port {port} --admin-port {admin}"
+    " --policy {config} --static {folder}/static"
+)
+_NGINX = "nginx -e stderr -p {home} -c {config}"
+ORIGIN = Proxy("no proxy", "none", "origin.conf", _NGINX, frozenset({"latency"}))
+EDGE = Proxy("edge", "asks the backend, cached 5 s", "policy.yaml", _SERVE)
+EDGE_JWT = Proxy(
+    "edge-jwt",
+    "JWT, cached 5 s",
+    "policy.yaml",
+    _SERVE + " --jwt-secret-file {folder}/secret",
+    frozenset({"signed-in", "latency"}),
+)
+PEERS = (
+    Proxy("nginx", "asks the backend", "nginx.conf", _NGINX),
+    Proxy("haproxy", "JWT", "haproxy.cfg", "haproxy -db -f {config}", _ALL - {"bundle"}),
+    Proxy("caddy", "asks the backend", "Caddyfile", "caddy run --adapter caddyfile --config {config}"),
+    Proxy("traefik", "asks the backend", "traefik.yaml", "traefik --configFile={config}", _ALL - {"bundle"}),
+    Proxy(
+        "oauth2-proxy",
+        "its own encrypted cookie",
+        "oauth2-proxy.cfg",
+        "oauth2-proxy --config {config}",
+        _ALL - {"bundle", "trace"},
+    ),
+)
+
+
+def find(program: str) -> str:
+    folders = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
+    if found := shutil.which(program, path=folders):
+        return found
+    raise BenchError(
+        f"{program} is not on PATH. nginx, haproxy and wrk are Debian packages; caddy, traefik and "
+        "oauth2-proxy are on conda-forge. --peer chooses fewer peers."
+    )
+
+
+def fetch(
+    port: int, path: str, login: str = "", form: str | None = None
+) -> tuple[int, dict[str, str], bytes]:
+    headers = HEADERS | ({"Cookie": f"hwlab_session={login}"} if login else {})
+    if form:
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+    try:
+        connection.request("POST" if form else "GET", path, form, headers)
+        answer = connection.getresponse()
+        return answer.status, {name.lower(): value for name, value in answer.getheaders()}, answer.read()
+    finally:
+        connection.close()
+
+
+def _free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in held]
+
+
+@dataclass
+class Running:
+    proxy: Proxy
+    process: psutil.Process
+    port: int
+    admin: int
+    log: Path
+    logins: list[str]
+
+    def requests(self, path: str) -> list[bytes]:
+        """One for each login."""
+        head = f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
+        head += "".join(f"{name}: {value}\r\n" for name, value in HEADERS.items())
+        return [f"{head}Cookie: hwlab_session={login}\r\n\r\n".encode() for login in self.logins]
+
+    def cpu_seconds(self) -> float:
+        times = self.process.cpu_times()
+        return float(times.user + times.system)
+
+    def memory(self) -> int:
+        return int(self.process.memory_info().rss)
+
+    def expect(self, holds: bool, what: str) -> None:
+        if not holds:
+            tail = self.log.read_bytes()[-1500:].decode(errors="replace")
+            raise BenchError(f"{self.proxy.name}: expected {what}. Its output ends:\n{tail}")
+
+
+class Lab:
+    """An origin, and a scratch folder from which to start proxies in front of it."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        cores = sorted(os.sched_getaffinity(0))
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        if len(cores) < 2 or most_files < MAX_FILES:
+            raise BenchError(f"the benchmark needs two cores, and a hard limit of {MAX_FILES} open files")
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        os.sched_setaffinity(0, cores[:1])
+        self._load_core, self._proxy_core = cores[0], cores[-1]
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-proxies-")))
+        self.content: Content = write_content(self.folder)
+        # The origin hands streams on to this socket, since nginx cannot hold one open by itself.
+        self.stream_source = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self._origin_port = 0
+        self.origin = stack.enter_context(self._launch(ORIGIN, self._load_core))
+        self._origin_port = self.origin.port
+
+    @contextmanager
+    def start(self, proxy: Proxy) -> Iterator[Running]:
+        with self._launch(proxy, self._proxy_core) as running:
+            if proxy.name == "oauth2-proxy":
+                running.logins = [self._sign_in(running, f"user-{n}") for n in range(LOGINS)]
+            good = running.logins[0]
+            forged = good[:-10] + ("A" if good[-10] != "A" else "B") + good[-9:]
+            statuses = [fetch(running.port, "/v1/small", login)[0] for login in (good, forged, "")]
+            running.expect(statuses == [200, 401, 401], f"only a real login to pass, not {statuses}")
+            running.expect(fetch(running.admin, "/metrics")[0] == 200, "metrics")
+            yield running
+
+    def _sign_in(self, running: Running, user: str) -> str:
+        form = f"username={user}&password={self.content.secret}"
+        _, headers, _ = fetch(running.port, "/oauth2/sign_in", form=form)
+        return SimpleCookie(headers["set-cookie"])["hwlab_session"].value
+
+    @contextmanager
+    def _launch(self, proxy: Proxy, core: int) -> Iterator[Running]:
+        home = Path(tempfile.mkdtemp(dir=self.folder))
+        port, admin = _free_ports(2)
+        config, log = home / proxy.config, home / "output.log"
+        values = {"folder": self.folder, "home": home, "config": config, "origin": self._origin_port}
+        values |= {"port": port, "admin": admin}
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(CONFIGS), undefined=jinja2.StrictUndefined
+        )
+        text = templates.get_template(proxy.config).render(
+            values,
+            max_files=MAX_FILES,
+            secret=self.content.secret,
+            tokens=self.content.tokens,
+            small=self.content.small.decode(),
+            stream_port=self.stream_source.getsockname()[1],
+        )
+        config.write_text(text + "\n")
+        arguments = [word.format_map(values) for word in proxy.command.split()[1:]]
+        command = [find("taskset"), "-c", str(core), find(proxy.program), *arguments]
+        with log.open("ab") as output:
+            # A bare environment, so that no setting or HTTP proxy of the user's takes part.
+            process = subprocess.Popen(
+                command, stdout=output, stderr=output, cwd=home, env={"HOME": str(home)}
+            )
+        try:
+            running = Running(proxy, psutil.Process(process.pid), port, admin, log, self.content.tokens)
+            _await_ready(running, process)
+            yield running
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _await_ready(running: Running, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + 60
+    while True:
+        with suppress(OSError):
+            if fetch(running.port, "/public/small")[0] == 200:
+                return
+        running.expect(process.poll() is None and time.monotonic() < deadline, "it to start")
+        time.sleep(0.05)

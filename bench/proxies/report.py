@@ -1,0 +1,108 @@
+"""The results as Markdown, and the targets that they meet or miss."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from bench.proxies.lab import Proxy
+from bench.proxies.works import FIXED_RATE, Results
+
+TABLES = {
+    "Requests per CPU-second": {"signed-in": "Signed in", "public": "Public", "bundle": "Bundle"},
+    "Delay and memory": {
+        "p99": f"p99 at {FIXED_RATE:,} a second, ms",
+        "memory": "MiB under load",
+        "stream": "KiB an idle stream",
+    },
+    "Ten people each polling a 5 MB trace once a second": {
+        "trace size": "% of its bytes sent",
+        "half load": "Small requests a second",
+        "p99 alone": "Their p99 alone, ms",
+        "p99 polled": "With the polls, ms",
+    },
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on one of our figures or, if a peer is named, on its ratio to the peer's in the same round."""
+
+    title: str
+    figure: str
+    peer: str | None
+    bound: float
+    at_most: bool = False
+    ours: str = "edge"
+
+    def values(self, results: Results) -> list[float]:
+        figures = results.get(self.figure, {})
+        ours = figures.get(self.ours, [])
+        if self.peer is None:
+            return ours
+        return [a / b for a, b in zip(ours, figures.get(self.peer, []), strict=False)]
+
+    def verdict(self, results: Results) -> str:
+        if not (values := self.values(results)):
+            return "not measured"
+        met = median(values) <= self.bound if self.at_most else median(values) >= self.bound
+        return "met" if met else "**missed**"
+
+
+TARGETS = (
+    *(
+        Target(f"Signed in: {ours} / {peer}", "signed-in", peer, bound, ours=ours)
+        for ours in ("edge", "edge-jwt")
+        for peer, bound in {"caddy": 2, "traefik": 2, "oauth2-proxy": 3, "nginx": 0.3}.items()
+    ),
+    Target("Public: edge / caddy", "public", "caddy", 1),
+    Target("Bundle: edge / caddy", "bundle", "caddy", 1),
+    Target("Memory of an idle stream: edge / caddy", "stream", "caddy", 1 / 3, at_most=True),
+    Target("% of a trace's bytes sent", "trace size", None, 10, at_most=True),
+    Target("p99 with trace polls / without", "p99 growth", None, 2, at_most=True),
+)
+
+
+def number(value: float) -> str:
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+
+
+def _spread(values: Sequence[float]) -> str:
+    if not values:
+        return "–"
+    low, middle, high = number(min(values)), number(median(values)), number(max(values))
+    return middle if low == high else f"{middle} ({low}–{high})"
+
+
+def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    yield f"### {title}\n"
+    for row in (header, ["---"] * len(header), *rows):
+        yield f"| {' | '.join(row)} |"
+    yield ""
+
+
+def markdown(proxies: Sequence[Proxy], results: Results) -> str:
+    lines: list[str] = []
+    for title, columns in TABLES.items():
+        figures = [figure for figure in columns if figure in results]
+        rows = [
+            [
+                f"{proxy.name} ({proxy.login_check})" if "signed-in" in figures else proxy.name,
+                *(_spread(results[figure].get(proxy.name, [])) for figure in figures),
+            ]
+            for proxy in proxies
+            if any(proxy.name in results[figure] for figure in figures)
+        ]
+        if rows:
+            lines += _table(title, ["Proxy", *(columns[figure] for figure in figures)], rows)
+    rows = [
+        [
+            target.title,
+            f"{'≤' if target.at_most else '≥'} {number(target.bound)}",
+            _spread(target.values(results)),
+            target.verdict(results),
+        ]
+        for target in TARGETS
+    ]
+    lines += _table("Targets", ["Figure", "Target", "Measured", "Verdict"], rows)
+    return "\n".join(lines)
