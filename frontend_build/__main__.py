@@ -8,6 +8,7 @@ import click
 
 from frontend_build.bundle import build_files, write_files
 from frontend_build.check import run_check
+from frontend_build.doctor import diagnose
 from frontend_build.project import BuildError, Project
 
 PROJECT = Project(Path(__file__).resolve().parent.parent)
@@ -45,11 +46,12 @@ def check() -> None:
 
 @main.command()
 @click.option("--url", help="Also open this workbench, and check its sign-in and layout.")
-def doctor(url: str | None) -> None:
+@click.option(
+    "--timeout-ms", type=click.IntRange(min=1), default=15_000, show_default=True, help="For the page."
+)
+def doctor(url: str | None, timeout_ms: int) -> None:
     """Say, as JSON, which Chromium the browser tests use and whether it works."""
-    from frontend_build.doctor import diagnose
-
-    report = diagnose(url)
+    report = diagnose(url, timeout_ms)
     click.echo(json.dumps(report, indent=2, ensure_ascii=False))
     raise SystemExit(0 if report["ok"] else 1)
 

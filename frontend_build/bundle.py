@@ -13,7 +13,14 @@ CORE = "edge/client/core.js"
 REBUILD = "run `python -m frontend_build build` and commit what it writes"
 
 _FIX = "correct the source named above."
-_SHARED_FLAGS = ("--bundle", "--log-level=warning", "--color=false", "--tsconfig=tsconfig.json")
+# Hashes depend on the inputs' paths, so a linked node_modules must not be resolved to where it really is.
+_SHARED_FLAGS = (
+    "--bundle",
+    "--preserve-symlinks",
+    "--log-level=warning",
+    "--color=false",
+    "--tsconfig=tsconfig.json",
+)
 _BROWSER_FLAGS = (
     *_SHARED_FLAGS,
     "--minify",
@@ -30,7 +37,7 @@ _PAGE_FLAGS = (
 # Left readable, so that a diff or a stack trace from the embedded engine makes sense.
 _CORE_FLAGS = (
     "--target=es2022",
-    "--banner:js=// Built from frontend_build/workbench/core by `python -m frontend_build build`. Do not edit.",
+    "--banner:js=// Built by `python -m frontend_build build` from workbench/core. Do not edit.",
 )
 _PLACEHOLDERS = {"{{script}}": "main-*.js", "{{style}}": "main-*.css", "{{icon}}": "icon-*.svg"}
 

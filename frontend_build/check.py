@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from frontend_build.bundle import REBUILD, STATIC, Files, build_files, committed_files, differences
+from frontend_build.bundle import CORE, REBUILD, STATIC, Files, build_files, committed_files, differences
 from frontend_build.project import BuildError, Project
 
 MAX_GZIPPED_BYTES = 100 * 1024
@@ -17,8 +17,10 @@ MAX_GZIPPED_BYTES = 100 * 1024
 # Each names its entry points alone, so tsc reads exactly what they import.
 _TSCONFIGS = {
     "tsconfig.json": "correct the type errors above.",
-    "tsconfig.core.json": "correct the type errors above. The core may use ES2023 alone: no DOM, Node or timers.",
+    "tsconfig.core.json": "correct the errors above. The core may use ES2023 alone: no DOM, Node or timers.",
 }
+# tsc counts these as ES2023, but the embedded engine has no locale data.
+_UNPORTABLE = re.compile(r"\bIntl\.\w+|\.toLocale\w+|\.localeCompare")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,7 @@ def check_types(project: Project) -> str:
         "biome",
         *("lint", "--only=suspicious/noExplicitAny", "--only=suspicious/noTsIgnore", "--colors=off"),
         *("--error-on-warnings", "workbench"),
-        fix="replace each explicit `any` with a real type, or with `unknown` and a check; drop any @ts-ignore.",
+        fix="replace each explicit `any` with a real type or `unknown`, and remove each @ts-ignore.",
     )
     return "strict, with no explicit any"
 
@@ -92,6 +94,11 @@ def run_tests(project: Project) -> str:
 
 def _bundle(project: Project, built: Files) -> str:
     built |= build_files(project)
+    if unportable := _UNPORTABLE.search(built[CORE].decode()):
+        raise BuildError(
+            f"The core uses {unportable[0]}, which differs between the browser and the CLI's engine.",
+            "return plain values from the core, and format them in the workbench.",
+        )
     size = sum(len(gzip.compress(content)) for name, content in built.items() if name.startswith(STATIC))
     if size > MAX_GZIPPED_BYTES:
         raise BuildError(

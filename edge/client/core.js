@@ -1,4 +1,4 @@
-// Built from frontend_build/workbench/core by `python -m frontend_build build`. Do not edit.
+// Built by `python -m frontend_build build` from workbench/core. Do not edit.
 "use strict";
 (() => {
   // workbench/core/json.ts
@@ -261,6 +261,17 @@
     [/^agentrun:steer:/, "steer"],
     [/token[-_/]?(usage|count)|rate[-_]?limits?(?![a-z])/i, "usage"]
   ];
+  function roleFinder() {
+    const known = /* @__PURE__ */ new Map();
+    return (type, label) => {
+      let entry = known.get(label);
+      if (entry === void 0 || entry.type !== type) {
+        entry = { type, role: roleOf(type, label) };
+        known.set(label, entry);
+      }
+      return entry.role;
+    };
+  }
   function roleOf(type, label) {
     const known = BY_LABEL.get(label);
     if (known) return known;
@@ -279,6 +290,7 @@
     const raws = list(trace.events);
     const seen = /* @__PURE__ */ new Set();
     const events = [];
+    const roleOf2 = roleFinder();
     let seq = 0;
     for (const item of raws) {
       const raw = fields(item);
@@ -286,7 +298,7 @@
       const key = identity(raw, seq);
       if (seen.has(key)) continue;
       seen.add(key);
-      events.push(readEvent(raw, seq));
+      events.push(readEvent(raw, seq, roleOf2));
     }
     const missingHead = Math.max(0, (events[0]?.seq ?? 1) - 1);
     markOtherCommands(events, text(fields(trace.agentRun).commandId), missingHead > 0);
@@ -300,11 +312,11 @@
     const when = text(raw.createdAt) ?? seq;
     return JSON.stringify([when, label, text(raw.commandId), text(raw.itemId), text(raw.message)]);
   }
-  function readEvent(raw, seq) {
+  function readEvent(raw, seq, roleOf2) {
     const named = text(raw.label) ?? text(raw.type);
     const label = named ?? "unknown";
     const message = redact(text(raw.message) ?? "");
-    const role = roleOf(raw.type, label);
+    const role = roleOf2(raw.type, label);
     let noise = null;
     if (role === "echo" || role === "output" || role === "usage") noise = role;
     else if (role === "assistant" && message === "") noise = "echo";
@@ -419,14 +431,14 @@ ${ending.source.trimStart()}`;
     return part.squeezed;
   }
   function squeeze(value) {
-    return value.replace(/\s+/g, "");
+    return value.replaceAll(" ", "").replaceAll("\n", "").replaceAll("\r", "").replaceAll("	", "");
   }
   function head(value) {
-    return squeeze(value.slice(0, HEAD_CHARS)).replace(/[.…]+$/, "");
+    return squeeze(value.slice(0, HEAD_CHARS));
   }
   function after(value, count) {
     let left = count;
-    for (const word of value.matchAll(/\S+/g)) {
+    for (const word of value.matchAll(/[^ \n\r\t]+/g)) {
       if (word[0].length >= left) return value.slice(word.index + left);
       left -= word[0].length;
     }
@@ -678,9 +690,11 @@ ${stderr}` : stderr ?? output);
   function clock(row) {
     return row.time?.slice(-13, -5) ?? "--:--:--";
   }
+  function two(value) {
+    return value < 10 ? `0${value}` : `${value}`;
+  }
   function duration(ms) {
     const seconds = Math.floor(ms / 1e3);
-    const two = (value) => value < 10 ? `0${value}` : value;
     return `${two(Math.floor(seconds / 3600))}:${two(Math.floor(seconds / 60) % 60)}:${two(seconds % 60)}`;
   }
   function since(start, at) {

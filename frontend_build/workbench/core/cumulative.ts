@@ -85,17 +85,18 @@ function squeezed(part: Part): string {
 }
 
 function squeeze(value: string): string {
-  return value.replace(/\s+/g, "");
+  // Several times quicker than a regular expression in the embedded engine.
+  return value.replaceAll(" ", "").replaceAll("\n", "").replaceAll("\r", "").replaceAll("\t", "");
 }
 
 function head(value: string): string {
-  return squeeze(value.slice(0, HEAD_CHARS)).replace(/[.…]+$/, "");
+  return squeeze(value.slice(0, HEAD_CHARS));
 }
 
 /** What follows the first `count` characters that are not white space. */
 function after(value: string, count: number): string {
   let left = count;
-  for (const word of value.matchAll(/\S+/g)) {
+  for (const word of value.matchAll(/[^ \n\r\t]+/g)) {
     if (word[0].length >= left) return value.slice(word.index + left);
     left -= word[0].length;
   }

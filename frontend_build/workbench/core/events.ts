@@ -1,6 +1,6 @@
 // From a trace's raw events to the distinct ones, each marked as this turn's or another command's.
 import { type Fields, fields, instant, isFields, list, number, text } from "./json.ts";
-import { isRunLevel, RESULT_PREFIX, type Role, roleOf } from "./labels.ts";
+import { isRunLevel, RESULT_PREFIX, type Role, roleFinder } from "./labels.ts";
 import { redact } from "./redact.ts";
 
 export type Noise = "echo" | "output" | "usage" | "cumulative" | "other-command" | "malformed";
@@ -24,6 +24,7 @@ export function readEvents(trace: Fields): Events {
   const raws = list(trace.events);
   const seen = new Set<string>();
   const events: TraceEvent[] = [];
+  const roleOf = roleFinder();
   let seq = 0;
   for (const item of raws) {
     const raw = fields(item);
@@ -31,7 +32,7 @@ export function readEvents(trace: Fields): Events {
     const key = identity(raw, seq);
     if (seen.has(key)) continue;
     seen.add(key);
-    events.push(readEvent(raw, seq));
+    events.push(readEvent(raw, seq, roleOf));
   }
   const missingHead = Math.max(0, (events[0]?.seq ?? 1) - 1);
   markOtherCommands(events, text(fields(trace.agentRun).commandId), missingHead > 0);
@@ -49,7 +50,7 @@ function identity(raw: Fields, seq: number): string {
   return JSON.stringify([when, label, text(raw.commandId), text(raw.itemId), text(raw.message)]);
 }
 
-function readEvent(raw: Fields, seq: number): TraceEvent {
+function readEvent(raw: Fields, seq: number, roleOf: ReturnType<typeof roleFinder>): TraceEvent {
   const named = text(raw.label) ?? text(raw.type);
   const label = named ?? "unknown";
   const message = redact(text(raw.message) ?? "");

@@ -54,7 +54,20 @@ const BY_PATTERN: readonly [RegExp, Role][] = [
   [/token[-_/]?(usage|count)|rate[-_]?limits?(?![a-z])/i, "usage"],
 ];
 
-export function roleOf(type: unknown, label: string): Role {
+/** A trace has thousands of events and a few dozen labels, so each label is judged once. */
+export function roleFinder(): typeof roleOf {
+  const known = new Map<string, { type: unknown; role: Role }>();
+  return (type, label) => {
+    let entry = known.get(label);
+    if (entry === undefined || entry.type !== type) {
+      entry = { type, role: roleOf(type, label) };
+      known.set(label, entry);
+    }
+    return entry.role;
+  };
+}
+
+function roleOf(type: unknown, label: string): Role {
   const known = BY_LABEL.get(label);
   if (known) return known;
   if (type === "tool_call" || label.startsWith("item/commandExecution:")) return "tool";

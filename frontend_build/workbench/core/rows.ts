@@ -257,9 +257,12 @@ function clock(row: Row): string {
   return row.time?.slice(-13, -5) ?? "--:--:--";
 }
 
+function two(value: number): string {
+  return value < 10 ? `0${value}` : `${value}`;
+}
+
 function duration(ms: number): string {
   const seconds = Math.floor(ms / 1000);
-  const two = (value: number) => (value < 10 ? `0${value}` : value);
   return `${two(Math.floor(seconds / 3600))}:${two(Math.floor(seconds / 60) % 60)}:${two(seconds % 60)}`;
 }
 

@@ -1,0 +1,175 @@
+"""The build step through its real command, on a small project that has the real tools and configuration."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+WORKBENCH = "frontend_build/workbench"
+TEST_HEAD = 'import assert from "node:assert";\nimport { test } from "node:test";\n'
+SOURCES = {
+    "index.html": '<link href="{{icon}}"><link href="{{style}}"><script src="{{script}}"></script>',
+    "icon.svg": "<svg/>",
+    "style.css": "p { color: red }",
+    "boot.ts": 'document.title = "boot";\n',
+    "main.tsx": 'import "./style.css";\nimport { two } from "./core/index.ts";\nconsole.log(<p>{two}</p>);\n',
+    "core/index.ts": "export const two = 2;\n",
+    "core/embedded.ts": 'import { two } from "./index.ts";\nObject.assign(globalThis, { two });\n',
+    "core/two.test.ts": TEST_HEAD + 'test("adds", () => assert.equal(1 + 1, 2));\n',
+}
+
+
+def write(root, name, text):
+    path = root / WORKBENCH / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text)
+
+
+def run(root, command, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "frontend_build", command], cwd=root, capture_output=True, text=True, **options
+    )
+
+
+def stages(report):
+    return {name: verdict for verdict, name in re.findall(r"^(ok|FAIL) +(\w+)", report, re.MULTILINE)}
+
+
+def failures(root):
+    """The stages that failed, and the report."""
+    done = run(root, "check")
+    failed = [name for name, verdict in stages(done.stdout).items() if verdict == "FAIL"]
+    assert done.returncode == bool(failed), done.stderr
+    assert done.stdout.count("To mend it:") == len(failed)
+    return failed, done.stdout
+
+
+def products(root):
+    paths = [*root.glob("static/**/*.*"), root / "edge/client/core.js"]
+    return {path.relative_to(root): path.read_bytes() for path in paths}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    root = tmp_path_factory.mktemp("built")
+    skipped = shutil.ignore_patterns("node_modules", "workbench", "__pycache__")
+    shutil.copytree(ROOT / "frontend_build", root / "frontend_build", ignore=skipped)
+    (root / "frontend_build/node_modules").symlink_to(ROOT / "frontend_build/node_modules")
+    shutil.copy(ROOT / "biome.json", root)
+    for name, text in SOURCES.items():
+        write(root, name, text)
+    run(root, "build", check=True)
+    return root
+
+
+@pytest.fixture
+def project(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "项目 two", symlinks=True)
+
+
+def test_a_fresh_build_passes_four_stages_and_writes_nothing(project):
+    before = products(project)
+    done = run(project, "check")
+    assert list(stages(done.stdout).items()) == [(s, "ok") for s in ("types", "tests", "bundle", "freshness")]
+    assert (done.returncode, products(project)) == (0, before)
+
+
+def test_the_page_names_its_hashed_files(built):
+    addresses = re.findall(r'"(/assets/\w+-\w{8}\.\w+)"', (built / "static/index.html").read_text())
+    assert sorted(addresses) == sorted(f"/assets/{path.name}" for path in built.glob("static/assets/*"))
+
+
+def test_another_folder_and_windows_line_ends_build_the_same_bytes(built, project):
+    shutil.rmtree(project / "static")
+    for path in (project / WORKBENCH).rglob("*.ts*"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    run(project, "build", check=True)
+    assert products(project) == products(built)
+
+
+@pytest.mark.parametrize(
+    "name,text,stage,named",
+    [
+        ("main.tsx", "console.log(neverDefined);", "types", "neverDefined"),
+        ("boot.ts", "console.log(neverDefined);", "types", "neverDefined"),
+        ("main.tsx", "export const loose: any = 1;", "types", "noExplicitAny"),
+        ("core/index.ts", "export type Loose = Array<any>;", "types", "noExplicitAny"),
+        ("main.tsx", "// @ts-ignore\nconsole.log(neverDefined);", "types", "noTsIgnore"),
+        ("core/index.ts", "setTimeout(() => {});", "types", "no DOM"),
+        ("core/index.ts", "Object.assign(globalThis, { n: two.toLocaleString() });", "bundle", "toLocale"),
+        ("new/deep.test.ts", TEST_HEAD + 'test("is new", () => assert.equal(1, 2));', "tests", "is new"),
+        ("crash.test.ts", 'throw new Error("at import");', "tests", "at import"),
+        ("broken.test.ts", 'import "./gone.ts";', "tests", "broken.test.ts"),
+        ("hollow.test.ts", "export {};", "tests", "No tests ran in hollow"),
+    ],
+)
+def test_a_fault_fails_its_own_stage(project, name, text, stage, named):
+    write(project, name, text)
+    run(project, "build", check=True)
+    failed, report = failures(project)
+    assert failed == [stage]
+    assert named in report
+
+
+def test_the_word_any_is_no_fault(project):
+    write(project, "main.tsx", '// as any\nexport const any = ": any";\n')
+    run(project, "build", check=True)
+    assert failures(project)[0] == []
+
+
+@pytest.mark.parametrize("text", [None, TEST_HEAD + 'test.skip("later", () => {});'], ids=["none", "skipped"])
+def test_no_tests_is_a_failure(project, text):
+    (project / WORKBENCH / "core/two.test.ts").unlink()
+    if text:
+        write(project, "skipped.test.ts", text)
+    failed, report = failures(project)
+    assert failed == ["tests"]
+    assert "No test" in report
+
+
+def edit(path):
+    path.write_bytes(path.read_bytes() + b" ")
+
+
+STALE = {
+    "source changed": (
+        lambda root: write(root, "main.tsx", "console.log(1);"),
+        "missing: static/assets/main-",
+    ),
+    "page edited": (lambda root: edit(root / "static/index.html"), "differs: static/index.html"),
+    "style edited": (lambda root: edit(next(root.glob("static/assets/*.css"))), "differs: static/assets/"),
+    "file missing": (lambda root: (root / "static/boot.js").unlink(), "missing: static/boot.js"),
+    "file extra": (lambda root: (root / "static/assets/.old").touch(), "extra: static/assets/.old"),
+    "core edited": (lambda root: edit(root / "edge/client/core.js"), "differs: edge/client/core.js"),
+    "core missing": (lambda root: (root / "edge/client/core.js").unlink(), "missing: edge/client/core.js"),
+}
+
+
+@pytest.mark.parametrize("spoil,named", STALE.values(), ids=STALE)
+def test_stale_files_are_named_and_a_build_mends_them(project, spoil, named):
+    spoil(project)
+    failed, report = failures(project)
+    assert failed == ["freshness"]
+    assert named in report
+    assert "python -m frontend_build build" in report
+    run(project, "build", check=True)
+    assert failures(project)[0] == []
+
+
+def test_a_failed_build_leaves_the_committed_files_alone(built, project):
+    write(project, "core/embedded.ts", "const = ;")
+    write(project, "main.tsx", "console.log(1);")
+    done = run(project, "build")
+    assert (done.returncode, products(project)) == (1, products(built))
+    assert "embedded.ts" in done.stderr
+
+
+def test_missing_tools_are_named(project):
+    assert "install Node 20" in run(project, "build", env={"PATH": ""}).stderr
+    (project / "frontend_build/node_modules").unlink()
+    assert "npm ci" in run(project, "build").stderr
