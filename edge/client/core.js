@@ -391,6 +391,11 @@
       }
     }
   }
+  function previews(message, reply) {
+    const [short, whole] = [squeeze(message), squeeze(reply)];
+    const stem = short.replace(ELLIPSIS, "");
+    return short === whole || stem !== short && stem.length >= TELLING_CHARS && whole.startsWith(stem);
+  }
   function restated(message, parts, reply) {
     const whole = squeezed(message);
     let count = 0;
@@ -642,6 +647,7 @@ ${stderr}` : stderr ?? output);
   function conclude(rows, closing, start, reply, status) {
     let row = rows.findLast((candidate) => candidate.kind === "assistant");
     if (row === void 0 || row.body !== reply) {
+      if (row?.body && reply !== null && previews(row.body, reply)) row.preview = true;
       row = baseRow(closing, start);
       row.rowId = `${reply === null ? "trace-completion" : "trace-final-response"}:${closing.seq}`;
       row.tone = "ok";

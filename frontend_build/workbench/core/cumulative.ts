@@ -39,6 +39,13 @@ export function hideCumulative(events: readonly TraceEvent[], reply: string | nu
   }
 }
 
+/** Whether a message is the reply itself, with its white space collapsed or its end clipped. */
+export function previews(message: string, reply: string): boolean {
+  const [short, whole] = [squeeze(message), squeeze(reply)];
+  const stem = short.replace(ELLIPSIS, "");
+  return short === whole || (stem !== short && stem.length >= TELLING_CHARS && whole.startsWith(stem));
+}
+
 /** How many characters of a cumulative message are known already; null if it is a message of its own. */
 function restated(message: Part, parts: readonly Part[], reply: string): number | null {
   const whole = squeezed(message);

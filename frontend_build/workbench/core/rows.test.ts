@@ -54,6 +54,14 @@ test("a last message that equals the reply becomes the final row", () => {
   ]);
 });
 
+test("a flattened copy of the reply keeps its row, marked as a preview", () => {
+  const reply = "## Flashed\n\nThe board answers on its UART again.";
+  const marks = (last: string) => traceRows(completed([say(last)], reply)).rows.map((row) => row.preview);
+  assert.deepEqual(marks("## Flashed The board answers on its UART again."), [true, undefined]);
+  assert.deepEqual(marks("## Flashed The board answers on its..."), [true, undefined]);
+  assert.deepEqual(marks("Flashing..."), [undefined, undefined]);
+});
+
 test("a completion with no reply has its own row", () => {
   assert.deepEqual(heads(completed([], null)), [["trace-completion:1", "ok", "08:00:00  轮次完成"]]);
 });

@@ -1,6 +1,6 @@
 // Trace events to rows. Scripts read rowId, tone and header, so those are fixed; the browser words its own
 // from the structured fields.
-import { hideCumulative } from "./cumulative.ts";
+import { hideCumulative, previews } from "./cumulative.ts";
 import { finalText, type Noise, readEvents, type TraceEvent } from "./events.ts";
 import { type Fields, fields, instant, text } from "./json.ts";
 import { RESULT_COMPLETED, RESULT_PREFIX, TERMINAL_COMPLETED } from "./labels.ts";
@@ -35,6 +35,8 @@ export type Row = {
   time: string | null;
   elapsedMs: number;
   truncated?: true;
+  /** A flattened copy of the reply. Scripts expect its row, but a person need not read it twice. */
+  preview?: true;
   errorCode?: string;
   tool?: Tool;
   noise?: Noise;
@@ -202,6 +204,7 @@ function conclude(
 ) {
   let row = rows.findLast((candidate) => candidate.kind === "assistant");
   if (row === undefined || row.body !== reply) {
+    if (row?.body && reply !== null && previews(row.body, reply)) row.preview = true;
     row = baseRow(closing, start);
     row.rowId = `${reply === null ? "trace-completion" : "trace-final-response"}:${closing.seq}`;
     row.tone = "ok";
