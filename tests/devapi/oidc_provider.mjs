@@ -1,0 +1,63 @@
+// A real OpenID provider on loopback. Its sign-in page takes any name, and loads nothing from elsewhere.
+import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { createRequire } from "node:module";
+import { text } from "node:stream/consumers";
+import { pathToFileURL } from "node:url";
+
+const packages = createRequire(new URL("../../frontend_build/package.json", import.meta.url));
+const { default: Provider } = await import(pathToFileURL(packages.resolve("oidc-provider")));
+
+const PAGE = `<!doctype html><html lang="en"><title>Sign in</title><link rel="icon" href="data:,">
+<form method="post"><label>Name <input name="login" autofocus></label>
+<button name="allow">Sign in</button> <button name="deny">Cancel</button></form></html>`;
+
+const client = JSON.parse(process.argv[2]);
+const server = createServer().listen(0, "127.0.0.1");
+await once(server, "listening");
+const issuer = `http://127.0.0.1:${server.address().port}`;
+
+const provider = new Provider(issuer, {
+  clients: [client],
+  pkce: { required: () => true },
+  cookies: { keys: [randomUUID()] },
+  jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
+  features: { devInteractions: { enabled: false } },
+  ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
+  // As Keycloak does, put the profile in the ID token.
+  conformIdTokenClaims: false,
+  claims: { openid: ["sub"], profile: ["preferred_username", "realm_access"] },
+  findAccount: (_, name) => ({
+    accountId: name,
+    claims: () => ({
+      sub: name,
+      preferred_username: name,
+      realm_access: { roles: name.startsWith("admin-") ? ["admin"] : [] },
+    }),
+  }),
+  renderError: (context, error) => {
+    context.body = error;
+  },
+});
+
+async function interact(request, response) {
+  if (request.method !== "POST") return response.writeHead(200, { "Content-Type": "text/html" }).end(PAGE);
+  const form = new URLSearchParams(await text(request));
+  if (form.has("deny")) return provider.interactionFinished(request, response, { error: "access_denied" });
+  const accountId = form.get("login");
+  const grant = new provider.Grant({ accountId, clientId: client.client_id });
+  grant.addOIDCScope("openid profile");
+  const consent = { grantId: await grant.save() };
+  return provider.interactionFinished(request, response, { login: { accountId }, consent });
+}
+
+const protocol = provider.callback();
+server.on("request", (request, response) => {
+  if (!request.url.startsWith("/interaction/")) return protocol(request, response);
+  return interact(request, response).catch((error) => response.writeHead(400).end(String(error)));
+});
+
+// Its input closes when the test's process ends, however that happens.
+process.stdin.on("end", () => process.exit()).resume();
+console.log(`issuer ${issuer}`);

@@ -1,0 +1,32 @@
+"""npm's `oidc-provider` as a process on loopback, with one registered client."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from edge.devapi import OidcClient
+
+CLIENT_ID = "hwlab-workbench"
+
+
+class OidcProvider:
+    """Its page has `input[name=login]`, and the buttons `allow` and `deny`. `admin-…` is an admin."""
+
+    def __init__(self, redirect_uri, secret=None):
+        self._secret = secret
+        proof = {"client_secret": secret} if secret else {"token_endpoint_auth_method": "none"}
+        self._registration = {"client_id": CLIENT_ID, "redirect_uris": [redirect_uri], **proof}
+
+    def __enter__(self):
+        command = ["node", Path(__file__).with_suffix(".mjs"), json.dumps(self._registration)]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        announced = (line.split()[1] for line in self._process.stdout if line.startswith("issuer "))
+        self.issuer = next(announced, None)
+        assert self.issuer, "the provider did not start; run `npm ci` in frontend_build"
+        self.client = OidcClient(self.issuer, CLIENT_ID, self._secret)
+        self.flags = ["--oidc-issuer", self.issuer, "--oidc-client-id", CLIENT_ID]
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.communicate()

@@ -1,0 +1,151 @@
+import time
+from dataclasses import replace
+from urllib.parse import parse_qsl, quote, urlsplit
+
+import aiohttp
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from edge.devapi import OidcClient, oidc
+from tests.devapi.caller import Caller
+from tests.devapi.oidc_provider import OidcProvider
+from tests.rig import free_port
+
+ORIGIN = "http://lab.test:19666"
+CALLBACK = f"{ORIGIN}/auth/oidc/callback"
+
+
+@pytest.fixture(scope="module")
+def provider():
+    with OidcProvider(CALLBACK) as running:
+        yield running
+
+
+class Browser(Caller):
+    def __init__(self, api):
+        super().__init__(api, Host="127.0.0.1:1", X_Forwarded_Host="lab.test:19666")
+        self.jar = {}
+
+    async def visit(self, target):
+        cookies = "; ".join(f"{name}={value}" for name, value in self.jar.items())
+        reply = await self.request("GET", target, Cookie=cookies)
+        lines = (value for name, value in reply.headers if name == "Set-Cookie")
+        self.jar |= dict(line.split(";")[0].split("=", 1) for line in lines)
+        return reply
+
+    async def at_provider(self, return_to="/", **form):
+        """Begin, fill in the provider's form, and return the target that it sends us back to."""
+        address = (await self.visit(f"/auth/oidc/login?returnTo={quote(return_to)}")).header("Location")
+        async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
+            page = (await http.get(address)).url
+            resume = (await http.post(page, data=form, allow_redirects=False)).headers["Location"]
+            back = (await http.get(resume, allow_redirects=False)).headers["Location"]
+        assert back.startswith(CALLBACK)
+        return back.removeprefix(ORIGIN)
+
+    async def sign_in(self, name):
+        await self.visit(await self.at_provider(login=name))
+        return await self.actor()
+
+    async def actor(self):
+        return (await self.visit("/auth/session"))["actor"]
+
+
+@pytest.fixture
+def browser(open_api, provider):
+    return Browser(open_api(oidc=provider.client))
+
+
+async def test_signing_in_returns_to_the_page_that_was_asked_for(browser):
+    assert (await browser.visit("/auth/session"))["oidc"] == {"enabled": True, "loginUrl": "/auth/oidc/login"}
+    landed = await browser.visit(await browser.at_provider("/sessions/ses_1?tab=trace#row", login="user-c"))
+    assert (landed.status, landed.header("Location")) == (303, "/sessions/ses_1?tab=trace#row")
+    actor = await browser.actor()
+    assert (actor["username"], actor["role"]) == ("user-c", "user")
+    assert (await browser.visit("/v1/api-keys/default"))["key"]["secret"].startswith("hwl_live_")
+    assert await Browser(browser.api).sign_in("user-c") == actor
+
+
+async def test_the_role_comes_from_the_provider_and_never_from_the_name(browser):
+    seeded = (await Caller(browser.api, "admin").get("/auth/session"))["actor"]
+    namesake = await browser.sign_in("admin")
+    assert namesake["id"] != seeded["id"] and namesake["role"] == "user"
+    assert (await browser.sign_in("admin-c"))["role"] == "admin"
+    assert len(browser.api.accounts) == 4
+
+
+async def test_a_client_with_a_secret_proves_it(open_api):
+    with OidcProvider(CALLBACK, secret="s3cret: +%/") as provider:
+        assert await Browser(open_api(oidc=provider.client)).sign_in("user-c")
+        wrong = replace(provider.client, client_secret="other")
+        assert await Browser(open_api(oidc=wrong)).sign_in("user-c") is None
+
+
+async def test_a_code_is_useless_in_another_flow_because_of_pkce(browser, caplog):
+    ours, theirs = await browser.at_provider(login="user-c"), await browser.at_provider(login="user-d")
+    state, code = (
+        dict(parse_qsl(urlsplit(ours).query))["state"],
+        dict(parse_qsl(urlsplit(theirs).query))["code"],
+    )
+    landed = await browser.visit(f"/auth/oidc/callback?state={state}&code={code}")
+    assert landed.header("Location") == "/?authError=oidc_failed"
+    assert "/token answered 400" in caplog.text and code not in caplog.text
+    assert await browser.actor() is None
+
+
+async def test_a_flow_ends_once_and_only_in_the_browser_that_began_it(browser):
+    back, stranger = await browser.at_provider(login="user-c"), Browser(browser.api)
+    assert (await stranger.visit(back)).header("Location") == "/?authError=oidc_expired"
+    assert await stranger.actor() is None
+    stranger.jar = dict(browser.jar)
+    assert (await browser.visit(back)).header("Location") == "/"
+    assert (await stranger.visit(back)).header("Location") == "/?authError=oidc_expired"
+
+
+async def test_two_tabs_can_sign_in_at_once(browser):
+    backs = [await browser.at_provider(page, login="user-c") for page in ("/one", "/two")]
+    assert [(await browser.visit(back)).header("Location") for back in backs] == ["/one", "/two"]
+
+
+async def test_declining_comes_back_with_the_reason(browser):
+    landed = await browser.visit(await browser.at_provider("/keys", deny=""))
+    assert landed.header("Location") == "/keys?authError=oidc_denied"
+
+
+async def test_a_provider_that_is_down_or_absent_is_reported(open_api):
+    down = Browser(open_api(oidc=OidcClient(f"http://127.0.0.1:{free_port()}", "client")))
+    assert (await down.visit("/auth/oidc/login")).header("Location") == "/?authError=oidc_unavailable"
+    assert (await Browser(open_api()).visit("/auth/oidc/login")).refusal == (404, "oidc_not_configured")
+
+
+KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
+
+
+def check(key=KEY, algorithm="RS256", kid="one", **changes):
+    claims = {"iss": "issuer", "aud": "us", "sub": "s", "nonce": "n", "iat": 1, "exp": time.time() + 60}
+    claims = {name: value for name, value in (claims | changes).items() if value is not None}
+    keys = [jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True) | {"kid": "one"}]
+    return oidc.verify(jwt.encode(claims, key, algorithm, {"kid": kid}), keys, "issuer", "us", "n")
+
+
+BAD_TOKENS = {
+    "another key": {"key": OTHER_KEY},
+    "an unknown key id": {"kid": "two"},
+    "no signature": {"key": None, "algorithm": "none"},
+    "a shared secret": {"key": "x" * 32, "algorithm": "HS256"},
+    "another issuer": {"iss": "other"},
+    "another audience": {"aud": "other"},
+    "another party": {"aud": ["us", "other"], "azp": "other"},
+    "another nonce": {"nonce": "other"},
+    "no nonce": {"nonce": None},
+    "expired": {"exp": 2},
+    "no expiry": {"exp": None},
+}
+
+
+@pytest.mark.parametrize("change", BAD_TOKENS.values(), ids=BAD_TOKENS)
+def test_an_id_token_is_refused_for(change):
+    assert check().sub == "s"
+    with pytest.raises(oidc.OidcFailure):
+        check(**change)

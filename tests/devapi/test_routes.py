@@ -1,0 +1,69 @@
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from edge.devapi import openapi_document
+from edge.devapi.routes import ROUTES
+from edge.policies import SHIPPED_POLICY, Verdict, decide, load_policy, match
+from tests.devapi.caller import CHAT
+
+DOCUMENT = openapi_document()
+OPERATIONS = {(method.upper(), path) for path, methods in DOCUMENT["paths"].items() for method in methods}
+
+
+async def test_the_document_is_served_and_describes_requests(me):
+    assert (await me.get("/v1/openapi.json")).json == DOCUMENT
+    assert len(OPERATIONS) == len({route.handler.__name__ for route in ROUTES}) == len(ROUTES)
+    content = DOCUMENT["paths"][CHAT]["post"]["requestBody"]["content"]["application/json"]
+    validator = jsonschema.Draft202012Validator({**content["schema"], "components": DOCUMENT["components"]})
+    assert validator.is_valid({"message": "hi", "traceId": "trc_1"})
+    assert not validator.is_valid({"message": "hi", "traceId": "a/b"})
+
+
+def test_the_shipped_policy_forwards_every_route():
+    policy = load_policy(SHIPPED_POLICY)
+    for method, path in OPERATIONS:
+        verdict = decide(match(policy, method, re.sub(r"[{}]", "", path)), "admin").verdict
+        assert verdict is Verdict.FORWARD, (method, path)
+
+
+def test_the_manual_names_exactly_the_routes_that_exist():
+    manual = (Path(__file__).parents[2] / "docs" / "cloud-api.md").read_text("utf-8")
+    assert set(re.findall(r"`(GET|POST|PATCH) (/[\w/{}.-]*)", manual)) == OPERATIONS
+
+
+async def test_a_refusal_says_that_it_comes_from_cloud_api(me):
+    unknown, wrong = await me.get("/v1/nothing"), await me.request("DELETE", "/v1/agent/sessions/")
+    assert (unknown.refusal, list(unknown.json)) == ((404, "not_found"), ["error"])
+    assert unknown["error"]["audit"]["source"]["serviceId"] == "hwlab-cloud-api"
+    assert (wrong.refusal, wrong.header("Allow")) == ((405, "method_not_allowed"), "POST, GET")
+
+
+@pytest.mark.parametrize("body", [b"{", b"[]", b"\xff", b'{"message": "\\ud800"}', b"[" * 100_000], ids=len)
+async def test_a_body_that_is_no_json_object_is_refused(me, body):
+    assert (await me.request("POST", CHAT, body)).refusal == (400, "invalid_request")
+
+
+LIKELY = ["ses_1", "trc_1", "sim-f103-01", "default", "flash", "2.0", "m3.io", "write", "DO1", "scripted", ""]
+WORDS = st.sampled_from(LIKELY) | st.text(st.characters(exclude_categories=()), max_size=8)
+VALUES = st.recursive(
+    WORDS | st.none() | st.booleans() | st.integers() | st.floats(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=2),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=500, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from([route for route in ROUTES if "regenerate" not in route.path]), st.data())
+async def test_no_request_gets_a_server_error(me, route, data):
+    await me.post(CHAT, sessionId=await me.new_session(sessionId="ses_1"), traceId="trc_1", message="say: x")
+    path = re.sub(r"\{\w+\}", lambda _: data.draw(WORDS), route.path)
+    query = "&".join(f"{name}={data.draw(WORDS)}" for name in route.query)
+    fields = [field.alias for field in route.body.model_fields.values()] if route.body else []
+    body = data.draw(st.fixed_dictionaries({}, optional=dict.fromkeys(fields, WORDS | VALUES)))
+    headers = data.draw(st.dictionaries(st.sampled_from(["Cookie", "Host", "Last-Event-ID"]), WORDS))
+    assert (await me.request(route.method, f"{path}?{query}", body, **headers)).status < 500
