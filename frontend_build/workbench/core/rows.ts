@@ -3,23 +3,13 @@
 import { hideCumulative, previews } from "./cumulative.ts";
 import { finalText, type Noise, readEvents, type TraceEvent } from "./events.ts";
 import { type Fields, fields, instant, text } from "./json.ts";
-import { RESULT_COMPLETED, RESULT_PREFIX, TERMINAL_COMPLETED } from "./labels.ts";
+import { RESULT_COMPLETED, RESULT_PREFIX, type Role, TERMINAL_COMPLETED } from "./labels.ts";
 import { type Call, describeCall, pairCalls, type Tool, toolBody } from "./tools.ts";
 import { hasEnded, type TurnStatus, turnStatus } from "./wire.ts";
 
 export type Tone = "ok" | "warn" | "blocked" | "source";
 
-export type RowKind =
-  | "request"
-  | "setup"
-  | "event"
-  | "steer"
-  | "error"
-  | "canceled"
-  | "assistant"
-  | "tool"
-  | "final"
-  | "completion";
+export type RowKind = Exclude<Role, Noise> | "final" | "completion";
 
 export type Row = {
   rowId: string;
