@@ -35,7 +35,7 @@ class Pages:
     def answer(self, admission: Admission) -> Answer:
         request = admission.request
         if admission.segments in (("health",), ("health", "live")):
-            return self.health()
+            return self.health(admission.client)
         if admission.segments == ("help",):
             if self._help is None or self._help[0] is not self._gate.policy:
                 self._help = self._make_help(self._gate.policy)
@@ -44,7 +44,8 @@ class Pages:
             404, "route_not_found", "The bundle has no such file.", admission.id
         )
 
-    def health(self) -> Answer:
+    def health(self, client: str | None = None) -> Answer:
+        """`client` is whom the edge takes the asker for, which shows whether a tunnel hides its visitors."""
         policy = self._gate.policy
         return json_answer(
             {
@@ -60,6 +61,7 @@ class Pages:
                     "reloadError": self.reload_error,
                 },
                 "bundle": {"digest": self.bundle.digest},
+                "client": client,
             }
         )
 

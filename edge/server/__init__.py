@@ -1,7 +1,7 @@
 """The edge as a server. `start` is the one call that embeds it.
 
 `carrier` speaks HTTP to clients and `pool` to the backend. Between them, `dispatch` asks the gate and then
-answers or hands over to `forward`. `reload`, `metrics` and `admin` serve the operator; `lifecycle` owns all.
+answers or hands over to `forward`. `observe`, `metrics` and `admin` serve the operator; `lifecycle` owns all.
 """
 
 from edge.gate.settings import StartError

@@ -11,6 +11,7 @@ from edge.gate.address import Proxies
 from edge.gate.admit import Gate
 from edge.gate.build import open_gate
 from edge.gate.recording import Recorder
+from edge.gate.reload import PolicyFile
 from edge.gate.settings import StartError
 from edge.gate.upstream import Upstream
 from edge.logins.identify import Identity
@@ -23,7 +24,6 @@ from edge.server.forward import Forwarder
 from edge.server.metrics import Metrics
 from edge.server.observe import Observer, OnAccess
 from edge.server.pool import Pool
-from edge.server.reload import PolicyFile
 from edge.server.settings import Settings
 
 log = logging.getLogger(__name__)

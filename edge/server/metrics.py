@@ -11,12 +11,12 @@ from prometheus_client.registry import Collector
 from edge import __version__
 from edge.gate.admit import Gate
 from edge.gate.rates import SharedRates
+from edge.gate.reload import PolicyFile
 from edge.logins.identify import Logins
 from edge.pages.answers import Pages
 from edge.server.carrier.listener import Listener
 from edge.server.forward import Forwarder
 from edge.server.observe import BUCKET_SECONDS, Observer
-from edge.server.reload import PolicyFile
 from edge.server.settings import Settings
 
 _PREFIX = "hwlab_edge_"

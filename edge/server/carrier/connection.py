@@ -111,8 +111,11 @@ class Connection(web.RequestHandler):
         if upload is not None and not upload.is_eof():
             # aiohttp queues a parse error as the next request and leaves the body waiting. No public hook
             # tells of it; should this name go, a malformed chunk would end in a 408 instead.
-            if getattr(self, "_messages", None) and not upload.exception():
+            if getattr(self, "_messages", None):
+                self.closing = True
                 upload.set_exception(BrokenUpload())
+                # Or aiohttp would try to read the rest, and log the error.
+                upload.feed_eof()
         elif data:
             if not self._head_bytes:
                 self._head_due = self.loop.time() + self.limits.head_seconds

@@ -100,6 +100,8 @@ class Exchange:
                     if self.tap:
                         self.tap.request_body(piece)
                     yield piece
+            if error := content.exception():
+                raise error
         except TimeoutError:
             raise Refused(408, "request_timeout", "The request's body came too slowly.") from None
         except (BrokenUpload, web.RequestPayloadError):
