@@ -1,0 +1,78 @@
+/** The routes that the workbench calls, each giving a value or a failure. Turn requests are the core's. */
+
+import { type Answer, answerFailure, cancelRequest, type Failure } from "../core/index.ts";
+import { fields, list } from "../core/json.ts";
+import type { Call } from "./http.ts";
+import * as shapes from "./shapes.ts";
+
+export type Result<T> = Readonly<{ ok: true; value: T } | { ok: false; failure: Failure }>;
+export type Cloud = ReturnType<typeof createCloud>;
+export type JobOrder = Readonly<{ operation: string; dryRun: boolean; params: Record<string, string> }>;
+export type FailureNote = Readonly<{ id: string; traceId: string; text: string; failure: Failure }>;
+
+const CLIENT = { updatedByClient: "hwlab-cloud-web" };
+const SESSIONS = "/v1/agent/sessions";
+const WORKSPACE = "/v1/workbench/workspace";
+const part = encodeURIComponent;
+const nothing = () => null;
+
+export function createCloud(ask: (call: Call) => Promise<Answer>) {
+  async function call<T>(request: Call, read: (body: unknown) => T): Promise<Result<T>> {
+    const answer = await ask(request);
+    const failure = answer.status === 204 ? null : answerFailure(answer);
+    return failure ? { ok: false, failure } : { ok: true, value: read(answer.body) };
+  }
+  const get = <T>(path: string, read: (body: unknown) => T) => call({ method: "GET", path }, read);
+  const post = <T>(path: string, body: object, read: (body: unknown) => T) =>
+    call({ method: "POST", path, body }, read);
+  const key = (body: unknown) => shapes.readKey(shapes.unwrap(body, "key"));
+  const job = (body: unknown) => shapes.readJob(shapes.unwrap(body, "job"));
+  const jobs = (podId: string) => `/v1/device-pods/${part(podId)}/jobs`;
+
+  return {
+    edgeBuild: () => get("/health/live", shapes.readBuild),
+    routes: () => get("/help", shapes.readRoutes),
+    backendBuild: () => get("/v1", shapes.readBuild),
+
+    login: () => get("/auth/session", shapes.readLogin),
+    signIn: (username: string, password: string) => post("/auth/login", { username, password }, nothing),
+    signOut: () => call({ method: "POST", path: "/auth/logout" }, nothing),
+    users: () => get("/v1/admin/users", shapes.readUsers),
+
+    workspace: () => get(WORKSPACE, shapes.readWorkspace),
+    select: (selectedAgentSessionId: string, expectedRevision: number) =>
+      call(
+        { method: "PATCH", path: WORKSPACE, body: { selectedAgentSessionId, expectedRevision, ...CLIENT } },
+        nothing,
+      ),
+    sessions: () => get(SESSIONS, (body) => list(fields(body).sessions).map(shapes.readSession)),
+    profiles: () => get("/v1/agent/provider-profiles", shapes.readProfiles),
+    createSession: (sessionId: string, providerProfile: string | null) =>
+      post(SESSIONS, { sessionId, ...(providerProfile && { providerProfile }), ...CLIENT }, nothing),
+
+    submit: (request: Call) => call(request, nothing),
+    cancel: (traceId: string) => call(cancelRequest(traceId), nothing),
+    saveFailure: (sessionId: string, { id, traceId, text, failure }: FailureNote) => {
+      const error = { code: failure.code, message: failure.message };
+      // The title holds the category, so that every reader can word the failure in their own language.
+      const message = { id, traceId, text, error, title: failure.category, role: "agent", status: "failed" };
+      return post(`${SESSIONS}/${part(sessionId)}/messages`, message, nothing);
+    },
+
+    keys: () => get("/v1/api-keys", (body) => list(fields(body).keys).map(shapes.readKey)),
+    createKey: (name: string) => post("/v1/api-keys", { name }, key),
+    revokeKey: (id: string) => post(`/v1/api-keys/${part(id)}/revoke`, {}, key),
+    regenerateKey: (id: string) => post(`/v1/api-keys/${part(id)}/regenerate`, {}, key),
+
+    pods: () =>
+      get("/v1/device-pods", (body) => list(fields(body).pods).map((pod) => shapes.readPod(pod, body))),
+    jobs: (podId: string) => get(jobs(podId), (body) => list(fields(body).jobs).map(shapes.readJob)),
+    startJob: (podId: string, jobId: string, order: JobOrder) => post(jobs(podId), { jobId, ...order }, job),
+  };
+}
+
+export const PASSWORD_ROUTE = "/auth/login";
+
+export function oidcAddress(returnTo: string): string {
+  return `/auth/oidc/login?returnTo=${part(returnTo)}`;
+}

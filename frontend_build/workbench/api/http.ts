@@ -1,0 +1,47 @@
+/** One HTTP exchange with our own origin. It never throws: no answer is an answer with status 0. */
+
+import type { Answer } from "../core/index.ts";
+
+export type Call = Readonly<{ method: string; path: string; body?: object }>;
+export type Exchange = Readonly<{ answer: Promise<Answer>; abort(): void }>;
+export type Send = (call: Call, onProgress?: () => void) => Exchange;
+export type Fetch = (path: string, init: RequestInit) => Promise<Response>;
+
+export function sendWith(fetch: Fetch): Send {
+  return ({ method, path, body }, onProgress) => {
+    const controller = new AbortController();
+    const init: RequestInit = {
+      method,
+      headers: { Accept: "application/json", ...(body && { "Content-Type": "application/json" }) },
+      body: body ? JSON.stringify(body) : null,
+      cache: "no-store",
+      signal: controller.signal,
+    };
+    const answer = fetch(path, init)
+      .then((response) => read(response, onProgress))
+      .catch((): Answer => ({ status: 0, error: controller.signal.aborted ? "timeout" : "network" }));
+    return { answer, abort: () => controller.abort() };
+  };
+}
+
+async function read(response: Response, onProgress?: () => void): Promise<Answer> {
+  // Piece by piece, so that a large trace on a slow link counts as activity while it arrives.
+  const reader = response.body?.getReader();
+  const decoder = new TextDecoder();
+  let text = "";
+  for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
+    text += decoder.decode(piece.value, { stream: true });
+    onProgress?.();
+  }
+  const retryAfterMs = Number(response.headers.get("Retry-After")) * 1000 || null;
+  return { status: response.status, body: parse(text), retryAfterMs };
+}
+
+/** A tunnel answers with HTML or with nothing while the edge is down. */
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

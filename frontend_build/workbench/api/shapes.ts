@@ -1,0 +1,218 @@
+/**
+ * Every shape that the workbench reads outside a turn, in one place. Most are assumed (docs/cloud-api.md says
+ * which): to fit a real cloud-api, correct the readers here and the routes in cloud.ts.
+ */
+
+import { fields, instant, list, number, text } from "../core/json.ts";
+
+export type Actor = NonNullable<ReturnType<typeof readActor>>;
+export type LoginAnswer = ReturnType<typeof readLogin>;
+export type Workspace = ReturnType<typeof readWorkspace>;
+export type Session = ReturnType<typeof readSession>;
+export type Message = ReturnType<typeof readMessage>;
+export type Profile = ReturnType<typeof readProfiles>["profiles"][number];
+export type ApiKey = ReturnType<typeof readKey>;
+export type Pod = ReturnType<typeof readPod>;
+export type Operation = ReturnType<typeof readOperation>;
+export type Job = ReturnType<typeof readJob>;
+export type User = ReturnType<typeof readUsers>[number];
+export type Route = ReturnType<typeof readRoutes>[number];
+export type Build = ReturnType<typeof readBuild>;
+
+const words = (value: unknown): string => text(value) ?? "";
+const strings = (value: unknown): string[] => list(value).flatMap((item) => text(item) ?? []);
+/** The object under `name`, or the body itself where cloud-api uses no envelope. */
+export const unwrap = (body: unknown, name: string): unknown => fields(body)[name] ?? body;
+
+function readActor(value: unknown) {
+  const actor = fields(value);
+  const id = text(actor.id) ?? number(actor.id)?.toString();
+  if (!id) return null;
+  const username = text(actor.username) ?? id;
+  return { id, username, name: text(actor.displayName) ?? username, role: text(actor.role) ?? "user" };
+}
+
+export function readLogin(body: unknown) {
+  const login = fields(body);
+  const oidc = fields(login.oidc);
+  return {
+    actor: login.authenticated === false ? null : readActor(login.actor),
+    expiresAt: instant(login.expiresAt),
+    capabilities: strings(login.capabilities),
+    // The real service always has a provider, so only a clear "no" turns it off.
+    oidc: oidc.enabled !== false,
+  };
+}
+
+export function readBuild(body: unknown) {
+  const build = fields(body);
+  return {
+    version: words(build.version),
+    environment: words(build.environment),
+    builtIn: build.builtIn === true,
+    time: instant(build.time),
+  };
+}
+
+export function readWorkspace(body: unknown) {
+  const outer = fields(body);
+  // A workspace has a field named "workspace" too, so its id tells it from the envelope.
+  const raw = fields(text(outer.workspaceId) && "revision" in outer ? outer : outer.workspace);
+  const conversationId = text(raw.selectedConversationId);
+  const messages = list(fields(raw.selectedConversation).messages ?? fields(raw.workspace).messages)
+    .map(readMessage)
+    .filter((message) => (message.conversationId ?? conversationId) === conversationId);
+  return {
+    raw,
+    id: words(raw.workspaceId),
+    ownerId: text(raw.ownerUserId),
+    revision: number(raw.revision) ?? 0,
+    sessionId: text(raw.selectedAgentSessionId),
+    messages,
+  };
+}
+
+export function readSession(value: unknown) {
+  const raw = fields(value);
+  return {
+    raw,
+    id: words(raw.sessionId),
+    title: text(raw.title) ?? text(raw.firstUserMessagePreview),
+    status: text(raw.status) ?? "idle",
+    profile: text(raw.providerProfile),
+    nextSessionId: text(raw.nextSessionId),
+    updatedAt: instant(raw.updatedAt) ?? instant(raw.createdAt),
+  };
+}
+
+function readProblem(value: unknown) {
+  const problem = typeof value === "string" ? { code: value } : fields(value);
+  const [code, message] = [words(problem.code), words(fields(problem).message)];
+  return code || message ? { code, message } : null;
+}
+
+function readMessage(value: unknown, index: number) {
+  const message = fields(value);
+  return {
+    id: text(message.id) ?? `message-${index}`,
+    fromUser: message.role === "user",
+    kind: text(message.kind),
+    title: words(message.title),
+    text: words(message.text),
+    status: words(message.status),
+    traceId: text(message.traceId),
+    conversationId: text(message.conversationId),
+    createdAt: instant(message.createdAt),
+    error: readProblem(message.error),
+  };
+}
+
+export function readProfiles(body: unknown) {
+  const profiles = list(fields(body).profiles).map((value) => {
+    const profile = fields(value);
+    const id = words(profile.id);
+    return {
+      id,
+      label: text(profile.label) ?? id,
+      model: words(profile.model),
+      live: profile.live !== false,
+    };
+  });
+  return { profiles, preferred: text(fields(body).defaultProfile) };
+}
+
+export function readKey(value: unknown) {
+  const key = fields(value);
+  const secret = text(key.secret);
+  return {
+    id: words(key.id),
+    name: words(key.name),
+    prefix: (text(key.prefix) ?? secret ?? "").slice(0, 12),
+    secret,
+    isDefault: key.isDefault === true,
+    revoked: key.status === "revoked",
+    createdAt: instant(key.createdAt),
+  };
+}
+
+function isSimulated(value: unknown): boolean {
+  const { simulated, source } = fields(value);
+  return simulated === true || /simulat|fixture|fallback|mock|stub/i.test(JSON.stringify(source ?? ""));
+}
+
+function readOperation(value: unknown) {
+  const operation = fields(value);
+  const id = words(operation.id);
+  return {
+    id,
+    label: text(operation.label) ?? id,
+    // An operation that does not say is taken to write, so that it is confirmed.
+    writes: operation.writes !== false,
+    allowed: operation.allowed !== false,
+    params: list(operation.params).map((item) => {
+      const param = fields(item);
+      const name = words(param.name);
+      const label = text(param.label) ?? name;
+      return { name, label, required: param.required === true, initial: words(param.default) };
+    }),
+  };
+}
+
+export function readPod(value: unknown, envelope: unknown) {
+  const pod = fields(value);
+  const freshness = fields(pod.freshness);
+  const id = text(pod.podId) ?? words(pod.id);
+  return {
+    id,
+    name: text(pod.name) ?? id,
+    board: words(pod.board),
+    status: text(pod.status) ?? "unknown",
+    simulated: isSimulated(pod) || isSimulated(envelope),
+    fresh: freshness.state === "fresh",
+    observedAt: instant(freshness.observedAt),
+    blocker: readProblem(pod.blocker),
+    operations: list(pod.operations).map(readOperation),
+  };
+}
+
+export function readJob(value: unknown) {
+  const job = fields(value);
+  const status = text(job.status) ?? "running";
+  return {
+    id: words(job.jobId),
+    podId: words(job.podId),
+    operation: words(job.operation),
+    dryRun: job.dryRun === true,
+    simulated: isSimulated(job),
+    status,
+    running: ["running", "queued", "pending", "accepted"].includes(status),
+    progress: number(job.progress) ?? 0,
+    output: words(job.output),
+    error: readProblem(job.error),
+    createdAt: instant(job.createdAt),
+  };
+}
+
+export function readUsers(body: unknown) {
+  return list(fields(body).users).flatMap((value) => {
+    const actor = readActor(value);
+    const { sessionCount, runningTurnCount } = fields(value);
+    return actor
+      ? { ...actor, sessions: number(sessionCount) ?? 0, running: number(runningTurnCount) ?? 0 }
+      : [];
+  });
+}
+
+export function readRoutes(body: unknown) {
+  return list(fields(body).routes).map((value) => {
+    const route = fields(value);
+    return {
+      id: words(route.id),
+      methods: strings(route.methods),
+      path: words(route.path),
+      access: words(route.access),
+      roles: strings(route.roles),
+      description: words(route.description),
+    };
+  });
+}

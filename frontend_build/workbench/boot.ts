@@ -1,0 +1,77 @@
+/**
+ * Recovers a page that was loaded during a rolling deploy.
+ *
+ * index.html may come from a replica with one bundle and its hashed files from a replica with another, which
+ * answers 404. This script has the same address in every version, so it always arrives. It asks for a missing
+ * file again, since the next request may reach the right replica, and then reloads, since the page's version
+ * may be gone for good. The count of reloads lives in the history entry, which needs no storage permission.
+ */
+
+const TRIES_PER_FILE = 3;
+const RELOADS = 6;
+const PAUSE_MS = 250;
+
+const tries = new Map<string, number>();
+let givenUp = false;
+
+function remember(reloads: number): void {
+  history.replaceState({ ...history.state, reloads }, "");
+}
+
+function reloadOrGiveUp(): void {
+  if (givenUp) return;
+  givenUp = true;
+  const reloads: number = history.state?.reloads ?? 0;
+  if (reloads < RELOADS) {
+    remember(reloads + 1);
+    setTimeout(() => location.reload(), PAUSE_MS * 2 ** reloads);
+    return;
+  }
+  remember(0);
+  document.getElementById("boot-waiting")?.setAttribute("hidden", "");
+  document.getElementById("boot-failed")?.removeAttribute("hidden");
+}
+
+function askAgain(failed: HTMLScriptElement | HTMLLinkElement, address: string): void {
+  const count = (tries.get(address) ?? 0) + 1;
+  tries.set(address, count);
+  if (count > TRIES_PER_FILE) {
+    reloadOrGiveUp();
+    return;
+  }
+  const next = document.createElement(failed.tagName);
+  for (const { name, value } of failed.attributes) next.setAttribute(name, value);
+  // A browser remembers a module that failed under its full address.
+  next.setAttribute(failed instanceof HTMLScriptElement ? "src" : "href", `${address}?try=${count}`);
+  setTimeout(() => failed.replaceWith(next), PAUSE_MS);
+}
+
+function hashedFile(event: Event): [HTMLScriptElement | HTMLLinkElement, string] | undefined {
+  const element = event.target;
+  if (!(element instanceof HTMLScriptElement || element instanceof HTMLLinkElement)) return undefined;
+  const { pathname } = new URL(element instanceof HTMLScriptElement ? element.src : element.href);
+  return pathname.startsWith("/assets/") ? [element, pathname] : undefined;
+}
+
+// Neither event bubbles, so both are caught on their way down.
+document.addEventListener(
+  "error",
+  (event) => {
+    const file = hashedFile(event);
+    if (file) askAgain(...file);
+  },
+  true,
+);
+
+const loaded = new Set<string>();
+document.addEventListener(
+  "load",
+  (event) => {
+    const file = hashedFile(event);
+    if (file) loaded.add(file[0].tagName);
+    if (file && loaded.size === 2) remember(0);
+  },
+  true,
+);
+
+export {};

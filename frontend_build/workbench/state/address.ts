@@ -1,0 +1,19 @@
+/** Page addresses. Ids are in the query, where a dot or a slash in one cannot be taken for a file. */
+
+export const PANELS = ["account", "keys", "settings", "users", "help"] as const;
+export type Panel = (typeof PANELS)[number];
+export type Address = Readonly<{ session: string | null; trace: string | null; panel: Panel | null }>;
+
+export function readAddress(search: string): Address {
+  const query = new URLSearchParams(search);
+  return {
+    session: query.get("session") || null,
+    trace: query.get("trace") || null,
+    panel: PANELS.find((panel) => panel === query.get("panel")) ?? null,
+  };
+}
+
+export function writeAddress(address: Partial<Address>): string {
+  const pairs = Object.entries(address).flatMap(([name, value]) => (value ? [[name, value]] : []));
+  return pairs.length > 0 ? `/?${new URLSearchParams(pairs)}` : "/";
+}

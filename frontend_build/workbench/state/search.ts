@@ -1,0 +1,35 @@
+/** Finding rows and sessions. */
+
+import type { Session } from "../api/shapes.ts";
+import type { Row } from "../core/index.ts";
+
+export const FILTERS = {
+  all: () => true,
+  tools: (row: Row) => row.kind === "tool",
+  messages: (row: Row) => ["assistant", "steer", "final"].includes(row.kind),
+  problems: (row: Row) => row.kind === "error" || row.kind === "canceled" || row.tool?.state === "failed",
+};
+export type Filter = keyof typeof FILTERS;
+
+/** Matches the query as it was typed, in any letter case. */
+export function queryPattern(query: string): RegExp | null {
+  const literal = query.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return literal ? new RegExp(`(${literal})`, "i") : null;
+}
+
+export function findRows(rows: readonly Row[], filter: Filter, query: string): Row[] {
+  const pattern = queryPattern(query);
+  const matches = (row: Row) => !pattern || pattern.test(row.body ?? "") || pattern.test(row.label);
+  return rows.filter((row) => FILTERS[filter](row) && matches(row));
+}
+
+export function findSessions(
+  sessions: readonly Session[],
+  query: string,
+  statusWord: (status: string) => string,
+) {
+  const pattern = queryPattern(query);
+  return sessions.filter(({ id, title, profile, status }) =>
+    [id, title, profile, statusWord(status)].some((text) => !pattern || pattern.test(text ?? "")),
+  );
+}

@@ -1,0 +1,161 @@
+/** The traces on screen. Each is followed by the core's subscribeToTrace, whether it is running or long over. */
+
+import { batch, computed, effect, type ReadonlySignal, signal } from "@preact/signals";
+import type { Send } from "../api/http.ts";
+import {
+  type Failure,
+  type Row,
+  type Subscription,
+  subscribeToTrace,
+  type TraceRows,
+  traceRows,
+  turnOutcome,
+} from "../core/index.ts";
+import type { Platform } from "./platform.ts";
+
+export type Trace = ReturnType<typeof createTrace>;
+export type Traces = ReturnType<typeof openTraces>;
+export type TraceEvents = Readonly<{
+  /** A turn that was seen running has ended. */
+  ended(trace: Trace): void;
+  gaveUp(trace: Trace, failure: Failure): void;
+}>;
+
+function createTrace(id: string) {
+  const raw = signal<unknown>(null);
+  const result = signal<unknown>(null);
+  const withNoise = signal(false);
+  let before: TraceRows | null = null;
+  const view = computed(() => {
+    if (raw.value === null) return null;
+    const next = traceRows(raw.value, { noise: withNoise.value });
+    before = { ...next, rows: keepUnchanged(before?.rows ?? [], next.rows) };
+    return before;
+  });
+  return {
+    id,
+    raw,
+    result,
+    withNoise,
+    view,
+    outcome: computed(() =>
+      (result.value ?? raw.value) === null ? null : turnOutcome({ result: result.value, trace: raw.value }),
+    ),
+    /** The turn has ended, and all that will come of it is here. */
+    whole: signal(false),
+    /** Why the page is no longer following it. The turn itself may be running still. */
+    lost: signal<Failure | null>(null),
+  };
+}
+
+/** A row that has not changed stays the same object, so that its view is not drawn again. */
+export function keepUnchanged(before: readonly Row[], after: readonly Row[]): Row[] {
+  const known = new Map(before.map((row) => [row.rowId, row]));
+  return after.map((row) => {
+    const old = known.get(row.rowId);
+    const same = old?.header === row.header && old.body === row.body && old.noise === row.noise;
+    return same && old.tool?.state === row.tool?.state ? old : row;
+  });
+}
+
+export function hasEnded(trace: Trace | undefined): boolean {
+  return ["completed", "failed", "canceled"].includes(trace?.outcome.value?.status ?? "");
+}
+
+export function openTraces(
+  platform: Platform,
+  send: Send,
+  windowMs: ReadonlySignal<number>,
+  events: TraceEvents,
+) {
+  const all = signal<ReadonlyMap<string, Trace>>(new Map());
+  const subscriptions = new Map<string, Subscription>();
+  let shown: string | null = null;
+  const settings = () => ({ hidden: platform.hidden.value, windowMs: windowMs.value });
+  const ports = {
+    now: platform.uptime,
+    setTimer: platform.setTimer,
+    get: (path: string, onProgress: () => void) => send({ method: "GET", path }, onProgress),
+  };
+
+  async function subscribe(trace: Trace): Promise<void> {
+    let seenRunning = false;
+    const onResult = (result: unknown) => {
+      trace.result.value = result;
+      seenRunning ||= !hasEnded(trace);
+    };
+    const onTrace = (raw: unknown) => {
+      // Parsing megabytes and making rows of them are two tasks, so that a key press can come between.
+      platform.setTimer(() => {
+        trace.raw.value = raw;
+      }, 0);
+    };
+    const subscription = subscribeToTrace({ traceId: trace.id, ...settings(), onResult, onTrace }, ports);
+    subscriptions.set(trace.id, subscription);
+    const { reason, failure, trace: last } = await subscription.ended;
+    if (reason === "stopped") return;
+    subscriptions.delete(trace.id);
+    batch(() => {
+      trace.raw.value = last ?? trace.raw.value;
+      trace.whole.value = failure === null;
+      trace.lost.value = failure;
+    });
+    if (failure) events.gaveUp(trace, failure);
+    else if (seenRunning) events.ended(trace);
+  }
+
+  function keepOnly(needed: (id: string) => boolean): void {
+    const wanted = (id: string) => id === shown || needed(id);
+    for (const id of all.peek().keys()) {
+      if (wanted(id)) continue;
+      subscriptions.get(id)?.stop();
+      subscriptions.delete(id);
+    }
+    all.value = new Map([...all.peek()].filter(([id]) => wanted(id)));
+  }
+
+  function reattach(trace: Trace): void {
+    if (subscriptions.has(trace.id)) return;
+    trace.lost.value = null;
+    void subscribe(trace);
+  }
+
+  function follow(id: string): void {
+    if (all.peek().has(id)) return;
+    const trace = createTrace(id);
+    all.value = new Map(all.peek()).set(id, trace);
+    void subscribe(trace);
+  }
+
+  const stopConfiguring = effect(() => {
+    const current = settings();
+    for (const subscription of subscriptions.values()) subscription.configure(current);
+  });
+
+  return {
+    all,
+    keepOnly,
+    reattach,
+
+    follow,
+
+    /** Follows a trace of any session, whichever is selected. Returns what releases it. */
+    show(id: string): () => void {
+      shown = id;
+      follow(id);
+      return () => {
+        if (shown === id) shown = null;
+      };
+    },
+
+    activity(): void {
+      for (const subscription of subscriptions.values()) subscription.activity();
+    },
+
+    close(): void {
+      stopConfiguring();
+      shown = null;
+      keepOnly(() => false);
+    },
+  };
+}

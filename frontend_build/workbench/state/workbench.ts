@@ -1,0 +1,41 @@
+/** All that lasts as long as the page, and the desk of whoever is signed in. */
+
+import { computed, effect, signal, untracked } from "@preact/signals";
+import { type Desk, openDesk } from "./desk.ts";
+import { createLink } from "./link.ts";
+import { createLogin } from "./login.ts";
+import type { Platform } from "./platform.ts";
+import { createPreferences } from "./preferences.ts";
+import { startRefresher } from "./refresher.ts";
+
+export type Workbench = ReturnType<typeof createWorkbench>;
+
+export function createWorkbench(platform: Platform) {
+  const preferences = createPreferences(platform.store);
+  const link = createLink(platform);
+  const login = createLogin(platform, link.cloud);
+  const desk = signal<Desk | null>(null);
+  const windowMs = computed(() => preferences.current.value.codeAgentTimeoutMs);
+  const actorId = computed(() => ("actor" in login.state.value ? login.state.value.actor.id : null));
+
+  const pulse = startRefresher(
+    platform,
+    async () => {
+      await Promise.all([link.probeEdge(), login.check()]);
+    },
+    () => (link.broken.value || login.state.value.phase === "checking" ? 2000 : 15_000),
+  );
+
+  effect(() => {
+    if (link.challenges.value > 0 || link.broken.value) void pulse.refresh();
+  });
+
+  effect(() => {
+    const id = actorId.value;
+    const opened = id === null ? null : untracked(() => openDesk(platform, link, id, windowMs));
+    desk.value = opened;
+    return opened?.close;
+  });
+
+  return { platform, preferences, link, login, desk };
+}

@@ -1,0 +1,108 @@
+import { useSignal } from "@preact/signals";
+import { h } from "preact";
+import type { Failure } from "../../core/index.ts";
+import { PANELS, type Panel } from "../../state/address.ts";
+import type { SignedIn } from "../../state/login.ts";
+import { setPanel } from "../browser/location.ts";
+import { useDesk, useWorkbench } from "../context.ts";
+import { Button } from "../parts/Button.tsx";
+import { Dialog } from "../parts/Dialog.tsx";
+import { FailureNotice } from "../parts/Notice.tsx";
+import { useAnswer } from "../parts/useAnswer.ts";
+import { roleWord, words } from "../words/index.ts";
+import { dateTime } from "../words/times.ts";
+import { Help } from "./Help.tsx";
+import { Keys } from "./Keys.tsx";
+import { Settings } from "./Settings.tsx";
+
+const ICONS = { account: "user", keys: "key", settings: "settings", users: "globe", help: "help" } as const;
+const VIEWS = { account: Account, keys: Keys, settings: Settings, users: Users, help: Help };
+
+export function AccountDialog({ panel, login }: { panel: Panel; login: SignedIn }) {
+  const t = words.value;
+  // What an admin sees in addition is cloud-api's word; the role's name decides nothing here.
+  const offered = PANELS.filter((name) => name !== "users" || login.capabilities.includes("admin.users"));
+  const View = VIEWS[panel];
+  return (
+    <Dialog title={t.panels[panel]} look="account" onClose={() => setPanel(null)}>
+      <div class="tabs">
+        {offered.map((name) => (
+          <Button
+            key={name}
+            look="quiet"
+            icon={ICONS[name]}
+            aria-pressed={name === panel}
+            data-focus={name === panel}
+            onClick={() => setPanel(name)}
+          >
+            {t.panels[name]}
+          </Button>
+        ))}
+      </div>
+      {h("div", { key: panel, class: "tab-body stack", tabIndex: 0 }, <View login={login} />)}
+    </Dialog>
+  );
+}
+
+function Account({ login: { actor, expiresAt } }: { login: SignedIn }) {
+  const { login } = useWorkbench();
+  const { workspace } = useDesk();
+  const failure = useSignal<Failure | null>(null);
+  const t = words.value.account;
+  async function signOut(): Promise<void> {
+    failure.value = await login.signOut();
+  }
+  return (
+    <>
+      <dl class="facts roomy">
+        <dt>{t.name}</dt>
+        <dd>{actor.name}</dd>
+        <dt>{words.value.signIn.username}</dt>
+        <dd>{actor.username}</dd>
+        <dt>{t.role}</dt>
+        <dd>{roleWord(actor.role)}</dd>
+        <dt>{t.expires}</dt>
+        <dd>{expiresAt === null ? "—" : dateTime(expiresAt)}</dd>
+        <dt>{t.workspace}</dt>
+        <dd>
+          <code>{workspace.current.value?.id}</code>
+        </dd>
+      </dl>
+      {failure.value && <FailureNotice failure={failure.value} heading={t.stillSignedIn} urgent />}
+      <div>
+        <Button icon="signOut" onClick={signOut}>
+          {t.signOut}
+        </Button>
+      </div>
+    </>
+  );
+}
+
+function Users() {
+  const users = useAnswer(useWorkbench().link.cloud.users);
+  const t = words.value;
+  if (!users) return <p class="faint">{t.loading}</p>;
+  if (!users.ok) return <FailureNotice failure={users.failure} />;
+  return (
+    <table>
+      <thead>
+        <tr>
+          <th>{t.signIn.username}</th>
+          <th>{t.account.role}</th>
+          <th class="right">{t.sessions.title}</th>
+          <th class="right">{t.account.runningTurns}</th>
+        </tr>
+      </thead>
+      <tbody>
+        {users.value.map((user) => (
+          <tr key={user.id}>
+            <td>{user.username}</td>
+            <td>{roleWord(user.role)}</td>
+            <td class="right">{user.sessions}</td>
+            <td class="right">{user.running}</td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

@@ -1,0 +1,115 @@
+import { useSignal } from "@preact/signals";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { oidcAddress, PASSWORD_ROUTE } from "../../api/cloud.ts";
+import type { Failure } from "../../core/index.ts";
+import { writeAddress } from "../../state/address.ts";
+import type { LoginState } from "../../state/login.ts";
+import { address, forgetAddress } from "../browser/location.ts";
+import { useWorkbench } from "../context.ts";
+import { Brand } from "../parts/Brand.tsx";
+import { Button } from "../parts/Button.tsx";
+import { submitted } from "../parts/Fields.tsx";
+import { Icon } from "../parts/Icon.tsx";
+import { FailureNotice, Notice } from "../parts/Notice.tsx";
+import { StatusBar } from "../shell/StatusBar.tsx";
+import { lookUp, words } from "../words/index.ts";
+
+type Props = Omit<Extract<LoginState, { phase: "anonymous" }>, "phase">;
+
+export function SignIn({ why, oidc }: Props) {
+  const { login } = useWorkbench();
+  const t = words.value.signIn;
+  const [query] = useState(() => new URLSearchParams(location.search));
+  const authError = query.get("authError");
+  const fallback = useSignal(
+    !oidc || query.get("login") === "password" || authError === "invalid_credentials",
+  );
+  const returnTo = writeAddress(address.value);
+
+  useLayoutEffect(() => {
+    if (why === "signed-out") forgetAddress();
+    // After a failure this would loop, and after a sign-out the provider would sign the user straight back in.
+    const wanted = oidc && why === "arrived" && !authError && !fallback.peek();
+    if (wanted && login.mayRedirect()) location.replace(oidcAddress(writeAddress(address.peek())));
+  }, [why, oidc, authError, fallback, login]);
+
+  return (
+    <div class="gate">
+      <main class="sign-in stack">
+        <Brand />
+        <h1>{t.title}</h1>
+        {why === "expired" && (
+          <Notice tone="warn" title={t.expired} text={t.expiredText} code="expired" urgent />
+        )}
+        {why === "signed-out" && <Notice tone="plain" title={t.signedOut} />}
+        {authError && (
+          <Notice tone="bad" title={lookUp(t.errors, authError) ?? t.errors.oidc_failed} urgent />
+        )}
+        {oidc && (
+          <a class="button solid sso" href={oidcAddress(returnTo)}>
+            {t.oidc}
+          </a>
+        )}
+        {fallback.value ? (
+          <PasswordForm returnTo={returnTo} primary={!oidc} />
+        ) : (
+          <Button look="quiet" onClick={() => (fallback.value = true)}>
+            {t.usePassword}
+          </Button>
+        )}
+        <p class="gate-pods faint" data-pods-blocker="unauthenticated">
+          <Icon name="chip" />
+          {t.podsBlocked}
+        </p>
+      </main>
+      <StatusBar />
+    </div>
+  );
+}
+
+/** It is a POST form, so that its fields could not reach an address even if no script handled it. */
+function PasswordForm({ returnTo, primary }: { returnTo: string; primary: boolean }) {
+  const { login } = useWorkbench();
+  const failure = useSignal<Failure | null>(null);
+  const busy = useSignal(false);
+  const username = useRef<HTMLInputElement>(null);
+  const t = words.value.signIn;
+  useLayoutEffect(() => username.current?.focus(), []);
+
+  const submit = submitted(async (field) => {
+    if (busy.value) return;
+    busy.value = true;
+    failure.value = null;
+    failure.value = await login.signIn(field("username").trim(), field("password"));
+    busy.value = false;
+  });
+
+  return (
+    <form id="login-form" class="stack" method="post" action={PASSWORD_ROUTE} onSubmit={submit}>
+      <input type="hidden" name="returnTo" value={returnTo} />
+      <label class="field">
+        <span>{t.username}</span>
+        <input
+          ref={username}
+          class="input"
+          name="username"
+          autocomplete="username"
+          autocapitalize="none"
+          required
+        />
+      </label>
+      <label class="field">
+        <span>{t.password}</span>
+        <input class="input" name="password" type="password" autocomplete="current-password" required />
+      </label>
+      {failure.value?.httpStatus === 401 ? (
+        <Notice tone="bad" title={t.errors.invalid_credentials} code={failure.value.code} urgent />
+      ) : (
+        failure.value && <FailureNotice failure={failure.value} urgent />
+      )}
+      <Button type="submit" look={primary ? "solid" : ""} aria-busy={busy.value}>
+        {t.submit}
+      </Button>
+    </form>
+  );
+}

@@ -1,0 +1,40 @@
+/** The parts of the page that lie outside the app's root: language, theme, title and sign-in state. */
+
+import { effect } from "@preact/signals";
+import type { Desk } from "../../state/desk.ts";
+import type { Workbench } from "../../state/workbench.ts";
+import { language, words } from "../words/index.ts";
+
+export function mirrorToPage({ preferences, login, desk, platform }: Workbench): void {
+  const root = document.documentElement;
+  effect(() => {
+    const chosen = preferences.current.value;
+    const first = navigator.languages.find((tag) => /^(zh|en)\b/i.test(tag)) ?? "en";
+    language.value = chosen.language === "auto" ? (/^zh/i.test(first) ? "zh" : "en") : chosen.language;
+    root.lang = words.value.locale;
+    root.dataset.theme = chosen.theme;
+  });
+  effect(() => {
+    document.body.dataset.authState = login.state.value.phase;
+  });
+  effect(() => {
+    const parts = desk.value
+      ? [turnNews(desk.value), desk.value.workspace.selected.value?.title?.slice(0, 40)]
+      : [];
+    document.title = [...parts, `HWLAB ${words.value.workbench}`].filter(Boolean).join(" · ");
+  });
+
+  const seen = () => {
+    const current = desk.peek();
+    if (current) current.unseenEnd.value = null;
+  };
+  for (const type of ["pointerdown", "keydown", "focus"]) addEventListener(type, seen);
+  platform.hidden.subscribe((hidden) => hidden || seen());
+}
+
+export function turnNews({ policy, unseenEnd }: Desk): string | undefined {
+  const t = words.value;
+  if (policy.value.submitMode === "steer") return `● ${t.turnStatus.running}`;
+  const status = unseenEnd.value?.outcome.value?.status;
+  return status && `${status === "completed" ? "✓" : "✕"} ${t.turnStatus[status]}`;
+}

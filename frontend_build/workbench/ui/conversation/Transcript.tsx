@@ -1,0 +1,84 @@
+import { signal } from "@preact/signals";
+import { type ComponentChildren, h } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { Button } from "../parts/Button.tsx";
+import { words } from "../words/index.ts";
+
+/** Whether the reader is at the end, and so wants to see what arrives. */
+export const following = signal(true);
+
+const NEAR_END_PX = 24;
+
+/**
+ * A scrolling column that follows its end. Only the reader's own scrolling up stops that: the distance to the
+ * end would not do, since one tall row makes it large.
+ */
+export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; children: ComponentChildren }) {
+  const frame = useRef<HTMLElement>(null);
+  const lastTop = useRef(0);
+
+  function track(): void {
+    if (!frame.current) return;
+    const { scrollTop, scrollHeight, clientHeight } = frame.current;
+    const gap = scrollHeight - scrollTop - clientHeight;
+    const wentUp = scrollTop < lastTop.current;
+    if (wentUp && gap > 2) following.value = false;
+    else if (scrollTop > lastTop.current && gap <= NEAR_END_PX) following.value = true;
+    lastTop.current = scrollTop;
+  }
+
+  useLayoutEffect(() => {
+    const element = frame.current;
+    if (!element?.firstElementChild) return;
+    function keepUp(): void {
+      if (!element) return;
+      if (element.scrollHeight <= element.clientHeight && fromEnd) following.value = true;
+      if (!following.peek()) return;
+      element.scrollTop = element.scrollHeight;
+      lastTop.current = element.scrollTop;
+    }
+    following.value = fromEnd;
+    const observer = new ResizeObserver(keepUp);
+    observer.observe(element);
+    observer.observe(element.firstElementChild);
+    const stop = following.subscribe(keepUp);
+    return () => {
+      observer.disconnect();
+      stop();
+    };
+  }, [fromEnd]);
+
+  /** What the reader has just unfolded must not scroll away from under the pointer. */
+  function holdStill({ target }: Event): void {
+    if (target instanceof Element && target.closest('[aria-expanded="false"], [data-unfolds]'))
+      following.value = false;
+  }
+
+  const label = words.value.conversation;
+  return (
+    <div class="transcript-frame">
+      {h(
+        "section",
+        {
+          ref: frame,
+          class: "transcript",
+          tabIndex: 0,
+          "aria-label": label,
+          onScroll: track,
+          onClickCapture: holdStill,
+        },
+        <div class="turns">{children}</div>,
+      )}
+      {fromEnd && <Jump />}
+    </div>
+  );
+}
+
+function Jump() {
+  if (following.value) return null;
+  return (
+    <Button look="small jump" icon="down" onClick={() => (following.value = true)}>
+      {words.value.jumpToLatest}
+    </Button>
+  );
+}

@@ -1,0 +1,62 @@
+/** Markdown as agents write it for firmware engineers, as tokens. No HTML is ever made from it. */
+
+import { Marked, type MarkedToken, Tokenizer } from "marked";
+
+/** Longer text is shown as it is, since a parser's worst case grows faster than its input. */
+export const MAX_MARKDOWN_CHARS = 100_000;
+
+const CJK = /[\u2e80-\u9fff\uff00-\uffef“”‘’]/;
+const STRONG = /^\*\*(?![\s*])((?:`[^`\n]*`|[^*`\n]|\*(?!\*)){0,400}?(?:`[^`\n]*`|[^\s*`\\]))\*\*(?!\*)/;
+const BARE_URL = /^(?:https?:\/\/|www\.)[^\s\u3000-\u303f\uff00-\uffef“”]+/i;
+
+const parser = new Marked({
+  gfm: true,
+  breaks: true,
+  tokenizer: {
+    // Markup is not recognised at all, so it stays text and the Markdown around it still works.
+    html: () => undefined,
+    tag: () => undefined,
+    // "3~5 V at 1~2 A" holds two ranges, not a deletion.
+    del: (source) => (source.startsWith("~~") ? false : undefined),
+    // Chinese puts no space after an address, so its punctuation ends one.
+    url(source) {
+      const address = BARE_URL.exec(source)?.[0];
+      return address ? Tokenizer.prototype.url.call(this, address) : undefined;
+    },
+  },
+  extensions: [
+    {
+      // CommonMark wants a space beside ** that touches punctuation, and Chinese has no spaces.
+      name: "cjk-strong",
+      level: "inline",
+      tokenizer(source, before) {
+        const [raw, text] = STRONG.exec(source) ?? [];
+        if (raw === undefined || text === undefined) return undefined;
+        const around = (before.at(-1)?.raw.slice(-1) ?? "") + source.slice(0, raw.length + 1);
+        if (!CJK.test(around)) return undefined;
+        return { type: "strong", raw, text, tokens: this.lexer.inlineTokens(text) };
+      },
+    },
+  ],
+});
+
+/** The tokens of `text`, or null where it is too long or too deeply nested to parse. */
+export function tokenize(text: string): MarkedToken[] | null {
+  if (text.length > MAX_MARKDOWN_CHARS) return null;
+  try {
+    return parser.lexer(text) as MarkedToken[];
+  } catch {
+    return null;
+  }
+}
+
+const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0" };
+
+export function decodeEntities(text: string): string {
+  return text.replace(/&(amp|lt|gt|quot|apos|nbsp);/g, (entity, name: string) => ENTITIES[name] ?? entity);
+}
+
+/** Only web and mail addresses become links. A relative one names a file on the runner, not a page here. */
+export function isSafeLink(address: string): boolean {
+  return /^(?:https?:\/\/|mailto:)/i.test(address);
+}

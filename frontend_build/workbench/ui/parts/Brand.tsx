@@ -1,0 +1,21 @@
+import { words } from "../words/index.ts";
+import { Icon } from "./Icon.tsx";
+
+export function Mark() {
+  return (
+    <i class="mark">
+      <Icon name="wave" />
+    </i>
+  );
+}
+
+export function Brand() {
+  return (
+    <p class="brand grow">
+      <Mark />
+      <b>
+        HWLAB <span>{words.value.workbench}</span>
+      </b>
+    </p>
+  );
+}

@@ -1,0 +1,60 @@
+import type { ComponentChildren } from "preact";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { words } from "../words/index.ts";
+import { Button, IconButton } from "./Button.tsx";
+
+type Props = { title: string; look?: string; onClose(): void; children: ComponentChildren };
+
+/** Open for as long as it is rendered. The browser keeps the focus inside it, and gives it back afterwards. */
+export function Dialog({ title, look = "", onClose, children }: Props) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const heading = useId();
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    element?.querySelector<HTMLElement>("[data-focus=true]")?.focus();
+    return () => element?.close();
+  }, []);
+  return (
+    <dialog
+      ref={dialog}
+      class={`dialog ${look}`}
+      aria-labelledby={heading}
+      onClose={onClose}
+      onPointerDown={(event) => event.target === dialog.current && onClose()}
+    >
+      <header>
+        <h2 id={heading} class="grow">
+          {title}
+        </h2>
+        <IconButton icon="close" label={words.value.close} onClick={onClose} />
+      </header>
+      <div class="dialog-body">{children}</div>
+    </dialog>
+  );
+}
+
+type ConfirmProps = Props & { action: string; onConfirm(): void };
+
+/** The safe answer has the focus, so a second Enter confirms nothing. */
+export function Confirm({ action, onConfirm, children, ...dialog }: ConfirmProps) {
+  function confirm(): void {
+    dialog.onClose();
+    onConfirm();
+  }
+  return (
+    <Dialog {...dialog}>
+      <div class="stack">
+        {children}
+        <div class="dialog-actions">
+          <Button data-focus onClick={dialog.onClose}>
+            {words.value.cancel}
+          </Button>
+          <Button look="solid" data-tone="bad" onClick={confirm}>
+            {action}
+          </Button>
+        </div>
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,91 @@
+import type { ComponentChildren } from "preact";
+import type { Failure } from "../../core/index.ts";
+import { describeFailure, words } from "../words/index.ts";
+import { Icon, type IconName } from "./Icon.tsx";
+
+export type Tone = "plain" | "good" | "busy" | "steer" | "warn" | "bad";
+
+const TONES: Readonly<Record<string, Tone>> = {
+  ready: "good",
+  idle: "good",
+  completed: "good",
+  succeeded: "good",
+  running: "busy",
+  missing: "busy",
+  busy: "busy",
+  blocked: "warn",
+  evicted: "warn",
+  stale: "warn",
+  failed: "bad",
+};
+
+/** The tone of any status of a session, turn, pod or job. */
+export const toneOf = (status: string): Tone => (Object.hasOwn(TONES, status) && TONES[status]) || "plain";
+
+export function Badge({
+  tone = "plain",
+  title,
+  children,
+}: {
+  tone?: Tone;
+  title?: string;
+  children: ComponentChildren;
+}) {
+  return (
+    <span class="badge" data-tone={tone} title={title}>
+      {children}
+    </span>
+  );
+}
+
+type NoticeProps = {
+  tone: Tone;
+  title: string;
+  icon?: IconName;
+  text?: string;
+  /** The server's own words, for a bug report. */
+  detail?: string;
+  code?: string;
+  /** It answers something that the user just did, so a screen reader says it at once. */
+  urgent?: boolean;
+  children?: ComponentChildren;
+};
+
+export function Notice({ tone, title, icon, text, detail, code, urgent, children }: NoticeProps) {
+  return (
+    <div class="notice" data-tone={tone} data-code={code} role={urgent ? "alert" : undefined}>
+      <Icon name={icon ?? (tone === "bad" || tone === "warn" ? "alert" : "info")} />
+      <div class="notice-body">
+        <b>{title}</b>
+        {text && <p>{text}</p>}
+        {detail && <code>{detail}</code>}
+        {children && <div class="cluster">{children}</div>}
+      </div>
+    </div>
+  );
+}
+
+type FailureProps = Pick<NoticeProps, "text" | "urgent" | "children"> & {
+  failure: Failure;
+  heading?: string;
+};
+
+/** What happened, what to do next, and the server's own words. */
+export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
+  const [title, text] = describeFailure(failure);
+  const fromServer = failure.source !== "client";
+  const facts = [failure.code, failure.httpStatus && `HTTP ${failure.httpStatus}`]
+    .filter(Boolean)
+    .join(" · ");
+  const passing = ["session-blocked", "connection", "inactivity", "request-timeout", "rate-limited"];
+  return (
+    <Notice
+      tone={passing.includes(failure.category) ? "warn" : "bad"}
+      title={heading ? words.value.join(heading, title) : title}
+      text={text}
+      detail={fromServer ? `${facts}: ${failure.message}` : undefined}
+      code={failure.code}
+      {...rest}
+    />
+  );
+}

@@ -1,0 +1,26 @@
+import { signal } from "@preact/signals";
+import { useWorkbench } from "../context.ts";
+import { ago, clock, dateTime, duration } from "../words/times.ts";
+
+const tick = signal(0);
+setInterval(() => tick.value++, 1000);
+
+function useNow(): number {
+  const { link } = useWorkbench();
+  void tick.value;
+  return link.serverNow();
+}
+
+export function Clock({ at, seconds = false }: { at: number | null; seconds?: boolean }) {
+  return at === null ? null : <time title={dateTime(at)}>{clock(at, seconds)}</time>;
+}
+
+export function Ago({ at }: { at: number | null }) {
+  const now = useNow();
+  return at === null ? null : <time title={dateTime(at)}>{ago(now - at)}</time>;
+}
+
+export function Stopwatch({ since, atLeastMs }: { since: number; atLeastMs: number }) {
+  const elapsed = Math.max(useNow() - since, atLeastMs, 1000);
+  return <>{duration(elapsed - (elapsed % 1000))}</>;
+}

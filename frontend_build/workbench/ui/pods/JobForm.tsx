@@ -1,0 +1,106 @@
+import { useSignal } from "@preact/signals";
+import { Fragment } from "preact";
+import type { JobOrder } from "../../api/cloud.ts";
+import type { Pod } from "../../api/shapes.ts";
+import type { Failure } from "../../core/index.ts";
+import { useDesk } from "../context.ts";
+import { Button } from "../parts/Button.tsx";
+import { Confirm } from "../parts/Dialog.tsx";
+import { submitted } from "../parts/Fields.tsx";
+import { FailureNotice } from "../parts/Notice.tsx";
+import { lookUp, operationWord, words } from "../words/index.ts";
+
+/** Whether a job may run is cloud-api's decision, so every job can be asked for, and a refusal is shown. */
+export function JobForm({ pod }: { pod: Pod }) {
+  const { pods } = useDesk();
+  const chosen = useSignal<string | null>(null);
+  const dryRun = useSignal(true);
+  const confirming = useSignal<JobOrder | null>(null);
+  const refusal = useSignal<Failure | null>(null);
+  const busy = useSignal(false);
+  const t = words.value.pods;
+  const operation = pod.operations.find(({ id }) => id === chosen.value) ?? pod.operations[0];
+  if (!operation) return <p class="job-form faint">{t.noOperations}</p>;
+  const writes = operation.writes && !dryRun.value;
+  const name = operationWord(operation.id, operation.label);
+
+  async function start(order: JobOrder): Promise<void> {
+    if (busy.value) return;
+    busy.value = true;
+    refusal.value = await pods.start(pod.id, order);
+    busy.value = false;
+    // Each real run is a choice of its own.
+    if (!refusal.value) dryRun.value = true;
+  }
+
+  const submit = submitted((field) => {
+    const given = operation.params
+      .map((param) => [param.name, field(param.name).trim()])
+      .filter(([, value]) => value);
+    const order = { operation: operation.id, dryRun: dryRun.value, params: Object.fromEntries(given) };
+    if (writes) confirming.value = order;
+    else void start(order);
+  });
+
+  const order = confirming.value;
+  return (
+    <form class="job-form stack" method="post" onSubmit={submit}>
+      <label class="field">
+        <span>{t.operation}</span>
+        <select
+          class="input"
+          value={operation.id}
+          onChange={(event) => {
+            chosen.value = event.currentTarget.value;
+            refusal.value = null;
+          }}
+        >
+          {pod.operations.map(({ id, label, writes, allowed }) => (
+            <option key={id} value={id}>
+              {[operationWord(id, label), writes && t.writes, !allowed && t.notAllowed]
+                .filter(Boolean)
+                .join(" · ")}
+            </option>
+          ))}
+        </select>
+      </label>
+      {operation.params.map((param) => (
+        <label key={`${operation.id} ${param.name}`} class="field">
+          <span>{lookUp(t.params, param.name) ?? param.label}</span>
+          <input class="input" name={param.name} defaultValue={param.initial} required={param.required} />
+        </label>
+      ))}
+      <label class="check">
+        <input type="checkbox" checked={dryRun.value} onChange={() => (dryRun.value = !dryRun.value)} />
+        <span>
+          {t.dryRun}
+          <span class="faint">{t.dryRunHint}</span>
+        </span>
+      </label>
+      <Button type="submit" icon="play" look={writes ? "solid" : ""} data-tone="bad" aria-busy={busy.value}>
+        {dryRun.value ? t.startDry : writes ? t.startWriting : t.start}
+      </Button>
+      {refusal.value && <FailureNotice failure={refusal.value} urgent />}
+      {order && (
+        <Confirm
+          title={t.confirmTitle}
+          action={name}
+          onClose={() => (confirming.value = null)}
+          onConfirm={() => start(order)}
+        >
+          <p>{pod.simulated ? t.confirmSimulated : t.confirmText}</p>
+          <dl class="facts">
+            {[[t.pod, `${pod.name} (${pod.id})`], [t.operation, name], ...Object.entries(order.params)].map(
+              ([term, value]) => (
+                <Fragment key={term}>
+                  <dt>{lookUp(t.params, term ?? "") ?? term}</dt>
+                  <dd>{value}</dd>
+                </Fragment>
+              ),
+            )}
+          </dl>
+        </Confirm>
+      )}
+    </form>
+  );
+}

@@ -1,0 +1,118 @@
+import { useEffect } from "preact/hooks";
+import type { Job, Pod } from "../../api/shapes.ts";
+import { useDesk } from "../context.ts";
+import { IconButton } from "../parts/Button.tsx";
+import { Preformatted } from "../parts/CodeBlock.tsx";
+import { Icon } from "../parts/Icon.tsx";
+import { Badge, FailureNotice, Notice, toneOf } from "../parts/Notice.tsx";
+import { Ago } from "../parts/Time.tsx";
+import { Pane } from "../shell/Pane.tsx";
+import { plainOutput } from "../trace/terminal.ts";
+import { lookUp, operationWord, statusWord, words } from "../words/index.ts";
+import { JobForm } from "./JobForm.tsx";
+
+export function Pods() {
+  const { pods } = useDesk();
+  const t = words.value.pods;
+  const list = pods.list.value;
+  const blocker = pods.blocker.value;
+  useEffect(pods.watch, [pods]);
+  const head = (
+    <>
+      <h2 class="grow">{t.title}</h2>
+      <IconButton icon="refresh" label={t.refresh} onClick={pods.refresh} />
+    </>
+  );
+  return (
+    <Pane name="pods" head={head}>
+      <div class="pods-body stack">
+        {blocker && <FailureNotice failure={blocker} text={list ? t.lastKnown : undefined} />}
+        {!list && !blocker && <p class="faint">{words.value.loading}</p>}
+        {list?.length === 0 && <Notice tone="plain" icon="chip" title={t.none} />}
+        <ul class="plain-list stack">
+          {list?.map((pod) => (
+            <PodCard key={pod.id} pod={pod} current={!blocker} />
+          ))}
+        </ul>
+        {list?.some((pod) => pod.simulated) && <p class="faint pods-note">{t.simulatedHint}</p>}
+      </div>
+    </Pane>
+  );
+}
+
+/** `current` is false while the list cannot be read: an old "ready" must not look like news. */
+function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
+  const { pods } = useDesk();
+  const t = words.value.pods;
+  const open = pods.openId.value === pod.id;
+  const fresh = current && pod.fresh;
+  const jobs = pods.jobs.value[pod.id] ?? [];
+  return (
+    <li class="card" data-pod={pod.id}>
+      <button type="button" class="pod-head" aria-expanded={open} onClick={() => pods.toggle(pod.id)}>
+        <span class="pod-line">
+          <b class="grow clip">{pod.name}</b>
+          <Badge tone={current ? toneOf(pod.status) : "plain"}>{statusWord(pod.status)}</Badge>
+        </span>
+        <span class="faint clip">{[pod.board, pod.id].filter(Boolean).join(" · ")}</span>
+        <span class="pod-line faint" data-tone={fresh ? "good" : "warn"}>
+          <span class="dot" />
+          <span class="grow clip">
+            {fresh ? t.fresh : t.stale}
+            {pod.observedAt !== null && " · "}
+            <Ago at={pod.observedAt} />
+          </span>
+          {pod.simulated && <span class="caution">{t.simulated}</span>}
+        </span>
+      </button>
+      {pod.blocker && (
+        <p class="pod-blocker" data-tone="warn" title={pod.blocker.code}>
+          <Icon name="alert" />
+          {lookUp(t.blockers, pod.blocker.code) ?? (pod.blocker.message || pod.blocker.code)}
+        </p>
+      )}
+      {open && <JobForm pod={pod} />}
+      {open && jobs.length > 0 && (
+        <ul class="plain-list" aria-label={t.jobs}>
+          {jobs.slice(0, 5).map((job, index) => (
+            <JobView key={job.id} job={job} pod={pod} latest={index === 0} />
+          ))}
+        </ul>
+      )}
+    </li>
+  );
+}
+
+function JobView({ job, pod, latest }: { job: Job; pod: Pod; latest: boolean }) {
+  const t = words.value.pods;
+  const operation = pod.operations.find(({ id }) => id === job.operation);
+  const name = operationWord(job.operation, operation?.label);
+  const kind = [job.dryRun && t.dryRun, (job.simulated || pod.simulated) && t.simulated].filter(Boolean);
+  return (
+    <li class="job" data-status={job.status} data-tone={toneOf(job.status)}>
+      <details open={latest}>
+        <summary class="job-head">
+          <span class="pod-line">
+            <b class="grow clip">{name}</b>
+            <Badge tone={toneOf(job.status)}>
+              {statusWord(job.status)}
+              {job.running && ` ${Math.round(job.progress)}%`}
+            </Badge>
+          </span>
+          <span class="faint">
+            {kind.map((word) => `${word} · `)}
+            <Ago at={job.createdAt} />
+          </span>
+        </summary>
+        {job.running && <progress max={100} value={job.progress} aria-label={name} />}
+        {job.error && (
+          <p class="pod-blocker" data-tone="bad">
+            <Icon name="alert" />
+            {job.error.message || job.error.code}
+          </p>
+        )}
+        {job.output && <Preformatted look="output">{plainOutput(job.output)}</Preformatted>}
+      </details>
+    </li>
+  );
+}

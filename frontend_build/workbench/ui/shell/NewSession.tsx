@@ -1,0 +1,88 @@
+import { useSignal } from "@preact/signals";
+import type { Profile } from "../../api/shapes.ts";
+import type { Failure } from "../../core/index.ts";
+import { choosingProfile, focusSoon } from "../browser/layout.ts";
+import { go } from "../browser/location.ts";
+import { useDesk, useWorkbench } from "../context.ts";
+import { Button } from "../parts/Button.tsx";
+import { Dialog } from "../parts/Dialog.tsx";
+import { submitted } from "../parts/Fields.tsx";
+import { Badge, FailureNotice } from "../parts/Notice.tsx";
+import { useAnswer } from "../parts/useAnswer.ts";
+import { words } from "../words/index.ts";
+
+function close(): void {
+  choosingProfile.value = false;
+}
+
+export function NewSession() {
+  const desk = useDesk();
+  const offer = useAnswer(useWorkbench().link.cloud.profiles);
+  const failure = useSignal<Failure | null>(null);
+  const busy = useSignal(false);
+  const t = words.value;
+  const profiles = offer?.ok ? offer.value.profiles : [];
+  const current = desk.policy.value.providerProfile;
+  const wanted = [current, offer?.ok && offer.value.preferred, profiles[0]?.id];
+  const initial = wanted.find((id) => profiles.some((profile) => profile.id === id));
+
+  const create = submitted(async (field) => {
+    if (busy.value) return;
+    busy.value = true;
+    failure.value = await desk.startSession(field("profile").trim() || null);
+    busy.value = false;
+    if (failure.value) return;
+    close();
+    go({ trace: null });
+    focusSoon("command-input");
+  });
+
+  return (
+    <Dialog title={t.sessions.create} onClose={close}>
+      <form class="stack" method="post" onSubmit={create}>
+        {offer === null ? (
+          <p class="faint">{t.loading}</p>
+        ) : profiles.length > 0 ? (
+          <fieldset class="choices stack">
+            <legend>{t.sessions.profile}</legend>
+            {profiles.map((profile) => (
+              <Choice key={profile.id} profile={profile} initial={profile.id === initial} />
+            ))}
+          </fieldset>
+        ) : (
+          // A profile is a free string, so it can be typed where cloud-api lists none.
+          <label class="field">
+            <span>{t.sessions.profile}</span>
+            <input
+              class="input"
+              name="profile"
+              defaultValue={current ?? ""}
+              placeholder={t.sessions.anyProfile}
+            />
+          </label>
+        )}
+        <p class="faint">{t.sessions.profileHint}</p>
+        {failure.value && <FailureNotice failure={failure.value} urgent />}
+        <div class="dialog-actions">
+          <Button onClick={close}>{t.cancel}</Button>
+          <Button type="submit" look="solid" data-focus aria-busy={busy.value}>
+            {t.sessions.confirm}
+          </Button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}
+
+function Choice({ profile, initial }: { profile: Profile; initial: boolean }) {
+  return (
+    <label class="check choice">
+      <input type="radio" name="profile" value={profile.id} defaultChecked={initial} />
+      <span class="grow">
+        <b>{profile.label}</b>
+        <span class="faint">{[...new Set([profile.id, profile.model])].filter(Boolean).join(" · ")}</span>
+      </span>
+      <span>{!profile.live && <Badge tone="warn">{words.value.turn.notLive}</Badge>}</span>
+    </label>
+  );
+}

@@ -1,0 +1,39 @@
+import type { TraceRows } from "../../core/index.ts";
+import { PHASES, timeline } from "../../state/timeline.ts";
+import { words } from "../words/index.ts";
+import { duration } from "../words/times.ts";
+
+const WIDTH = 1000;
+
+export function Timeline({ view }: { view: TraceRows }) {
+  const { stretches, totals, totalMs } = timeline(view.rows, view.elapsedMs);
+  const t = words.value.trace;
+  if (totalMs === 0) return null;
+  const x = (ms: number) => Math.round((ms / totalMs) * WIDTH);
+  // One path a phase, however many stretches. Failures are drawn last and never too thin to see.
+  const outline = (phase: string) =>
+    stretches
+      .filter((stretch) => stretch.phase === phase && (phase === "failed" || x(stretch.to) > x(stretch.from)))
+      .map(
+        ({ from, to }) =>
+          `M${x(from)} 0H${Math.max(x(to), x(from) + (phase === "failed" ? 3 : 1))}V1H${x(from)}z`,
+      )
+      .join("");
+  return (
+    <div class="timeline">
+      <svg viewBox={`0 0 ${WIDTH} 1`} preserveAspectRatio="none" aria-hidden="true">
+        {PHASES.map((phase) => (
+          <path key={phase} data-phase={phase} d={outline(phase)} />
+        ))}
+      </svg>
+      <ul class="legend plain-list" aria-label={t.timeline}>
+        {PHASES.filter((phase) => totals[phase] > 0).map((phase) => (
+          <li key={phase} data-phase={phase}>
+            <span class="dot" />
+            {t.phases[phase]} {duration(totals[phase])}
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
