@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class PolicyFile:
         self._path = path
         self._apply = apply
         self._asked = asyncio.Event()
+        # A long comparison delays no later reload, and the reports keep their order.
+        self._reporter = ThreadPoolExecutor(1, "policy-changes")
         self._task = asyncio.create_task(self._follow())
 
     def _stamp(self) -> _Stamp:
@@ -76,10 +79,10 @@ class PolicyFile:
             self.reloads += 1
         await self._apply(self)
         if self.policy is not old:
-            # In the background, so that a long comparison delays no later reload.
-            asyncio.get_running_loop().run_in_executor(None, _log_changes, self.name, old, candidate)
+            self._reporter.submit(_log_changes, self.name, old, candidate)
 
     async def close(self) -> None:
+        self._reporter.shutdown(wait=False, cancel_futures=True)
         self._task.cancel()
         await asyncio.wait([self._task])
 

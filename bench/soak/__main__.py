@@ -1,0 +1,108 @@
+import argparse
+import asyncio
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import psutil
+
+from bench.soak.clients import FLAPPING, POLICY, Ledger, keep_asking
+from tests.rig import Serve, free_port
+
+CLIENTS = 32
+# What the allocator may keep of the peak, beyond what it kept after the warm-up.
+MEMORY_SLACK_MIB = 10
+# Long enough for pooled connections to expire.
+REST_SECONDS = 17
+
+
+class Chaos:
+    def __init__(self, folder: Path, rng: random.Random) -> None:
+        self.port = free_port()
+        self.journal = folder / "journal"
+        self.policy = folder / "policy.yaml"
+        self.events = Counter[str]()
+        self._rng = rng
+        self.policy.write_text(POLICY)
+        self.backend = self._start_backend()
+
+    def _start_backend(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen([sys.executable, "-m", "bench.soak.backend", str(self.port), self.journal])
+
+    async def run(self, until: float) -> None:
+        while asyncio.get_running_loop().time() < until:
+            await asyncio.sleep(self._rng.uniform(1, 3))
+            event = self._rng.choice(["killed", "frozen", "reloaded", "reloaded", "given a broken policy"])
+            self.events[event] += 1
+            if event == "killed":
+                self.backend.kill()
+                self.backend.wait()
+                self.backend = self._start_backend()
+            elif event == "frozen":
+                self.backend.send_signal(signal.SIGSTOP)
+                await asyncio.sleep(self._rng.uniform(0.5, 4))
+                self.backend.send_signal(signal.SIGCONT)
+            elif event == "reloaded":
+                self.policy.write_text(POLICY + FLAPPING * (self.events[event] % 2))
+            else:
+                self.policy.write_text(POLICY + FLAPPING[:30])
+
+
+async def storm(
+    edge: Serve, chaos: Chaos, ledger: Ledger, rng: random.Random, seconds: float
+) -> tuple[float, int]:
+    """The edge's memory in MiB and its open files, once it has rested."""
+    until = asyncio.get_running_loop().time() + seconds
+    clients = [keep_asking(edge.port, random.Random(rng.random()), ledger, until) for _ in range(CLIENTS)]
+    await asyncio.gather(chaos.run(until), *clients)
+    await asyncio.sleep(REST_SECONDS)
+    process = psutil.Process(edge.process.pid)
+    return process.memory_info().rss / 2**20, process.num_fds()
+
+
+async def soak(folder: Path, seconds: float, seed: int) -> bool:
+    rng, ledger = random.Random(seed), Ledger()
+    chaos = Chaos(folder, rng)
+    try:
+        with Serve(f"http://127.0.0.1:{chaos.port}", "--policy", chaos.policy) as edge:
+            memory_before, files_before = await storm(edge, chaos, ledger, rng, seconds * 0.2)
+            memory, files = await storm(edge, chaos, ledger, rng, seconds * 0.8)
+            status, log = edge.stop(), edge.stderr
+    finally:
+        chaos.backend.kill()
+    arrived = Counter(chaos.journal.read_text().split())
+    faults = {
+        "answers for another request or caller, or cut but looking whole": len(ledger.wrong_answers),
+        f"of {len(ledger.refused):,} refused requests reached the backend": len(
+            ledger.refused & set(arrived)
+        ),
+        f"of {len(ledger.writes):,} writes arrived twice": sum(arrived[mark] > 1 for mark in ledger.writes),
+        "answers with status 500": ledger.outcomes["500"],
+        "tracebacks": log.count("Traceback"),
+        f"more open files than after the warm-up ({files_before}, then {files})": max(
+            0, files - files_before
+        ),
+        f"MiB of memory past the slack ({memory_before:.1f}, then {memory:.1f})": max(
+            0, round(memory - memory_before - MEMORY_SLACK_MIB)
+        ),
+        "as the exit status": status,
+    }
+    print(f"{ledger.outcomes.total():,} requests: {dict(ledger.outcomes.most_common())}")
+    print(f"The backend or the edge was: {dict(chaos.events)}")
+    for name, number in faults.items():
+        print(f"{'FAIL' if number else 'ok  '} {number} {name}")
+    if "Traceback" in log:
+        print(log[log.index("Traceback") :][:3000])
+    return not any(faults.values()) and ledger.outcomes["200"] > 0
+
+
+parser = argparse.ArgumentParser("python -m bench.soak")
+parser.add_argument("--seconds", type=float, default=600)
+parser.add_argument("--seed", type=int, default=1)
+arguments = parser.parse_args()
+with tempfile.TemporaryDirectory() as scratch:
+    sys.exit(0 if asyncio.run(soak(Path(scratch), arguments.seconds, arguments.seed)) else 1)

@@ -1,0 +1,86 @@
+"""A backend that fails on request. Run as `python -m bench.soak.backend PORT JOURNAL`."""
+
+import asyncio
+import json
+import os
+import random
+import socket
+import struct
+import sys
+from contextlib import suppress
+
+from tests.wire import Message, answer, chunk
+
+CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+def document(mark: str, user: str, size: int) -> bytes:
+    """The one right answer to a request."""
+    return json.dumps({"mark": mark, "user": user, "padding": mark * (size // len(mark))}).encode()
+
+
+def user_of(request: Message) -> str:
+    credential: str = request.get("x-api-key") or request.get("cookie") or ""
+    return credential.removeprefix("hwlab_session=")
+
+
+async def check_login(request: Message, writer: asyncio.StreamWriter) -> None:
+    user = user_of(request)
+    role = user.partition("-")[0]
+    if random.random() < 0.02:
+        writer.write(random.choice([answer(b"", 500), answer(b"<html>"), b"garbage\r\n\r\n"]))
+    elif role in ("user", "admin"):
+        writer.write(answer(json.dumps({"actor": {"id": user, "role": role}}).encode()))
+    else:
+        writer.write(answer(b"{}", 401))
+
+
+async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
+    await request.read_body()
+    body = document(request.get("x-mark"), user_of(request), int(request.get("x-size")))
+    whole = answer(body, headers=[("Content-Type", "application/json")])
+    match request.get("x-fault"):
+        case "hang":
+            await request.reader.read()
+        case "reset":
+            writer.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+            )
+            raise ConnectionError
+        case "garbage":
+            writer.write(random.randbytes(200))
+        case "cut":
+            writer.write(random.choice([whole[:-5], CHUNKED_HEAD + chunk(body[:-5])]))
+            await asyncio.sleep(random.choice([0, 0.01]))
+            raise ConnectionError
+        case "twice":
+            writer.write(answer(document(request.get("x-mark"), user_of(request), 0)) + answer(b"for nobody"))
+        case "close":
+            writer.write(whole)
+            raise ConnectionError
+        case "drip":
+            for piece in (CHUNKED_HEAD, chunk(body[:10]), chunk(body[10:]), chunk(b"")):
+                writer.write(piece)
+                await asyncio.sleep(0.01)
+        case _:
+            writer.write(whole)
+
+
+async def main(port: int, journal: int) -> None:
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while not writer.is_closing():
+                request = await Message.read_head(reader)
+                if request.target == "/auth/session":
+                    await check_login(request, writer)
+                else:
+                    # Unbuffered, since this process is killed without warning.
+                    os.write(journal, f"{request.get('x-mark')}\n".encode())
+                    await reply(request, writer)
+        writer.close()
+
+    await (await asyncio.start_server(serve, "127.0.0.1", port)).serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(int(sys.argv[1]), os.open(sys.argv[2], os.O_WRONLY | os.O_APPEND | os.O_CREAT)))

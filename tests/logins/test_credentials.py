@@ -1,0 +1,37 @@
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.logins.credentials import Credential, Presented
+
+BITS = [
+    "hwlab_session",
+    "HWLAB_session",
+    "hwlab_session=",
+    "=",
+    ";",
+    "; ",
+    " ",
+    "\t",
+    ",",
+    '"',
+    "a",
+    "b",
+    "\udcff",
+]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.lists(st.sampled_from(BITS), max_size=14).map("".join), max_size=3))
+def test_no_reader_finds_a_login_cookie_beside_the_checked_one(lines):
+    presented = Presented(("Cookie", line) for line in lines)
+    for checked in [None] if presented.problem() else [None, *presented.cookies]:
+        line = dict(presented.only(checked)).get("Cookie", "")
+        assert Presented([("Cookie", line)]).cookies == ([checked] if checked else [])
+        others = [pair for pair in line.split("; ") if not checked or pair != checked.as_header()[1]]
+        assert not re.search(r'(?i)(^|[;,"\s])hwlab_session\s*=', ";".join(others))
+
+
+def test_a_credential_does_not_print_its_secret():
+    assert "hunter" not in f"{Credential('Cookie', 'hunter')} {[Credential('X-Api-Key', 'hunter')]}"

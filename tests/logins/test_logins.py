@@ -1,0 +1,212 @@
+"""Logins through a running edge, by introspection."""
+
+import asyncio
+import json
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.wire import SIGNED_IN, answer, ask, until
+
+
+def cookie(line):
+    return [("Cookie", line)]
+
+
+ANONYMOUS = {
+    "nothing": [],
+    "an expired cookie on a page's request": [*cookie("hwlab_session=old"), ("Accept", "text/html")],
+    "an empty cookie": cookie("hwlab_session="),
+    "a cookie of a longer name": cookie("xhwlab_session=ada"),
+    "a cookie inside another": cookie("a=hwlab_session=ada"),
+    "bytes that a check would lose": cookie("hwlab_session=a\udcffda"),
+    "two users' cookies": cookie("hwlab_session=ada; hwlab_session=bob"),
+    "a wrong key beside a good cookie": [*SIGNED_IN, ("X-Api-Key", "wrong")],
+    "another scheme": [("Authorization", "Basic ada")],
+    "a key in another spelling": [("X_Api_Key", "ada")],
+    "a cookie that is not to go on": [*SIGNED_IN, ("Connection", "Cookie")],
+}
+
+
+@pytest.mark.parametrize("headers", ANONYMOUS.values(), ids=ANONYMOUS)
+async def test_nothing_unchecked_passes(edge, backend, headers):
+    got = await ask(edge, "GET", "/v1/x", headers)
+    assert got.error == (401, "unauthenticated")
+    assert got.get("www-authenticate").startswith("Bearer")
+    assert not backend.seen
+
+
+GOES_ON = {
+    "after JSON": (
+        cookie('a={"b": [1, 2]}; hwlab_session=ada'),
+        cookie('a={"b": [1, 2]}; hwlab_session=ada'),
+    ),
+    "after a stray quote": (cookie('a="b; hwlab_session=ada; c=d'), cookie('a="b; hwlab_session=ada; c=d')),
+    "stale first": (cookie("hwlab_session=old; a=1; hwlab_session=ada"), cookie("a=1; hwlab_session=ada")),
+    "stale last": (cookie("hwlab_session=ada;hwlab_session=old"), SIGNED_IN),
+    "in two lines": (cookie("hwlab_session=old") + SIGNED_IN, SIGNED_IN),
+    "the same twice": (SIGNED_IN * 2, SIGNED_IN),
+    "two of one user": (cookie("hwlab_session=ada; hwlab_session=ada2"), SIGNED_IN),
+    "others in hiding": (
+        cookie("a=1 hwlab_session=root; b=2,hwlab_session=root; HWLAB_SESSION=root; hwlab_session=ada"),
+        SIGNED_IN,
+    ),
+    "beside unchecked ones": (
+        [*SIGNED_IN, ("Authorization", "Basic cm9vdA"), ("X_Api_Key", "root")],
+        SIGNED_IN,
+    ),
+    "a key wins": (
+        [*cookie("a=1; hwlab_session=root"), ("Authorization", "bearer  bob")],
+        [*cookie("a=1"), ("Authorization", "Bearer bob")],
+    ),
+    "one key twice": ([("X-Api-Key", "bob"), ("Authorization", "Bearer bob")], [("X-Api-Key", "bob")]),
+}
+
+
+@pytest.mark.parametrize("sent,want", GOES_ON.values(), ids=GOES_ON)
+async def test_exactly_the_checked_credential_goes_on(edge, backend, sent, want):
+    assert (await ask(edge, "GET", "/v1/x", sent)).status == 200
+    assert [header for header in backend.seen[0].headers[1:] if "X-Forw" not in header[0]][:-1] == want
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        [("X-Api-Key", "ada"), ("Authorization", "Bearer bob")],
+        [("X-Api-Key", "ada"), ("X-Api-Key", "bob")],
+        cookie("; ".join(f"hwlab_session={number}" for number in range(9))),
+    ],
+)
+async def test_credentials_that_cannot_be_judged_are_a_400(edge, backend, headers):
+    assert (await ask(edge, "GET", "/v1/x", headers)).error == (400, "bad_request")
+    assert not backend.checks
+
+
+async def test_a_public_route_checks_nothing_and_touches_nothing(edge, backend):
+    sent = [*cookie("hwlab_session=x;hwlab_session=y"), ("X-Api-Key", "a"), ("Authorization", "Bearer b")]
+    await ask(edge, "GET", "/open", sent)
+    assert (backend.seen[0].headers[1:4], backend.checks) == (sent, [])
+
+
+async def test_roles_and_denials(edge, backend):
+    root = cookie("hwlab_session=root")
+    assert (await ask(edge, "GET", "/v1/admin/x", SIGNED_IN)).error == (403, "role_required")
+    assert (await ask(edge, "GET", "/v1/leases", root)).error == (403, "route_denied")
+    refused = await ask(edge, "DELETE", "/v1/x", root)
+    assert (refused.error, refused.get("allow")) == ((405, "method_not_allowed"), "GET, HEAD, POST")
+    assert not backend.seen
+    assert (await ask(edge, "GET", "/v1/admin/x", root)).status == 200
+
+
+async def test_a_login_with_no_role_is_signed_in_and_has_none(edge, backend):
+    backend.check_reply = answer(b'{"actor": {"id": 7, "role": ["admin"]}}')
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
+    assert (await ask(edge, "GET", "/v1/admin", SIGNED_IN)).error == (403, "role_required")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        answer(b"", 403),
+        answer(b'{"authenticated": false, "actor": null}'),
+        answer(b'{"authenticated": false, "actor": {"id": "a"}}'),
+        answer(b"[]"),
+    ],
+)
+async def test_answers_that_mean_invalid(edge, backend, reply):
+    backend.check_reply = reply
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).error == (401, "unauthenticated")
+
+
+UNKNOWN = {
+    "500": answer(b"{}", 500),
+    "429": answer(b"{}", 429),
+    "404": answer(b"{}", 404),
+    "a redirect": answer(b"", 302, [("Location", "/auth/session")]),
+    "HTML": answer(b"<html>"),
+    "an actor with no id": answer(b'{"actor": {"id": ""}}'),
+    "too large": answer(b'{"actor": {"id": "a"}}' + b" " * (2 << 20)),
+    "not HTTP": b"hwlab_session=ada\r\n\r\n",
+    "silence": lambda *_: asyncio.Event().wait(),
+}
+
+
+@pytest.mark.parametrize("reply", UNKNOWN.values(), ids=UNKNOWN)
+async def test_an_outage_signs_nobody_out(edge, backend, caplog, reply):
+    backend.check_reply = reply
+    got = await ask(edge, "GET", "/v1/x", SIGNED_IN)
+    assert (got.error, got.get("retry-after"), got.get("set-cookie")) == (
+        (503, "auth_unavailable"),
+        "2",
+        None,
+    )
+    assert (len(backend.checks), backend.seen) == (1, [])
+    assert "login check failed" in caplog.text
+    assert "=ada" not in caplog.text
+    backend.check_reply = None
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
+
+
+async def test_cookies_and_keys_are_asked_about_at_their_own_paths(start_edge, backend):
+    edge = await start_edge(session_path="/auth/session/c", key_path="/auth/session/k")
+    await ask(edge, "GET", "/v1/x", [*cookie("other=1; hwlab_session=ada"), ("X-Other", "1")])
+    await ask(edge, "GET", "/v1/x", [("X-Api-Key", "ada")])
+    assert [(check.target, check.get("cookie"), check.get("x-api-key")) for check in backend.checks] == [
+        ("/auth/session/c", "hwlab_session=ada", None),
+        ("/auth/session/k", None, "ada"),
+    ]
+
+
+async def test_a_burst_makes_one_check(edge, backend):
+    answers = await asyncio.gather(*(ask(edge, "GET", "/v1/x", SIGNED_IN) for _ in range(50)))
+    assert ({got.status for got in answers}, len(backend.checks)) == ({200}, 1)
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda at: datetime.fromtimestamp(at, UTC).isoformat(), lambda at: at * 1000]
+)
+async def test_no_answer_is_kept_past_its_expiry(edge, backend, spell):
+    backend.check_reply = answer(
+        json.dumps({"actor": {"id": "a"}, "expiresAt": spell(time.time() + 0.2)}).encode()
+    )
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
+    backend.check_reply = answer(b"", 401)
+    await asyncio.sleep(0.3)
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 401
+
+
+async def test_a_logout_holds_at_once_even_against_a_check_that_overlaps_it(edge, backend):
+    may_end = asyncio.Event()
+
+    async def logout(request, writer):
+        backend.reply = answer()
+        await may_end.wait()
+        del backend.logins["ada"]
+        writer.write(answer())
+
+    backend.reply = logout
+    leaving = asyncio.create_task(ask(edge, "POST", "/auth/logout/", SIGNED_IN))
+    await until(lambda: backend.seen)
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
+    may_end.set()
+    await leaving
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 401
+
+
+async def test_junk_cannot_flood_the_backend_or_lock_out_those_who_sign_in(edge, backend):
+    junk = await asyncio.gather(
+        *(ask(edge, "GET", "/v1/x", cookie(f"hwlab_session=j{n}")) for n in range(150))
+    )
+    assert [got.status for got in junk].count(401) == len(backend.checks) == 60
+    assert {got.error for got in junk if got.get("retry-after")} == {(429, "rate_limited")}
+    assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 429
+    backend.reply = answer(headers=[("Set-Cookie", "hwlab_session=ada; HttpOnly")])
+    await ask(edge, "POST", "/open/login")
+    assert (await ask(edge, "GET", "/v1/x", cookie("hwlab_session=stale; hwlab_session=ada"))).status == 200
+
+
+async def test_a_crowd_of_new_callers_at_one_address_all_get_in(edge, backend):
+    backend.logins = {f"c{n}": (f"usr_{n}", "user") for n in range(200)}
+    crowd = [ask(edge, "GET", "/v1/x", cookie(f"hwlab_session={secret}")) for secret in backend.logins]
+    assert {got.status for got in await asyncio.gather(*crowd)} == {200}

@@ -1,0 +1,135 @@
+import gzip
+
+import brotli
+import pytest
+
+from edge import __version__
+from edge.pages import bundle as bundle_module
+from edge.server import StartError
+from tests.edges import PAGE
+from tests.wire import Client, ask
+
+SCRIPT = "/assets/main-K3QZ7ABD.js"
+
+
+@pytest.mark.parametrize("path", ["/", "/index.html", "/sessions/ses_1?x=a.js", "/%E4%BC%9A", "/assets/"])
+async def test_any_page_address_gets_the_workbench(edge, backend, path):
+    got = await ask(edge, "GET", path)
+    assert (got.status, got.body.decode(), got.get("cache-control")) == (200, PAGE, "no-cache")
+    assert got.get("content-type") == "text/html; charset=utf-8"
+    assert "default-src 'none'" in got.get("content-security-policy")
+    assert "unsafe" not in got.get("content-security-policy")
+    assert {"x-content-type-options", "x-frame-options", "referrer-policy"} <= got.names
+    assert "strict-transport-security" not in got.names
+    assert not backend.seen
+
+
+async def test_a_file_of_an_earlier_deploy_is_a_404_that_is_not_cached(edge):
+    assert (await ask(edge, "GET", "/assets/main-OLDHASH2.js")).error == (404, "route_not_found")
+
+
+FILES = {
+    "main-K3QZ7ABE.css": ("text/css; charset=utf-8", True),
+    "chunk.3fa9c01b.mjs": ("text/javascript; charset=utf-8", True),
+    "index-Bx7k_q2Z.woff2": ("font/woff2", True),
+    "app-settings.js": ("text/javascript; charset=utf-8", False),
+    "logo-20261225.PNG": ("image/png", False),
+    "图标.svg": ("image/svg+xml", False),
+    "firmware.hex": ("application/octet-stream", False),
+}
+
+
+async def test_types_and_which_names_are_immutable(start_edge, bundle):
+    for name in FILES:
+        (bundle / name).write_text(name, "utf-8")
+    edge = await start_edge()
+    for name, (media_type, immutable) in FILES.items():
+        got = await ask(edge, "GET", "/%" + name.encode().hex("%"))
+        assert (got.body.decode(), got.get("content-type")) == (name, media_type)
+        assert got.get("cache-control") == (
+            "public, max-age=31536000, immutable" if immutable else "no-cache"
+        )
+
+
+@pytest.mark.parametrize(
+    "accepts,coding", [("gzip, br", "br"), ("GZIP, deflate", "gzip"), ("br;q=0, *", "gzip"), ("zstd", None)]
+)
+async def test_each_encoding_has_its_own_etag(edge, bundle, accepts, coding):
+    asked = [("Accept-Encoding", accepts)]
+    async with Client(edge.port) as client:
+        got = await client.ask("GET", SCRIPT, asked)
+        unpack = {"br": brotli.decompress, "gzip": gzip.decompress, None: bytes}[got.get("content-encoding")]
+        assert (got.get("content-encoding"), unpack(got.body)) == (coding, (bundle / SCRIPT[1:]).read_bytes())
+        known = [("If-None-Match", f'"other", W/{got.get("etag")}')]
+        again = await client.ask("GET", SCRIPT, asked + known)
+        assert (again.status, again.get("etag"), again.get("vary")) == (
+            304,
+            got.get("etag"),
+            "Accept-Encoding",
+        )
+        assert (await client.ask("HEAD", SCRIPT, asked)).get("content-length") == str(len(got.body))
+        assert (await client.ask("GET", SCRIPT, known)).status == (200 if coding else 304)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/../policy.yaml",
+        "/%2e%2e/policy.yaml",
+        "/assets/..%2F..%2Fpolicy.yaml",
+        "/%252e%252e/x",
+        "/..%5Cx",
+        "/a%00",
+    ],
+)
+async def test_no_path_leaves_the_bundle(edge, path):
+    assert (await ask(edge, "GET", path)).error == (403, "path_traversal")
+
+
+async def test_hidden_files_and_links_that_leave_are_not_served(start_edge, bundle, policy_file):
+    (bundle / ".env.local").write_text("secret")
+    (bundle / "outside.yaml").symlink_to(policy_file)
+    (bundle / "inside.js").symlink_to(bundle / SCRIPT[1:])
+    edge = await start_edge()
+    paths = ("/.env.local", "/outside.yaml", "/inside.js")
+    assert [(await ask(edge, "GET", path)).status for path in paths] == [404, 404, 200]
+
+
+async def test_a_bundle_past_the_limit_is_refused(start_edge, monkeypatch):
+    monkeypatch.setattr(bundle_module, "MAX_BYTES", 100)
+    with pytest.raises(StartError, match="has more than"):
+        await start_edge()
+
+
+@pytest.mark.parametrize("path", ["/", SCRIPT, "/health", "/help"])
+async def test_pages_take_only_reads(edge, path):
+    got = await ask(edge, "POST", path, body=b"x")
+    assert (got.error, got.get("allow")) == ((405, "method_not_allowed"), "GET, HEAD")
+
+
+async def test_health_tells_deployments_apart_without_the_backend(start_edge, backend, bundle, policy_file):
+    one = await start_edge(revision="abc123", environment="v02")
+    (bundle / "index.html").write_text("another page")
+    policy_file.with_name("other.yaml").write_text(policy_file.read_text() + "# another\n")
+    two = await start_edge(policy=policy_file.with_name("other.yaml"))
+    first, second = (await ask(one, "GET", "/health/live")).json, (await ask(two, "GET", "/health")).json
+    assert [first[key] for key in ("serviceId", "version", "revision", "environment")] == [
+        "hwlab-cloud-web",
+        __version__,
+        "abc123",
+        "v02",
+    ]
+    assert first["policy"]["digest"] != second["policy"]["digest"]
+    assert first["bundle"]["digest"] != second["bundle"]["digest"]
+    assert not backend.seen + backend.checks
+
+
+async def test_help_shows_the_policy_and_its_text_stays_text(start_edge, policy_file):
+    route = '  - {id: extra, methods: PUT, path: /x, access: public, description: "<script>设备</script>"}\n'
+    policy_file.write_text(policy_file.read_text() + route, "utf-8")
+    edge = await start_edge()
+    routes = {route["id"]: route for route in (await ask(edge, "GET", "/help")).json["routes"]}
+    assert (routes["admin"]["roles"], routes["scarce"]["rateLimit"]) == (["admin"], "3/minute")
+    page = (await ask(edge, "GET", "/help", [("Accept", "text/html,*/*")])).body.decode()
+    assert "&lt;script&gt;设备" in page
+    assert "<script>" not in page

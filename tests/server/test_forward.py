@@ -1,0 +1,366 @@
+"""What goes through the edge arrives as it was sent."""
+
+import asyncio
+import gzip
+from contextlib import AsyncExitStack
+
+import pytest
+import zstandard
+
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, ask_raw, chunk, until
+
+CHUNKED = [("Transfer-Encoding", "chunked")]
+FORWARDING = {"host", "x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-request-id"}
+
+
+async def test_one_callers_cookie_never_reaches_the_next_request_or_check(edge, backend):
+    backend.reply = answer(headers=[("Set-Cookie", "hwlab_session=first; Path=/")])
+    backend.check_reply = answer(b'{"actor":{"id":"a"}}', headers=[("Set-Cookie", "renewed=first; Path=/")])
+    await ask(edge, "GET", "/v1/a", SIGNED_IN)
+    await ask(edge, "GET", "/v1/b", [("X-Api-Key", "bob")])
+    assert backend.seen[1].get("cookie") is None
+    assert backend.checks[1].get("cookie") is None
+
+
+async def test_a_redirect_and_its_cookies_pass_in_order(edge, backend):
+    headers = [("Location", "https://id.test/auth"), ("Set-Cookie", "b=1"), ("Set-Cookie", "a=2, 3")]
+    backend.reply = answer(b"", 302, headers)
+    got = await ask(edge, "GET", "/open")
+    assert (got.line, got.headers[:3], len(backend.seen)) == ("HTTP/1.1 302 Fine", headers, 1)
+
+
+@pytest.mark.parametrize("name,pack", [("gzip", gzip.compress), ("zstd", zstandard.compress)])
+async def test_encoded_bodies_keep_their_bytes(edge, backend, name, pack):
+    body, coding = pack(b"firmware" * 500), [("Content-Encoding", name)]
+    backend.reply = answer(body, headers=coding)
+    got = await ask(edge, "POST", "/open", coding, body)
+    for message in (backend.seen[0], got):
+        assert (message.body, message.get("content-encoding")) == (body, name)
+        assert message.get("content-length") == str(len(body))
+
+
+@pytest.mark.parametrize(
+    "target",
+    ["/open/cb?state=x%2Fy%3Az%40w", "/open/a/", "/open/%61%E4%B8%AD", "/open?", "/open?a=1&a=+&b=%zz"],
+)
+async def test_the_target_keeps_its_bytes(edge, backend, target):
+    await ask(edge, "GET", target)
+    assert backend.seen[0].target == target
+
+
+async def test_an_absolute_target_goes_to_the_backend_whatever_host_it_names(edge, backend):
+    assert (await ask(edge, "GET", "http://other.invalid/open/x?y")).status == 200
+    assert backend.seen[0].target == "/open/x?y"
+    assert (await ask(edge, "GET", "http://xn--/v1/x")).error == (401, "unauthenticated")
+
+
+async def test_no_header_is_invented(edge, backend):
+    got = await ask(edge, "POST", "/open", body=b"x")
+    assert backend.seen[0].names == FORWARDING | {"content-length"}
+    assert got.names == {"content-length", "date", "x-request-id"}
+    assert got.get("x-request-id") == backend.seen[0].get("x-request-id")
+
+
+async def test_header_bytes_that_are_not_utf8_survive(edge, backend):
+    header = [("Content-Disposition", "固件.bin".encode("gbk").decode("utf-8", "surrogateescape"))]
+    backend.reply = answer(headers=header)
+    got = await ask(edge, "GET", "/open", header)
+    assert got.get("content-disposition") == backend.seen[0].get("content-disposition") == header[0][1]
+
+
+async def test_hop_by_hop_and_forged_headers_are_removed(edge, backend):
+    names = ["Keep-Alive", "TE", "Proxy-Authorization", "X-Hop", "Forwarded", "X-Real-IP", "x_real_ip"]
+    names += [
+        "X-Forwarded-For",
+        "X_Forwarded_For",
+        "x-forwarded_HOST",
+        "X-Forwarded-Proto",
+        "X-Forwarded-User",
+    ]
+    names += ["X-HTTP-Method-Override", "X-Original-URL", "X-Request-Id"]
+    hops = [("Connection", "keep-alive, X-Hop"), ("X-Hop", "1"), ("Keep-Alive", "timeout=5"), ("X-Kept", "1")]
+    backend.reply = answer(headers=hops)
+    sent = [("Connection", "x-hop"), ("traceparent", "00-ab-cd-01"), *((name, "forged") for name in names)]
+    got = await ask(edge, "GET", "/open", sent)
+    (seen,) = backend.seen
+    assert seen.names == FORWARDING | {"traceparent"}
+    assert [seen.all(f"x-forwarded-{part}") for part in ("for", "proto", "host")] == [
+        ["127.0.0.1"],
+        ["http"],
+        ["lab.test:19666"],
+    ]
+    assert seen.get("x-request-id") != "forged"
+    assert got.names == {"x-kept", "content-length", "date", "x-request-id"}
+
+
+async def test_an_offer_to_upgrade_is_declined_and_the_body_kept(edge, backend):
+    offer = [("Connection", "Upgrade, HTTP2-Settings"), ("Upgrade", "h2c"), ("HTTP2-Settings", "AAMAAABk")]
+    assert (await ask(edge, "POST", "/open", offer, b"body")).status == 200
+    assert (backend.seen[0].body, backend.seen[0].get("upgrade")) == (b"body", None)
+
+
+LOCATIONS = {
+    "http://localhost:{port}/a?b=%2F": "http://lab.test:19666/a?b=%2F",
+    "HTTP://LOCALHOST:{port}": "http://lab.test:19666",
+    "//localhost:{port}/a": "http://lab.test:19666/a",
+    "http://localhost:{port}0/a": None,
+    "http://localhost:{port}@id.test/a": None,
+    "https://id.test/?back=http://localhost:{port}/": None,
+    "/relative": None,
+}
+
+
+@pytest.mark.parametrize("sent,want", LOCATIONS.items())
+async def test_only_a_location_that_names_the_backend_is_rewritten(edge, backend, sent, want):
+    sent = sent.format(port=backend.port)
+    backend.reply = answer(b"", 302, [("Location", sent)])
+    assert (await ask(edge, "GET", "/open")).get("location") == (want or sent)
+
+
+@pytest.mark.parametrize("size", [9_000, 16_500])
+async def test_large_cookies_and_locations_pass(edge, backend, size):
+    backend.reply = answer(b"", 302, [("Location", "/" + "l" * size)])
+    got = await ask(edge, "GET", "/open", [("Cookie", "c=" + "c" * size)])
+    assert (len(got.get("location")), len(backend.seen[0].get("cookie"))) == (size + 1, size + 2)
+
+
+async def test_an_answer_past_the_head_limit_is_a_502_that_quotes_nothing(edge, backend, caplog):
+    backend.reply = answer(headers=[("Set-Cookie", "secret" * 20_000)])
+    got = await ask(edge, "GET", "/open")
+    assert got.error == (502, "upstream_unavailable")
+    assert "secret" not in got.body.decode() + caplog.text
+
+
+@pytest.mark.parametrize(
+    "method,head",
+    [
+        ("HEAD", b"200 OK\r\nContent-Length: 500"),
+        ("HEAD", b"200 OK\r\nTransfer-Encoding: chunked"),
+        ("GET", b"204 No Content"),
+        ("GET", b"304 Not Modified\r\nContent-Length: 500"),
+    ],
+)
+async def test_an_answer_without_a_body_leaves_the_connection_clean(edge, backend, method, head):
+    backend.reply = b"HTTP/1.1 " + head + b"\r\n\r\n"
+    async with Client(edge.port) as client:
+        first = await client.ask(method, "/open")
+        assert first.get("content-length") == ("500" if b"500" in head else None)
+        backend.reply = answer(b"next")
+        second = await client.ask("GET", "/open")
+    assert (second.line, second.body) == ("HTTP/1.1 200 Fine", b"next")
+
+
+async def test_only_an_admitted_request_is_invited_to_upload(edge, backend):
+    headers = [("Expect", "100-continue"), ("Content-Length", "4")]
+    refused = await ask(edge, "POST", "/v1/x", headers)
+    assert (refused.error, refused.get("connection")) == ((401, "unauthenticated"), "close")
+    async with Client(edge.port) as client:
+        assert (await client.ask("POST", "/v1/x", headers + SIGNED_IN)).status == 100
+        client.writer.write(b"data")
+        assert (await client.receive()).status == 200
+    assert [(seen.body, seen.get("expect")) for seen in backend.seen] == [(b"data", None)]
+
+
+@pytest.mark.parametrize("method,status,arrivals", [("GET", 200, 2), ("POST", 502, 1)])
+async def test_only_a_read_is_retried_when_a_pooled_connection_closes(
+    edge, backend, method, status, arrivals
+):
+    await ask(edge, "GET", "/open/warm")
+
+    async def hang_up_once(request, writer):
+        backend.reply = answer()
+        raise ConnectionError
+
+    backend.reply = hang_up_once
+    assert (await ask(edge, method, "/open/x")).status == status
+    assert len(backend.seen) - 1 == arrivals
+
+
+@pytest.mark.parametrize("version", ["1.1", "1.0"])
+@pytest.mark.parametrize(
+    "start", [STREAM_HEAD + chunk(b"half"), b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf"]
+)
+async def test_a_cut_answer_never_looks_whole(edge, backend, start, version):
+    seen_start = asyncio.Event()
+
+    async def die(request, writer):
+        writer.write(start)
+        await seen_start.wait()
+        raise ConnectionError
+
+    backend.reply = die
+    async with Client(edge.port) as client:
+        client.writer.write(f"GET /open HTTP/{version}\r\nHost: a\r\n\r\n".encode())
+        got = await client.head()
+        seen_start.set()
+        with pytest.raises((ConnectionResetError, asyncio.IncompleteReadError)):
+            await got.read_body()
+    assert (edge.log[0]["whole"], edge.log[0]["code"]) == (False, "upstream_unavailable")
+
+
+async def test_a_stream_goes_out_head_first_and_piece_by_piece(edge, backend):
+    events = asyncio.Queue()
+
+    async def stream(request, writer):
+        writer.write(STREAM_HEAD)
+        while event := await events.get():
+            writer.write(chunk(event))
+        writer.write(chunk(b""))
+
+    backend.reply = stream
+    async with Client(edge.port) as client:
+        client.send("GET", "/open/packed", [("Accept-Encoding", "gzip")])
+        pieces = (await client.head()).pieces()
+        for event in (b"data: 1\n\n", b"data: 2\n\n", b""):
+            events.put_nowait(event)
+            assert await anext(pieces, b"") == event
+
+
+async def test_a_stream_outlasts_an_hour_while_events_come(edge, backend, monkeypatch):
+    writers = []
+
+    async def stream(request, writer):
+        writer.write(STREAM_HEAD)
+        writers.append(writer)
+
+    backend.reply = stream
+    loop = asyncio.get_running_loop()
+    real_time = loop.time
+    async with Client(edge.port) as client:
+        client.send("GET", "/open")
+        pieces = (await client.head()).pieces()
+        for minute in range(1, 62):
+            monkeypatch.setattr(loop, "time", lambda skipped=60 * minute: real_time() + skipped)
+            await asyncio.sleep(0.002)
+            writers[0].write(chunk(b"tick"))
+            assert await anext(pieces) == b"tick"
+
+
+async def test_open_streams_queue_no_other_request(edge, backend):
+    backend.reply = STREAM_HEAD
+    async with AsyncExitStack() as stack:
+        for _ in range(120):
+            client = await stack.enter_async_context(Client(edge.port))
+            client.send("GET", "/open")
+            await client.head()
+        backend.reply = answer(b"short")
+        assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).body == b"short"
+
+
+@pytest.mark.parametrize("start", [b"", STREAM_HEAD], ids=["before the head", "in a silent stream"])
+async def test_the_backend_sees_the_client_leave(edge, backend, start):
+    left = asyncio.Event()
+
+    async def wait(request, writer):
+        writer.write(start)
+        await request.reader.read()
+        left.set()
+
+    backend.reply = wait
+    async with Client(edge.port) as client:
+        client.send("GET", "/open")
+        await (client.head() if start else until(lambda: backend.seen))
+    await asyncio.wait_for(left.wait(), 10)
+    assert edge.log[0]["status"] == (200 if start else 499)
+
+
+async def test_an_upload_streams_and_the_answer_may_begin_before_its_end(edge, backend):
+    async def echo(request, writer):
+        writer.write(STREAM_HEAD)
+        async for piece in request.pieces():
+            writer.write(chunk(piece))
+        writer.write(chunk(b""))
+
+    backend.reply = echo
+    async with Client(edge.port) as client:
+        client.send("POST", "/open", CHUNKED)
+        client.writer.write(chunk(b"one"))
+        pieces = (await client.head()).pieces()
+        assert await anext(pieces) == b"one"
+        client.writer.write(chunk(b"two") + chunk(b""))
+        assert [piece async for piece in pieces] == [b"two"]
+
+
+async def stalls(writer, block):
+    """Whether writing blocks before 256 MiB have been taken."""
+    for _ in range(256):
+        writer.write(block * (1 << 20))
+        try:
+            await asyncio.wait_for(writer.drain(), 1)
+        except TimeoutError:
+            return True
+    return False
+
+
+async def test_a_client_that_does_not_read_holds_the_backend_back(edge, backend):
+    outcome = asyncio.Queue()
+
+    async def flood(request, writer):
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (1 << 30))
+        outcome.put_nowait(await stalls(writer, b"x"))
+
+    backend.reply = flood
+    async with Client(edge.port) as client:
+        client.send("GET", "/open")
+        assert await outcome.get()
+
+
+async def test_a_backend_that_does_not_read_holds_the_client_back(edge, backend):
+    backend.reply = lambda *_: asyncio.Event().wait()
+    async with Client(edge.port) as client:
+        client.send("POST", "/open/large", [("Content-Length", 1 << 30)])
+        assert await stalls(client.writer, b"x")
+
+
+async def test_a_silent_backend_is_a_504_and_a_dead_one_a_502(start_edge, edge, backend):
+    backend.reply = lambda *_: asyncio.Event().wait()
+    assert (await ask(edge, "GET", "/open/impatient")).error == (504, "upstream_timeout")
+    await backend.__aexit__()
+    assert (await ask(edge, "GET", "/open")).error == (502, "upstream_unavailable")
+
+
+@pytest.mark.parametrize("status", [404, 409, 500])
+async def test_the_backends_own_errors_pass(edge, backend, status):
+    backend.reply = answer(b'{"error":{"code":"theirs"}}', status)
+    got = await ask(edge, "GET", "/v1/x", SIGNED_IN)
+    assert (got.status, got.json) == (status, {"error": {"code": "theirs"}})
+
+
+async def test_max_body_holds_for_a_declared_length(edge, backend):
+    assert (await ask(edge, "POST", "/open/small", body=b"x" * 1025)).error == (413, "body_too_large")
+    assert not backend.seen
+    assert (await ask(edge, "POST", "/open/small", body=b"x" * 1024)).status == 200
+
+
+@pytest.mark.parametrize("first,second,status", [(1000, 24, 200), (1000, 25, 413), (1025, 0, 413)])
+async def test_max_body_holds_for_chunks(edge, backend, first, second, status):
+    async with Client(edge.port) as client:
+        client.send("POST", "/open/small", CHUNKED)
+        client.writer.write(chunk(b"x" * first))
+        if second:
+            await until(lambda: backend.seen)
+            client.writer.write(chunk(b"x" * second) + chunk(b""))
+        assert (await client.receive()).status == status
+    assert [len(seen.body) for seen in backend.seen if seen.body] == ([1024] if status == 200 else [])
+
+
+async def test_pipelined_requests_are_answered_in_order(edge, backend):
+    async def echo(request, writer):
+        writer.write(answer(request.target.encode()))
+
+    backend.reply = echo
+    async with Client(edge.port) as client:
+        for number in range(100):
+            client.send("GET", f"/open/{number}")
+        assert [(await client.receive()).body for _ in range(100)] == [b"/open/%d" % n for n in range(100)]
+
+
+async def test_http_1_0_gets_no_chunks(edge, backend):
+    async def slow(request, writer):
+        writer.write(STREAM_HEAD)
+        await asyncio.sleep(0.05)
+        writer.write(chunk(b"a") + chunk(b"b") + chunk(b""))
+
+    backend.reply = slow
+    got = await ask_raw(edge, b"GET /open HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")
+    assert (got.body, got.get("transfer-encoding"), got.get("connection")) == (b"ab", None, "close")

@@ -1,0 +1,109 @@
+"""Embedding the edge, and stopping it."""
+
+import asyncio
+import signal
+import socket
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from edge.server import StartError
+from tests.rig import free_port
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
+
+
+async def test_it_prints_nothing_takes_no_signal_and_leaves_nothing_behind(start_edge, backend, capfd):
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
+    tasks = asyncio.all_tasks()
+    edge = await start_edge(admin_port=0)
+    backend.reply = STREAM_HEAD
+    assert handlers == [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
+    async with Client(edge.port) as streaming, Client(edge.port) as waiting, Client(edge.port) as idle:
+        streaming.send("GET", "/v1/x", SIGNED_IN)
+        await streaming.head()
+        backend.reply = b""
+        waiting.send("GET", "/open")
+        await until(lambda: len(backend.seen) == 2)
+        await asyncio.gather(edge.close(), edge.close())
+        await edge.close()
+        assert [await client.closed() for client in (streaming, waiting, idle)] == [chunk(b""), b"", b""]
+    for port in (edge.port, edge.admin_port):
+        socket.create_server(("127.0.0.1", port)).close()
+    await until(lambda: asyncio.all_tasks() <= tasks | {asyncio.current_task()})
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_a_failed_start_releases_what_it_had_started(start_edge, backend):
+    port, tasks = free_port(), asyncio.all_tasks()
+    with pytest.raises(StartError, match=f"port {backend.port}: Address already in use"):
+        await start_edge(port=port, admin_port=backend.port)
+    socket.create_server(("127.0.0.1", port)).close()
+    assert asyncio.all_tasks() == tasks
+
+
+async def test_a_drain_ends_streams_finishes_requests_and_is_not_ready(start_edge, backend):
+    edge = await start_edge(admin_port=0, grace=60)
+    may_answer = asyncio.Event()
+
+    async def reply(request, writer):
+        if request.target != "/open/stream":
+            await may_answer.wait()
+        writer.write(answer(b"finished") if request.target == "/open/slow" else STREAM_HEAD)
+
+    backend.reply = reply
+    async with Client(edge.port) as stream, Client(edge.port) as slow, Client(edge.port) as late:
+        for client, path in ((stream, "/open/stream"), (slow, "/open/slow"), (late, "/open/late-stream")):
+            client.send("GET", path)
+        await stream.head()
+        await until(lambda: len(backend.seen) == 3)
+        draining = asyncio.create_task(edge.drain())
+        assert await stream.closed() == chunk(b"")
+        async with Client(edge.admin_port) as probe:
+            probes = [(await probe.ask("GET", f"/health/{name}")).status for name in ("ready", "live")]
+        assert (probes, draining.done()) == ([503, 200], False)
+        may_answer.set()
+        got = await slow.receive()
+        assert (got.body, got.get("connection"), (await late.receive()).body) == (b"finished", "close", b"")
+        await asyncio.wait_for(draining, 20)
+
+
+async def test_a_request_that_outlasts_the_grace_period_is_broken_not_ended(start_edge, backend):
+    edge = await start_edge(grace=0.2)
+    backend.reply = STREAM_HEAD.replace(b"text/event-stream", b"application/json") + chunk(b"[1,")
+    async with Client(edge.port) as client:
+        client.send("GET", "/open")
+        got = await client.head()
+        await edge.drain()
+        with pytest.raises(ConnectionResetError):
+            await got.read_body()
+
+
+async def test_the_backend_being_down_fails_no_probe(start_edge):
+    edge = await start_edge(upstream=f"http://127.0.0.1:{free_port()}", admin_port=0)
+    assert (await ask(edge, "GET", "/open")).status == 502
+    async with Client(edge.admin_port) as probe:
+        paths = ("/health/ready", "/health/live", "/open")
+        assert [(await probe.ask("GET", path)).status for path in paths] == [200, 200, 404]
+
+
+async def test_metrics_are_labelled_by_route_and_stay_off_the_public_port(start_edge):
+    edge = await start_edge(admin_port=0)
+    for path in ("/v1/one", "/v1/two", "/open/three", "/metrics"):
+        assert b"hwlab_edge" not in (await ask(edge, "GET", path, SIGNED_IN)).body
+    await ask(edge, "GET", "/v1/four")
+    async with Client(edge.admin_port) as admin:
+        text = (await admin.ask("GET", "/metrics")).body.decode()
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    counted = {
+        tuple(sample.labels[name] for name in ("route", "verdict", "status", "code")): sample.value
+        for sample in samples
+        if sample.name == "hwlab_edge_requests_total"
+    }
+    assert counted == {
+        ("api", "forward", "200", ""): 2,
+        ("open", "forward", "200", ""): 1,
+        ("none", "local", "200", ""): 1,
+        ("api", "refuse", "401", "unauthenticated"): 1,
+    }
+    assert 'hwlab_edge_upstream_seconds_count{route="api"} 2.0' in text
+    assert 'hwlab_edge_login_checks_total{result="valid"} 1.0' in text

@@ -1,0 +1,165 @@
+"""Malformed, large, slow and numerous clients get a quick, clear answer, and others are still served."""
+
+import asyncio
+import random
+import socket
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.wire import STREAM_HEAD, Client, answer, ask, ask_raw, chunk, until
+
+POST = b"POST /open HTTP/1.1\r\nHost: a\r\nCookie: hwlab_session=secret\r\n"
+MALFORMED = {
+    "both framings": POST + b"Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+    "both framings, reversed": POST + b"Transfer-Encoding: chunked\r\nContent-Length: 5\r\n\r\n0\r\n\r\n",
+    "two lengths": POST + b"Content-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+    "a list of lengths": POST + b"Content-Length: 1, 1\r\n\r\na",
+    "a signed length": POST + b"Content-Length: +1\r\n\r\na",
+    "an endless length": POST + b"Content-Length: " + b"0" * 5000 + b"1\r\n\r\na",
+    "another coding": POST + b"Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
+    "an unknown coding": POST + b"Transfer-Encoding: xchunked\r\n\r\n0\r\n\r\n",
+    "chunks in HTTP/1.0": b"POST /open HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+    "a bad chunk size": POST + b"Transfer-Encoding: chunked\r\n\r\nzz\r\na\r\n0\r\n\r\n",
+    "a space before the colon": POST + b"Transfer-Encoding : chunked\r\n\r\n0\r\n\r\n",
+    "a folded line": POST + b"X-A: 1\r\n 2\r\n\r\n",
+    "a bare line feed": POST + b"X-A: 1\nX-B: 2\r\n\r\n",
+    "a NUL": POST + b"X-A: secret\0\r\n\r\n",
+    "no host": b"GET /open HTTP/1.1\r\n\r\n",
+    "two hosts": b"GET /open HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n",
+    "a host that is none": b"GET /open HTTP/1.1\r\nHost: a/secret\r\n\r\n",
+    "a tunnel": b"CONNECT localhost:1 HTTP/1.1\r\nHost: a\r\n\r\n",
+    "the whole server": b"OPTIONS * HTTP/1.1\r\nHost: a\r\n\r\n",
+    "HTTP/2": b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+    "TLS": b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03",
+}
+TOO_LARGE = {
+    "one line": POST + b"X-A: " + b"secret" * 6000 + b"\r\n\r\n",
+    "the target": b"GET /open?" + b"secret" * 6000 + b" HTTP/1.1\r\nHost: a\r\n\r\n",
+    "many lines": POST + b"X-A: secret\r\n" * 200 + b"\r\n",
+    "the sum": POST + (b"X-A: " + b"secret" * 4000 + b"\r\n") * 3 + b"\r\n",
+    "a head with no end": POST + (b"X-A: " + b"secret" * 4000 + b"\r\n") * 3,
+}
+
+
+@pytest.mark.parametrize("data", [*MALFORMED.values(), *TOO_LARGE.values()], ids=[*MALFORMED, *TOO_LARGE])
+async def test_a_bad_head_is_refused_unquoted_and_goes_nowhere(edge, backend, caplog, data):
+    got = await ask_raw(edge, data)
+    assert got.error == ((431, "headers_too_large") if data in TOO_LARGE.values() else (400, "bad_request"))
+    assert "secret" not in got.body.decode() + caplog.text + str(edge.log)
+    assert [entry["status"] for entry in edge.log] == [got.status]
+    assert not backend.seen
+
+
+async def test_a_small_head_with_a_large_body_is_not_a_large_head(edge, backend):
+    async with Client(edge.port) as client:
+        for _ in range(5):
+            assert (await client.ask("POST", "/open", body=b"x" * 900_000)).status == 200
+
+
+@pytest.mark.parametrize("good", [b"", chunk(b"good")], ids=["first", "later"])
+async def test_a_malformed_chunk_that_comes_late_ends_the_request(edge, backend, good):
+    async with Client(edge.port) as client:
+        client.send("POST", "/open", [("Transfer-Encoding", "chunked")])
+        client.writer.write(good)
+        await asyncio.sleep(0.1)
+        client.writer.write(b"zz\r\nGET /open/smuggled HTTP/1.1\r\nHost: a\r\n\r\n")
+        assert (await client.receive()).error == (400, "bad_request")
+    assert [(seen.target, seen.body) for seen in backend.seen] == ([("/open", b"")] if good else [])
+
+
+async def test_damaged_requests_never_give_a_500(edge):
+    rng = random.Random(7)
+    whole = [
+        POST + b"Transfer-Encoding: chunked\r\nOrigin: http://a\r\n\r\n2\r\nab\r\n0\r\n\r\n",
+        b"GET http://a:1/v1/%41?q HTTP/1.1\r\nHost: a:1\r\nAuthorization: Bearer ada\r\nCookie: a=b\r\n\r\n",
+        b"GET /assets/x.js HTTP/1.1\r\nHost: a\r\nAccept-Encoding: br;q=1\r\nIf-None-Match: *\r\n\r\n",
+    ]
+
+    async def damage():
+        data = bytearray(rng.choice(whole))
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(data))
+            data[at : at + rng.randint(0, 2)] = rng.choice(
+                [rng.randbytes(1), *b"% : ; [ \xff \r\n / @ #".split(b" ")]
+            )
+        async with Client(edge.port) as client:
+            client.writer.write(data + b"\r\n\r\n")
+            await asyncio.sleep(0.2)
+
+    for _ in range(8):
+        await asyncio.gather(*(damage() for _ in range(100)))
+    statuses = {entry["status"] for entry in edge.log}
+    assert {200, 400} <= statuses
+    assert max(statuses) < 500
+
+
+async def test_a_slow_head_is_timed_from_its_first_byte(start_edge):
+    edge = await start_edge(head_timeout=0.5)
+    async with Client(edge.port) as client:
+        assert (await client.ask("GET", "/health")).status == 200
+        await asyncio.sleep(1.2)
+        assert (await client.ask("GET", "/health")).status == 200
+        client.writer.write(b"GET /health HTTP/1.1\r\nX-A: ")
+        answered = asyncio.create_task(client.receive())
+        while not answered.done():
+            client.writer.write(b"a")
+            await asyncio.sleep(0.1)
+        assert answered.result().error == (408, "request_timeout")
+
+
+async def test_a_trickling_upload_runs_out_of_patience(start_edge):
+    edge = await start_edge(stall_timeout=0.5)
+    async with Client(edge.port) as client:
+        client.send("POST", "/open", [("Content-Length", 100_000)])
+        answered = asyncio.create_task(client.receive())
+        while not answered.done():
+            client.writer.write(b"a")
+            await asyncio.sleep(0.1)
+        assert answered.result().error == (408, "request_timeout")
+
+
+async def test_a_slow_but_steady_upload_passes(start_edge, backend):
+    edge = await start_edge(stall_timeout=1)
+    async with Client(edge.port) as client:
+        client.send("POST", "/open", [("Content-Length", 20_000)])
+        for _ in range(20):
+            client.writer.write(b"a" * 1000)
+            await asyncio.sleep(0.1)
+        assert (await client.receive()).status == 200
+
+
+async def test_a_client_that_stops_reading_is_dropped(start_edge, backend):
+    edge = await start_edge(stall_timeout=0.5)
+    backend.reply = answer(b"x" * (64 << 20))
+    with socket.create_connection(("127.0.0.1", edge.port)) as client:
+        client.sendall(b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n")
+        (entry,) = await until(lambda: edge.log)
+    assert (entry["status"], entry["whole"]) == (200, False)
+
+
+async def test_past_the_connection_limit_the_answer_is_503_and_nobody_is_cut(start_edge, backend):
+    edge = await start_edge(max_connections=3, admin_port=0)
+    backend.reply = STREAM_HEAD
+    async with AsyncExitStack() as stack:
+        for _ in range(3):
+            client = await stack.enter_async_context(Client(edge.port))
+            client.send("GET", "/open")
+            await client.head()
+        await asyncio.sleep(0.4)
+        got = await ask(edge, "GET", "/health")
+        assert (got.error, got.get("retry-after")) == ((503, "overloaded"), "1")
+        assert [entry["status"] for entry in edge.log] == [503]
+        async with Client(edge.admin_port) as probe:
+            assert (await probe.ask("GET", "/health/ready")).status == 200
+    await until(lambda: len(edge.log) == 4)
+    assert (await ask(edge, "GET", "/health")).status == 200
+
+
+async def test_idle_and_slow_connections_make_room(start_edge):
+    edge = await start_edge(max_connections=2)
+    async with Client(edge.port) as slow, Client(edge.port):
+        slow.writer.write(b"GET /hea")
+        await asyncio.sleep(0.6)
+        assert (await ask(edge, "GET", "/health")).status == 200
+        assert await slow.closed() == b""

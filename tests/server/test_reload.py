@@ -1,0 +1,131 @@
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from edge.gate import reload
+from tests.edges import POLICY
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, chunk, until
+
+CLOSED = POLICY + '  - {id: closed, path: "/open/closed/{rest...}", access: deny}\n'
+
+
+async def policy_of(edge):
+    return (await ask(edge, "GET", "/health")).json["policy"]
+
+
+async def until_policy(edge, condition):
+    async with asyncio.timeout(30):
+        while not condition(policy := await policy_of(edge)):
+            await asyncio.sleep(0.02)
+    return policy
+
+
+async def test_the_policy_follows_its_file_and_the_log_says_what_changed(edge, policy_file, caplog):
+    before = await policy_of(edge)
+    assert "closed" not in (await ask(edge, "GET", "/help")).body.decode()
+    policy_file.write_text(CLOSED)
+    await until_policy(edge, lambda now: now != before)
+    assert (await ask(edge, "GET", "/open/closed")).error == (403, "route_denied")
+    assert "closed" in (await ask(edge, "GET", "/help")).body.decode()
+    await until(lambda: "narrowed: " in caplog.text)
+    assert "/open/closed" in caplog.text
+
+
+async def test_a_config_maps_link_swap_is_seen(start_edge, tmp_path):
+    for name, text in (("..one", POLICY), ("..two", CLOSED)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "p.yaml").write_text(text)
+    (tmp_path / "..data").symlink_to("..one")
+    (tmp_path / "p.yaml").symlink_to("..data/p.yaml")
+    edge = await start_edge(policy=tmp_path / "p.yaml")
+    before = await policy_of(edge)
+    await asyncio.sleep(2 * reload.POLL_SECONDS)
+    (tmp_path / "..next").symlink_to("..two")
+    (tmp_path / "..next").replace(tmp_path / "..data")
+    assert (await until_policy(edge, lambda now: now != before))["routes"] == before["routes"] + 1
+
+
+@pytest.mark.parametrize("text", [CLOSED[:-20], "", None], ids=["half-written", "empty", "gone"])
+async def test_a_bad_file_leaves_the_last_good_policy_and_says_so(start_edge, policy_file, caplog, text):
+    edge = await start_edge(admin_port=0)
+    good = await policy_of(edge)
+    policy_file.unlink() if text is None else policy_file.write_text(text)
+    assert (await until_policy(edge, lambda now: now["reloadError"]))["digest"] == good["digest"]
+    assert (await ask(edge, "GET", "/open")).status == 200
+    assert f"keeping the last good policy {good['digest']}:\n{policy_file}" in caplog.text
+    async with Client(edge.admin_port) as admin:
+        assert b'last_reload_ok{file="policy"} 0.0' in (await admin.ask("GET", "/metrics")).body
+        assert (await admin.ask("GET", "/health/ready")).status == 200
+    policy_file.write_text(POLICY)
+    await until_policy(edge, lambda now: now == good)
+
+
+async def test_a_file_still_being_written_is_not_enforced(start_edge, policy_file, monkeypatch):
+    monkeypatch.setattr(reload, "POLL_SECONDS", 0.5)
+    policy_file.write_text(CLOSED)
+    edge = await start_edge()
+    with policy_file.open("w") as file:
+        file.write(POLICY)
+        for _ in range(30):
+            print("# more to come", file=file, flush=True)
+            await asyncio.sleep(0.05)
+            assert (await ask(edge, "GET", "/open/closed")).status == 403
+
+
+async def test_open_streams_survive_unless_the_new_policy_refuses_them(edge, backend, policy_file):
+    writers = {}
+
+    async def stream(request, writer):
+        writer.write(STREAM_HEAD)
+        writers[request.target] = writer
+
+    backend.reply = stream
+    streams = {
+        "/open/kept": ([], True),
+        "/open/closed": (SIGNED_IN, False),
+        "/open/private/signed-in": (SIGNED_IN, True),
+        "/open/private/anonymous": ([], False),
+    }
+    async with AsyncExitStack() as stack:
+        pieces = {}
+        for path, (headers, _) in streams.items():
+            client = await stack.enter_async_context(Client(edge.port))
+            client.send("GET", path, headers)
+            pieces[path] = (await client.head()).pieces()
+        private = '  - {id: private, methods: GET, path: "/open/private/{x}", access: authenticated}\n'
+        policy_file.write_text(CLOSED + private)
+        await until(lambda: len(edge.log) == 2)
+        for path, (_, survives) in streams.items():
+            if survives:
+                writers[path].write(chunk(b"more"))
+                assert await anext(pieces[path]) == b"more"
+            else:
+                with pytest.raises(ConnectionResetError):
+                    await anext(pieces[path])
+
+
+async def test_a_shadow_policy_is_judged_and_never_enforced(start_edge, backend, tmp_path, caplog):
+    shadow = tmp_path / "shadow.yaml"
+    private = "  - {id: private, methods: GET, path: /open/private, access: authenticated}\n"
+    text = CLOSED.replace("roles: [admin]", "roles: [admin, user]").replace("id: open,", "id: renamed,")
+    shadow.write_text(text.replace("1KiB", "2KiB") + private)
+    edge = await start_edge(shadow_policy=shadow, admin_port=0)
+    requests = [("GET", "/open/same"), ("GET", "/open/closed?code=secret"), ("GET", "/open/private")]
+    requests += [("POST", "/open/small"), ("GET", "/v1/admin")]
+    assert [(await ask(edge, *request, SIGNED_IN)).status for request in requests] == [200] * 4 + [403]
+    assert [entry.get("shadow") for entry in edge.log] == [
+        None,
+        "refuse",
+        "needs_login",
+        "forward",
+        "forward",
+    ]
+    assert (caplog.text.count("shadow policy disagrees"), "secret" in caplog.text) == (4, False)
+    async with Client(edge.admin_port) as admin:
+        metrics = (await admin.ask("GET", "/metrics")).body.decode()
+    assert 'shadow_disagreements_total{route="open",shadow="refuse",verdict="forward"} 1.0' in metrics
+    shadow.write_text(POLICY)
+    await until(lambda: "reloaded the shadow policy" in caplog.text)
+    await ask(edge, "GET", "/open/closed")
+    assert "shadow" not in edge.log[-1]
