@@ -165,7 +165,7 @@ def _trace_the_end(trace: Trace, status: str, failure_kind: str | None, text: st
         last["errorCode"] = failure_kind
     trace.relay("result", f"agentrun:terminal:{terminal}", f"The runner's command ended: {terminal}.", **last)
     trace.phases("command-terminal")
-    trace.note("result", f"agentrun:result:{status}", "The result is ready.", **ids, **last)
+    trace.note("result", f"agentrun:result:{status}", f"The turn is recorded as {status}.", **ids, **last)
     trace.phases("backend-turn-finished")
 
 

@@ -74,11 +74,12 @@ async def test_a_form_is_answered_with_a_redirect_that_holds_no_credentials(api)
     assert await submit(api.accounts[0].password, failed) == (303, "/keys?a=%E7%81%AF#top", True)
 
 
-@given(
-    st.lists(st.sampled_from(["/", "\\", "\t", "\r\n", " ", "other.test", "http:", "?", "#", "@", "[", "灯"]))
-)
-def test_a_return_address_never_leaves_the_origin(parts):
-    address = _return_address("".join(parts))
+PIECES = st.sampled_from(["/", "\\", "\t", "\r\n", " ", "other.test", "http:", "?", "#", "@", "[", "灯"])
+
+
+@given(st.sampled_from(["", "/", "//", "/\\", "/\t/", "http://"]), st.lists(PIECES, max_size=4))
+def test_a_return_address_never_leaves_the_origin(start, parts):
+    address = _return_address(start + "".join(parts))
     assert urlsplit(urljoin("http://lab.test/auth/login", address)).netloc == "lab.test"
     assert address.startswith("/") and not address.startswith("//")
     assert address.isascii() and address.isprintable() and "\\" not in address

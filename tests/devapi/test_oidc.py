@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from edge.devapi import OidcClient, oidc
 from tests.devapi.caller import Caller
 from tests.devapi.oidc_provider import OidcProvider
-from tests.rig import free_port
+from tests.rig import Demo, free_port
 
 ORIGIN = "http://lab.test:19666"
 CALLBACK = f"{ORIGIN}/auth/oidc/callback"
@@ -65,6 +65,18 @@ async def test_signing_in_returns_to_the_page_that_was_asked_for(browser):
     assert (actor["username"], actor["role"]) == ("user-c", "user")
     assert (await browser.visit("/v1/api-keys/default"))["key"]["secret"].startswith("hwl_live_")
     assert await Browser(browser.api).sign_in("user-c") == actor
+
+
+async def test_the_whole_flow_passes_through_the_edge(tmp_path):
+    port = free_port()
+    with (
+        OidcProvider(f"http://127.0.0.1:{port}/auth/oidc/callback") as provider,
+        Demo(tmp_path, "--port", port, *provider.flags) as demo,
+    ):
+        async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
+            page = await http.get(f"{demo.url}/auth/oidc/login?returnTo=/v1/workbench/workspace")
+            landed = await (await http.post(page.url, data={"login": "user-c"})).json()
+    assert landed["workspace"]["workspace"]["actor"]["username"] == "user-c"
 
 
 async def test_the_role_comes_from_the_provider_and_never_from_the_name(browser):
