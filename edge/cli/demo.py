@@ -8,6 +8,7 @@ import click
 from platformdirs import user_data_path
 
 from edge.cli.backend_options import backend_options
+from edge.cli.captures import record_flag
 from edge.cli.flags import flag, make_settings, settings_flags
 from edge.cli.process import run, until_stopped
 from edge.cli.serve import start_edge
@@ -19,8 +20,9 @@ from edge.server import Edge, Settings, StartError
 @settings_flags(["port", "policy", "shadow_policy", "static", "public_origin", "admin_port"])
 @flag("data_dir", "DIR", "Where the backend keeps its data. [hwlab-edge/demo in your data folder]")
 @flag("access_log", None, "Write a JSON line for each request.")
+@record_flag
 @backend_options
-def demo(data_dir: str | None, access_log: bool, backend: Options, **values: Any) -> None:
+def demo(data_dir: str | None, access_log: bool, record: str | None, backend: Options, **values: Any) -> None:
     """Run the edge and a built-in backend on this machine."""
     # Judged before the backend starts; its address is known only afterwards.
     settings = make_settings(Settings, values | {"upstream": "http://127.0.0.1", "environment": "demo"})
@@ -34,7 +36,7 @@ def demo(data_dir: str | None, access_log: bool, backend: Options, **values: Any
                 raise StartError(str(error)) from error
             stack.push_async_callback(running.close)
             fronting = settings.model_copy(update={"upstream": running.url})
-            edge = await start_edge(stack, fronting, access_log=access_log)
+            edge = await start_edge(stack, fronting, access_log=access_log, record=record)
             return await until_stopped(edge, lambda: _announce(edge, running, folder))
 
     run(main)

@@ -8,6 +8,13 @@ from typing import Any
 import click
 
 from edge.cli.access_log import AccessLog
+from edge.cli.captures import (
+    NO_UPSTREAM,
+    open_recorded_backend,
+    open_recorder,
+    record_flag,
+    upstream_capture_flag,
+)
 from edge.cli.flags import FLAGS, flag, make_settings, settings_flags
 from edge.cli.process import fit_to_file_limit, run, until_stopped
 from edge.server import Edge, Settings, start
@@ -16,24 +23,44 @@ from edge.server import Edge, Settings, start
 @click.command(epilog="Each flag is also a variable: --upstream is HWLAB_EDGE_UPSTREAM, and so on.")
 @settings_flags(FLAGS)
 @flag("no_access_log", None, "Write no line for each request on standard output.")
-def serve(no_access_log: bool, **values: Any) -> None:
+@record_flag
+@upstream_capture_flag
+def serve(no_access_log: bool, record: str | None, upstream_capture: str | None, **values: Any) -> None:
     """Run the edge in front of a backend."""
+    if upstream_capture:
+        values["upstream"] = NO_UPSTREAM
     settings = make_settings(Settings, values)
 
     async def main() -> int:
         async with AsyncExitStack() as stack:
-            edge = await start_edge(stack, settings, access_log=not no_access_log)
+            edge = await start_edge(
+                stack, settings, access_log=not no_access_log, record=record, capture=upstream_capture
+            )
             return await until_stopped(edge, lambda: _announce(edge, settings))
 
     run(main)
 
 
-async def start_edge(stack: AsyncExitStack, settings: Settings, *, access_log: bool) -> Edge:
+async def start_edge(
+    stack: AsyncExitStack,
+    settings: Settings,
+    *,
+    access_log: bool,
+    record: str | None = None,
+    capture: str | None = None,
+) -> Edge:
     on_access = None
     if access_log:
         on_access = AccessLog(sys.stdout.fileno())
         stack.callback(on_access.close)
-    return await start(fit_to_file_limit(settings), on_access=on_access)
+    backend = open_recorded_backend(capture)
+    return await start(
+        fit_to_file_limit(settings),
+        on_access=on_access,
+        upstream=backend,
+        identity=backend.identity if backend else None,
+        recorder=open_recorder(stack, record, settings.public_origin),
+    )
 
 
 def _announce(edge: Edge, settings: Settings) -> None:

@@ -1,0 +1,59 @@
+"""The capture flags of the commands that serve. `edge.traffic` is loaded only if one of them is used."""
+
+import logging
+from contextlib import AsyncExitStack, ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edge.cli.flags import flag
+from edge.gate.recording import Recorder
+from edge.gate.settings import StartError
+
+if TYPE_CHECKING:
+    from edge.traffic.backend import RecordedBackend
+
+log = logging.getLogger("edge.capture")
+
+# Stands in for `--upstream`, and is never contacted.
+NO_UPSTREAM = "http://capture.invalid"
+
+record_flag = flag("record", "FILE", "Add the traffic to this HAR file, without its secrets.")
+upstream_capture_flag = flag(
+    "upstream_capture", "FILE", "Answer from this capture, not a backend. Every visitor is signed in."
+)
+
+
+def open_recorder(
+    stack: AsyncExitStack | ExitStack, file: str | None, public_origin: str | None
+) -> Recorder | None:
+    """The file is finished when `stack` closes. Raises `StartError`."""
+    if not file:
+        return None
+    from edge.traffic import CaptureError
+    from edge.traffic.record import Recording
+
+    try:
+        recording = Recording(Path(file), public_origin)
+    except CaptureError as error:
+        raise StartError(str(error)) from error
+    stack.callback(recording.close)
+    log.info("recording to %s", file)
+    return recording
+
+
+def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
+    """Raises `StartError`."""
+    if not file:
+        return None
+    from edge.traffic import CaptureError
+    from edge.traffic.backend import RecordedBackend
+    from edge.traffic.capture import read_capture
+
+    try:
+        backend = RecordedBackend(read_capture(Path(file), bodies=True))
+    except CaptureError as error:
+        raise StartError(str(error)) from error
+    log.warning("answering from %s; whoever reaches this port sees its %d answers", file, backend.size)
+    if backend.other_callers:
+        log.info("it holds %d callers; showing the busiest one's visit", backend.other_callers + 1)
+    return backend

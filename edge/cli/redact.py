@@ -1,0 +1,47 @@
+"""`hwlab-edge redact`."""
+
+from pathlib import Path
+
+import click
+
+from edge.cli.replay import CaptureFailure
+from edge.traffic import CaptureError
+from edge.traffic.redact import redact_file
+
+_MAX_LISTED = 10
+
+
+@click.command()
+@click.argument("capture", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="Where the cleaned HAR goes. [NAME.redacted.har, beside the capture]",
+)
+@click.option("--force", is_flag=True, help="Replace that file if it exists, even if it is CAPTURE itself.")
+def redact(capture: Path, output: Path | None, force: bool) -> None:
+    """Write a copy of CAPTURE, a HAR or mitmproxy flow file, without its secrets."""
+    output = output or capture.parent / f"{capture.stem}.redacted.har"
+    try:
+        if output.exists() and not output.is_file():
+            raise CaptureError(f"cannot write {output}: it is not a regular file")
+        if output.exists() and not force:
+            raise CaptureError(f"{output} exists; choose another name with -o, or give --force")
+        done = redact_file(capture, output)
+    except CaptureError as error:
+        raise CaptureFailure(error) from None
+    for entry in done.broken[:_MAX_LISTED]:
+        click.echo(f"Left out entry {entry.number}: {entry.reason}", err=True)
+    counts = {
+        "entries": done.entries,
+        "values masked": done.secrets,
+        "bodies left out, since they could not be searched": done.bodies_left_out,
+        "entries left out": len(done.broken),
+    }
+    click.echo(f"Wrote {click.format_filename(output)}")
+    for what, count in counts.items():
+        if count or "left out" not in what:
+            click.echo(f"  {what}: {count:,}")
+    click.echo("Prompts, answers and user names are still in it. Read it before you share it.")

@@ -1,0 +1,140 @@
+"""`hwlab-edge replay`."""
+
+import gc
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from edge.policies import PolicyError, load_policy
+from edge.traffic import CaptureError, render
+from edge.traffic.capture import read_capture
+from edge.traffic.report import Report
+
+MAX_SECRET_BYTES = 16 * 1024
+_FILE = click.Path(path_type=Path)
+_SECONDS = click.FloatRange(0, 3600, min_open=True)
+_FORMATS = {"text": render.as_text, "json": render.as_json, "junit": render.as_junit}
+
+
+class CaptureFailure(click.ClickException):
+    exit_code = 2
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__("\n".join(map(render.plain, str(error).split("\n"))))
+
+
+@click.command(
+    epilog="Exits with 0 if nothing differs, 1 if something does, and 2 if nothing could be compared."
+)
+@click.argument("capture", type=_FILE)
+@click.option(
+    "--policy", type=_FILE, metavar="FILE", help="Replay offline, through the gate with this policy."
+)
+@click.option("--as", "role", metavar="ROLE", help="Offline: every caller has this role, or is anonymous.")
+@click.option("--target", metavar="URL", help="Replay live, against this address alone.")
+@click.option(
+    "--allow-writes", is_flag=True, help="Live: send more than GET and HEAD. This can flash a board."
+)
+@click.option("--api-key-file", type=_FILE, metavar="FILE", help="Live: signed-in requests use this key.")
+@click.option("--cookie-file", type=_FILE, metavar="FILE", help="Live: or this hwlab_session value.")
+@click.option("--password-file", type=_FILE, metavar="FILE", help="Live: the recorded sign-in's password.")
+@click.option("--recorded-credentials", is_flag=True, help="Live: send those of an uncleaned capture.")
+@click.option("--header", multiple=True, metavar="NAME", help="Live: compare this header too. Repeatable.")
+@click.option("--ignore", multiple=True, metavar="FIELD", help="Live: pass over this JSON field. Repeatable.")
+@click.option("--timeout", type=_SECONDS, default=30, metavar="SECONDS", help="Live: for one answer. [30]")
+@click.option("--wait", type=_SECONDS, default=60, metavar="SECONDS", help="Live: for a turn to end. [60]")
+@click.option("--host", metavar="HOST[:PORT]", help="The site, in a capture of several. [the likeliest]")
+@click.option("--format", "form", type=click.Choice(list(_FORMATS), case_sensitive=False), default="text")
+def replay(
+    capture: Path,
+    policy: Path | None,
+    role: str | None,
+    target: str | None,
+    host: str | None,
+    form: str,
+    **live: Any,
+) -> None:
+    """Replay CAPTURE, a HAR or mitmproxy flow file, against a policy or a running edge."""
+    _check_flags(policy, role, target, live)
+    # A capture is many small objects and no cycles; collecting them as they pile up only takes time.
+    gc.set_threshold(200_000, 100, 100)
+    try:
+        report = _offline(capture, host, policy, role) if policy else _live(capture, host, str(target), live)
+    except (CaptureError, PolicyError) as error:
+        raise CaptureFailure(error) from None
+    except KeyboardInterrupt:
+        sys.exit(130)
+    click.echo(_FORMATS[form](report).encode(sys.stdout.encoding, "backslashreplace"))
+    if report.compared_nothing and form != "text":
+        click.echo(render.NOTHING_COMPARED, err=True)
+    sys.exit(2 if report.compared_nothing else 1 if report.different else 0)
+
+
+def _check_flags(policy: Path | None, role: str | None, target: str | None, live: dict[str, Any]) -> None:
+    if (policy is None) == (target is None):
+        raise click.UsageError("Give either --policy FILE or --target URL.")
+    if role is not None and target is not None:
+        raise click.UsageError(
+            "--as goes with --policy. A live caller comes from --api-key-file or --cookie-file."
+        )
+    if role is not None and not role.strip():
+        raise click.UsageError("--as needs a role, such as user, admin or anonymous.")
+    source = click.get_current_context().get_parameter_source
+    for name in live if policy else ():
+        if source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} goes with --target.")
+
+
+def _offline(path: Path, host: str | None, policy_file: Path, role: str | None) -> Report:
+    from edge.traffic.offline import replay_offline
+
+    policy = load_policy(policy_file)
+    return replay_offline(read_capture(path, host=host), policy, role)
+
+
+def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> Report:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from edge.traffic.live import LiveOptions, replay_live
+    from edge.traffic.resending import Logins
+
+    cookie = _secret(flags["cookie_file"])
+    options = LiveOptions(
+        allow_writes=flags["allow_writes"],
+        logins=Logins(
+            api_key=_secret(flags["api_key_file"]),
+            cookie=cookie and cookie.removeprefix("hwlab_session="),
+            password=_secret(flags["password_file"], strip="\r\n"),
+            recorded=flags["recorded_credentials"],
+        ),
+        headers=tuple(name.strip().lower() for name in flags["header"]),
+        ignore=frozenset(flags["ignore"]),
+        timeout=flags["timeout"],
+        wait=flags["wait"],
+    )
+    capture = read_capture(path, host=host, bodies=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("Replaying", total=len(capture.calls))
+        return replay_live(capture, url, options, lambda: bar.advance(task))
+
+
+def _secret(path: Path | None, strip: str | None = None) -> str | None:
+    if path is None:
+        return None
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            secret = file.read(MAX_SECRET_BYTES + 1).strip(strip)
+    except OSError as error:
+        raise CaptureError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise CaptureError(f"cannot read {path}: it is not UTF-8 text; save it as UTF-8") from None
+    if not (0 < len(secret) < MAX_SECRET_BYTES and secret.isprintable()):
+        raise CaptureError(f"{path} must hold the secret alone, on one line")
+    return secret

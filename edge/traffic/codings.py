@@ -1,0 +1,97 @@
+"""Undoing `Content-Encoding`, within a limit, since a few bytes can unpack to gigabytes."""
+
+import zlib
+from io import BytesIO
+
+import brotli
+
+from edge.traffic.entries import MAX_BODY_BYTES, Message
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+_MAX_CODINGS = 4
+_MAX_GZIP_MEMBERS = 1000
+# Before 1.2, brotli cannot limit its output, so its input is rationed.
+_BROTLI_STEP = 32
+
+
+class Undecodable(Exception):
+    pass
+
+
+def decode(data: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]:
+    """At most `limit` decoded bytes, and whether that is all of them."""
+    codings = content_encoding.lower().replace(",", " ").split()
+    if len(codings) > _MAX_CODINGS:
+        raise Undecodable
+    whole = len(data) <= limit
+    for coding in reversed(codings if data else []):
+        if coding == "identity":
+            continue
+        if coding not in _DECODERS:
+            raise Undecodable
+        try:
+            data, ended = _DECODERS[coding](data, limit + 1)
+        except (zlib.error, brotli.error):
+            raise Undecodable from None
+        whole = ended and len(data) <= limit
+    return data[:limit], whole
+
+
+def from_wire(message: Message, data: bytes, *, whole: bool, limit: int = MAX_BODY_BYTES) -> Message:
+    """`message` with the body that these bytes hold.
+
+    A cut may fall inside a secret, which would then go unrecognised. So a body that is not whole is left out,
+    but for a stream, which keeps its whole events.
+    """
+    headers, size = message.headers, message.size
+    try:
+        body, ended = decode(data, message.header("content-encoding"), limit)
+    except Undecodable:
+        return Message(headers, None, size, "its Content-Encoding could not be undone")
+    if whole and ended:
+        return Message(headers, body, size)
+    gap = f"it is larger than {limit:,} bytes" if max(size, len(body)) >= limit else "it was cut short"
+    if message.media_type == "text/event-stream":
+        ends = [at + len(end) for end in (b"\n\n", b"\r\n\r\n") if (at := body.rfind(end)) >= 0]
+        return Message(headers, body[: max(ends, default=0)], size, gap)
+    return Message(headers, None, size, gap)
+
+
+def _gzip(data: bytes, most: int) -> tuple[bytes, bool]:
+    out = bytearray()
+    for _ in range(_MAX_GZIP_MEMBERS):
+        member = zlib.decompressobj(zlib.MAX_WBITS | 16)
+        out += member.decompress(data, most - len(out))
+        if not (data := member.unused_data) or len(out) >= most:
+            return bytes(out), member.eof
+    return bytes(out), False
+
+
+def _deflate(data: bytes, most: int) -> tuple[bytes, bool]:
+    stream = zlib.decompressobj()
+    return stream.decompress(data, most), stream.eof
+
+
+def _brotli(data: bytes, most: int) -> tuple[bytes, bool]:
+    stream, out = brotli.Decompressor(), bytearray()
+    for at in range(0, len(data), _BROTLI_STEP):
+        out += stream.process(data[at : at + _BROTLI_STEP])
+        if len(out) >= most:
+            break
+    return bytes(out), stream.is_finished()
+
+
+def _zstd(data: bytes, most: int) -> tuple[bytes, bool]:
+    try:
+        # It comes with the `mitm` extra.
+        import zstandard
+    except ImportError:
+        raise Undecodable from None
+    try:
+        out = zstandard.ZstdDecompressor().stream_reader(BytesIO(data), read_across_frames=True).read(most)
+    except zstandard.ZstdError:
+        raise Undecodable from None
+    return out, True
+
+
+_DECODERS = {"gzip": _gzip, "x-gzip": _gzip, "deflate": _deflate, "br": _brotli, "zstd": _zstd}

@@ -1,0 +1,135 @@
+"""One request and its answer, whichever tool saved them."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from edge.gate.headers import without_hop_by_hop
+from edge.gate.origin import normal_origin
+from edge.gate.upstream import Headers
+from edge.logins.caller import Caller
+
+# Of what we add to HAR, under `_hwlab`.
+FORMAT_VERSION = 1
+MAX_BODY_BYTES = 16 * 2**20
+MAX_JSON_DEPTH = 200
+
+_URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#]+)(.*)", re.IGNORECASE | re.DOTALL)
+_OF_THE_OLD_BYTES = frozenset({"content-encoding", "content-length", "content-md5", "content-digest"})
+
+
+class Outcome(NamedTuple):
+    """What the edge did with a request."""
+
+    verdict: str
+    status: int | None = None
+    code: str | None = None
+    route: str | None = None
+
+    def __str__(self) -> str:
+        if self.verdict == "refuse":
+            return f"{self.status} {self.code}"
+        return "forwarded" if self.verdict == "forward" else "served by the edge"
+
+
+class Ruling(NamedTuple):
+    """What the edge knew of a request that it recorded."""
+
+    outcome: Outcome
+    caller: Caller | None = None
+    # False on a public route, where a signed-in caller looks like any other.
+    checked: bool = False
+    # Refused for a reason that no policy decides, such as a login check that timed out.
+    incidental: bool = False
+    client: str = ""
+    public_origin: str | None = None
+
+
+@dataclass(slots=True)
+class Message:
+    # As recorded, so they may describe bytes that were compressed.
+    headers: Headers = ()
+    # Decoded. None if the capture does not hold it, and then `gap` says why.
+    body: bytes | None = b""
+    # Of the body as it was sent.
+    size: int = 0
+    gap: str = ""
+
+    def header(self, name: str) -> str:
+        """`name` is in lower case."""
+        for key, value in self.headers:
+            if key.lower() == name:
+                return value
+        return ""
+
+    @property
+    def media_type(self) -> str:
+        return self.header("content-type").partition(";")[0].strip().lower()
+
+    def headers_for_decoded_body(self) -> list[tuple[str, str]]:
+        kept, _ = without_hop_by_hop(self.headers)
+        return [header for header in kept if header[0].lower() not in _OF_THE_OLD_BYTES]
+
+    def json(self) -> Any:
+        """None if the body is not JSON, or is nested too deeply to walk."""
+        try:
+            value = json.loads(self.body or b"")
+        except (ValueError, RecursionError):
+            return None
+        return value if is_shallow(value) else None
+
+
+@dataclass(slots=True)
+class Entry:
+    # Its place in the file, from 1.
+    number: int
+    # Seconds since the epoch.
+    started: float
+    seconds: float
+    method: str
+    url: str
+    request: Message
+    # 0 if there was no answer.
+    status: int
+    answer: Message
+    ruling: Ruling | None = None
+
+
+class Unusable(NamedTuple):
+    """An entry that cannot be replayed in any way."""
+
+    number: int
+    reason: str
+    method: str = ""
+    target: str = ""
+
+
+def split_url(url: str) -> tuple[str, str] | None:
+    """The origin and the raw target, or None if this is no HTTP address. `urlsplit` would tidy the target."""
+    if (found := _URL.fullmatch(url)) is None:
+        return None
+    target = found[3]
+    return normal_origin(found[1] + found[2]), target if target.startswith("/") else f"/{target}"
+
+
+def is_shallow(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH):
+        groups = [each.values() if isinstance(each, dict) else each for each in level if _nests(each)]
+        if not (level := [child for group in groups for child in group if _nests(child)]):
+            return True
+    return False
+
+
+def _nests(value: object) -> bool:
+    return isinstance(value, dict | list)
+
+
+def to_bytes(text: str) -> bytes:
+    """JavaScript strings, and so browsers' captures, can hold half a surrogate pair."""
+    return text.encode("utf-8", "replace")
+
+
+def compact_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

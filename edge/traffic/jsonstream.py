@@ -1,0 +1,109 @@
+"""Walking a JSON file that may be larger than memory, one value at a time.
+
+Each value is parsed by `json`. ijson would give up on the whole file at half a surrogate pair, which browsers
+do write, and cannot say on which line an error is.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+MAX_VALUE_CHARS = 256 * 2**20
+_READ_CHARS = 2**20
+_SPACE = re.compile(r"[ \t\r\n]*")
+# What is left of a number, a word or an escape that the end of the text cut.
+_STUMP = re.compile(r"[\w.+\\-]{0,12}\s*")
+
+
+class BadJson(Exception):
+    pass
+
+
+class CutShort(BadJson):
+    pass
+
+
+class JsonStream:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._text = ""
+        self._at = 0
+        self._lines_passed = 0
+        self._decode = json.JSONDecoder(strict=False).raw_decode
+
+    def peek(self) -> str:
+        """The next character that is not white space, or "" at the end."""
+        while True:
+            if space := _SPACE.match(self._text, self._at):
+                self._at = space.end()
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = self._decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                if not (error.msg.startswith("Unterminated") or _STUMP.fullmatch(self._text, error.pos)):
+                    raise self._bad(error.msg.lower(), error.pos) from None
+                if not self._read_more():
+                    raise CutShort from None
+            except RecursionError:
+                raise self._bad("nested too deeply", self._at) from None
+            except ValueError:
+                raise self._bad("a number has too many digits", self._at) from None
+            else:
+                # A number may go on in the next read.
+                if not (_STUMP.fullmatch(self._text, end) and self._read_more()):
+                    self._at = end
+                    return value
+
+    def keys(self) -> Iterator[str]:
+        """Of the object that comes next. The caller takes each one's value."""
+        for _ in self._parts("{", "}"):
+            if self.peek() != '"':
+                self._take('"')
+            key = self.value()
+            self._take(":")
+            yield key
+
+    def items(self) -> Iterator[Any]:
+        for _ in self._parts("[", "]"):
+            yield self.value()
+
+    def end(self) -> None:
+        if self.peek():
+            raise self._bad("more text follows the end", self._at)
+
+    def _parts(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        if self.peek() != closing:
+            yield
+            while self.peek() != closing:
+                self._take(",")
+                yield
+        self._take(closing)
+
+    def _take(self, char: str) -> None:
+        if not (found := self.peek()):
+            raise CutShort
+        if found != char:
+            raise self._bad(f"expecting {char!r}", self._at)
+        self._at += 1
+
+    def _read_more(self) -> bool:
+        """Doubles what is pending, so that parsing a long value again and again stays linear."""
+        pending = len(self._text) - self._at
+        if pending >= MAX_VALUE_CHARS:
+            raise self._bad(f"one entry is longer than {MAX_VALUE_CHARS:,} characters", self._at)
+        if not (more := self._file.read(max(_READ_CHARS, pending))):
+            return False
+        self._lines_passed += self._text.count("\n", 0, self._at)
+        self._text, self._at = self._text[self._at :] + more, 0
+        return True
+
+    def _bad(self, problem: str, at: int) -> BadJson:
+        line = self._lines_passed + self._text.count("\n", 0, at) + 1
+        return BadJson(f"line {line}: {problem}")

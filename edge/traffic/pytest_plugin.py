@@ -1,0 +1,44 @@
+"""The `replay_capture` fixture, which pytest finds wherever this package is installed."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from edge.traffic.report import Report
+
+
+@pytest.fixture(scope="session")
+def replay_capture() -> Callable[..., "Report"]:
+    """replay_capture(capture, policy, *, role=None, host=None, check=True): replay traffic offline.
+
+    Returns the report. With `check`, the test fails if an outcome changes or nothing could be compared.
+    """
+    return _replay
+
+
+def _replay(
+    capture: str | PathLike[str],
+    policy: str | PathLike[str],
+    *,
+    role: str | None = None,
+    host: str | None = None,
+    check: bool = True,
+) -> "Report":
+    # Imported here, so that test runs which never ask for the fixture pay nothing.
+    from edge.policies import PolicyError, load_policy
+    from edge.traffic import CaptureError
+    from edge.traffic.capture import read_capture
+    from edge.traffic.offline import replay_offline
+    from edge.traffic.render import as_text
+
+    try:
+        report = replay_offline(read_capture(Path(capture), host=host), load_policy(Path(policy)), role)
+    except (CaptureError, PolicyError) as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    if check and (report.different or report.compared_nothing):
+        pytest.fail(as_text(report), pytrace=False)
+    return report
