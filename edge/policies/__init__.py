@@ -1,0 +1,35 @@
+"""The route policy: one pure decision, shared by the server and by every review command.
+
+A *route* pairs methods and a path *pattern* with a *rule*: who may call, under which limits. Loading
+compiles the patterns into an automaton with one state for each *place*, a class of paths that no route
+tells apart. Every place holds its answer for each method, so a tie is found at load and a match costs one
+lookup a segment. `match` finds a request's route, and `decide` judges a caller against it.
+
+Patterns have no regular expressions, so the places are finite. That is why `diff` and `lint` are exact:
+they visit every place, and ask the same functions that the server asks.
+"""
+
+from edge.policies.decisions import Decision, Verdict, behaviour
+from edge.policies.limits import RateLimit
+from edge.policies.load import SHIPPED_POLICY, load_policy, parse_policy
+from edge.policies.matching import Match, Policy, decide, match
+from edge.policies.problems import PolicyError, Problem
+from edge.policies.routes import Access, Route
+
+__all__ = [
+    "SHIPPED_POLICY",
+    "Access",
+    "Decision",
+    "Match",
+    "Policy",
+    "PolicyError",
+    "Problem",
+    "RateLimit",
+    "Route",
+    "Verdict",
+    "behaviour",
+    "decide",
+    "load_policy",
+    "match",
+    "parse_policy",
+]

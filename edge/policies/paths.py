@@ -1,0 +1,91 @@
+"""From a raw request target to decoded segments, refusing what backends would read in different ways."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
+
+# Most paths hold nothing that needs a second look.
+_ORDINARY = re.compile(r"(?:/[\w~:@,=+-][\w~:@,=+.-]*+)*+/?", re.ASCII).fullmatch
+_ESCAPE = re.compile(r"%(?:[0-9a-f]{2}|u[0-9a-f]{4})", re.IGNORECASE)
+_BROKEN_ESCAPE = re.compile(r"%(?![0-9a-f]{2})", re.IGNORECASE)
+_WIDE_ESCAPE = re.compile(r"%u([0-9a-f]{4})", re.IGNORECASE)
+# Overlong UTF-8 for an ASCII character, as it looks after decoding with surrogateescape.
+_OVERLONG = re.compile("(?:\udcc0|\udcc1|\udce0\udc80|\udce0\udc81|\udcf0\udc80\udc80)[\udc80-\udcbf]")
+_DOT_SEGMENT = re.compile(r"/\.\.? *(?:[/;?#]|\Z)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_DECODING_ROUNDS = 8
+
+
+class PathRefused(ValueError):
+    def __init__(self, status: int, code: str, cause: str) -> None:
+        super().__init__(f"the path has {cause}")
+        self.status = status
+        self.code = code
+
+
+def read_path(target: str) -> tuple[str, ...]:
+    """The decoded segments of a target, without its query or a trailing slash."""
+    path = target.partition("?")[0]
+    if not path.startswith("/"):
+        raise PathRefused(400, "bad_request", "no leading slash")
+    if not _ORDINARY(path):
+        if cause := _traversal(path):
+            raise PathRefused(403, "path_traversal", cause)
+        decoded = unquote(path, errors="surrogateescape")
+        if cause := _ambiguity(path, decoded):
+            raise PathRefused(400, "ambiguous_path", cause)
+        path = decoded
+    return tuple(path.removesuffix("/").split("/")[1:])
+
+
+def write_path(segments: Iterable[str]) -> str:
+    """A target that `read_path` reads as these segments."""
+    return "/" + "/".join(quote(segment, safe=":@,=+") for segment in segments)
+
+
+def fold(segment: str) -> str:
+    """Equal for two segments that a backend which ignores case could take for one another."""
+    if segment.isascii():
+        return segment.lower()
+    # Going through upper case joins the Turkish i's with ours, as Java's equalsIgnoreCase does.
+    return segment.replace("İ", "i").upper().casefold()
+
+
+def _traversal(path: str) -> str | None:
+    # Deeper nesting than this is still refused, as an escape inside an escape.
+    for _ in range(_DECODING_ROUNDS):
+        if "%" not in path:
+            break
+        path = _WIDE_ESCAPE.sub(lambda found: chr(int(found[1], 16)), path)
+        path = unquote(path, errors="surrogateescape")
+    path = _OVERLONG.sub(lambda found: chr((ord(found[0][-2]) & 1) << 6 | ord(found[0][-1]) & 0x3F), path)
+    if not path.isascii():
+        # One character at a time: normalising a run of combining marks takes quadratic time.
+        path = "".join(unicodedata.normalize("NFKC", char) for char in path)
+    if _DOT_SEGMENT.search(path):
+        return "a dot segment"
+    if "\\" in path:
+        return "a backslash"
+    if _CONTROL.search(path):
+        return "a control character"
+    return None
+
+
+def _ambiguity(path: str, decoded: str) -> str | None:
+    if "//" in path:
+        return "a doubled slash"
+    if ";" in decoded:
+        return "a semicolon (;)"
+    if decoded.count("/") != path.count("/"):
+        return "an escaped slash (%2F)"
+    if _BROKEN_ESCAPE.search(path):
+        return "a % that starts no escape"
+    if _ESCAPE.search(decoded):
+        return "an escape inside an escape"
+    if "#" in path:
+        return "a fragment (#)"
+    if _SURROGATE.search(decoded):
+        return "bytes that are not UTF-8"
+    return None

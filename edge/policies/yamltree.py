@@ -1,0 +1,210 @@
+"""YAML to plain data that remembers its lines, within limits.
+
+libyaml supplies events and nothing more. The tree is built here because the limits must hold while
+reading, before a bomb has grown, and so that scalars follow YAML 1.2, where `off` and `1:30` are text.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from edge.policies.problems import PolicyError, Problem, quoted
+
+
+class Bounds(NamedTuple):
+    size: int = 2**20
+    depth: int = 20
+    values: int = 100_000  # with aliases expanded; every 100 characters of text count as one more
+
+
+POLICY_BOUNDS = Bounds()
+
+_WORDS: dict[str, object] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
+# Characters that YAML forbids, and three that libyaml takes for line ends though a reviewer sees none.
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_SLIPS = {
+    r"^ *(\t)[ \t]*[^\s#]": "this line is indented with a tab; YAML needs spaces",
+    r"^[ -]*[\w<]+ ?(：)": "this is a full-width colon (：); type an ASCII colon and a space",
+    r"^[ -]*(?:\w+:)?([\u3000\xa0])": "this is a full-width or no-break space; type an ASCII space",
+    r"^[ -]*[a-z_]+(:)[^\s/]": "a colon needs a space after it",
+    r"^[^#{\n]*\{[^#\n]{0,200}?: (/[^\s,{\"']{0,200}\{)": "inside {...}, a path with braces needs quotes",
+}
+
+
+@dataclass(slots=True)
+class Node:
+    line: int
+    column: int
+    data: Any = None
+    weight: int = 1
+    children: dict[str | int, "Node"] = field(default_factory=dict)
+    keys: dict[str | int, "Node"] = field(default_factory=dict)
+
+    def find(self, path: Sequence[str | int], *, key: bool = False) -> "Node":
+        """The value (or its key) at `path`, or the nearest that exists."""
+        node = self
+        for depth, step in enumerate(path, 1):
+            if step not in node.children:
+                break
+            node = node.keys[step] if key and depth == len(path) else node.children[step]
+        return node
+
+
+@dataclass(slots=True)
+class Document:
+    name: str
+    root: Node
+    problems: list[Problem]
+
+    def complain(self, node: Node, message: str) -> None:
+        self.problems.append(Problem(self.name, node.line, node.column, message))
+
+
+def read_bytes(path: Path, bounds: Bounds = POLICY_BOUNDS) -> bytes:
+    """At most one byte past the limit, so that a huge file is refused without being read."""
+    try:
+        with path.open("rb") as file:
+            return file.read(bounds.size + 1)
+    except OSError as error:
+        raise PolicyError([Problem(str(path), 1, 1, f"cannot read the file: {error.strerror}")]) from None
+
+
+def read_text(data: bytes, name: str, bounds: Bounds = POLICY_BOUNDS) -> str:
+    if len(data) > bounds.size:
+        raise PolicyError(
+            [Problem(name, 1, 1, f"the file is larger than the limit of {bounds.size >> 20} MiB")]
+        )
+    try:
+        return data.decode(json.detect_encoding(data))  # JSON and YAML allow the same encodings
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        message = f"the file is not {error.encoding.upper()} (was it saved as GBK?); save it as UTF-8"
+        raise PolicyError([_at_end_of(before, name, message)]) from None
+
+
+def read_yaml(text: str, name: str, bounds: Bounds = POLICY_BOUNDS) -> Document:
+    """Raises PolicyError if there is no tree to be had; lesser problems are left in the document."""
+    if found := _FORBIDDEN.search(text):
+        message = f"the invisible character U+{ord(found[0]):04X} is not allowed; remove it"
+        raise PolicyError([_at_end_of(text[: found.start()], name, message)])
+    try:
+        document = _Builder(name, bounds, yaml.parse(text, yaml.CSafeLoader)).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        context = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
+        syntax = Problem(name, line, column, f"not valid YAML: {error.problem}{context}")
+        slips = _slips(text, name)
+        explained = any(slip.line <= line for slip in slips)
+        raise PolicyError(slips if explained else [syntax, *slips]) from None
+    if isinstance(document.root.data, str) and (slips := _slips(text, name)):
+        raise PolicyError(slips)
+    return document
+
+
+def _at_end_of(text: str, name: str, message: str) -> Problem:
+    return Problem(name, text.count("\n") + 1, len(text) - text.rfind("\n"), message)
+
+
+def _slips(text: str, name: str) -> list[Problem]:
+    """Typing slips, which the parser reports obscurely and often on another line."""
+    return [
+        _at_end_of(text[: found.start(1)], name, message)
+        for slip, message in _SLIPS.items()
+        for _, found in zip(range(20), re.finditer(slip, text, re.MULTILINE), strict=False)
+    ]
+
+
+class _Builder:
+    def __init__(self, name: str, bounds: Bounds, events: Iterator[Any]) -> None:
+        self._document = Document(name, Node(1, 1), [])
+        self._bounds = bounds
+        self._events = events
+        self._anchors: dict[str, Node] = {}
+        self._values = 0
+
+    def document(self) -> Document:
+        roots = []
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent) and (node := self._node(event, 1)).data is not None:
+                roots.append(node)
+        if len(roots) > 1:
+            raise self._fatal(roots[1], "a second YAML document starts here; a file holds one")
+        self._document.root = roots[0] if roots else self._document.root
+        return self._document
+
+    def _fatal(self, node: Node, message: str) -> PolicyError:
+        return PolicyError([Problem(self._document.name, node.line, node.column, message)])
+
+    def _count(self, node: Node, weight: int) -> None:
+        self._values += weight
+        if self._values > self._bounds.values:
+            limit = f"{self._bounds.values:,} values, with aliases expanded"
+            raise self._fatal(node, f"the file holds more than the limit of {limit}")
+
+    def _node(self, event: Any, depth: int) -> Node:
+        node = Node(event.start_mark.line + 1, event.start_mark.column + 1)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._fatal(
+                    node, f"no finished anchor named {quoted(event.anchor)} comes before this alias"
+                )
+            target = self._anchors[str(event.anchor)]
+            self._count(node, target.weight)
+            return target
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self._fatal(node, f"tags such as {quoted(event.tag)} are not supported; remove it")
+        if depth > self._bounds.depth:
+            raise self._fatal(node, f"nesting is deeper than the limit of {self._bounds.depth} levels")
+        before = self._values
+        if isinstance(event, yaml.ScalarEvent):
+            text = node.data = event.value
+            self._count(node, 1 + len(text) // 100)
+            if not event.style and not event.tag:
+                node.data = int(text) if _INTEGER(text) else _WORDS.get(text, text)
+        else:
+            self._count(node, 1)
+            (self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping)(node, depth)
+        node.weight = self._values - before
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _items(self, depth: int) -> Iterator[Node]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield self._node(event, depth + 1)
+
+    def _sequence(self, node: Node, depth: int) -> None:
+        node.children = dict(enumerate(self._items(depth)))
+        node.data = [child.data for child in node.children.values()]
+
+    def _mapping(self, node: Node, depth: int) -> None:
+        items = self._items(depth)
+        for key, value in zip(items, items, strict=True):
+            if isinstance(key.data, list | dict):
+                self._document.complain(
+                    key, "a key must be text; put quotes around a value that starts with {"
+                )
+            elif (name := str(key.data)) in node.keys:
+                first = node.keys[name].line
+                self._document.complain(key, f"duplicate key {quoted(name)}, first on line {first}; keep one")
+            else:
+                node.keys[name], node.children[name] = key, value
+        if merged := node.children.pop("<<", None):
+            for source in merged.children.values() if isinstance(merged.data, list) else [merged]:
+                if not isinstance(source.data, dict):
+                    self._document.complain(node.keys["<<"], "<< takes a mapping, or a list of mappings")
+                    continue
+                node.keys = source.keys | node.keys
+                node.children = source.children | node.children
+        node.data = {name: child.data for name, child in node.children.items()}
