@@ -17,7 +17,7 @@ CLIENTS = 32
 # What the allocator may keep of the peak, beyond what it kept after the warm-up.
 MEMORY_SLACK_MIB = 10
 # Long enough for pooled connections to expire.
-REST_SECONDS = 17
+REST_SECONDS = 12
 
 
 class Chaos:

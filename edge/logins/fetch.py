@@ -20,7 +20,8 @@ class Fetcher:
     async def get(self, url: str, headers: Sequence[tuple[str, str]] = ()) -> tuple[int, bytes]:
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
+                # Under the 5 s after which Node's servers close an idle connection.
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
                 # A jar would hand one caller's cookie to the next caller's check.
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"Accept": "application/json", "User-Agent": "hwlab-edge"},
