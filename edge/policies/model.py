@@ -24,7 +24,7 @@ MAX_ROUTES = 5000
 MAX_ROLES = 100
 
 
-def _method(value: object) -> str:
+def parse_method(value: object) -> str:
     if isinstance(value, str) and value.upper() in METHODS:
         return value.upper()
     if isinstance(value, str) and any(separator in value for separator in ",，、 |"):
@@ -48,6 +48,8 @@ def _role(name: str) -> str:
         raise ValueError(
             f"{quoted(name)} is not one role; write a list with ASCII commas, as in [admin, user]"
         )
+    if "{" in name or not name.isprintable():
+        raise ValueError(f"{quoted(name)} is not a role's name: it has a brace or an invisible character")
     return name
 
 
@@ -72,7 +74,7 @@ Rate = Annotated[
     limits.RateLimit | None, PlainValidator(limits.parse_rate), _text(limits.RATE, "10/minute", "none")
 ]
 Methods = Annotated[
-    list[Annotated[str, PlainValidator(_method)]],
+    list[Annotated[str, PlainValidator(parse_method)]],
     BeforeValidator(one_or_many),
     _one_or_list({"enum": [*METHODS, *map(str.lower, METHODS)]}),
 ]

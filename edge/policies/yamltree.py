@@ -47,6 +47,7 @@ class Node:
     column: int
     data: Any = None
     weight: int = 1
+    height: int = 0
     children: dict[str | int, "Node"] = field(default_factory=dict)
     keys: dict[str | int, "Node"] = field(default_factory=dict)
 
@@ -152,6 +153,10 @@ class _Builder:
             limit = f"{self._bounds.values:,} values, with aliases expanded"
             raise self._fatal(node, f"the file holds more than the limit of {limit}")
 
+    def _check_depth(self, node: Node, depth: int) -> None:
+        if depth > self._bounds.depth:
+            raise self._fatal(node, f"nesting is deeper than the limit of {self._bounds.depth} levels")
+
     def _node(self, event: Any, depth: int) -> Node:
         node = Node(event.start_mark.line + 1, event.start_mark.column + 1)
         if isinstance(event, yaml.AliasEvent):
@@ -161,11 +166,11 @@ class _Builder:
                 )
             target = self._anchors[str(event.anchor)]
             self._count(node, target.weight)
+            self._check_depth(node, depth + target.height)
             return target
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self._fatal(node, f"tags such as {quoted(event.tag)} are not supported; remove it")
-        if depth > self._bounds.depth:
-            raise self._fatal(node, f"nesting is deeper than the limit of {self._bounds.depth} levels")
+        self._check_depth(node, depth)
         before = self._values
         if isinstance(event, yaml.ScalarEvent):
             text = node.data = event.value
@@ -175,6 +180,7 @@ class _Builder:
         else:
             self._count(node, 1)
             (self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping)(node, depth)
+            node.height = 1 + max((child.height for child in node.children.values()), default=0)
         node.weight = self._values - before
         if event.anchor:
             self._anchors[event.anchor] = node
@@ -205,6 +211,7 @@ class _Builder:
                 if not isinstance(source.data, dict):
                     self._document.complain(node.keys["<<"], "<< takes a mapping, or a list of mappings")
                     continue
-                node.keys = source.keys | node.keys
-                node.children = source.children | node.children
+                for name_there, child in source.children.items():
+                    node.keys.setdefault(name_there, source.keys[name_there])
+                    node.children.setdefault(name_there, child)
         node.data = {name: child.data for name, child in node.children.items()}

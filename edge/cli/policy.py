@@ -1,0 +1,238 @@
+"""`hwlab-edge policy`: exit 0 when all is well, 1 for a finding, and 2 when there is no answer."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from edge.cli.policy_source import open_policy
+from edge.policies import Policy, PolicyError, Problem, diff_report, reports
+from edge.policies.diff import Diff, Kind, compare
+from edge.policies.drift import drift as find_drift
+from edge.policies.expectations import run_tests
+from edge.policies.explain import explain as explain_request
+from edge.policies.lint import Finding, lint
+from edge.policies.model import policy_schema
+from edge.policies.openapi import read_operations
+from edge.policies.problems import TooComplex, printable
+from edge.policies.routes import ANONYMOUS
+from edge.policies.table import Table
+
+F = TypeVar("F", bound=Callable[..., Any])
+_FILE = click.Path(path_type=Path, readable=False)
+_METHOD = re.compile(r"[A-Za-z][A-Za-z_-]*").fullmatch
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese route id, on any terminal
+        try:
+            return super().invoke(ctx)
+        except (PolicyError, TooComplex) as error:
+            _give_up(str(error))
+
+
+def _give_up(message: str) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(2)
+
+
+def _format(*more: str) -> Callable[[F], F]:
+    choices = click.Choice(["text", "json", *more], case_sensitive=False)
+    return click.option("--format", "style", type=choices, default="text", show_default=True)
+
+
+def _caller(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name == "":
+        raise click.BadParameter("name a role, or anonymous")
+    return ANONYMOUS if name and name.lower() == ANONYMOUS else name
+
+
+def _say(lines: Iterable[str]) -> None:
+    click.echo("".join(f"{printable(line)}\n" for line in lines), nl=False)
+
+
+def _say_json(report: object) -> None:
+    click.echo(json.dumps(report, indent=2))
+
+
+@click.group(cls=_Commands)
+def policy() -> None:
+    """Check, explain, test and compare route policies.
+
+    Wherever a policy is named, a git object will do: main:edge/policies/hwlab-v02.yaml.
+    """
+
+
+@policy.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning.")
+@_format("github")
+def check(files: tuple[str, ...], strict: bool, style: str) -> None:
+    """List all problems and warnings. Exit 2 if a file does not load."""
+    errors: list[Problem] = []
+    findings: list[Finding] = []
+    tallies = []
+    for file in files:
+        try:
+            loaded = open_policy(file)
+        except PolicyError as error:
+            errors += error.problems
+            continue
+        found = lint(loaded)
+        findings += found
+        tally = f"{reports.counted(len(loaded.routes), 'route')}, {reports.counted(len(found), 'warning')}"
+        tallies.append(f"{file} loads: {tally}.")
+    status = 2 if errors else 1 if strict and findings else 0
+    if style == "json":
+        _say_json(reports.check_json(errors, findings, ok=not status))
+    elif style == "github":
+        _say(reports.annotation("error", problem) for problem in errors)
+        _say(reports.annotation("error" if strict else "warning", problem) for _, problem in findings)
+        _say(tallies)
+    else:
+        _say([*map(str, errors), *map(reports.warning_line, findings), *tallies])
+    sys.exit(status)
+
+
+@policy.command()
+@click.argument("file")
+@click.argument("method")
+@click.argument("path")
+@click.option("--as", "caller", metavar="ROLE", default=ANONYMOUS, show_default=True, callback=_caller)
+@_format()
+def explain(file: str, method: str, path: str, caller: str, style: str) -> None:
+    """Show a request's verdict, its route, and why others lost."""
+    if not _METHOD(method):
+        raise click.BadParameter("give a method first, as in GET /v1/api-keys", param_hint="METHOD")
+    # A pasted address is cut by hand, since a URL parser would tidy away what the edge refuses.
+    path = re.sub(r"(?i)^https?://[^/?#]*/?", "/", path)
+    if not path.startswith("/"):
+        raise click.BadParameter("a path starts with a slash, as in /v1/api-keys", param_hint="PATH")
+    method = method.upper()
+    explanation = explain_request(open_policy(file), method, path, None if caller == ANONYMOUS else caller)
+    if style == "json":
+        _say_json(reports.explain_json(explanation))
+    else:
+        _say(reports.explain_text(f"{method} {path} as {caller}", explanation))
+
+
+@policy.command()
+@click.argument("file")
+@click.argument("tests", type=_FILE)
+@click.option(
+    "--min-coverage",
+    type=click.IntRange(0, 100),
+    metavar="PERCENT",
+    help="The share of routes that must decide a test. Replaces the file's min_coverage.",
+)
+@_format("github")
+def test(file: str, tests: Path, min_coverage: int | None, style: str) -> None:
+    """Check expected verdicts. Exit 1 on a failure, no tests or low coverage."""
+    run = run_tests(open_policy(file), tests, min_coverage)
+    if style == "json":
+        _say_json(reports.run_json(run))
+    else:
+        failures = reports.run_failures(run)
+        _say(
+            reports.annotation("error", problem) if style == "github" else str(problem)
+            for problem in failures
+        )
+        _say(reports.run_text(run))
+    sys.exit(0 if run.ok else 1)
+
+
+@policy.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("--fail-on", type=click.Choice(["any", "widened", "never"]), default="any", show_default=True)
+@click.option(
+    "--traffic", type=_FILE, metavar="CAPTURE", help="Count the recorded requests under each change."
+)
+@click.option("--as", "caller", metavar="ROLE", callback=_caller, help="Who made the recorded requests.")
+@click.option("--host", help="Which of the capture's hosts is the edge.")
+@_format("markdown")
+def diff(
+    old: str, new: str, fail_on: str, traffic: Path | None, caller: str | None, host: str | None, style: str
+) -> None:
+    """Show every change of behaviour. Exit 0 if there is none, else 1."""
+    if traffic is None and (caller or host):
+        raise click.UsageError("--as and --host describe a capture; give one with --traffic")
+    found = compare(*_open_both(old, new))
+    counts = _count_traffic(found, traffic, caller, host) if traffic else None
+    if style == "json":
+        _say_json(diff_report.as_json(found, counts))
+    else:
+        _say((diff_report.as_markdown if style == "markdown" else diff_report.as_text)(found, counts))
+    failing = {"any": list(Kind), "widened": [Kind.WIDENED], "never": []}[fail_on]
+    sys.exit(1 if any(change.kind in failing for change in found.changes + found.spellings) else 0)
+
+
+def _open_both(*names: str) -> list[Policy]:
+    policies: list[Policy] = []
+    problems: list[Problem] = []
+    for name in names:
+        try:
+            policies.append(open_policy(name))
+        except PolicyError as error:
+            problems += error.problems
+    if problems:
+        raise PolicyError(problems)
+    return policies
+
+
+def _count_traffic(found: Diff, path: Path, caller: str | None, host: str | None) -> diff_report.Traffic:
+    from edge.traffic import CaptureError
+    from edge.traffic.capture import read_capture
+
+    try:
+        capture = read_capture(path, host=host, bodies=False)
+    except CaptureError as error:
+        _give_up(printable(str(error)))
+    for note in capture.notes(caller):
+        click.echo(printable(note), err=True)
+    requests = capture.requests(caller).items()
+    return diff_report.Traffic.of(found, ((seen.method, seen.target, seen.role, n) for seen, n in requests))
+
+
+@policy.command()
+@click.argument("file")
+@click.argument("routes", type=_FILE)
+@click.option(
+    "--base-path", metavar="PATH", help="Where the operations are mounted, if not as the document says."
+)
+@click.option("--allow-unused", is_flag=True, help="Do not fail on a route that matches no operation.")
+@_format()
+def drift(file: str, routes: Path, base_path: str | None, allow_unused: bool, style: str) -> None:
+    """Compare with a backend's OpenAPI document. Exit 1 if they disagree."""
+    found = find_drift(open_policy(file), read_operations(routes, base_path))
+    if style == "json":
+        _say_json(reports.drift_json(found))
+    else:
+        _say(reports.drift_text(found))
+    sys.exit(1 if found.unrouted or (found.unused and not allow_unused) else 0)
+
+
+@policy.command()
+@click.argument("file")
+@click.option("--as", "caller", metavar="ROLE", callback=_caller, help="Only what this caller can reach.")
+@_format("markdown")
+def table(file: str, caller: str | None, style: str) -> None:
+    """Print who can reach what."""
+    rows = Table(open_policy(file), caller)
+    if style == "json":
+        _say_json(rows.as_json())
+    else:
+        _say(rows.as_markdown() if style == "markdown" else rows.as_text())
+
+
+@policy.command()
+def schema() -> None:
+    """Print the JSON Schema of a policy, for editors."""
+    _say_json(policy_schema())

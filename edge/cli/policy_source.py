@@ -1,0 +1,32 @@
+"""A policy named on the command line: a file, or a git object such as main:policy.yaml."""
+
+import subprocess
+from pathlib import Path
+
+from edge.policies import Policy, PolicyError, Problem, load_policy, parse_policy
+from edge.policies.yamltree import POLICY_BOUNDS
+
+
+def open_policy(name: str) -> Policy:
+    """A file wins over a git object of the same name. Raises PolicyError."""
+    try:
+        is_file = ":" not in name or Path(name).exists()
+    except OSError:
+        is_file = True  # reading it gives the reason
+    return load_policy(Path(name)) if is_file else parse_policy(_git_object(name), name)
+
+
+def _git_object(name: str) -> bytes:
+    command = ["git", "cat-file", "blob", "--end-of-options", name]
+    try:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as git:
+            assert git.stdout and git.stderr
+            data = git.stdout.read(POLICY_BOUNDS.size + 1)
+            git.stdout.close()  # which ends git, if the object is too large
+            reason = git.stderr.read().decode(errors="replace").strip().partition("\n")[0]
+        if git.returncode == 0 or len(data) > POLICY_BOUNDS.size:
+            return data
+    except OSError as error:
+        reason = f"git did not start: {error.strerror}"
+    message = f"there is no such file, and no such git object ({reason.removeprefix('fatal: ')})"
+    raise PolicyError([Problem(name, 1, 1, message)])

@@ -1,0 +1,83 @@
+"""Whether a policy and a backend agree on which operations exist."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from edge.policies.decisions import Decision
+from edge.policies.matching import Policy, match
+from edge.policies.openapi import Operation
+from edge.policies.paths import write_path
+from edge.policies.places import Place, fresh_segment
+from edge.policies.problems import Budget
+from edge.policies.routes import Access, Route
+
+MAX_STEPS = 5_000_000
+_PARAMETER = re.compile(r"\{[^{}]*\}")
+
+
+class Outcome(NamedTuple):
+    operation: Operation
+    decision: Decision
+
+
+@dataclass(slots=True)
+class Drift:
+    forwarded: list[Outcome] = field(default_factory=list)
+    unrouted: list[Outcome] = field(
+        default_factory=list
+    )  # refused for want of a route, or lost to the bundle
+    withheld: list[Outcome] = field(default_factory=list)  # denied on purpose, or one of the edge's own pages
+    unused: list[Route] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.unrouted and not self.unused
+
+
+def drift(policy: Policy, operations: Iterable[Operation]) -> Drift:
+    """A deny is never unused: it may well guard a path that the document leaves out. Raises TooComplex."""
+    report = Drift()
+    used: set[Route] = set()
+    budget = Budget(MAX_STEPS, "comparing this policy with the document")
+    for operation in operations:
+        template = [unquote(part) for part in operation.path.removesuffix("/").split("/")[1:]]
+        # An operation is routed only if any value of its parameters is, so it is judged on fresh ones.
+        place, example = policy.places[0], []
+        for part in template:
+            example.append(_PARAMETER.sub(fresh_segment(place.by_folded), part))
+            place = place.step(example[-1])
+        decision = match(policy, operation.method, write_path(example)).decision
+        if decision.limits:
+            report.forwarded.append(Outcome(operation, decision))
+        else:
+            (report.withheld if decision.route or place.own_page else report.unrouted).append(
+                Outcome(operation, decision)
+            )
+        for reached in _reach(policy.places[0], template, budget):
+            used.update(route for route in reached.routes if route.covers(operation.method))
+    report.unused = [
+        route for route in policy.routes if route not in used and route.access is not Access.DENY
+    ]
+    return report
+
+
+def _reach(root: Place, template: list[str], budget: Budget) -> set[Place]:
+    """The places that some value of the parameters leads to."""
+    places = {root}
+    for part in template:
+        fixed = _PARAMETER.split(part)
+        if len(fixed) == 1:
+            places = {place.step(part) for place in places}
+        else:
+            budget.spend(sum(len(place.by_literal) for place in places))
+            places = {place.by_other for place in places} | {
+                child
+                for place in places
+                for literal, child in place.by_literal.items()
+                if literal.startswith(fixed[0]) and literal.endswith(fixed[-1])
+            }
+        budget.spend(len(places))
+    return places

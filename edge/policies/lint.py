@@ -1,0 +1,89 @@
+"""Warnings: routes that load, but probably do not do what their author meant."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from edge.policies.matching import Policy
+from edge.policies.paths import write_path
+from edge.policies.places import Place, contest
+from edge.policies.problems import Problem, quoted
+from edge.policies.routes import READ_METHODS, UNNAMED_METHOD, Access, Route
+
+
+class Finding(NamedTuple):
+    code: str
+    problem: Problem
+
+
+_Wins = list[tuple[Place, str]]
+
+
+def winning_requests(policy: Policy) -> dict[Route, _Wins]:
+    """For each route, the places and methods that it decides."""
+    wins: dict[Route, _Wins] = {route: [] for route in policy.routes}
+    for place in policy.places:
+        for method, decision in (*place.decisions.items(), (UNNAMED_METHOD, place.otherwise)):
+            if decision.route:
+                # Denials do not compete: each one that matches has its say.
+                denied = decision.route.access is Access.DENY
+                for route in _denials(place, method) if denied else [decision.route]:
+                    wins[route].append((place, method))
+    return wins
+
+
+def lint(policy: Policy) -> list[Finding]:
+    wins = winning_requests(policy)
+    somewhere = {route: place for place in reversed(policy.places) for route in place.routes}
+    return [
+        Finding(code, Problem(policy.name, route.line, route.column, f"route {quoted(route.id)} {message}"))
+        for route in policy.routes
+        for code, message in _warnings(route, wins[route], somewhere[route])
+    ]
+
+
+def _warnings(route: Route, wins: _Wins, somewhere: Place) -> Iterator[tuple[str, str]]:
+    if not wins:
+        rival = somewhere.decision(route.methods[0] if route.methods else "GET").route
+        reason = (
+            f"routes such as {_named(rival)} take all its requests"
+            if rival
+            else "the edge answers there itself"
+        )
+        yield "never-wins", f"can never win: {reason}; remove it"
+        return
+    runners_up = [_runner_up(route, place, method) for place, method in wins]
+    if (first := runners_up[0]) and all(other and other.rule == route.rule for other in runners_up):
+        yield "redundant", f"changes nothing: without it, {_named(first)} gives the same answers; remove it"
+    if loosened := next(_loosened(route, wins), None):
+        outer, request = loosened
+        audiences = f"{request} is open to {route.audience}, not only to {outer.audience}"
+        yield "loosens-roles", f"loosens {_named(outer)}: {audiences}; repeat the roles, or move the path"
+    writes = [method for method in route.methods if method not in READ_METHODS]
+    if route.access is Access.PUBLIC and writes and route.rate_limit is None:
+        yield "unlimited-public-write", f"lets anyone {', '.join(writes)} with no rate limit; add rate_limit"
+
+
+def _named(route: Route) -> str:
+    return f"{quoted(route.id)} (line {route.line})"
+
+
+def _denials(place: Place, method: str) -> list[Route]:
+    return [route for route in place.routes if route.access is Access.DENY and route.covers(method)]
+
+
+def _runner_up(route: Route, place: Place, method: str) -> Route | None:
+    """The route that would win here without `route`, unless that leaves a tie."""
+    best, unbeaten = contest((other for other in place.routes if other is not route), method)
+    return None if unbeaten else best
+
+
+def _loosened(route: Route, wins: _Wins) -> Iterator[tuple[Route, str]]:
+    if route.access is Access.DENY:
+        return
+    for place, method in wins:
+        for outer in place.routes:
+            # Even a write that the outer route lacks: a DELETE added below an admins' area is suspect.
+            encloses = outer.pattern != route.pattern and outer.pattern.holds(route.pattern)
+            guards = outer.covers(method) or method not in READ_METHODS
+            if outer.roles and encloses and guards and not (route.roles and route.roles <= outer.roles):
+                yield outer, f"{method} {write_path(place.example)}"

@@ -1,0 +1,103 @@
+"""The operations in a backend's OpenAPI 3 or Swagger 2 document."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from edge.policies.problems import PolicyError, Problem, quoted
+from edge.policies.routes import METHODS
+from edge.policies.yamltree import Bounds, read_bytes, read_text, read_yaml
+
+BOUNDS = Bounds(size=32 * 2**20, depth=100, values=2_000_000)
+_MAX_REFS = 20
+
+
+class Operation(NamedTuple):
+    method: str
+    path: str  # a template, with the server's base path
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+def read_operations(path: Path, base_path: str | None = None) -> list[Operation]:
+    """`base_path` replaces the one that the document names. Raises PolicyError."""
+    name = str(path)
+    document = _parse(read_text(read_bytes(path, BOUNDS), name, BOUNDS), name)
+    try:
+        if not isinstance(document, dict) or not isinstance(document.get("paths"), dict):
+            raise ValueError("this is not an OpenAPI document: it has no mapping named 'paths'")
+        operations = [
+            operation
+            for template, item in document["paths"].items()
+            if not template.startswith("x-")
+            for operation in _operations(document, template, item, base_path)
+        ]
+        if not operations:
+            raise ValueError("the document lists no operations")
+    except ValueError as error:
+        raise PolicyError([Problem(name, 1, 1, str(error))]) from None
+    return operations
+
+
+def _parse(text: str, name: str) -> Any:
+    if not re.match(r'\s*\{\s*"', text):
+        document = read_yaml(text, name, BOUNDS)
+        if document.problems:
+            raise PolicyError(document.problems)
+        return document.root.data
+    try:
+        # Numbers are of no interest, and Python refuses very long ones.
+        return json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        raise PolicyError(
+            [Problem(name, error.lineno, error.colno, f"not valid JSON: {error.msg}")]
+        ) from None
+    except RecursionError:
+        raise PolicyError([Problem(name, 1, 1, "the JSON is nested too deeply")]) from None
+
+
+def _operations(document: dict[str, Any], template: str, item: Any, base_path: str | None) -> list[Operation]:
+    if not template.startswith("/"):
+        raise ValueError(f"the path {quoted(template)} must start with a slash")
+    item = _resolve(document, template, item)
+    found = []
+    for key, operation in item.items():
+        if key.upper() in METHODS:
+            base = _base(document, item, operation) if base_path is None else base_path
+            found.append(Operation(key.upper(), f"/{base.strip('/')}".rstrip("/") + template))
+    return found
+
+
+def _resolve(document: dict[str, Any], template: str, item: Any) -> dict[str, Any]:
+    for _ in range(_MAX_REFS):
+        if not isinstance(item, dict | None):
+            raise ValueError(f"the path {quoted(template)} must hold a mapping of methods")
+        if not item or "$ref" not in item:
+            return item or {}
+        reference = str(item["$ref"])
+        target: Any = document if reference.startswith("#/") else None
+        for step in unquote(reference).split("/")[1:]:
+            target = (
+                target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
+            )
+        if not isinstance(target, dict):
+            raise ValueError(
+                f"{quoted(reference)} is not in this file; bundle the document into one file first"
+            )
+        item = {key: value for key, value in item.items() if key != "$ref"} | target
+    raise ValueError(f"the $ref of {quoted(template)} goes round in a circle")
+
+
+def _base(document: dict[str, Any], item: dict[str, Any], operation: Any) -> str:
+    for level in (operation, item, document):
+        match level:
+            case {"servers": [{"url": str(url)} as server, *_]}:
+                variables = server.get("variables")
+                for key, variable in variables.items() if isinstance(variables, dict) else ():
+                    if isinstance(variable, dict):
+                        url = url.replace(f"{{{key}}}", str(variable.get("default", "")))[:2048]
+                return urlsplit(url).path
+    return str(document.get("basePath") or "")
