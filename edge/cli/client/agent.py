@@ -1,0 +1,177 @@
+"""`client agent`: turns."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from edge.cli.client import turns
+from edge.cli.client.commands import TEXT, Group, Report, idle_option, session_option, wait_option
+from edge.cli.client.invocation import Invocation
+from edge.cli.client.text_input import message_options, read_message
+from edge.client import core, submit
+from edge.client.connection import part, parts
+from edge.client.errors import ClientError
+from edge.client.follow import Ended
+from edge.client.retry import FIRST_CONTACT, read_patiently
+
+if TYPE_CHECKING:
+    from edge.cli.client.screen import Screen
+
+agent = Group(
+    "agent",
+    help="Send, steer and read Code Agent turns.",
+    lazy={
+        "trace": ("trace:trace", "Show a turn's trace as the workbench's rows, or follow it."),
+        "session": ("sessions:session", "Create, list, select and read agent sessions."),
+        "composer": ("composer:composer", "Do what the workbench's input box would: start a turn, or steer."),
+    },
+)
+
+trace_argument = click.argument("trace", type=TEXT, required=False)
+trace_option = click.option("--trace-id", type=TEXT, metavar="TRACE", help="The same as the argument.")
+
+
+def named_trace(trace: str | None, trace_id: str | None) -> str | None:
+    if trace and trace_id and trace != trace_id:
+        raise click.UsageError("The argument and --trace-id name different traces.")
+    return trace or trace_id
+
+
+def running_trace(run: Invocation) -> str:
+    policy = core.call("composerPolicy", submit.composer_facts(run.api, None))
+    if not policy["targetTraceId"]:
+        raise ClientError("trace_id_required", "Name a trace: no turn is running in the selected session.")
+    return str(policy["targetTraceId"])
+
+
+def latest_trace(run: Invocation) -> str:
+    facts = submit.composer_facts(run.api, None)
+    found = core.call("composerPolicy", facts)["targetTraceId"] or part(facts, "session").get("lastTraceId")
+    if not found:
+        raise ClientError("trace_id_required", "Name a trace: no session with a turn is selected.")
+    return str(found)
+
+
+@agent.command()
+@message_options
+@session_option
+@wait_option
+@idle_option
+@click.option(
+    "--trace-id", type=TEXT, metavar="ID", help="Your own id for the turn. A known one is not sent again."
+)
+def send(
+    run: Invocation,
+    message: str | None,
+    message_file: str | None,
+    session_id: str | None,
+    wait: bool,
+    idle_timeout_ms: int | None,
+    trace_id: str | None,
+) -> Report:
+    """Start a turn in an agent session. It never creates a session."""
+    text = read_message(message, message_file)
+    if trace_id and (known := submit.known_result(run.api, trace_id, FIRST_CONTACT if wait else ())):
+        earlier = submit.Submission("turn", trace_id, {})
+        return turns.submit(run, earlier, wait=wait, idle_timeout_ms=idle_timeout_ms, sent=known)
+    facts = submit.composer_facts(run.api, session_id, patient=wait)
+    turn = submit.compose(facts, text, may_steer=False, retry=session_id is not None, trace_id=trace_id)
+    return turns.submit(run, turn, wait=wait, idle_timeout_ms=idle_timeout_ms)
+
+
+@agent.command()
+@trace_argument
+@trace_option
+@message_options
+@wait_option
+@idle_option
+def steer(
+    run: Invocation,
+    trace: str | None,
+    trace_id: str | None,
+    message: str | None,
+    message_file: str | None,
+    wait: bool,
+    idle_timeout_ms: int | None,
+) -> Report:
+    """Send a message into a running turn, by default the selected session's."""
+    text = read_message(message, message_file)
+    target = named_trace(trace, trace_id) or running_trace(run)
+    return turns.submit(run, submit.steer(target, text), wait=wait, idle_timeout_ms=idle_timeout_ms)
+
+
+@agent.command()
+@trace_argument
+@trace_option
+def cancel(run: Invocation, trace: str | None, trace_id: str | None) -> Report:
+    """Cancel a running turn, by default the selected session's."""
+    target = named_trace(trace, trace_id) or running_trace(run)
+    body = run.api.cancel(target)
+    fields = {"traceId": target, "traceStatus": body.get("status")}
+    return Report(body, lambda screen: screen.line(("Canceled: ", "yellow"), target), fields)
+
+
+@agent.command()
+@trace_argument
+@trace_option
+@wait_option
+@idle_option
+def result(
+    run: Invocation, trace: str | None, trace_id: str | None, wait: bool, idle_timeout_ms: int | None
+) -> Report:
+    """Show how a turn stands or ended, by default the selected session's last."""
+    target = named_trace(trace, trace_id) or latest_trace(run)
+    body = read_patiently(run.api.connection, lambda: run.api.result(target), FIRST_CONTACT if wait else ())
+    run.exchange = run.api.connection.last
+    if wait:
+        run.trace_id = target
+        with turns.live_rows(run.screen if run.for_people else None) as rows:
+            ended = turns.wait_for_end(run, rows, idle_timeout_ms)
+        return turns.outcome_report(run, ended, reply_shown=True)
+    ended = Ended(body, {})
+    outcome = turns.outcome_of(ended)
+    if outcome["status"] == "completed" and not outcome["reply"]:
+        # Only the trace is sure to hold the reply, but the result stands without it.
+        with suppress(ClientError):
+            ended = Ended(body, run.api.trace(target))
+    return turns.outcome_report(run, ended)
+
+
+@agent.command()
+@trace_argument
+@trace_option
+@session_option
+@click.option("--conversation-id", type=TEXT, metavar="ID")
+@click.option("--thread-id", type=TEXT, metavar="ID")
+def inspect(
+    run: Invocation,
+    trace: str | None,
+    trace_id: str | None,
+    session_id: str | None,
+    conversation_id: str | None,
+    thread_id: str | None,
+) -> Report:
+    """Show the session, thread, runs and commands behind a turn."""
+    target = named_trace(trace, trace_id)
+    body = run.api.inspect(target, session_id, conversation_id, thread_id)
+
+    def show(screen: "Screen") -> None:
+        from edge.cli.client.screen import local_time, state
+        from edge.cli.client.sessions import session_facts
+
+        screen.facts(session_facts(part(body, "session")))
+        for turn in parts(body, "turns"):
+            screen.line()
+            screen.facts(
+                {
+                    "Trace": turn.get("traceId"),
+                    "Status": state(turn.get("status")),
+                    "Started": local_time(turn.get("createdAt")),
+                    "Run": turn.get("runId"),
+                    "Command": turn.get("commandId"),
+                    "Runner job": turn.get("jobName"),
+                }
+            )
+
+    return Report(body, show, {"traceId": target})

@@ -1,0 +1,38 @@
+"""Everything that `hwlab-cli` prints passes through here, so that no control character gets out."""
+
+import json
+import re
+import sys
+from typing import Any, TextIO
+
+# Colour and title sequences are dropped whole, so that a compiler's coloured output stays readable.
+_SEQUENCES = re.compile(r"\x1b\[[0-?]{0,64}[ -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)")
+# C0 but tab and newline, DEL, C1, the characters that reorder text, and halves of surrogate pairs.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """Text that a terminal shows and does not obey."""
+    lines = str(text).replace("\r\n", "\n").replace("\r", "\n")
+    return _CONTROLS.sub("\ufffd", _SEQUENCES.sub("", lines))
+
+
+def as_json(value: Any, indent: int | None = 2) -> str:
+    """JSON that loses nothing: control characters become escapes, and Chinese stays readable."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def say(text: object) -> None:
+    print(plain(text), flush=True)
+
+
+def note(text: object) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def prepare(stream: TextIO) -> None:
+    """Write UTF-8 whatever the locale, except to a terminal that is set to a Chinese encoding."""
+    chinese_terminal = stream.isatty() and stream.encoding.lower().startswith(("gb", "big5"))
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(encoding=stream.encoding if chinese_terminal else "utf-8", errors="replace")

@@ -1,0 +1,126 @@
+"""cloud-api's routes, other than a turn's, which the core builds.
+
+Most are assumed (docs/cloud-api.md marks which). Where the real service differs, correct them here.
+"""
+
+from contextlib import suppress
+from urllib.parse import quote, urlencode
+
+from edge.client import core
+from edge.client.connection import Connection, part
+from edge.client.errors import ClientError, Json
+
+CLIENT_NAME = "hwlab-cli"
+LOGIN_COOKIE = "hwlab_session"
+
+
+def _path(base: str, *segments: str) -> str:
+    return "/".join([base, *(quote(segment, safe="", errors="replace") for segment in segments)])
+
+
+def _given(**fields: object) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def workspace_in(answer: Json) -> Json:
+    """The workspace, with or without an envelope. (A bare one has an inner `workspace` of its own.)"""
+    return answer if "workspaceId" in answer else part(answer, "workspace")
+
+
+def session_in(answer: Json) -> Json:
+    return part(answer, "session") or answer
+
+
+class Api:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._request = connection.request
+
+    def login(self) -> Json:
+        """Who the key belongs to. This route answers 200 to a wrong key, so that is raised here."""
+        login = self._request("GET", "/auth/session")
+        if not part(login, "actor").get("id"):
+            raise ClientError("unauthenticated", "The API key is not valid.")
+        return login
+
+    def default_key_by_password(self, username: str, password: str) -> str:
+        """Sign in just long enough to fetch the account's default key."""
+        self._request("POST", "/auth/login", {"username": username, "password": password})
+        cookie = self._login_cookie()
+        try:
+            secret = part(self._request("GET", "/v1/api-keys/default", cookie=cookie), "key").get("secret")
+        finally:
+            with suppress(ClientError):
+                self._request("POST", "/auth/logout", cookie=cookie)
+        if not isinstance(secret, str):
+            raise ClientError("api_key_required", "The server did not hand over the account's default key.")
+        return secret
+
+    def _login_cookie(self) -> str:
+        exchange = self.connection.last
+        for name, value in exchange.response.headers if exchange and exchange.response else ():
+            if name.lower() == "set-cookie" and value.startswith(f"{LOGIN_COOKIE}=") and value.isprintable():
+                return value.partition(";")[0]
+        raise ClientError("invalid_response", f"The sign-in set no {LOGIN_COOKIE} cookie.")
+
+    def workspace(self) -> Json:
+        return self._request("GET", "/v1/workbench/workspace")
+
+    def sessions(self) -> Json:
+        return self._request("GET", "/v1/agent/sessions")
+
+    def session(self, session_id: str) -> Json:
+        return self._request("GET", _path("/v1/agent/sessions", session_id))
+
+    def create_session(self, provider_profile: str | None, title: str | None) -> Json:
+        body = _given(providerProfile=provider_profile, title=title, updatedByClient=CLIENT_NAME)
+        return self._request("POST", "/v1/agent/sessions", body)
+
+    def select_session(self, session_id: str) -> Json:
+        path = _path("/v1/agent/sessions", session_id, "select")
+        return self._request("POST", path, {"updatedByClient": CLIENT_NAME})
+
+    def result(self, trace_id: str) -> Json:
+        return self._request("GET", core.call("resultPath", trace_id))
+
+    def trace(self, trace_id: str) -> Json:
+        return self._request("GET", core.call("tracePath", trace_id))
+
+    def cancel(self, trace_id: str) -> Json:
+        return self._request(**core.call("cancelRequest", trace_id))
+
+    def inspect(
+        self, trace_id: str | None, session_id: str | None, conversation_id: str | None, thread_id: str | None
+    ) -> Json:
+        ids = _given(
+            traceId=trace_id, sessionId=session_id, conversationId=conversation_id, threadId=thread_id
+        )
+        return self._request("GET", f"/v1/agent/chat/inspect?{urlencode(ids, errors='replace')}".rstrip("?"))
+
+    def keys(self) -> Json:
+        return self._request("GET", "/v1/api-keys")
+
+    def create_key(self, name: str) -> Json:
+        return self._request("POST", "/v1/api-keys", {"name": name})
+
+    def revoke_key(self, key_id: str) -> Json:
+        return self._request("POST", _path("/v1/api-keys", key_id, "revoke"))
+
+    def regenerate_key(self, key_id: str) -> Json:
+        return self._request("POST", _path("/v1/api-keys", key_id, "regenerate"))
+
+    def pods(self) -> Json:
+        return self._request("GET", "/v1/device-pods")
+
+    def pod(self, pod_id: str) -> Json:
+        return self._request("GET", _path("/v1/device-pods", pod_id, "status"))
+
+    def jobs(self, pod_id: str) -> Json:
+        return self._request("GET", _path("/v1/device-pods", pod_id, "jobs"))
+
+    def job(self, pod_id: str, job_id: str) -> Json:
+        return self._request("GET", _path("/v1/device-pods", pod_id, "jobs", job_id))
+
+    def start_job(self, pod_id: str, job_id: str, operation: str, params: Json, *, dry_run: bool) -> Json:
+        body = {"jobId": job_id, "operation": operation, "params": params, "dryRun": dry_run}
+        return self._request("POST", _path("/v1/device-pods", pod_id, "jobs"), body)

@@ -1,0 +1,63 @@
+"""Following a turn to its end. The core decides when to poll and when to give up; this is its I/O."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from edge.client import core
+from edge.client.connection import Connection
+from edge.client.errors import ClientError, Json
+
+
+class Ended(NamedTuple):
+    result: Json
+    trace: Json
+
+
+def follow(
+    connection: Connection,
+    trace_id: str,
+    *,
+    window_ms: int | None = None,
+    interval_ms: int | None = None,
+    on_trace: Callable[[Json], None] | None = None,
+    on_connection: Callable[[str], None] = lambda state: None,
+) -> Ended:
+    """Poll until the turn ends. `window_ms` is the inactivity window; 0 means none."""
+
+    def now() -> float:
+        return connection.clock.monotonic() * 1000
+
+    start = {"traceId": trace_id, "now": now(), "withTrace": on_trace is not None}
+    if window_ms is not None:
+        start["windowMs"] = window_ms or None
+    if interval_ms is not None:
+        start["intervalMs"] = interval_ms
+    step = core.call("startPoll", start)
+    accepted: dict[str, Json] = {"result": {}, "trace": {}}
+    while (action := step["action"])["type"] != "done":
+        if action["type"] == "failed":
+            raise core.failure_error(action["failure"])
+        if action["type"] == "wait":
+            connection.sleep(action["wakeInMs"] / 1000)
+            step = core.call("stepPoll", step["state"], {"type": "wake", "now": now()})
+            continue
+        body, answer = _poll(connection, action)
+        step = core.call("stepPoll", step["state"], {"type": "answer", "now": now(), "answer": answer})
+        on_connection(step["state"]["connection"])
+        if step["accepted"]:
+            accepted[step["accepted"]] = body
+        if step["accepted"] == "trace" and on_trace:
+            on_trace(body)
+    return Ended(**accepted)
+
+
+def _poll(connection: Connection, action: Json) -> tuple[Json, Json]:
+    """The body, and the answer as the step reads it: a trace's megabytes are of no use to the step."""
+    silence = max(action["wakeInMs"], 1) / 1000
+    try:
+        body = connection.request("GET", action["path"], silence=silence)
+    except ClientError as error:
+        if error.answer is None:
+            raise
+        return {}, error.answer
+    return body, {"status": connection.last_status, "body": {} if action["what"] == "trace" else body}

@@ -1,0 +1,118 @@
+"""The HTTP transport.
+
+It is built on `http.client`, which never follows a redirect and never repeats a request. Each
+request gets a new connection: a failure to connect then proves that nothing was sent, which a
+failure on a pooled connection cannot.
+"""
+
+import http.client
+import ssl
+import time
+import zlib
+from contextlib import closing
+from urllib.parse import quote, urlsplit
+
+from edge.client.errors import ClientError, no_answer
+from edge.client.transport import Request, Response
+
+# cloud-api's largest answer is a trace of about 10 MB.
+MAX_ANSWER_BYTES = 64 * 1024 * 1024
+
+
+def normal_address(address: str) -> str:
+    """The one spelling of an edge's address, so that two can be compared."""
+    try:
+        parts = urlsplit(address.strip())
+        port = parts.port
+        host = (parts.hostname or "").encode("idna").decode()
+    except ValueError as error:
+        raise _bad_address("has a malformed host or port") from error
+    if parts.scheme not in ("http", "https") or not host:
+        raise _bad_address("must start with http:// or https:// and name a host")
+    if " " in host or not host.isprintable():
+        raise _bad_address("has a space or a control character in its host")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise _bad_address("must not hold a user name, a password, a query or a fragment")
+    authority = f"[{host}]" if ":" in host else host
+    if port not in (None, 80 if parts.scheme == "http" else 443):
+        authority += f":{port}"
+    return f"{parts.scheme}://{authority}{quote(parts.path.rstrip('/'), safe='/%')}"
+
+
+def _bad_address(problem: str) -> ClientError:
+    # The address is not quoted, since it may hold a password.
+    return ClientError("invalid_base_url", f"The address {problem}. Write it like http://lab.example:19666")
+
+
+class HttpTransport:
+    def __init__(self, address: str) -> None:
+        self.base_url = normal_address(address)
+        self._parts = urlsplit(self.base_url)
+
+    def send(self, request: Request, timeout: float, limit: float | None) -> Response:
+        deadline = None if limit is None else time.monotonic() + limit
+        timeout = timeout if limit is None else min(timeout, limit)
+        with closing(self._connect(timeout)) as connection:
+            try:
+                return self._exchange(connection, request, deadline)
+            except TimeoutError as error:
+                raise no_answer("request_timeout", f"{self.base_url} did not answer in time.") from error
+            except OSError as error:
+                message = f"{self.base_url} closed the connection without an answer."
+                raise no_answer("connection_lost", message) from error
+            except http.client.HTTPException as error:
+                message = f"{self.base_url} does not answer in HTTP. Check the port."
+                raise no_answer("invalid_response", message) from error
+
+    def close(self) -> None:
+        """Nothing stays open between requests."""
+
+    def _connect(self, timeout: float) -> http.client.HTTPConnection:
+        secure = self._parts.scheme == "https"
+        kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
+        connection = kind(self._parts.netloc, timeout=timeout)
+        try:
+            connection.connect()
+        except OSError as error:
+            connection.close()
+            message = f"Cannot reach {self.base_url}: {error.strerror or error}."
+            # A tunnel that is down accepts and then closes, which TLS reports as an early end.
+            if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
+                raise ClientError("tls_error", message, sent=False) from error
+            raise no_answer("edge_unreachable", message, sent=False) from error
+        return connection
+
+    def _exchange(
+        self, connection: http.client.HTTPConnection, request: Request, deadline: float | None
+    ) -> Response:
+        headers = {**request.headers, "Accept-Encoding": "gzip"}
+        connection.request(request.method, self._parts.path + request.target, request.body or None, headers)
+        with connection.getresponse() as answer:
+            try:
+                body = _read_body(answer, deadline)
+            except TimeoutError:
+                raise
+            except (OSError, EOFError, http.client.HTTPException) as error:
+                message = f"The answer from {self.base_url} was cut off before its end."
+                raise no_answer("truncated_response", message) from error
+            except zlib.error as error:
+                message = f"The compressed answer from {self.base_url} is damaged."
+                raise no_answer("invalid_response", message) from error
+            return Response(answer.status, tuple(answer.getheaders()), body)
+
+
+def _read_body(answer: http.client.HTTPResponse, deadline: float | None) -> bytes:
+    compressed = answer.getheader("Content-Encoding", "").lower() == "gzip"
+    inflater = zlib.decompressobj(wbits=31) if compressed else None
+    body = bytearray()
+    while chunk := answer.read1(256 * 1024):
+        body += inflater.decompress(chunk, MAX_ANSWER_BYTES + 1 - len(body)) if inflater else chunk
+        if len(body) > MAX_ANSWER_BYTES:
+            message = f"The answer is larger than {MAX_ANSWER_BYTES >> 20} MiB."
+            raise ClientError("response_too_large", message)
+        if deadline is not None and time.monotonic() > deadline:
+            raise TimeoutError
+    # `read1` ends quietly when the peer closes short of Content-Length.
+    if answer.length or (inflater and not inflater.eof):
+        raise EOFError
+    return bytes(body)

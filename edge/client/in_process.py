@@ -1,0 +1,68 @@
+"""The in-process transport: the same bytes as over HTTP, handed to a handler with no socket between."""
+
+import asyncio
+from collections.abc import Coroutine, Mapping, Sequence
+from threading import Thread
+from typing import Any, Protocol, TypeVar
+
+from edge.client.errors import no_answer
+from edge.client.transport import Request, Response
+
+T = TypeVar("T")
+
+
+class HandlerAnswer(Protocol):
+    @property
+    def status(self) -> int: ...
+    @property
+    def headers(self) -> Sequence[tuple[str, str]]: ...
+    @property
+    def body(self) -> bytes: ...
+
+
+class Handler(Protocol):
+    async def handle(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes
+    ) -> HandlerAnswer: ...
+
+    async def close(self) -> None: ...
+
+
+class HandlerThread:
+    """An event loop on a thread of its own, so that a turn goes on while the client sleeps."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = Thread(target=self._loop.run_forever, name="in-process-handler", daemon=True)
+        self._thread.start()
+
+    def run(self, work: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result(timeout)
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+
+class InProcessTransport:
+    """Owns `handler`, which was made on `thread`, and closes both."""
+
+    base_url = "in-process:"
+
+    def __init__(self, handler: Handler, thread: HandlerThread) -> None:
+        self._handler = handler
+        self._thread = thread
+
+    def send(self, request: Request, timeout: float, limit: float | None) -> Response:
+        try:
+            answer = self._thread.run(self._handler.handle(*request), min(timeout, limit or timeout))
+        except TimeoutError as error:
+            raise no_answer("request_timeout", "The built-in backend did not answer in time.") from error
+        return Response(answer.status, tuple(answer.headers), answer.body)
+
+    def close(self) -> None:
+        try:
+            self._thread.run(self._handler.close())
+        finally:
+            self._thread.stop()
