@@ -5,7 +5,7 @@ only polls sees the visit unfold. A write moves every list to the moment after t
 then on the ids that the browser made up stand in for the recorded ones.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -72,8 +72,8 @@ class _Answers:
     places: list[int] = field(default_factory=list)
     next: int = 0
 
-    def take(self) -> int:
-        self.next = min(self.next + 1, len(self.places))
+    def take(self, not_before: int) -> int:
+        self.next = min(max(self.next, bisect_left(self.places, not_before)) + 1, len(self.places))
         return self.places[self.next - 1]
 
 
@@ -95,6 +95,8 @@ class RecordedBackend:
         for place, call in enumerate(self._calls):
             self._answers[_key(call.entry.method, call.target)].places.append(place)
         self._to_recorded, self._to_live = Renames(), Renames()
+        # The latest place that was read, by the ids in its path.
+        self._reached: dict[tuple[str, ...], int] = {}
 
     @property
     def size(self) -> int:
@@ -116,8 +118,14 @@ class RecordedBackend:
             answers = gets and _Answers(gets.places, gets.next)
         if answers is None:
             return self._unrecorded(target)
-        place = answers.take()
-        if request.method not in READS:
+        if request.method in READS:
+            # Once a turn's result has said that it ended, its trace must not say that it still runs.
+            subject = tuple(RANDOM_PART.findall(target.partition("?")[0]))
+            place = answers.take(self._reached.get(subject, 0))
+            if subject and request.method == "GET":
+                self._reached[subject] = max(place, self._reached.get(subject, 0))
+        else:
+            place = answers.take(0)
             self._resume_after(place, body)
         return self._answer(self._calls[place])
 
@@ -127,6 +135,7 @@ class RecordedBackend:
             if all(RANDOM_PART.search(str(each)) for each in (recorded, live)) and _is_plain(str(live)):
                 self._to_recorded.add(live, recorded)
                 self._to_live.add(recorded, live)
+        self._reached.clear()
         for answers in self._answers.values():
             if self._calls[answers.places[0]].entry.method in READS:
                 answers.next = bisect_right(answers.places, place)
@@ -190,8 +199,8 @@ def _path_on(origin: str, location: str) -> str | None:
         if parts[0] != origin:
             return None
         location = parts[1]
-    # Browsers read a backslash as a slash, and two slashes as the start of a host.
-    return location if location.startswith("/") and location[1:2] not in ("/", "\\") else None
+    # Browsers drop a tab, read a backslash as a slash, and take two slashes for the start of a host.
+    return location if location.startswith("/") and location[1:2] not in ("/", "\\", "\t") else None
 
 
 def _missing(message: str) -> Incoming:

@@ -132,6 +132,8 @@ def _gap(entry: Entry) -> str:
         return "no answer was recorded"
     if entry.status < 200:
         return "the connection left HTTP (an upgrade)"
+    if entry.ruling and entry.ruling.outcome.verdict == "local":
+        return ""
     return f"no body was captured: {entry.answer.gap}" if entry.answer.body is None else ""
 
 

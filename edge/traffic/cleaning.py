@@ -22,7 +22,8 @@ _LOOKS_LIKE_A_FORM = re.compile(r"[\w.%\[\]-]++=[^\s&]*+(?:&[\w.%\[\]-]++=[^\s&]
 _KEY_ROUTE = re.compile(r"/api[-_]?keys?\b", re.IGNORECASE)
 # All that is kept of an answer about API keys, whatever a backend may call the key itself.
 _ABOUT_A_KEY = re.compile(r"id|name|status|code|message|\w+(?:At|Id)")
-_PICTURES = ("image/", "font/")
+# By their first bytes: PNG, JPEG, GIF, WebP, icons and web fonts.
+_PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"\0\0\1\0", b"wOF")
 _LONG_COOKIE = 16
 
 
@@ -119,7 +120,7 @@ class Cleaner:
             text = None
         if text is None or "\0" in text:
             raw = message.body.decode("latin-1")
-            if message.media_type.startswith(_PICTURES) and self._secrets.in_text(raw) == raw:
+            if message.body.startswith(_PICTURES) and self._secrets.in_text(raw) == raw:
                 return cleaned
             return replace(cleaned, body=None, gap="it is not text, so it could not be searched for secrets")
         if about_keys:

@@ -48,13 +48,13 @@ def from_wire(message: Message, data: bytes, *, whole: bool, limit: int = MAX_BO
         body, ended = decode(data, message.header("content-encoding"), limit)
     except Undecodable:
         return Message(headers, None, size, "its Content-Encoding could not be undone")
-    if whole and ended:
-        return Message(headers, body, size)
-    gap = f"it is larger than {limit:,} bytes" if max(size, len(body)) >= limit else "it was cut short"
+    gap = ""
+    if not (whole and ended):
+        gap = f"it is larger than {limit:,} bytes" if max(size, len(body)) >= limit else "it was cut short"
     if message.media_type == "text/event-stream":
         ends = [at + len(end) for end in (b"\n\n", b"\r\n\r\n") if (at := body.rfind(end)) >= 0]
         return Message(headers, body[: max(ends, default=0)], size, gap)
-    return Message(headers, None, size, gap)
+    return Message(headers, None if gap else body, size, gap)
 
 
 def _gzip(data: bytes, most: int) -> tuple[bytes, bool]:

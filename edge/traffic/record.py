@@ -16,7 +16,7 @@ from urllib.parse import quote
 from edge.gate.messages import Admission
 from edge.gate.origin import is_host
 from edge.gate.upstream import Headers
-from edge.policies import Access
+from edge.policies import Access, Verdict
 from edge.traffic.cleaning import Cleaner
 from edge.traffic.codings import from_wire
 from edge.traffic.entries import MAX_BODY_BYTES, Entry, Message, Outcome, Ruling
@@ -171,7 +171,7 @@ class _Tap:
         self._recording.submit(self)
 
     def entry(self) -> Entry:
-        request, limit = self._admission.request, self._recording.max_body
+        request = self._admission.request
         host = request.headers.get("Host", "")
         origin = f"{'https' if request.secure else 'http'}://{host if is_host(host) else 'unknown.invalid'}"
         target = quote(request.target, safe=_ASCII, errors="surrogateescape")
@@ -183,9 +183,16 @@ class _Tap:
             (self._recording.public_origin or origin) + target,
             self._request(),
             self._status,
-            self._download.message(self._headers, self._whole, limit),
+            self._answer(),
             self._ruling(),
         )
+
+    def _answer(self) -> Message:
+        size = self._download.size
+        is_local = self._admission.decision.verdict is Verdict.LOCAL
+        if is_local and size and Message(self._headers).media_type != "application/json":
+            return Message(self._headers, None, size, "it is one of the edge's own files")
+        return self._download.message(self._headers, self._whole, self._recording.max_body)
 
     def _request(self) -> Message:
         headers = self._admission.request.headers

@@ -39,7 +39,7 @@ _PASSWORD_NAME = re.compile(rf"{_PASSWORD}|^(?:pass|pwd|pin|otp)$", re.IGNORECAS
 _SECRET_NAME = re.compile(rf"(?:{_SECRET})s?(?<!tokens)\]?$|^(?:pass|pwd|otp)$", re.IGNORECASE)
 # Secret in a query or a form. In JSON they are ordinary words, unless the value looks random.
 _PARAMETER = (
-    r"code|state|session_state|nonce|code_challenge|key|sig|signature|ticket|auth|sid|session|pass|pwd|otp"
+    r"code|state|session_state|nonce|code_challenge|key|sig|signature|ticket|auth|sid|session(?!=ses_)|pass|pwd|otp"
     r"|id_token_hint|samlresponse|relaystate|_?csrf|_?xsrf"
 )
 _PARAMETER_NAME = re.compile(rf"{_PARAMETER}|x-\w+-signature", re.IGNORECASE)
@@ -87,6 +87,8 @@ _SECRET_INPUT = re.compile(rf"""type=["']?hidden|{_SECRET}|name=["']?(?:{_PARAME
 _INPUT_VALUE = re.compile(r"""(\b(?:value|content)=)("[^"]*+"|'[^']*+'|[^\s>]++)""", re.IGNORECASE)
 _TOKEN = re.compile(rf"[\w-]{{{_TOKEN_CHARS},}}", re.ASCII)
 _BASE64 = re.compile(r"[\w+/-]{12,}+(?:(?<=[\w+/-]{60})\r?\n[\w+/-]++)*+={0,2}", re.ASCII)
+_HEX = re.compile(r"(?:[0-9a-fA-F]{2})++")
+_PRINTABLE = re.compile(rb"[ -~]{12,}")
 _ESCAPED = re.compile(r"""(?<![^\s"'<>&?=/])[^\s"'<>&?=/%]*+%[^\s"'<>&?=/]++""")
 _BACKSLASHED = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"?')
 
@@ -156,6 +158,9 @@ class Secrets:
         return self.in_text(value)
 
     def _mask_named(self, name: str, value: str) -> str:
+        # The workbench's own addresses name an agent session, which is no login.
+        if name == "session" and value.startswith("ses_"):
+            return self.in_text(value)
         password = is_password_name(name)
         return self.mask(value, password=password, look_for=password or bool(_RANDOM.fullmatch(value)))
 
@@ -260,16 +265,26 @@ def _unescape(quoted: str) -> str:
 
 def _unpack(run: str) -> str:
     """The text that a run of hex or base64 holds, or the run itself if it holds none."""
-    try:
-        data = bytes.fromhex(run)
-    except ValueError:
-        letters = "".join(run.rstrip("=").split())
-        data = b64decode(letters[: -1 if len(letters) % 4 == 1 else None] + "==", altchars=b"-_")
+    letters = "".join(run.rstrip("=").split())
+    if _HEX.fullmatch(letters):
+        return _text_in(bytes.fromhex(letters)) or run
+    # Other letters may stand before it, so it can begin at any of four places.
+    starts = (letters[at:] for at in range(4))
+    readings = (
+        b64decode(each[: -1 if len(each) % 4 == 1 else None] + "==", altchars=b"-_") for each in starts
+    )
+    return "\n".join(filter(None, map(_text_in, readings))) or run
+
+
+def _text_in(data: bytes) -> str:
     try:
         if data.startswith(GZIP_MAGIC):
             data, whole = decode(data, "gzip", _MAX_UNPACKED_BYTES)
             if not whole:
-                return KEY_PREFIX + "unreadable"
+                raise Undecodable
         return data.decode()
-    except (UnicodeDecodeError, Undecodable):
-        return run
+    except UnicodeDecodeError:
+        return b"\n".join(_PRINTABLE.findall(data)).decode()
+    except Undecodable:
+        # What cannot be searched is taken for a secret.
+        return f"{KEY_PREFIX}unreadable"

@@ -1,5 +1,6 @@
 """Writing HAR: one entry a line, in a file that is valid after each of them."""
 
+import json
 import os
 import sys
 from base64 import b64encode
@@ -79,8 +80,16 @@ class HarFile:
         for end in range(size - 1, 0, -_STEP):
             start = max(0, end - _STEP)
             if (at := self._read(start, end - start).rfind(b"\n")) >= 0:
-                return start + at - (self._read(start + at - 1, 1) == b",")
+                return self._end_of_line(start + at, size)
         return size - 1
+
+    def _end_of_line(self, newline: int, size: int) -> int:
+        line = self._read(newline, size - newline).rstrip(b",\n")
+        try:
+            json.loads(line)
+        except (ValueError, RecursionError):
+            return newline - (self._read(newline - 1, 1) == b",")
+        return newline + len(line)
 
     def add(self, entry: Entry) -> None:
         """Raises `FileFull` or `OSError`, and then the file is as it was."""
