@@ -3,8 +3,10 @@
 import { batch, computed, effect, type ReadonlySignal, signal } from "@preact/signals";
 import type { Send } from "../api/http.ts";
 import {
+  answerFailure,
   type Failure,
   type Row,
+  resultPath,
   type Subscription,
   subscribeToTrace,
   type TraceRows,
@@ -54,7 +56,7 @@ export function keepUnchanged(before: readonly Row[], after: readonly Row[]): Ro
   return after.map((row) => {
     const old = known.get(row.rowId);
     const same = old?.header === row.header && old.body === row.body && old.noise === row.noise;
-    return same && old.tool?.state === row.tool?.state ? old : row;
+    return same && old.preview === row.preview && old.tool?.state === row.tool?.state ? old : row;
   });
 }
 
@@ -120,11 +122,17 @@ export function openTraces(
     void subscribe(trace);
   }
 
-  function follow(id: string): void {
-    if (all.peek().has(id)) return;
+  function traceOf(id: string): Trace {
+    const known = all.peek().get(id);
+    if (known) return known;
     const trace = createTrace(id);
     all.value = new Map(all.peek()).set(id, trace);
-    void subscribe(trace);
+    return trace;
+  }
+
+  function follow(id: string): void {
+    const trace = traceOf(id);
+    if (!trace.whole.peek() && !trace.lost.peek()) reattach(trace);
   }
 
   const stopConfiguring = effect(() => {
@@ -138,6 +146,14 @@ export function openTraces(
     reattach,
 
     follow,
+
+    /** Reads an ended turn's result once, for its badges, and leaves its far larger trace alone. */
+    async glance(id: string): Promise<void> {
+      if (all.peek().has(id)) return;
+      const trace = traceOf(id);
+      const answer = await send({ method: "GET", path: resultPath(id) }).answer;
+      if (answer.status === 200 && !answerFailure(answer)) trace.result.value ??= answer.body;
+    },
 
     /** Follows a trace of any session, whichever is selected. Returns what releases it. */
     show(id: string): () => void {

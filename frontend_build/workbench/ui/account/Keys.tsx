@@ -47,13 +47,13 @@ function KeyCard({ apiKey: key, keys }: { apiKey: ApiKey; keys: KeyState }) {
   const revealed = useSignal(false);
   const asking = useSignal<"revoke" | "regenerate" | null>(null);
   const t = words.value.keys;
+  const name = key.isDefault ? t.isDefault : key.name;
   const action = asking.value;
   const secret = key.revoked ? null : key.secret;
   return (
     <li class="card key" data-key={key.name}>
       <div class="cluster">
-        <b class="clip">{key.name}</b>
-        {key.isDefault && <Badge tone="good">{t.isDefault}</Badge>}
+        <b class="clip">{name}</b>
         {key.revoked && <Badge>{t.revoked}</Badge>}
         <span class="faint grow clip">{key.createdAt !== null && dateTime(key.createdAt)}</span>
         {(key.revoked
@@ -61,9 +61,9 @@ function KeyCard({ apiKey: key, keys }: { apiKey: ApiKey; keys: KeyState }) {
           : key.isDefault
             ? (["regenerate"] as const)
             : (["regenerate", "revoke"] as const)
-        ).map((name) => (
-          <Button key={name} look="small" onClick={() => (asking.value = name)}>
-            {t[name].action}
+        ).map((choice) => (
+          <Button key={choice} look="small" onClick={() => (asking.value = choice)}>
+            {t[choice].action}
           </Button>
         ))}
       </div>
@@ -85,7 +85,7 @@ function KeyCard({ apiKey: key, keys }: { apiKey: ApiKey; keys: KeyState }) {
       {secret && !key.isDefault && <p class="caution">{t.onlyOnce}</p>}
       {action && (
         <Confirm
-          title={t[action].title(key.name)}
+          title={t[action].title(name)}
           action={t[action].action}
           onClose={() => (asking.value = null)}
           onConfirm={() => keys[action](key.id)}

@@ -16,6 +16,7 @@ export function Composer() {
   const { submitMode, sessionRequired } = desk.policy.value;
   const steering = submitMode === "steer";
   const blocked = desk.blocker.value !== null;
+  const tone = steering ? "steer" : blocked ? "plain" : "good";
   const hint = blocked ? (sessionRequired ? t.needsSession : t.needsUsable) : steering ? t.steers : t.sends;
 
   function submit(): void {
@@ -31,7 +32,7 @@ export function Composer() {
         class="composer"
         method="post"
         data-mode={submitMode}
-        data-tone={steering ? "steer" : blocked ? "plain" : "good"}
+        data-tone={tone}
         onSubmit={submitted(submit)}
       >
         <Input placeholder={steering ? t.steerPlaceholder : t.placeholder} onEnter={submit} />
@@ -47,12 +48,7 @@ export function Composer() {
               <span class="wide-only">{t.cancelTurn}</span>
             </Button>
           )}
-          <Button
-            type="submit"
-            look="solid"
-            data-tone={steering ? "steer" : "good"}
-            icon={steering ? "steer" : "send"}
-          >
+          <Button type="submit" look="solid" data-tone={tone} icon={steering ? "steer" : "send"}>
             {steering ? t.steer : t.send}
           </Button>
         </div>

@@ -1,50 +1,51 @@
-import { type Outcome, turnOutcome } from "../../core/index.ts";
+import { useEffect, useRef } from "preact/hooks";
+import type { Message } from "../../api/shapes.ts";
+import { hasEnded, turnStatus } from "../../core/wire.ts";
 import type { Trace } from "../../state/traces.ts";
 import type { Turn } from "../../state/turns.ts";
 import { useDesk } from "../context.ts";
 import { Markdown } from "../markdown/Markdown.tsx";
-import { Button, CopyButton } from "../parts/Button.tsx";
-import { Icon } from "../parts/Icon.tsx";
-import { Badge, FailureNotice, Notice, toneOf } from "../parts/Notice.tsx";
-import { Stopwatch } from "../parts/Time.tsx";
+import { Button } from "../parts/Button.tsx";
+import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { TracePanel } from "../trace/TracePanel.tsx";
 import { failureWords, words } from "../words/index.ts";
-import { duration } from "../words/times.ts";
 import { SentMessage } from "./Messages.tsx";
+import { TurnFoot } from "./TurnFoot.tsx";
 
-type Status = Outcome["status"];
 type Props = { turn: Turn; previousId?: string | null; last: boolean; shared?: boolean };
 
-const ICONS = {
-  missing: "working",
-  running: "working",
-  completed: "done",
-  failed: "failed",
-  canceled: "blocked",
-} as const;
-
+/** Drawn from the trace once that is here, and until then from the messages that cloud-api saved. */
 export function TurnView({ turn, previousId, last, shared = false }: Props) {
   const { traces } = useDesk();
   const trace = traces.all.value.get(turn.traceId ?? "");
+  const outcome = trace?.outcome.value;
   const [prompt, ...steers] = turn.said;
-  const saved = (Object.keys(ICONS) as Status[]).find((status) => status === turn.reply?.status);
-  const status = trace?.outcome.value?.status ?? saved ?? (trace ? "missing" : "completed");
+  const saved = turnStatus(turn.reply?.status);
+  const status =
+    [outcome?.status ?? null, saved].find(hasEnded) ??
+    outcome?.status ??
+    saved ??
+    (turn.traceId ? "missing" : "completed");
+  const final = trace?.view.value?.rows.findLast((row) => row.kind === "final");
+  // While a turn runs, its saved reply is a placeholder.
+  const kept = saved === "running" ? null : turn.reply?.text;
+  const reply = (status === "completed" && (final?.body ?? outcome?.reply ?? kept)) || null;
   const lost = trace?.lost.value;
-  const unknown = shared && !trace?.outcome.value;
+  const unknown = shared && !outcome;
+  const element = useLoadWhenSeen(turn.traceId, hasEnded(saved));
   return (
-    <article class="turn" data-trace-id={turn.traceId} data-status={status}>
+    <article ref={element} class="turn" data-trace-id={turn.traceId} data-status={status}>
       {prompt && <SentMessage message={prompt} steer={false} />}
-      {!unknown && (turn.traceId || turn.reply) && (
-        <div class="turn-head">
-          <TurnStatus status={status} trace={trace} />
-          {trace && <Badges trace={trace} previous={traces.all.value.get(previousId ?? "")} />}
-        </div>
-      )}
       {turn.traceId && !(unknown && lost) && <TracePanel id={turn.traceId} trace={trace} startOpen={last} />}
       {steers.map((message) => (
         <SentMessage key={message.id} message={message} steer />
       ))}
-      <Ending turn={turn} trace={trace} status={status} />
+      {reply && (
+        <div class="reply" data-row-id={final?.rowId} data-row-tone={final?.tone}>
+          <Markdown text={reply} />
+        </div>
+      )}
+      {status === "failed" && <TurnFailure trace={trace} saved={turn.reply} />}
       {trace && lost && (
         <FailureNotice failure={lost} urgent>
           <Button look="small" icon="refresh" onClick={() => traces.reattach(trace)}>
@@ -52,96 +53,38 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
           </Button>
         </FailureNotice>
       )}
+      {!unknown && (turn.traceId || turn.reply) && (
+        <TurnFoot
+          status={status}
+          trace={trace}
+          previous={traces.all.value.get(previousId ?? "")}
+          reply={reply}
+        />
+      )}
     </article>
   );
 }
 
-function TurnStatus({ status, trace }: { status: Status; trace: Trace | undefined }) {
-  const view = trace?.view.value;
-  const t = words.value;
-  const running = ICONS[status] === "working";
-  if (running && trace?.lost.value) {
-    return (
-      <b class="turn-status" data-tone="warn">
-        <Icon name="help" />
-        {t.turn.notFollowed}
-      </b>
-    );
-  }
-  return (
-    <b class="turn-status" data-tone={toneOf(status)}>
-      <Icon name={ICONS[status]} />
-      {t.turnStatus[status]}
-      {view?.startedAt && (
-        <span>
-          {running ? (
-            <Stopwatch since={Date.parse(view.startedAt)} atLeastMs={view.elapsedMs} />
-          ) : (
-            duration(view.elapsedMs)
-          )}
-        </span>
-      )}
-    </b>
-  );
+/** An older turn costs no request until it is scrolled into view. */
+function useLoadWhenSeen(traceId: string | null, ended: boolean) {
+  const { traces } = useDesk();
+  const element = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (!traceId || !element.current) return;
+    const observer = new IntersectionObserver((changes) => {
+      if (changes.some((change) => change.isIntersecting))
+        void (ended ? traces.glance : traces.follow)(traceId);
+    });
+    observer.observe(element.current);
+    return () => observer.disconnect();
+  }, [traces, traceId, ended]);
+  return element;
 }
 
-function Badges({ trace, previous }: { trace: Trace; previous: Trace | undefined }) {
-  const t = words.value.turn;
-  const { completion, run, provider, model } = turnOutcome({
-    result: trace.result.value,
-    trace: trace.raw.value,
-    previous: previous?.result.value,
-  });
-  // Before the end, only what can no longer change is a reason.
-  const reasons = completion.reasons.filter((reason) => trace.whole.value || reason === "simulated");
-  const why = (["simulated", "not_completed"] as const).find((main) => reasons.includes(main));
-  const explained = (why ? [why] : reasons).map((reason) => t.reasons[reason]).join(" · ");
-  const source = [...new Set([provider, model])].filter(Boolean).join(" / ");
-  return (
-    <>
-      {trace.whole.value && completion.live && (
-        <Badge tone="good" title={completion.label}>
-          {t.live} · {source}
-        </Badge>
-      )}
-      {reasons.length > 0 && (
-        <Badge tone="warn" title={source}>
-          {t.notLive} · {explained}
-        </Badge>
-      )}
-      {run.kind !== "unknown" && (
-        <Badge
-          title={[t.runs[run.kind][1], run.runId, run.commandId, run.jobName].filter(Boolean).join("\n")}
-        >
-          {t.runs[run.kind][0]}
-        </Badge>
-      )}
-    </>
-  );
-}
-
-/** The reply or the failure: from the trace once it is here, else from the message that cloud-api saved. */
-function Ending({ turn, trace, status }: { turn: Turn; trace: Trace | undefined; status: Status }) {
-  const final = trace?.view.value?.rows.findLast((row) => row.kind === "final");
+function TurnFailure({ trace, saved }: { trace: Trace | undefined; saved: Message | undefined }) {
   const failure = trace?.outcome.value?.failure;
-  const saved = turn.reply;
-  if (status === "failed") {
-    if (failure) return <FailureNotice failure={failure} />;
-    const { code = "", message = saved?.text } = saved?.error ?? {};
-    const title = failureWords("", code)?.[0] ?? words.value.turn.failed;
-    return (
-      <Notice tone="bad" title={title} code={code} detail={[code, message].filter(Boolean).join(": ")} />
-    );
-  }
-  const kept = saved?.status === "running" ? undefined : saved?.text;
-  const reply = status === "completed" && (final?.body ?? trace?.outcome.value?.reply ?? kept);
-  if (!reply) return null;
-  return (
-    <div class="reply" data-row-id={final?.rowId} data-row-tone={final?.tone}>
-      <Markdown text={reply} />
-      <div class="reply-actions">
-        <CopyButton text={reply} label={words.value.turn.copyReply} />
-      </div>
-    </div>
-  );
+  if (failure) return <FailureNotice failure={failure} />;
+  const { code = "", message = saved?.text } = saved?.error ?? {};
+  const title = failureWords("", code)?.[0] ?? words.value.turn.failed;
+  return <Notice tone="bad" title={title} code={code} detail={[code, message].filter(Boolean).join(": ")} />;
 }

@@ -59,8 +59,8 @@ export function Notice({ tone, title, icon, text, detail, code, urgent, children
         <b>{title}</b>
         {text && <p>{text}</p>}
         {detail && <code>{detail}</code>}
-        {children && <div class="cluster">{children}</div>}
       </div>
+      {children && <div class="cluster notice-actions">{children}</div>}
     </div>
   );
 }

@@ -53,6 +53,7 @@ function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
         <span class="pod-line">
           <b class="grow clip">{pod.name}</b>
           <Badge tone={current ? toneOf(pod.status) : "plain"}>{statusWord(pod.status)}</Badge>
+          <Icon name="chevron" />
         </span>
         <span class="faint clip">{[pod.board, pod.id].filter(Boolean).join(" · ")}</span>
         <span class="pod-line faint" data-tone={fresh ? "good" : "warn"}>

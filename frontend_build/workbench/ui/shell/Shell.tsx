@@ -65,11 +65,11 @@ function useShortcuts(showSessions: (open: boolean) => void): void {
       if (event.isComposing || document.querySelector("dialog[open]")) return;
       const command = event.ctrlKey || event.metaKey;
       const typing = event.target instanceof Element && event.target.matches("input, textarea, select");
+      if (event.key === "Escape") closeDrawer();
       if (command && event.key === "k") {
         showSessions(true);
         focusSoon("session-search");
-      } else if (event.key === "Escape") return closeDrawer();
-      else if (typing || command || event.altKey) return;
+      } else if (typing || command || event.altKey) return;
       else if (event.key === "/") focusSoon("command-input");
       else if (event.key === "?") setPanel("help");
       else return;

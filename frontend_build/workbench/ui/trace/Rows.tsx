@@ -36,7 +36,7 @@ export function RowView({ row, query }: Props) {
       </li>
     );
   }
-  if (row.bodyFormat === "markdown") {
+  if (row.bodyFormat === "markdown" && !row.preview) {
     return (
       <li class="row-message" {...identity}>
         {query.trim() ? (
@@ -50,7 +50,8 @@ export function RowView({ row, query }: Props) {
   }
   const tone = EVENT_TONES[row.kind] ?? "plain";
   const name = row.label.replace(/^agentrun:(backend:)?/, "");
-  const title = row.noise ? name : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind) ?? name);
+  const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
+  const title = row.noise ? name : (worded ?? name);
   const body = row.body === name ? undefined : row.body;
   return (
     <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...identity}>
@@ -60,7 +61,7 @@ export function RowView({ row, query }: Props) {
         title={[row.label, body].join("\n").trim()}
       >
         <b>{marked(title, query)}</b>
-        {row.errorCode && <code>{row.errorCode} </code>}
+        {row.kind === "error" && row.errorCode && <code>{row.errorCode} </code>}
         {marked(body, query)}
       </span>
       <Clock at={timeOf(row)} seconds />
@@ -75,6 +76,7 @@ function ToolCard({ row, tool, query }: Props & { tool: Tool }) {
   const open = chosen.value ?? (tool.state === "failed" || query.trim() !== "");
   const output = plainOutput(tool.output);
   const lines = output.split("\n");
+  const shown = lines.length > PREVIEW_LINES + 1 ? PREVIEW_LINES : lines.length;
   const verdict =
     tool.state === "failed" && tool.exitCode ? t.exitCode(tool.exitCode) : t.toolStates[tool.state];
   const toggle = () => (chosen.value = !open);
@@ -84,7 +86,7 @@ function ToolCard({ row, tool, query }: Props & { tool: Tool }) {
         <Icon name={TOOL_LOOKS[tool.state][0]} />
         <code class="grow clip">{marked(tool.command || tool.name, query)}</code>
         <span class="tool-facts">
-          <b class={tool.state === "ok" ? "unseen" : undefined}>{verdict}</b>
+          <b class={tool.state === "ok" ? "unseen" : "verdict"}>{verdict}</b>
           {tool.durationMs !== null && duration(tool.durationMs)}
         </span>
         <Icon name="chevron" />
@@ -105,8 +107,8 @@ function ToolCard({ row, tool, query }: Props & { tool: Tool }) {
       ) : (
         output && (
           <pre class="tool-preview">
-            {lines.slice(0, PREVIEW_LINES).map((line) => `${line.slice(0, 300)}\n`)}
-            {lines.length > PREVIEW_LINES && <span>{t.moreLines(lines.length - PREVIEW_LINES)}</span>}
+            {lines.slice(0, shown).map((line) => `${line.slice(0, 300)}\n`)}
+            {lines.length > shown && <span>{t.moreLines(lines.length - shown)}</span>}
           </pre>
         )
       )}

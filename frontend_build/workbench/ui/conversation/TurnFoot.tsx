@@ -1,0 +1,100 @@
+import { type TurnStatus, turnOutcome } from "../../core/index.ts";
+import { hasEnded, type Trace } from "../../state/traces.ts";
+import { CopyButton } from "../parts/Button.tsx";
+import { Icon } from "../parts/Icon.tsx";
+import { Badge, toneOf } from "../parts/Notice.tsx";
+import { Stopwatch } from "../parts/Time.tsx";
+import { words } from "../words/index.ts";
+import { duration } from "../words/times.ts";
+
+type Props = {
+  status: TurnStatus;
+  trace: Trace | undefined;
+  previous: Trace | undefined;
+  reply: string | null;
+};
+
+const ICONS = {
+  missing: "working",
+  running: "working",
+  completed: "done",
+  failed: "failed",
+  canceled: "blocked",
+} as const;
+
+/** How the turn stands. It is at the turn's end, where a reader who follows a long trace is looking. */
+export function TurnFoot({ status, trace, previous, reply }: Props) {
+  return (
+    <div class="turn-foot">
+      <Status status={status} trace={trace} />
+      {trace && <Badges trace={trace} previous={previous} />}
+      <span class="grow" />
+      {reply && <CopyButton text={reply} label={words.value.turn.copyReply} />}
+    </div>
+  );
+}
+
+function Status({ status, trace }: Pick<Props, "status" | "trace">) {
+  const view = trace?.view.value;
+  const t = words.value;
+  const running = ICONS[status] === "working";
+  if (running && trace?.lost.value) {
+    return (
+      <b class="turn-status" data-tone="warn">
+        <Icon name="help" />
+        {t.turn.notFollowed}
+      </b>
+    );
+  }
+  return (
+    <b class="turn-status" data-tone={toneOf(status)}>
+      <Icon name={ICONS[status]} />
+      {t.turnStatus[status]}
+      {view?.startedAt && (
+        <span>
+          {running ? (
+            <Stopwatch since={Date.parse(view.startedAt)} atLeastMs={view.elapsedMs} />
+          ) : (
+            duration(view.elapsedMs)
+          )}
+        </span>
+      )}
+    </b>
+  );
+}
+
+function Badges({ trace, previous }: { trace: Trace; previous: Trace | undefined }) {
+  const t = words.value.turn;
+  const { completion, run, provider, model } = turnOutcome({
+    result: trace.result.value,
+    trace: trace.raw.value,
+    previous: previous?.result.value,
+  });
+  // Only what can no longer change is given as a reason. The reply may be in the trace alone.
+  const settled = (reason: string) =>
+    reason === "simulated" || trace.whole.value || (hasEnded(trace) && reason !== "no_reply");
+  const reasons = completion.reasons.filter(settled);
+  const main = (["simulated", "not_completed"] as const).find((reason) => reasons.includes(reason));
+  const source = [...new Set([provider, model])].filter(Boolean).join(" / ");
+  return (
+    <>
+      {completion.live && (
+        <Badge tone="good" title={completion.label}>
+          {t.live} · {source}
+        </Badge>
+      )}
+      {reasons.length > 0 && (
+        <Badge tone="warn" title={source}>
+          {[t.notLive, ...(main ? [main] : reasons).map((reason) => t.reasons[reason])].join(" · ")}
+        </Badge>
+      )}
+      {run.kind !== "unknown" && (
+        <Badge
+          title={[t.runs[run.kind][1], run.runId, run.commandId, run.jobName].filter(Boolean).join("\n")}
+        >
+          {t.runs[run.kind][0]}
+        </Badge>
+      )}
+    </>
+  );
+}
