@@ -29,6 +29,19 @@ class Roster:
     open: set["Connection"] = field(default_factory=set)
     # An ordered set. The newest is lent first, so that a surplus grows old and goes.
     idle: dict["Connection", None] = field(default_factory=dict)
+    # Small requests leave together on the loop's next turn. Keeping the system calls apart from the Python
+    # around them is kinder to the processor's caches, and wakes the backend less often.
+    outbox: list["Connection"] = field(default_factory=list)
+
+    def post(self, connection: "Connection") -> None:
+        if not self.outbox:
+            connection.loop.call_soon(self._flush)
+        self.outbox.append(connection)
+
+    def _flush(self) -> None:
+        due, self.outbox = self.outbox, []
+        for connection in due:
+            connection.flush()
 
 
 class Connection(asyncio.Protocol):
@@ -42,6 +55,7 @@ class Connection(asyncio.Protocol):
         "_heard",
         "_patience",
         "_roster",
+        "_unsent",
         "_upload",
         "loop",
         "transport",
@@ -54,6 +68,7 @@ class Connection(asyncio.Protocol):
         self._answer: Answer | None = None
         self._heard = False
         self._buffered = 0
+        self._unsent = b""
         self._upload: asyncio.Task[None] | None = None
         # Present while the backend is not taking our bytes.
         self._drained: asyncio.Event | None = None
@@ -65,16 +80,20 @@ class Connection(asyncio.Protocol):
         self._heard = False
         self._patience = inf if request.idle_timeout is None else request.idle_timeout
         body = request.body
-        if body is None:
-            self.transport.write(head)
-        elif isinstance(body, bytes) and len(body) <= BUFFER_BYTES:
-            self.transport.write(head + body)
+        if body is None or (isinstance(body, bytes) and len(body) <= BUFFER_BYTES):
+            self._unsent = head + body if body else head
+            self._roster.post(self)
         else:
             self.transport.write(head)
             pieces, length = (_once(body), len(body)) if isinstance(body, bytes) else (body, request.length)
             self._upload = self.loop.create_task(self._send_body(answer, pieces, length))
         self._restart_clock()
         return answer
+
+    def flush(self) -> None:
+        data, self._unsent = self._unsent, b""
+        if not self.transport.is_closing():
+            self.transport.write(data)
 
     def want_more(self) -> None:
         paused, self._buffered = self._buffered > BUFFER_BYTES, 0
@@ -102,8 +121,8 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         answer = self._answer
-        if answer is None:
-            self.abort()
+        if answer is None or self._unsent:
+            self.abort(Unanswered("the backend spoke before it was asked"))
             return
         self._heard = True
         try:

@@ -124,6 +124,29 @@ async def test_a_backend_that_speaks_unasked_loses_the_connection(unasked, monke
         assert await fetch(client, Outgoing("POST", "/", [])) == b"ok"
 
 
+@on_both_loops
+async def test_bytes_that_arrive_before_the_request_has_left_are_not_its_answer():
+    async with serving(always_ok) as (client, _):
+        await fetch(client)
+        [kept] = client._roster.idle
+        kept.loop.call_soon(kept.data_received, ok(b"stale"))
+        assert await fetch(client) == b"ok"
+
+
+@on_both_loops
+async def test_a_request_that_is_aborted_before_it_leaves_does_not_hold_up_the_others():
+    async with serving(always_ok) as (client, backend):
+        await asyncio.gather(fetch(client), fetch(client))
+        doomed = asyncio.create_task(fetch(client, get("/doomed")))
+        other = asyncio.create_task(fetch(client))
+        last = list(client._roster.idle)[-1]
+        last.loop.call_soon(last.abort, UpstreamError())
+        assert await other == b"ok"
+        with pytest.raises(UpstreamError):
+            await doomed
+        assert len(backend.heads) == 3
+
+
 RETRIES = {
     "GET": (lambda: get(), b"", True),
     "HEAD": (lambda: Outgoing("HEAD", "/", []), b"", True),
