@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.cookies import SimpleCookie
 from pathlib import Path
 
@@ -117,6 +117,8 @@ class Running:
     admin: int
     log: Path
     logins: list[str]
+    # Signed-in requests per CPU-second, as measured so far.
+    capacities: list[float] = field(default_factory=list)
 
     def requests(self, path: str) -> list[bytes]:
         """One for each login."""

@@ -7,11 +7,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from http.client import HTTPException
+from statistics import median
 
 from bench.proxies.lab import ORIGIN, BenchError, Lab, Proxy, Running, fetch
 from bench.proxies.load import bytes_per_idle_stream, requests_per_cpu_second
 from bench.proxies.paced import p99_seconds
 
+# As long as the edge keeps a login, so that it pays for checking each, as it would in a long run.
+SIGNED_IN_SECONDS = 5
 FIXED_RATE = 1000
 # The most that the paced client sends without becoming the delay itself.
 MAX_PACED_RATE = 5000
@@ -25,16 +28,15 @@ Figures = dict[str, float]
 class Scale:
     rounds: int = 3
     seconds: int = 3
-    # As long as the edge keeps a login, so that it pays for one check of each.
-    signed_in_seconds: int = 5
     streams: int = 5000
 
 
-QUICK = Scale(rounds=1, seconds=1, signed_in_seconds=1, streams=500)
+QUICK = Scale(rounds=1, seconds=1, streams=500)
 
 
 def _signed_in(lab: Lab, running: Running, scale: Scale) -> Figures:
-    rate = requests_per_cpu_second(lab, running, "/v1/small", lab.content.small, scale.signed_in_seconds)
+    rate = requests_per_cpu_second(lab, running, "/v1/small", lab.content.small, SIGNED_IN_SECONDS)
+    running.capacities.append(rate)
     return {"signed-in": rate, "memory": running.memory() / 2**20}
 
 
@@ -55,8 +57,7 @@ def _latency(lab: Lab, running: Running, scale: Scale) -> Figures:
 
 def _trace(lab: Lab, running: Running, scale: Scale) -> Figures:
     share = len(_fetch_gzip(running, "/v1/trace", lab.content.trace)) / len(lab.content.trace)
-    # The first second warms a login cache, so that the second shows the steady rate.
-    capacity = max(requests_per_cpu_second(lab, running, "/v1/small", lab.content.small, 1) for _ in range(2))
+    capacity = median(running.capacities or [_signed_in(lab, running, scale)["signed-in"]])
     rate = min(int(capacity / 2), MAX_PACED_RATE)
     alone, polled = (
         p99_seconds(lab, running, rate, scale.seconds, polled=polled) for polled in (False, True)
