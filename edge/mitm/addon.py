@@ -1,0 +1,189 @@
+"""The addon's hooks, in the order in which mitmproxy calls them."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import NamedTuple
+
+from mitmproxy import http
+from mitmproxy.addonmanager import Loader
+from mitmproxy.exceptions import OptionsError
+from mitmproxy.master import Master
+from mitmproxy.proxy.server_hooks import ServerConnectionHookData
+
+from edge.gate.admit import Gate, Refused, refuse, too_large
+from edge.gate.build import open_gate
+from edge.gate.messages import Admission, error_answer, new_request_id
+from edge.gate.printable import printable_path
+from edge.gate.recording import Recorder, Tap
+from edge.gate.reload import PolicyFile
+from edge.gate.settings import StartError
+from edge.mitm import flows, options
+from edge.mitm.passage import MAX_KEPT_BYTES, Passage
+from edge.pages.answers import Pages
+from edge.pages.settings import PageSettings
+from edge.policies import Verdict
+
+log = logging.getLogger(__name__)
+
+
+class _Opened(NamedTuple):
+    upstream: str
+    gate: Gate
+    pages: Pages
+
+
+class EdgeAddon:
+    name = "hwlab-edge"
+
+    def __init__(self, recorder: Recorder | None = None) -> None:
+        self._recorder = recorder
+        self._taps: dict[str, Tap] = {}
+        self._settings: PageSettings | None = None
+        self._opening: asyncio.Task[_Opened | None] | None = None
+        self._stack = AsyncExitStack()
+        self._files: list[PolicyFile] = []
+        self._passages: dict[str, Passage] = {}
+
+    def install(self, master: Master) -> None:
+        """Last in the chain, so that the gate judges a request as the other addons have left it."""
+        self._master = master
+        options.make_safe(master.options)
+        master.addons.add(self)
+        try:
+            self.configure({"mode"})
+        except OptionsError as error:
+            log.error("%s", error)
+
+    def load(self, loader: Loader) -> None:
+        options.add_options(loader)
+
+    def configure(self, updated: set[str]) -> None:
+        if (settings := options.read_settings(self._master.options)) != self._settings:
+            self._settings = settings
+            self._opening = asyncio.create_task(self._reopen(settings, self._opening))
+
+    async def running(self) -> None:
+        # An error that is logged by now stops mitmproxy with status 1.
+        await self._opened()
+        # From Python 3.12 on, mitmproxy has bound every interface before it loads a script.
+        proxy = self._master.addons.get("proxyserver")
+        bound = {address[0] for address in proxy.listen_addrs()}
+        if "0.0.0.0" in bound and self._master.options.listen_host != "0.0.0.0":
+            await proxy.servers.update([])
+            await proxy.setup_servers()
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        # A streamed request would be on its way before `request` is called.
+        flow.request.stream = False
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        # Flows that are read from a file, or that another addon killed, go nowhere.
+        if not flow.live:
+            return
+        given, request_id = flow.response, new_request_id()
+        message = "The gate could not judge this request, so it was not forwarded. The log has the cause."
+        flows.write_answer(flow, error_answer(500, "gate_failed", message, request_id), request_id)
+        flow.comment = "refuse gate_failed"
+        if (opened := await self._opened()) is None:
+            return
+        admission = await _admit(flow, opened.gate)
+        flows.mark(flow, admission)
+        if self._recorder:
+            self._taps[flow.id] = self._recorder(admission)
+            self._taps[flow.id].request_body(flow.request.raw_content or b"")
+        request = admission.request
+        log.info("%s %s: %s", printable_path(request.method), printable_path(request.target), flow.comment)
+        if admission.refusal:
+            flows.write_answer(flow, admission.refusal, admission.id)
+        elif given is not None:
+            # Such as map_local's: it stands in for the upstream or the bundle, under the policy.
+            flow.response = given
+        elif admission.decision.verdict is Verdict.LOCAL:
+            flows.write_answer(flow, opened.pages.answer(admission), admission.id)
+        elif admission.decision.verdict is Verdict.FORWARD:
+            flows.aim_at_upstream(flow, admission, opened.upstream)
+            self._passages[flow.id] = Passage(flow, admission, opened.gate)
+            flow.response = None
+
+    def server_connect(self, data: ServerConnectionHookData) -> None:
+        """Whatever was made of a request after it was judged, no other host is contacted."""
+        address = flows.address_of(self._settings.upstream) if self._settings else None
+        if address is None or data.server.address != address:
+            data.server.error = "hwlab-edge connects to its upstream alone"
+        else:
+            data.server.sni = address[0]
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        if (passage := self._passages.get(flow.id)) and flow.response:
+            passage.answer_began(flow.response)
+        if (tap := self._taps.get(flow.id)) and (response := flow.response):
+            tap.answer_head(response.status_code, response.reason, flows.read_headers(response))
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        if passage := self._passages.pop(flow.id, None):
+            passage.stop_waiting()
+        if tap := self._taps.pop(flow.id, None):
+            tap.answer_body(body := (flow.response and flow.response.raw_content) or b"")
+            clipped = flow.response and flow.response.stream and len(body) >= MAX_KEPT_BYTES
+            tap.end(not (flow.error or clipped))
+
+    error = response
+
+    async def done(self) -> None:
+        await self._opened()
+        await self._stack.aclose()
+
+    def reload(self) -> None:
+        """Read the policy files now, instead of within a second."""
+        for file in self._files:
+            file.reload_soon()
+
+    async def _opened(self) -> _Opened | None:
+        return await asyncio.shield(self._opening) if self._opening else None
+
+    async def _reopen(
+        self, settings: PageSettings, earlier: asyncio.Task[_Opened | None] | None
+    ) -> _Opened | None:
+        if earlier:
+            await asyncio.wait([earlier])
+        await self._stack.aclose()
+        try:
+            gate = await self._stack.enter_async_context(open_gate(settings))
+            opened = _Opened(settings.upstream, gate, Pages(settings, gate))
+        except StartError as error:
+            log.error("hwlab-edge forwards nothing: %s", error)
+            return None
+        self._files = [PolicyFile("policy", settings.policy, gate.policy, partial(self._enforce, opened))]
+        if settings.shadow_policy and (shadow := gate.shadow):
+
+            async def apply(file: PolicyFile) -> None:
+                shadow.policy = file.policy
+
+            self._files.append(PolicyFile("shadow policy", settings.shadow_policy, shadow.policy, apply))
+        for file in self._files:
+            self._stack.push_async_callback(file.close)
+        return opened
+
+    async def _enforce(self, opened: _Opened, file: PolicyFile) -> None:
+        opened.pages.reload_error = file.error
+        if opened.gate.policy is not file.policy:
+            opened.gate.policy = file.policy
+            for flow_id, passage in list(self._passages.items()):
+                if not await opened.gate.still_forwards(passage.admission) and flow_id in self._passages:
+                    passage.cut("the new policy refuses it")
+
+
+async def _admit(flow: http.HTTPFlow, gate: Gate) -> Admission:
+    request = flows.read_request(flow)
+    admission = await gate.admit(request)
+    route = admission.decision.route
+    try:
+        flows.check_head(request)
+        # The gate saw only what the head announced.
+        if route and not admission.refusal and len(flow.request.raw_content or b"") > route.max_body:
+            raise too_large(route)
+    except Refused as why:
+        refuse(admission, why)
+    return admission

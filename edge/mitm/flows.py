@@ -1,0 +1,113 @@
+"""Between mitmproxy's flows and the gate's messages."""
+
+from email.utils import formatdate
+from urllib.parse import urlsplit
+
+from mitmproxy import http
+from multidict import CIMultiDict
+
+from edge.gate.admit import Gate, Refused
+from edge.gate.messages import Admission, Answer, Request
+from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES, Headers
+from edge.policies import Verdict
+
+_MARKERS = {Verdict.FORWARD: "", Verdict.LOCAL: ":house:", Verdict.REFUSE: ":no_entry:"}
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def read_headers(message: http.Message) -> list[tuple[str, str]]:
+    return [(_text(name), _text(value)) for name, value in message.headers.fields]
+
+
+def _write_headers(headers: Headers) -> http.Headers:
+    return http.Headers((name.encode(), value.encode("utf-8", "surrogateescape")) for name, value in headers)
+
+
+def read_request(flow: http.HTTPFlow) -> Request:
+    request = flow.request
+    headers = CIMultiDict(read_headers(request))
+    if request.authority:
+        headers.setdefault("Host", request.authority)
+    # `request.method` is upper-cased, which is not what would be sent on.
+    method, target = _text(request.data.method), _text(request.data.path)
+    return Request(method, target, headers, flow.client_conn.peername[0], flow.client_conn.tls)
+
+
+def check_head(request: Request) -> None:
+    """Refuse what the server's parser refuses and mitmproxy's lets through."""
+    lines = [request.target, *(name + value for name, value in request.headers.items())]
+    sizes = [len(line) for line in lines]
+    if len(request.headers) > MAX_HEADER_COUNT or sum(sizes) > MAX_HEAD_BYTES or max(sizes) > MAX_LINE_BYTES:
+        raise Refused(431, "headers_too_large", "The request's head is too large.")
+    if (
+        any(mark in line for line in lines for mark in "\r\n\0")
+        or not request.method.isupper()
+        or ",".join(request.headers.getall("Transfer-Encoding", ["chunked"])).lower() != "chunked"
+    ):
+        raise Refused(400, "bad_request", "The request is not well-formed HTTP.")
+
+
+def write_answer(flow: http.HTTPFlow, answer: Answer, request_id: str) -> None:
+    headers = [*answer.headers, ("X-Request-Id", request_id), ("Date", formatdate(usegmt=True))]
+    if answer.status != 304:
+        headers.append(("Content-Length", str(len(answer.body))))
+    # Given a body, `make` would encode it a second time.
+    response = http.Response.make(answer.status)
+    response.headers = _write_headers(headers)
+    response.raw_content = b"" if flow.request.method == "HEAD" else answer.body
+    flow.response = response
+
+
+def aim_at_upstream(flow: http.HTTPFlow, admission: Admission, upstream: str) -> None:
+    """Leave in the request only what the gate lets go on, whichever host it named."""
+    request, target = flow.request, urlsplit(upstream)
+    headers = list(admission.headers)
+    if request.raw_content or "Content-Length" in request.headers or "Transfer-Encoding" in request.headers:
+        headers.append(("Content-Length", str(len(request.raw_content or b""))))
+    headers += _connection_line(request)
+    request.scheme = target.scheme
+    request.data.host, request.data.port = address_of(upstream)
+    if request.is_http2 or request.is_http3:
+        request.authority = target.netloc
+    else:
+        request.authority = ""
+        headers.insert(0, ("Host", target.netloc))
+    request.headers = _write_headers(headers)
+    request.trailers = None
+
+
+def address_of(upstream: str) -> tuple[str, int]:
+    target = urlsplit(upstream)
+    return target.hostname or "", target.port or {"http": 80, "https": 443}[target.scheme]
+
+
+def pass_answer(response: http.Response, admission: Admission, gate: Gate) -> None:
+    headers, present = gate.answered(admission, read_headers(response))
+    if "x-request-id" not in present:
+        headers.append(("X-Request-Id", admission.id))
+    headers += [("Transfer-Encoding", value) for value in response.headers.get_all("Transfer-Encoding")]
+    response.headers = _write_headers(headers + _connection_line(response))
+
+
+def _connection_line(message: http.Message) -> list[tuple[str, str]]:
+    """mitmproxy steers both of its connections by the one message, so `close` has to stay in it."""
+    return [("Connection", "close")] if "close" in message.headers.get("Connection", "").lower() else []
+
+
+def mark(flow: http.HTTPFlow, admission: Admission) -> None:
+    decision = admission.decision
+    route = decision.route.id if decision.route else None
+    flow.metadata["hwlab"] = {
+        "verdict": decision.verdict.value,
+        "route": route,
+        "code": decision.code,
+        "role": admission.caller.role if admission.caller else None,
+        "shadow": admission.shadow,
+        "requestId": admission.id,
+    }
+    words = [decision.verdict.value, decision.code, route and f"route={route}"]
+    flow.comment = " ".join(filter(None, words))
+    flow.marked = _MARKERS[decision.verdict] or flow.marked

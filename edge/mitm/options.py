@@ -1,0 +1,87 @@
+"""mitmproxy's options: those that the addon adds, and those that it cannot do without."""
+
+import logging
+from collections.abc import Sequence
+
+from mitmproxy.addonmanager import Loader
+from mitmproxy.exceptions import OptionsError
+from mitmproxy.options import Options
+from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
+from pydantic import ValidationError
+
+from edge.pages.settings import PageSettings
+
+log = logging.getLogger(__name__)
+
+PREFIX = "hwlab_"
+# The upstream is the target of the reverse mode.
+NAMES = tuple(name for name in PageSettings.model_fields if name != "upstream")
+
+# name: (the value, what any other would do)
+_REQUIRED: dict[str, tuple[object, str]] = {
+    "connection_strategy": ("lazy", "nothing is answered while the upstream is down"),
+    "keep_host_header": (True, "the gate cannot see which origin the client used"),
+    "stream_large_bodies": (None, "a large request goes on before it is judged"),
+    "ignore_hosts": ([], "a connection passes unread"),
+    "allow_hosts": ([], "a connection passes unread"),
+    "rawtcp": (False, "an upgraded connection passes unread"),
+    "validate_inbound_headers": (True, "one request can hide another"),
+}
+# mitmproxy's own defaults are every interface, and bodies of any size in memory.
+_DEFAULTS = {"listen_host": "127.0.0.1", "body_size_limit": "256m"}
+
+
+def add_options(loader: Loader) -> None:
+    for name in NAMES:
+        help_text = f"As --{name.replace('_', '-')} of hwlab-edge serve."
+        if name == "trusted_proxy":
+            loader.add_option(PREFIX + name, Sequence[str], [], help_text)
+        else:
+            loader.add_option(PREFIX + name, str, "", help_text)
+
+
+def as_options(settings: PageSettings) -> list[str]:
+    """The settings as values of `--set`."""
+    given = settings.model_dump(mode="json", include=set(NAMES), exclude_defaults=True)
+    return [
+        f"{PREFIX}{name}={item}"
+        for name, value in given.items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
+
+
+def make_safe(options: Options) -> None:
+    for name, (value, harm) in _REQUIRED.items():
+        if getattr(options, name) != value and options.has_changed(name):
+            log.warning("hwlab-edge resets the option %s, since with it %s", name, harm)
+    unset = {name: value for name, value in _DEFAULTS.items() if not getattr(options, name)}
+    options.update(**unset, **{name: value for name, (value, _) in _REQUIRED.items()})
+
+
+def read_settings(options: Options) -> PageSettings:
+    """Raises `OptionsError`, upon which mitmproxy takes a change back."""
+    for name, (value, harm) in _REQUIRED.items():
+        if getattr(options, name) != value:
+            raise OptionsError(f"hwlab-edge does not allow this value of {name}, since with it {harm}")
+    given = {name: value for name in NAMES if (value := getattr(options, PREFIX + name))}
+    try:
+        return PageSettings.model_validate(given | {"upstream": _upstream(options.mode)})
+    except ValidationError as error:
+        problems = [
+            "".join(f"{PREFIX}{name}: " for name in each["loc"][:1])
+            + each["msg"].removeprefix("Value error, ")
+            for each in error.errors()
+        ]
+        raise OptionsError("; ".join(problems)) from None
+
+
+def _upstream(specs: Sequence[str]) -> str:
+    """In any other mode, requests that are meant for other sites would reach the upstream."""
+    targets = {
+        (mode.scheme, mode.address) if isinstance(mode, ReverseMode) else None
+        for mode in map(ProxyMode.parse, specs)
+    }
+    match list(targets):
+        case [("http" | "https" as scheme, (str(host), port))]:
+            return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+    raise OptionsError("hwlab-edge stands in front of one backend: give --mode reverse:http://HOST:PORT")

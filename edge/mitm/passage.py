@@ -1,0 +1,66 @@
+"""A request that went on to the upstream: its silence is timed, and a stream is passed piece by piece."""
+
+import asyncio
+import logging
+
+from mitmproxy import ctx, http
+
+from edge.gate.admit import Gate
+from edge.gate.messages import Admission
+from edge.mitm.flows import pass_answer
+
+log = logging.getLogger(__name__)
+
+# Of a stream, the start is kept for mitmproxy to show and save.
+MAX_KEPT_BYTES = 1024 * 1024
+_STREAMS = ("text/event-stream", "application/x-ndjson")
+
+
+class Passage:
+    def __init__(self, flow: http.HTTPFlow, admission: Admission, gate: Gate) -> None:
+        self.admission = admission
+        self._flow = flow
+        self._gate = gate
+        self._timer: asyncio.TimerHandle | None = None
+        self._wait_again()
+
+    def answer_began(self, response: http.Response) -> None:
+        pass_answer(response, self.admission, self._gate)
+        if response.headers.get("Content-Type", "").lower().startswith(_STREAMS):
+            response.stream = self._pass_piece
+            self._wait_again()
+        else:
+            # It is read whole, so that it can be edited; mitmproxy tells nothing of its progress.
+            self.stop_waiting()
+
+    def _pass_piece(self, piece: bytes) -> bytes:
+        self._wait_again()
+        # With every piece, because the addons that save flows hear of the end before this one.
+        if (response := self._flow.response) and len(kept := response.raw_content or b"") < MAX_KEPT_BYTES:
+            response.raw_content = kept + piece[: MAX_KEPT_BYTES - len(kept)]
+        return piece
+
+    def stop_waiting(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _wait_again(self) -> None:
+        self.stop_waiting()
+        route = self.admission.decision.route
+        if route and route.idle_timeout is not None:
+            self._timer = asyncio.get_running_loop().call_later(route.idle_timeout, self._time_out)
+
+    def _time_out(self) -> None:
+        if self._flow.intercepted:
+            self._wait_again()
+        else:
+            self.cut("the upstream stayed silent for longer than the route's idle_timeout")
+
+    def cut(self, why: str) -> None:
+        """`flow.kill()` would take effect at the flow's next hook, which a stream may never reach."""
+        flow = self._flow
+        handler = ctx.master.addons.get("proxyserver").connections.get(flow.client_conn.id)
+        if handler and flow.client_conn in handler.transports:
+            log.warning("cut %s: %s", self.admission.id, why)
+            flow.comment += f"; cut: {why}"
+            handler.close_connection(flow.client_conn)
