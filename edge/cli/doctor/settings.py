@@ -1,0 +1,20 @@
+"""Where the doctor looks, and with which credentials."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from edge.gate.settings import Origin, RoutePath
+
+
+class DoctorSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    public_origin: Origin | None = None
+    url: Origin | None = None
+    upstream: Origin | None = None
+    session_path: RoutePath = "/auth/session"
+    key_path: RoutePath = "/auth/session"
+    protected_path: RoutePath = "/v1"
+    # Longer than the edge waits for a login check, so that its 503 arrives.
+    timeout: float = Field(default=8, gt=0, le=600)
+    api_key: str | None = Field(default=None, repr=False)
+    cookie: str | None = Field(default=None, repr=False)
