@@ -100,6 +100,7 @@ class Diff:
             return dict.fromkeys((None, other_role(named), *named), effect)
         key = (before.code, before.route and before.route.id, after.code, after.route and after.route.id)
         if (known := self._effects.get(key)) is None:
+            self._budget.spend(10 * (2 + len(named_roles(before, after))))
             known = self._effects[key] = effects(before, after)
         return known
 

@@ -72,8 +72,11 @@ def _denials(place: Place, method: str) -> list[Route]:
 
 
 def _runner_up(route: Route, place: Place, method: str) -> Route | None:
-    """The route that would win here without `route`, unless that leaves a tie."""
-    best, unbeaten = contest((other for other in place.routes if other is not route), method)
+    """The route that would give an answer of the same kind without `route`, unless that leaves a tie."""
+    others = (other for other in place.routes if other is not route)
+    if route.access is Access.DENY:
+        return next((other for other in others if other.access is Access.DENY and other.covers(method)), None)
+    best, unbeaten = contest(others, method)
     return None if unbeaten else best
 
 

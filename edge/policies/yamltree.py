@@ -32,10 +32,12 @@ _WORDS: dict[str, object] = {
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
 # Characters that YAML forbids, and three that libyaml takes for line ends though a reviewer sees none.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_TOO_DEEP = "nesting is deeper than the limit of {} levels"
+_WIDE_SPACE = "this is a full-width or no-break space; type an ASCII space"
 _SLIPS = {
     r"^ *(\t)[ \t]*[^\s#]": "this line is indented with a tab; YAML needs spaces",
     r"^[ -]*[\w<]+ ?(：)": "this is a full-width colon (：); type an ASCII colon and a space",
-    r"^[ -]*(?:\w+:)?([\u3000\xa0])": "this is a full-width or no-break space; type an ASCII space",
+    r"^[ -]*(?:\w+:)?([\u3000\xa0])": _WIDE_SPACE,
     r"^[ -]*[a-z_]+(:)[^\s/]": "a colon needs a space after it",
     r"^[^#{\n]*\{[^#\n]{0,200}?: (/[^\s,{\"']{0,200}\{)": "inside {...}, a path with braces needs quotes",
 }
@@ -103,6 +105,8 @@ def read_yaml(text: str, name: str, bounds: Bounds = POLICY_BOUNDS) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and can reach its own limit first
+            raise PolicyError([Problem(name, line, column, _TOO_DEEP.format(bounds.depth))]) from None
         context = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
         syntax = Problem(name, line, column, f"not valid YAML: {error.problem}{context}")
         slips = _slips(text, name)
@@ -155,7 +159,7 @@ class _Builder:
 
     def _check_depth(self, node: Node, depth: int) -> None:
         if depth > self._bounds.depth:
-            raise self._fatal(node, f"nesting is deeper than the limit of {self._bounds.depth} levels")
+            raise self._fatal(node, _TOO_DEEP.format(self._bounds.depth))
 
     def _node(self, event: Any, depth: int) -> Node:
         node = Node(event.start_mark.line + 1, event.start_mark.column + 1)
@@ -201,7 +205,9 @@ class _Builder:
                 self._document.complain(
                     key, "a key must be text; put quotes around a value that starts with {"
                 )
-            elif (name := str(key.data)) in node.keys:
+            elif (name := str(key.data)).startswith(("\u3000", "\xa0")):
+                self._document.complain(key, _WIDE_SPACE)
+            elif name in node.keys:
                 first = node.keys[name].line
                 self._document.complain(key, f"duplicate key {quoted(name)}, first on line {first}; keep one")
             else:

@@ -1,0 +1,139 @@
+"""The language again, by brute force over a small world. It shares no code with the real one."""
+
+from functools import cache
+from itertools import product
+
+from hypothesis import strategies as st
+
+LITERALS = ("a", "b", "help")
+METHODS = ("GET", "HEAD", "POST", "DELETE", "PUT")  # no route names PUT
+ROLES = (None, "user", "admin", "ops", "")  # no route names ""
+DEPTH = 3
+
+
+def paths(segments, depth):
+    return [path for length in range(depth + 1) for path in product(segments, repeat=length)]
+
+
+# One level past the longest pattern tells {r...} apart from the rest.
+PATHS = paths((*LITERALS, "z"), DEPTH) + [(*path, "z") for path in product((*LITERALS, "z"), repeat=DEPTH)]
+PATHS += [("health",), ("health", "live"), ("health", "z")]
+RESPELT = [
+    path
+    for path in paths(("a", "A", "b", "B", "HELP", "z"), DEPTH)
+    if "/".join(path).lower() != "/".join(path)
+]
+
+
+def matches(pattern, path):
+    parts = [part for part in pattern.split("/") if part]
+    if parts and parts[-1] == "{r...}":
+        parts, path = parts[:-1], path[: len(parts) - 1]
+    return len(parts) == len(path) and all(
+        part in ("{p}", seen) for part, seen in zip(parts, path, strict=True)
+    )
+
+
+@cache
+def language(pattern):
+    return frozenset(path for path in PATHS if matches(pattern, path))
+
+
+def winner(routes, method, path):
+    """A route, None, or "tie"."""
+    if path in (("help",), ("health",), ("health", "live")):
+        return None
+    names = {method, "GET"} if method == "HEAD" else {method}
+    found = [r for r in routes if names & set(r.get("methods", names)) and matches(r["path"], path)]
+    best = [r for r in found if r["access"] == "deny"] or [
+        r
+        for r in found
+        if all(r is other or language(r["path"]) < language(other["path"]) for other in found)
+    ]
+    return best[0] if best else "tie" if found else None
+
+
+def has_tie(routes):
+    return any(winner(routes, method, path) == "tie" for path in PATHS for method in METHODS)
+
+
+def limits(route):
+    rate = route.get("rate_limit")
+    return route.get("max_body", "1MiB"), rate, rate and route["access"], route.get("compress", False)
+
+
+def _rule(route):
+    return route and (
+        route["access"] == "deny" or (route["access"], set(route.get("roles", ())), limits(route))
+    )
+
+
+def answers(routes, method, path):
+    """For each role: a status, "local", or the limits under which it is forwarded."""
+    route = winner(routes, method, path)
+    if _rule(route) != _rule(winner(routes, method, tuple(map(str.lower, path)))):
+        return [400] * len(ROLES)
+    if route is None:
+        return [_unlisted(routes, method, path)] * len(ROLES)
+    if route["access"] != "authenticated":
+        return ["denied" if route["access"] == "deny" else limits(route)] * len(ROLES)
+    return [401 if r is None else limits(route) if r in route.get("roles", [r]) else 403 for r in ROLES]
+
+
+def _unlisted(routes, method, path):
+    firsts = {route["path"].split("/")[1] for route in routes}
+    own = path in (("help",), ("health",), ("health", "live"))
+    if own or not path or not firsts & {path[0], "{p}", "{r...}"}:
+        return "local" if method in ("GET", "HEAD") else 405
+    others = [winner(routes, other, path) for other in METHODS]
+    return 405 if any(other and other["access"] != "deny" for other in others) else 404
+
+
+def kind(before, after):
+    def more(one, other):
+        if not isinstance(one, tuple) or not isinstance(other, tuple):
+            return isinstance(one, tuple)
+        rates = ["1000/minute", "2000/minute", None]
+        return one[0] > other[0] or rates.index(one[1]) > rates.index(other[1])
+
+    return "widened" if more(after, before) else "narrowed" if more(before, after) else "changed"
+
+
+@st.composite
+def any_route(draw):
+    parts = draw(st.lists(st.sampled_from(("a", "a", "b", "help", "{p}", "{p}")), max_size=DEPTH))
+    route = {"path": "/" + "/".join(parts + ["{r...}"] * draw(st.booleans()))}
+    route["access"] = draw(st.sampled_from(("authenticated", "authenticated", "public", "deny")))
+    if route["access"] != "deny" or draw(st.booleans()):
+        route["methods"] = sorted(
+            draw(st.sets(st.sampled_from(("GET", *METHODS[:4])), min_size=1, max_size=2))
+        )
+    if route["access"] == "authenticated" and draw(st.booleans()):
+        route["roles"] = sorted(draw(st.sets(st.sampled_from(ROLES[1:4]), min_size=1)))
+    extras = ({}, {}, {"max_body": "2MiB"}, {"rate_limit": "1000/minute"}, {"rate_limit": "2000/minute"})
+    return route | draw(st.sampled_from((*extras, {"compress": True})))
+
+
+def _without_ties(routes):
+    kept = []
+    for route in routes:
+        if not has_tie([*kept, route]):
+            kept.append(dict(route))
+    return kept
+
+
+any_routes = st.lists(any_route(), min_size=1, max_size=6)
+sound_routes = any_routes.map(_without_ties)
+
+
+@st.composite
+def two_policies(draw):
+    """Usually an edit of the first: some routes dropped, some added, some with a new rule."""
+    old = draw(sound_routes)
+    new = []
+    for route in old:
+        fate = draw(st.sampled_from(("keep", "keep", "edit", "drop")))
+        if fate != "drop":
+            new.append(route if fate == "keep" else draw(any_route()) | {"path": route["path"]})
+    new += draw(st.lists(any_route(), min_size=0 if new else 1, max_size=2))
+    return old, _without_ties(draw(st.permutations(new)))

@@ -1,0 +1,135 @@
+"""The automaton, the diff and the warnings against an independent oracle, on random policies."""
+
+from itertools import product
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.policies import PolicyError, behaviour, decide, match
+from edge.policies.diff import compare
+from edge.policies.lint import lint
+from edge.policies.routes import UNNAMED_METHOD
+from tests.policies import oracle
+from tests.policies.oracle import METHODS, PATHS, RESPELT, ROLES
+from tests.policies.written import policy_of
+
+
+def target(path):
+    return "/" + "/".join(path)
+
+
+def plainly(decision):
+    """A decision in the oracle's terms."""
+    if limits := decision.limits:
+        rate = limits.rate_limit and str(limits.rate_limit)
+        return limits.in_words()["max_body"], rate, rate and decision.route.access, limits.compress
+    return "denied" if decision.code == "route_denied" else decision.status or "local"
+
+
+def within(scope, method, path):
+    takes = method in scope.methods or (UNNAMED_METHOD in scope.methods and method not in scope.other_methods)
+    return (
+        takes
+        and scope.region.pattern.matches(path)
+        and not any(p.matches(path) for p in scope.region.excepted)
+    )
+
+
+@settings(max_examples=300)
+@given(oracle.any_routes)
+def test_a_policy_loads_exactly_when_no_request_ties(routes):
+    try:
+        policy_of(*routes)
+    except PolicyError as error:
+        assert oracle.has_tie(routes)
+        for problem in error.problems:
+            method, path = problem.message.split()[:2]
+            shown = tuple(
+                part if part in (*oracle.LITERALS, "health", "live") else "z"
+                for part in path.split("/")
+                if part
+            )
+            assert oracle.winner(routes, method, shown) == "tie"
+    else:
+        assert not oracle.has_tie(routes)
+
+
+@settings(max_examples=60)
+@given(oracle.sound_routes)
+def test_every_request_gets_the_oracles_answer(routes):
+    policy = policy_of(*routes)
+    for method, path in product(METHODS, PATHS + RESPELT):
+        found = match(policy, method, target(path))
+        answers = [plainly(decide(found, role)) for role in ROLES]
+        assert answers == oracle.answers(routes, method, path), (method, path)
+        assert found.needs_caller == (len(set(answers)) > 1)
+
+
+@settings(max_examples=60)
+@given(oracle.two_policies())
+def test_the_diff_misses_nothing_and_invents_nothing(policies):
+    old, new = policies
+    diff = compare(policy_of(*old), policy_of(*new))
+    seen = set()
+    for method, path in product(METHODS, PATHS + RESPELT):
+        answers = zip(
+            ROLES, oracle.answers(old, method, path), oracle.answers(new, method, path), strict=True
+        )
+        here = set()
+        for role, before, after in answers:
+            change = diff.find(method, target(path), role)
+            assert (change is not None) == (before != after), (method, path, role)
+            if change and 400 in (before, after):
+                assert change in diff.spellings
+            elif change:
+                assert change in diff.changes
+                assert change.kind == oracle.kind(before, after)
+                assert any(within(scope, method, path) for scope in change.scopes), change.summary
+            here.add(change)
+        seen |= here
+        if target(path).lower() == target(path):
+            # The words are exact too: a scope holds no request that its change leaves alone.
+            for change in set(diff.changes) - here:
+                assert not any(within(s, method, path) for s in change.scopes if not s.region.partly)
+    assert seen >= set(diff.changes)
+    assert diff.changes or not diff.spellings
+    for change in diff.changes + diff.spellings:
+        method, path, role = change.example
+        before, after = (decide(match(policy, method, path), role) for policy in (diff.old, diff.new))
+        assert (before, after) == (change.before, change.after)
+        assert behaviour(before) != behaviour(after)
+        assert diff.find(method, path, role) is change
+        assert change.causes or change in diff.spellings
+
+
+@settings(max_examples=60)
+@given(oracle.two_policies())
+def test_an_allow_header_never_changes_without_a_reported_change_on_that_path(policies):
+    diff = compare(*(policy_of(*routes) for routes in policies))
+    for path in map(target, PATHS):
+        if match(diff.old, "PUT", path).decision.allow != match(diff.new, "PUT", path).decision.allow:
+            assert any(diff.find(method, path, role) for method in METHODS for role in ROLES)
+
+
+@settings(max_examples=60)
+@given(oracle.sound_routes, st.randoms(use_true_random=False))
+def test_reordering_renaming_and_splitting_by_method_show_nothing(routes, random):
+    split = []
+    for route in routes:
+        methods = route.get("methods", [])
+        apart = len(methods) > 1 and methods != ["GET", "HEAD"]
+        split += [route | {"methods": [method]} for method in methods] if apart else [route]
+    random.shuffle(split)
+    renamed = (r | {"id": f"new{n}", "path": r["path"].replace("{p}", "{q}")} for n, r in enumerate(split))
+    diff = compare(policy_of(*routes), policy_of(*renamed))
+    assert diff.changes + diff.spellings == []
+
+
+@settings(max_examples=100)
+@given(oracle.sound_routes)
+def test_a_route_that_is_called_useless_can_go_without_changing_what_is_forwarded(routes):
+    for code, problem in lint(policy_of(*routes)):
+        rest = [route for line, route in enumerate(routes, 4) if line != problem.line]
+        if code in ("never-wins", "redundant") and rest:
+            changes = compare(policy_of(*routes), policy_of(*rest)).changes
+            assert not [change for change in changes if change.before.route or change.after.route]

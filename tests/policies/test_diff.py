@@ -1,0 +1,134 @@
+import pytest
+
+from edge.policies import diff as diff_module
+from edge.policies.diff import TooComplex, compare, diff_policies
+from tests.policies.written import policy_of, route
+
+READ = route("GET /v1/{rest...}")
+
+
+def said(old, new):
+    return [f"{change.kind}: {change.summary}" for change in diff_policies(policy_of(*old), policy_of(*new))]
+
+
+STORIES = {
+    "opened": (
+        [route("POST /pods/{pod}")],
+        [route("POST /pods/{pod}", "public")],
+        ["widened: anyone can now POST /pods/{pod}; before, signed-in users"],
+    ),
+    "a role added": (
+        [route("GET /a", roles=["admin"])],
+        [route("GET /a", roles=["admin", "ops"])],
+        ["widened: role ops can now GET /a; before, role admin"],
+    ),
+    "a guard removed": (
+        [READ, route("GET /v1/admin/{rest...}", roles=["admin"])],
+        [READ],
+        ["widened: signed-in users can now GET /v1/admin/{rest...}; before, role admin"],
+    ),
+    "a public route removed": (
+        [READ, route("GET /v1/status", "public")],
+        [READ],
+        ["narrowed: anonymous callers can no longer GET /v1/status; now, signed-in users"],
+    ),
+    "HEAD alone": (
+        [READ],
+        [READ, route("HEAD /v1/a", "public")],
+        ["widened: anyone can now HEAD /v1/a; before, signed-in users"],
+    ),
+    "a public route denied": (
+        [route("GET /v1/{rest...}", "public")],
+        [route("GET /v1/{rest...}", "public"), route("GET /v1/a", "deny")],
+        [
+            "narrowed: nobody can now GET /v1/a; now, denied",
+            "changed: any method but GET on /v1/a: still refused, now with 404 route_not_found; "
+            "before, 405 method_not_allowed",
+        ],
+    ),
+    "split by path": ([READ], [route("GET /v1"), route("GET /v1/{a}/{rest...}"), route("GET /v1/b")], []),
+    "a change behind a deny": (
+        [route("/a", "deny"), route("GET /a")],
+        [route("/a", "deny", max_body="1B"), route("GET /a", "public")],
+        [],
+    ),
+    "the same limits in other units": (
+        [route("GET /a", max_body="1MiB", idle_timeout="2m")],
+        [route("GET /a", max_body="1024KiB", idle_timeout="120s", description="New words.")],
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "want"), STORIES.values(), ids=STORIES)
+def test_a_change_is_told_as_a_person_would(old, new, want):
+    assert said(old, new) == want
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new", "kind"),
+    [
+        ("max_body", "1MB", "1MiB", "widened"),
+        ("idle_timeout", "1h", "none", "widened"),
+        ("idle_timeout", "none", "1h", "narrowed"),
+        ("rate_limit", "9/minute", "none", "widened"),
+        ("rate_limit", "9/minute", "9/hour", "narrowed"),
+        ("rate_limit", "60/minute", "1/second", "narrowed"),
+        ("rate_limit", "59/minute", "1/second", "widened"),
+        ("rate_limit", "1/second", "2/minute", "widened"),  # two in one second now pass
+        ("compress", False, True, "changed"),
+    ],
+)
+def test_limits(key, old, new, kind):
+    [change] = said([route("GET /a", **{key: old})], [route("GET /a", **{key: new})])
+    assert change.startswith(f"{kind}: {key} goes from")
+
+
+def test_one_limit_raised_is_a_widening_though_another_is_lowered():
+    [change] = said([route("GET /a")], [route("GET /a", max_body="1B", idle_timeout="none")])
+    assert (
+        change == "widened: max_body goes from 1MiB to 1B and idle_timeout goes from 120s to none for GET /a"
+    )
+
+
+def test_a_changed_default_is_one_change_that_points_at_its_line():
+    routes = [route(f"GET /a{number}") for number in range(50)]
+    [change] = diff_policies(policy_of(*routes, max_body="1MiB"), policy_of(*routes, max_body="2MiB"))
+    assert change.summary.endswith("GET /a0 and 49 more")
+    assert len(change.causes) == 100 and all(cause.lines[0] == 2 for cause in change.causes)
+
+
+def test_the_bundle_loses_the_addresses_below_a_new_first_segment():
+    assert "changed: the bundle loses GET /settings/{rest...}; now 404 or 405 (no route)" in said(
+        [READ], [READ, route("POST /settings/save")]
+    )
+
+
+def test_respelling_a_literal_is_a_real_change():
+    changes = said([route("GET /v1/Pods", "public")], [route("GET /v1/pods", "public")])
+    assert changes[0] == "widened: anyone can now GET /v1/pods; before, refused for its letter case"
+    assert changes[1].startswith("narrowed: nobody can now GET /v1/Pods")
+
+
+def test_other_spellings_are_listed_apart():
+    diff = compare(policy_of(READ, route("GET /v1/status", "public")), policy_of(READ))
+    [spelling] = diff.spellings
+    assert (str(spelling.before), spelling.kind) == ("400 ambiguous_path", "changed")
+    assert diff.find("GET", "/v1/sTaTus", "user") is spelling
+    assert diff.find("GET", "/v1/%73tatus/?a", None) is diff.changes[0]
+    assert diff.find("GET", "/v1/../status", None) is None
+
+
+def test_a_route_named_like_the_fresh_segment_hides_nothing():
+    old = [READ, route("GET /v1/x", "public"), route("GET /v1/X1", "public")]
+    [change] = diff_policies(policy_of(*old), policy_of(*old, route("GET /v1/{a}", "public")))
+    assert change.example.path == "/v1/x2"
+
+
+def test_the_budget_stops_two_policies_that_each_load(monkeypatch):
+    monkeypatch.setattr(diff_module, "MAX_STEPS", 50_000)
+    rows = policy_of(*(route(f"GET /a{number}/{{b}}") for number in range(100)))
+    columns = policy_of(*(route(f"GET /{{a}}/b{number}") for number in range(100)))
+    assert diff_policies(rows, rows) == []
+    with pytest.raises(TooComplex, match="more than 50,000 steps"):
+        diff_policies(rows, columns)

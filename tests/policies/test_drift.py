@@ -1,0 +1,76 @@
+import json
+
+import pytest
+import yaml
+
+from edge.policies import PolicyError
+from edge.policies.drift import drift
+from edge.policies.openapi import Operation, read_operations
+from tests.policies.written import policy_of, route
+
+GET = {"get": {}, "parameters": [], "summary": "Not a method."}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_document(document, dump=json.dumps, encoding="utf-8", **more):
+        (path := tmp_path / "openapi").write_text(dump(document), encoding)
+        return [str(operation) for operation in read_operations(path, **more)]
+
+    return read_document
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"paths": {"/v1/a": GET, "x-note": 1, "/empty": None}},
+        {"servers": [{"url": "https://lab.test/v1/"}], "paths": {"/a": GET}},
+        {"servers": [{"url": "/{v}", "variables": {"v": {"default": "v1"}}}], "paths": {"/a": GET}},
+        {"servers": [{"url": "/v0"}], "paths": {"/a": {"get": {"servers": [{"url": "/v1"}]}}}},
+        {"swagger": "2.0", "basePath": "/v1", "paths": {"/a": GET}},
+        {"paths": {"/v1/a": {"$ref": "#/components/a~1b"}}, "components": {"a/b": GET}},
+    ],
+)
+def test_operations_are_read(read, document, dump, encoding):
+    assert read(document, dump, encoding) == ["GET /v1/a"]
+
+
+def test_the_base_path_can_be_replaced(read):
+    assert read({"basePath": "/internal", "paths": {"/a": GET}}, base_path="/") == ["GET /a"]
+
+
+@pytest.mark.parametrize(
+    ("text", "want"),
+    [
+        ("version: 1", "not an OpenAPI document"),
+        ('{"paths": {}}', "no operations"),
+        ('{"paths": {"/a": 1}}', "mapping of methods"),
+        ('{"paths": {"/a": {"$ref": "other.yaml#/a"}}}', "bundle the document"),
+        ('{"paths": {"/a": {"$ref": "#/paths/~1a"}}}', "in a circle"),
+        ('{"paths":\n', "2:1: not valid JSON"),
+        pytest.param('{"a":' * 100_000, "nested too deeply", id="deep"),
+    ],
+)
+def test_a_document_that_cannot_be_used_is_refused(read, text, want):
+    with pytest.raises(PolicyError, match=want):
+        read(text, str)
+
+
+def test_each_operation_and_route_is_sorted():
+    policy = policy_of(
+        route("GET /pods/{pod}"),
+        route("GET /pods/special", "public"),
+        route("POST /pods/x/jobs"),
+        route("/pods/{pod}/leases", "deny"),
+        route("/never", "deny"),
+        route("DELETE /pods/{pod}"),
+        route("GET /files/{name}"),
+    )
+    listed = "GET /pods/{id}", "POST /pods/{id}/jobs", "POST /pods/{id}/leases", "GET /health", "GET /docs"
+    found = drift(policy, [Operation(*text.split()) for text in (*listed, "GET /files/{name}.{type}")])
+    assert [str(outcome.operation) for outcome in found.unrouted] == ["POST /pods/{id}/jobs", "GET /docs"]
+    assert [str(outcome.operation) for outcome in found.withheld] == ["POST /pods/{id}/leases", "GET /health"]
+    assert [unused.id for unused in found.unused] == ["r5"]
+    assert len(found.forwarded) == 2

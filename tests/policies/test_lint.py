@@ -1,0 +1,38 @@
+import pytest
+
+from edge.policies.lint import lint
+from tests.policies.written import policy_of, route
+
+ADMIN = route("GET /admin/{rest...}", roles=["admin", "ops"])
+
+# The warnings on the last route; the others have none.
+CASES = {
+    "behind a deny": ([route("/a/{rest...}", "deny"), route("GET /a/b")], ["never-wins"]),
+    "an own page": ([route("GET /health", "public")], ["never-wins"]),
+    "covered by narrower routes": (
+        [route("GET /a", "public"), route("GET /a/{b}/{rest...}", "public"), route("GET /a/{rest...}")],
+        ["never-wins"],
+    ),
+    "partly behind a deny": ([route("GET /a", "deny"), route("GET,POST /a")], []),
+    "the same rule as its parent": ([route("GET /a/{rest...}"), route("GET /a/b")], ["redundant"]),
+    "a deny inside a deny": ([route("/a/{rest...}", "deny"), route("GET /a/b", "deny")], ["redundant"]),
+    "a deny of something unlisted": ([route("/a", "deny")], []),
+    "another limit": ([route("GET /a/{rest...}"), route("GET /a/b", compress=True)], []),
+    "another method": ([route("GET /a/{rest...}"), route("GET,POST /a/b")], []),
+    "it settles a tie": ([route("GET /a/{b}"), route("GET /{a}/b"), route("GET /a/b")], []),
+    "roles left out": ([ADMIN, route("GET /admin/a")], ["loosens-roles"]),
+    "public among admins": ([ADMIN, route("GET /admin/a", "public")], ["loosens-roles"]),
+    "another role": ([ADMIN, route("GET /admin/a", roles=["user"])], ["loosens-roles"]),
+    "a write among admins' reads": ([ADMIN, route("DELETE /admin/a")], ["loosens-roles"]),
+    "a read among admins' writes": ([route("POST /a/{rest...}", roles=["admin"]), route("GET /a/b")], []),
+    "fewer roles": ([ADMIN, route("GET /admin/a", roles=["admin"])], []),
+    "a public write": ([route("GET,PUT /a", "public")], ["unlimited-public-write"]),
+    "a public write with a rate": ([route("PUT /a", "public", rate_limit="1/second")], []),
+    "a public read": ([route("GET,OPTIONS /a", "public")], []),
+}
+
+
+@pytest.mark.parametrize(("routes", "codes"), CASES.values(), ids=CASES)
+def test_warnings(routes, codes):
+    found = [(code, problem.line) for code, problem in lint(policy_of(*routes))]
+    assert found == [(code, 3 + len(routes)) for code in codes]
