@@ -1,0 +1,42 @@
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: hwlab-cloud-web
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: hwlab-cloud-web
+  policyTypes: [Ingress, Egress]
+  ingress:
+    # Whoever reaches this port from a trusted address names the client, so only the tunnel may.
+    - from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: hwlab-cloud-web-frpc
+      ports:
+        - port: 8080
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: monitoring
+      ports:
+        - port: 9090
+  egress:
+    - to:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: hwlab-cloud-api
+      ports:
+        - port: 6667
+    - to:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: kube-system
+          podSelector:
+            matchLabels:
+              k8s-app: kube-dns
+      ports:
+        - port: 53
+          protocol: UDP
+        - port: 53
+          protocol: TCP

@@ -1,0 +1,119 @@
+# Apart from the edge, so that rolling the edge cuts no tunnel and the edge needs no way out of the cluster.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hwlab-cloud-web-frpc
+  labels:
+    app.kubernetes.io/name: hwlab-cloud-web-frpc
+spec:
+  replicas: 2
+  # frpc has no readiness of its own; this gives a new pod time to join before an old one goes.
+  minReadySeconds: 10
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hwlab-cloud-web-frpc
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: hwlab-cloud-web-frpc
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: hwlab-cloud-web-frpc
+      containers:
+        - name: frpc
+          image: ghcr.io/fatedier/frpc:v0.70.1
+          args: [-c, /etc/frp/frpc.toml]
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: FRP_GROUP_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: hwlab-cloud-web-frp
+                  key: group-key
+          resources:
+            requests:
+              cpu: 100m
+              memory: 64Mi
+            limits:
+              memory: 512Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: config
+              mountPath: /etc/frp
+              readOnly: true
+            - name: token
+              mountPath: /run/secrets/frp
+              readOnly: true
+      volumes:
+        - name: config
+          configMap:
+            name: hwlab-cloud-web-frpc
+        - name: token
+          secret:
+            secretName: hwlab-cloud-web-frp
+            items:
+              - key: token
+                path: token
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: hwlab-cloud-web-frpc
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hwlab-cloud-web-frpc
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: hwlab-cloud-web-frpc
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: hwlab-cloud-web-frpc
+  policyTypes: [Ingress, Egress]
+  egress:
+    - to:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: hwlab-cloud-web
+      ports:
+        - port: 8080
+    # The frp server. Add an ipBlock once its address is known.
+    - ports:
+        - port: 7000
+    - to:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: kube-system
+          podSelector:
+            matchLabels:
+              k8s-app: kube-dns
+      ports:
+        - port: 53
+          protocol: UDP
+        - port: 53
+          protocol: TCP

@@ -1,0 +1,39 @@
+"""The manifests as kustomize builds them."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[2]
+OVERLAY = ROOT / "k8s/overlays/hwlab-v02"
+EDGE_NAME, FRPC_NAME = "hwlab-cloud-web", "hwlab-cloud-web-frpc"
+
+
+@cache
+def build(folder=OVERLAY):
+    """Each object by its kind and name."""
+    text = subprocess.run(["kustomize", "build", folder], capture_output=True, check=True).stdout
+    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text)}
+
+
+def pod(name):
+    return build()["Deployment", name]["spec"]["template"]
+
+
+def container(name):
+    (only,) = pod(name)["spec"]["containers"]
+    return only
+
+
+def container_port(name):
+    return next(port["containerPort"] for port in container(EDGE_NAME)["ports"] if port["name"] == name)
+
+
+def environment():
+    """What the ConfigMaps put in the edge's environment."""
+    names = [
+        each["configMapRef"]["name"] for each in container(EDGE_NAME)["envFrom"] if "configMapRef" in each
+    ]
+    return {key: value for name in names for key, value in build()["ConfigMap", name]["data"].items()}

@@ -1,0 +1,127 @@
+"""The manifests against a real API server, and against each other."""
+
+import secrets
+import shutil
+import subprocess
+import tomllib
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from edge.policies import SHIPPED_POLICY
+from edge.server import Settings
+from tests.k8s.manifests import EDGE_NAME, FRPC_NAME, OVERLAY, ROOT, build, container, environment, pod
+from tests.rig import free_port, wait_for
+
+pytestmark = pytest.mark.system
+
+POLICY_MAP = "ConfigMap", "hwlab-cloud-web-policy"
+
+
+@pytest.fixture(scope="module")
+def kubectl(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    token, port = secrets.token_hex(), free_port()
+    store, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
+    (folder / "kubeconfig").touch()
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    (folder / "accounts.key").write_bytes(key)
+    etcd = f"""etcd --data-dir=etcd --unsafe-no-fsync --listen-client-urls={store}
+        --advertise-client-urls={store} --listen-peer-urls={peer}"""
+    apiserver = f"""kube-apiserver --etcd-servers={store} --secure-port={port} --cert-dir=certs
+        --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
+        --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=10.96.0.0/24
+        --service-account-issuer=https://127.0.0.1:{port} --service-account-key-file=accounts.key
+        --service-account-signing-key-file=accounts.key"""
+    client = f"""kubectl --kubeconfig=kubeconfig --cache-dir=cache --server=https://127.0.0.1:{port}
+        --token={token} --certificate-authority=certs/apiserver.crt --warnings-as-errors"""
+
+    def run(*arguments, stdin=None):
+        command = [*client.split(), *arguments]
+        return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, text=True)
+
+    with ExitStack() as stack:
+        log = stack.enter_context((folder / "log").open("wb"))
+        for command in (etcd, apiserver):
+            process = stack.enter_context(
+                subprocess.Popen(command.split(), cwd=folder, stdout=log, stderr=log)
+            )
+            stack.callback(process.kill)
+        wait_for(lambda: run("get", "--raw=/readyz").returncode == 0, 120)
+        for namespace in ("hwlab-v02", "base"):
+            labels = [f"pod-security.kubernetes.io/{mode}=restricted" for mode in ("enforce", "warn")]
+            assert run("create", "namespace", namespace).returncode == 0
+            assert run("label", "namespace", namespace, *labels).returncode == 0
+        yield run
+
+
+@pytest.mark.parametrize("folder,namespace", [(OVERLAY, "hwlab-v02"), (ROOT / "k8s/base", "base")])
+def test_the_api_server_takes_them_with_no_warning(kubectl, folder, namespace):
+    done = kubectl("apply", "-n", namespace, "-k", folder)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert len(done.stdout.splitlines()) == len(build(folder))
+
+
+def test_a_pod_that_breaks_pod_security_would_be_noticed(kubectl):
+    text = yaml.dump(build()["Deployment", EDGE_NAME]).replace("runAsNonRoot: true", "runAsNonRoot: false")
+    done = kubectl("apply", "--dry-run=server", "-f", "-", stdin=text)
+    assert done.returncode == 1
+    assert "would violate PodSecurity" in done.stderr
+
+
+def test_the_policy_is_the_one_file_and_an_edit_restarts_no_pod(tmp_path):
+    assert build()[POLICY_MAP]["data"] == {"policy.yaml": SHIPPED_POLICY.read_text("utf-8")}
+    for folder in ("k8s", "edge/policies"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    with (tmp_path / SHIPPED_POLICY.relative_to(ROOT)).open("a") as policy:
+        policy.write("# edited\n")
+    edited = build(tmp_path / OVERLAY.relative_to(ROOT))
+    assert [key for key in edited if edited[key] != build().get(key)] == [POLICY_MAP]
+    assert not any("subPath" in mount for mount in container(EDGE_NAME)["volumeMounts"])
+
+
+def test_every_selector_selects_its_own_pods():
+    for (kind, name), item in build().items():
+        if selector := item.get("spec", {}).get("selector") or item.get("spec", {}).get("podSelector"):
+            wanted = selector.get("matchLabels", selector).items()
+            chosen = [
+                each for each in (EDGE_NAME, FRPC_NAME) if wanted <= pod(each)["metadata"]["labels"].items()
+            ]
+            assert chosen == [name], kind
+
+
+def test_a_pod_has_time_to_leave_the_service_and_then_to_drain():
+    sleep = container(EDGE_NAME)["lifecycle"]["preStop"]["sleep"]["seconds"]
+    grace = Settings.model_fields["grace"].default
+    assert grace < sleep + grace < pod(EDGE_NAME)["spec"]["terminationGracePeriodSeconds"]
+
+
+def test_the_edge_reaches_cloud_api_and_dns_alone_and_hears_from_the_tunnel_alone():
+    rules = build()["NetworkPolicy", EDGE_NAME]["spec"]
+    assert rules["policyTypes"] == ["Ingress", "Egress"]
+    assert all(rule["to"] for rule in rules["egress"])
+    upstream = urlsplit(environment()["HWLAB_EDGE_UPSTREAM"])
+    assert [{port["port"] for port in rule["ports"]} for rule in rules["egress"]] == [{upstream.port}, {53}]
+    (public,) = [rule for rule in rules["ingress"] if {"port": 8080} in rule["ports"]]
+    assert public["from"] == [{"podSelector": {"matchLabels": pod(FRPC_NAME)["metadata"]["labels"]}}]
+
+
+def test_frpc_publishes_the_service_at_the_public_origin_with_a_token_from_a_secret():
+    volumes = {volume["name"]: volume for volume in pod(FRPC_NAME)["spec"]["volumes"]}
+    mounts = {mount["name"]: mount["mountPath"] for mount in container(FRPC_NAME)["volumeMounts"]}
+    config = tomllib.loads(build()["ConfigMap", volumes["config"]["configMap"]["name"]]["data"]["frpc.toml"])
+    (proxy,) = config["proxies"]
+    (port,) = build()["Service", proxy["localIP"]]["spec"]["ports"]
+    assert (proxy["localPort"], proxy["remotePort"]) == (port["port"], 19666)
+    assert urlsplit(environment()["HWLAB_EDGE_PUBLIC_ORIGIN"]).port == proxy["remotePort"]
+    assert proxy["transport"]["proxyProtocolVersion"] == "v2"
+    (item,) = volumes["token"]["secret"]["items"]
+    assert config["auth"]["tokenSource"]["file"]["path"] == f"{mounts['token']}/{item['path']}"
+    assert "token" not in config["auth"]
