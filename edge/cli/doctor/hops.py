@@ -57,6 +57,8 @@ async def _public(report: Report, settings: DoctorSettings) -> _Edge | None:
         _check_client(report, health)
     else:
         advice = "Check frps, frpc's log, and that frpc sends a PROXY header only if the edge trusts it."
+        if "certificate" in health.summary:
+            advice = "Renew it or, for a private authority, name that in SSL_CERT_FILE."
         note("reach", Level.FAIL, _not_edge(url, health), advice)
     host = urlsplit(url).hostname or ""
     address = parse_address(host)
