@@ -36,6 +36,9 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       if (workspace.current.value) outbox.reconcile(workspace.current.value);
       void notes.save().then((saved) => (saved ? workspace.changed() : undefined));
     },
+    recovered() {
+      for (const trace of traces.all.value.values()) if (trace.lost.value) traces.reattach(trace);
+    },
     movedElsewhere() {
       alert.value = { type: "moved" };
     },
@@ -115,7 +118,6 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       if (broken) return;
       void link.probeBackend();
       void workspace.refresh();
-      for (const trace of traces.all.value.values()) if (trace.lost.value) traces.reattach(trace);
     }),
   ];
 

@@ -8,6 +8,9 @@ import type { Platform } from "./platform.ts";
 import { createPreferences } from "./preferences.ts";
 import { startRefresher } from "./refresher.ts";
 
+const PULSE_MS = 15_000;
+const RETRY_MS = 2000;
+
 export type Workbench = ReturnType<typeof createWorkbench>;
 
 export function createWorkbench(platform: Platform) {
@@ -23,12 +26,15 @@ export function createWorkbench(platform: Platform) {
     async () => {
       await Promise.all([link.probeEdge(), login.check()]);
     },
-    () => (link.broken.value || login.state.value.phase === "checking" ? 2000 : 15_000),
+    () => (link.broken.value || login.state.value.phase === "checking" ? RETRY_MS : PULSE_MS),
   );
 
   effect(() => {
-    if (link.challenges.value > 0 || link.broken.value) void pulse.refresh();
+    if (link.challenges.value > 0) void pulse.refresh();
   });
+
+  // Not at once: where some requests fail and others work, failure and recovery would chase each other.
+  effect(() => (link.broken.value ? platform.setTimer(pulse.refresh, RETRY_MS) : undefined));
 
   effect(() => {
     const id = actorId.value;

@@ -15,6 +15,8 @@ export type WorkspaceState = ReturnType<typeof openWorkspace>;
 export type WorkspaceEvents = Readonly<{
   /** The workspace was read, changed or not. */
   synced(): void;
+  /** It could be read again, after a time when it could not. */
+  recovered(): void;
   /** Someone else changed which session is selected. */
   movedElsewhere(): void;
   /** The cookie is now another user's. */
@@ -31,6 +33,7 @@ export function openWorkspace(platform: Platform, cloud: Cloud, actorId: string,
 
   async function load(): Promise<void> {
     const answer = await cloud.workspace();
+    if (answer.ok && failure.value) events.recovered();
     failure.value = answer.ok ? null : answer.failure;
     if (!answer.ok) return;
     const next = answer.value;

@@ -8,10 +8,12 @@ const MAX_DEPTH = 24;
 
 /** Agent text, drawn token by token as elements. Nothing in it can run, or load anything. */
 export function Markdown({ text }: { text: string }) {
-  return useMemo(() => {
-    const tokens = tokenize(text);
-    return <div class="markdown">{tokens ? nodes(tokens, 0) : <p class="verbatim">{text}</p>}</div>;
-  }, [text]);
+  return useMemo(() => <div class="markdown">{markdownNodes(text)}</div>, [text]);
+}
+
+export function markdownNodes(text: string): ComponentChild {
+  const tokens = tokenize(text);
+  return tokens ? nodes(tokens, 0) : <p class="verbatim">{text}</p>;
 }
 
 function nodes(tokens: readonly Token[], depth: number): ComponentChild[] {

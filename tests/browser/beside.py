@@ -1,0 +1,71 @@
+"""What runs beside the browser: the CLI, a backend that outlives its edge, and a stand-in model."""
+
+import asyncio
+import json
+import os
+import subprocess
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from edge.devapi import Options, start_backend
+from tests.rig import EDGE
+
+
+def shell(edge, user, script):
+    """Runs shell commands in which `hwlab-cli` is this user's, and gives the JSON that they print."""
+    with TemporaryDirectory() as config:
+        environment = {
+            "PATH": f"{Path(EDGE).parent}{os.pathsep}{os.environ['PATH']}",
+            "HWLAB_CONFIG_DIR": config,
+            "HWLAB_RUNTIME_WEB_URL": edge.url,
+            "HWLAB_API_KEY": user.api_key,
+        }
+        done = subprocess.run(["sh", "-c", script], env=environment, capture_output=True, timeout=90)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+def cli(edge, user, command):
+    return shell(edge, user, f"hwlab-cli client {command}")
+
+
+@contextmanager
+def backend_thread(data_dir):
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        starting = start_backend(data_dir, options=Options(pace=0.2))
+        backend = asyncio.run_coroutine_threadsafe(starting, loop).result()
+        yield backend
+        asyncio.run_coroutine_threadsafe(backend.close(), loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+class _Model(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.dumps({"choices": [{"message": {"role": "assistant", "content": "Use a pull-up."}}]})
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def model_endpoint():
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Model) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
