@@ -33,6 +33,8 @@ _KINDS = {
 
 
 def show_row(screen: Screen, row: Json, *, full: bool = False) -> None:
+    if row.get("preview") and not full:
+        return
     clock = local_time(row.get("time"), "%H:%M:%S") or " " * 8
 
     def margin(mark: str, style: str) -> Text:

@@ -1,0 +1,142 @@
+"""Code Agent turns, through the installed commands and a real edge."""
+
+import http.client
+import json
+from contextlib import closing
+
+from edge import __version__
+from tests.client.lab import KEY, Cli, Tunnel, answer
+from tests.client.node import call_in_node
+from tests.rig import Demo, wait_for
+
+
+def get(demo, path):
+    with closing(http.client.HTTPConnection("127.0.0.1", demo.port)) as connection:
+        connection.request("GET", path)
+        got = connection.getresponse()
+        return got.status, got.read().decode()
+
+
+def test_the_page_and_the_health_check_come_from_this_edge(demo):
+    (status, page), health = get(demo, "/"), json.loads(get(demo, "/health/live")[1])
+    assert status == 200
+    assert "data-auth-state" in page
+    assert (health["serviceId"], health["version"]) == ("hwlab-cloud-web", __version__)
+
+
+def test_a_send_needs_a_session_and_then_gives_a_result_and_a_trace(demo, tmp_path):
+    cli = Cli(tmp_path, demo.url, demo.users[2].api_key)
+    assert cli.ok("agent composer status")["body"]["sessionRequired"] is True
+    cli.fails("session_required", "agent send --message hello")
+    cli.fails("session_required", "agent composer submit --message hello")
+    assert cli.ok("agent session list")["body"]["sessions"] == []
+
+    session_id = cli.ok("agent session create")["body"]["session"]["sessionId"]
+    sent = cli.ok("agent send --session-id", session_id, "--message", "say: 完成")
+    assert (sent["httpStatus"], sent["route"]["path"]) == (202, "/v1/agent/chat")
+    result = cli.ok("agent result --wait", sent["traceId"])
+    assert (result["traceStatus"], result["assistantText"]) == ("completed", "完成")
+    assert result["outcome"]["completion"]["label"] == "NOT-LIVE"
+    assert cli.ok("agent trace --render web", sent["traceId"])["body"]["rows"][-1]["body"] == "完成"
+    assert cli.ok("agent inspect --trace-id", sent["traceId"])["body"]["session"]["sessionId"] == session_id
+
+
+def test_steering_gets_cloud_apis_own_answers(cli, session_id):
+    trace_id = cli.ok("agent send -m", "long turn")["traceId"]
+    assert cli.ok("agent steer", trace_id, "--message", "use 115200 baud")["httpStatus"] == 202
+    assert cli.ok("agent steer --wait -m finish")["traceStatus"] == "completed"
+    for code, target in (("turn_not_running", trace_id), ("trace_not_found", "trc_unknown")):
+        refusal = cli.fails(code, "agent steer", target, "--message", "more")
+        assert refusal["error"]["details"]["serviceId"] == "hwlab-cloud-api"
+
+
+def test_the_composer_steers_a_running_turn(cli, tunnel, session_id):
+    trace_id = cli.ok("agent composer submit -m", "long turn")["traceId"]
+    policy = cli.ok("agent composer status")["body"]
+    assert (policy["sessionId"], policy["targetTraceId"]) == (session_id, trace_id)
+    assert (policy["submitMode"], policy["route"]) == ("steer", "/v1/agent/chat/steer")
+    steered = cli.ok("agent composer submit --wait --message finish")
+    assert (steered["route"]["path"], steered["traceId"]) == ("/v1/agent/chat/steer", trace_id)
+    assert len(tunnel.turns()) == 1
+
+
+def test_a_trace_renders_as_the_browsers_rows_in_the_known_envelope(cli, tunnel, session_id):
+    trace_id = cli.ok("agent send --wait -m", "failing tool")["traceId"]
+    envelope = cli.ok("agent trace", trace_id, "--render", "web", "--limit", "80")
+    browser = call_in_node("traceRows", cli.ok("agent trace --raw", trace_id)["body"])
+    rows = envelope["body"]["rows"]
+    assert [{k: v for k, v in row.items() if k != "bodyChars"} for row in rows] == browser["rows"]
+    assert {"request", "setup", "tool", "assistant", "final"} <= {row["kind"] for row in rows}
+    assert envelope["body"]["noiseEventCount"] == browser["noiseEventCount"] > 0
+
+    path = f"/v1/agent/chat/trace/{trace_id}"
+    assert (envelope["cli"], envelope["action"]) == ("hwlab-cli", "client.agent.trace")
+    assert (envelope["route"], envelope["request"]["url"]) == (
+        {"method": "GET", "path": path},
+        tunnel.url + path,
+    )
+    assert envelope["auth"]["apiKeyPrefix"] == cli.env["HWLAB_API_KEY"][:12] + "…"
+    assert cli.ok("agent trace --tail 2")["body"]["rows"] == rows[-2:]
+
+
+def test_a_follow_up_reuses_the_run_and_a_models_result_is_live(tmp_path):
+    with Tunnel() as model:
+        model.faults["POST"] = [answer(200, {"choices": [{"message": {"content": text}}]}) for text in "AB"]
+        with Demo(
+            tmp_path / "demo", "--pace", "0", "--model-url", f"{model.url}/v1", "--model", "small-1"
+        ) as demo:
+            cli = Cli(tmp_path, demo.url, demo.users[1].api_key)
+            cli.ok("agent session create")
+            first, second = (cli.ok("agent send --wait -m", text) for text in ("one", "two"))
+    before, after = first["body"]["agentRun"], second["body"]["agentRun"]
+    assert (before["runId"], before["jobName"]) == (after["runId"], after["jobName"])
+    assert before["commandId"] != after["commandId"]
+    assert [each["outcome"]["run"]["kind"] for each in (first, second)] == ["new", "reused"]
+    assert (second["assistantText"], second["outcome"]["completion"]["label"]) == ("B", "DEV-LIVE")
+
+
+def test_after_a_cancel_only_the_thread_id_goes_on_and_no_old_tail_comes_back(cli, tunnel, session_id):
+    old = cli.ok("agent send -m", "long turn")["traceId"]
+    wait_for(lambda: any(row["kind"] == "tool" for row in cli.ok("agent trace", old)["body"]["rows"]))
+    assert cli.ok("agent cancel")["traceId"] == old
+    assert cli.ok("agent result", old)["traceStatus"] == "canceled"
+    assert session_id in cli.fails("session_unusable", "agent send -m again")["error"]["details"]["advice"][0]
+
+    again = cli.ok("agent send --wait --session-id", session_id, "-m", "say: fresh")
+    request = tunnel.turns()[-1]
+    assert request["threadId"] == again["outcome"]["threadId"] is not None
+    assert [name for name in request if "thread" in name.lower()] == ["threadId"]
+    assert not {"messages", "conversationContext"} & set(request)
+    assert "long turn" not in json.dumps(request)
+    rows = cli.ok("agent trace", again["traceId"])["body"]["rows"]
+    assert not {"tool", "canceled"} & {row["kind"] for row in rows}
+    assert rows[-1]["body"] == "fresh"
+
+
+def test_an_evicted_session_is_shown_and_not_rolled(cli, session_id):
+    failure = cli.ok("agent send --wait -m evict")["outcome"]["failure"]
+    assert failure["category"] == "session-blocked"
+    cli.fails("session_storage_evicted", "agent send -m again")
+    cli.ok("agent session select", failure["resetSessionId"])
+    assert cli.ok("agent send --wait -m", "say: on")["sessionId"] == failure["resetSessionId"]
+
+
+def test_a_refused_dry_run_gets_cloud_apis_4xx(cli):
+    refusal = cli.fails("device_pod_blocked", "device-pod job sim-nrf52-03 flash --dry-run")
+    assert (refusal["httpStatus"], refusal["error"]["details"]["serviceId"]) == (409, "hwlab-cloud-api")
+
+
+def test_a_job_is_a_dry_run_unless_executed(cli):
+    assert cli.ok("device-pod job sim-f103-01 reset")["body"]["job"]["dryRun"] is True
+    job = cli.ok("device-pod job sim-f103-01 flash --param image=app.hex --execute --wait")["body"]["job"]
+    assert (job["dryRun"], job["status"], job["params"]) == (False, "succeeded", {"image": "app.hex"})
+
+
+def test_a_wrong_key_is_refused(cli):
+    for line in ("workspace", "auth status", "agent trace trc_1 --follow"):
+        cli.fails("unauthenticated", line, HWLAB_API_KEY=KEY)
+
+
+def test_headless_runs_through_the_edge_when_an_address_is_set(cli, tunnel):
+    done = cli.run("-p", "say: through")
+    assert (done.status, done.out, len(tunnel.turns())) == (0, "through\n", 1)

@@ -1,0 +1,32 @@
+"""A clock that only pretends to sleep, and a transport that asks a function."""
+
+import json
+
+from edge.client.api import Api
+from edge.client.connection import Connection
+from edge.client.transport import Response
+
+
+class Line:
+    """Both clock and transport. `serve(request, now)` returns a status and a body, or raises."""
+
+    base_url = "fake:"
+
+    def __init__(self, serve, timeout_ms=None):
+        self.now, self.requests, self._serve = 0.0, [], serve
+        self.api = Api(Connection(self, "key", timeout_ms=timeout_ms, clock=self))
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds + 1e-6
+
+    def send(self, request, timeout, limit):
+        self.requests.append(request)
+        status, body = self._serve(request, self.now)
+        return Response(status, (), body if isinstance(body, bytes) else json.dumps(body).encode())
+
+    @property
+    def posts(self):
+        return sum(request.method == "POST" for request in self.requests)

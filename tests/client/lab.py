@@ -1,0 +1,134 @@
+"""The installed `hwlab-cli`, and a tunnel that fails on cue."""
+
+import http.client
+import json
+import os
+import pty
+import subprocess
+import sys
+import threading
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+CLI = str(Path(sys.executable).with_name("hwlab-cli"))
+KEY = "hwl_live_0123456789abcdefghijklmnop"
+
+
+class Cli:
+    """Runs the command with a home of its own, so that no real profile or database is touched."""
+
+    def __init__(self, home, url=None, key=None):
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("HWLAB_")}
+        self.env |= {"HWLAB_CONFIG_DIR": str(home / "config"), "HWLAB_EDGE_DATA_DIR": str(home / "data")}
+        self.env |= {"HWLAB_EDGE_PACE": "0.01", "TERM": "xterm-256color", "COLUMNS": "200"}
+        self.env |= {"HWLAB_RUNTIME_WEB_URL": url} if url else {}
+        self.env |= {"HWLAB_API_KEY": key} if key else {}
+
+    def run(self, *words, stdin=b"", **env):
+        done = subprocess.run(
+            [CLI, *words], input=stdin, capture_output=True, env=self.env | env, timeout=150
+        )
+        out, err = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in err, err
+        return SimpleNamespace(status=done.returncode, out=out, err=err)
+
+    def ok(self, line, *words, **more):
+        done = self.run("client", *line.split(), *words, **more)
+        assert done.status == 0, done.out
+        envelope = json.loads(done.out)
+        assert (envelope["ok"], envelope["status"]) == (True, "succeeded")
+        return envelope
+
+    def fails(self, code, line, *words, **more):
+        done = self.run("client", *line.split(), *words, **more)
+        envelope = json.loads(done.out)
+        assert (done.status, envelope["ok"], envelope["status"]) == (1, False, "failed"), done.out
+        assert envelope["error"]["code"] == code
+        return envelope
+
+    def start(self, *words, output=subprocess.PIPE):
+        return subprocess.Popen(
+            [CLI, *words], stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=self.env
+        )
+
+    def on_terminal(self, *words):
+        """Yields all that the terminal has got so far, each time that it grows."""
+        ours, theirs = pty.openpty()
+        with self.start(*words, output=theirs) as process, open(ours, "rb", buffering=0) as terminal:
+            os.close(theirs)
+            seen = b""
+            try:
+                # Linux reports the end of a terminal as an error.
+                with suppress(OSError):
+                    while chunk := terminal.read(65536):
+                        seen += chunk
+                        yield seen.decode(errors="ignore")
+            finally:
+                process.kill()
+
+
+def answer(status, body=b"", length=None, **headers):
+    """A fault that answers in the edge's place."""
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+
+    def fault(handler):
+        handler.send_response(status)
+        for name, value in {"Content-Length": length or len(data), **headers}.items():
+            handler.send_header(name.replace("_", "-"), str(value))
+        handler.end_headers()
+        handler.wfile.write(data)
+
+    return fault
+
+
+def drop(handler):
+    """The connection closes, and the edge never hears of the request."""
+
+
+def lose_answer(handler):
+    handler.forward()
+
+
+class _Relay(BaseHTTPRequestHandler):
+    def relay(self):
+        tunnel = self.server
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        line = f"{self.command} {self.path}"
+        tunnel.seen.append(SimpleNamespace(line=line, headers=self.headers, body=self.body))
+        for start, faults in tunnel.faults.items():
+            if line.startswith(start) and faults:
+                return faults.pop(0)(self)
+        return self.forward()(self)
+
+    do_GET = do_POST = relay
+
+    def forward(self):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.server.edge_port)) as edge:
+            edge.request(self.command, self.path, self.body, dict(self.headers))
+            got = edge.getresponse()
+            kept = {
+                name: got.headers[name] for name in ("Content-Encoding", "Set-Cookie") if name in got.headers
+            }
+            return answer(got.status, got.read(), **kept)
+
+    def log_message(self, *_):
+        pass
+
+
+class Tunnel(ThreadingHTTPServer):
+    """Relays to an edge. `faults` maps the start of a request line to what befalls the next such requests."""
+
+    def __init__(self, edge_port=None):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.edge_port, self.faults, self.seen = edge_port, {}, []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def turns(self):
+        return [json.loads(request.body) for request in self.seen if request.line == "POST /v1/agent/chat"]

@@ -1,0 +1,25 @@
+"""The built core under Node, whose engine is the browser's."""
+
+import json
+import os
+import subprocess
+
+from edge.client.core import BUILT_CORE
+
+_SCRIPT = """
+const fs = require("node:fs");
+require("node:vm").runInThisContext(fs.readFileSync(process.argv[1], "utf8"));
+process.stdout.write(hwlabCall(process.argv[2], fs.readFileSync(0, "utf8")));
+"""
+
+
+def call_in_node(name, *arguments):
+    # Another time zone than the embedded engine's, since rows must not depend on it.
+    done = subprocess.run(
+        ["node", "-e", _SCRIPT, BUILT_CORE, name],
+        input=json.dumps(arguments).encode(),
+        env=os.environ | {"TZ": "Asia/Shanghai"},
+        capture_output=True,
+        check=True,
+    )
+    return json.loads(done.stdout)
