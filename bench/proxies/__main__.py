@@ -52,6 +52,8 @@ def main(
         f"Python {platform.python_version()}, {os.cpu_count()} cores ({platform.machine()}), "
         f"load average {busy:.1f} at the start."
     )
+    if busy >= 1:
+        print("\n**The machine was busy: the delays say little, and the rates are rough.**")
     if chart:
         chart.write_text(svg(results))
 

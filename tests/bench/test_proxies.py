@@ -1,0 +1,45 @@
+"""The proxy benchmark's judgement: its verdicts, and that it notices wrong answers."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bench.proxies.lab import EDGE, PEERS
+from bench.proxies.report import markdown
+
+# In a process of its own, since a lab pins itself to one core.
+WRONG_BODY = """
+from contextlib import ExitStack
+from bench.proxies.lab import EDGE, Lab
+from bench.proxies.load import requests_per_cpu_second
+
+with ExitStack() as stack:
+    lab = Lab(stack)
+    running = stack.enter_context(lab.start(EDGE))
+    print(requests_per_cpu_second(lab, running, "/v1/small", lab.content.small, 2) > 0)
+    requests_per_cpu_second(lab, running, "/v1/small", lab.content.small.upper(), 1)
+"""
+
+
+def test_a_target_is_judged_by_the_median_of_the_ratios_within_rounds():
+    results = {
+        "signed-in": {"edge": [100, 400, 300], "caddy": [50, 100, 200], "nginx": [1000, 1000, 2000]},
+        "stream": {"edge": [30], "caddy": [80]},
+        "trace size": {"edge": [9.5]},
+    }
+    lines = markdown([EDGE, *PEERS], results).splitlines()
+    assert "| Signed in: edge / caddy | ≥ 2 | 2 (1.5–4) | met |" in lines
+    assert "| Signed in: edge / nginx | ≥ 0.3 | 0.15 (0.1–0.4) | **missed** |" in lines
+    assert "| Signed in: edge / traefik | ≥ 2 | – | not measured |" in lines
+    assert "| Memory of an idle stream: edge / caddy | ≤ 0.333 | 0.375 | **missed** |" in lines
+    assert "| % of a trace's bytes sent | ≤ 10 | 9.5 | met |" in lines
+
+
+@pytest.mark.system
+def test_a_wrong_answer_ends_the_run():
+    root = Path(__file__).parents[2]
+    run = subprocess.run([sys.executable, "-c", WRONG_BODY], cwd=root, capture_output=True, text=True)
+    assert run.stdout == "True\n", run.stderr
+    assert "edge: expected right answers to /v1/small" in run.stderr
