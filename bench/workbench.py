@@ -1,10 +1,11 @@
-"""The workbench under a 6,000-event, 5 MB trace that changes every second, in Chromium through the real edge.
+"""The workbench under a 6,000-event, 5 MB trace that changes every second, in Chromium through the edge.
 
-Typing: from a key press, as the browser process stamps it, to the end of the frame that shows it. The same keys
-are first typed into an idle page, which gives the ratio.
+Typing: from a key press, as the browser process stamps it, to the end of the frame that shows it. The same
+keys are first typed into an idle page, which gives the ratio.
 News: from an event's `createdAt` to the frame in which its row appears, on a link throttled to 5 Mbit/s.
 """
 
+import argparse
 import json
 import random
 import statistics
@@ -12,16 +13,16 @@ import sys
 import tempfile
 import time
 from datetime import datetime
+from pathlib import Path
 from urllib.request import Request, urlopen
 
-from playwright.sync_api import expect
+from playwright.sync_api import Browser, expect
 
+from bench.trace_backend import CASES, Case, trace_backend
 from frontend_build.browser import launch_chromium
 from tests.browser.tab import CHROMIUM_ARGS, Tab, origin_of
-from tests.rig import Demo
+from tests.rig import Serve
 
-KEYS = 300
-NEWS_SECONDS = 30
 KEY_TARGET_MS = 50
 NEWS_TARGET_MS = 2000
 LINK = {"offline": False, "latency": 40, "downloadThroughput": 5e6 / 8, "uploadThroughput": 5e6 / 8}
@@ -34,7 +35,8 @@ PROBES = """() => {
     port2.postMessage(null);
   });
   window.keyDelays = [];
-  addEventListener("keydown", ({ timeStamp }) => afterPaint(() => keyDelays.push(performance.now() - timeStamp)));
+  addEventListener("keydown", ({ timeStamp }) =>
+    afterPaint(() => keyDelays.push(performance.now() - timeStamp)));
   window.shownAt = {};
   new MutationObserver((changes) => {
     for (const node of changes.flatMap((change) => [...change.addedNodes])) {
@@ -45,36 +47,37 @@ PROBES = """() => {
 }"""
 
 
-def typing_delays(tab: Tab) -> list[float]:
+def typing_delays(tab: Tab, keys: int) -> list[float]:
     pauses = random.Random(4)
     tab.input.fill("")
     tab.page.evaluate("keyDelays.length = 0")
-    for index in range(KEYS):
+    for index in range(keys):
         tab.page.keyboard.press("abcdefg "[index % 8])
         time.sleep(pauses.uniform(0.04, 0.12))
     tab.page.wait_for_timeout(500)
-    return tab.page.evaluate("keyDelays")
+    delays: list[float] = tab.page.evaluate("keyDelays")
+    return delays
 
 
-def fetch_trace(demo: Demo, trace_id: str, encoding: str = "identity") -> bytes:
-    headers = {"X-Api-Key": demo.users[1].api_key, "Accept-Encoding": encoding}
-    with urlopen(Request(f"{demo.url}/v1/agent/chat/trace/{trace_id}", headers=headers)) as answer:
-        return answer.read()
+def download(request: Request, encoding: str = "identity") -> bytes:
+    request.add_header("Accept-Encoding", encoding)
+    with urlopen(request) as answer:
+        return bytes(answer.read())
 
 
-def news_delays(tab: Tab, demo: Demo, trace_id: str) -> list[float]:
+def news_delays(tab: Tab, trace: Request, seconds: int) -> list[float]:
     devtools = tab.page.context.new_cdp_session(tab.page)
     devtools.send("Network.enable")
     devtools.send("Network.emulateNetworkConditions", LINK)
     began = time.time()
-    tab.page.wait_for_timeout((NEWS_SECONDS + 5) * 1000)
+    tab.page.wait_for_timeout((seconds + 6) * 1000)
     shown = tab.page.evaluate("shownAt")
-    created = {}
-    for event in json.loads(fetch_trace(demo, trace_id))["events"]:
+    created: dict[str, float] = {}
+    for event in json.loads(download(trace))["events"]:
         if event["message"].startswith("Heartbeat"):
             created.setdefault(event["message"], datetime.fromisoformat(event["createdAt"]).timestamp())
     # An event that never showed counts as infinitely late.
-    during = {name: at for name, at in created.items() if began <= at <= began + NEWS_SECONDS}
+    during = {name: at for name, at in created.items() if began <= at <= began + seconds}
     return [shown.get(name, float("inf")) - at * 1000 for name, at in during.items()]
 
 
@@ -83,36 +86,62 @@ def report(name: str, delays: list[float], target: float | None = None) -> bool:
     over = sum(delay >= target for delay in delays) if target else 0
     verdict = f"  {over} at or over {target} ms: {'missed' if over else 'met'}" if target else ""
     print(
-        f"{name:<20} n={len(delays):<4} median {cuts[49]:6.1f}  p95 {cuts[94]:6.1f}  p99 {cuts[98]:6.1f}"
+        f"  {name:<20} n={len(delays):<4} median {cuts[49]:6.1f}  p95 {cuts[94]:6.1f}  p99 {cuts[98]:6.1f}"
         f"  max {max(delays):6.1f} ms{verdict}"
     )
     return not over
 
 
-def main() -> int:
-    with tempfile.TemporaryDirectory() as data, Demo(data) as demo, launch_chromium(CHROMIUM_ARGS) as browser:
-        tab = Tab(browser.new_context(viewport={"width": 1440, "height": 900}), origin_of(demo))
+def describe(trace: Request) -> str:
+    body, packed = download(trace), download(trace, "gzip")
+    return (
+        f"{len(json.loads(body)['events'])} events, {len(body) / 1e6:.1f} MB, "
+        f"{len(packed) / 1e3:.0f} kB gzipped ({len(body) / len(packed):.1f} to 1)"
+    )
+
+
+def measure(browser: Browser, case: Case, keys: int, seconds: int) -> bool:
+    with (
+        tempfile.TemporaryDirectory() as data,
+        trace_backend(Path(data), case) as (upstream, user),
+        Serve(upstream) as edge,
+        browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context,
+    ):
+        tab = Tab(context, origin_of(edge))
         tab.open()
-        tab.sign_in(demo.users[1])
+        tab.sign_in(user)
         tab.new_session()
         tab.page.evaluate(PROBES)
-        idle = typing_delays(tab)
+        idle = typing_delays(tab, keys)
 
-        trace_id = tab.start("huge trace")
+        address = f"{edge.url}/v1/agent/chat/trace/{tab.start('huge trace')}"
+        trace = Request(address, headers={"X-Api-Key": user.api_key})
         expect(tab.turn).to_contain_text("Heartbeat 2")
-        body, packed = fetch_trace(demo, trace_id), fetch_trace(demo, trace_id, "gzip")
-        events = len(json.loads(body)["events"])
-        print(f"trace: {events} events, {len(body) / 1e6:.1f} MB, {len(packed) / 1e3:.0f} kB gzipped")
+        print(f"  {describe(trace)}")
 
         tab.requests.clear()
-        began = time.monotonic()
-        loaded = typing_delays(tab)
-        fetches = sum("/trace/" in request.url for request in tab.requests)
-        print(f"fetched {fetches} times in {time.monotonic() - began:.0f} s of typing")
+        loaded = typing_delays(tab, keys)
+        results, traces = (sum(part in r.url for r in tab.requests) for part in ("/result/", "/trace/"))
+        print(f"  while typing, the page fetched {results} results and {traces} whole traces")
         report("key, idle page", idle)
         met = report("key, huge trace", loaded, KEY_TARGET_MS)
-        print(f"{'':<20} {statistics.median(loaded) / statistics.median(idle):.2f} times the idle median")
-        met &= report("new event, 5 Mbit/s", news_delays(tab, demo, trace_id), NEWS_TARGET_MS)
+        print(f"  {'':<20} {statistics.median(loaded) / statistics.median(idle):.2f} times the idle median")
+        news = news_delays(tab, trace, seconds)
+        # A round of whole traces takes over a second on this link, and an event can just miss one.
+        return report("new event, 5 Mbit/s", news, NEWS_TARGET_MS if case.tail else None) and met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--case", choices=CASES, action="append", help="all of them by default")
+    parser.add_argument("--keys", type=int, default=300, help="how many keys to type")
+    parser.add_argument("--seconds", type=int, default=30, help="how long to watch for new events")
+    arguments = parser.parse_args()
+    met = True
+    with launch_chromium(CHROMIUM_ARGS) as browser:
+        for name in arguments.case or CASES:
+            print(f"{name}: {CASES[name].about}")
+            met &= measure(browser, CASES[name], arguments.keys, arguments.seconds)
     return 0 if met else 1
 
 

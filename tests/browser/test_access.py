@@ -13,7 +13,7 @@ pytestmark = pytest.mark.browser
 AXE = Path(__file__).parents[2] / "frontend_build/node_modules/axe-core/axe.min.js"
 AUDIT = """async () => (await axe.run()).violations
   .filter((violation) => ["serious", "critical"].includes(violation.impact))
-  .flatMap((violation) => violation.nodes.map((node) => `${violation.id}: ${node.html} ${node.failureSummary}`))"""
+  .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`))"""
 WIDE_REPLY = (
     "say: "
     + "x" * 300
@@ -131,7 +131,9 @@ def test_a_whole_turn_needs_no_pointer(demo, user, new_tab):
 
     tab.open()
     expect(tab.page.locator("[name=username]")).to_be_focused()
-    keys.type(f"{user.username}\t{user.password}\n")
+    keys.type(user.username)
+    keys.press("Tab")
+    keys.type(f"{user.password}\n")
     tab_to(tab.button("New session").first)
     keys.press("Enter")
     expect(tab.dialog.get_by_role("radio")).to_be_visible()

@@ -14,6 +14,7 @@ import {
   turnOutcome,
 } from "../core/index.ts";
 import type { Platform } from "./platform.ts";
+import { sparing } from "./tail.ts";
 
 export type Trace = ReturnType<typeof createTrace>;
 export type Traces = ReturnType<typeof openTraces>;
@@ -74,11 +75,6 @@ export function openTraces(
   const subscriptions = new Map<string, Subscription>();
   let shown: string | null = null;
   const settings = () => ({ hidden: platform.hidden.value, windowMs: windowMs.value });
-  const ports = {
-    now: platform.uptime,
-    setTimer: platform.setTimer,
-    get: (path: string, onProgress: () => void) => send({ method: "GET", path }, onProgress),
-  };
 
   async function subscribe(trace: Trace): Promise<void> {
     let seenRunning = false;
@@ -92,6 +88,8 @@ export function openTraces(
         trace.raw.value = raw;
       }, 0);
     };
+    const get = sparing(trace.id, (path, onProgress) => send({ method: "GET", path }, onProgress));
+    const ports = { now: platform.uptime, setTimer: platform.setTimer, get };
     const subscription = subscribeToTrace({ traceId: trace.id, ...settings(), onResult, onTrace }, ports);
     subscriptions.set(trace.id, subscription);
     const { reason, failure, trace: last } = await subscription.ended;

@@ -1,0 +1,81 @@
+"""The built-in backend, with its huge trace made as hard to carry as a real one.
+
+The scripted trace repeats itself, and gzips about 30 to 1. A recorded trace of the real service gzips about
+8 to 1 at the edge's level, so here part of each event's message is replaced by noise until it does too.
+"""
+
+import asyncio
+import random
+import string
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import orjson
+from aiohttp import web
+
+from edge.devapi import Account, CloudApi
+
+NOISE_CHARS = 92
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    about: str
+    dense: bool
+    tail: bool
+
+
+CASES = {
+    "scripted": Case("the built-in backend's trace as it is", dense=False, tail=True),
+    "dense": Case("a trace that compresses as a real one does", dense=True, tail=True),
+    "whole": Case("the same, and results hold no events: each round fetches it all", dense=True, tail=False),
+}
+
+
+@cache
+def noise(seq: int) -> str:
+    return "".join(random.Random(seq).choices(string.ascii_letters + string.digits, k=NOISE_CHARS))
+
+
+def rewrite(body: bytes, case: Case) -> bytes:
+    answer = orjson.loads(body)
+    trace = answer.get("runnerTrace", answer)
+    if trace is not answer and not case.tail:
+        trace["events"] = []
+    for event in trace["events"] if case.dense else ():
+        if event["type"] != "assistant":
+            event["message"] = noise(event["seq"]) + event["message"][NOISE_CHARS:]
+    return orjson.dumps(answer)
+
+
+async def carry(api: CloudApi, case: Case, request: web.BaseRequest) -> web.Response:
+    answer = await api.handle(request.method, request.raw_path, request.headers, await request.read())
+    polled = request.path.startswith(("/v1/agent/chat/result/", "/v1/agent/chat/trace/"))
+    body = rewrite(answer.body, case) if polled and answer.status < 300 else answer.body
+    return web.Response(status=answer.status, headers=answer.headers, body=body)
+
+
+@contextmanager
+def trace_backend(data_dir: Path, case: Case) -> Iterator[tuple[str, Account]]:
+    """Its address and a user. It runs in a thread, since Playwright's calls block this one."""
+
+    async def start() -> tuple[CloudApi, web.ServerRunner]:
+        api = CloudApi(data_dir)
+        runner = web.ServerRunner(web.Server(partial(carry, api, case)), shutdown_timeout=0.1)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return api, runner
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    api, runner = asyncio.run_coroutine_threadsafe(start(), loop).result()
+    try:
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}", api.accounts[1]
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        asyncio.run_coroutine_threadsafe(api.close(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
