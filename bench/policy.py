@@ -1,4 +1,4 @@
-"""Loading and comparing policies of 1,000 routes, and whether a match costs more as a policy grows."""
+"""Comparing policies of 1,000 routes, refusing bombs, and whether a match costs more as a policy grows."""
 
 import random
 import subprocess
@@ -7,11 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from edge.policies import Policy, decide, match, parse_policy
+from edge.policies import Policy, PolicyError, decide, match, parse_policy
+from tests.policies.bombs import BOMBS
 from tests.rig import EDGE
 
 TARGET_SECONDS = 5
 TARGET_RATIO = 2
+TARGET_REFUSAL_SECONDS = 1
 # One resource of a REST API: (methods, path below the resource, the rest of the route).
 RESOURCE = (
     ("GET, POST", "", "access: authenticated"),
@@ -86,6 +88,15 @@ def match_microseconds(policy: Policy) -> float:
     return (time.process_time() - start) / len(requests) * 1e6
 
 
+def refusal_seconds(bomb: str) -> float:
+    start = time.process_time()
+    try:
+        parse_policy(bomb, "bomb")
+    except PolicyError:
+        return time.process_time() - start
+    raise AssertionError("the bomb loaded")
+
+
 def main() -> int:
     large = routes(1000)
     met = True
@@ -96,6 +107,9 @@ def main() -> int:
         seconds, tally = diff_seconds(text(large), new)
         print(f"load and diff 2 x 1,000 routes, {name}: {seconds:.2f} s (target {TARGET_SECONDS}); {tally}")
         met &= seconds < TARGET_SECONDS
+    seconds, name = max((refusal_seconds(bomb), name) for name, (bomb, _) in BOMBS.items())
+    print(f"slowest refusal of a bomb ({name}): {seconds:.2f} s (target {TARGET_REFUSAL_SECONDS})")
+    met &= seconds < TARGET_REFUSAL_SECONDS
     policies = [parse_policy(text(routes(count)), "bench") for count in (10, 1000)]
     rounds = [[match_microseconds(policy) for policy in policies] for _ in range(15)]
     few, many = map(min, zip(*rounds, strict=True))

@@ -45,7 +45,9 @@ def _give_up(message: str) -> NoReturn:
 
 def _format(*more: str) -> Callable[[F], F]:
     choices = click.Choice(["text", "json", *more], case_sensitive=False)
-    return click.option("--format", "style", type=choices, default="text", show_default=True)
+    return click.option(
+        "--format", "style", type=choices, default="text", show_default=True, help="The report's form."
+    )
 
 
 def _caller(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
@@ -105,7 +107,15 @@ def check(files: tuple[str, ...], strict: bool, style: str) -> None:
 @click.argument("file")
 @click.argument("method")
 @click.argument("path")
-@click.option("--as", "caller", metavar="ROLE", default=ANONYMOUS, show_default=True, callback=_caller)
+@click.option(
+    "--as",
+    "caller",
+    metavar="ROLE",
+    default=ANONYMOUS,
+    show_default=True,
+    callback=_caller,
+    help="The caller's role.",
+)
 @_format()
 def explain(file: str, method: str, path: str, caller: str, style: str) -> None:
     """Show a request's verdict, its route, and why others lost."""
@@ -139,11 +149,7 @@ def test(file: str, tests: Path, min_coverage: int | None, style: str) -> None:
     if style == "json":
         _say_json(reports.run_json(run))
     else:
-        failures = reports.run_failures(run)
-        _say(
-            reports.annotation("error", problem) if style == "github" else str(problem)
-            for problem in failures
-        )
+        _say(reports.run_annotations(run, file) if style == "github" else map(str, reports.run_failures(run)))
         _say(reports.run_text(run))
     sys.exit(0 if run.ok else 1)
 
@@ -151,7 +157,13 @@ def test(file: str, tests: Path, min_coverage: int | None, style: str) -> None:
 @policy.command()
 @click.argument("old")
 @click.argument("new")
-@click.option("--fail-on", type=click.Choice(["any", "widened", "never"]), default="any", show_default=True)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["any", "widened", "never"]),
+    default="any",
+    show_default=True,
+    help="Which changes give exit 1.",
+)
 @click.option(
     "--traffic", type=_FILE, metavar="CAPTURE", help="Count the recorded requests under each change."
 )
@@ -213,10 +225,10 @@ def drift(file: str, routes: Path, base_path: str | None, allow_unused: bool, st
     """Compare with a backend's OpenAPI document. Exit 1 if they disagree."""
     found = find_drift(open_policy(file), read_operations(routes, base_path))
     if style == "json":
-        _say_json(reports.drift_json(found))
+        _say_json(reports.drift_json(found, found.ok(allow_unused)))
     else:
         _say(reports.drift_text(found))
-    sys.exit(1 if found.unrouted or (found.unused and not allow_unused) else 0)
+    sys.exit(0 if found.ok(allow_unused) else 1)
 
 
 @policy.command()

@@ -31,7 +31,7 @@ class Cause(NamedTuple):
     """A route that is responsible, with the lines of the keys that matter."""
 
     side: str  # "old" or "new"
-    route: str
+    route: str | None  # None is the file's defaults
     lines: tuple[int, ...]
 
 
@@ -47,12 +47,23 @@ class Change:
 
     def where(self, literal: Callable[[str], str] = str) -> str:
         if len(self.scopes) > 2:
-            return f"{literal(str(self.scopes[0]))} and {len(self.scopes) - 1} more"
+            return f"{literal(str(self.scopes[0]))} and {len(self.scopes) - 1} other paths"
         return " and ".join(literal(str(scope)) for scope in self.scopes)
+
+    @property
+    def refused_either_way(self) -> bool:
+        return self.before.verdict is self.after.verdict is Verdict.REFUSE
 
     @property
     def summary(self) -> str:
         return printable(self.wording.replace("{where}", self.where(), 1))
+
+
+class Recount(NamedTuple):
+    """Each route counts its own rate limit, so a split multiplies an allowance and a merge divides it."""
+
+    old: tuple[str, ...]
+    new: tuple[str, ...]
 
 
 class Effect(NamedTuple):

@@ -14,7 +14,17 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from edge.policies.changes import Cause, Change, Effect, Example, Kind, effects, named_roles, other_role
+from edge.policies.changes import (
+    Cause,
+    Change,
+    Effect,
+    Example,
+    Kind,
+    Recount,
+    effects,
+    named_roles,
+    other_role,
+)
 from edge.policies.decisions import AMBIGUOUS_CASE, Decision, Verdict, for_caller
 from edge.policies.matching import Policy
 from edge.policies.pairs import Pair, walk
@@ -60,12 +70,16 @@ class _Cells:
 
 
 class Diff:
-    """`changes` has widenings first. `spellings` are their side effects on paths in another letter case."""
+    """`changes` has widenings first. `spellings` are their side effects on paths in another letter case.
+
+    `recounts` change no one request's answer, so they are notes and not changes.
+    """
 
     def __init__(self, old: Policy, new: Policy) -> None:
         self.old, self.new = old, new
         self._budget = Budget(MAX_STEPS, "comparing these policies")
         self._effects: dict[Hashable, dict[str | None, Effect]] = {}
+        self._handovers: set[tuple[Route, Route]] = set()  # rate-limited on both sides
         self._change_of: dict[_Group, Change] = {}
         self._examples = walk(old, new, self._budget)
         self._claimants = {
@@ -78,6 +92,7 @@ class Diff:
         self.spellings: list[Change] = []
         if groups := self._groups():
             self._report(groups)
+        self.recounts = _recounts(self._handovers)
 
     def find(self, method: str, target: str, role: str | None) -> Change | None:
         """The change that a request falls under, if its behaviour changes."""
@@ -102,6 +117,12 @@ class Diff:
         if (known := self._effects.get(key)) is None:
             self._budget.spend(10 * (2 + len(named_roles(before, after))))
             known = self._effects[key] = effects(before, after)
+            if (
+                before.route
+                and after.route
+                and all(d.limits and d.limits.rate_limit for d in (before, after))
+            ):
+                self._handovers.add((before.route, after.route))
         return known
 
     def _groups(self) -> dict[_Group, _Cells]:
@@ -145,6 +166,7 @@ class Diff:
         )
 
     def _causes(self, group: _Group) -> Iterable[Cause]:
+        by_default = _by_default(group)
         for side, source in (("old", group.old), ("new", group.new)):
             if isinstance(source, Pattern):
                 # A claim explains something only if no route does, and the other policy lacks it.
@@ -152,8 +174,11 @@ class Diff:
                 routed = isinstance(group.old, Route) or isinstance(group.new, Route)
                 source = None if routed or source in others else self._claimants[side][source]
             if source:
-                lines = (source.key_lines[key] for key in group.effect.keys if key in source.key_lines)
-                yield Cause(side, source.id, tuple(sorted({source.line, *lines})))
+                lines = {source.key_lines[key] for key in group.effect.keys if key in source.key_lines}
+                if not by_default:
+                    yield Cause(side, source.id, tuple(sorted({source.line, *lines})))
+                elif lines:
+                    yield Cause(side, None, tuple(sorted(lines)))
 
 
 def compare(old: Policy, new: Policy) -> Diff:
@@ -166,14 +191,39 @@ def diff_policies(old: Policy, new: Policy) -> list[Change]:
     return Diff(old, new).changes
 
 
+def _recounts(handovers: Iterable[tuple[Route, Route]]) -> list[Recount]:
+    heirs: dict[str, set[str]] = defaultdict(set)
+    sources: dict[str, set[str]] = defaultdict(set)
+    for old, new in handovers:
+        heirs[old.id].add(new.id)
+        sources[new.id].add(old.id)
+    splits = [Recount((old,), tuple(sorted(new))) for old, new in heirs.items() if len(new) > 1]
+    merges = [Recount(tuple(sorted(old)), (new,)) for new, old in sources.items() if len(old) > 1]
+    return sorted(splits) + sorted(merges)
+
+
+def _by_default(group: _Group) -> bool:
+    """Whether an edit to the defaults explains it all, and no edit to a route."""
+    old, new, keys = group.old, group.new, group.effect.keys
+    if not (keys and isinstance(old, Route) and isinstance(new, Route)):
+        return False
+    return all(
+        key in old.inherited & new.inherited and getattr(old, key) != getattr(new, key) for key in keys
+    )
+
+
 def _most_pressing_first(change: Change) -> tuple[object, ...]:
-    before, after = change.before, change.after
-    same_verdict = before.verdict is after.verdict
-    return list(Kind).index(change.kind), same_verdict, change.example.role is not None, change.scopes[0].path
+    return (
+        list(Kind).index(change.kind),
+        change.refused_either_way,
+        change.before.verdict is change.after.verdict,
+        change.example.role is not None,
+        change.scopes[0].path,
+    )
 
 
 def _in_file_order(cause: Cause) -> tuple[bool, tuple[int, ...], str]:
-    return cause.side == "new", cause.lines, cause.route
+    return cause.side == "new", cause.lines, cause.route or ""
 
 
 def _group(effect: Effect, pair: Pair, method: str) -> _Group:

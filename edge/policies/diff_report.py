@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from edge.policies.changes import Cause, Change, Kind
+from edge.policies.changes import Cause, Change, Kind, Recount
 from edge.policies.decisions import Decision
 from edge.policies.diff import Diff
 from edge.policies.markdown import code, prose
@@ -14,6 +14,7 @@ from edge.policies.routes import ANONYMOUS, UNNAMED_METHOD
 from edge.policies.scopes import Scope
 
 _ALIKE = "The two policies behave alike for every request."
+_ALIKE_BUT_COUNTS = "The two policies behave alike for any one request."
 _LETTER_CASE = (
     "A spelling in another letter case is refused, or treated as its plain form; it never reaches more."
 )
@@ -51,6 +52,8 @@ def as_text(diff: Diff, traffic: Traffic | None = None) -> Iterator[str]:
             yield f"  * {change.summary}"
             for label, text in _details(change, traffic, str):
                 yield printable(f"      {label + ':':9}{text}")
+    if diff.recounts:
+        yield from ("", "RATE COUNTS", *(f"  * {_recount(note, printable)}" for note in diff.recounts))
     if diff.spellings:
         yield from ("", "LETTER CASE", f"  {_LETTER_CASE}")
         yield from (f"  * {change.summary} ({_aside(change, traffic, str)})" for change in diff.spellings)
@@ -59,14 +62,28 @@ def as_text(diff: Diff, traffic: Traffic | None = None) -> Iterator[str]:
 def as_markdown(diff: Diff, traffic: Traffic | None = None) -> Iterator[str]:
     yield from ("## Route policy", "", f"**{_tally(diff, traffic)}**", "")
     yield f"From {code(diff.old.name)} to {code(diff.new.name)}."
-    for kind, changes in groupby(diff.changes, lambda change: change.kind):
-        yield from ("", f"### {kind.capitalize()}", "")
-        for change in changes:
-            yield f"- {_sentence(change)}"
-            yield from (f"  - {label}: {text}" for label, text in _details(change, traffic, code))
+    refusals = [change for change in diff.changes if change.refused_either_way]
+    pressing = (change for change in diff.changes if not change.refused_either_way)
+    for kind, changes in groupby(pressing, lambda change: change.kind):
+        yield from ("", f"### {kind.capitalize()}", "", *_items(changes, traffic))
+    if diff.recounts:
+        yield from ("", "### Rate counts", "", *(f"- {_recount(note, code)}" for note in diff.recounts))
+    # Nearly every edit has these side effects, and they let nobody in: they must not bury the rest.
+    if refusals:
+        yield from _folded(f"Changed, but refused either way ({len(refusals)})", _items(refusals, traffic))
     if diff.spellings:
-        yield from ("", "### Letter case", "", _LETTER_CASE, "")
-        yield from (f"- {_sentence(change)} ({_aside(change, traffic, code)})" for change in diff.spellings)
+        items = (f"- {_sentence(change)} ({_aside(change, traffic, code)})" for change in diff.spellings)
+        yield from _folded(f"Letter case ({len(diff.spellings)})", (_LETTER_CASE, "", *items))
+
+
+def _items(changes: Iterable[Change], traffic: Traffic | None) -> Iterator[str]:
+    for change in changes:
+        yield f"- {_sentence(change)}"
+        yield from (f"  - {label}: {text}" for label, text in _details(change, traffic, code))
+
+
+def _folded(title: str, lines: Iterable[str]) -> Iterator[str]:
+    yield from ("", f"<details><summary>{title}</summary>", "", *lines, "", "</details>")
 
 
 def as_json(diff: Diff, traffic: Traffic | None = None) -> dict[str, object]:
@@ -75,13 +92,14 @@ def as_json(diff: Diff, traffic: Traffic | None = None) -> dict[str, object]:
         "new": {"name": diff.new.name, "digest": diff.new.digest},
         "changes": [_change_json(change, traffic) for change in diff.changes],
         "spellings": [_change_json(change, traffic) for change in diff.spellings],
+        "recounts": [note._asdict() for note in diff.recounts],
         **({"traffic": {"requests": traffic.total, "affected": traffic.hits.total()}} if traffic else {}),
     }
 
 
 def _tally(diff: Diff, traffic: Traffic | None) -> str:
     if not diff.changes and not diff.spellings:
-        return _ALIKE
+        return _ALIKE_BUT_COUNTS if diff.recounts else _ALIKE
     counts = Counter(change.kind for change in diff.changes)
     tally = ", ".join(f"{counts[kind]} {kind}" for kind in Kind)
     return f"{tally}; this touches {traffic.share()}." if traffic else f"{tally}."
@@ -110,6 +128,13 @@ def _aside(change: Change, traffic: Traffic | None, literal: Callable[[str], str
     return f"{example}; {traffic.share(change)}" if traffic else example
 
 
+def _recount(note: Recount, literal: Callable[[str], str]) -> str:
+    old, new = (", ".join(map(literal, routes)) for routes in note)
+    if len(note.new) > 1:
+        return f"requests that shared the allowance of {old} now have one each for {new}, so more can pass"
+    return f"requests that had an allowance each for {old} now share that of {new}"
+
+
 def _transition(before: Decision, after: Decision) -> str:
     if before.limits and after.limits:
         return "still forwarded"
@@ -118,7 +143,8 @@ def _transition(before: Decision, after: Decision) -> str:
 
 def _lines(causes: list[Cause], literal: Callable[[str], str]) -> str:
     shown = [
-        f"{literal(cause.route)} (line{'s' * (len(cause.lines) > 1)} {', '.join(map(str, cause.lines))})"
+        f"{literal(cause.route) if cause.route else 'the defaults'} "
+        f"(line{'s' * (len(cause.lines) > 1)} {', '.join(map(str, cause.lines))})"
         for cause in causes[:_ROUTES_SHOWN]
     ]
     return ", ".join(shown) + (f" and {len(causes) - len(shown)} more" if len(causes) > len(shown) else "")

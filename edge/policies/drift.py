@@ -10,12 +10,15 @@ from edge.policies.decisions import Decision
 from edge.policies.matching import Policy, match
 from edge.policies.openapi import Operation
 from edge.policies.paths import write_path
+from edge.policies.patterns import MAX_SEGMENTS
 from edge.policies.places import Place, fresh_segment
 from edge.policies.problems import Budget
 from edge.policies.routes import Access, Route
 
 MAX_STEPS = 5_000_000
 _PARAMETER = re.compile(r"\{[^{}]*\}")
+# OpenAPI has no form for many segments, so tools write {a+}, {a...}, {*a}, {a:path} or {a=**}.
+_GREEDY = re.compile(r"\{(?:\*+[\w-]+|[\w-]+(?:\+|\*|\.\.\.|:path|=\*\*))\}").fullmatch
 
 
 class Outcome(NamedTuple):
@@ -26,15 +29,12 @@ class Outcome(NamedTuple):
 @dataclass(slots=True)
 class Drift:
     forwarded: list[Outcome] = field(default_factory=list)
-    unrouted: list[Outcome] = field(
-        default_factory=list
-    )  # refused for want of a route, or lost to the bundle
+    unrouted: list[Outcome] = field(default_factory=list)  # refused, or lost to the bundle
     withheld: list[Outcome] = field(default_factory=list)  # denied on purpose, or one of the edge's own pages
     unused: list[Route] = field(default_factory=list)
 
-    @property
-    def ok(self) -> bool:
-        return not self.unrouted and not self.unused
+    def ok(self, allow_unused: bool) -> bool:
+        return not self.unrouted and (allow_unused or not self.unused)
 
 
 def drift(policy: Policy, operations: Iterable[Operation]) -> Drift:
@@ -44,24 +44,37 @@ def drift(policy: Policy, operations: Iterable[Operation]) -> Drift:
     budget = Budget(MAX_STEPS, "comparing this policy with the document")
     for operation in operations:
         template = [unquote(part) for part in operation.path.removesuffix("/").split("/")[1:]]
-        # An operation is routed only if any value of its parameters is, so it is judged on fresh ones.
-        place, example = policy.places[0], []
-        for part in template:
-            example.append(_PARAMETER.sub(fresh_segment(place.by_folded), part))
-            place = place.step(example[-1])
-        decision = match(policy, operation.method, write_path(example)).decision
+        readings = _readings(template)
+        judged = [_judge(policy, operation.method, reading, budget) for reading in readings]
+        decision, place = next((pair for pair in judged if not pair[0].limits), judged[0])
         if decision.limits:
             report.forwarded.append(Outcome(operation, decision))
         else:
-            (report.withheld if decision.route or place.own_page else report.unrouted).append(
-                Outcome(operation, decision)
-            )
-        for reached in _reach(policy.places[0], template, budget):
+            listed = report.withheld if decision.route or place.own_page else report.unrouted
+            listed.append(Outcome(operation, decision))
+        for reached in {end for reading in readings for end in _reach(policy.places[0], reading, budget)}:
             used.update(route for route in reached.routes if route.covers(operation.method))
     report.unused = [
         route for route in policy.routes if route not in used and route.access is not Access.DENY
     ]
     return report
+
+
+def _readings(template: list[str]) -> list[list[str]]:
+    """A last parameter that takes many segments stands for every length that a route can tell apart."""
+    if not template or not _GREEDY(template[-1]):
+        return [template]
+    return [template + ["{more}"] * extra for extra in range(max(2, MAX_SEGMENTS + 2 - len(template)))]
+
+
+def _judge(policy: Policy, method: str, template: list[str], budget: Budget) -> tuple[Decision, Place]:
+    """An operation is routed only if any value of its parameters is, so it is judged on fresh ones."""
+    budget.spend(len(template))
+    place, example = policy.places[0], []
+    for part in template:
+        example.append(_PARAMETER.sub(fresh_segment(place.by_folded), part))
+        place = place.step(example[-1])
+    return match(policy, method, write_path(example)).decision, place
 
 
 def _reach(root: Place, template: list[str], budget: Budget) -> set[Place]:

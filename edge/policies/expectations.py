@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from edge.policies.decisions import Decision
 from edge.policies.matching import Policy, decide, match
 from edge.policies.model import Duration, Rate, Size, parse_method
-from edge.policies.problems import quoted, suggest
+from edge.policies.problems import NoSuchChoice, quoted
 from edge.policies.routes import ANONYMOUS, Route
 from edge.policies.validation import (
     Name,
@@ -40,7 +40,7 @@ def _request(value: object) -> tuple[str, str]:
 def _outcome(value: object) -> str:
     if isinstance(value, str | int) and str(value).lower() in _OUTCOMES:
         return str(value).lower()
-    raise ValueError(f"{quoted(value)} is not a verdict, status or error code; {suggest(value, _OUTCOMES)}")
+    raise NoSuchChoice(value, "a verdict, status or error code", _OUTCOMES)
 
 
 class _Test(Section):
@@ -130,7 +130,7 @@ def _failure(test: _Test, decision: Decision) -> str | None:
         if key not in test.model_fields_set:
             continue
         if decision.limits is None:
-            return f"expected a {key}, but limits apply only to a request that is forwarded"
+            return f"the test names {key}, but limits apply only to a request that is forwarded"
         if getattr(decision.limits, key) != getattr(test, key):
             wanted = decision.limits._replace(**{key: getattr(test, key)}).in_words()[key]
             got = decision.limits.in_words()[key]

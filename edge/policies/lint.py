@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from edge.policies.matching import Policy
 from edge.policies.paths import write_path
-from edge.policies.places import Place, contest
+from edge.policies.patterns import Pattern
+from edge.policies.places import Place, claim_of, contest
 from edge.policies.problems import Problem, quoted
 from edge.policies.routes import READ_METHODS, UNNAMED_METHOD, Access, Route
 
@@ -34,14 +35,17 @@ def winning_requests(policy: Policy) -> dict[Route, _Wins]:
 def lint(policy: Policy) -> list[Finding]:
     wins = winning_requests(policy)
     somewhere = {route: place for place in reversed(policy.places) for route in place.routes}
+    # Any other route that starts with a wildcard shows that its author wants no bundle.
+    has_bundle = not any(_claims_all(route) and route.access is not Access.DENY for route in policy.routes)
     return [
         Finding(code, Problem(policy.name, route.line, route.column, f"route {quoted(route.id)} {message}"))
         for route in policy.routes
-        for code, message in _warnings(route, wins[route], somewhere[route])
+        for code, message in _warnings(route, wins[route], somewhere[route], has_bundle)
+        if code not in route.accept_warnings
     ]
 
 
-def _warnings(route: Route, wins: _Wins, somewhere: Place) -> Iterator[tuple[str, str]]:
+def _warnings(route: Route, wins: _Wins, somewhere: Place, has_bundle: bool) -> Iterator[tuple[str, str]]:
     if not wins:
         rival = somewhere.decision(route.methods[0] if route.methods else "GET").route
         reason = (
@@ -51,16 +55,33 @@ def _warnings(route: Route, wins: _Wins, somewhere: Place) -> Iterator[tuple[str
         )
         yield "never-wins", f"can never win: {reason}; remove it"
         return
-    runners_up = [_runner_up(route, place, method) for place, method in wins]
-    if (first := runners_up[0]) and all(other and other.rule == route.rule for other in runners_up):
-        yield "redundant", f"changes nothing: without it, {_named(first)} gives the same answers; remove it"
+    if stand_in := _stand_in(route, wins):
+        yield (
+            "redundant",
+            f"changes nothing: without it, {_named(stand_in)} gives the same answers; remove it",
+        )
     if loosened := next(_loosened(route, wins), None):
         outer, request = loosened
         audiences = f"{request} is open to {route.audience}, not only to {outer.audience}"
-        yield "loosens-roles", f"loosens {_named(outer)}: {audiences}; repeat the roles, or move the path"
+        fix = "repeat the roles or, if it is meant, add accept_warnings: [loosens-roles]"
+        yield "loosens-roles", f"loosens {_named(outer)}: {audiences}; {fix}"
     writes = [method for method in route.methods if method not in READ_METHODS]
     if route.access is Access.PUBLIC and writes and route.rate_limit is None:
         yield "unlimited-public-write", f"lets anyone {', '.join(writes)} with no rate limit; add rate_limit"
+    if has_bundle and _claims_all(route):
+        harm = "starts with a wildcard, so the bundle's files and pages get 404"
+        yield "hides-bundle", f"{harm}; start its path with a literal"
+
+
+def _claims_all(route: Route) -> bool:
+    return claim_of(route) == Pattern((None,), rest=True)
+
+
+def _stand_in(route: Route, wins: _Wins) -> Route | None:
+    if route.rate_limit and route.access is not Access.DENY:
+        return None  # it keeps a count of its own
+    runners_up = [_runner_up(route, place, method) for place, method in wins]
+    return runners_up[0] if all(other and other.rule == route.rule for other in runners_up) else None
 
 
 def _named(route: Route) -> str:

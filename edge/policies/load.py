@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from edge.policies.matching import Policy
 from edge.policies.model import MAX_ROUTES, Defaults, PolicyFile, RouteEntry
 from edge.policies.paths import write_path
-from edge.policies.patterns import Pattern, parse_pattern
+from edge.policies.patterns import EVERY_PATH, Pattern, parse_pattern
 from edge.policies.places import CaseClash, Compiler, Tie
 from edge.policies.problems import Problem, TooComplex, quoted
 from edge.policies.routes import METHODS, Access, Route
@@ -51,6 +51,9 @@ def _routes(document: Document, file: PolicyFile | None) -> tuple[list[Route], l
     ids: dict[str, Node] = {}
     listed = document.root.children.get("routes", Node(1, 1))
     for index, node in enumerate(list(listed.children.values())[:MAX_ROUTES]):
+        if len(document.problems) > MAX_PROBLEMS:
+            broken.append(EVERY_PATH)  # the rest go unread, and any of them may settle a tie
+            break
         if not isinstance(node.data, dict):
             continue
         if (id_node := node.children.get("id")) and isinstance(id_node.data, str | int):
@@ -91,7 +94,9 @@ def _route(entry: RouteEntry, node: Node, defaults: Defaults, root: Node) -> Rou
         description=entry.description.strip() or None,
         line=node.line,
         column=node.column,
-        key_lines={str(name): key.line for name, key in (inherited | node.keys).items()},
+        key_lines={str(name): key.line for name, key in {**inherited, **node.keys}.items()},
+        inherited=frozenset(limits.keys() - node.data.keys()),
+        accept_warnings=frozenset(entry.accept_warnings),
         **limits,
     )
 

@@ -16,12 +16,11 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from edge.policies import limits
 from edge.policies.patterns import MAX_LENGTH, parse_pattern
-from edge.policies.problems import quoted, suggest
-from edge.policies.routes import ANONYMOUS, METHODS, Access
+from edge.policies.problems import NoSuchChoice, quoted
+from edge.policies.routes import ANONYMOUS, METHODS, WARNINGS, Access
 from edge.policies.validation import Name, Prose, Section, one_or_many
 
 MAX_ROUTES = 5000
-MAX_ROLES = 100
 
 
 def parse_method(value: object) -> str:
@@ -31,7 +30,7 @@ def parse_method(value: object) -> str:
         raise ValueError(
             f"{quoted(value)} is not one method; write a list with ASCII commas, as in [GET, POST]"
         )
-    raise ValueError(f"{quoted(value)} is not an HTTP method; {suggest(value, METHODS)}")
+    raise NoSuchChoice(value, "an HTTP method", METHODS)
 
 
 def _access(value: object) -> Access:
@@ -51,6 +50,12 @@ def _role(name: str) -> str:
     if "{" in name or not name.isprintable():
         raise ValueError(f"{quoted(name)} is not a role's name: it has a brace or an invisible character")
     return name
+
+
+def _warning(value: object) -> str:
+    if isinstance(value, str) and value.lower() in WARNINGS:
+        return value.lower()
+    raise NoSuchChoice(value, "a warning's code", WARNINGS)
 
 
 def _path(text: str) -> str:
@@ -80,9 +85,13 @@ Methods = Annotated[
 ]
 Roles = Annotated[
     list[Annotated[Name, AfterValidator(_role)]],
-    Field(max_length=MAX_ROLES),
     BeforeValidator(one_or_many),
     _one_or_list({"type": "string", "minLength": 1, "not": {"const": ANONYMOUS}}),
+]
+Warnings = Annotated[
+    list[Annotated[str, PlainValidator(_warning)]],
+    BeforeValidator(one_or_many),
+    _one_or_list({"enum": list(WARNINGS)}),
 ]
 
 
@@ -120,6 +129,9 @@ class RouteEntry(Defaults):
     methods: Methods = Field([], description="GET covers HEAD. Only a deny may leave this out, meaning all.")
     roles: Roles = Field([], description="The caller must have one of these roles.")
     description: Prose = Field("", description="Why the route exists; shown on /help.")
+    accept_warnings: Warnings = Field(
+        [], description="Warnings of `policy check` that this route is meant to draw."
+    )
 
     @field_validator("roles")
     @classmethod

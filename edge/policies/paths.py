@@ -42,7 +42,7 @@ def read_path(target: str) -> tuple[str, ...]:
 
 def write_path(segments: Iterable[str]) -> str:
     """A target that `read_path` reads as these segments."""
-    return "/" + "/".join(quote(segment, safe=":@,=+") for segment in segments)
+    return "/" + "/".join(quote(segment, safe=":@,=+", errors="surrogatepass") for segment in segments)
 
 
 def fold(segment: str) -> str:

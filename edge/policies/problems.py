@@ -34,6 +34,14 @@ def suggest(value: object, choices: Iterable[str]) -> str:
     return f"did you mean '{known[close[0]]}'?" if close else f"use one of {', '.join(known.values())}"
 
 
+class NoSuchChoice(ValueError):
+    """Carries the choices, because finding the nearest is too slow to do for errors that are never shown."""
+
+    def __init__(self, value: object, what: str, choices: Iterable[str]) -> None:
+        super().__init__(f"{quoted(value)} is not {what}")
+        self.value, self.choices = value, choices
+
+
 @dataclass(frozen=True, slots=True, order=True)
 class Problem:
     file: str

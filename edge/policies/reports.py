@@ -8,7 +8,7 @@ from edge.policies.drift import Drift, Outcome
 from edge.policies.expectations import Run
 from edge.policies.explain import Explanation
 from edge.policies.lint import Finding
-from edge.policies.problems import Problem, printable
+from edge.policies.problems import Problem, printable, quoted
 from edge.policies.routes import Route
 
 
@@ -57,6 +57,14 @@ def run_failures(run: Run) -> list[Problem]:
     ]
 
 
+def run_annotations(run: Run, policy: str) -> Iterator[str]:
+    yield from (annotation("error", problem) for problem in run_failures(run))
+    level = "error" if run.coverage < run.min_coverage else "notice"
+    for route in run.uncovered:
+        message = f"route {quoted(route.id)} decides no passing test in {run.file}"
+        yield annotation(level, Problem(policy, route.line, route.column, message))
+
+
 def run_text(run: Run) -> Iterator[str]:
     if not run.results:
         yield f"{run.file} has no tests, so nothing was checked."
@@ -95,7 +103,10 @@ def run_json(run: Run) -> dict[str, object]:
 
 def drift_text(drift: Drift) -> Iterator[str]:
     sections = {
-        "Operations with no route:": [f"{operation}: {decision}" for operation, decision in drift.unrouted],
+        "Operations with no route:": [
+            f"{operation}: {decision if decision.status else 'the bundle would answer'}"
+            for operation, decision in drift.unrouted
+        ],
         "Routes that match no operation:": [_route(route) for route in drift.unused],
         "Operations withheld on purpose:": [
             f"{operation}: "
@@ -111,14 +122,16 @@ def drift_text(drift: Drift) -> Iterator[str]:
         f"{counted(total, 'operation')}: {len(drift.forwarded)} routed, {len(drift.unrouted)} with no route, "
         f"{len(drift.withheld)} withheld; {counted(len(drift.unused), 'route')} unused."
     )
+    if drift.unrouted and not drift.forwarded:
+        yield "None is routed. If the operations are mounted under another path, name it with --base-path."
 
 
-def drift_json(drift: Drift) -> dict[str, object]:
+def drift_json(drift: Drift, ok: bool) -> dict[str, object]:
     def listed(outcomes: list[Outcome]) -> list[dict[str, object]]:
         return [{**operation._asdict(), **decision.as_json()} for operation, decision in outcomes]
 
     return {
-        "ok": drift.ok,
+        "ok": ok,
         "routed": len(drift.forwarded),
         "unrouted": listed(drift.unrouted),
         "withheld": listed(drift.withheld),

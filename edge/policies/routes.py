@@ -17,6 +17,7 @@ METHODS = (
 READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PROPFIND", "REPORT", "SEARCH"})
 # A real method that no route can name, which stands for all such.
 UNNAMED_METHOD = "LINK"
+WARNINGS = ("never-wins", "redundant", "loosens-roles", "unlimited-public-write", "hides-bundle")
 
 
 class Access(StrEnum):
@@ -42,6 +43,8 @@ class Route:
     column: int
     # The line that sets each key, which may be under `defaults`.
     key_lines: Mapping[str, int] = field(compare=False, repr=False)
+    inherited: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # limits left unset
+    accept_warnings: frozenset[str] = frozenset()
 
     def __hash__(self) -> int:
         return hash(self.id)

@@ -95,7 +95,7 @@ class Atlas:
                 self._name(region.pattern),
                 tuple(map(self._name, region.excepted)),
             )
-            for region, methods in methods_of.items()
+            for region, methods in sorted(methods_of.items(), key=lambda item: self._name(item[0].pattern))
         ]
 
     def _name(self, pattern: Pattern) -> str:

@@ -1,16 +1,18 @@
 """Runs pydantic models over a YAML document, and words their errors for the person who wrote it."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from edge.policies.problems import PolicyError, Problem, quoted, suggest
+from edge.policies.problems import NoSuchChoice, PolicyError, Problem, quoted, suggest
 from edge.policies.yamltree import Document, Node
 
 VERSION = 1
 MAX_PROBLEMS = 200
+MAX_LISTED = 100  # methods, roles or callers
 
 _EXPECTED = {
     "model_type": "a mapping of keys to values",
@@ -19,6 +21,8 @@ _EXPECTED = {
     "bool_type": "true or false",
     "int_type": "a whole number",
 }
+# What would have been right, but for its quotes.
+_BARE = {"bool_type": "true|false", "int_type": "[1-9][0-9]*", "literal_error": str(VERSION)}
 
 
 class Section(BaseModel):
@@ -37,6 +41,8 @@ def _digits_as_text(value: object) -> object:
 def one_or_many(value: object) -> object:
     if value is None or value == []:
         raise ValueError("it is empty; name at least one, or remove the key")
+    if isinstance(value, list) and len(value) > MAX_LISTED:
+        raise ValueError(f"it is longer than the limit of {MAX_LISTED}")
     return value if isinstance(value, list) else [value]
 
 
@@ -87,13 +93,17 @@ def _reword(error: ErrorDetails, model: type[BaseModel]) -> str:
     if kind == "missing":
         return f"the key {quoted(key)} is missing"
     if kind == "value_error":
-        text = str(context["error"])
+        text = str(cause := context["error"])
+        if isinstance(cause, NoSuchChoice):
+            text += f"; {suggest(cause.value, cause.choices)}"
     elif kind in ("too_short", "string_too_short"):
         text = "it is empty"
     elif kind in ("too_long", "string_too_long"):
         text = f"it is longer than the limit of {context['max_length']:,}"
     elif expected := _EXPECTED.get(kind, context.get("expected")):
         text = f"expected {expected}, not {quoted(value)}"
+        if kind in _BARE and isinstance(value, str) and re.fullmatch(_BARE[kind], value):
+            text += "; write it without quotes"
     else:
         text = error["msg"]
     return f"{key}: {text}" if key else text

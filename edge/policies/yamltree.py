@@ -6,9 +6,10 @@ reading, before a bomb has grown, and so that scalars follow YAML 1.2, where `of
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import yaml
@@ -20,6 +21,7 @@ class Bounds(NamedTuple):
     size: int = 2**20
     depth: int = 20
     values: int = 100_000  # with aliases expanded; every 100 characters of text count as one more
+    foreign: bool = False  # written for other tools: tags and odd characters in its prose are passed over
 
 
 POLICY_BOUNDS = Bounds()
@@ -39,19 +41,25 @@ _SLIPS = {
     r"^[ -]*[\w<]+ ?(：)": "this is a full-width colon (：); type an ASCII colon and a space",
     r"^[ -]*(?:\w+:)?([\u3000\xa0])": _WIDE_SPACE,
     r"^[ -]*[a-z_]+(:)[^\s/]": "a colon needs a space after it",
+    r"^[ -]*\w+: +[^\s\"'{\[|>&#][^#\n]{0,2000}?(:)(?: |\r?$)": "text with a colon in it needs quotes",
+    r"^(```)": "this is a Markdown code fence; remove the line",
+    r"^(<{7}) ": "this is a merge conflict's marker; finish the merge",
     r"^[^#{\n]*\{[^#\n]{0,200}?: (/[^\s,{\"']{0,200}\{)": "inside {...}, a path with braces needs quotes",
 }
 
 
-@dataclass(slots=True)
 class Node:
-    line: int
-    column: int
+    """Not a dataclass: a file may hold 100,000 of these, and most never leave the defaults."""
+
     data: Any = None
-    weight: int = 1
-    height: int = 0
-    children: dict[str | int, "Node"] = field(default_factory=dict)
-    keys: dict[str | int, "Node"] = field(default_factory=dict)
+    weight = 1
+    height = 0
+    children: Mapping[str | int, "Node"] = MappingProxyType({})
+    keys: Mapping[str | int, "Node"] = MappingProxyType({})
+
+    def __init__(self, line: int, column: int) -> None:
+        self.line = line
+        self.column = column
 
     def find(self, path: Sequence[str | int], *, key: bool = False) -> "Node":
         """The value (or its key) at `path`, or the nearest that exists."""
@@ -97,7 +105,9 @@ def read_text(data: bytes, name: str, bounds: Bounds = POLICY_BOUNDS) -> str:
 
 def read_yaml(text: str, name: str, bounds: Bounds = POLICY_BOUNDS) -> Document:
     """Raises PolicyError if there is no tree to be had; lesser problems are left in the document."""
-    if found := _FORBIDDEN.search(text):
+    if bounds.foreign:
+        text = _FORBIDDEN.sub("\ufffd", text)
+    elif found := _FORBIDDEN.search(text):
         message = f"the invisible character U+{ord(found[0]):04X} is not allowed; remove it"
         raise PolicyError([_at_end_of(text[: found.start()], name, message)])
     try:
@@ -110,7 +120,7 @@ def read_yaml(text: str, name: str, bounds: Bounds = POLICY_BOUNDS) -> Document:
         context = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
         syntax = Problem(name, line, column, f"not valid YAML: {error.problem}{context}")
         slips = _slips(text, name)
-        explained = any(slip.line <= line for slip in slips)
+        explained = any(line - 2 <= slip.line <= line for slip in slips)
         raise PolicyError(slips if explained else [syntax, *slips]) from None
     if isinstance(document.root.data, str) and (slips := _slips(text, name)):
         raise PolicyError(slips)
@@ -162,7 +172,8 @@ class _Builder:
             raise self._fatal(node, _TOO_DEEP.format(self._bounds.depth))
 
     def _node(self, event: Any, depth: int) -> Node:
-        node = Node(event.start_mark.line + 1, event.start_mark.column + 1)
+        mark = event.start_mark
+        node = Node(mark.line + 1, mark.column + 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._fatal(
@@ -172,7 +183,7 @@ class _Builder:
             self._count(node, target.weight)
             self._check_depth(node, depth + target.height)
             return target
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
+        if event.tag not in (None, "tag:yaml.org,2002:str") and not self._bounds.foreign:
             raise self._fatal(node, f"tags such as {quoted(event.tag)} are not supported; remove it")
         self._check_depth(node, depth)
         before = self._values
@@ -199,6 +210,8 @@ class _Builder:
         node.data = [child.data for child in node.children.values()]
 
     def _mapping(self, node: Node, depth: int) -> None:
+        keys: dict[str | int, Node] = {}
+        children: dict[str | int, Node] = {}
         items = self._items(depth)
         for key, value in zip(items, items, strict=True):
             if isinstance(key.data, list | dict):
@@ -207,17 +220,18 @@ class _Builder:
                 )
             elif (name := str(key.data)).startswith(("\u3000", "\xa0")):
                 self._document.complain(key, _WIDE_SPACE)
-            elif name in node.keys:
-                first = node.keys[name].line
+            elif name in keys:
+                first = keys[name].line
                 self._document.complain(key, f"duplicate key {quoted(name)}, first on line {first}; keep one")
             else:
-                node.keys[name], node.children[name] = key, value
-        if merged := node.children.pop("<<", None):
+                keys[name], children[name] = key, value
+        if merged := children.pop("<<", None):
             for source in merged.children.values() if isinstance(merged.data, list) else [merged]:
                 if not isinstance(source.data, dict):
-                    self._document.complain(node.keys["<<"], "<< takes a mapping, or a list of mappings")
+                    self._document.complain(keys["<<"], "<< takes a mapping, or a list of mappings")
                     continue
                 for name_there, child in source.children.items():
-                    node.keys.setdefault(name_there, source.keys[name_there])
-                    node.children.setdefault(name_there, child)
-        node.data = {name: child.data for name, child in node.children.items()}
+                    keys.setdefault(name_there, source.keys[name_there])
+                    children.setdefault(name_there, child)
+        node.keys, node.children = keys, children
+        node.data = {name: child.data for name, child in children.items()}

@@ -36,6 +36,7 @@ REPORTS = {
     "explain-deny.txt": ("explain old.yaml POST /v1/device-pods/a/leases --as admin", 0),
     "explain-case.txt": ("explain old.yaml GET /v1/ADMIN --as user", 0),
     "test.txt": ("test new.yaml tests.yaml", 1),
+    "test-github.txt": ("test new.yaml tests.yaml --format github", 1),
     "diff.txt": ("diff old.yaml new.yaml", 1),
     "diff.md": ("diff old.yaml new.yaml --format markdown", 1),
     "diff-json.txt": ("diff old.yaml new.yaml --format json", 1),
@@ -138,6 +139,8 @@ def test_coverage_has_a_threshold(folder):
 def test_unused_routes_can_be_allowed(folder):
     (folder / "one.json").write_text('{"paths": {"/json-rpc": {"post": {}}}}')
     assert [run(f"drift old.yaml one.json {flag}").exit_code for flag in ("", "--allow-unused")] == [1, 0]
+    assert json.loads(run("drift old.yaml one.json --allow-unused --format json").stdout)["ok"] is True
+    assert "name it with --base-path" in run("drift old.yaml one.json --base-path /api").stdout
 
 
 def test_recorded_requests_are_counted_under_their_change(folder):

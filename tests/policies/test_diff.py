@@ -2,6 +2,7 @@ import pytest
 
 from edge.policies import diff as diff_module
 from edge.policies.diff import TooComplex, compare, diff_policies
+from edge.policies.diff_report import as_markdown, as_text
 from tests.policies.written import policy_of, route
 
 READ = route("GET /v1/{rest...}")
@@ -94,8 +95,31 @@ def test_one_limit_raised_is_a_widening_though_another_is_lowered():
 def test_a_changed_default_is_one_change_that_points_at_its_line():
     routes = [route(f"GET /a{number}") for number in range(50)]
     [change] = diff_policies(policy_of(*routes, max_body="1MiB"), policy_of(*routes, max_body="2MiB"))
-    assert change.summary.endswith("GET /a0 and 49 more")
-    assert len(change.causes) == 100 and all(cause.lines[0] == 2 for cause in change.causes)
+    assert change.summary.endswith("GET /a0 and 49 other paths")
+    assert change.causes == (("old", None, (2,)), ("new", None, (2,)))
+
+
+def test_a_route_that_stops_inheriting_is_the_cause():
+    old, new = policy_of(route("GET /a"), max_body="1B"), policy_of(route("GET /a", max_body="2B"))
+    assert diff_policies(old, new)[0].causes == (("old", "r0", (2, 4)), ("new", "r0", (4,)))
+
+
+def test_a_default_that_is_counted_another_way_is_not_the_cause():
+    old, new = (
+        policy_of(route("GET /a", access), rate_limit="1/s") for access in ("authenticated", "public")
+    )
+    assert {cause.route for change in diff_policies(old, new) for cause in change.causes} == {"r0"}
+
+
+def test_splitting_or_merging_a_rate_limit_is_a_note_and_no_change():
+    whole, parts = [route("POST,PUT /a")], [route("POST /a"), route("PUT /a")]
+    one, two = (policy_of(*routes, rate_limit="5/minute") for routes in (whole, parts))
+    split, merged = compare(one, two), compare(two, one)
+    assert (split.changes, split.recounts) == ([], [(("r0",), ("r0", "r1"))])
+    assert (merged.changes, merged.recounts) == ([], [(("r0", "r1"), ("r0",))])
+    assert "now have one each for r0, r1, so more can pass" in list(as_text(split))[-1]
+    assert "each for `r0`, `r1` now share that of `r0`" in list(as_markdown(merged))[-1]
+    assert compare(two, two).recounts == compare(policy_of(*whole), policy_of(*parts)).recounts == []
 
 
 def test_the_bundle_loses_the_addresses_below_a_new_first_segment():

@@ -29,6 +29,12 @@ def read(tmp_path):
         {"servers": [{"url": "https://lab.test/v1/"}], "paths": {"/a": GET}},
         {"servers": [{"url": "/{v}", "variables": {"v": {"default": "v1"}}}], "paths": {"/a": GET}},
         {"servers": [{"url": "/v0"}], "paths": {"/a": {"get": {"servers": [{"url": "/v1"}]}}}},
+        *(
+            {"servers": [{"url": url}], "paths": {"/a": GET}}
+            for url in ("lab.test/v1", "localhost:3000/v1", "//lab/v1", "{{baseUrl}}/v1", "./v1", "v1")
+        ),
+        {"paths": {"/v1/a#tags": GET}},
+        {"paths": {"/v1/a?list=1": GET}},
         {"swagger": "2.0", "basePath": "/v1", "paths": {"/a": GET}},
         {"paths": {"/v1/a": {"$ref": "#/components/a~1b"}}, "components": {"a/b": GET}},
     ],
@@ -49,6 +55,10 @@ def test_the_base_path_can_be_replaced(read):
         ('{"paths": {"/a": 1}}', "mapping of methods"),
         ('{"paths": {"/a": {"$ref": "other.yaml#/a"}}}', "bundle the document"),
         ('{"paths": {"/a": {"$ref": "#/paths/~1a"}}}', "in a circle"),
+        ('{"paths": {"/a": {"get": {}}, "/a": {"put": {}}}}', "'/a' is listed twice"),
+        ("", "the file is empty"),
+        ('{\n// ours\n"paths": {}}', "2:1: not valid JSON: it allows no comments"),
+        ('{"paths": {},\n}', "(?i)not valid JSON: .*comma"),
         ('{"paths":\n', "2:1: not valid JSON"),
         pytest.param('{"a":' * 100_000, "nested too deeply", id="deep"),
     ],
@@ -74,3 +84,29 @@ def test_each_operation_and_route_is_sorted():
     assert [str(outcome.operation) for outcome in found.withheld] == ["POST /pods/{id}/leases", "GET /health"]
     assert [unused.id for unused in found.unused] == ["r5"]
     assert len(found.forwarded) == 2
+
+
+def test_what_other_tools_leave_in_a_document_is_passed_over(read):
+    text = "paths:\n  /a:\n    get: {summary: a\u2028b\x92, x-uri: !Sub b, x-most: !!float 1}\n"
+    assert read(text, str) == ["GET /a"]
+    assert read('{"paths": {"/a": {"get": {"example": {"a": 1, "a": 2}}}}}', str) == ["GET /a"]
+
+
+def test_additional_operations_count(read):
+    assert read({"paths": {"/a": {"additionalOperations": {"COPY": {}, "LIST": {}}}}}) == [
+        "COPY /a",
+        "LIST /a",
+    ]
+
+
+@pytest.mark.parametrize("many", ["{proxy+}", "{rest...}", "{*rest}", "{file:path}", "{name=**}"])
+def test_a_parameter_of_many_segments_needs_a_route_for_every_length(many):
+    operations = [Operation("GET", f"/files/{many}")]
+    short = drift(policy_of(route("GET /files/{a}"), route("GET /files/{a}/{b}")), operations)
+    assert (len(short.unrouted), short.unused) == (1, [])
+    assert drift(policy_of(route("GET /files/{rest...}")), operations).ok(allow_unused=False)
+
+
+def test_half_a_character_in_a_path_is_unrouted():
+    [outcome] = drift(policy_of(route("GET /{a}")), [Operation("GET", "/\ud800")]).unrouted
+    assert outcome.decision.code == "ambiguous_path"

@@ -1,12 +1,14 @@
 """Files as people really save them. Policies and their tests go through the same table."""
 
 import codecs
-import time
+from itertools import count
 
 import pytest
+import yaml
 
 from edge.policies import PolicyError, load_policy
 from edge.policies.expectations import run_tests
+from tests.policies.bombs import BOMBS
 from tests.policies.written import policy_of, route
 
 POLICY = """\
@@ -134,6 +136,14 @@ REFUSED = {
     "a tag": ("90s", "!!python/name:os.getcwd ''", "7:19: tags such as"),
     "an alias of itself": ("90s", "&a [*a]", "7:23: no finished anchor named 'a'"),
     "two documents": ("90s\n", "90s\n---\na: 1\n", "9:1: a second YAML document"),
+    "a colon in text": ("90s", "90s: a", "7:22: text with a colon in it needs quotes"),
+    "a merge conflict": ("90s\n", "90s\n<<<<<<< HEAD\n=======\n", "8:1: this is a merge conflict's marker"),
+    "a code fence": ("version: 1", "```yaml\nversion: 1", "1:1: this is a Markdown code fence"),
+    "a quoted version": (
+        "version: 1",
+        "version: '1'",
+        "1:10: version: expected 1, not '1'; write it without",
+    ),
     "an open quote": ("90s", '"90s', "8:1: not valid YAML"),
 }
 
@@ -167,33 +177,15 @@ def test_a_file_cut_anywhere_loads_or_is_refused_cleanly(form, read):
     assert refused > len(form.text) * 0.7
 
 
-BOMBS = {
-    "aliases": (
-        "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(15)),
-        "limit of 100,000 values",
-    ),
-    "merges": (
-        "a0: &a0 {k: v}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(15)),
-        "limit of 100,000 values",
-    ),
-    "aliases of a long text": (f"a: &a {'x' * 500_000}\nb: [{'*a,' * 50_000}]", "limit of 100,000 values"),
-    "many values": (f"a: [{'1,' * 500_000}]", "limit of 100,000 values"),
-    "brackets": ("[" * 1_000_000, "limit of 20 levels"),
-    "dashes": ("- " * 500_000, "limit of 20 levels"),
-    "nested aliases": (
-        "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in range(200)),
-        "limit of 20 levels",
-    ),
-    "size": ("#" * 30_000_000, "limit of 1 MiB"),
-}
-
-
 @pytest.mark.parametrize("name", BOMBS)
-def test_a_bomb_is_refused_at_a_stated_limit(refusal, name):
+def test_a_bomb_is_refused_at_a_stated_limit_and_read_no_further(refusal, monkeypatch, name):
+    parse, read_so_far = yaml.parse, count()
+    monkeypatch.setattr(
+        yaml, "parse", lambda *given: (event for event, _ in zip(parse(*given), read_so_far, strict=False))
+    )
     text, limit = BOMBS[name]
-    start = time.thread_time()  # not the clock: other tests share the machine
     assert limit in refusal(text)
-    assert time.thread_time() - start < 1
+    assert next(read_so_far) < 101_000
 
 
 def test_a_missing_file_and_a_folder_are_problems_too(form, tmp_path):

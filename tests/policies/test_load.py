@@ -36,6 +36,10 @@ MISTAKES = {
     "a rate of zero": (route("GET /a", rate_limit="0/minute"), "as in 10/minute"),
     "a time-out of zero": (route("GET /a", idle_timeout="0s"), "write none"),
     "yes for true": (route("GET /a", compress="yes"), "expected true or false, not 'yes'"),
+    "an unknown warning": (route("GET /a", accept_warnings=["redundent"]), "did you mean 'redundant'?"),
+    "too many roles": (route("GET /a", roles=[f"r{n}" for n in range(101)]), "the limit of 100"),
+    "a long path": (route("GET /" + "a" * 1024), "1024 characters"),
+    "dots for the rest": (route("GET /a/..."), "{name...} for any number"),
     "an empty id": (route("GET /a", id=""), "id: it is empty"),
     "an own page in capitals": (route("GET /Health/a"), "in the edge's own pages"),
 }
@@ -103,6 +107,15 @@ def test_a_file_of_the_wrong_shape(text, want):
 def test_a_flood_of_problems_is_cut_short():
     problems = problems_of("version: 1\nroutes:\n" + "- {a: 1}\n" * 3000)
     assert len(problems) == 201 and "only the first 200" in problems[-1]
+
+
+def test_the_nearest_word_is_sought_only_for_problems_that_are_shown(monkeypatch):
+    sought = []
+    monkeypatch.setattr(
+        "edge.policies.problems.get_close_matches", lambda word, *_, **__: sought.append(word)
+    )
+    problems_of(text_of([route("GET /a", methods=[f"M{number}" for number in range(100)])] * 50))
+    assert len(sought) == 201
 
 
 def test_overlapping_wildcards_are_refused_at_the_budget():

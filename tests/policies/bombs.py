@@ -1,0 +1,21 @@
+"""Files that must be refused early, each with the limit that stops it. bench/policy.py times them."""
+
+BOMBS = {
+    "aliases": (
+        "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(15)),
+        "limit of 100,000 values",
+    ),
+    "merges": (
+        "a0: &a0 {k: v}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(15)),
+        "limit of 100,000 values",
+    ),
+    "aliases of a long text": (f"a: &a {'x' * 500_000}\nb: [{'*a,' * 50_000}]", "limit of 100,000 values"),
+    "many values": (f"a: [{'1,' * 500_000}]", "limit of 100,000 values"),
+    "brackets": ("[" * 1_000_000, "limit of 20 levels"),
+    "dashes": ("- " * 500_000, "limit of 20 levels"),
+    "nested aliases": (
+        "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in range(200)),
+        "limit of 20 levels",
+    ),
+    "size": ("#" * 30_000_000, "limit of 1 MiB"),
+}
