@@ -1,7 +1,10 @@
 """Installed outside the checkout, the demo runs with no Node."""
 
 import json
+import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -18,20 +21,36 @@ def run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-@pytest.fixture
-def clone(tmp_path):
-    """A repository with the working tree's files, less those that git ignores."""
+def copy_of_checkout(folder):
+    """A repository with the working tree's files on `main`, less those that git ignores."""
     names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0")
     for name in filter(lambda name: (ROOT / name).is_file(), names):
-        (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / "clone" / name)
-    for arguments in (
-        "init -q",
-        "add -A",
-        "-c user.name=test -c user.email=test@example.invalid commit -qm test",
-    ):
-        run("git", *arguments.split(), cwd=tmp_path / "clone")
-    return tmp_path / "clone"
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    setup = ("init -q -b main", "config user.name test", "config user.email test@example.invalid")
+    for arguments in (*setup, "add -A", "commit -qm test"):
+        run("git", *arguments.split(), cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def clone(tmp_path):
+    return copy_of_checkout(tmp_path / "clone")
+
+
+@pytest.mark.system
+@pytest.mark.timeout(900)
+def test_make_run_starts_the_demo_in_a_new_clone(clone, tmp_path):
+    env = os.environ | {"HWLAB_EDGE_PORT": "0", "HWLAB_EDGE_DATA_DIR": str(tmp_path / "data")}
+    command = ["make", "run", "ARGS=", f"PYTHON={sys.executable}"]
+    with subprocess.Popen(
+        command, cwd=clone, env=env, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as make:
+        try:
+            (url,) = next(found for line in make.stdout if (found := re.findall(r"Open (\S+)", line)))
+            assert urlopen(url).read() == (clone / "static" / "index.html").read_bytes()
+        finally:
+            os.killpg(make.pid, signal.SIGINT)
 
 
 @pytest.mark.system
@@ -45,12 +64,13 @@ def test_the_installed_commands_need_no_checkout_and_no_node(clone, tmp_path, mo
     programs = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", programs.parent)
     run(programs / "pip", "install", "--quiet", package)
+    page = (clone / "static" / "index.html").read_bytes()
     shutil.rmtree(clone)
     monkeypatch.chdir(tmp_path)
     env = {"PATH": str(programs), "HOME": str(tmp_path), "HWLAB_EDGE_PACE": "0"}
 
     with Demo(tmp_path / "data", env=env, command=[programs / "hwlab-edge"]) as demo:
-        assert urlopen(demo.url).read() == (ROOT / "static" / "index.html").read_bytes()
+        assert urlopen(demo.url).read() == page
         assert (
             b"/v1/agent/chat" in urlopen(Request(demo.url + "/help", headers={"Accept": "text/html"})).read()
         )

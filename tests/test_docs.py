@@ -1,0 +1,90 @@
+"""The docs' commands run, their flags exist, and their links lead somewhere."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from tests.commands import PROGRAMS, commands, options
+from tests.rig import Demo
+from tests.test_packaging import ROOT, copy_of_checkout
+
+PAGES = {str(page.relative_to(ROOT)): page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+FENCE = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
+
+
+def blocks(page, *languages):
+    return [code for language, code in FENCE.findall(page.read_text("utf-8")) if language in languages]
+
+
+def pages_with(language):
+    return [name for name, page in PAGES.items() if blocks(page, language)]
+
+
+def prose(page):
+    return FENCE.sub("", page.read_text("utf-8"))
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", pages_with("sh"))
+def test_a_pages_commands_run_in_order(name, tmp_path):
+    clone = copy_of_checkout(tmp_path / "clone")
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    env |= {"HWLAB_EDGE_PACE": "0.05", "LANG": "C.UTF-8"}
+    with Demo(tmp_path / "data", env=env) as demo:
+        env |= {"HWLAB_RUNTIME_WEB_URL": demo.url, "HWLAB_API_KEY": demo.users[0].api_key}
+        script = "\n".join(blocks(PAGES[name], "sh"))
+        command = [shutil.which("bash"), "-exo", "pipefail", "-c", script]
+        done = subprocess.run(command, cwd=clone, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.returncode == 0, (done.stdout[-1000:] + done.stderr[-2000:]).decode(errors="replace")
+
+
+def test_the_python_examples_run(tmp_path):
+    for code in blocks(PAGES["docs/interfaces.md"], "python"):
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def command_lines(page):
+    typed = [
+        line for code in blocks(page, "console") for line in re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)", code)
+    ]
+    text = "\n".join([*typed, *blocks(page, "sh", "shell"), *re.findall(r"`([^`\n]+)`", prose(page))])
+    programs = "|".join(PROGRAMS)
+    word = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'|;&#<>()\\])+"""
+    return re.findall(rf"(?<![\w/.-])(?:{programs})(?: +{word})+", text.replace("\\\n", " "))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_command_and_flag_exists(name):
+    known = commands()
+    for line in command_lines(PAGES[name]):
+        command, *words = shlex.split(line)
+        while words and f"{command} {words[0]}" in known:
+            command += f" {words.pop(0)}"
+        if isinstance(known[command], click.Group) and words:
+            assert not re.fullmatch("[a-z][a-z-]*", words[0]), line
+        flags = {"--help", *(flag for option in options(known[command]) for flag in option.opts)}
+        assert {word.partition("=")[0] for word in words if re.match("--[a-z]", word)} <= flags, line
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_link_leads_somewhere(name):
+    text = re.sub(r"`[^`\n]*`", "", prose(PAGES[name]))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = PAGES[name].parent / path if path else PAGES[name]
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", prose(target))
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [
+        name for name in PAGES if name != "README.md" and f"]({name})" not in prose(PAGES["README.md"])
+    ] == []
