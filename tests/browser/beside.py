@@ -1,11 +1,12 @@
-"""What runs beside the browser: the CLI, a backend that outlives its edge, and a stand-in model."""
+"""What runs beside the browser: the CLI, a backend that outlives its edge, a model and a balancer."""
 
 import asyncio
 import json
 import os
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,7 +49,12 @@ def backend_thread(data_dir):
         loop.close()
 
 
-class _Model(BaseHTTPRequestHandler):
+class _Quiet(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+class _Model(_Quiet):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
         body = json.dumps({"choices": [{"message": {"role": "assistant", "content": "Use a pull-up."}}]})
@@ -57,15 +63,36 @@ class _Model(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body.encode())
 
-    def log_message(self, *_):
-        pass
+
+@contextmanager
+def _serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
 
 
 @contextmanager
 def model_endpoint():
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Model) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+    with _serving(_Model) as port:
+        yield f"http://127.0.0.1:{port}/v1"
+
+
+def balancer(choose):
+    """Passes each GET to the edge that `choose(path)` names, and yields its own port."""
+
+    class Relay(_Quiet):
+        def do_GET(self):
+            with closing(HTTPConnection("127.0.0.1", choose(self.path).port)) as edge:
+                edge.request("GET", self.path, headers={**self.headers, "Connection": "close"})
+                answer = edge.getresponse()
+                self.send_response_only(answer.status)
+                for name, value in answer.getheaders():
+                    if name.lower() != "transfer-encoding":
+                        self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(answer.read())
+
+    return _serving(Relay)

@@ -52,9 +52,9 @@ class Tab:
         if message.type == "error":
             self.problems.append(f"{message.text} ({message.location['url']})")
 
-    def tolerate(self, pattern):
+    def tolerate(self, pattern, opening="Failed to load resource:"):
         """Chromium itself logs each request that fails, so a test that causes one names it."""
-        self._tolerated.append(re.compile(f"Failed to load resource: .*(?:{pattern})"))
+        self._tolerated.append(re.compile(f"{opening} .*(?:{pattern})"))
 
     def unexpected(self):
         return [text for text in self.problems if not any(known.match(text) for known in self._tolerated)]
@@ -80,6 +80,8 @@ class Tab:
         expect(self.page.locator("body")).to_have_attribute("data-auth-state", "authenticated")
 
     def sign_out(self):
+        # A poll may be on its way as the cookie is revoked.
+        self.tolerate("401.*/v1")
         self.page.locator(".whoami-button").click()
         self.button("Sign out").click()
         expect(self.page.locator("body")).to_have_attribute("data-auth-state", "anonymous")

@@ -33,8 +33,13 @@ def test_a_job_is_a_dry_run_unless_the_user_confirms_a_write(signed_in):
     expect(card.locator(".job")).to_contain_text(re.compile("Succeeded.*Dry run.*nothing was sent", re.S))
 
     card.get_by_role("checkbox").uncheck()
+    for operation in ("reset", "flash"):
+        card.get_by_role("combobox").select_option(operation)
+    expect(card.get_by_role("checkbox")).to_be_checked()
+
+    card.get_by_role("checkbox").uncheck()
     tab.button("Write to the pod…").click()
-    expect(tab.dialog).to_contain_text(re.compile("sim-f103-01.*firmware.hex"))
+    expect(tab.dialog).to_contain_text(re.compile("sim-f103-01.*Image.*firmware.hex"))
     tab.page.keyboard.press("Enter")
     expect(tab.dialog).to_be_hidden()
     assert [job["dryRun"] for job in tab.posted(JOBS)] == [True]

@@ -1,12 +1,16 @@
 """Two real edges serve two versions of the bundle, and the test decides which one gets each request."""
 
+import math
 import re
 import shutil
+from itertools import count
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.beside import balancer
+from tests.browser.tab import HOST
 from tests.rig import Serve
 
 pytestmark = pytest.mark.browser
@@ -26,17 +30,20 @@ def old_edge(demo, running, tmp_path):
 
 
 @pytest.fixture
-def tab(demo, new_tab):
-    tab = new_tab(demo)
-    tab.tolerate("404.*/assets/")
-    return tab
+def rolling(demo, old_edge, running, new_tab):
+    """`rolling(pattern, times)` is a tab whose first requests that match go to the old version."""
 
+    def open_tab(pattern, times=math.inf):
+        matched = count()
+        port = running(
+            balancer(lambda path: old_edge if re.search(pattern, path) and next(matched) < times else demo)
+        )
+        tab = new_tab(f"http://{HOST}:{port}")
+        tab.tolerate("404.*/assets/")
+        tab.tolerate("/assets/", opening="Refused to apply style")
+        return tab
 
-def divert(tab, edge, pattern, times=None):
-    def send_on(route):
-        route.fulfill(response=route.fetch(url=edge.url + route.request.url.removeprefix(tab.origin)))
-
-    tab.page.route(re.compile(pattern), send_on, times=times)
+    return open_tab
 
 
 def page_loads(tab):
@@ -50,23 +57,23 @@ def expect_whole(tab):
 
 
 @pytest.mark.parametrize("kind", ["js", "css"])
-def test_a_file_that_reached_the_other_replica_is_asked_for_again(tab, old_edge, kind):
-    divert(tab, old_edge, rf"/assets/.*\.{kind}", times=2)
+def test_a_file_that_reached_the_other_replica_is_asked_for_again(rolling, kind):
+    tab = rolling(rf"/assets/.*\.{kind}", times=2)
     tab.page.goto(f"{tab.origin}/?panel=help")
     expect_whole(tab)
     assert page_loads(tab) == 1
 
 
-def test_a_page_whose_version_is_gone_reloads_into_the_new_one(tab, old_edge):
-    divert(tab, old_edge, r"/\?panel", times=2)
+def test_a_page_whose_version_is_gone_reloads_into_the_new_one(rolling):
+    tab = rolling(r"/\?panel", times=2)
     tab.page.goto(f"{tab.origin}/?panel=help")
     expect_whole(tab)
     assert page_loads(tab) == 3
     assert tab.page.evaluate("history.state.reloads") == 0
 
 
-def test_files_that_never_come_end_in_a_message_and_not_in_a_loop(tab, old_edge):
-    divert(tab, old_edge, r"/assets/")
+def test_files_that_never_come_end_in_a_message_and_not_in_a_loop(rolling):
+    tab = rolling(r"/assets/")
     tab.page.goto(tab.origin)
     expect(tab.page.get_by_role("alert")).to_contain_text("could not be loaded", timeout=90_000)
     assert page_loads(tab) == 7

@@ -99,8 +99,7 @@ def test_the_next_user_of_a_browser_sees_nothing_of_the_last_in_any_tab(demo, us
     other.open()
     expect(other.input).to_have_value("the first user's draft")
 
-    for each in (tab, other):
-        each.tolerate("401")
+    other.tolerate("401.*/v1")
     tab.sign_out()
     expect(other.page.locator("body")).to_have_attribute("data-auth-state", "anonymous")
     tab.sign_in(demo.users[2])
@@ -161,7 +160,6 @@ def test_a_real_provider_signs_in_and_returns_to_the_page_asked_for(oidc):
 
     page.keyboard.press("Escape")
     expect(page.locator(".whoami")).to_contain_text("user-c")
-    oidc.tab.tolerate("401")
     oidc.tab.sign_out()
     expect(page.get_by_role("link", name="Sign in or register")).to_be_visible()
 

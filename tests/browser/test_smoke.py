@@ -51,5 +51,4 @@ def test_the_workbench_opens_and_signs_in_with_no_credential_in_an_address(targe
     expect(tab.page.locator(".hop[data-health=up]")).to_have_count(3)
     expect(tab.page.get_by_role("heading", level=1)).not_to_have_text("Loading…")
     check_layout(tab.page)
-    tab.tolerate("401")
     tab.sign_out()

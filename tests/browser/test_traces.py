@@ -44,6 +44,28 @@ def test_the_page_shows_the_rows_that_the_cli_prints(demo, user, tab, message, s
     expect(tab.turn.locator("[data-noise-count]")).to_have_text(f"{printed['noiseEventCount']} hidden")
 
 
+def test_a_reply_that_also_came_flattened_is_read_once(tab):
+    tab.ask("uart")
+    expect(tab.turn).to_contain_text("Reply written")
+    assert tab.turn.inner_text().count("The divider assumed") == 1
+    tab.page.get_by_label("Search the trace").fill("The divider assumed")
+    expect(tab.turn.locator(".rows > li")).to_have_count(1)
+
+
+def test_a_long_build_log_opens_at_its_first_error(demo, tab):
+    def lengthen(route):
+        address = route.request.url.replace(tab.origin, demo.url)
+        trace = route.fetch(url=address, headers=route.request.all_headers()).text()
+        route.fulfill(body=trace.replace("src/adc.c:37", r"CC src/other.c\n" * 80 + "src/adc.c:37"))
+
+    tab.ask("failing tool")
+    tab.page.route("**/v1/agent/chat/trace/*", lengthen)
+    tab.page.set_viewport_size({"width": 1440, "height": 1400})
+    tab.reload()
+    expect(tab.turn.locator(".output")).to_contain_text("src/other.c")
+    expect(tab.turn.locator(".output .error")).to_be_in_viewport()
+
+
 def test_a_failed_command_is_plain_to_see_and_can_be_found(tab):
     tab.ask("failing tool")
     failed = tab.turn.locator(".tool[data-tone=bad]")
@@ -112,10 +134,14 @@ def test_the_view_follows_new_rows_and_stays_put_once_the_reader_scrolls_up(tab)
     tab.until(lambda: view.evaluate(GAP) < 2)
 
 
-def test_a_huge_trace_draws_its_newest_rows_and_all_of_it_can_be_searched(tab):
+def test_a_huge_trace_is_fetched_once_draws_its_newest_rows_and_can_all_be_searched(tab):
     tab.start("huge trace")
     expect(tab.turn).to_contain_text("Heartbeat")
     expect(tab.turn).to_contain_text("no longer keeps the first")
+    tab.requests.clear()
+    beats = tab.turn.locator(".row-message", has_text="Heartbeat")
+    expect(beats.nth(beats.count() + 2)).to_be_attached()
+    assert not any("/trace/" in request.url for request in tab.requests)
     drawn = len(tab.row_ids())
     assert drawn <= 160
     tab.page.get_by_role("button", name="Show earlier").click()

@@ -148,6 +148,19 @@ def test_a_failed_session_keeps_its_evidence_and_is_not_replaced(tab):
     expect(tab.page.locator(".session")).to_have_count(1)
     assert tab.session_id() == session_id
 
+    tab.button("Put this message in the composer again").click()
+    tab.new_session()
+    expect(tab.input).to_have_value("failed turn\n\ntry again")
+
+
+def test_a_session_can_be_renamed(tab):
+    tab.button("Rename session").click()
+    expect(tab.dialog.get_by_label("Title")).to_be_focused()
+    tab.page.keyboard.type("ADC 噪声 <b>\n")
+    expect(tab.page.get_by_role("heading", level=1)).to_have_text("ADC 噪声 <b>")
+    expect(tab.page.locator(".session")).to_contain_text("ADC 噪声 <b>")
+    expect(tab.button("Rename session")).to_be_focused()
+
 
 def test_an_eviction_is_shown_and_one_click_goes_on_in_the_new_session(tab):
     evicted = tab.session_id()

@@ -49,6 +49,8 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
     profiles: () => get("/v1/agent/provider-profiles", shapes.readProfiles),
     createSession: (sessionId: string, providerProfile: string | null) =>
       post(SESSIONS, { sessionId, ...(providerProfile && { providerProfile }), ...CLIENT }, nothing),
+    renameSession: (sessionId: string, title: string) =>
+      call({ method: "PATCH", path: `${SESSIONS}/${part(sessionId)}`, body: { title } }, nothing),
 
     submit: (request: Call) => call(request, nothing),
     cancel: (traceId: string) => call(cancelRequest(traceId), nothing),

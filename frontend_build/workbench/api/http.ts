@@ -7,7 +7,10 @@ export type Exchange = Readonly<{ answer: Promise<Answer>; abort(): void }>;
 export type Send = (call: Call, onProgress?: () => void) => Exchange;
 export type Fetch = (path: string, init: RequestInit) => Promise<Response>;
 
-export function sendWith(fetch: Fetch): Send {
+/** Parsing more than this is a long task, which waits for `lull`. */
+const LARGE_CHARS = 500_000;
+
+export function sendWith(fetch: Fetch, lull: () => Promise<void>): Send {
   return ({ method, path, body }, onProgress) => {
     const controller = new AbortController();
     const init: RequestInit = {
@@ -18,13 +21,13 @@ export function sendWith(fetch: Fetch): Send {
       signal: controller.signal,
     };
     const answer = fetch(path, init)
-      .then((response) => read(response, onProgress))
+      .then((response) => read(response, lull, onProgress))
       .catch((): Answer => ({ status: 0, error: controller.signal.aborted ? "timeout" : "network" }));
     return { answer, abort: () => controller.abort() };
   };
 }
 
-async function read(response: Response, onProgress?: () => void): Promise<Answer> {
+async function read(response: Response, lull: () => Promise<void>, onProgress?: () => void): Promise<Answer> {
   // Piece by piece, so that a large trace on a slow link counts as activity while it arrives.
   const reader = response.body?.getReader();
   const decoder = new TextDecoder();
@@ -33,6 +36,7 @@ async function read(response: Response, onProgress?: () => void): Promise<Answer
     text += decoder.decode(piece.value, { stream: true });
     onProgress?.();
   }
+  if (text.length > LARGE_CHARS) await lull();
   const retryAfterMs = Number(response.headers.get("Retry-After")) * 1000 || null;
   return { status: response.status, body: parse(text), retryAfterMs };
 }

@@ -70,7 +70,10 @@ function answerOf(pieces: Uint8Array[], broken = false) {
       else controller.close();
     },
   });
-  return sendWith(async () => new Response(body))({ method: "GET", path: "/" }).answer;
+  return sendWith(
+    async () => new Response(body),
+    async () => {},
+  )({ method: "GET", path: "/" }).answer;
 }
 
 test("an answer is whole however its bytes are cut, and one that breaks off is no answer", async () => {

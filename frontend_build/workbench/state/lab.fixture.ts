@@ -71,6 +71,7 @@ export function fakeLab() {
     hidden: lab.hidden,
     now: () => lab.time,
     uptime: () => lab.time,
+    lull: async () => {},
     setTimer(run, ms) {
       const timer = { at: lab.time + ms, run };
       timers.add(timer);

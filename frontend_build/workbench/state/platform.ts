@@ -19,6 +19,8 @@ export type Platform = Readonly<{
   uptime(): number;
   /** Returns what cancels it. */
   setTimer(run: () => void, ms: number): () => void;
+  /** Resolves when a long task would least disturb typing. */
+  lull(): Promise<void>;
 }>;
 
 /** Text that outlives the page and is shared by its tabs. */

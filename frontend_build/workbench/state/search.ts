@@ -20,7 +20,9 @@ export function queryPattern(query: string): RegExp | null {
 export function findRows(rows: readonly Row[], filter: Filter, query: string): Row[] {
   const pattern = queryPattern(query);
   const matches = (row: Row) => !pattern || pattern.test(row.body ?? "") || pattern.test(row.label);
-  return rows.filter((row) => FILTERS[filter](row) && matches(row));
+  // Whatever finds a preview finds the reply too.
+  const narrowed = filter !== "all" || pattern !== null;
+  return rows.filter((row) => FILTERS[filter](row) && matches(row) && !(narrowed && row.preview));
 }
 
 export function findSessions(

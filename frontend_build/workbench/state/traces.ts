@@ -82,11 +82,12 @@ export function openTraces(
       trace.result.value = result;
       seenRunning ||= !hasEnded(trace);
     };
-    const onTrace = (raw: unknown) => {
-      // Parsing megabytes and making rows of them are two tasks, so that a key press can come between.
-      platform.setTimer(() => {
-        trace.raw.value = raw;
-      }, 0);
+    let newest: unknown = null;
+    const onTrace = async (raw: unknown) => {
+      newest = raw;
+      // Making rows of thousands of events is a long task.
+      await platform.lull();
+      trace.raw.value = newest;
     };
     const get = sparing(trace.id, (path, onProgress) => send({ method: "GET", path }, onProgress));
     const ports = { now: platform.uptime, setTimer: platform.setTimer, get };

@@ -106,6 +106,14 @@ export function openWorkspace(platform: Platform, cloud: Cloud, actorId: string,
         return answer.ok ? null : answer.failure;
       }),
 
+    rename: (sessionId: string, title: string) =>
+      change(async () => {
+        const answer = await cloud.renameSession(sessionId, title);
+        // A title is no part of the workspace, so its revision need not tell.
+        listedAt = null;
+        return answer.ok ? null : answer.failure;
+      }),
+
     close(): void {
       refresher.stop();
       stopWatching();

@@ -3,6 +3,7 @@
 import { signal } from "@preact/signals";
 import { sendWith } from "../../api/http.ts";
 import type { Platform, Store } from "../../state/platform.ts";
+import { lull } from "./lull.ts";
 
 export function browserPlatform(): Platform {
   const hidden = signal(document.hidden);
@@ -10,7 +11,8 @@ export function browserPlatform(): Platform {
     hidden.value = document.hidden;
   });
   return {
-    send: sendWith((path, init) => fetch(path, init)),
+    send: sendWith((path, init) => fetch(path, init), lull),
+    lull,
     store: browserStore(),
     hidden,
     now: Date.now,

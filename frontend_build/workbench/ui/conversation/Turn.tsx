@@ -59,6 +59,7 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
           trace={trace}
           previous={traces.all.value.get(previousId ?? "")}
           reply={reply}
+          prompt={shared ? undefined : prompt?.text}
         />
       )}
     </article>

@@ -1,6 +1,8 @@
 import { type TurnStatus, turnOutcome } from "../../core/index.ts";
 import { hasEnded, type Trace } from "../../state/traces.ts";
-import { CopyButton } from "../parts/Button.tsx";
+import { focusSoon } from "../browser/layout.ts";
+import { useDesk } from "../context.ts";
+import { CopyButton, IconButton } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Badge, toneOf } from "../parts/Notice.tsx";
 import { Stopwatch } from "../parts/Time.tsx";
@@ -12,6 +14,8 @@ type Props = {
   trace: Trace | undefined;
   previous: Trace | undefined;
   reply: string | null;
+  /** What the user asked, where there is a composer to ask it again in. */
+  prompt: string | undefined;
 };
 
 const ICONS = {
@@ -23,12 +27,26 @@ const ICONS = {
 } as const;
 
 /** How the turn stands. It is at the turn's end, where a reader who follows a long trace is looking. */
-export function TurnFoot({ status, trace, previous, reply }: Props) {
+export function TurnFoot({ status, trace, previous, reply, prompt }: Props) {
+  const { draft } = useDesk();
+  function askAgain(text: string): void {
+    draft.restore(text);
+    focusSoon("command-input");
+  }
   return (
     <div class="turn-foot">
-      <Status status={status} trace={trace} />
-      {trace && <Badges trace={trace} previous={previous} />}
-      <span class="grow" />
+      <div class="cluster grow">
+        <Status status={status} trace={trace} />
+        {trace && <Badges trace={trace} previous={previous} />}
+      </div>
+      {prompt && ICONS[status] !== "working" && (
+        <IconButton
+          look="small"
+          icon="refresh"
+          label={words.value.turn.askAgain}
+          onClick={() => askAgain(prompt)}
+        />
+      )}
       {reply && <CopyButton text={reply} label={words.value.turn.copyReply} />}
     </div>
   );

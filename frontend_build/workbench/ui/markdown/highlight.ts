@@ -1,4 +1,4 @@
-/** Just enough colour for what a firmware agent prints: C and its relatives, scripts, and diffs. */
+/** Just enough colour for what a firmware agent prints: C and its relatives, scripts, diffs and build logs. */
 
 export type Span = Readonly<{ kind: string | undefined; text: string }>;
 
@@ -17,6 +17,11 @@ const GRAMMARS: readonly (readonly [languages: RegExp, grammar: RegExp])[] = [
   [/^(?:c|h|cpp|c\+\+|rust|rs|js|ts|json|go|ld)$/, grammar(String.raw`//.*|/\*[^]*?(?:\*/|$(?![^]))`)],
   [/^(?:sh|bash|shell|python|py|ya?ml|toml|make|makefile|cmake)$/, grammar(String.raw`(?:^|\s)#.*`)],
   [/^(?:diff|patch)$/, /(?<comment>^(?:@@|\+\+\+ |--- ).*)|(?<added>^\+.*)|(?<removed>^-.*)/gm],
+  // GCC, Clang, Keil and IAR, but not a closing "0 errors".
+  [
+    /^log$/,
+    /^(?:(?<error>.*?(?:\b(?:error|fatal)(?: \w{2,8}|\[\w{2,8}\])?:|undefined reference|: \*\*\* ).*)|(?<warning>.*?\bwarning(?: \w{2,8}|\[\w{2,8}\])?:.*))/gim,
+  ],
 ];
 
 export function highlight(code: string, language: string): Span[] {

@@ -114,6 +114,27 @@ test("colouring keeps every character", () => {
   assert.deepEqual(kinds, ["keyword", "string", "comment"]);
 });
 
+test("a build log's errors and warnings are marked, and its counts of them are not", () => {
+  const lines = {
+    "adc.c:37:5: error: implicit declaration": "error",
+    "main.c:1:10: fatal error: dma.h: No such file": "error",
+    "fw.axf: Error: L6218E: Undefined symbol dma_start": "error",
+    "Error[Pe020]: identifier is undefined": "error",
+    "adc.o: undefined reference to `dma_start'": "error",
+    "make: *** [Makefile:12: all] Error 1": "error",
+    "adc.c(9): warning:  #177-D: variable was never used": "warning",
+    '"fw.axf" - 0 Error(s), 0 Warning(s).': undefined,
+    "*** Using Compiler 'V5.06'": undefined,
+    "framing errors: 0": undefined,
+  };
+  for (const [line, kind] of Object.entries(lines))
+    assert.equal(
+      highlight(`CC a.c\n${line}\ndone`, "log").find(({ text }) => text === line)?.kind,
+      kind,
+      line,
+    );
+});
+
 test("a program's output loses its colour codes and a progress bar's earlier states", () => {
   assert.equal(plainOutput("\u001b[1;31merror\u001b[0m\r\n10%\r50%\r100%\r\n"), "error\n100%");
 });

@@ -1,11 +1,12 @@
 import { type ComponentChildren, h } from "preact";
-import { highlight } from "../markdown/highlight.ts";
+import { highlight, type Span } from "../markdown/highlight.ts";
 import { CopyButton } from "./Button.tsx";
 
+export function coloured(spans: readonly Span[]) {
+  return spans.map(({ kind, text }) => (kind ? h("span", { class: kind }, text) : text));
+}
+
 export function CodeBlock({ code, language }: { code: string; language: string }) {
-  const spans = highlight(code, language).map(({ kind, text }) =>
-    kind ? h("span", { class: kind }, text) : text,
-  );
   return (
     <div class="code">
       <div class="code-head">
@@ -13,7 +14,7 @@ export function CodeBlock({ code, language }: { code: string; language: string }
         <CopyButton text={code} />
       </div>
       <Preformatted>
-        <code>{spans}</code>
+        <code>{coloured(highlight(code, language))}</code>
       </Preformatted>
     </div>
   );

@@ -23,6 +23,9 @@ export function JobForm({ pod }: { pod: Pod }) {
   if (!operation) return <p class="job-form faint">{t.noOperations}</p>;
   const writes = operation.writes && !dryRun.value;
   const name = operationWord(operation.id, operation.label);
+  const labelOf = (param: { name: string; label: string }) => lookUp(t.params, param.name) ?? param.label;
+  const given = ({ params }: JobOrder) =>
+    operation.params.filter(({ name }) => params[name]).map((param) => [labelOf(param), params[param.name]]);
 
   async function start(order: JobOrder): Promise<void> {
     if (busy.value) return;
@@ -34,10 +37,10 @@ export function JobForm({ pod }: { pod: Pod }) {
   }
 
   const submit = submitted((field) => {
-    const given = operation.params
+    const filled = operation.params
       .map((param) => [param.name, field(param.name).trim()])
       .filter(([, value]) => value);
-    const order = { operation: operation.id, dryRun: dryRun.value, params: Object.fromEntries(given) };
+    const order = { operation: operation.id, dryRun: dryRun.value, params: Object.fromEntries(filled) };
     if (writes) confirming.value = order;
     else void start(order);
   });
@@ -53,6 +56,7 @@ export function JobForm({ pod }: { pod: Pod }) {
           onChange={(event) => {
             chosen.value = event.currentTarget.value;
             refusal.value = null;
+            dryRun.value = true;
           }}
         >
           {pod.operations.map(({ id, label, writes, allowed }) => (
@@ -66,7 +70,7 @@ export function JobForm({ pod }: { pod: Pod }) {
       </label>
       {operation.params.map((param) => (
         <label key={`${operation.id} ${param.name}`} class="field">
-          <span>{lookUp(t.params, param.name) ?? param.label}</span>
+          <span>{labelOf(param)}</span>
           <input class="input" name={param.name} defaultValue={param.initial} required={param.required} />
         </label>
       ))}
@@ -90,10 +94,10 @@ export function JobForm({ pod }: { pod: Pod }) {
         >
           <p>{pod.simulated ? t.confirmSimulated : t.confirmText}</p>
           <dl class="facts">
-            {[[t.pod, `${pod.name} (${pod.id})`], [t.operation, name], ...Object.entries(order.params)].map(
+            {[[t.pod, `${pod.name} (${pod.id})`], [t.operation, name], ...given(order)].map(
               ([term, value]) => (
                 <Fragment key={term}>
-                  <dt>{lookUp(t.params, term ?? "") ?? term}</dt>
+                  <dt>{term}</dt>
                   <dd>{value}</dd>
                 </Fragment>
               ),

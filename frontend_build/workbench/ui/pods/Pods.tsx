@@ -2,11 +2,11 @@ import { useEffect } from "preact/hooks";
 import type { Job, Pod } from "../../api/shapes.ts";
 import { useDesk } from "../context.ts";
 import { IconButton } from "../parts/Button.tsx";
-import { Preformatted } from "../parts/CodeBlock.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Badge, FailureNotice, Notice, toneOf } from "../parts/Notice.tsx";
 import { Ago } from "../parts/Time.tsx";
 import { Pane } from "../shell/Pane.tsx";
+import { Output } from "../trace/Output.tsx";
 import { plainOutput } from "../trace/terminal.ts";
 import { lookUp, operationWord, statusWord, words } from "../words/index.ts";
 import { JobForm } from "./JobForm.tsx";
@@ -112,7 +112,7 @@ function JobView({ job, pod, latest }: { job: Job; pod: Pod; latest: boolean }) 
             {job.error.message || job.error.code}
           </p>
         )}
-        {job.output && <Preformatted look="output">{plainOutput(job.output)}</Preformatted>}
+        {job.output && <Output text={plainOutput(job.output)} />}
       </details>
     </li>
   );

@@ -4,6 +4,7 @@ import { useDesk, usePane } from "../context.ts";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Badge, toneOf } from "../parts/Notice.tsx";
 import { statusWord, words } from "../words/index.ts";
+import { RenameButton } from "./Rename.tsx";
 
 export function Header() {
   const { trace } = address.value;
@@ -50,6 +51,7 @@ function SessionTitle() {
         </span>
       )}
       <span class="grow" />
+      {workspace.selected.value && <RenameButton session={workspace.selected.value} />}
       <CopyButton icon="link" look="" label={t.copyLink} text={shareable({ session: sessionId })} />
     </>
   );

@@ -10,6 +10,7 @@ import type { Tone } from "../parts/Notice.tsx";
 import { Clock } from "../parts/Time.tsx";
 import { lookUp, words } from "../words/index.ts";
 import { duration } from "../words/times.ts";
+import { Output } from "./Output.tsx";
 import { plainOutput } from "./terminal.ts";
 
 type Props = { row: Row; query: string };
@@ -52,7 +53,8 @@ export function RowView({ row, query }: Props) {
   const name = row.label.replace(/^agentrun:(backend:)?/, "");
   const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
   const title = row.noise ? name : (worded ?? name);
-  const body = row.body === name ? undefined : row.body;
+  // A preview's text is the reply, which follows in full.
+  const body = row.preview || row.body === name ? undefined : row.body;
   return (
     <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...identity}>
       <span class="dot" />
@@ -93,7 +95,11 @@ function ToolCard({ row, tool, query }: Props & { tool: Tool }) {
       </button>
       {open ? (
         <div class="tool-body">
-          <Preformatted look="output">{marked(output, query) || t.noOutput}</Preformatted>
+          {output && !query.trim() ? (
+            <Output text={output} />
+          ) : (
+            <Preformatted look="output">{marked(output, query) || t.noOutput}</Preformatted>
+          )}
           <div class="tool-foot faint">
             <span class="grow">
               <Clock at={timeOf(row)} seconds />

@@ -1,0 +1,61 @@
+import { useSignal } from "@preact/signals";
+import type { Session } from "../../api/shapes.ts";
+import type { Failure } from "../../core/index.ts";
+import { useDesk } from "../context.ts";
+import { Button, IconButton } from "../parts/Button.tsx";
+import { Dialog } from "../parts/Dialog.tsx";
+import { submitted } from "../parts/Fields.tsx";
+import { FailureNotice } from "../parts/Notice.tsx";
+import { words } from "../words/index.ts";
+
+const MAX_TITLE = 200;
+
+export function RenameButton({ session }: { session: Session }) {
+  // The dialog keeps the session that it was opened on, even if the CLI selects another meanwhile.
+  const renaming = useSignal<Session | null>(null);
+  return (
+    <>
+      <IconButton
+        icon="edit"
+        label={words.value.sessions.rename}
+        onClick={() => (renaming.value = session)}
+      />
+      {renaming.value && <Rename session={renaming.value} onClose={() => (renaming.value = null)} />}
+    </>
+  );
+}
+
+function Rename({ session, onClose }: { session: Session; onClose(): void }) {
+  const { workspace } = useDesk();
+  const failure = useSignal<Failure | null>(null);
+  const t = words.value;
+  const save = submitted(async (field) => {
+    failure.value = await workspace.rename(session.id, field("title").trim());
+    if (!failure.value) onClose();
+  });
+  return (
+    <Dialog title={t.sessions.rename} onClose={onClose}>
+      <form class="stack" method="post" onSubmit={save}>
+        <input
+          class="input"
+          name="title"
+          aria-label={t.sessions.name}
+          defaultValue={session.title ?? ""}
+          required
+          pattern=".*\S.*"
+          maxLength={MAX_TITLE}
+          autocomplete="off"
+          data-focus
+          onFocus={(event) => event.currentTarget.select()}
+        />
+        {failure.value && <FailureNotice failure={failure.value} urgent />}
+        <div class="dialog-actions">
+          <Button onClick={onClose}>{t.cancel}</Button>
+          <Button type="submit" look="solid">
+            {t.save}
+          </Button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}
