@@ -50,10 +50,15 @@ def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
     from edge.traffic.capture import read_capture
 
     try:
-        backend = RecordedBackend(read_capture(Path(file), bodies=True))
+        capture = read_capture(Path(file), bodies=True)
+        backend = RecordedBackend(capture)
     except CaptureError as error:
         raise StartError(str(error)) from error
     log.warning("answering from %s; whoever reaches this port sees its %d answers", file, backend.size)
+    if capture.about.lost or capture.about.cut_short:
+        log.warning("its recorder had to leave out some requests, so the visit may have gaps")
+    if capture.chosen_host:
+        log.info("it names several hosts; showing %a", capture.chosen_host)
     if backend.other_callers:
         log.info("it holds %d callers; showing the busiest one's visit", backend.other_callers + 1)
     return backend

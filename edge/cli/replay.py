@@ -27,7 +27,7 @@ class CaptureFailure(click.ClickException):
 
 
 @click.command(
-    epilog="Exits with 0 if nothing differs, 1 if something does, and 2 if nothing could be compared."
+    epilog="Exits with 0 if nothing differs, 1 if something does, 2 on an error or if nothing was compared."
 )
 @click.argument("capture", type=_FILE)
 @click.option(
@@ -45,9 +45,21 @@ class CaptureFailure(click.ClickException):
 @click.option("--header", multiple=True, metavar="NAME", help="Live: compare this header too. Repeatable.")
 @click.option("--ignore", multiple=True, metavar="FIELD", help="Live: pass over this JSON field. Repeatable.")
 @click.option("--timeout", type=_SECONDS, default=30, metavar="SECONDS", help="Live: for one answer. [30]")
-@click.option("--wait", type=_SECONDS, default=60, metavar="SECONDS", help="Live: for a turn to end. [60]")
+@click.option(
+    "--wait",
+    type=_SECONDS,
+    default=60,
+    metavar="SECONDS",
+    help="Live: for a turn to end, or a rate limit to pass. [60]",
+)
 @click.option("--host", metavar="HOST[:PORT]", help="The site, in a capture of several. [the likeliest]")
-@click.option("--format", "form", type=click.Choice(list(_FORMATS), case_sensitive=False), default="text")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(_FORMATS), case_sensitive=False),
+    default="text",
+    help="Of the report. [text]",
+)
 def replay(
     capture: Path,
     policy: Path | None,
@@ -82,6 +94,11 @@ def _check_flags(policy: Path | None, role: str | None, target: str | None, live
         )
     if role is not None and not role.strip():
         raise click.UsageError("--as needs a role, such as user, admin or anonymous.")
+    if target is not None and live["password_file"] and not live["allow_writes"]:
+        raise click.UsageError(
+            "Signing in is a write, so --password-file needs --allow-writes. "
+            "For reads alone, give --api-key-file or --cookie-file."
+        )
     source = click.get_current_context().get_parameter_source
     for name in live if policy else ():
         if source(name) is not ParameterSource.DEFAULT:

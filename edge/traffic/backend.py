@@ -17,14 +17,12 @@ from edge.gate.upstream import Headers, Incoming, Outgoing
 from edge.logins.caller import Caller
 from edge.traffic import CaptureError
 from edge.traffic.capture import SOMEBODY, Call, Capture
-from edge.traffic.entries import MAX_BODY_BYTES, Message, split_url
-from edge.traffic.evidence import named_caller
+from edge.traffic.entries import MAX_BODY_BYTES, READS, Message, split_url
+from edge.traffic.evidence import SESSION_PATH, named_caller
 from edge.traffic.ids import RANDOM_PART, Renames, paired_ids
 from edge.traffic.offline import KnownCaller
 from edge.traffic.secrets import is_secret_parameter
-from edge.traffic.target import READS
 
-_SESSION = "/auth/session"
 # They would describe another moment, or make a browser keep what is about to change.
 _STALE_HEADERS = frozenset(
     {
@@ -82,13 +80,13 @@ class RecordedBackend:
 
     def __init__(self, capture: Capture) -> None:
         calls = [call for call in capture.calls if _can_serve(call)]
+        if not calls:
+            raise CaptureError(f"{capture.name} holds no answer from a backend")
         callers = Counter(call.caller for call in calls if call.caller not in (None, SOMEBODY))
         named = (named_caller(call.entry, call.target) for call in calls)
         self.caller = (callers.most_common(1)[0][0] if callers else None) or next(filter(None, named), None)
         self.other_callers = max(0, len(callers) - 1)
         self._calls = [call for call in calls if self._belongs_to_the_visit(call)]
-        if not calls:
-            raise CaptureError(f"{capture.name} holds no answer from a backend")
         self.caller = self.caller or Caller(_owner(calls), "user")
         self.identity = KnownCaller(self.caller)
         self._answers = defaultdict[Hashable, _Answers](_Answers)
@@ -103,7 +101,7 @@ class RecordedBackend:
         return len(self._calls)
 
     def _belongs_to_the_visit(self, call: Call) -> bool:
-        if call.target.partition("?")[0] == _SESSION:
+        if call.target.partition("?")[0] == SESSION_PATH:
             # Told that nobody is signed in, the workbench would leave for the identity provider.
             return self.caller is not None and named_caller(call.entry, call.target) == self.caller
         return call.caller in (None, SOMEBODY, self.caller)
@@ -154,7 +152,7 @@ class RecordedBackend:
         return _Whole(200 if entry.status == 304 else entry.status, headers, body)
 
     def _unrecorded(self, target: str) -> Incoming:
-        if target.partition("?")[0] != _SESSION or self.caller is None:
+        if target.partition("?")[0] != SESSION_PATH or self.caller is None:
             return _missing("The capture holds no answer to this request.")
         # The capture began after the page had loaded.
         actor = {"id": self.caller.id, "username": "recorded-caller", "role": self.caller.role}

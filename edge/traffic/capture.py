@@ -45,7 +45,7 @@ class Call:
         """`role` is what follows `--as`."""
         if role is None:
             return self.caller
-        return None if role == ANONYMOUS else Caller(self.caller.id if self.caller else "", role)
+        return None if role.lower() == ANONYMOUS else Caller(self.caller.id if self.caller else "", role)
 
 
 class Seen(NamedTuple):
@@ -102,6 +102,8 @@ def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -
     for entry in read_entries(path, capture.about):
         if isinstance(entry, Unusable):
             capture.unusable.append(entry)
+        elif entry.method == "CONNECT" and not entry.ruling:
+            capture.unusable.append(Unusable(entry.number, "a proxy's tunnel, not a request", entry.method))
         elif (parts := split_url(entry.url)) is None:
             capture.unusable.append(Unusable(entry.number, _not_http(entry.url), entry.method))
         else:

@@ -1,4 +1,8 @@
-"""Undoing `Content-Encoding`, within a limit, since a few bytes can unpack to gigabytes."""
+"""Undoing `Content-Encoding`, within a limit, since a few bytes can unpack to gigabytes.
+
+mitmproxy's decoders have no limit. Nor has urllib3's for the brotli that mitmproxy 11 pins, and it takes a
+stream that was cut for a whole one.
+"""
 
 import zlib
 from io import BytesIO

@@ -2,8 +2,10 @@
 
 import json
 import re
+import string
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from edge.gate.headers import without_hop_by_hop
 from edge.gate.origin import normal_origin
@@ -14,6 +16,7 @@ from edge.logins.caller import Caller
 FORMAT_VERSION = 1
 MAX_BODY_BYTES = 16 * 2**20
 MAX_JSON_DEPTH = 200
+READS = ("GET", "HEAD")
 
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#]+)(.*)", re.IGNORECASE | re.DOTALL)
 _OF_THE_OLD_BYTES = frozenset({"content-encoding", "content-length", "content-md5", "content-digest"})
@@ -111,6 +114,12 @@ def split_url(url: str) -> tuple[str, str] | None:
         return None
     target = found[3]
     return normal_origin(found[1] + found[2]), target if target.startswith("/") else f"/{target}"
+
+
+def ascii_target(target: str | bytes) -> str:
+    """Escapes only what cannot stand in a request line."""
+    raw = target if isinstance(target, bytes) else target.encode("utf-8", "surrogateescape")
+    return quote(raw, safe=string.punctuation)
 
 
 def is_shallow(value: Any) -> bool:

@@ -8,7 +8,9 @@ from edge.logins.credentials import Credential, Presented, issued_cookie
 from edge.logins.introspection import read_answer
 from edge.traffic.entries import Entry, Message, Outcome
 
-LOGIN_PATHS = ("/auth/session", "/auth/login")
+SESSION_PATH = "/auth/session"
+SIGN_IN_PATH = "/auth/login"
+LOGIN_PATHS = (SESSION_PATH, SIGN_IN_PATH)
 FORWARDED = Outcome("forward")
 # Refusals that come from the moment, not from a policy.
 INCIDENTAL_CODES = frozenset({"auth_unavailable", "overloaded", "request_timeout", "headers_too_large"})

@@ -3,8 +3,10 @@
 import re
 from base64 import b64decode
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -21,6 +23,7 @@ NOT_SAVED = "the tool did not save it"
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
+_NAME_AND_VALUE = itemgetter("name", "value")
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -54,7 +57,7 @@ def read_har(stream: JsonStream, about: About) -> Iterator[Entry | Unusable]:
             raise CaptureError(f"it is cut short, after {count:,} whole entries; save it again") from None
         about.cut_short = True
     except BadJson as error:
-        raise CaptureError(f"it is not valid JSON: {error}") from None
+        raise CaptureError(f"it is not valid JSON: {error} (after {count:,} whole entries)") from None
 
 
 def _raw_entries(stream: JsonStream, about: About) -> Iterator[Any]:
@@ -180,10 +183,20 @@ def sound_headers(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return headers
 
 
+def _headers(raw: dict[str, Any]) -> list[tuple[str, str]]:
+    """Headers are most of the work of reading, and nearly always sound, so they are first checked at once."""
+    with suppress(TypeError, KeyError, ValueError):
+        pairs = list(map(_NAME_AND_VALUE, raw["headers"]))
+        names, values = zip(*pairs, strict=True)
+        if all(names) and _TOKEN.fullmatch("".join(names)) and "".join(values).isprintable():
+            return pairs
+    return sound_headers(_pairs(raw, "headers"))
+
+
 def _request(raw: dict[str, Any]) -> Message:
-    headers = sound_headers(_pairs(raw, "headers"))
+    headers = _headers(raw)
     message = Message(headers)
-    if (cookies := _pairs(raw, "cookies")) and not message.header("cookie"):
+    if raw.get("cookies") and not message.header("cookie") and (cookies := _pairs(raw, "cookies")):
         headers += sound_headers([("Cookie", "; ".join(map("=".join, cookies)))])
     message.size = int(_number(message.header("content-length")) or _number(raw.get("bodySize")))
     posted: dict[str, Any] = _field(raw, "postData", {})
@@ -196,10 +209,10 @@ def _request(raw: dict[str, Any]) -> Message:
 
 
 def _answer(raw: dict[str, Any], *, bodiless: bool) -> Message:
-    headers = sound_headers(_pairs(raw, "headers"))
+    headers = _headers(raw)
     message = Message(headers)
-    if (cookies := _pairs(raw, "cookies")) and not message.header("set-cookie"):
-        headers += sound_headers([("Set-Cookie", "=".join(cookie)) for cookie in cookies])
+    if raw.get("cookies") and not message.header("set-cookie"):
+        headers += sound_headers([("Set-Cookie", "=".join(cookie)) for cookie in _pairs(raw, "cookies")])
     content: dict[str, Any] = _field(raw, "content", {})
     length = message.header("content-length")
     message.size = int(_number(content.get("size")) or _number(length))
@@ -218,7 +231,7 @@ def _fill(message: Message, headers: list[tuple[str, str]], raw: dict[str, Any],
         return
     if not message.header("content-type") and (kind := _field(raw, "mimeType", "")):
         headers += sound_headers([("Content-Type", kind)])
-    if _field(raw, "encoding", "").lower() == "base64":
+    if (_field(raw, "encoding", "") or _field(raw, "_encoding", "")).lower() == "base64":
         try:
             message.body = b64decode("".join(text.split()), validate=True)
         except ValueError:

@@ -1,7 +1,7 @@
 """Walking a JSON file that may be larger than memory, one value at a time.
 
 Each value is parsed by `json`. ijson would give up on the whole file at half a surrogate pair, which browsers
-do write, and cannot say on which line an error is.
+do write, and at a raw control character. Its errors name no line, and quote the text, secrets included.
 """
 
 import json

@@ -1,5 +1,6 @@
 """Replaying a capture against a running edge, one request at a time, in the recorded order."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -7,17 +8,19 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
+from edge.gate.messages import SERVICE_ID
 from edge.traffic import CaptureError
 from edge.traffic.capture import Call, Capture
 from edge.traffic.cleaning import Cleaner
 from edge.traffic.compare import PROGRESS_FIELDS, Comparison, in_progress
-from edge.traffic.entries import Message, split_url
+from edge.traffic.entries import READS, Message, split_url
 from edge.traffic.report import Report, Result
 from edge.traffic.resending import CannotSend, Logins, Resender, Resent
-from edge.traffic.target import READS, NoAnswer, Target, Unreachable
+from edge.traffic.target import NoAnswer, Target, Unreachable
 
 ALWAYS_COMPARED = ("content-type", "location")
 MAX_DIFFERENCES = 10
+_UNSENT_WRITE = "a write; --allow-writes sends it"
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
 
@@ -30,7 +33,7 @@ class LiveOptions:
     # Names of JSON fields.
     ignore: frozenset[str] = frozenset()
     timeout: float = 30
-    # For work that had ended in the capture to end now.
+    # For work that had ended in the capture to end now, or for a rate limit to pass.
     wait: float = 60
 
 
@@ -42,6 +45,16 @@ class _Answer(NamedTuple):
     @property
     def in_progress(self) -> bool:
         return self.status == 202 or in_progress(self.json)
+
+    @property
+    def limited_for(self) -> int | None:
+        """Seconds, if the edge itself refused for a rate limit. Then the backend has not seen the request."""
+        match self.status, self.json, self.message.header("retry-after"):
+            case 429, {"serviceId": name}, seconds if name == SERVICE_ID and re.fullmatch(
+                "[0-9]{1,6}", seconds
+            ):
+                return int(seconds)
+        return None
 
 
 def replay_live(
@@ -57,6 +70,9 @@ def replay_live(
     logins = options.logins
     has_login = logins.api_key or logins.cookie or logins.password
     notes = capture.notes("given" if has_login else None, remedy="--api-key-file or --cookie-file")
+    unsent = any(result.reason == _UNSENT_WRITE for result in results)
+    if unsent and any(result.differences for result in results):
+        notes.append("Writes were not sent, so what was read after them may differ for that reason alone.")
     return Report.of(capture, target.origin, results, notes)
 
 
@@ -74,10 +90,12 @@ class _Player:
         entry, result = call.entry, Result.of(call)
         is_read = entry.method in READS
         if not (is_read or self._options.allow_writes):
-            return result.skip("a write; --allow-writes sends it")
+            return result.skip(_UNSENT_WRITE)
         if call.gap:
             return result.skip(call.gap)
         then = _Answer(entry.status, entry.answer, entry.answer.json())
+        if then.limited_for is not None:
+            return result.skip("refused by a rate limit, which depends on timing")
         try:
             request = self._resender.request(call)
             now = self._ask_until_ended(request) if is_read and not then.in_progress else self._ask(request)
@@ -89,7 +107,7 @@ class _Player:
             return result.differ(f"status {then.status} -> {error}")
         if max(then.status, now.status) < 400:
             self._resender.learn(call, then.json, now.message, now.json)
-        if differences := tuple(islice(self._differences(call, then, now), MAX_DIFFERENCES)):
+        if differences := _first_few(self._differences(call, then, now)):
             if is_read and then.in_progress and now.status // 100 == then.status // 100:
                 return result.skip("recorded while work was running, so its answer depends on timing")
             return result.differ(*differences)
@@ -98,6 +116,14 @@ class _Player:
         return result
 
     def _ask(self, request: Resent) -> _Answer:
+        """A replay sends a day's requests in seconds, so it meets rate limits that the users did not."""
+        answer = self._ask_once(request)
+        if (seconds := answer.limited_for) is None or seconds > self._options.wait:
+            return answer
+        time.sleep(seconds)
+        return self._ask_once(request)
+
+    def _ask_once(self, request: Resent) -> _Answer:
         status, message = self._target.ask(*request)
         self._has_connected = True
         return _Answer(status, message, message.json())
@@ -136,6 +162,12 @@ class _Player:
             case {"error": {"code": str(code)}}:
                 return f"{answer.status} {self._clean(code)[:80]}"
         return str(answer.status)
+
+
+def _first_few(differences: Iterator[str]) -> list[str]:
+    shown = list(islice(differences, MAX_DIFFERENCES))
+    hidden = sum(1 for _ in differences)
+    return [*shown, f"... and {hidden:,} more"] if hidden else shown
 
 
 def _header(answer: _Answer, name: str, origin: str) -> str:

@@ -63,7 +63,8 @@ class _Judge:
     def judge(self, call: Call, role: str | None) -> Result:
         entry, before, result = call.entry, call.outcome, Result.of(call)
         ruling = entry.ruling
-        caller = self._identity.caller = call.caller_as(role)
+        caller = call.caller_as(role)
+        self._identity.caller = caller and Caller(caller.id or _stand_in_id(call), caller.role)
         # With no times to go by, no two requests share a rate limit's window.
         self._now = entry.started or self._now + 86_400
         gate = self._gate(ruling.public_origin if ruling else None)
@@ -81,6 +82,13 @@ class _Judge:
         if caller is SOMEBODY and after.code == "role_required":
             return result.skip("the capture does not show the caller's role; give --as ROLE")
         return result if before[:3] == after[:3] else result.differ(f"{before} -> {after}")
+
+
+def _stand_in_id(call: Call) -> str:
+    """Callers whom the capture does not name must not use up one another's rate limits."""
+    if call.credential:
+        return call.credential.secret
+    return call.entry.ruling.client if call.entry.ruling else ""
 
 
 def _request(call: Call) -> Request:

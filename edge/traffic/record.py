@@ -1,8 +1,8 @@
 """Recording a server's traffic.
 
-On the event loop a tap only keeps the pieces that pass. A thread decodes, cleans and writes each exchange
-once it has ended, so a secret that came in two pieces is whole when it is looked for. When the thread or the
-disk cannot keep up, entries are left out and counted; no request waits.
+On the event loop a tap only keeps the pieces that pass. A thread decodes each exchange, has it cleaned, and
+writes it once it has ended, so a secret that came in two pieces is whole when it is looked for. When the
+cleaning or the disk cannot keep up, entries are left out and counted; no request waits.
 """
 
 import logging
@@ -11,17 +11,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from urllib.parse import quote
 
 from edge.gate.messages import Admission
 from edge.gate.origin import is_host
 from edge.gate.upstream import Headers
 from edge.policies import Access, Verdict
-from edge.traffic.cleaning import Cleaner
+from edge.traffic import CaptureError
+from edge.traffic.cleaning_process import CleaningProcess
 from edge.traffic.codings import from_wire
-from edge.traffic.entries import MAX_BODY_BYTES, Entry, Message, Outcome, Ruling
+from edge.traffic.entries import MAX_BODY_BYTES, Entry, Message, Outcome, Ruling, ascii_target
 from edge.traffic.evidence import INCIDENTAL_CODES
-from edge.traffic.writer import MAX_FILE_BYTES, FileFull, HarFile
+from edge.traffic.writer import MAX_FILE_BYTES, FileFull, HarFile, cannot_write
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ MAX_HELD_BYTES = 128 * 2**20
 MAX_WAITING = 10_000
 CLOSE_SECONDS = 10
 _LOG_GAP_SECONDS = 60
-_ASCII = "".join(map(chr, range(33, 127)))
+_TOO_FAST = "requests come faster than they can be written"
 
 
 class Recording:
@@ -47,7 +47,15 @@ class Recording:
         self.public_origin = public_origin
         self.max_body = max_body
         self._max_file = max_file
-        self._file = HarFile(path, limit=max_file)
+        try:
+            self._file = HarFile(path, limit=max_file)
+        except OSError as error:
+            raise cannot_write(path, error) from None
+        try:
+            self._cleaner = CleaningProcess()
+        except CaptureError:
+            self._file.close()
+            raise
         self._waiting = SimpleQueue["_Tap | None"]()
         # Each count is written by one thread alone: the first two by the loop, the others by the writer.
         self._taken = self._turned_away = 0
@@ -79,38 +87,41 @@ class Recording:
         self._waiting.put(None)
         self._thread.join(CLOSE_SECONDS)
         self._hurry = True
+        self._cleaner.kill()
         self._thread.join(CLOSE_SECONDS)
 
     def _run(self) -> None:
-        cleaner = Cleaner()
         while tap := self._waiting.get():
-            if problem := self._write(tap, cleaner):
+            if problem := self._write(tap):
                 self._failed += 1
             elif self._file.lost < self._lost():
-                problem = "requests come faster than they can be written"
+                problem = _TOO_FAST
             self._released += tap.held
             del tap
             if problem:
                 self._note_losses(problem)
         if self._file.lost < self._lost():
-            self._note_losses("requests come faster than they can be written")
+            self._note_losses(_TOO_FAST)
+        self._cleaner.close()
         self._file.close()
 
-    def _write(self, tap: "_Tap", cleaner: Cleaner) -> str | None:
+    def _write(self, tap: "_Tap") -> str | None:
         try:
             if self._full:
                 raise FileFull
             if self._hurry:
                 return "the edge is stopping"
-            self._file.add(cleaner.clean(tap.entry()))
+            self._file.add(self._cleaner.clean(tap.entry()))
         except FileFull:
             self._full = True
             return f"it has reached its limit of {self._max_file:,} bytes"
         except OSError as error:
             return error.strerror or "the disk failed"
-        # One odd exchange must not end the recording, nor be written uncleaned.
+        except CaptureError as error:
+            return str(error)
+        # One odd exchange must not end the recording.
         except Exception as error:
-            return f"an entry could not be cleaned ({type(error).__name__})"
+            return f"an entry could not be written ({type(error).__name__})"
         return None
 
     def _lost(self) -> int:
@@ -122,7 +133,7 @@ class Recording:
             self._file.seal()
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + _LOG_GAP_SECONDS
-            log.warning("the capture is missing %d requests so far: %s", self._file.lost, problem)
+            log.warning("the capture is missing requests, %d so far: %s", self._file.lost, problem)
 
 
 class _Pieces:
@@ -174,13 +185,12 @@ class _Tap:
         request = self._admission.request
         host = request.headers.get("Host", "")
         origin = f"{'https' if request.secure else 'http'}://{host if is_host(host) else 'unknown.invalid'}"
-        target = quote(request.target, safe=_ASCII, errors="surrogateescape")
         return Entry(
             0,
             self._started,
             self._seconds,
             request.method,
-            (self._recording.public_origin or origin) + target,
+            (self._recording.public_origin or origin) + ascii_target(request.target),
             self._request(),
             self._status,
             self._answer(),

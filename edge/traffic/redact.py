@@ -11,7 +11,7 @@ from edge.traffic.cleaning import Cleaner
 from edge.traffic.entries import Entry, Unusable
 from edge.traffic.files import read_entries
 from edge.traffic.har import About
-from edge.traffic.writer import HarFile
+from edge.traffic.writer import HarFile, cannot_write
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ def redact_file(source: Path, destination: Path) -> Redaction:
                 file.seal()
             draft.replace(destination)
     except OSError as error:
-        raise CaptureError(f"cannot write {destination}: {error.strerror}") from None
+        raise cannot_write(destination, error) from None
     return done
 
 

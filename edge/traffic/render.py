@@ -19,7 +19,7 @@ def as_text(report: Report) -> str:
     by_route = defaultdict[str, list[Result]](list)
     for result in report.results:
         if result.outcome == "different":
-            by_route[f"Route {result.route}" if result.route else "No route"].append(result)
+            by_route[result.heading].append(result)
     for title, results in sorted(by_route.items(), key=lambda item: -len(item[1])):
         lines += ["", f"{title}: {len(results):,} different", *_group(results)]
     if reasons := report.reasons().most_common():

@@ -42,6 +42,13 @@ class Result:
         """The one that decides now, or else the one that did."""
         return (self.after and self.after.route) or (self.before and self.before.route) or None
 
+    @property
+    def heading(self) -> str:
+        if self.route:
+            return f"Route {self.route}"
+        # Live, only a capture of the edge's own says which route a request took.
+        return "No route" if self.after else "No recorded route"
+
     def as_json(self) -> dict[str, Any]:
         return {
             "entry": self.entry,

@@ -10,11 +10,10 @@ from multidict import CIMultiDict
 from edge.gate.headers import sort_request_headers
 from edge.logins.credentials import Credential
 from edge.traffic.capture import Call
-from edge.traffic.entries import Entry, Message, compact_json, split_url, to_bytes
-from edge.traffic.evidence import issued_credential
+from edge.traffic.entries import READS, Entry, Message, compact_json, split_url, to_bytes
+from edge.traffic.evidence import SIGN_IN_PATH, issued_credential
 from edge.traffic.ids import RANDOM_PART, Renames, fresh_id, ids_made_by, paired_ids
 from edge.traffic.secrets import KEY_PREFIX, MASK, is_password_name
-from edge.traffic.target import READS
 
 _CONDITIONS = ("if-none-match", "if-modified-since")
 _FORM_PASSWORD = re.compile(rf"(?<=password=){MASK}(?![^&])", re.IGNORECASE)
@@ -79,7 +78,7 @@ class Resender:
             # It was refused then, and no login is the nearest thing to a bad one.
             chosen = None
         elif not (chosen := (cookie or key) if recorded.header == "Cookie" else (key or cookie)):
-            raise CannotSend("it needs a login; give --api-key-file, --cookie-file or --password-file")
+            raise CannotSend("it needs a login; give --api-key-file or --cookie-file")
         return [chosen.as_header()] if chosen else []
 
     def _headers(self, call: Call) -> list[tuple[str, str]]:
@@ -104,27 +103,34 @@ class Resender:
                 # The backend may know the recorded one, and would take this for a repeat.
                 if made not in self.renames:
                     self.renames.add(made, fresh_id(made))
-            today = self._fill(self.renames.in_json(value))
+            today = self._fill(call, self.renames.in_json(value))
             return request.body if today == value else to_bytes(compact_json(today))
         text = self.renames.in_text(request.body.decode("latin-1"))
         if MASK in _FORM_PASSWORD.sub("", text):
             raise CannotSend("its body held a secret, which was removed")
-        return _FORM_PASSWORD.sub(lambda _: quote_plus(self._password()), text).encode("latin-1", "replace")
+        return _FORM_PASSWORD.sub(lambda _: quote_plus(self._password(call)), text).encode(
+            "latin-1", "replace"
+        )
 
-    def _fill(self, value: Any, name: str = "") -> Any:
+    def _fill(self, call: Call, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
-            return {key: self._fill(item, key) for key, item in value.items()}
+            return {key: self._fill(call, item, key) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._fill(item, name) for item in value]
+            return [self._fill(call, item, name) for item in value]
         if type(value) is int and name.startswith("expected") and name.endswith("Revision"):
             return value + self._revision_shift
         if value == MASK and is_password_name(name):
-            return self._password()
+            return self._password(call)
         if isinstance(value, str) and MASK in value:
             raise CannotSend("its body held a secret, which was removed")
         return value
 
-    def _password(self) -> str:
+    def _password(self, call: Call) -> str:
+        """For a sign-in alone. Any other request might store it, or hand it to an agent or a board."""
+        if call.target.partition("?")[0] != SIGN_IN_PATH:
+            raise CannotSend("its body held a secret, which was removed")
+        if call.entry.status >= 400:
+            raise CannotSend("a failed sign-in, whose password was removed")
         if self._logins.password is None:
             raise CannotSend("its password was removed; give --password-file")
         return self._logins.password

@@ -28,7 +28,8 @@ MAX_LAYERS = 6
 MIN_PHRASE_CHARS = 8
 _MAX_PHRASE_CHARS = 1024
 _TOKEN_CHARS = 16
-_MAX_UNPACKED_BYTES = 2**20
+# For all the gzip inside one entry's text, however many pieces it comes in. What goes beyond is removed.
+MAX_UNPACKED_BYTES = 2**20
 
 _PASSWORD = r"pass(?:word|wd|phrase|code)|密码|口令"
 _SECRET = (
@@ -117,6 +118,7 @@ class Secrets:
         # Those of the entry at hand.
         self._found: dict[str, None] = {}
         self._cleaned: dict[str, str] = {}
+        self._unpacked = 0
         self.masked = 0
 
     @property
@@ -135,7 +137,7 @@ class Secrets:
                 self._phrases[secret] = True
         if len(self._starts) > 2 * MAX_TOKENS:
             self._starts = set(self._tokens)
-        self._found, self._cleaned = {}, {}
+        self._found, self._cleaned, self._unpacked = {}, {}, 0
 
     def mask(self, secret: str, *, password: bool = False, look_for: bool = True) -> str:
         """Equal secrets get equal masks, so that a replay can tell callers apart. Passwords do not."""
@@ -217,7 +219,7 @@ class Secrets:
             text = _ESCAPED.sub(lambda found: self._under(found[0], unquote, _quote, layer), text)
         if "\\" in text:
             text = _BACKSLASHED.sub(lambda found: self._under(found[0], _unescape, json.dumps, layer), text)
-        return _BASE64.sub(lambda found: self._under(found[0], _unpack, lambda _: MASK, layer), text)
+        return _BASE64.sub(lambda found: self._under(found[0], self._unpack, lambda _: MASK, layer), text)
 
     def _mask_second_group(self, found: re.Match[str]) -> str:
         password = is_password_name(found[1])
@@ -245,6 +247,24 @@ class Secrets:
         cleaned = self.in_text(plain, layer + 1)
         return text if cleaned == plain else redo(cleaned)
 
+    def _unpack(self, run: str) -> str:
+        """The text that a run of hex or base64 holds, or the run itself if it holds none."""
+        return "\n".join(filter(None, map(self._text_in, _readings(run)))) or run
+
+    def _text_in(self, data: bytes) -> str:
+        try:
+            if data.startswith(GZIP_MAGIC):
+                data, whole = decode(data, "gzip", MAX_UNPACKED_BYTES - self._unpacked)
+                self._unpacked += len(data)
+                if not whole:
+                    raise Undecodable
+            return data.decode()
+        except UnicodeDecodeError:
+            return b"\n".join(_PRINTABLE.findall(data)).decode()
+        except Undecodable:
+            # What cannot be searched is taken for a secret.
+            return f"{KEY_PREFIX}unreadable"
+
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A repeated key would hide its first value from the walk."""
@@ -263,28 +283,10 @@ def _unescape(quoted: str) -> str:
     return quoted
 
 
-def _unpack(run: str) -> str:
-    """The text that a run of hex or base64 holds, or the run itself if it holds none."""
+def _readings(run: str) -> list[bytes]:
     letters = "".join(run.rstrip("=").split())
     if _HEX.fullmatch(letters):
-        return _text_in(bytes.fromhex(letters)) or run
-    # Other letters may stand before it, so it can begin at any of four places.
+        return [bytes.fromhex(letters)]
+    # Other letters may stand before base64, so it can begin at any of four places.
     starts = (letters[at:] for at in range(4))
-    readings = (
-        b64decode(each[: -1 if len(each) % 4 == 1 else None] + "==", altchars=b"-_") for each in starts
-    )
-    return "\n".join(filter(None, map(_text_in, readings))) or run
-
-
-def _text_in(data: bytes) -> str:
-    try:
-        if data.startswith(GZIP_MAGIC):
-            data, whole = decode(data, "gzip", _MAX_UNPACKED_BYTES)
-            if not whole:
-                raise Undecodable
-        return data.decode()
-    except UnicodeDecodeError:
-        return b"\n".join(_PRINTABLE.findall(data)).decode()
-    except Undecodable:
-        # What cannot be searched is taken for a secret.
-        return f"{KEY_PREFIX}unreadable"
+    return [b64decode(each[: -1 if len(each) % 4 == 1 else None] + "==", altchars=b"-_") for each in starts]

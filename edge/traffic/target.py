@@ -7,16 +7,14 @@ target as it is given. Nothing from a capture takes part in choosing where to co
 import time
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from ssl import SSLCertVerificationError
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from edge.gate.origin import is_host, normal_origin
 from edge.gate.upstream import Headers
 from edge.traffic import CaptureError
 from edge.traffic.codings import from_wire
-from edge.traffic.entries import MAX_BODY_BYTES, Message, to_bytes
+from edge.traffic.entries import MAX_BODY_BYTES, READS, Message, ascii_target, to_bytes
 
-READS = ("GET", "HEAD")
-_ASCII = "".join(map(chr, range(33, 127)))
 _READ_BYTES = 2**16
 
 
@@ -65,7 +63,7 @@ class Target:
     def _exchange(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
         connection, deadline = self._connection, time.monotonic() + self._timeout
         try:
-            connection.putrequest(method, quote(to_bytes(target), safe=_ASCII), skip_accept_encoding=True)
+            connection.putrequest(method, ascii_target(to_bytes(target)), skip_accept_encoding=True)
             for name, value in headers:
                 connection.putheader(name, to_bytes(value))
             if body or method not in READS:

@@ -28,28 +28,27 @@ class FileFull(Exception):
     pass
 
 
+def cannot_write(path: Path, error: OSError) -> CaptureError:
+    cause = "another process is recording to it" if isinstance(error, BlockingIOError) else error.strerror
+    return CaptureError(f"cannot write {path}: {cause or 'it is not a regular file'}")
+
+
 class HarFile:
     """Each entry overwrites the closing brackets, and brings new ones. A capture of ours is continued."""
 
     def __init__(
         self, path: Path, creator: tuple[str, str] = ("hwlab-edge", __version__), limit: int = MAX_FILE_BYTES
     ) -> None:
+        """Raises `OSError`, or `CaptureError` if the file holds something else."""
         self._limit = limit
         self.lost = 0
+        flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+        self._file = os.fdopen(os.open(path, flags, 0o600), "r+b", buffering=0)
         try:
-            flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
-            self._file = os.fdopen(os.open(path, flags, 0o600), "r+b", buffering=0)
-            try:
-                self._begin(path, creator)
-            except BaseException:
-                self._file.close()
-                raise
-        except BlockingIOError:
-            raise CaptureError(f"cannot write {path}: another process is recording to it") from None
-        except OSError as error:
-            raise CaptureError(
-                f"cannot write {path}: {error.strerror or 'it is not a regular file'}"
-            ) from None
+            self._begin(path, creator)
+        except BaseException:
+            self._file.close()
+            raise
 
     def _begin(self, path: Path, creator: tuple[str, str]) -> None:
         if sys.platform != "win32":
@@ -142,7 +141,7 @@ def _entry(entry: Entry) -> dict[str, Any]:
             **_head(request, cookies),
             "queryString": [{"name": name, "value": value} for name, value in query],
             # mitmproxy wants `text` wherever there is `postData`.
-            **({"postData": {"text": "", **_body(request)}} if request.body != b"" else {}),
+            **({"postData": {"text": "", **_body(request, "_encoding")}} if request.body != b"" else {}),
         },
         "response": {
             "status": entry.status,
@@ -150,7 +149,7 @@ def _entry(entry: Entry) -> dict[str, Any]:
             **_head(answer, issued),
             "content": {
                 "size": len(answer.body) if answer.body is not None else answer.size,
-                **_body(answer),
+                **_body(answer, "encoding"),
             },
             "redirectURL": answer.header("location"),
         },
@@ -171,7 +170,8 @@ def _head(message: Message, cookies: list[str]) -> dict[str, Any]:
     }
 
 
-def _body(message: Message) -> dict[str, Any]:
+def _body(message: Message, encoding_field: str) -> dict[str, Any]:
+    """HAR 1.2 has `encoding` for answers alone, and wants an underscore before any field of our own."""
     fields = {"mimeType": message.header("content-type")}
     if message.gap:
         fields["_hwlabGap"] = message.gap
@@ -180,7 +180,7 @@ def _body(message: Message) -> dict[str, Any]:
     try:
         return fields | {"text": message.body.decode(charset(message))}
     except (LookupError, ValueError):
-        return fields | {"text": b64encode(message.body).decode(), "encoding": "base64"}
+        return fields | {"text": b64encode(message.body).decode(), encoding_field: "base64"}
 
 
 def _ruling(ruling: Ruling) -> dict[str, Any]:

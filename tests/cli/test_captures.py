@@ -11,6 +11,7 @@ from contextlib import suppress
 from http.client import HTTPConnection
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 
 from edge.traffic.capture import read_capture
@@ -89,6 +90,7 @@ def test_a_replay_passes_only_if_something_was_compared(run, tmp_path, entries, 
 MISTAKES = {
     "Give either": "capture.har",
     "--allow-writes goes with --target": "capture.har --policy candidate.yaml --allow-writes",
+    "needs --allow-writes": "capture.har --target http://127.0.0.1:1 --password-file candidate.yaml",
     "--as goes with --policy": "capture.har --target http://127.0.0.1:1 --as user",
     "cannot read nothing.har: No such file": "nothing.har --policy candidate.yaml",
     "capture.har:": "capture.har --policy capture.har",
@@ -115,6 +117,20 @@ def test_redact_writes_a_copy_and_replaces_nothing_unasked(run, tmp_path):
     assert run("redact", "capture.har", "-o", "capture.har", "--force").returncode == 0
     assert not leaks(source, [KEY])
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_redact_on_a_disk_that_refuses_writes_names_the_output_and_leaves_nothing(tmp_path):
+    save(tmp_path, entry())
+    done = subprocess.run(
+        [EDGE, "redact", "capture.har"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+    )
+    assert (done.returncode, done.stderr) == (2, "Error: cannot write capture.redacted.har: File too large\n")
+    assert [path.name for path in tmp_path.iterdir()] == ["capture.har"]
 
 
 def test_create_send_and_poll_replays_whole_on_the_same_backend(run, tmp_path):
@@ -163,7 +179,10 @@ def test_a_killed_edge_leaves_a_valid_capture_and_continues_it(tmp_path):
     ) as edge:
         call(edge, "GET", "/health")
         wait_for(lambda: b"/health" in capture.read_bytes() and capture.read_bytes().endswith(b"}}\n"))
+        (cleaning,) = psutil.Process(edge.process.pid).children()
         edge.stop(signal.SIGKILL)
+        with suppress(psutil.NoSuchProcess):
+            wait_for(lambda: cleaning.status() == psutil.STATUS_ZOMBIE)
         assert len(saved_entries(capture)) == 1
         edge.start()
         call(edge, "GET", "/auth/session")

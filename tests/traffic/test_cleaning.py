@@ -201,3 +201,10 @@ def test_a_key_is_found_under_any_layers(tmp_path_factory, before, after, layers
     assert "REDACTED" in cleaned
     (path := tmp_path_factory.getbasetemp() / "cleaned.txt").write_text(cleaned, "utf-8")
     assert not leaks(path, [SECRET])
+
+
+def test_an_entry_unpacks_only_so_much_however_many_pieces_it_has():
+    pieces = [b64(gzip.compress(f"{number}. ".encode() * 200_000)) for number in range(3)]
+    cleaner = Cleaner()
+    assert cleaner.text(" ".join(pieces)) == f"{pieces[0]} REDACTED REDACTED"
+    assert cleaner.text(pieces[1]) == pieces[1]

@@ -8,7 +8,7 @@ from edge.traffic import CaptureError
 from edge.traffic.capture import read_capture
 from edge.traffic.compare import Comparison
 from edge.traffic.live import LiveOptions, replay_live
-from edge.traffic.render import as_json
+from edge.traffic.render import as_json, as_text
 from edge.traffic.resending import Logins
 from tests.rig import free_port
 from tests.traffic.captures import SITE, entry, ruled, save
@@ -242,3 +242,45 @@ def test_a_target_that_is_not_there_is_an_error(tmp_path, url, cause):
         replay_live(
             read_capture(save(tmp_path, entry()), bodies=True), url.format(free_port()), LiveOptions()
         )
+
+
+async def test_the_password_goes_only_to_a_sign_in_that_had_worked(replay, backend):
+    sent = {"username": "a", "password": "REDACTED"}
+    requests = [entry("POST", "/v1/agent/chat", sent=sent), entry("POST", "/auth/login", 401, sent=sent)]
+    assert await replay(*requests, allow_writes=True, logins=Logins(password="mine")) == [
+        "its body held a secret, which was removed",
+        "a failed sign-in, whose password was removed",
+    ]
+    assert backend.seen == []
+
+
+def limited(seconds, by="hwlab-cloud-web"):
+    return as_answer({"serviceId": by, "error": {"code": "rate_limited"}}, 429, [("Retry-After", seconds)])
+
+
+@pytest.mark.parametrize(
+    ("refusal", "result", "sent"),
+    [
+        (limited("0"), "same", 2),
+        (limited("61"), "status 200 -> 429 rate_limited", 1),
+        (limited("0", by="cloud-api"), "status 200 -> 429 rate_limited", 1),
+    ],
+    ids=["passes", "too long", "the backend saw it"],
+)
+async def test_the_edges_rate_limit_is_waited_out(replay, backend, refusal, result, sent):
+    backend.reply = in_turn(refusal, as_answer({}))
+    assert await replay(entry("POST", answer={}), allow_writes=True) == [result]
+    assert len(backend.seen) == sent
+
+
+async def test_a_recorded_rate_limit_is_not_expected_again(replay, backend):
+    raw = entry(status=429, answer={"serviceId": "hwlab-cloud-web"}, answer_headers={"Retry-After": "9"})
+    assert await replay(raw) == ["refused by a rate limit, which depends on timing"]
+
+
+async def test_a_report_says_what_it_left_out(replay, backend):
+    backend.reply = as_answer(dict.fromkeys("abcdefghijklm", 2))
+    await replay(entry("POST"), entry(answer=dict.fromkeys("abcdefghijklm", 1)))
+    text = as_text(replay.report)
+    assert "Note: Writes were not sent" in text and "No recorded route: 1 different" in text
+    assert "    $.j: 1 -> 2\n    ... and 3 more\n" in text

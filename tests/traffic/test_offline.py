@@ -1,4 +1,3 @@
-import json
 import socket
 import subprocess
 import sys
@@ -139,5 +138,18 @@ def test_requests_are_counted_for_a_policy_diff(tmp_path):
     assert {seen.role for seen in capture.requests("admin")} == {"admin"}
 
 
-def test_the_stored_visit_is_of_the_first_format_version():
-    assert json.loads(VISIT.read_bytes())["log"]["_hwlab"] == {"version": 1}
+def test_anonymous_is_nobody_in_any_letter_case(replay):
+    report = replay(entry(url="/v1/a", **ruled(role="user")), role="Anonymous")
+    assert outcomes(report) == ["forwarded -> 401 unauthenticated"]
+
+
+def test_callers_without_a_name_have_a_rate_limit_each(replay):
+    def visits(logins):
+        return [entry(url="/v1/scarce", headers={"X-Api-Key": who}, **at(0)) for who in logins]
+
+    assert set(outcomes(replay(*visits("abcdefgh")))) == {"same"}
+    assert "forwarded -> 429 rate_limited" in outcomes(replay(*visits("aaaaaaaa")))
+
+
+def test_a_proxys_tunnel_is_no_request(replay):
+    assert outcomes(replay(entry("CONNECT", "https://lab.test"))) == ["a proxy's tunnel, not a request"]

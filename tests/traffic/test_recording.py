@@ -2,9 +2,12 @@ import asyncio
 import errno
 import gzip
 import json
+import os
+import signal
 import threading
 
 import brotli
+import psutil
 import pytest
 from mitmproxy import io
 
@@ -224,3 +227,37 @@ def test_any_other_file_is_left_alone(tmp_path, log):
     with pytest.raises(CaptureError, match="not a capture that this release can add to"):
         record.Recording(path)
     assert path.read_bytes() == before
+
+
+def cleaning_process():
+    (child,) = [each for each in psutil.Process().children() if "cleaning_process" in str(each.cmdline())]
+    return child
+
+
+async def test_traffic_does_not_wait_for_the_cleaning(recording_edge):
+    async with recording_edge() as edge:
+        child = cleaning_process()
+        child.suspend()
+        assert [(await ask(edge, "GET", f"/open/{KEY}")).status for _ in range(5)] == [200] * 5
+        assert saved_entries(edge.capture) == []
+        child.resume()
+    assert len(saved_entries(edge.capture)) == 5 and not leaks(edge.capture, [KEY])
+    assert not child.is_running()
+
+
+async def test_a_cleaning_process_that_was_killed_is_replaced(recording_edge):
+    async with recording_edge() as edge:
+        os.kill(pid := cleaning_process().pid, signal.SIGKILL)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        await ask(edge, "GET", f"/open/{KEY}")
+    assert len(saved_entries(edge.capture)) == 1 and not leaks(edge.capture, [KEY])
+
+
+async def test_cleaning_that_is_stuck_does_not_hold_up_the_end(recording_edge, monkeypatch):
+    monkeypatch.setattr(record, "CLOSE_SECONDS", 0.1)
+    async with recording_edge() as edge:
+        (child := cleaning_process()).suspend()
+        for _ in range(2):
+            await ask(edge, "GET", "/open/a")
+    await until(lambda: edge.capture.read_bytes().endswith(b" 2}}\n") and not child.is_running())
+    assert saved_entries(edge.capture) == []
