@@ -1,6 +1,6 @@
 """`python -m bench.cli`: how long `hwlab-cli` takes to start, and to convert a 6,000-event trace.
 
-Each figure is the median of interleaved runs. CPU time stands beside wall time, since it holds on a busy machine.
+Each figure is the median of interleaved runs. CPU time is given too, since it holds on a busy machine.
 """
 
 import json

@@ -1,6 +1,7 @@
 """One caller's requests: JSON in, and JSON or a `ClientError` out, whatever the transport."""
 
 import json
+import math
 import time
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -104,16 +105,22 @@ def read_answer(response: Response) -> Json:
 
 def _parse(data: bytes) -> Json | None:
     try:
-        body = json.loads(data, parse_constant=lambda _: None)
+        body = json.loads(data, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         return None
     return body if isinstance(body, dict) else None
 
 
+def _finite(number: str) -> float | None:
+    """Python reads NaN and 1e999, and would write them as what neither the core nor a script can read."""
+    return value if math.isfinite(value := float(number)) else None
+
+
 def _not_json(response: Response, answer: Json) -> ClientError:
     status, start = response.status, response.body.lstrip()[:1]
-    if start == b"{" and not response.body.rstrip().endswith(b"}"):
-        return no_answer("truncated_response", f"The answer (HTTP {status}) was cut off before its end.")
+    # A cut can fall anywhere, also just after an inner object's brace.
+    if start == b"{":
+        return no_answer("truncated_response", f"The answer (HTTP {status}) was cut off, or is damaged.")
     if start == b"<" or "html" in response.header("content-type").lower():
         message = f"Got an HTML page (HTTP {status}) in place of JSON."
         return ClientError("html_response", message, answer=answer)

@@ -100,10 +100,10 @@ def _parse(data: bytes, path: Path) -> Profile:
     try:
         stored = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise _damaged(path, f"it is not JSON in UTF-8 ({error})") from error
+        raise _damaged(path, f"it is not plain JSON ({error})") from error
     version = stored.get("version") if isinstance(stored, dict) else None
     if not isinstance(version, int) or version < 1:
-        raise _damaged(path, f'it lacks "version": {FORMAT_VERSION}')
+        raise _damaged(path, f'its "version" is missing, or not a whole number such as {FORMAT_VERSION}')
     if version > FORMAT_VERSION:
         message = (
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade hwlab-cli."

@@ -39,8 +39,14 @@ def composer_facts(api: Api, session_id: str | None, *, patient: bool = False) -
     answer = read_patiently(api.connection, api.workspace, FIRST_CONTACT if patient else ())
     facts = {"workspace": workspace_in(answer)}
     if chosen := session_id or core.call("composerPolicy", facts)["sessionId"]:
-        answer = read_patiently(api.connection, lambda: api.session(chosen), OUTAGE if patient else ())
-        facts["session"] = session_in(answer)
+        try:
+            answer = read_patiently(api.connection, lambda: api.session(chosen), OUTAGE if patient else ())
+        except ClientError as error:
+            # That route is assumed. Without it, the workspace tells enough about the selected session.
+            if error.code != "not_found" or chosen != facts["workspace"].get("selectedAgentSessionId"):
+                raise
+        else:
+            facts["session"] = session_in(answer)
     return facts
 
 
@@ -51,9 +57,8 @@ def compose(
     given = facts | {"message": message, "traceId": trace_id or new_id("trc"), "retry": retry}
     composed = core.call("submitRequest", given if may_steer else given | {"activeTraceId": None})
     if not composed["ok"]:
-        policy = core.call("composerPolicy", facts)
-        retry_in = policy["sessionId"] if policy["canRetry"] else None
-        raise core.failure_error(composed["failure"] | {"retrySessionId": retry_in})
+        can_retry = core.call("composerPolicy", facts)["canRetry"]
+        raise core.failure_error(composed["failure"] | {"canRetry": can_retry})
     return Submission(composed["mode"], composed["traceId"], composed["request"])
 
 

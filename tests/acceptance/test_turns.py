@@ -100,9 +100,11 @@ def test_after_a_cancel_only_the_thread_id_goes_on_and_no_old_tail_comes_back(cl
     wait_for(lambda: any(row["kind"] == "tool" for row in cli.ok("agent trace", old)["body"]["rows"]))
     assert cli.ok("agent cancel")["traceId"] == old
     assert cli.ok("agent result", old)["traceStatus"] == "canceled"
-    assert session_id in cli.fails("session_unusable", "agent send -m again")["error"]["details"]["advice"][0]
+    refusal = cli.fails("session_unusable", "agent composer submit -m again")
+    assert "agent send" in refusal["error"]["details"]["advice"][0]
 
-    again = cli.ok("agent send --wait --session-id", session_id, "-m", "say: fresh")
+    again = cli.ok("agent send --wait -m", "say: fresh")
+    assert again["sessionId"] == session_id
     request = tunnel.turns()[-1]
     assert request["threadId"] == again["outcome"]["threadId"] is not None
     assert [name for name in request if "thread" in name.lower()] == ["threadId"]
@@ -113,10 +115,25 @@ def test_after_a_cancel_only_the_thread_id_goes_on_and_no_old_tail_comes_back(cl
     assert rows[-1]["body"] == "fresh"
 
 
+def test_a_failed_session_takes_no_more_turns(cli, tunnel, session_id):
+    assert cli.ok("agent send --wait -m", "failed turn")["traceStatus"] == "failed"
+    cli.fails("session_failed", "agent send -m again --session-id", session_id)
+    assert len(tunnel.turns()) == 1
+
+
+def test_a_send_does_without_the_assumed_session_route_only_for_the_selected_session(cli, tunnel, session_id):
+    no_route = answer(404, {"error": {"code": "not_found"}})
+    tunnel.faults["GET /v1/agent/sessions/"] = [no_route] * 9
+    assert cli.ok("agent send --wait -m", "say: one")["sessionId"] == session_id
+    assert cli.run("-p", "say: two").out == "two\n"
+    cli.fails("not_found", "agent send -m three --session-id", session_id)
+
+
 def test_an_evicted_session_is_shown_and_not_rolled(cli, session_id):
     failure = cli.ok("agent send --wait -m evict")["outcome"]["failure"]
     assert failure["category"] == "session-blocked"
     cli.fails("session_storage_evicted", "agent send -m again")
+    assert failure["resetSessionId"] in cli.run("client", "agent", "composer", "status", "--format=text").out
     cli.ok("agent session select", failure["resetSessionId"])
     assert cli.ok("agent send --wait -m", "say: on")["sessionId"] == failure["resetSessionId"]
 
@@ -140,3 +157,4 @@ def test_a_wrong_key_is_refused(cli):
 def test_headless_runs_through_the_edge_when_an_address_is_set(cli, tunnel):
     done = cli.run("-p", "say: through")
     assert (done.status, done.out, len(tunnel.turns())) == (0, "through\n", 1)
+    assert cli.ok("workspace")["body"]["workspace"]["workspace"]["workspaceRevisionConflict"] is False

@@ -56,7 +56,7 @@ class Cli:
     def on_terminal(self, *words):
         """Yields all that the terminal has got so far, each time that it grows."""
         ours, theirs = pty.openpty()
-        with self.start(*words, output=theirs) as process, open(ours, "rb", buffering=0) as terminal:
+        with self.start(*words, output=theirs) as process, os.fdopen(ours, "rb", buffering=0) as terminal:
             os.close(theirs)
             seen = b""
             try:

@@ -1,11 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 from edge.client.errors import ClientError
 from edge.client.profiles import Profile, Profiles
 
-FORMAT_1 = (
-    '{\n"version": 1, "baseUrl": "http://lab.test:19666", "apiKey": "hwl_live_k", "username": "工程师"\n}\n'
-)
+# As the first release wrote it. Never edit it: a new format gets a file of its own.
+FORMAT_1 = Path(__file__).with_name("profile-format-1.json").read_text("utf-8")
 SAVED = Profile("http://lab.test:19666", "hwl_live_k", "工程师")
 
 
@@ -23,6 +24,10 @@ def test_the_first_format_opens(tmp_path, text):
     assert Profiles(tmp_path).load("lab") == SAVED
 
 
+def test_what_is_written_is_still_the_first_format(tmp_path):
+    assert Profiles(tmp_path).save("lab", SAVED).read_text("utf-8") == FORMAT_1
+
+
 def test_a_newer_format_is_refused_and_kept(tmp_path):
     (tmp_path / "lab.json").write_text('{"version": 2}')
     with pytest.raises(ClientError, match="Upgrade"):
@@ -30,7 +35,7 @@ def test_a_newer_format_is_refused_and_kept(tmp_path):
     assert (tmp_path / "lab.json").read_text() == '{"version": 2}'
 
 
-@pytest.mark.parametrize("data", [b"", b"[]", b'{"version": 1}', FORMAT_1.encode("gbk"), b"[" * 60_000])
+@pytest.mark.parametrize("data", [b"", b"[]", b'{"version": 1}', '["工程师"]'.encode("gbk"), b"[" * 60_000])
 def test_a_damaged_profile_is_named(tmp_path, data):
     (tmp_path / "lab.json").write_bytes(data)
     with pytest.raises(ClientError, match=r"lab\.json"):

@@ -21,7 +21,7 @@ FAILURES = {
 
 
 class Backend:
-    """`posts` lists what befalls each POST: a failure, and how much later the turn starts anyway, if it does."""
+    """`posts` says what befalls each POST: a failure, and how much later, if ever, the turn starts."""
 
     def __init__(self, posts, reads=()):
         self.posts, self.reads, self.starts = list(posts), list(reads), []

@@ -52,6 +52,8 @@ def main() -> None:
     if sys.argv[1:] in (["--help"], ["-h"]):
         sys.stdout.write(HELP)
         return
-    from edge.cli.client.root import run
-
+    try:
+        from edge.cli.client.root import run
+    except KeyboardInterrupt:
+        sys.exit(130)
     sys.exit(run(sys.argv[1:]))

@@ -18,7 +18,7 @@ def advise(run: Invocation, error: ClientError) -> list[str]:
         return lines
     login = run.command("auth", "login")
     match error.code:
-        case "api_key_required" | "base_url_required":
+        case "api_key_required" | "base_url_required" if run.action != "client.auth.login":
             variables = f"{ADDRESS_VARIABLE} and {KEY_VARIABLE}" if run.address is None else KEY_VARIABLE
             return [f"Set {variables}, or save a profile: {login}"]
         case "unauthenticated" if run.key and run.action != "client.auth.login":
@@ -35,11 +35,11 @@ def advise(run: Invocation, error: ClientError) -> list[str]:
 def for_session(run: Invocation, failure: Json) -> list[str]:
     """The way on from a failure that the core blames on the agent session."""
     if reset := failure.get("resetSessionId"):
-        return [f"To go on in the session opened for you: {run.command('agent', 'session', 'select', reset)}"]
+        return [f"Go on in the new session: {run.command('agent', 'session', 'select', str(reset))}"]
     if failure.get("action") == "choose-session":
-        canceled = failure.get("retrySessionId")
+        again = run.command("agent", "send", "--message", "TEXT")
         return [
-            *([f"To ask again in it, name it: --session-id {canceled}"] if canceled else []),
+            *([f"Ask again:      {again}"] if failure.get("canRetry") else []),
             f"New session:    {run.command('agent', 'session', 'create')}",
             f"Choose another: {run.command('agent', 'session', 'list')}",
         ]

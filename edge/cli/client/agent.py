@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edge.cli.client import turns
-from edge.cli.client.commands import TEXT, Group, Report, idle_option, session_option, wait_option
+from edge.cli.client.commands import TEXT, Group, Report, idle_option, one_of, session_option, wait_option
 from edge.cli.client.invocation import Invocation
 from edge.cli.client.text_input import message_options, read_message
 from edge.client import core, submit
@@ -30,12 +30,6 @@ agent = Group(
 
 trace_argument = click.argument("trace", type=TEXT, required=False)
 trace_option = click.option("--trace-id", type=TEXT, metavar="TRACE", help="The same as the argument.")
-
-
-def named_trace(trace: str | None, trace_id: str | None) -> str | None:
-    if trace and trace_id and trace != trace_id:
-        raise click.UsageError("The argument and --trace-id name different traces.")
-    return trace or trace_id
 
 
 def running_trace(run: Invocation) -> str:
@@ -70,13 +64,16 @@ def send(
     idle_timeout_ms: int | None,
     trace_id: str | None,
 ) -> Report:
-    """Start a turn in an agent session. It never creates a session."""
+    """Start a turn in an agent session. It never creates a session.
+
+    After a cancel, it asks again in the same session.
+    """
     text = read_message(message, message_file)
     if trace_id and (known := submit.known_result(run.api, trace_id, FIRST_CONTACT if wait else ())):
         earlier = submit.Submission("turn", trace_id, {})
         return turns.submit(run, earlier, wait=wait, idle_timeout_ms=idle_timeout_ms, sent=known)
     facts = submit.composer_facts(run.api, session_id, patient=wait)
-    turn = submit.compose(facts, text, may_steer=False, retry=session_id is not None, trace_id=trace_id)
+    turn = submit.compose(facts, text, may_steer=False, retry=True, trace_id=trace_id)
     return turns.submit(run, turn, wait=wait, idle_timeout_ms=idle_timeout_ms)
 
 
@@ -97,7 +94,7 @@ def steer(
 ) -> Report:
     """Send a message into a running turn, by default the selected session's."""
     text = read_message(message, message_file)
-    target = named_trace(trace, trace_id) or running_trace(run)
+    target = one_of(trace, trace_id, "--trace-id") or running_trace(run)
     return turns.submit(run, submit.steer(target, text), wait=wait, idle_timeout_ms=idle_timeout_ms)
 
 
@@ -106,7 +103,7 @@ def steer(
 @trace_option
 def cancel(run: Invocation, trace: str | None, trace_id: str | None) -> Report:
     """Cancel a running turn, by default the selected session's."""
-    target = named_trace(trace, trace_id) or running_trace(run)
+    target = one_of(trace, trace_id, "--trace-id") or running_trace(run)
     body = run.api.cancel(target)
     fields = {"traceId": target, "traceStatus": body.get("status")}
     return Report(body, lambda screen: screen.line(("Canceled: ", "yellow"), target), fields)
@@ -121,7 +118,7 @@ def result(
     run: Invocation, trace: str | None, trace_id: str | None, wait: bool, idle_timeout_ms: int | None
 ) -> Report:
     """Show how a turn stands or ended, by default the selected session's last."""
-    target = named_trace(trace, trace_id) or latest_trace(run)
+    target = one_of(trace, trace_id, "--trace-id") or latest_trace(run)
     body = read_patiently(run.api.connection, lambda: run.api.result(target), FIRST_CONTACT if wait else ())
     run.exchange = run.api.connection.last
     if wait:
@@ -153,7 +150,7 @@ def inspect(
     thread_id: str | None,
 ) -> Report:
     """Show the session, thread, runs and commands behind a turn."""
-    target = named_trace(trace, trace_id)
+    target = one_of(trace, trace_id, "--trace-id")
     body = run.api.inspect(target, session_id, conversation_id, thread_id)
 
     def show(screen: "Screen") -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge.cli.client.commands import TEXT, Group, Report
+from edge.cli.client.commands import TEXT, Group, Report, one_of
 from edge.cli.client.invocation import KEY_VARIABLE, Invocation
 from edge.cli.client.printing import note
 from edge.client.connection import part, parts
@@ -64,7 +64,7 @@ def _new_secret(body: Json, verb: str) -> Report:
 @click.option("--name", type=TEXT, help="The same as the argument.  [default: hwlab-cli]")
 def create(run: Invocation, given: str | None, name: str | None) -> Report:
     """Create a key, and print it once."""
-    return _new_secret(run.api.create_key(given or name or "hwlab-cli"), "Created")
+    return _new_secret(run.api.create_key(one_of(given, name, "--name") or "hwlab-cli"), "Created")
 
 
 @api_key.command()

@@ -34,11 +34,26 @@ class _Text(click.ParamType[str]):
         return argument(value).strip()
 
 
+class Number(click.ParamType[int]):
+    """`click.IntRange` would print its bounds in every line of help."""
+
+    name = "number"
+
+    def __init__(self, least: int, most: int) -> None:
+        self._range = click.IntRange(least, most)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return self._range.convert(value, param, ctx)
+        except click.BadParameter:
+            self.fail(f"give a whole number from {self._range.min} to {self._range.max}.", param, ctx)
+
+
 TEXT = _Text()
 
 idle_option = click.option(
     "--idle-timeout-ms",
-    type=click.IntRange(0, MAX_MS),
+    type=Number(0, MAX_MS),
     metavar="N",
     help="While waiting, give up after this long with no answer; 0 means never.  [default: 5 minutes]",
 )
@@ -46,6 +61,13 @@ wait_option = click.option("--wait", is_flag=True, help="Follow the turn to its 
 session_option = click.option(
     "--session-id", type=TEXT, metavar="ID", help="The agent session.  [default: the selected one]"
 )
+
+
+def one_of(argument: str | None, option: str | None, name: str) -> str | None:
+    """A value that may be given as an argument or with the option `name`."""
+    if argument and option and argument != option:
+        raise click.UsageError(f"The argument and {name} differ: give one of them.")
+    return argument or option
 
 
 def common_options() -> list[click.Parameter]:
@@ -62,7 +84,7 @@ def common_options() -> list[click.Parameter]:
         option("--built-in", is_flag=True, help="Use the built-in backend, in this process."),
         option("--data-dir", metavar="DIR", help="Where the built-in backend keeps its data."),
         option("--format", type=click.Choice(["json", "text"], False), help="Override the choice of output."),
-        option("--timeout-ms", type=click.IntRange(1, MAX_MS), metavar="N", help="Give up after this long."),
+        option("--timeout-ms", type=Number(1, MAX_MS), metavar="N", help="Give up after this long."),
     ]
 
 

@@ -8,6 +8,7 @@ from edge.cli.client.commands import Group, Report, idle_option, session_option,
 from edge.cli.client.invocation import Invocation
 from edge.cli.client.text_input import message_options, read_message
 from edge.client import core
+from edge.client.errors import ClientError
 from edge.client.submit import compose, composer_facts
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ composer = Group("composer", help="Do what the workbench's input box would: star
 @session_option
 def status(run: Invocation, session_id: str | None) -> Report:
     """Show what a submit would do now."""
-    policy = core.call("composerPolicy", composer_facts(run.api, session_id))
+    facts = composer_facts(run.api, session_id)
+    policy = core.call("composerPolicy", facts)
 
     def show(screen: "Screen") -> None:
         from edge.cli.client.screen import state, text
@@ -36,8 +38,10 @@ def status(run: Invocation, session_id: str | None) -> Report:
                 "Provider": policy["providerProfile"],
             }
         )
-        if policy["blocker"]:
-            screen.hint(*for_session(run, {"action": "choose-session"}))
+        try:
+            compose(facts, "any message", may_steer=True)
+        except ClientError as refusal:
+            screen.hint(*for_session(run, refusal.details))
 
     return Report(policy, show, {"composer": policy})
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge.cli.client.commands import TEXT, Group, Report
+from edge.cli.client.commands import TEXT, Group, Report, one_of
 from edge.cli.client.invocation import Invocation
 from edge.client.connection import part, parts
 from edge.client.errors import Json
@@ -110,7 +110,10 @@ def job(
     wait: bool,
 ) -> Report:
     """Start a job on a pod. With no operation, read a job or list them."""
-    api, operation = run.api, given or operation
+    operation = one_of(given, operation, "--operation")
+    if operation is None and (params or not dry_run):
+        raise click.UsageError("Name the operation to run. `device-pod status` lists them.")
+    api = run.api
     if operation:
         values = _values(params)
         run.job = (pod_id, job_id or new_id("job"))

@@ -10,10 +10,10 @@ from edge.cli.client.invocation import Invocation
 from edge.cli.client.printing import as_json, note, say
 from edge.cli.client.text_input import read_message
 from edge.client import core
-from edge.client.api import session_in
-from edge.client.errors import ClientError
+from edge.client.api import session_in, workspace_in
+from edge.client.errors import ClientError, Json
 from edge.client.follow import Ended
-from edge.client.retry import FIRST_CONTACT, read_patiently
+from edge.client.retry import FIRST_CONTACT, OUTAGE, read_patiently
 from edge.client.submit import compose, composer_facts
 
 
@@ -32,7 +32,10 @@ def run_task(
         )
     message = read_message(task, None)
     run.flags.built_in = run.flags.built_in or run.find_address() is None
-    facts = composer_facts(run.api, session_id or _new_session(run, provider_profile), patient=True)
+    if session_id:
+        facts = composer_facts(run.api, session_id, patient=True)
+    else:
+        facts = _new_session(run, provider_profile)
     turn = compose(facts, message, may_steer=False, retry=True)
     if run.flags.built_in:
         _say_who_answers(core.call("composerPolicy", facts)["providerProfile"])
@@ -48,13 +51,18 @@ def run_task(
     return _finish(run, ended)
 
 
-def _new_session(run: Invocation, provider_profile: str | None) -> str:
+def _new_session(run: Invocation, provider_profile: str | None) -> Json:
+    """Creates one, and returns what the composer policy reads of it."""
     # A read comes first, since it can be tried again and a create cannot.
     read_patiently(run.api.connection, run.api.workspace, FIRST_CONTACT)
-    created = session_in(run.api.create_session(provider_profile, None)).get("sessionId")
-    if not created:
+    created = run.api.create_session(provider_profile, None)
+    if not session_in(created).get("sessionId"):
         raise ClientError("invalid_response", "The server created a session, but did not say its id.")
-    return str(created)
+    # Creating raised the workspace's revision, and not every version of cloud-api says to what.
+    workspace = workspace_in(created) or workspace_in(
+        read_patiently(run.api.connection, run.api.workspace, OUTAGE)
+    )
+    return {"workspace": workspace, "session": session_in(created)}
 
 
 def _say_who_answers(provider_profile: str | None) -> None:

@@ -1,9 +1,10 @@
 """Everything that `hwlab-cli` prints passes through here, so that no control character gets out."""
 
 import json
+import os
 import re
 import sys
-from typing import Any, TextIO
+from typing import Any
 
 # Colour and title sequences are dropped whole, so that a compiler's coloured output stays readable.
 _SEQUENCES = re.compile(r"\x1b\[[0-?]{0,64}[ -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)")
@@ -31,8 +32,13 @@ def note(text: object) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
-def prepare(stream: TextIO) -> None:
+def prepare_streams() -> None:
     """Write UTF-8 whatever the locale, except to a terminal that is set to a Chinese encoding."""
-    chinese_terminal = stream.isatty() and stream.encoding.lower().startswith(("gb", "big5"))
-    if hasattr(stream, "reconfigure"):
-        stream.reconfigure(encoding=stream.encoding if chinese_terminal else "utf-8", errors="replace")
+    for name in ("stdin", "stdout", "stderr"):
+        # A job runner may start us with a stream closed.
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r" if name == "stdin" else "w"))
+    for stream in (sys.stdout, sys.stderr):
+        chinese_terminal = stream.isatty() and stream.encoding.lower().startswith(("gb", "big5"))
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding=stream.encoding if chinese_terminal else "utf-8", errors="replace")

@@ -13,7 +13,7 @@ from edge.cli.client import HELP, envelope
 from edge.cli.client.advice import advise
 from edge.cli.client.commands import TEXT, Group, Report, idle_option, session_option
 from edge.cli.client.invocation import Invocation
-from edge.cli.client.printing import as_json, note, prepare, say
+from edge.cli.client.printing import as_json, note, prepare_streams, say
 from edge.client.errors import ClientError
 
 client = Group(
@@ -72,16 +72,18 @@ def _raise_signalled(number: int, frame: FrameType | None) -> None:
 
 
 def run(arguments: list[str]) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        prepare(stream)
+    prepare_streams()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _raise_signalled)
     invocation = Invocation()
     try:
         return _dispatch(invocation, arguments)
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+    except OSError as error:
+        # Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A reader that left, as `head` does, needs no word.
+        if not isinstance(error, BrokenPipeError):
+            note(f"Error: {error} [io_error]")
         return 1
     finally:
         invocation.close()

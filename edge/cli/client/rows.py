@@ -33,7 +33,7 @@ _KINDS = {
 
 
 def show_row(screen: Screen, row: Json, *, full: bool = False) -> None:
-    if row.get("preview") and not full:
+    if row.get("preview"):
         return
     clock = local_time(row.get("time"), "%H:%M:%S") or " " * 8
 
@@ -78,6 +78,18 @@ def _clip(content: str, full: bool) -> str:
     return f"{kept}\n… {rest:,} more characters (agent trace --full)" if rest else kept
 
 
+def _settled(rows: list[Json]) -> int:
+    """How many rows of a running turn can be printed.
+
+    Until the agent does something else, its newest message may prove to be the reply, or a flattened
+    copy of it, and what is printed cannot be taken back.
+    """
+    for index in reversed(range(len(rows))):
+        if rows[index]["kind"] != "event":
+            return index if rows[index]["kind"] == "assistant" else len(rows)
+    return len(rows)
+
+
 class LiveRows:
     """Prints each row once, when it is settled. What still runs stands in a status line below."""
 
@@ -104,10 +116,12 @@ class LiveRows:
     def on_trace(self, trace: Json) -> None:
         converted = core.call("traceRows", trace)
         self._started = min(self._started, time.monotonic() - converted["elapsedMs"] / 1000)
-        self._doing = "Working"
+        rows = converted["rows"]
+        settled = _settled(rows) if converted["status"] in ("running", "missing") else len(rows)
+        self._doing = one_line(rows[settled].get("body"), 200) if settled < len(rows) else "Working"
         # One write, and one redraw of the status line, however many rows came.
         with self._screen.console:
-            for row in converted["rows"]:
+            for row in rows[:settled]:
                 if (tool := row.get("tool")) and tool["state"] == "running":
                     self._doing = f"$ {one_line(tool['command'], 200)}"
                 elif row["rowId"] not in self._shown and not (self._hide_reply and row["kind"] == "final"):

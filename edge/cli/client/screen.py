@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TextIO
 
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.segment import Segment
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
@@ -54,27 +53,6 @@ def one_line(value: object, length: int = 60) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
-class _Markdown:
-    def __init__(self, source: str) -> None:
-        self._source = source
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        from markdown_it import MarkdownIt
-        from rich.markdown import Markdown
-
-        markdown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
-        # rich's own parser drops whatever looks like HTML, and `<stdio.h>` does.
-        parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-        markdown.parsed = parser.parse(self._source)
-        for block in markdown.parsed:
-            for token in block.children or ():
-                if token.type == "softbreak":
-                    token.type = "hardbreak"
-        # A character reference can spell a control character.
-        for segment in console.render(markdown, options):
-            yield Segment(plain(segment.text), segment.style)
-
-
 class Screen:
     def __init__(self, stream: TextIO) -> None:
         self.is_terminal = stream.isatty()
@@ -118,7 +96,9 @@ class Screen:
 
     def markdown(self, source: str) -> RenderableType:
         if self.is_terminal and len(source) <= MAX_MARKDOWN_CHARS:
-            return _Markdown(plain(source))
+            from edge.cli.client.markdown import AgentMarkdown
+
+            return AgentMarkdown(plain(source))
         return Text(plain(source))
 
     def beside(self, margin: Text, content: RenderableType) -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge.cli.client.commands import TEXT, Group, Report
+from edge.cli.client.commands import TEXT, Group, Report, one_of
 from edge.cli.client.invocation import Invocation
 from edge.client import core
 from edge.client.api import session_in, workspace_in
@@ -85,7 +85,7 @@ def list_sessions(run: Invocation) -> Report:
 @_option
 def select(run: Invocation, given: str | None, session_id: str | None) -> Report:
     """Select an agent session, for every tab and profile of the account."""
-    chosen = given or session_id
+    chosen = one_of(given, session_id, "--session-id")
     if chosen is None:
         raise click.UsageError("Name the session to select.")
     return _selected(run, run.api.select_session(chosen), "Selected")
@@ -96,7 +96,7 @@ def select(run: Invocation, given: str | None, session_id: str | None) -> Report
 @_option
 def status(run: Invocation, given: str | None, session_id: str | None) -> Report:
     """Show an agent session, by default the selected one."""
-    chosen = given or session_id
+    chosen = one_of(given, session_id, "--session-id")
     if chosen is None:
         chosen = core.call("composerPolicy", {"workspace": workspace_in(run.api.workspace())})["sessionId"]
     if chosen is None:

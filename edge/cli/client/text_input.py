@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from edge.cli.client.printing import note
 from edge.client.errors import ClientError
 
 # The shipped policy's limit on a request's body.
@@ -24,6 +25,8 @@ def message_options(command: F) -> F:
 def read_message(message: str | None, message_file: str | None) -> str:
     if message is not None and message_file is not None:
         raise click.UsageError("Give --message or --message-file, not both.")
+    if "-" in (message, message_file) and sys.stdin.isatty():
+        note("Type the message, and end it with Ctrl-D.")
     if message_file is not None:
         text = read_file(message_file)
     elif message is None:

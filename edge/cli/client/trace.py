@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from edge.cli.client import turns
-from edge.cli.client.agent import latest_trace, named_trace, trace_argument, trace_option
-from edge.cli.client.commands import Command, Report, idle_option
+from edge.cli.client.agent import latest_trace, trace_argument, trace_option
+from edge.cli.client.commands import Command, Number, Report, idle_option, one_of
 from edge.cli.client.invocation import Invocation
 from edge.cli.client.printing import as_json, say
 from edge.client import core
@@ -16,7 +16,7 @@ from edge.client.retry import FIRST_CONTACT, read_patiently
 if TYPE_CHECKING:
     from edge.cli.client.screen import Screen
 
-_COUNT = click.IntRange(0, 2**53)
+_COUNT = Number(0, 2**53)
 
 
 @click.command(cls=Command)
@@ -44,7 +44,7 @@ def trace(
     idle_timeout_ms: int | None,
 ) -> Report:
     """Show a turn's trace as the workbench's rows, by default the selected session's last."""
-    target = named_trace(trace, trace_id) or latest_trace(run)
+    target = one_of(trace, trace_id, "--trace-id") or latest_trace(run)
     options = {"afterSeq": after_seq, "tail": tail, "limit": limit, "full": full}
     body = read_patiently(run.api.connection, lambda: run.api.trace(target), FIRST_CONTACT if follow else ())
     run.exchange = run.api.connection.last

@@ -1,8 +1,10 @@
 import io
 import json
 import re
+import subprocess
 import unicodedata
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,7 +12,8 @@ from edge.cli.client import HELP
 from edge.cli.client.printing import as_json, plain
 from edge.cli.client.root import root
 from edge.cli.client.screen import Screen
-from tests.client.lab import Cli
+from tests.client.lab import CLI, KEY, Cli, Tunnel, answer
+from tests.client.traces import long_trace
 
 texts = st.lists(st.characters() | st.sampled_from(["\x1b[", "\x1b]", "\x9b", "\r", "\x07", "\ud83d"])).map(
     "".join
@@ -41,6 +44,9 @@ def test_markdown_keeps_what_looks_like_html_or_markup():
     assert all(word in shown for word in ("<stdio.h>", "[red]x[/red]", "kept"))
     assert "\u202e" not in shown
 
+    Screen(terminal := Terminal()).markdown_block("Add:\n\n```\nif (a)\n    b();\n```")
+    assert re.sub(r"\x1b\[[\d;]*m", "", terminal.getvalue()) == "Add:\n\nif (a)\n    b();\n"
+
 
 def test_the_written_help_names_every_option_and_command(tmp_path):
     def commands(group):
@@ -53,6 +59,23 @@ def test_the_written_help_names_every_option_and_command(tmp_path):
     assert len(named) > 30
     assert named <= set(re.findall(r"[\w-]+", HELP))
     assert Cli(tmp_path).run("--help").out == HELP
+
+
+@pytest.mark.parametrize(
+    "ending,said",
+    [
+        ("| head -1", ""),
+        ("--format text | head -1", ""),
+        ("<&- >&-", ""),
+        (">/dev/full", "Error: [Errno 28] No space left on device [io_error]\n"),
+    ],
+)
+def test_output_with_nowhere_to_go_is_no_crash(tmp_path, ending, said):
+    with Tunnel() as server:
+        server.faults["GET"] = [answer(200, long_trace(1500))]
+        line = ["sh", "-c", f'"$0" client agent trace trc_long {ending}', CLI]
+        done = subprocess.run(line, env=Cli(tmp_path, server.url, KEY).env, capture_output=True, text=True)
+    assert (done.stderr, len(server.seen)) == (said, 1)
 
 
 def test_a_command_loads_only_what_it_uses(tmp_path):
