@@ -65,10 +65,13 @@ class LoginCache:
     def was_valid(self, key: bytes) -> bool:
         return key in self._once_valid
 
+    def was_invalid(self, key: bytes) -> bool:
+        return key in self._answers and self._answers[key][1] is None
+
     def vouch(self, key: bytes) -> None:
         """The backend has just issued this credential. It is still checked, but never as junk."""
         self._once_valid[key] = True
-        if (answer := self._answers.get(key)) and answer[1] is None:
+        if self.was_invalid(key):
             del self._answers[key]
 
     def forget(self, key: bytes) -> None:

@@ -24,6 +24,10 @@ class Unknown(Exception):
     """The check could not be made, so the credential may well be valid. The message quotes no credential."""
 
 
+class Unreadable(Unknown):
+    """The backend would not even read the credential. Unlike an outage, that is the sender's doing."""
+
+
 class TooManyFailures(Exception):
     """This client address has presented too many invalid credentials to have another one checked."""
 

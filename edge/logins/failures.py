@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from edge.logins.caller import Login, TooManyFailures
+from edge.logins.caller import Login, TooManyFailures, Unreadable
 
 MAX_FAILURES = 60
 WINDOW_SECONDS = 60
@@ -46,13 +46,19 @@ class FailureBudget:
             account.running += 1
         try:
             if (login := await run()) is None:
-                if self._failures(account) == 0:
-                    account.window_ends = self._clock() + WINDOW_SECONDS
-                account.failures += 1
+                self._charge(account)
             return login
+        except Unreadable:
+            self._charge(account)
+            raise
         finally:
             account.running -= 1
             account.settled.set()
+
+    def _charge(self, account: _Account) -> None:
+        if self._failures(account) == 0:
+            account.window_ends = self._clock() + WINDOW_SECONDS
+        account.failures += 1
 
     def _failures(self, account: _Account) -> int:
         if self._clock() >= account.window_ends:

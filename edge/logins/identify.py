@@ -57,11 +57,14 @@ class Logins:
 
     async def _identify_among(self, cookies: list[Credential], client: str) -> Identified | None:
         """Cookies ignore ports, so another deployment on this host may have left one of the same name."""
-        valid = []
+        valid: list[Identified] = []
         throttled = None
-        for cookie in cookies:
+        stale = {cookie: self._cache.was_invalid(fingerprint(cookie)) for cookie in cookies}
+        for cookie in sorted(cookies, key=stale.__getitem__):
+            # A browser sends its stale cookie for hours. Five of them would use up their address's budget.
+            payer = None if valid and stale[cookie] else client
             try:
-                if login := await self._login(cookie, client):
+                if login := await self._login(cookie, payer):
                     valid.append(Identified(login.caller, cookie))
             except TooManyFailures as error:
                 throttled = error
@@ -69,25 +72,27 @@ class Logins:
             raise throttled
         return valid[0] if len({each.caller.id for each in valid}) == 1 else None
 
-    async def _login(self, credential: Credential, client: str) -> Login | None:
+    async def _login(self, credential: Credential, payer: str | None) -> Login | None:
+        """`payer` is the address whose budget a failure counts against."""
         key = fingerprint(credential)
         try:
             return self._cache.fresh(key)
         except KeyError:
             pass
-        return await self._cache.check(key, partial(self._check, credential, key, client))
+        return await self._cache.check(key, partial(self._check, credential, key, payer))
 
-    async def _check(self, credential: Credential, key: bytes, client: str) -> Login | None:
+    async def _check(self, credential: Credential, key: bytes, payer: str | None) -> Login | None:
         # Other bytes would not reach the check as they reach the backend.
         if not (credential.secret.isascii() and credential.secret.isprintable()):
             return None
         check = self._check_cookie if credential.header == "Cookie" else self._check_key
-        exempt = isinstance(check, TokenCheck) or self._cache.was_valid(key)
+        if isinstance(check, TokenCheck) or self._cache.was_valid(key):
+            payer = None
         try:
             # The fetch has its own, shorter time-out; this one also covers the wait for the budget.
             async with asyncio.timeout(2 * CHECK_SECONDS):
                 run = partial(check, credential)
-                login = await (run() if exempt else self._budget.spend(client, run))
+                login = await (run() if payer is None else self._budget.spend(payer, run))
         except TooManyFailures:
             self.checks["throttled"] += 1
             raise

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from edge.logins.caller import Caller, Login, Unknown
+from edge.logins.caller import Caller, Login, Unknown, Unreadable
 from edge.logins.credentials import Credential
 from edge.logins.fetch import Fetcher
 
@@ -16,14 +16,14 @@ async def introspect(fetcher: Fetcher, url: str, credential: Credential) -> Logi
     try:
         return read_answer(*await fetcher.get(url, [credential.as_header()]))
     except Unknown as error:
-        raise Unknown(f"the backend's login check failed: {error}") from None
+        raise type(error)(f"the backend's login check failed: {error}") from None
 
 
 def read_answer(status: int, body: bytes) -> Login | None:
     if status in (401, 403):
         return None
     if status != 200:
-        raise Unknown(f"it answered {status}")
+        raise (Unreadable if status in (400, 431) else Unknown)(f"it answered {status}")
     try:
         answer = orjson.loads(body)
     except orjson.JSONDecodeError:
