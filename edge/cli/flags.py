@@ -44,13 +44,14 @@ FLAGS: dict[str, tuple[str | None, str]] = {
 
 def flag(name: str, metavar: str | None, help_text: str, **more: Any) -> Callable[[Command], Command]:
     """Values stay text, so that the settings' model alone judges them."""
+    if metavar is None:
+        more["is_flag"] = True
     return click.option(
         f"--{name.replace('_', '-')}",
         name,
         envvar=f"HWLAB_EDGE_{name.upper()}",
         metavar=metavar,
         help=help_text,
-        **({"is_flag": True} if metavar is None else {}),
         **more,
     )
 

@@ -89,4 +89,5 @@ class SharedRates:
         return await self._store.get_expiry(key) - time.time()
 
     async def close(self) -> None:
-        await self._store.bridge.get_connection().aclose()
+        # `limits` has no call that closes a store, and types its bridge without this one.
+        await self._store.bridge.get_connection().aclose()  # type: ignore[attr-defined]

@@ -3,11 +3,10 @@
 import logging
 from collections import Counter
 
-from cachetools import TTLCache
-
 from edge.gate.messages import Admission
 from edge.gate.printable import printable_path
 from edge.policies import Decision, Policy, Verdict, behaviour, decide, match
+from edge.repeats import Repeats
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +16,7 @@ class Shadow:
         self.policy = policy
         # By the enforced route's id, and each side's verdict.
         self.disagreements = Counter[tuple[str, str, str]]()
-        self._logged = TTLCache[object, bool](maxsize=1024, ttl=10)
+        self._repeats = Repeats()
 
     def judge(self, admission: Admission, *, identified: bool) -> None:
         request, caller, enforced = admission.request, admission.caller, admission.decision
@@ -33,8 +32,7 @@ class Shadow:
             outcome += " with other limits"
         admission.shadow = verdict
         self.disagreements[_route(enforced), enforced.verdict.value, verdict] += 1
-        if (kind := (request.method, _describe(enforced), outcome)) not in self._logged:
-            self._logged[kind] = True
+        if self._repeats.is_news((request.method, _describe(enforced), outcome)):
             log.info(
                 "shadow policy disagrees on %s %s (%s): we %s; it would %s",
                 *(request.method, printable_path(request.target), admission.id, _describe(enforced), outcome),

@@ -13,11 +13,11 @@ from edge.logins.caller import Caller, Check, Login, TooManyFailures, Unknown
 from edge.logins.credentials import Credential, Presented
 from edge.logins.failures import FailureBudget
 from edge.logins.tokens import TokenCheck
+from edge.repeats import Repeats
 
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 3.0
-_LOG_GAP_SECONDS = 10
 
 
 class Identified(NamedTuple):
@@ -42,10 +42,9 @@ class Logins:
     ) -> None:
         self._check_cookie = check_cookie
         self._check_key = check_key
-        self._clock = clock
         self._cache = LoginCache(clock)
         self._budget = FailureBudget(clock)
-        self._quiet_until = float("-inf")
+        self._repeats = Repeats(clock)
         self.checks = Counter[str](valid=0, invalid=0, unknown=0, throttled=0)
 
     async def identify(self, presented: Presented, client: str) -> Identified | None:
@@ -99,8 +98,7 @@ class Logins:
         except (Unknown, TimeoutError) as error:
             self.checks["unknown"] += 1
             reason = str(error) or "too many login checks are waiting"
-            if self._clock() >= self._quiet_until:
-                self._quiet_until = self._clock() + _LOG_GAP_SECONDS
+            if self._repeats.is_news(reason):
                 log.warning("answering 503: %s", reason)
             raise Unknown(reason) from None
         self.checks["valid" if login else "invalid"] += 1

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import jwt
-from cachetools import TTLCache
 
 from edge.logins.caller import Caller, Login
 from edge.logins.credentials import Credential
+from edge.repeats import Repeats
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class TokenCheck:
     audience: str | None = None
 
     def __post_init__(self) -> None:
-        self._logged = TTLCache[str, bool](maxsize=64, ttl=10)
+        self._repeats = Repeats()
 
     async def __call__(self, credential: Credential) -> Login | None:
         try:
@@ -80,6 +80,5 @@ class TokenCheck:
             reason = f"it has no {error.claim} claim"
         else:
             reason = _REASONS.get(type(error), "it is not a well-formed JWT")
-        if reason not in self._logged:
-            self._logged[reason] = True
+        if self._repeats.is_news(reason):
             log.warning("refused a login cookie: %s", reason)

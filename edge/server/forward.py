@@ -5,13 +5,12 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from cachetools import TTLCache
-
 from edge.gate.admit import Gate, Refused, refuse, too_large
 from edge.gate.encodings import accepted_encodings
 from edge.gate.messages import Admission, error_answer
 from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, UpstreamTimeout
 from edge.policies import Route
+from edge.repeats import Repeats
 from edge.server.carrier.exchange import Exchange
 from edge.server.compress import Gzip, gzip_headers, is_compressible, is_event_stream
 
@@ -37,7 +36,7 @@ class Forwarder:
         self._gate = gate
         self._upstream = upstream
         self._stopping = False
-        self._logged = TTLCache[str, bool](maxsize=64, ttl=10)
+        self._repeats = Repeats()
         self.open: set[Passage] = set()
 
     async def forward(self, passage: Passage, route: Route) -> None:
@@ -111,8 +110,7 @@ class Forwarder:
         else:
             status, code, message = 502, "upstream_unavailable", "The backend gave no usable answer."
         passage.failure = code
-        if str(error) not in self._logged:
-            self._logged[str(error)] = True
+        if self._repeats.is_news(str(error)):
             log.warning("%s on %s: %s", code, passage.admission.id, error)
         if not passage.exchange.status:
             passage.exchange.send(error_answer(status, code, message, passage.admission.id))

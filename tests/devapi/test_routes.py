@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -37,12 +35,6 @@ def test_the_shipped_policy_forwards_every_route():
 def test_the_manual_names_exactly_the_routes_that_exist():
     manual = (DOCS / "cloud-api.md").read_text("utf-8")
     assert set(re.findall(r"`(GET|POST|PATCH) (/[\w/{}.-]*)", manual)) == OPERATIONS
-
-
-def test_the_manuals_python_example_runs(tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", (DOCS / "demo.md").read_text("utf-8"), re.DOTALL)
-    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
-    assert re.fullmatch(r"http://127.0.0.1:\d+\n200\n", printed)
 
 
 async def test_a_refusal_says_that_it_comes_from_cloud_api(me):

@@ -106,6 +106,18 @@ async def test_a_revoked_login_loses_its_exemption(world):
         await world.is_in("good")
 
 
+async def test_a_stale_cookie_beside_a_valid_one_is_charged_once(world):
+    both = [presenting(f"stale{number}; hwlab_session=good") for number in range(10)]
+    for _ in range(9):
+        for presented in both:
+            assert await world.logins.identify(presented, "198.51.100.7")
+        world.now += 6
+    for number in range(50):
+        assert not await world.is_in(f"junk{number}")
+    with pytest.raises(TooManyFailures):
+        await world.is_in("more")
+
+
 async def test_an_outage_spends_no_budget(world):
     for number in range(100):
         with pytest.raises(Unknown):

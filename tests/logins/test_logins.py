@@ -206,6 +206,13 @@ async def test_junk_cannot_flood_the_backend_or_lock_out_those_who_sign_in(edge,
     assert (await ask(edge, "GET", "/v1/x", cookie("hwlab_session=stale; hwlab_session=ada"))).status == 200
 
 
+@pytest.mark.parametrize("status", [400, 431])
+async def test_junk_that_the_backend_will_not_read_cannot_flood_it_either(edge, backend, status):
+    backend.check_reply = answer(b"", status)
+    got = [(await ask(edge, "GET", "/v1/x", cookie(f"hwlab_session=j{n}"))).status for n in range(62)]
+    assert (got, len(backend.checks)) == ([503] * 60 + [429] * 2, 60)
+
+
 async def test_a_crowd_of_new_callers_at_one_address_all_get_in(edge, backend):
     backend.logins = {f"c{n}": (f"usr_{n}", "user") for n in range(200)}
     crowd = [ask(edge, "GET", "/v1/x", cookie(f"hwlab_session={secret}")) for secret in backend.logins]

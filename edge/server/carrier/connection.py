@@ -63,7 +63,7 @@ class Connection(web.RequestHandler):
         super().__init__(
             server,
             loop=self.loop,
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]  # aiohttp documents None
             auto_decompress=False,
             keepalive_timeout=KEEP_ALIVE_SECONDS,
             lingering_time=LINGER_SECONDS,

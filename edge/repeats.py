@@ -1,0 +1,20 @@
+"""Keeps a fault that every request meets from filling the log."""
+
+import time
+from collections.abc import Callable, Hashable
+
+from cachetools import TTLCache
+
+QUIET_SECONDS = 10
+MAX_KINDS = 1024
+
+
+class Repeats:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._recent: TTLCache[Hashable, bool] = TTLCache(MAX_KINDS, QUIET_SECONDS, clock)
+
+    def is_news(self, kind: Hashable) -> bool:
+        if kind in self._recent:
+            return False
+        self._recent[kind] = True
+        return True
