@@ -94,9 +94,8 @@ def status(run: Invocation, pod_id: str) -> Report:
 @click.argument("given", metavar="[OPERATION]", type=TEXT, required=False)
 @click.option("--operation", type=TEXT, help="The same as the argument.")
 @click.option("--param", "params", type=TEXT, multiple=True, metavar="NAME=VALUE", help="Repeatable.")
-@click.option(
-    "--dry-run/--execute", default=True, help="Only --execute touches the board.  [default: dry run]"
-)
+@click.option("--execute", is_flag=True, help="Run it on the board.")
+@click.option("--dry-run", is_flag=True, help="Only check it; the default.")
 @click.option("--job-id", type=TEXT, metavar="ID", help="With no operation: the job to read.")
 @click.option("--wait", is_flag=True, help="Follow the job to its end.")
 def job(
@@ -105,19 +104,22 @@ def job(
     given: str | None,
     operation: str | None,
     params: tuple[str, ...],
+    execute: bool,
     dry_run: bool,
     job_id: str | None,
     wait: bool,
 ) -> Report:
     """Start a job on a pod. With no operation, read a job or list them."""
     operation = one_of(given, operation, "--operation")
-    if operation is None and (params or not dry_run):
+    if execute and dry_run:
+        raise click.UsageError("Give --dry-run or --execute, not both.")
+    if operation is None and (params or execute):
         raise click.UsageError("Name the operation to run. `device-pod status` lists them.")
     api = run.api
     if operation:
         values = _values(params)
         run.job = (pod_id, job_id or new_id("job"))
-        body = api.start_job(*run.job, operation, values, dry_run=dry_run)
+        body = api.start_job(*run.job, operation, values, dry_run=not execute)
         run.exchange = api.connection.last
     elif job_id:
         body = api.job(pod_id, job_id)

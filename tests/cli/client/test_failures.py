@@ -72,6 +72,7 @@ MISTAKES = {
     "two sessions": ("invalid_arguments", "agent session select ses_1 --session-id ses_2", {}),
     "two operations": ("invalid_arguments", "device-pod job pod reset --operation erase --execute", {}),
     "no operation": ("invalid_arguments", "device-pod job pod --execute", {}),
+    "a dry run that executes": ("invalid_arguments", "device-pod job pod erase --dry-run --execute", {}),
     "no message": ("message_required", "agent send -m -", {}),
     "no such file": ("input_unreadable", "agent send --message-file missing.txt", {}),
     "a GBK message": ("input_not_utf8", "agent send -m -", {"stdin": "烧录固件".encode("gbk")}),
