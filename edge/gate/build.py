@@ -1,5 +1,6 @@
 """From settings to a working gate."""
 
+import logging
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -18,6 +19,8 @@ from edge.logins.introspection import introspect
 from edge.logins.jwks import KeySet
 from edge.logins.tokens import TokenCheck, shared_secret
 from edge.policies import Policy, PolicyError, load_policy
+
+log = logging.getLogger(__name__)
 
 # RFC 7518, section 3.2: anyone who holds one token can guess a shorter secret offline.
 MIN_SECRET_BYTES = 32
@@ -81,4 +84,7 @@ def _read_secret(path: Path) -> bytes:
         raise StartError(
             f"the JWT secret in {path} is {size}: HS256 needs {MIN_SECRET_BYTES} to {MAX_SECRET_BYTES} bytes"
         )
+    # It may be a slip of the editor, or truly part of what the backend signs with.
+    if secret != secret.strip():
+        log.warning("the JWT secret in %s begins or ends with white space, which counts as part of it", path)
     return secret

@@ -110,7 +110,7 @@ def _variants(name: str, content: bytes, security: Headers) -> dict[str, _Varian
         packed = {"gzip": gzip.compress(content, mtime=0), "br": brotli.compress(content, quality=9)}
         bodies |= {encoding: body for encoding, body in packed.items() if len(body) < len(content)}
     immutable = _HASHED.search(name) and media_type != "text/html"
-    caching = [("Cache-Control", "public, max-age=31536000, immutable" if immutable else "no-cache")]
+    caching = [("Cache-Control", "max-age=31536000, immutable" if immutable else "no-cache")]
     if len(bodies) > 1:
         caching.append(("Vary", "Accept-Encoding"))
     if media_type.startswith("text/"):

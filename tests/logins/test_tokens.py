@@ -73,6 +73,15 @@ async def test_the_secret_is_the_same_however_its_file_was_saved(start_edge, sec
     assert await status(await start_edge(jwt_secret_file=secret_file), token()) == 200
 
 
+@pytest.mark.parametrize("secret", [f"{SECRET} ", f"\n{SECRET}"])
+async def test_other_white_space_is_part_of_the_secret_and_the_log_says_so(
+    start_edge, secret_file, caplog, secret
+):
+    secret_file.write_text(secret + "\n")
+    assert await status(await start_edge(jwt_secret_file=secret_file), token(secret)) == 200
+    assert "white space" in caplog.text
+
+
 async def test_issuer_and_audience_when_configured(start_edge, secret_file):
     edge = await start_edge(jwt_secret_file=secret_file, jwt_issuer="lab", jwt_audience="web")
     tries = [("lab", ["web", "cli"]), ("la", "web"), ("lab", "cli"), (None, "web"), ("lab", None)]

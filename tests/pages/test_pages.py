@@ -47,7 +47,7 @@ async def test_types_and_which_names_are_immutable(start_edge, bundle):
         got = await ask(edge, "GET", "/%" + name.encode().hex("%"))
         assert (got.body.decode(), got.get("content-type")) == (name, media_type)
         assert got.get("cache-control") == (
-            "public, max-age=31536000, immutable" if immutable else "no-cache"
+            "max-age=31536000, immutable" if immutable else "no-cache"
         )
 
 
