@@ -10,9 +10,9 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
-from edge.cli.policy_source import open_policy
+from edge.cli.policy_source import open_policy, read_source
 from edge.policies import Policy, PolicyError, Problem, diff_report, reports
-from edge.policies.diff import Diff, Kind, compare
+from edge.policies.diff import Diff, Kind
 from edge.policies.drift import drift as find_drift
 from edge.policies.expectations import run_tests
 from edge.policies.explain import explain as explain_request
@@ -68,7 +68,7 @@ def _say_json(report: object) -> None:
 def policy() -> None:
     """Check, explain, test and compare route policies.
 
-    Wherever a policy is named, a git object will do: main:edge/policies/hwlab-v02.yaml.
+    Wherever a policy or its tests are named, a git object will do: main:edge/policies/hwlab-v02.yaml.
     """
 
 
@@ -135,7 +135,7 @@ def explain(file: str, method: str, path: str, caller: str, style: str) -> None:
 
 @policy.command()
 @click.argument("file")
-@click.argument("tests", type=_FILE)
+@click.argument("tests")
 @click.option(
     "--min-coverage",
     type=click.IntRange(0, 100),
@@ -143,9 +143,9 @@ def explain(file: str, method: str, path: str, caller: str, style: str) -> None:
     help="The share of routes that must decide a test. Replaces the file's min_coverage.",
 )
 @_format("github")
-def test(file: str, tests: Path, min_coverage: int | None, style: str) -> None:
+def test(file: str, tests: str, min_coverage: int | None, style: str) -> None:
     """Check expected verdicts. Exit 1 on a failure, no tests or low coverage."""
-    run = run_tests(open_policy(file), tests, min_coverage)
+    run = run_tests(open_policy(file), read_source(tests), tests, min_coverage)
     if style == "json":
         _say_json(reports.run_json(run))
     else:
@@ -176,7 +176,7 @@ def diff(
     """Show every change of behaviour. Exit 0 if there is none, else 1."""
     if traffic is None and (caller or host):
         raise click.UsageError("--as and --host describe a capture; give one with --traffic")
-    found = compare(*_open_both(old, new))
+    found = Diff(*_open_both(old, new))
     counts = _count_traffic(found, traffic, caller, host) if traffic else None
     if style == "json":
         _say_json(diff_report.as_json(found, counts))
@@ -215,15 +215,17 @@ def _count_traffic(found: Diff, path: Path, caller: str | None, host: str | None
 
 @policy.command()
 @click.argument("file")
-@click.argument("routes", type=_FILE)
+@click.argument("routes")
 @click.option(
     "--base-path", metavar="PATH", help="Where the operations are mounted, if not as the document says."
 )
 @click.option("--allow-unused", is_flag=True, help="Do not fail on a route that matches no operation.")
 @_format()
-def drift(file: str, routes: Path, base_path: str | None, allow_unused: bool, style: str) -> None:
+def drift(file: str, routes: str, base_path: str | None, allow_unused: bool, style: str) -> None:
     """Compare with a backend's OpenAPI document. Exit 1 if they disagree."""
-    found = find_drift(open_policy(file), read_operations(routes, base_path))
+    if re.match("https?://", routes):
+        raise click.BadParameter("save the document to a file first, as with curl -o", param_hint="ROUTES")
+    found = find_drift(open_policy(file), read_operations(Path(routes), base_path))
     if style == "json":
         _say_json(reports.drift_json(found, found.ok(allow_unused)))
     else:

@@ -1,19 +1,23 @@
-"""A policy named on the command line: a file, or a git object such as main:policy.yaml."""
+"""A policy or its tests, named on the command line: a file, or a git object such as main:policy.yaml."""
 
 import subprocess
 from pathlib import Path
 
-from edge.policies import Policy, PolicyError, Problem, load_policy, parse_policy
-from edge.policies.yamltree import POLICY_BOUNDS
+from edge.policies import Policy, PolicyError, Problem, parse_policy
+from edge.policies.yamltree import POLICY_BOUNDS, read_bytes
 
 
 def open_policy(name: str) -> Policy:
+    return parse_policy(read_source(name), name)
+
+
+def read_source(name: str) -> bytes:
     """A file wins over a git object of the same name. Raises PolicyError."""
     try:
         is_file = ":" not in name or Path(name).exists()
     except OSError:
         is_file = True  # reading it gives the reason
-    return load_policy(Path(name)) if is_file else parse_policy(_git_object(name), name)
+    return read_bytes(Path(name)) if is_file else _git_object(name)
 
 
 def _git_object(name: str) -> bytes:

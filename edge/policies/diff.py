@@ -35,7 +35,7 @@ from edge.policies.problems import Budget, TooComplex
 from edge.policies.routes import METHODS, UNNAMED_METHOD, Access, Route
 from edge.policies.scopes import Atlas, Region
 
-__all__ = ["Change", "Diff", "Kind", "TooComplex", "compare", "diff_policies"]
+__all__ = ["Diff", "Kind", "TooComplex", "diff_policies"]
 
 MAX_STEPS = 5_000_000
 
@@ -60,9 +60,9 @@ class _Group(NamedTuple):
 
 @dataclass(slots=True)
 class _Cells:
-    pairs: dict[str, dict[Pair, None]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )  # by method, ordered
+    """For each method, its pairs in the order of the walk."""
+
+    pairs: dict[str, dict[Pair, None]] = field(default_factory=lambda: defaultdict(dict))
 
     def first(self) -> tuple[str, Pair]:
         method, pairs = next(iter(self.pairs.items()))
@@ -73,6 +73,7 @@ class Diff:
     """`changes` has widenings first. `spellings` are their side effects on paths in another letter case.
 
     `recounts` change no one request's answer, so they are notes and not changes.
+    Raises TooComplex past the budget.
     """
 
     def __init__(self, old: Policy, new: Policy) -> None:
@@ -179,11 +180,6 @@ class Diff:
                     yield Cause(side, source.id, tuple(sorted({source.line, *lines})))
                 elif lines:
                     yield Cause(side, None, tuple(sorted(lines)))
-
-
-def compare(old: Policy, new: Policy) -> Diff:
-    """Raises TooComplex past the budget."""
-    return Diff(old, new)
 
 
 def diff_policies(old: Policy, new: Policy) -> list[Change]:

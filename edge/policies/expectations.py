@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from edge.policies.decisions import Decision
 from edge.policies.matching import Policy, decide, match
-from edge.policies.model import Duration, Rate, Size, parse_method
+from edge.policies.model import Defaults, parse_method
 from edge.policies.problems import NoSuchChoice, quoted
 from edge.policies.routes import ANONYMOUS, Route
 from edge.policies.validation import (
@@ -21,7 +20,7 @@ from edge.policies.validation import (
     raise_problems,
     validate,
 )
-from edge.policies.yamltree import read_bytes, read_text, read_yaml
+from edge.policies.yamltree import read_text, read_yaml
 
 _CODES = (
     *("unauthenticated", "role_required", "route_denied", "route_not_found", "method_not_allowed"),
@@ -43,17 +42,14 @@ def _outcome(value: object) -> str:
     raise NoSuchChoice(value, "a verdict, status or error code", _OUTCOMES)
 
 
-class _Test(Section):
+class _Test(Defaults):
+    """A limit is checked only if the test names it."""
+
     name: Prose = ""
     request: Annotated[tuple[str, str], PlainValidator(_request)]
     callers: Annotated[list[Name], BeforeValidator(one_or_many)] = Field([ANONYMOUS], alias="as")
     expect: Annotated[str, PlainValidator(_outcome)]
     route: Name = ""
-    # A limit is checked only if the test names it.
-    max_body: Size = 0
-    idle_timeout: Duration = None
-    rate_limit: Rate = None
-    compress: bool = False
 
 
 class _TestFile(Section):
@@ -92,10 +88,9 @@ class Run:
         return bool(self.results) and not self.failures and self.coverage >= self.min_coverage
 
 
-def run_tests(policy: Policy, path: Path, min_coverage: float | None = None) -> Run:
+def run_tests(policy: Policy, data: bytes, name: str, min_coverage: float | None = None) -> Run:
     """A route is covered when it decides a test that passes. Raises PolicyError for a bad file."""
-    name = str(path)
-    document = read_yaml(read_text(read_bytes(path), name), name)
+    document = read_yaml(read_text(data, name), name)
     file = None
     if document.root.data is not None:
         check_version(document, "version: 1 and a list of tests")
@@ -126,7 +121,7 @@ def _failure(test: _Test, decision: Decision) -> str | None:
         return f"expected {test.expect}, got {decision}{by}"
     if test.route and (decision.route is None or decision.route.id != test.route):
         return f"expected route {quoted(test.route)}, got {decision}{by or ' with no route'}"
-    for key in ("max_body", "idle_timeout", "rate_limit", "compress"):
+    for key in Defaults.model_fields:
         if key not in test.model_fields_set:
             continue
         if decision.limits is None:

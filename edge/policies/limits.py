@@ -77,6 +77,8 @@ def format_size(size: int) -> str:
 
 
 def parse_size(value: object) -> int:
+    if isinstance(value, str) and value.lower() in ("none", "unlimited"):
+        raise ValueError("a body always has a limit; write a large one, as in 100GiB")
     found = _read(SIZE, value, "a size: a unit is needed, as in 64KiB or 1MiB")
     factor = next(factor for unit, factor in _BYTES.items() if unit.lower() == found[2].lower())
     return int(Fraction(found[1]) * factor)

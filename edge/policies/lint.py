@@ -65,6 +65,11 @@ def _warnings(route: Route, wins: _Wins, somewhere: Place, has_bundle: bool) -> 
         audiences = f"{request} is open to {route.audience}, not only to {outer.audience}"
         fix = "repeat the roles or, if it is meant, add accept_warnings: [loosens-roles]"
         yield "loosens-roles", f"loosens {_named(outer)}: {audiences}; {fix}"
+    if missed := next(_missed(route, wins), None):
+        wider, method, path = missed
+        leak = f"{method} {path} falls to {_named(wider)}, which is open to {wider.audience}"
+        fix = f"add {method} or, if it is meant, accept_warnings: [misses-method]"
+        yield "misses-method", f"keeps reads for {route.audience}, but {leak}; {fix}"
     writes = [method for method in route.methods if method not in READ_METHODS]
     if route.access is Access.PUBLIC and writes and route.rate_limit is None:
         yield "unlimited-public-write", f"lets anyone {', '.join(writes)} with no rate limit; add rate_limit"
@@ -109,5 +114,20 @@ def _loosened(route: Route, wins: _Wins) -> Iterator[tuple[Route, str]]:
             # Even a write that the outer route lacks: a DELETE added below an admins' area is suspect.
             encloses = outer.pattern != route.pattern and outer.pattern.holds(route.pattern)
             guards = outer.covers(method) or method not in READ_METHODS
-            if outer.roles and encloses and guards and not (route.roles and route.roles <= outer.roles):
+            if outer.roles and encloses and guards and _admits_more(route, outer):
                 yield outer, f"{method} {write_path(place.example)}"
+
+
+def _missed(route: Route, wins: _Wins) -> Iterator[tuple[Route, str, str]]:
+    """Writes that are more open than reads. The reverse is usual, and so is no warning."""
+    for place in (place for place, method in wins if route.roles and method == "GET"):
+        for method, decision in place.decisions.items():
+            wider = decision.route
+            if wider is None or wider.access is Access.DENY or method in READ_METHODS:
+                continue
+            if not route.pattern.holds(wider.pattern) and _admits_more(wider, route):
+                yield wider, method, write_path(place.example)
+
+
+def _admits_more(route: Route, guard: Route) -> bool:
+    return not (route.roles and route.roles <= guard.roles)

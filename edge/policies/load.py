@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from hashlib import sha256
+from os import PathLike, fspath
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -19,9 +20,9 @@ from edge.policies.yamltree import Document, Node, read_bytes, read_text, read_y
 SHIPPED_POLICY = Path(__file__).with_name("hwlab-v02.yaml")
 
 
-def load_policy(path: Path) -> Policy:
+def load_policy(path: str | PathLike[str]) -> Policy:
     """Raises PolicyError, also when the file cannot be read."""
-    return parse_policy(read_bytes(path), str(path))
+    return parse_policy(read_bytes(Path(path)), fspath(path))
 
 
 def parse_policy(data: bytes | str, name: str) -> Policy:

@@ -30,6 +30,10 @@ def parse_method(value: object) -> str:
         raise ValueError(
             f"{quoted(value)} is not one method; write a list with ASCII commas, as in [GET, POST]"
         )
+    if isinstance(value, str) and value.lower() in ("*", "all", "any"):
+        raise ValueError(
+            f"{quoted(value)} is not a method; name each one (a deny with no methods covers all)"
+        )
     raise NoSuchChoice(value, "an HTTP method", METHODS)
 
 

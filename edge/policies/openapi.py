@@ -48,7 +48,7 @@ def read_operations(path: Path, base_path: str | None = None) -> list[Operation]
 
 
 def _parse(text: str, name: str) -> Any:
-    if not re.match(r'\s*\{\s*["/]', text):
+    if not re.match(r'\s*(?:\{\s*["/]|//|/\*)', text):
         document = read_yaml(text, name, BOUNDS)
         if document.problems:
             raise PolicyError(document.problems)

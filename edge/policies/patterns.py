@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
+from urllib.parse import quote
 
 from edge.policies.paths import read_path
 from edge.policies.problems import quoted
@@ -13,6 +14,8 @@ MAX_LENGTH = 1024
 
 _ONE = re.compile(r"\{[\w-]+\}").fullmatch
 _REST = re.compile(r"\{[\w-]+\.\.\.\}").fullmatch
+# Other routers' wildcards and regular expressions. As literals they would make a deny that denies nothing.
+_FOREIGN = re.compile(r"[{}*<>｛｝\[\]|^]|\A:|\$\Z|\A(?:\.\.\.|…|\.\+|\(\.\+\))\Z").search
 
 
 class Pattern(NamedTuple):
@@ -41,10 +44,18 @@ class Pattern(NamedTuple):
         return len(self.segments) - self.segments.count(None), len(self.segments), not self.rest
 
     def __str__(self) -> str:
-        return "/" + "/".join([segment or "{any}" for segment in self.segments] + ["{rest...}"] * self.rest)
+        parts = [_spelt(segment) if segment else "{any}" for segment in self.segments]
+        return "/" + "/".join(parts + ["{rest...}"] * self.rest)
 
 
 EVERY_PATH = Pattern((), rest=True)
+
+
+def _spelt(literal: str) -> str:
+    """As a policy would have to write it."""
+    if literal.isprintable() and not _FOREIGN(literal) and not any(char in literal for char in " %?#"):
+        return literal
+    return quote(literal, safe="").replace(".", "%2E")
 
 
 def parse_pattern(text: str) -> Pattern:
@@ -57,19 +68,21 @@ def parse_pattern(text: str) -> Pattern:
         raise ValueError("a route never looks at the query; remove the ? and what follows")
     if any(char.isspace() or not char.isprintable() for char in text):
         raise ValueError(f"{quoted(text)} has a space or an invisible character; write a space as %20")
-    parts = read_path(text)
+    literals = read_path(text)
+    # Syntax is read before decoding, so that an escape such as %2A is always a literal.
+    parts = text.removesuffix("/").split("/")[1:]
     rest = bool(parts and _REST(parts[-1]))
-    return Pattern(tuple(map(_segment, parts[:-1] if rest else parts)), rest)
+    return Pattern(tuple(map(_segment, parts[:-1] if rest else parts, literals)), rest)
 
 
-def _segment(part: str) -> str | None:
+def _segment(part: str, literal: str) -> str | None:
     if _ONE(part):
         return None
     if _REST(part):
         raise ValueError(f"{quoted(part)} takes the rest of the path, so it must come last")
-    if part.startswith(":") or part in ("...", "…") or any(char in part for char in "{}*<>｛｝"):
+    if _FOREIGN(part):
         raise ValueError(
             f"{quoted(part)} is not a segment; write a literal, {{name}} for any one segment, "
             "or a last {name...} for any number"
         )
-    return part
+    return literal

@@ -36,9 +36,6 @@ class Place:
     def step(self, segment: str) -> "Place":
         return self.by_literal.get(segment, self.by_other)
 
-    def step_ignoring_case(self, segment: str) -> "Place":
-        return self.by_folded.get(fold(segment), self.by_other)
-
 
 class Tie(NamedTuple):
     first: Route

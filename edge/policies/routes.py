@@ -17,7 +17,10 @@ METHODS = (
 READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PROPFIND", "REPORT", "SEARCH"})
 # A real method that no route can name, which stands for all such.
 UNNAMED_METHOD = "LINK"
-WARNINGS = ("never-wins", "redundant", "loosens-roles", "unlimited-public-write", "hides-bundle")
+WARNINGS = (
+    *("never-wins", "redundant", "loosens-roles", "misses-method", "unlimited-public-write"),
+    "hides-bundle",
+)
 
 
 class Access(StrEnum):

@@ -7,10 +7,11 @@ from edge.policies.decisions import Verdict, by_route, for_caller
 from edge.policies.lint import winning_requests
 from edge.policies.markdown import code, prose, row
 from edge.policies.matching import Policy
+from edge.policies.model import Defaults
 from edge.policies.problems import printable
 from edge.policies.routes import ANONYMOUS, Access, Route
 
-_LIMITS = ("max_body", "idle_timeout", "rate_limit", "compress")
+_LIMITS = tuple(Defaults.model_fields)
 _HEAD = ("path", "methods", "who", *_LIMITS, "route")
 _FOOT = "A deny always wins, then the narrowest path. GET covers HEAD. Nothing unlisted is forwarded."
 

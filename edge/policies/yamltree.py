@@ -42,6 +42,7 @@ _SLIPS = {
     r"^[ -]*(?:\w+:)?([\u3000\xa0])": _WIDE_SPACE,
     r"^[ -]*[a-z_]+(:)[^\s/]": "a colon needs a space after it",
     r"^[ -]*\w+: +[^\s\"'{\[|>&#][^#\n]{0,2000}?(:)(?: |\r?$)": "text with a colon in it needs quotes",
+    r"^[ -]*\w+: +\[?(\*)(?![\w-])": "a bare * starts a YAML alias; there is no wildcard, so name each value",
     r"^(```)": "this is a Markdown code fence; remove the line",
     r"^(<{7}) ": "this is a merge conflict's marker; finish the merge",
     r"^[^#{\n]*\{[^#\n]{0,200}?: (/[^\s,{\"']{0,200}\{)": "inside {...}, a path with braces needs quotes",
@@ -118,7 +119,8 @@ def read_yaml(text: str, name: str, bounds: Bounds = POLICY_BOUNDS) -> Document:
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and can reach its own limit first
             raise PolicyError([Problem(name, line, column, _TOO_DEEP.format(bounds.depth))]) from None
         context = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
-        syntax = Problem(name, line, column, f"not valid YAML: {error.problem}{context}")
+        hint = "; check this line's indentation" if "parsing a block" in str(error.context) else ""
+        syntax = Problem(name, line, column, f"not valid YAML: {error.problem}{context}{hint}")
         slips = _slips(text, name)
         explained = any(line - 2 <= slip.line <= line for slip in slips)
         raise PolicyError(slips if explained else [syntax, *slips]) from None
@@ -221,8 +223,12 @@ class _Builder:
             elif (name := str(key.data)).startswith(("\u3000", "\xa0")):
                 self._document.complain(key, _WIDE_SPACE)
             elif name in keys:
+                # An item's first key coming again is more often a lost dash than a repeated line.
+                fix = "keep one" + ", or put a dash before a new item" * (
+                    depth > 1 and name == next(iter(keys))
+                )
                 first = keys[name].line
-                self._document.complain(key, f"duplicate key {quoted(name)}, first on line {first}; keep one")
+                self._document.complain(key, f"duplicate key {quoted(name)}, first on line {first}; {fix}")
             else:
                 keys[name], children[name] = key, value
         if merged := children.pop("<<", None):

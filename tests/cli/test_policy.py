@@ -100,6 +100,7 @@ def test_fail_on_widened_lets_a_tightening_pass(folder):
         "explain old.yaml GET v1": "starts with a slash",
         "test old.yaml old.yaml": "unknown key 'routes'",
         "drift old.yaml old.yaml": "not an OpenAPI document",
+        "drift old.yaml https://lab.test/openapi.json": "save the document to a file",
         "table .": "Is a directory",
     }.items(),
 )
@@ -120,6 +121,7 @@ def test_either_side_may_be_a_git_object(folder):
     )
     assert run("diff :old.yaml old.yaml").exit_code == 1
     assert run("diff old.yaml :new.yaml").exit_code == 0
+    assert "\n:tests.yaml:" in run("test new.yaml :tests.yaml").stdout
     assert "limit of 1 MiB" in run("diff old.yaml :huge.yaml").stderr
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.policies import PolicyError, behaviour, decide, match
-from edge.policies.diff import compare
+from edge.policies.diff import Diff
 from edge.policies.lint import lint
 from edge.policies.routes import UNNAMED_METHOD
 from tests.policies import oracle
@@ -69,7 +69,7 @@ def test_every_request_gets_the_oracles_answer(routes):
 @given(oracle.two_policies())
 def test_the_diff_misses_nothing_and_invents_nothing(policies):
     old, new = policies
-    diff = compare(policy_of(*old), policy_of(*new))
+    diff = Diff(policy_of(*old), policy_of(*new))
     seen = set()
     for method, path in product(METHODS, PATHS + RESPELT):
         answers = zip(
@@ -105,7 +105,7 @@ def test_the_diff_misses_nothing_and_invents_nothing(policies):
 @settings(max_examples=60)
 @given(oracle.two_policies())
 def test_an_allow_header_never_changes_without_a_reported_change_on_that_path(policies):
-    diff = compare(*(policy_of(*routes) for routes in policies))
+    diff = Diff(*(policy_of(*routes) for routes in policies))
     for path in map(target, PATHS):
         if match(diff.old, "PUT", path).decision.allow != match(diff.new, "PUT", path).decision.allow:
             assert any(diff.find(method, path, role) for method in METHODS for role in ROLES)
@@ -121,7 +121,7 @@ def test_reordering_renaming_and_splitting_by_method_show_nothing(routes, random
         split += [route | {"methods": [method]} for method in methods] if apart else [route]
     random.shuffle(split)
     renamed = (r | {"id": f"new{n}", "path": r["path"].replace("{p}", "{q}")} for n, r in enumerate(split))
-    diff = compare(policy_of(*routes), policy_of(*renamed))
+    diff = Diff(policy_of(*routes), policy_of(*renamed))
     assert diff.changes + diff.spellings == []
 
 
@@ -131,5 +131,5 @@ def test_a_route_that_is_called_useless_can_go_without_changing_what_is_forwarde
     for code, problem in lint(policy_of(*routes)):
         rest = [route for line, route in enumerate(routes, 4) if line != problem.line]
         if code in ("never-wins", "redundant") and rest:
-            changes = compare(policy_of(*routes), policy_of(*rest)).changes
+            changes = Diff(policy_of(*routes), policy_of(*rest)).changes
             assert not [change for change in changes if change.before.route or change.after.route]

@@ -1,7 +1,7 @@
 import pytest
 
 from edge.policies import diff as diff_module
-from edge.policies.diff import TooComplex, compare, diff_policies
+from edge.policies.diff import Diff, TooComplex, diff_policies
 from edge.policies.diff_report import as_markdown, as_text
 from tests.policies.written import policy_of, route
 
@@ -114,12 +114,12 @@ def test_a_default_that_is_counted_another_way_is_not_the_cause():
 def test_splitting_or_merging_a_rate_limit_is_a_note_and_no_change():
     whole, parts = [route("POST,PUT /a")], [route("POST /a"), route("PUT /a")]
     one, two = (policy_of(*routes, rate_limit="5/minute") for routes in (whole, parts))
-    split, merged = compare(one, two), compare(two, one)
+    split, merged = Diff(one, two), Diff(two, one)
     assert (split.changes, split.recounts) == ([], [(("r0",), ("r0", "r1"))])
     assert (merged.changes, merged.recounts) == ([], [(("r0", "r1"), ("r0",))])
     assert "now have one each for r0, r1, so more can pass" in list(as_text(split))[-1]
     assert "each for `r0`, `r1` now share that of `r0`" in list(as_markdown(merged))[-1]
-    assert compare(two, two).recounts == compare(policy_of(*whole), policy_of(*parts)).recounts == []
+    assert Diff(two, two).recounts == Diff(policy_of(*whole), policy_of(*parts)).recounts == []
 
 
 def test_the_bundle_loses_the_addresses_below_a_new_first_segment():
@@ -135,7 +135,7 @@ def test_respelling_a_literal_is_a_real_change():
 
 
 def test_other_spellings_are_listed_apart():
-    diff = compare(policy_of(READ, route("GET /v1/status", "public")), policy_of(READ))
+    diff = Diff(policy_of(READ, route("GET /v1/status", "public")), policy_of(READ))
     [spelling] = diff.spellings
     assert (str(spelling.before), spelling.kind) == ("400 ambiguous_path", "changed")
     assert diff.find("GET", "/v1/sTaTus", "user") is spelling

@@ -58,6 +58,7 @@ def test_the_base_path_can_be_replaced(read):
         ('{"paths": {"/a": {"get": {}}, "/a": {"put": {}}}}', "'/a' is listed twice"),
         ("", "the file is empty"),
         ('{\n// ours\n"paths": {}}', "2:1: not valid JSON: it allows no comments"),
+        ('// ours\n{"paths": {}}', "1:1: not valid JSON: it allows no comments"),
         ('{"paths": {},\n}', "(?i)not valid JSON: .*comma"),
         ('{"paths":\n', "2:1: not valid JSON"),
         pytest.param('{"a":' * 100_000, "nested too deeply", id="deep"),

@@ -8,6 +8,7 @@ import yaml
 
 from edge.policies import PolicyError, load_policy
 from edge.policies.expectations import run_tests
+from edge.policies.yamltree import read_bytes
 from tests.policies.bombs import BOMBS
 from tests.policies.written import policy_of, route
 
@@ -44,7 +45,8 @@ class PolicyTests:
 
     @staticmethod
     def read(path):
-        results = run_tests(policy_of(route("GET /a", "public", idle_timeout="90s")), path).results
+        policy = policy_of(route("GET /a", "public", idle_timeout="90s"))
+        results = run_tests(policy, read_bytes(path), path.name).results
         return [(result.name, result.request, result.caller, result.failure) for result in results]
 
 
@@ -144,6 +146,7 @@ REFUSED = {
         "version: '1'",
         "1:10: version: expected 1, not '1'; write it without",
     ),
+    "a bare star": ("90s", "[*]", "7:20: a bare * starts a YAML alias"),
     "an open quote": ("90s", '"90s', "8:1: not valid YAML"),
 }
 
@@ -159,6 +162,12 @@ def test_nothing_false_or_empty_is_a_verdict(form, refusal, value):
     message = refusal(form.text.replace(form.key, f"{key}: {value}"))
     assert message.startswith("6:") and f"{key}: " in message
     assert "use " in message or "did you mean" in message
+
+
+def test_a_lost_dash_and_a_slipped_indent_are_named(form, refusal):
+    assert refusal(form.text + f"    {form.name}: second\n").endswith("or put a dash before a new item")
+    assert refusal(form.text + "    idle_timeout: 1s\n").endswith("; keep one")
+    assert refusal(form.text.replace("    idle", "   idle")).endswith("check this line's indentation")
 
 
 def test_gbk_is_named(form, refusal):

@@ -4,6 +4,7 @@ from edge.policies.lint import lint
 from tests.policies.written import policy_of, route
 
 ADMIN = route("GET /admin/{rest...}", roles=["admin", "ops"])
+WIDE = route("GET,POST /{rest...}")
 
 # The warnings on the last route; the others have none.
 CASES = {
@@ -34,6 +35,16 @@ CASES = {
     "a write among admins' reads": ([ADMIN, route("DELETE /admin/a")], ["loosens-roles"]),
     "a read among admins' writes": ([route("POST /a/{rest...}", roles=["admin"]), route("GET /a/b")], []),
     "fewer roles": ([ADMIN, route("GET /admin/a", roles=["admin"])], []),
+    "a write left to a wider route": ([WIDE, ADMIN], ["misses-method"]),
+    "and the wider route has more roles": (
+        [WIDE | {"roles": ["admin", "ops", "user"]}, ADMIN],
+        ["misses-method"],
+    ),
+    "and the wider route has fewer": ([WIDE | {"roles": ["admin"]}, ADMIN], ["loosens-roles"]),
+    "and the write is denied": ([WIDE, route("POST /{a}/{rest...}", "deny"), ADMIN], []),
+    "a write opened on the same path": ([route("POST /admin/{rest...}"), ADMIN], []),
+    "a read left to a wider route": ([route("GET,OPTIONS /{rest...}"), ADMIN], []),
+    "only one write is guarded": ([WIDE, route("DELETE /a", roles=["admin"])], []),
     "a public write": ([route("GET,PUT /a", "public")], ["unlimited-public-write"]),
     "a public write with a rate": ([route("PUT /a", "public", rate_limit="1/second")], []),
     "a public read": ([route("GET,OPTIONS /a", "public")], []),

@@ -5,7 +5,7 @@ import asyncio
 from hypothesis import HealthCheck, given, settings
 
 from edge.policies import load_policy
-from edge.policies.diff import compare
+from edge.policies.diff import Diff
 from tests.policies.oracle import two_policies
 from tests.policies.written import text_of
 from tests.wire import ask
@@ -32,7 +32,7 @@ async def test_examples_come_true(start_edge, backend, tmp_path):
     async def show(policies):
         for file, routes in zip(files, policies, strict=True):
             file.write_text(text_of(routes))
-        diff = compare(*map(load_policy, files))
+        diff = Diff(*map(load_policy, files))
         async with await start_edge(policy=files[0]) as old, await start_edge(policy=files[1]) as new:
             for change in diff.changes + diff.spellings:
                 for edge, promised in ((old, change.before), (new, change.after)):
@@ -65,7 +65,7 @@ async def test_a_changed_limit_comes_true(start_edge, backend, tmp_path):
         file.write_text(text_of([{"methods": ["POST"], "path": "/a/{b}", "access": "public"}], **limits))
         edges.append(await start_edge(policy=file))
         policies.append(load_policy(file))
-    [change] = compare(*policies).changes
+    [change] = Diff(*policies).changes
 
     async def statuses(edge):
         bodies = (b"", b"123456", b"", b"")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.policies import PolicyError, RateLimit, parse_policy
-from tests.policies.written import policy_of, problems_of, route, text_of
+from tests.policies.written import ask, policy_of, problems_of, route, text_of
 
 MISTAKES = {
     "no methods": (route("/a", "public"), "only a deny may leave it out"),
@@ -25,6 +25,12 @@ MISTAKES = {
     "a star": (route("GET /a/*"), "{name} for any one segment"),
     "a colon": (route("GET /a/:id"), "{name} for any one segment"),
     "part of a segment": (route("GET /a/{id}.json"), "{name} for any one segment"),
+    "brackets for a name": (route("/a/[id]", "deny"), "{name} for any one segment"),
+    "alternatives": (route("/(admin|debug)", "deny"), "{name} for any one segment"),
+    "an anchored expression": (route("/admin$", "deny"), "{name} for any one segment"),
+    "any characters": (route("/admin/.+", "deny"), "{name} for any one segment"),
+    "a star for methods": (route("* /a"), "name each one"),
+    "no limit on a body": (route("GET /a", max_body="none"), "always has a limit"),
     "a rest in the middle": (route("GET /{a...}/b"), "must come last"),
     "a query": (route("GET /a?b=1"), "never looks at the query"),
     "a doubled slash": (route("GET /a//b"), "a doubled slash"),
@@ -69,6 +75,16 @@ def test_a_tie_is_settled_by_a_narrower_route_or_a_deny():
         assert len(policy_of(*tied, settles).routes) == 3
     [problem] = problems_of(text_of([*tied, route("GET /a/b", "publik")]))
     assert "publik" in problem
+
+
+@pytest.mark.parametrize(
+    "segment",
+    ["%2A", "%7Bid%7D", "%7Ba%2E%2E%2E%7D", "%3Aid", "a%20b", "a%3F", "100%25", "$metadata", "v1:run"],
+)
+def test_an_escape_is_a_literal_and_is_written_back_as_one(segment):
+    policy = policy_of(route(f"GET /a/{segment}", "public"))
+    assert [ask(policy, f"GET /a/{each}").verdict for each in (segment, "other")] == ["forward", "refuse"]
+    assert str(policy.routes[0].pattern) == f"/a/{segment}"
 
 
 def test_get_ties_with_head():

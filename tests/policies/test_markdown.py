@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from edge.policies import diff_report
-from edge.policies.diff import compare
+from edge.policies.diff import Diff
 from edge.policies.problems import printable
 from edge.policies.table import Table
 from tests.policies.written import policy_of, route
@@ -25,11 +25,10 @@ def shape_and_text(lines):
 
 
 def reports(name, role):
-    old = policy_of(route("GET /a/_b_/[c](d)|`", id=name, roles=["admin"]))
-    new = policy_of(route("GET /a/_b_/[c](d)|`", id=name, roles=[role], description=name))
+    old = policy_of(route("GET /a/_b_/~~e~~@f/!%5Bc%5D(d)%7C`", id=name, roles=["admin"]))
+    new = policy_of(route("GET /a/_b_/~~e~~@f/!%5Bc%5D(d)%7C`", id=name, roles=[role], description=name))
     return [
-        shape_and_text(lines)
-        for lines in (diff_report.as_markdown(compare(old, new)), Table(new).as_markdown())
+        shape_and_text(lines) for lines in (diff_report.as_markdown(Diff(old, new)), Table(new).as_markdown())
     ]
 
 
@@ -38,5 +37,5 @@ def test_ids_roles_and_paths_stay_text(hostile):
     role = hostile if hostile.isprintable() else "ops"
     for (shape, spans, text), (tame, _, _) in zip(reports(hostile, role), reports("a", "ops"), strict=True):
         assert shape == tame
-        assert printable(hostile) in spans and "/a/_b_/[c](d)|`" in spans
+        assert printable(hostile) in spans and "/a/_b_/~~e~~@f/!%5Bc%5D(d)%7C`" in spans
         assert hostile not in text

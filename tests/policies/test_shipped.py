@@ -24,7 +24,7 @@ def test_it_has_no_warnings():
 
 
 def test_its_tests_pass_and_cover_every_route():
-    run = run_tests(POLICY, SHIPPED_POLICY.with_suffix(".tests.yaml"))
+    run = run_tests(POLICY, SHIPPED_POLICY.with_suffix(".tests.yaml").read_bytes(), "tests")
     assert (run.failures, run.uncovered, run.min_coverage) == ([], [], 100)
 
 
