@@ -46,9 +46,7 @@ async def test_types_and_which_names_are_immutable(start_edge, bundle):
     for name, (media_type, immutable) in FILES.items():
         got = await ask(edge, "GET", "/%" + name.encode().hex("%"))
         assert (got.body.decode(), got.get("content-type")) == (name, media_type)
-        assert got.get("cache-control") == (
-            "max-age=31536000, immutable" if immutable else "no-cache"
-        )
+        assert got.get("cache-control") == ("max-age=31536000, immutable" if immutable else "no-cache")
 
 
 @pytest.mark.parametrize(

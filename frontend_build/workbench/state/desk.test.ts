@@ -138,6 +138,21 @@ test("a choice of session outlives a turn's rise of the revision, and yields to 
   assert.equal(desk.policy.value.sessionId, "ses_3");
 });
 
+test("a choice of session just after a turn's end waits for the revision that the end raised", async () => {
+  const lab = fakeLab();
+  lab.activeTraceId = "trc_1";
+  lab.intercept = async ({ path }, serve) => {
+    if (path.includes("/result/")) Object.assign(lab, { activeTraceId: null, revision: 2 });
+    else if (lab.revision === 2) await new Promise<void>((arrive) => lab.platform.setTimer(arrive, 100));
+    return serve();
+  };
+  const { desk } = await open(lab);
+  void desk.select("ses_2");
+  await lab.pass(1000);
+  assert.equal(lab.selected, "ses_2");
+  assert.equal(lab.posts("/workspace").length, 1);
+});
+
 test("a session or a job whose answer was lost is asked for again under the same id", async () => {
   const { lab, desk } = await open();
   const order = { operation: "flash", dryRun: false, params: {} };

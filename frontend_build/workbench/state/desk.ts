@@ -9,7 +9,7 @@ import { type Outgoing, openOutbox, timesSaid } from "./outbox.ts";
 import { newId, type Platform } from "./platform.ts";
 import { openPods } from "./pods.ts";
 import { openShelf } from "./shelf.ts";
-import { hasEnded, openTraces, type Trace } from "./traces.ts";
+import { isOver, openTraces, type Trace } from "./traces.ts";
 import { groupTurns, NOTE_PREFIX } from "./turns.ts";
 import { openWorkspace } from "./workspace.ts";
 
@@ -88,8 +88,11 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   const runningTraceId = computed(() => {
     const starting = outgoing.value.find((item) => item.mode === "turn" && item.state !== "unconfirmed");
     const ids = [activeTraceId.value, starting?.traceId];
-    return ids.find((id) => id && !hasEnded(traces.all.value.get(id))) ?? null;
+    return ids.find((id) => id && !isOver(traces.all.value.get(id))) ?? null;
   });
+  /** The end of a turn has raised the revision, and the workspace here does not show it yet. */
+  const behind = computed(() => isOver(traces.all.value.get(activeTraceId.value ?? "")));
+  const catchUp = () => (behind.peek() ? workspace.refresh() : undefined);
   const policy = computed(() => composerPolicy({ ...context.value, activeTraceId: runningTraceId.value }));
   const entries = computed(() => groupTurns(workspace.current.value?.messages ?? [], activeTraceId.value));
   const lastTurn = computed(() => entries.value.findLast((entry) => entry.type === "turn"));
@@ -114,6 +117,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
         for (const id of ids) if (id) traces.follow(id);
       });
     }),
+    behind.subscribe(catchUp),
     link.broken.subscribe((broken) => {
       if (broken) return;
       void link.probeBackend();
@@ -121,11 +125,10 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     }),
   ];
 
-  async function report(during: "cancel" | "select", action: Promise<Failure | null>): Promise<boolean> {
+  async function report(during: "cancel" | "select", action: Promise<Failure | null>): Promise<void> {
     alert.value = null;
     const failure = await action;
     if (failure) alert.value = { type: "failure", failure, during };
-    return failure === null;
   }
 
   return {
@@ -190,7 +193,11 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       await workspace.changed();
     },
 
-    select: (sessionId: string) => report("select", workspace.select(sessionId)),
+    async select(sessionId: string): Promise<void> {
+      await catchUp();
+      await report("select", workspace.select(sessionId));
+    },
+
     /** Only ever on the user's word: nothing else makes a session. */
     startSession(profile: string | null): Promise<Failure | null> {
       alert.value = null;

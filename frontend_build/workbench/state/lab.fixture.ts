@@ -15,6 +15,7 @@ export function fakeLab() {
     actor: "usr_a" as string | null,
     selected: "ses_1",
     revision: 1,
+    activeTraceId: null as string | null,
     messages: [] as Body[],
     calls: [] as Call[],
     hidden: signal(false),
@@ -53,12 +54,13 @@ export function fakeLab() {
   }
 
   function serve(call: Call): Answer {
-    const { actor, selected, revision, messages } = lab;
+    const { actor, selected, revision, activeTraceId, messages } = lab;
     if (call.path.startsWith("/v1") && !actor) return refusal(401, "unauthenticated");
     if (call.method !== "GET") return write(call);
     const workspace = {
       ownerUserId: actor,
       revision,
+      activeTraceId,
       selectedAgentSessionId: selected,
       selectedConversation: { messages },
     };

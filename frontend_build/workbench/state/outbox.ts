@@ -36,8 +36,6 @@ export type OutboxEvents = Readonly<{
   missing(item: Outgoing, failure: Failure): void;
 }>;
 
-export type Outbox = ReturnType<typeof openOutbox>;
-
 export function timesSaid(messages: readonly Message[], traceId: string, text: string): number {
   return messages.filter((one) => one.fromUser && one.traceId === traceId && one.text.trim() === text).length;
 }

@@ -2,7 +2,7 @@
 
 import type { Platform } from "./platform.ts";
 
-export const HIDDEN_PAUSE_MS = 30_000;
+const HIDDEN_PAUSE_MS = 30_000;
 
 export type Refresher = Readonly<{
   /** Resolves once a run that began after this call has ended. */

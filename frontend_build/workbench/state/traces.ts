@@ -13,6 +13,7 @@ import {
   traceRows,
   turnOutcome,
 } from "../core/index.ts";
+import { hasEnded } from "../core/wire.ts";
 import type { Platform } from "./platform.ts";
 import { sparing } from "./tail.ts";
 
@@ -52,7 +53,7 @@ function createTrace(id: string) {
 }
 
 /** A row that has not changed stays the same object, so that its view is not drawn again. */
-export function keepUnchanged(before: readonly Row[], after: readonly Row[]): Row[] {
+function keepUnchanged(before: readonly Row[], after: readonly Row[]): Row[] {
   const known = new Map(before.map((row) => [row.rowId, row]));
   return after.map((row) => {
     const old = known.get(row.rowId);
@@ -61,9 +62,7 @@ export function keepUnchanged(before: readonly Row[], after: readonly Row[]): Ro
   });
 }
 
-export function hasEnded(trace: Trace | undefined): boolean {
-  return ["completed", "failed", "canceled"].includes(trace?.outcome.value?.status ?? "");
-}
+export const isOver = (trace: Trace | undefined) => hasEnded(trace?.outcome.value?.status ?? null);
 
 export function openTraces(
   platform: Platform,
@@ -80,7 +79,7 @@ export function openTraces(
     let seenRunning = false;
     const onResult = (result: unknown) => {
       trace.result.value = result;
-      seenRunning ||= !hasEnded(trace);
+      seenRunning ||= !isOver(trace);
     };
     let newest: unknown = null;
     const onTrace = async (raw: unknown) => {
@@ -143,7 +142,6 @@ export function openTraces(
     all,
     keepOnly,
     reattach,
-
     follow,
 
     /** Reads an ended turn's result once, for its badges, and leaves its far larger trace alone. */

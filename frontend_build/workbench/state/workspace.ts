@@ -11,7 +11,6 @@ import { startRefresher } from "./refresher.ts";
 const PAUSE_MS = 2500;
 const NUDGE = "hwlab.v1.workspace-changed";
 
-export type WorkspaceState = ReturnType<typeof openWorkspace>;
 export type WorkspaceEvents = Readonly<{
   /** The workspace was read, changed or not. */
   synced(): void;

@@ -1,6 +1,4 @@
-import { useSignal } from "@preact/signals";
 import { h } from "preact";
-import type { Failure } from "../../core/index.ts";
 import { PANELS, type Panel } from "../../state/address.ts";
 import type { SignedIn } from "../../state/login.ts";
 import { setPanel } from "../browser/location.ts";
@@ -8,6 +6,7 @@ import { useDesk, useWorkbench } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
+import { useAction } from "../parts/useAction.ts";
 import { useAnswer } from "../parts/useAnswer.ts";
 import { roleWord, words } from "../words/index.ts";
 import { dateTime } from "../words/times.ts";
@@ -47,11 +46,8 @@ export function AccountDialog({ panel, login }: { panel: Panel; login: SignedIn 
 function Account({ login: { actor, expiresAt } }: { login: SignedIn }) {
   const { login } = useWorkbench();
   const { workspace } = useDesk();
-  const failure = useSignal<Failure | null>(null);
+  const { busy, failure, run } = useAction();
   const t = words.value.account;
-  async function signOut(): Promise<void> {
-    failure.value = await login.signOut();
-  }
   return (
     <>
       <dl class="facts roomy">
@@ -70,7 +66,7 @@ function Account({ login: { actor, expiresAt } }: { login: SignedIn }) {
       </dl>
       {failure.value && <FailureNotice failure={failure.value} heading={t.stillSignedIn} urgent />}
       <div>
-        <Button icon="signOut" onClick={signOut}>
+        <Button icon="signOut" aria-busy={busy.value} onClick={() => run(login.signOut)}>
           {t.signOut}
         </Button>
       </div>

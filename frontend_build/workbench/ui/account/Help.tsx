@@ -2,8 +2,9 @@ import { Fragment } from "preact";
 import { sendCommand, setupCommand, traceCommand } from "../../state/commands.ts";
 import { address } from "../browser/location.ts";
 import { useDesk, useWorkbench } from "../context.ts";
+import { Badge } from "../parts/Badge.tsx";
 import { CodeBlock } from "../parts/CodeBlock.tsx";
-import { Badge, FailureNotice } from "../parts/Notice.tsx";
+import { FailureNotice } from "../parts/Notice.tsx";
 import { useAnswer } from "../parts/useAnswer.ts";
 import { lookUp, roleWord, words } from "../words/index.ts";
 

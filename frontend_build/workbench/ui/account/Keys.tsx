@@ -3,10 +3,11 @@ import { useState } from "preact/hooks";
 import type { ApiKey } from "../../api/shapes.ts";
 import { type Keys as KeyState, openKeys } from "../../state/keys.ts";
 import { useWorkbench } from "../context.ts";
+import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
-import { Badge, FailureNotice } from "../parts/Notice.tsx";
+import { FailureNotice } from "../parts/Notice.tsx";
 import { words } from "../words/index.ts";
 import { dateTime } from "../words/times.ts";
 

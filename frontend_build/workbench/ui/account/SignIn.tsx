@@ -1,7 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { oidcAddress, PASSWORD_ROUTE } from "../../api/cloud.ts";
-import type { Failure } from "../../core/index.ts";
 import { writeAddress } from "../../state/address.ts";
 import type { LoginState } from "../../state/login.ts";
 import { address, forgetAddress } from "../browser/location.ts";
@@ -11,6 +10,7 @@ import { Button } from "../parts/Button.tsx";
 import { submitted } from "../parts/Fields.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
+import { useAction } from "../parts/useAction.ts";
 import { StatusBar } from "../shell/StatusBar.tsx";
 import { lookUp, words } from "../words/index.ts";
 
@@ -70,19 +70,12 @@ export function SignIn({ why, oidc }: Props) {
 /** It is a POST form, so that its fields could not reach an address even if no script handled it. */
 function PasswordForm({ returnTo, primary }: { returnTo: string; primary: boolean }) {
   const { login } = useWorkbench();
-  const failure = useSignal<Failure | null>(null);
-  const busy = useSignal(false);
+  const { busy, failure, run } = useAction();
   const username = useRef<HTMLInputElement>(null);
   const t = words.value.signIn;
   useLayoutEffect(() => username.current?.focus(), []);
 
-  const submit = submitted(async (field) => {
-    if (busy.value) return;
-    busy.value = true;
-    failure.value = null;
-    failure.value = await login.signIn(field("username").trim(), field("password"));
-    busy.value = false;
-  });
+  const submit = submitted((field) => run(() => login.signIn(field("username").trim(), field("password"))));
 
   return (
     <form id="login-form" class="stack" method="post" action={PASSWORD_ROUTE} onSubmit={submit}>

@@ -53,6 +53,8 @@ export function bindAddress(desk: Desk): () => void {
     address.value = readAddress(location.search);
   }
 
+  // Drops what only the sign-in page reads, or its error would be shown again at the next sign-in.
+  history.replaceState(history.state, "", writeAddress(address.peek()));
   addEventListener("popstate", travel);
   const stop = effect(() => {
     const shown = address.value;

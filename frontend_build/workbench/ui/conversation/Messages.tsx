@@ -13,7 +13,7 @@ import { failureWords, words } from "../words/index.ts";
 type SaidProps = { text: string; steer: boolean; children: ComponentChildren };
 
 /** What the user wrote, exactly as written. A pasted log is folded. */
-export function Said({ text, steer, children }: SaidProps) {
+function Said({ text, steer, children }: SaidProps) {
   const unfolded = useSignal(false);
   const t = words.value;
   const long = text.length > 1200 || text.split("\n", 14).length > 13;

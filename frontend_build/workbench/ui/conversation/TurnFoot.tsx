@@ -1,10 +1,10 @@
 import { type TurnStatus, turnOutcome } from "../../core/index.ts";
-import { hasEnded, type Trace } from "../../state/traces.ts";
+import { isOver, type Trace } from "../../state/traces.ts";
 import { focusSoon } from "../browser/layout.ts";
 import { useDesk } from "../context.ts";
+import { Badge, toneOf } from "../parts/Badge.tsx";
 import { CopyButton, IconButton } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
-import { Badge, toneOf } from "../parts/Notice.tsx";
 import { Stopwatch } from "../parts/Time.tsx";
 import { words } from "../words/index.ts";
 import { duration } from "../words/times.ts";
@@ -90,7 +90,7 @@ function Badges({ trace, previous }: { trace: Trace; previous: Trace | undefined
   });
   // Only what can no longer change is given as a reason. The reply may be in the trace alone.
   const settled = (reason: string) =>
-    reason === "simulated" || trace.whole.value || (hasEnded(trace) && reason !== "no_reply");
+    reason === "simulated" || trace.whole.value || (isOver(trace) && reason !== "no_reply");
   const reasons = completion.reasons.filter(settled);
   const main = (["simulated", "not_completed"] as const).find((reason) => reasons.includes(reason));
   const source = [...new Set([provider, model])].filter(Boolean).join(" / ");

@@ -37,6 +37,8 @@ const CASES = {
     "见 https://a.test/x，然后",
     "p(见 a[https://a.test/x](https://a.test/x)，然后)",
   ],
+  "an address in quotes": ['{"a":"http://a.test","b":1}', 'p({"a":"a[http://a.test](http://a.test)","b":1})'],
+  "an address in a tag": ['<img src="http://a.test/p"> *x*', 'p(<img src="http://a.test/p"> em(x))'],
   "an include": ["#include <stdint.h> and <b>**x**</b>", "p(#include <stdint.h> and <b>strong(x)</b>)"],
   "a block of HTML": ["<div>\n<script>x()</script>\n</div>", "p(<div>br()<script>x()</script>br()</div>)"],
   "entities, in text and not in code": ["a &amp; b `&amp;`", "p(a & b code(&amp;))"],

@@ -7,18 +7,24 @@ export const MAX_MARKDOWN_CHARS = 100_000;
 
 const CJK = /[\u2e80-\u9fff\uff00-\uffef“”‘’]/;
 const STRONG = /^\*\*(?![\s*])((?:`[^`\n]*`|[^*`\n]|\*(?!\*)){0,400}?(?:`[^`\n]*`|[^\s*`\\]))\*\*(?!\*)/;
-const BARE_URL = /^(?:https?:\/\/|www\.)[^\s\u3000-\u303f\uff00-\uffef“”]+/i;
+const BARE_URL = /^(?:https?:\/\/|www\.)[^\s"<>`\u3000-\u303f\uff00-\uffef“”]+/i;
+const TAG_WITH_ATTRIBUTES = /^<[a-z][\w-]*(?: +[\w-]+=(?:"[^"\n]*"|'[^'\n]*'))+ *\/?>/i;
 
 const parser = new Marked({
   gfm: true,
   breaks: true,
   tokenizer: {
-    // Markup is not recognised at all, so it stays text and the Markdown around it still works.
+    // Markup stays text, addresses in its attributes too, and the Markdown around it still works.
     html: () => undefined,
-    tag: () => undefined,
+    tag(source) {
+      const raw = TAG_WITH_ATTRIBUTES.exec(source)?.[0];
+      return raw
+        ? { type: "html", raw, text: raw, inLink: false, inRawBlock: false, block: false }
+        : undefined;
+    },
     // "3~5 V at 1~2 A" holds two ranges, not a deletion.
     del: (source) => (source.startsWith("~~") ? false : undefined),
-    // Chinese puts no space after an address, so its punctuation ends one.
+    // Chinese puts no space after an address, so its punctuation ends one, as a closing quote does.
     url(source) {
       const address = BARE_URL.exec(source)?.[0];
       return address ? Tokenizer.prototype.url.call(this, address) : undefined;

@@ -1,42 +1,8 @@
 import type { ComponentChildren } from "preact";
 import type { Failure } from "../../core/index.ts";
 import { describeFailure, words } from "../words/index.ts";
+import type { Tone } from "./Badge.tsx";
 import { Icon, type IconName } from "./Icon.tsx";
-
-export type Tone = "plain" | "good" | "busy" | "steer" | "warn" | "bad";
-
-const TONES: Readonly<Record<string, Tone>> = {
-  ready: "good",
-  idle: "good",
-  completed: "good",
-  succeeded: "good",
-  running: "busy",
-  missing: "busy",
-  busy: "busy",
-  blocked: "warn",
-  evicted: "warn",
-  stale: "warn",
-  failed: "bad",
-};
-
-/** The tone of any status of a session, turn, pod or job. */
-export const toneOf = (status: string): Tone => (Object.hasOwn(TONES, status) && TONES[status]) || "plain";
-
-export function Badge({
-  tone = "plain",
-  title,
-  children,
-}: {
-  tone?: Tone;
-  title?: string;
-  children: ComponentChildren;
-}) {
-  return (
-    <span class="badge" data-tone={tone} title={title}>
-      {children}
-    </span>
-  );
-}
 
 type NoticeProps = {
   tone: Tone;

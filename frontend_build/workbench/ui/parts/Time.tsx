@@ -11,8 +11,10 @@ function useNow(): number {
   return link.serverNow();
 }
 
-export function Clock({ at, seconds = false }: { at: number | null; seconds?: boolean }) {
-  return at === null ? null : <time title={dateTime(at)}>{clock(at, seconds)}</time>;
+export function Clock({ at, seconds = false }: { at: number | string | null; seconds?: boolean }) {
+  if (at === null) return null;
+  const ms = new Date(at).getTime();
+  return <time title={dateTime(ms)}>{clock(ms, seconds)}</time>;
 }
 
 export function Ago({ at }: { at: number | null }) {

@@ -2,12 +2,12 @@ import { useSignal } from "@preact/signals";
 import { Fragment } from "preact";
 import type { JobOrder } from "../../api/cloud.ts";
 import type { Pod } from "../../api/shapes.ts";
-import type { Failure } from "../../core/index.ts";
 import { useDesk } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
+import { useAction } from "../parts/useAction.ts";
 import { lookUp, operationWord, words } from "../words/index.ts";
 
 /** Whether a job may run is cloud-api's decision, so every job can be asked for, and a refusal is shown. */
@@ -16,8 +16,7 @@ export function JobForm({ pod }: { pod: Pod }) {
   const chosen = useSignal<string | null>(null);
   const dryRun = useSignal(true);
   const confirming = useSignal<JobOrder | null>(null);
-  const refusal = useSignal<Failure | null>(null);
-  const busy = useSignal(false);
+  const { busy, failure: refusal, run } = useAction();
   const t = words.value.pods;
   const operation = pod.operations.find(({ id }) => id === chosen.value) ?? pod.operations[0];
   if (!operation) return <p class="job-form faint">{t.noOperations}</p>;
@@ -28,12 +27,8 @@ export function JobForm({ pod }: { pod: Pod }) {
     operation.params.filter(({ name }) => params[name]).map((param) => [labelOf(param), params[param.name]]);
 
   async function start(order: JobOrder): Promise<void> {
-    if (busy.value) return;
-    busy.value = true;
-    refusal.value = await pods.start(pod.id, order);
-    busy.value = false;
     // Each real run is a choice of its own.
-    if (!refusal.value) dryRun.value = true;
+    if (await run(() => pods.start(pod.id, order))) dryRun.value = true;
   }
 
   const submit = submitted((field) => {

@@ -1,9 +1,10 @@
 import { useEffect } from "preact/hooks";
 import type { Job, Pod } from "../../api/shapes.ts";
 import { useDesk } from "../context.ts";
+import { Badge, toneOf } from "../parts/Badge.tsx";
 import { IconButton } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
-import { Badge, FailureNotice, Notice, toneOf } from "../parts/Notice.tsx";
+import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { Ago } from "../parts/Time.tsx";
 import { Pane } from "../shell/Pane.tsx";
 import { Output } from "../trace/Output.tsx";

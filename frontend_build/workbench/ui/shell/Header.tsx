@@ -1,8 +1,8 @@
 import { focusSoon, type PaneName } from "../browser/layout.ts";
 import { address, go, shareable } from "../browser/location.ts";
 import { useDesk, usePane } from "../context.ts";
+import { Badge, toneOf } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
-import { Badge, toneOf } from "../parts/Notice.tsx";
 import { statusWord, words } from "../words/index.ts";
 import { RenameButton } from "./Rename.tsx";
 

@@ -1,13 +1,13 @@
-import { useSignal } from "@preact/signals";
 import type { Profile } from "../../api/shapes.ts";
-import type { Failure } from "../../core/index.ts";
 import { choosingProfile, focusSoon } from "../browser/layout.ts";
 import { go } from "../browser/location.ts";
 import { useDesk, useWorkbench } from "../context.ts";
+import { Badge } from "../parts/Badge.tsx";
 import { Button } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
-import { Badge, FailureNotice } from "../parts/Notice.tsx";
+import { FailureNotice } from "../parts/Notice.tsx";
+import { useAction } from "../parts/useAction.ts";
 import { useAnswer } from "../parts/useAnswer.ts";
 import { words } from "../words/index.ts";
 
@@ -18,8 +18,7 @@ function close(): void {
 export function NewSession() {
   const desk = useDesk();
   const offer = useAnswer(useWorkbench().link.cloud.profiles);
-  const failure = useSignal<Failure | null>(null);
-  const busy = useSignal(false);
+  const { busy, failure, run } = useAction();
   const t = words.value;
   const profiles = offer?.ok ? offer.value.profiles : [];
   const current = desk.policy.value.providerProfile;
@@ -27,11 +26,7 @@ export function NewSession() {
   const initial = wanted.find((id) => profiles.some((profile) => profile.id === id));
 
   const create = submitted(async (field) => {
-    if (busy.value) return;
-    busy.value = true;
-    failure.value = await desk.startSession(field("profile").trim() || null);
-    busy.value = false;
-    if (failure.value) return;
+    if (!(await run(() => desk.startSession(field("profile").trim() || null)))) return;
     close();
     go({ trace: null });
     focusSoon("command-input");

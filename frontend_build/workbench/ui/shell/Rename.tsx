@@ -1,11 +1,11 @@
 import { useSignal } from "@preact/signals";
 import type { Session } from "../../api/shapes.ts";
-import type { Failure } from "../../core/index.ts";
 import { useDesk } from "../context.ts";
 import { Button, IconButton } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
+import { useAction } from "../parts/useAction.ts";
 import { words } from "../words/index.ts";
 
 const MAX_TITLE = 200;
@@ -27,11 +27,10 @@ export function RenameButton({ session }: { session: Session }) {
 
 function Rename({ session, onClose }: { session: Session; onClose(): void }) {
   const { workspace } = useDesk();
-  const failure = useSignal<Failure | null>(null);
+  const { busy, failure, run } = useAction();
   const t = words.value;
   const save = submitted(async (field) => {
-    failure.value = await workspace.rename(session.id, field("title").trim());
-    if (!failure.value) onClose();
+    if (await run(() => workspace.rename(session.id, field("title").trim()))) onClose();
   });
   return (
     <Dialog title={t.sessions.rename} onClose={onClose}>
@@ -51,7 +50,7 @@ function Rename({ session, onClose }: { session: Session; onClose(): void }) {
         {failure.value && <FailureNotice failure={failure.value} urgent />}
         <div class="dialog-actions">
           <Button onClick={onClose}>{t.cancel}</Button>
-          <Button type="submit" look="solid">
+          <Button type="submit" look="solid" aria-busy={busy.value}>
             {t.save}
           </Button>
         </div>

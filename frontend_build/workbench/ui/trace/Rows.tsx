@@ -1,31 +1,14 @@
-import { useSignal } from "@preact/signals";
-import { h } from "preact";
-import type { Row, Tool } from "../../core/index.ts";
-import { queryPattern } from "../../state/search.ts";
+import type { Row } from "../../core/index.ts";
 import { Markdown } from "../markdown/Markdown.tsx";
-import { CopyButton } from "../parts/Button.tsx";
-import { Preformatted } from "../parts/CodeBlock.tsx";
-import { Icon } from "../parts/Icon.tsx";
-import type { Tone } from "../parts/Notice.tsx";
+import type { Tone } from "../parts/Badge.tsx";
 import { Clock } from "../parts/Time.tsx";
 import { lookUp, words } from "../words/index.ts";
-import { duration } from "../words/times.ts";
-import { Output } from "./Output.tsx";
-import { plainOutput } from "./terminal.ts";
+import { markFinds } from "./finds.ts";
+import { TOOL_LOOKS, ToolCard } from "./ToolCard.tsx";
 
 type Props = { row: Row; query: string };
 
-const PREVIEW_LINES = 3;
-const MAX_MARKS = 200;
-const TOOL_LOOKS = {
-  running: ["working", "busy"],
-  ok: ["check", "good"],
-  failed: ["failed", "bad"],
-  interrupted: ["blocked", "plain"],
-} as const;
 const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = { error: "bad", steer: "steer", canceled: "warn" };
-
-const timeOf = (row: Row) => (row.time === null ? null : Date.parse(row.time));
 
 export function RowView({ row, query }: Props) {
   const t = words.value.trace;
@@ -41,7 +24,7 @@ export function RowView({ row, query }: Props) {
     return (
       <li class="row-message" {...identity}>
         {query.trim() ? (
-          <p class="verbatim">{marked(row.body, query)}</p>
+          <p class="verbatim">{markFinds(row.body, query)}</p>
         ) : (
           <Markdown text={row.body ?? ""} />
         )}
@@ -62,70 +45,11 @@ export function RowView({ row, query }: Props) {
         class={tone === "plain" && !query ? "grow clip" : "grow"}
         title={[row.label, body].join("\n").trim()}
       >
-        <b>{marked(title, query)}</b>
+        <b>{markFinds(title, query)}</b>
         {row.kind === "error" && row.errorCode && <code>{row.errorCode} </code>}
-        {marked(body, query)}
+        {markFinds(body, query)}
       </span>
-      <Clock at={timeOf(row)} seconds />
+      <Clock at={row.time} seconds />
     </li>
   );
-}
-
-/** Folded, it shows the first lines of the output. A failure and a find come unfolded. */
-function ToolCard({ row, tool, query }: Props & { tool: Tool }) {
-  const chosen = useSignal<boolean | null>(null);
-  const t = words.value.trace;
-  const open = chosen.value ?? (tool.state === "failed" || query.trim() !== "");
-  const output = plainOutput(tool.output);
-  const lines = output.split("\n");
-  const shown = lines.length > PREVIEW_LINES + 1 ? PREVIEW_LINES : lines.length;
-  const verdict =
-    tool.state === "failed" && tool.exitCode ? t.exitCode(tool.exitCode) : t.toolStates[tool.state];
-  const toggle = () => (chosen.value = !open);
-  return (
-    <>
-      <button type="button" class="tool-head" aria-expanded={open} onClick={toggle}>
-        <Icon name={TOOL_LOOKS[tool.state][0]} />
-        <code class="grow clip">{marked(tool.command || tool.name, query)}</code>
-        <span class="tool-facts">
-          <b class={tool.state === "ok" ? "unseen" : "verdict"}>{verdict}</b>
-          {tool.durationMs !== null && duration(tool.durationMs)}
-        </span>
-        <Icon name="chevron" />
-      </button>
-      {open ? (
-        <div class="tool-body">
-          {output && !query.trim() ? (
-            <Output text={output} />
-          ) : (
-            <Preformatted look="output">{marked(output, query) || t.noOutput}</Preformatted>
-          )}
-          <div class="tool-foot faint">
-            <span class="grow">
-              <Clock at={timeOf(row)} seconds />
-              {tool.exitCode !== null && ` · ${t.exitCode(tool.exitCode)}`}
-              {row.truncated && ` · ${t.clipped}`}
-            </span>
-            <CopyButton icon="terminal" label={t.copyToolCommand} text={tool.command} />
-            {output && <CopyButton label={t.copyOutput} text={output} />}
-          </div>
-        </div>
-      ) : (
-        output && (
-          <pre class="tool-preview">
-            {lines.slice(0, shown).map((line) => `${line.slice(0, 300)}\n`)}
-            {lines.length > shown && <span>{t.moreLines(lines.length - shown)}</span>}
-          </pre>
-        )
-      )}
-    </>
-  );
-}
-
-function marked(text: string | undefined, query: string) {
-  const pattern = queryPattern(query);
-  if (!pattern || !text) return text;
-  return text
-    .split(pattern)
-    .map((piece, index) => (index % 2 && index < MAX_MARKS ? h("mark", null, piece) : piece));
 }

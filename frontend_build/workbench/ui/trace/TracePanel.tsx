@@ -1,23 +1,19 @@
 import { useSignal } from "@preact/signals";
-import { useRef } from "preact/hooks";
-import type { Row, TraceRows } from "../../core/index.ts";
+import type { TraceRows } from "../../core/index.ts";
 import { traceCommand } from "../../state/commands.ts";
 import { FILTERS, type Filter, findRows } from "../../state/search.ts";
 import type { Trace } from "../../state/traces.ts";
+import { focusSoon } from "../browser/layout.ts";
 import { shareable } from "../browser/location.ts";
 import { downloadJson } from "../browser/transfer.ts";
 import { useDesk } from "../context.ts";
-import { following } from "../conversation/Transcript.tsx";
+import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Search, Segments } from "../parts/Fields.tsx";
 import { Icon } from "../parts/Icon.tsx";
-import { Badge } from "../parts/Notice.tsx";
 import { words } from "../words/index.ts";
-import { RowView } from "./Rows.tsx";
+import { RowWindow } from "./RowWindow.tsx";
 import { Timeline } from "./Timeline.tsx";
-
-/** How many rows are drawn at first. A trace may have thousands, and the rest are one click or search away. */
-const PAGE = 80;
 
 type Props = { id: string; trace: Trace | undefined; startOpen: boolean };
 
@@ -30,22 +26,34 @@ export function TracePanel({ id, trace, startOpen }: Props) {
   const tools = view?.rows.filter(FILTERS.tools) ?? [];
   const failed = tools.filter(FILTERS.problems).length;
 
-  function toggle(): void {
-    open.value = !open.value;
+  function show(shown: boolean): void {
+    open.value = shown;
     traces.follow(id);
+  }
+
+  /** The head stays in view while the search box may be a hundred rows up. */
+  function find(): void {
+    show(true);
+    focusSoon(`search-${id}`);
   }
 
   return (
     <div class="trace">
       <div class="trace-head">
-        <button type="button" class="trace-toggle" aria-expanded={open.value} onClick={toggle}>
+        <button
+          type="button"
+          class="trace-toggle"
+          aria-expanded={open.value}
+          onClick={() => show(!open.value)}
+        >
           <Icon name="chevron" />
           <b>{t.title}</b>
           {view && <span class="faint clip">{t.summary(tools.length, view.sourceEventCount)}</span>}
           {failed > 0 && <Badge tone="bad">{t.failedTools(failed)}</Badge>}
         </button>
+        <IconButton look="small" icon="search" label={t.find} data-unfolds onClick={find} />
         <CopyButton icon="link" label={t.copyLink} text={shareable({ trace: id })} />
-        <CopyButton icon="terminal" label={t.copyCommand} text={traceCommand(id)} />
+        <CopyButton icon="terminal" look="small wide-only" label={t.copyCommand} text={traceCommand(id)} />
         {trace && view && (
           <IconButton
             look="small"
@@ -77,7 +85,7 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
   return (
     <>
       <div class="trace-tools cluster">
-        <Search query={query} label={t.search} />
+        <Search id={`search-${trace.id}`} query={query} label={t.search} />
         <Segments
           label={t.filter}
           options={t.filters}
@@ -101,38 +109,11 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
           key={`${filter.value} ${query.value} ${trace.withNoise.value}`}
           rows={rows}
           query={query.value}
+          foldSetUp={!narrowed && !trace.withNoise.value}
         />
         {rows.length === 0 && <p class="faint">{narrowed ? t.noMatch : t.waiting}</p>}
         {trace.withNoise.value && view.repeatCount > 0 && <p class="faint">{t.repeats(view.repeatCount)}</p>}
       </div>
-    </>
-  );
-}
-
-/** The newest rows. Old ones leave only while the reader is at the end, so nothing moves under them. */
-function RowWindow({ rows, query }: { rows: readonly Row[]; query: string }) {
-  const firstSeq = useRef<number | null>(null);
-  const unfolded = useSignal(0);
-  const from = firstSeq.current;
-  let first = from === null ? -1 : rows.findIndex((row) => row.seq >= from);
-  if (first < 0 || (following.peek() && unfolded.value === 0 && rows.length - first > 2 * PAGE)) {
-    first = rows.length > 1.5 * PAGE ? rows.length - PAGE : 0;
-    // With every row on screen, one that later takes an earlier place is on screen too.
-    firstSeq.current = first > 0 ? (rows[first]?.seq ?? 0) : 0;
-  }
-  const start = Math.max(0, first - unfolded.value);
-  return (
-    <>
-      {start > 0 && (
-        <Button look="quiet small" data-unfolds onClick={() => (unfolded.value += 4 * PAGE)}>
-          {words.value.showEarlier(start)}
-        </Button>
-      )}
-      <ol class="rows plain-list">
-        {rows.slice(start).map((row) => (
-          <RowView key={row.rowId} row={row} query={query} />
-        ))}
-      </ol>
     </>
   );
 }

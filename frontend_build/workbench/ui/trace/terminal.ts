@@ -1,5 +1,7 @@
 /** A program's output, as a terminal would have left it. */
 
+import { highlight } from "../markdown/highlight.ts";
+
 const ESCAPE = String.fromCharCode(27);
 const CONTROL_SEQUENCE = new RegExp(`${ESCAPE}\\[[0-?]*[ -/]*[@-~]`, "g");
 
@@ -11,4 +13,8 @@ export function plainOutput(output: string): string {
     .map((line) => line.split("\r").findLast(Boolean) ?? "")
     .join("\n")
     .trimEnd();
+}
+
+export function countWarnings(output: string): number {
+  return highlight(output, "log").filter(({ kind }) => kind === "warning").length;
 }

@@ -207,7 +207,7 @@ export const en = {
   },
   composer: {
     label: "Message to the Code Agent",
-    placeholder: "Ask the Code Agent to edit, build, flash or debug…",
+    placeholder: "Ask the agent to edit, build or flash…",
     steerPlaceholder: "Add a correction while the agent works…",
     sends: "sends a new turn",
     steers: "steers the running turn",
@@ -253,6 +253,9 @@ export const en = {
     waiting: "Waiting for events…",
     unavailable: "cloud-api could not give this trace.",
     search: "Search the trace",
+    find: "Find a row",
+    steps: (n: number) => count(n, "step"),
+    warnings: (n: number) => count(n, "warning"),
     filter: "Rows to show",
     filters: { all: "All", tools: "Commands", messages: "Messages", problems: "Problems" },
     noMatch: "No row matches.",
