@@ -113,7 +113,7 @@ class Tab:
 
     def ends(self, status="completed"):
         expect(self.turn).to_have_attribute("data-status", status)
-        expect(self.turn.locator("[data-row-id]").first).to_be_visible()
+        expect(self.turn.locator(".trace [data-row-id]").last).to_be_visible()
         if status == "completed":
             expect(self.turn.locator(".reply[data-row-id]")).to_be_visible()
         expect(self.page.locator(".composer")).to_have_attribute("data-mode", "turn")
