@@ -187,3 +187,16 @@ def test_help_lists_the_routes_and_its_commands_reproduce_the_turn(demo, user, t
     shell(demo, user, again)
     tab.page.keyboard.press("Escape")
     expect(tab.page.locator(".bubble")).to_have_text([f"say: {words}"] * 2)
+
+
+def test_the_set_up_is_folded_once_the_agent_has_begun_and_a_search_reaches_into_it(tab):
+    tab.ask("uart")
+    first = tab.turn.locator("[data-row-id]").first
+    expect(first).to_be_hidden()
+    tab.turn.locator(".set-up summary").click()
+    expect(first).to_be_visible()
+    row_id, label = first.get_attribute("data-row-id"), first.locator("b").first.inner_text()
+    tab.turn.locator(".set-up summary").click()
+    expect(first).to_be_hidden()
+    tab.page.get_by_label("Search the trace").fill(label)
+    expect(tab.turn.locator(f'[data-row-id="{row_id}"]')).to_be_visible()
