@@ -13,6 +13,7 @@ from aiohttp.http_exceptions import LineTooLong
 from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.server.carrier.limits import KEEP_ALIVE_SECONDS, LINGER_SECONDS, Limits
 from edge.server.carrier.wire import last_words
+from edge.server.outbox import Outbox
 
 # Told of a refusal that no handler saw: its id, the peer, the status and the code.
 OnRefusal = Callable[[str, str, int, str], None]
@@ -56,6 +57,7 @@ class Connection(web.RequestHandler):
         server: web.Server,
         peer: str,
         limits: Limits,
+        outbox: Outbox,
         on_refusal: OnRefusal,
         on_lost: Callable[["Connection"], None],
     ) -> None:
@@ -80,6 +82,8 @@ class Connection(web.RequestHandler):
         # Set when the answer under way, or else the next one, is to be the last.
         self.closing = False
         self.overloaded = False
+        self._outbox = outbox
+        self._posted = b""
         self._on_refusal = on_refusal
         self._on_lost = on_lost
         self._wire: asyncio.Transport | None = None
@@ -173,18 +177,34 @@ class Connection(web.RequestHandler):
 
     @property
     def unsent(self) -> int:
-        return self._wire.get_write_buffer_size() if self._wire else 0
+        return self._wire.get_write_buffer_size() + len(self._posted) if self._wire else 0
 
     @property
     def idle(self) -> bool:
         """Closing it now would cut neither a request nor an answer."""
         return not (self.busy or self._head_bytes or self.unsent)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, *, soon: bool = False) -> None:
+        """`soon` lets it wait for the loop's next turn. It is for a connection that stays open."""
         if self._wire is None or self._wire.is_closing():
             raise ConnectionResetError("the client has left")
+        if self._posted:
+            self.flush()
         self._written += len(data)
-        self._wire.write(data)
+        if soon:
+            self._posted = data
+            self._outbox.post(self)
+        else:
+            self._wire.write(data)
+
+    def flush(self) -> None:
+        data, self._posted = self._posted, b""
+        if data and self._wire is not None and not self._wire.is_closing():
+            self._wire.write(data)
+
+    def force_close(self) -> None:
+        self.flush()
+        super().force_close()
 
     def abort(self) -> None:
         """Reset the connection, which even an HTTP/1.0 client cannot take for the end of a body."""

@@ -16,6 +16,8 @@ from edge.server.carrier.limits import MIN_UPLOAD_RATE
 from edge.server.carrier.wire import date_line, head
 
 _ABSOLUTE_FORM = re.compile(r"https?://[^/?#]*/?", re.IGNORECASE)
+# A larger answer is written at once, so that the handler sees whether the client keeps up.
+_SMALL_BYTES = 16 * 1024
 
 
 def refusal_of_head(raw: web.BaseRequest) -> tuple[int, str, str] | None:
@@ -126,7 +128,7 @@ class Exchange:
         body: bytes | None = None,
         present: dict[str, str] | tuple[()] = (),
     ) -> None:
-        """Send the head at once, and with it `body` if that is all of it.
+        """Send the head, and with it `body` if that is all of it.
 
         `present` names, in lower case, those headers that the carrier need not add.
         """
@@ -154,7 +156,8 @@ class Exchange:
         if body and self._has_body:
             self.sent = len(body)
             data += body
-        self._connection.write(data)
+        soon = body is not None and self.keep_alive and len(data) <= _SMALL_BYTES
+        self._connection.write(data, soon=soon)
         self.status = status
         self.ended = body is not None or not self._has_body
         if self.tap:

@@ -19,6 +19,7 @@ from edge.server.carrier.connection import CLOSE, KEEP, Connection, OnRefusal
 from edge.server.carrier.exchange import Exchange, refusal_of_head
 from edge.server.carrier.limits import Limits
 from edge.server.carrier.proxy_header import BadProxyHeader, read_proxy_header
+from edge.server.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,7 @@ class Listener:
         self._on_refusal = on_refusal
         self._server = web.Server(self._handle, request_factory=self._begin, handler_cancellation=True)
         self._arriving: set[asyncio.Task[None]] = set()
+        self._outbox = Outbox()
         self._stopping = False
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
         self._loop.add_reader(listening, self._accept)
@@ -109,7 +111,9 @@ class Listener:
             if not overloaded and self._sends_proxy_header(peer):
                 async with asyncio.timeout(self._limits.head_seconds):
                     peer = await self._take_proxy_header(client) or peer
-            connection = Connection(self._server, peer, self._limits, self._on_refusal, self._forget)
+            connection = Connection(
+                self._server, peer, self._limits, self._outbox, self._on_refusal, self._forget
+            )
             connection.closing, connection.overloaded = self._stopping, overloaded
             handshake = (1 if overloaded else self._limits.head_seconds) if self._tls else None
             await self._loop.connect_accepted_socket(

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import cast
 
 from edge.gate.upstream import Outgoing, UpstreamError, UpstreamTimeout
+from edge.server.outbox import Outbox
 from edge.server.pool.answer import Answer
 
 MAX_IDLE_CONNECTIONS = 256
@@ -29,19 +30,7 @@ class Roster:
     open: set["Connection"] = field(default_factory=set)
     # An ordered set. The newest is lent first, so that a surplus grows old and goes.
     idle: dict["Connection", None] = field(default_factory=dict)
-    # Small requests leave together on the loop's next turn. Keeping the system calls apart from the Python
-    # around them is kinder to the processor's caches, and wakes the backend less often.
-    outbox: list["Connection"] = field(default_factory=list)
-
-    def post(self, connection: "Connection") -> None:
-        if not self.outbox:
-            connection.loop.call_soon(self._flush)
-        self.outbox.append(connection)
-
-    def _flush(self) -> None:
-        due, self.outbox = self.outbox, []
-        for connection in due:
-            connection.flush()
+    outbox: Outbox = field(default_factory=Outbox)
 
 
 class Connection(asyncio.Protocol):
@@ -82,7 +71,7 @@ class Connection(asyncio.Protocol):
         body = request.body
         if body is None or (isinstance(body, bytes) and len(body) <= BUFFER_BYTES):
             self._unsent = head + body if body else head
-            self._roster.post(self)
+            self._roster.outbox.post(self)
         else:
             self.transport.write(head)
             pieces, length = (_once(body), len(body)) if isinstance(body, bytes) else (body, request.length)
