@@ -1,5 +1,6 @@
 """The gate: path and route, then origin, caller and limits, then the headers that go on."""
 
+from functools import lru_cache, partial
 from math import ceil
 
 from edge.gate.address import Proxies, limit_key
@@ -16,6 +17,7 @@ from edge.logins.identify import Identified, Identity
 from edge.policies import Decision, Match, Policy, Route, Verdict, decide, match
 
 _UNKNOWN_RETRY_SECONDS = 2
+_MAX_REMEMBERED_PATH_CHARS = 256
 
 
 class Refused(Exception):
@@ -40,6 +42,11 @@ def refuse(admission: Admission, why: Refused) -> None:
     admission.refusal = error_answer(why.status, why.code, str(why), admission.id, headers)
 
 
+def _for_anyone(policy: Policy, method: str, path: str) -> tuple[Match, Decision]:
+    found = match(policy, method, path)
+    return found, decide(found, None)
+
+
 class Gate:
     def __init__(
         self,
@@ -49,7 +56,6 @@ class Gate:
         rates: Rates | None = None,
         proxies: Proxies | None = None,
     ) -> None:
-        # Replaced whole by a reload. A request reads it once, so none is judged by two policies.
         self.policy = policy
         self.shadow: Shadow | None = None
         self.identity = identity
@@ -58,10 +64,23 @@ class Gate:
         self._proxies = proxies or Proxies(settings.trusted_proxy)
         self._logout = match(policy, "POST", settings.logout_path).segments
 
+    @property
+    def policy(self) -> Policy:
+        """Replaced whole by a reload. A request reads it once, so none is judged by two policies."""
+        return self._policy
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        self._policy = policy
+        # Most requests are polls of a few paths.
+        self._remembered = lru_cache(maxsize=2048)(partial(_for_anyone, policy))
+
     async def admit(self, request: Request) -> Admission:
-        found = match(self.policy, request.method, request.target)
+        path = request.target.partition("?")[0]
+        judge = self._remembered if len(path) <= _MAX_REMEMBERED_PATH_CHARS else self._remembered.__wrapped__
+        found, anonymous = judge(request.method, path)
         client = self._proxies.client(request.peer, request.headers.getall("X-Forwarded-For", ()))
-        admission = Admission(new_request_id(), request, client, found.segments, decide(found, None))
+        admission = Admission(new_request_id(), request, client, found.segments, anonymous)
         try:
             if found.needs_caller or admission.decision.verdict is Verdict.FORWARD:
                 await self._admit_to_route(admission, found)

@@ -1,6 +1,8 @@
 """Which headers cross the edge, in each direction."""
 
 import re
+from collections.abc import Container
+from functools import lru_cache
 
 from multidict import MultiMapping
 
@@ -42,19 +44,25 @@ def _listed(connection: str) -> set[str]:
     return {name.strip() for name in connection.lower().split(",")}
 
 
+@lru_cache(maxsize=256)
+def _name_if_forwarded(written: str) -> str | None:
+    # CGI-style backends read `X_Forwarded_For` as `X-Forwarded-For`.
+    name = written.lower().replace("_", "-")
+    return None if name in _NOT_FORWARDED or name.startswith("x-forwarded") else name
+
+
 def sort_request_headers(
     headers: MultiMapping[str],
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """The ordinary headers that go on, and those that may hold a credential."""
     ordinary = []
     credentials = []
-    dropped = _NOT_FORWARDED
+    listed: Container[str] = ()
     if (connection := headers.getall("Connection", None)) and connection != ["keep-alive"]:
-        dropped = dropped | _listed(",".join(connection).replace("_", "-"))
+        listed = _listed(",".join(connection).replace("_", "-"))
     for header in headers.items():
-        # CGI-style backends read `X_Forwarded_For` as `X-Forwarded-For`.
-        name = header[0].lower().replace("_", "-")
-        if name in dropped or name.startswith("x-forwarded"):
+        name = _name_if_forwarded(header[0])
+        if name is None or name in listed:
             continue
         if name in CREDENTIAL_HEADERS:
             credentials.append(header)

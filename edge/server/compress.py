@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping
+from time import perf_counter
 
 from zlib_ng import zlib_ng
 
 from edge.gate.upstream import Headers
 
 MIN_BYTES = 256
-# The event loop gets a turn after each slice, about every millisecond.
-SLICE_BYTES = 128 * 1024
+# The event loop gets a turn after each slice, and a small request needs several turns. So slices are short
+# while turns are, and grow with them, which leaves the packing about a fifth of a busy process.
+MIN_SLICE_BYTES = 8 * 1024
+MAX_SLICE_BYTES = 128 * 1024
+_BYTES_PER_SECOND_YIELDED = 40e6
 _LEVEL = 3
 _GZIP_WRAPPER = 31
 
@@ -49,14 +53,19 @@ def gzip_headers(headers: Headers) -> list[tuple[str, str]]:
 class Gzip:
     def __init__(self) -> None:
         self._stream = zlib_ng.compressobj(_LEVEL, zlib_ng.DEFLATED, _GZIP_WRAPPER)
+        self._slice = MIN_SLICE_BYTES
 
     async def pack(self, piece: bytes, *, last: bool = False) -> bytes:
         """All of `piece` can be read from the result, so nothing waits in the compressor."""
         parts = []
-        view = memoryview(piece)
-        for start in range(0, len(piece), SLICE_BYTES):
-            parts.append(self._stream.compress(view[start : start + SLICE_BYTES]))
-            if len(piece) >= SLICE_BYTES // 4:
-                await asyncio.sleep(0)
+        rest = memoryview(piece)
+        while len(rest) > self._slice:
+            parts.append(self._stream.compress(rest[: self._slice]))
+            rest = rest[self._slice :]
+            yielded = perf_counter()
+            await asyncio.sleep(0)
+            earned = int((perf_counter() - yielded) * _BYTES_PER_SECOND_YIELDED)
+            self._slice = min(max(earned, MIN_SLICE_BYTES), MAX_SLICE_BYTES)
+        parts.append(self._stream.compress(rest))
         parts.append(self._stream.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH))
         return b"".join(parts)

@@ -1,10 +1,11 @@
 import asyncio
 import gzip
 import json
+from itertools import count
 
 import pytest
 
-from edge.server.compress import SLICE_BYTES, Gzip
+from edge.server.compress import MAX_SLICE_BYTES, MIN_SLICE_BYTES, Gzip
 from tests.wire import answer, ask, chunk
 
 JSON = [("Content-Type", "application/json")]
@@ -50,10 +51,16 @@ async def test_other_answers_are_left_alone(edge, backend, path, asked, status, 
     assert "gzip" not in got.all("content-encoding")
 
 
-async def test_other_requests_get_a_turn_while_a_large_body_is_packed():
-    packing = asyncio.create_task(Gzip().pack(b"x" * SLICE_BYTES * 40, last=True))
+@pytest.mark.parametrize("turn_seconds,slice_bytes", [(0, MIN_SLICE_BYTES), (1, MAX_SLICE_BYTES)])
+async def test_other_requests_get_turns_while_a_body_is_packed_and_cannot_starve_it(
+    monkeypatch, turn_seconds, slice_bytes
+):
+    monkeypatch.setattr("edge.server.compress.perf_counter", count(step=turn_seconds).__next__)
+    body = b"x" * slice_bytes * 40
+    packing = asyncio.create_task(Gzip().pack(body, last=True))
     turns = 0
     while not packing.done():
         turns += 1
         await asyncio.sleep(0)
-    assert turns >= 40
+    assert 40 <= turns <= 41
+    assert gzip.decompress(packing.result()) == body

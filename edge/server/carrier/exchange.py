@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator
+from itertools import chain
 
 from aiohttp import HttpVersion10, HttpVersion11, web
 
@@ -22,18 +23,16 @@ _SMALL_BYTES = 16 * 1024
 
 def refusal_of_head(raw: web.BaseRequest) -> tuple[int, str, str] | None:
     """What is wrong with a head that aiohttp's parser let through."""
-    size = len(raw.raw_path)
-    for name, value in raw.raw_headers:
-        size += len(name) + len(value)
-    if size > MAX_HEAD_BYTES:
+    target, version = raw.raw_path, raw.version
+    if len(target) + len(b"".join(chain.from_iterable(raw.raw_headers))) > MAX_HEAD_BYTES:
         return HEAD_TOO_LARGE
-    if raw.version not in (HttpVersion11, HttpVersion10):
+    if version not in (HttpVersion11, HttpVersion10):
         return MALFORMED
     # RFC 9112, section 6.1. Any other coding would reach the backend unannounced.
     codings = raw.headers.getall("Transfer-Encoding", None)
-    if codings is not None and (raw.version == HttpVersion10 or ",".join(codings).lower() != "chunked"):
+    if codings is not None and (version == HttpVersion10 or ",".join(codings).lower() != "chunked"):
         return 400, "bad_request", "The only transfer coding that is accepted is chunked, in HTTP/1.1."
-    if not raw.raw_path.startswith("/") and not _ABSOLUTE_FORM.match(raw.raw_path):
+    if not target.startswith("/") and not _ABSOLUTE_FORM.match(target):
         return 400, "bad_request", "The request's target is not a path."
     return None
 
