@@ -17,9 +17,15 @@ export function queryPattern(query: string): RegExp | null {
   return literal ? new RegExp(`(${literal})`, "i") : null;
 }
 
-export function findRows(rows: readonly Row[], filter: Filter, query: string): Row[] {
+export function findRows(
+  rows: readonly Row[],
+  filter: Filter,
+  query: string,
+  titleOf: (row: Row) => string,
+): Row[] {
   const pattern = queryPattern(query);
-  const matches = (row: Row) => !pattern || pattern.test(row.body ?? "") || pattern.test(row.label);
+  const matches = (row: Row) =>
+    !pattern || [row.body, row.label, row.errorCode, titleOf(row)].some((text) => pattern.test(text ?? ""));
   // Whatever finds a preview finds the reply too.
   const narrowed = filter !== "all" || pattern !== null;
   return rows.filter((row) => FILTERS[filter](row) && matches(row) && !(narrowed && row.preview));

@@ -59,8 +59,18 @@ test("messages group into turns, and a saved failure stands apart from its turn"
 
 test("a search takes its words literally", () => {
   const rows = [row({ body: "GPIOA->ODR |= (1 << 5);" }), row({ body: "anything" })];
-  assert.deepEqual(findRows(rows, "all", " odr |= (1 "), rows.slice(0, 1));
-  assert.deepEqual(findRows(rows, "all", ".*"), []);
+  assert.deepEqual(
+    findRows(rows, "all", " odr |= (1 ", () => ""),
+    rows.slice(0, 1),
+  );
+  assert.deepEqual(
+    findRows(rows, "all", ".*", () => ""),
+    [],
+  );
+  assert.deepEqual(
+    findRows(rows, "all", "受理", (row) => (row === rows[1] ? "请求已受理" : "")),
+    rows.slice(1, 2),
+  );
 });
 
 test("any id survives its address, whose path is always the root", () => {

@@ -10,6 +10,18 @@ type Props = { row: Row; query: string };
 
 const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = { error: "bad", steer: "steer", canceled: "warn" };
 
+const nameOf = (row: Row) => row.label.replace(/^agentrun:(backend:)?/, "");
+const isProse = (row: Row) => row.bodyFormat === "markdown" && !row.preview;
+
+/** The words that head an event's row, in the reader's language. Commands and messages have none. */
+export function titleOf(row: Row): string {
+  if (row.tool || isProse(row)) return "";
+  const t = words.value.trace;
+  const name = nameOf(row);
+  const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
+  return row.noise ? name : (worded ?? name);
+}
+
 export function RowView({ row, query }: Props) {
   const t = words.value.trace;
   const identity = { "data-row-id": row.rowId, "data-row-tone": row.tone, "data-kind": row.kind };
@@ -20,7 +32,7 @@ export function RowView({ row, query }: Props) {
       </li>
     );
   }
-  if (row.bodyFormat === "markdown" && !row.preview) {
+  if (isProse(row)) {
     return (
       <li class="row-message" {...identity}>
         {query.trim() ? (
@@ -33,11 +45,8 @@ export function RowView({ row, query }: Props) {
     );
   }
   const tone = EVENT_TONES[row.kind] ?? "plain";
-  const name = row.label.replace(/^agentrun:(backend:)?/, "");
-  const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
-  const title = row.noise ? name : (worded ?? name);
   // A preview's text is the reply, which follows in full.
-  const body = row.preview || row.body === name ? undefined : row.body;
+  const body = row.preview || row.body === nameOf(row) ? undefined : row.body;
   return (
     <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...identity}>
       <span class="dot" />
@@ -45,7 +54,7 @@ export function RowView({ row, query }: Props) {
         class={tone === "plain" && !query ? "grow clip" : "grow"}
         title={[row.label, body].join("\n").trim()}
       >
-        <b>{markFinds(title, query)}</b>
+        <b>{markFinds(titleOf(row), query)}</b>
         {row.kind === "error" && row.errorCode && <code>{row.errorCode} </code>}
         {markFinds(body, query)}
       </span>

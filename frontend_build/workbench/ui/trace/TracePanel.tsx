@@ -12,6 +12,7 @@ import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Search, Segments } from "../parts/Fields.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { words } from "../words/index.ts";
+import { titleOf } from "./Rows.tsx";
 import { RowWindow } from "./RowWindow.tsx";
 import { Timeline } from "./Timeline.tsx";
 
@@ -78,7 +79,7 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
   const t = words.value.trace;
   const narrowed = filter.value !== "all" || query.value.trim() !== "";
   // The reply is below the trace, in full view, so here it only shows as a find.
-  const rows = findRows(view.rows, filter.value, query.value).filter(
+  const rows = findRows(view.rows, filter.value, query.value, titleOf).filter(
     (row) => narrowed || row.kind !== "final",
   );
   const dropped = view.warnings.find((warning) => warning.kind === "events_dropped")?.count;
