@@ -1,5 +1,6 @@
 """What is noted of each request: one access entry, and the counts behind the metrics."""
 
+import asyncio
 import time
 from bisect import bisect_left
 from collections import Counter
@@ -32,8 +33,21 @@ class Observer:
         # By route, verdict, status and error code.
         self.requests = Counter[tuple[str, str, int, str]]()
         self.timings: dict[str, Timings] = {}
+        self._loop = asyncio.get_running_loop()
+        self._finished: list[Passage] = []
 
     def finished(self, passage: Passage) -> None:
+        """Noted on the loop's next turn, with the others of this one: a tight loop costs half as much."""
+        if not self._finished:
+            self._loop.call_soon(self._note_finished)
+        self._finished.append(passage)
+
+    def _note_finished(self) -> None:
+        finished, self._finished = self._finished, []
+        for passage in finished:
+            self._note(passage)
+
+    def _note(self, passage: Passage) -> None:
         exchange, admission = passage.exchange, passage.admission
         decision, caller, request = admission.decision, admission.caller, exchange.request
         route = decision.route.id if decision.route else None
