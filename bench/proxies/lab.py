@@ -164,7 +164,8 @@ class Lab:
             if proxy.name == "oauth2-proxy":
                 running.logins = [self._sign_in(running, f"user-{n}") for n in range(LOGINS)]
             good = running.logins[0]
-            forged = good[:-10] + ("A" if good[-10] != "A" else "B") + good[-9:]
+            # Digits, because the origin's map ignores letter case.
+            forged = good[:-10] + ("0" if good[-10] != "0" else "1") + good[-9:]
             statuses = [fetch(running.port, "/v1/small", login)[0] for login in (good, forged, "")]
             running.expect(statuses == [200, 401, 401], f"only a real login to pass, not {statuses}")
             running.expect(fetch(running.admin, "/metrics")[0] == 200, "metrics")
