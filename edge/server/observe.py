@@ -37,7 +37,7 @@ class Observer:
         self._finished: list[Passage] = []
 
     def finished(self, passage: Passage) -> None:
-        """Noted on the loop's next turn, with the others of this one: a tight loop costs half as much."""
+        """Noted on the loop's next turn, with the others of this one, since a tight loop is cheaper."""
         if not self._finished:
             self._loop.call_soon(self._note_finished)
         self._finished.append(passage)
