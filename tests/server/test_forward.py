@@ -355,6 +355,21 @@ async def test_pipelined_requests_are_answered_in_order(edge, backend):
         assert [(await client.receive()).body for _ in range(100)] == [b"/open/%d" % n for n in range(100)]
 
 
+@pytest.mark.parametrize(
+    "last,status",
+    [
+        (b"GET /v1/a HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n", 401),
+        (b"GET /v1/a HTTP/1.0\r\n\r\n", 401),
+        (b"GET /v1/a HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: gzip, chunked\r\n\r\n", 400),
+    ],
+)
+async def test_answers_that_wait_for_the_next_turn_leave_before_the_last(edge, last, status):
+    async with Client(edge.port) as client:
+        client.writer.write(b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n" * 20 + last)
+        assert [(await client.receive()).status for _ in range(21)] == [200] * 20 + [status]
+        assert await client.closed() == b""
+
+
 async def test_http_1_0_gets_no_chunks(edge, backend):
     async def slow(request, writer):
         writer.write(STREAM_HEAD)
