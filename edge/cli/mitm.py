@@ -48,6 +48,8 @@ def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any
     settings = make_settings(_Settings, values)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
     logging.getLogger("edge").setLevel(logging.INFO)
+    # Stop on SIGINT, as `serve` does, even if a script's `&` has left it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with ExitStack() as stack:
         # mitmproxy makes a certificate authority on start. Nobody is asked to trust it, so it is not kept.
         folder = stack.enter_context(TemporaryDirectory())

@@ -60,3 +60,11 @@ async def test_it_records_a_cleaned_capture(tmp_path):
     assert (refused["response"]["status"], forwarded["response"]["content"]["text"]) == (401, "ok")
     assert forwarded["request"]["postData"]["text"] == "{}"
     assert "a-long-secret-cookie" not in capture.read_text()
+
+
+def test_sigint_stops_it_when_a_script_started_it_in_the_background(tmp_path):
+    proxy = Command("http://127.0.0.1:9", tmp_path)
+    # A shell without job control makes its background commands ignore SIGINT.
+    proxy.arguments[:0] = ["sh", "-c", "trap '' INT; exec \"$@\"", "sh"]
+    with proxy:
+        assert proxy.stop(signal.SIGINT) == 130
