@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import signal
 import ssl
 import sys
@@ -16,6 +15,7 @@ from pydantic import Field
 
 from edge.cli.captures import open_recorder, record_flag
 from edge.cli.flags import make_settings, settings_flags
+from edge.cli.process import log_to_stderr
 from edge.gate.recording import Recorder
 from edge.gate.settings import StartError
 from edge.mitm import SCRIPT
@@ -46,8 +46,7 @@ def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any
         click.echo(SCRIPT)
         return
     settings = make_settings(_Settings, values)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
-    logging.getLogger("edge").setLevel(logging.INFO)
+    log_to_stderr()
     # Stop on SIGINT, as `serve` does, even if a script's `&` has left it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with ExitStack() as stack:

@@ -19,9 +19,13 @@ _FILES_PER_CONNECTION = 2
 _SPARE_FILES = 200
 
 
-def run(main: Callable[[], Coroutine[None, None, int]]) -> NoReturn:
+def log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
     logging.getLogger("edge").setLevel(logging.INFO)
+
+
+def run(main: Callable[[], Coroutine[None, None, int]]) -> NoReturn:
+    log_to_stderr()
     try:
         with asyncio.Runner(loop_factory=_new_loop) as runner:
             sys.exit(runner.run(main()))

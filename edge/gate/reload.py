@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from edge.gate.admit import Gate
+from edge.gate.settings import GateSettings
 from edge.policies import Policy, PolicyError, load_policy
 
 log = logging.getLogger(__name__)
@@ -85,6 +87,20 @@ class PolicyFile:
         self._reporter.shutdown(wait=False, cancel_futures=True)
         self._task.cancel()
         await asyncio.wait([self._task])
+
+
+def follow_policies(
+    settings: GateSettings, gate: Gate, enforce: Callable[[PolicyFile], Awaitable[None]]
+) -> list[PolicyFile]:
+    """The carrier enforces a new policy itself, since it knows the open requests."""
+    files = [PolicyFile("policy", settings.policy, gate.policy, enforce)]
+    if settings.shadow_policy and (shadow := gate.shadow):
+
+        async def apply(file: PolicyFile) -> None:
+            shadow.policy = file.policy
+
+        files.append(PolicyFile("shadow policy", settings.shadow_policy, shadow.policy, apply))
+    return files
 
 
 def _log_changes(name: str, old: Policy, new: Policy) -> None:

@@ -17,7 +17,7 @@ from edge.gate.build import open_gate
 from edge.gate.messages import Admission, error_answer, new_request_id
 from edge.gate.printable import printable_path
 from edge.gate.recording import Recorder, Tap
-from edge.gate.reload import PolicyFile
+from edge.gate.reload import PolicyFile, follow_policies
 from edge.gate.settings import StartError
 from edge.mitm import flows, options
 from edge.mitm.passage import MAX_KEPT_BYTES, Passage
@@ -155,13 +155,7 @@ class EdgeAddon:
         except StartError as error:
             log.error("hwlab-edge forwards nothing: %s", error)
             return None
-        self._files = [PolicyFile("policy", settings.policy, gate.policy, partial(self._enforce, opened))]
-        if settings.shadow_policy and (shadow := gate.shadow):
-
-            async def apply(file: PolicyFile) -> None:
-                shadow.policy = file.policy
-
-            self._files.append(PolicyFile("shadow policy", settings.shadow_policy, shadow.policy, apply))
+        self._files = follow_policies(settings, gate, partial(self._enforce, opened))
         for file in self._files:
             self._stack.push_async_callback(file.close)
         return opened

@@ -11,7 +11,7 @@ from edge.gate.address import Proxies
 from edge.gate.admit import Gate
 from edge.gate.build import open_gate
 from edge.gate.recording import Recorder
-from edge.gate.reload import PolicyFile
+from edge.gate.reload import PolicyFile, follow_policies
 from edge.gate.settings import StartError
 from edge.gate.upstream import Upstream
 from edge.logins.identify import Identity
@@ -60,7 +60,7 @@ class Edge:
         upstream = upstream or Pool(settings.upstream)
         stack.push_async_callback(upstream.close)
         self._forwarder = Forwarder(gate, upstream)
-        self._files = _follow_policies(settings, gate, pages, self._forwarder)
+        self._files = follow_policies(settings, gate, partial(_enforce, gate, pages, self._forwarder))
         for file in self._files:
             stack.push_async_callback(file.close)
 
@@ -128,17 +128,6 @@ async def start(
         await edge._stack.aclose()
         raise
     return edge
-
-
-def _follow_policies(settings: Settings, gate: Gate, pages: Pages, forwarder: Forwarder) -> list[PolicyFile]:
-    files = [PolicyFile("policy", settings.policy, gate.policy, partial(_enforce, gate, pages, forwarder))]
-    if settings.shadow_policy and (shadow := gate.shadow):
-
-        async def apply(file: PolicyFile) -> None:
-            shadow.policy = file.policy
-
-        files.append(PolicyFile("shadow policy", settings.shadow_policy, shadow.policy, apply))
-    return files
 
 
 async def _enforce(gate: Gate, pages: Pages, forwarder: Forwarder, file: PolicyFile) -> None:
