@@ -108,6 +108,18 @@ async def test_a_slow_head_is_timed_from_its_first_byte(start_edge):
         assert answered.result().error == (408, "request_timeout")
 
 
+@pytest.mark.parametrize("size", [10, 100_000])
+async def test_the_end_of_an_upload_is_not_the_start_of_a_head(start_edge, size):
+    edge = await start_edge(head_timeout=0.3)
+    async with Client(edge.port) as client:
+        client.send("POST", "/open", [("Content-Length", size)])
+        await asyncio.sleep(0.1)
+        client.writer.write(b"a" * size)
+        assert (await client.receive()).status == 200
+        await asyncio.sleep(1.2)
+        assert (await client.ask("GET", "/health")).status == 200
+
+
 async def test_a_trickling_upload_runs_out_of_patience(start_edge):
     edge = await start_edge(stall_timeout=0.5)
     async with Client(edge.port) as client:
@@ -136,6 +148,20 @@ async def test_a_client_that_stops_reading_is_dropped(start_edge, backend):
         client.sendall(b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n")
         (entry,) = await until(lambda: edge.log)
     assert (entry["status"], entry["whole"]) == (200, False)
+
+
+async def test_a_slow_but_steady_reader_is_kept(start_edge, backend):
+    edge = await start_edge(stall_timeout=1.5)
+    backend.reply = answer(b"x" * (32 << 20))
+    with socket.socket() as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        client.connect(("127.0.0.1", edge.port))
+        client.setblocking(False)
+        client.sendall(b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n")
+        for _ in range(70):
+            await asyncio.get_running_loop().sock_recv(client, 4096)
+            await asyncio.sleep(0.05)
+        assert not edge.log
 
 
 async def test_past_the_connection_limit_the_answer_is_503_and_nobody_is_cut(start_edge, backend):

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import struct
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
@@ -111,11 +112,13 @@ class Connection(web.RequestHandler):
         if self.dismissed:
             return
         upload = self._upload
+        if upload is not None and upload.is_eof():
+            upload = None
         super().data_received(data)
-        if upload is not None and not upload.is_eof():
+        if upload is not None:
             # aiohttp queues a parse error as the next request and leaves the body waiting. No public hook
             # tells of it; should this name go, a malformed chunk would end in a 408 instead.
-            if getattr(self, "_messages", None):
+            if not upload.is_eof() and getattr(self, "_messages", None):
                 self.closing = True
                 upload.set_exception(BrokenUpload())
                 # Or aiohttp would try to read the rest, and log the error.
@@ -222,8 +225,21 @@ class Connection(web.RequestHandler):
             self.dismiss(
                 408, "request_timeout", f"The request's head took over {self.limits.head_seconds:g} s."
             )
-        unsent = self.unsent
+        if unsent := self.unsent:
+            unsent += _held_by_kernel(self._wire)
         if not unsent or self._written - unsent != self._taken:
             self._taken, self._taken_at = self._written - unsent, now
         elif now - self._taken_at > self.limits.stall_seconds:
             self.abort()
+
+
+def _held_by_kernel(wire: asyncio.Transport) -> int:
+    """The kernel takes more only once much of its buffer is free, which hides a slow reader's progress."""
+    if sys.platform == "linux":
+        from fcntl import ioctl
+        from termios import TIOCOUTQ
+
+        with suppress(OSError, ValueError, AttributeError):
+            held = ioctl(wire.get_extra_info("socket").fileno(), TIOCOUTQ, bytes(4))
+            return int.from_bytes(held, sys.byteorder)
+    return 0

@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from itertools import chain
 
 from aiohttp import HttpVersion10, HttpVersion11, web
@@ -181,7 +182,8 @@ class Exchange:
     def hang_up(self) -> None:
         """End an endless answer in good order, from outside its handler."""
         if self._connection.connected:
-            self.end()
+            with suppress(ConnectionError):
+                self.end()
             self._connection.force_close()
 
     def abort(self) -> None:
