@@ -72,15 +72,15 @@ def sort_request_headers(
 
 
 def without_hop_by_hop(headers: Headers) -> tuple[list[tuple[str, str]], dict[str, str]]:
-    """An answer's end-to-end headers, and the last value of each by its name in lower case."""
+    """An answer's end-to-end headers, and the values of each, joined, by its name in lower case."""
     kept = []
-    by_name = {}
+    by_name: dict[str, str] = {}
     listed: set[str] = set()
     for header in headers:
         name = header[0].lower()
         if name not in _HOP_BY_HOP:
             kept.append(header)
-            by_name[name] = header[1]
+            by_name[name] = f"{by_name[name]}, {header[1]}" if name in by_name else header[1]
         elif name == "connection" and header[1] != "keep-alive":
             listed |= _listed(header[1])
     if listed and not listed.isdisjoint(by_name):

@@ -30,7 +30,7 @@ def is_event_stream(headers: Mapping[str, str]) -> bool:
 def is_compressible(status: int, headers: Mapping[str, str], length: int | None) -> bool:
     media_type = headers.get("content-type", "").partition(";")[0].lower()
     if (
-        status in (204, 206, 304)
+        status in (204, 206)
         or headers.get("content-encoding", "identity").lower() != "identity"
         or "no-transform" in headers.get("cache-control", "").lower()
         or any(mark in media_type for mark in _STREAMS + _PACKED)
@@ -38,6 +38,18 @@ def is_compressible(status: int, headers: Mapping[str, str], length: int | None)
         return False
     # Of the answers with no length, only a JSON document is surely not a stream.
     return "json" in media_type if length is None else length >= MIN_BYTES
+
+
+def vary_header(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [] if "accept-encoding" in headers.get("vary", "").lower() else [("Vary", "Accept-Encoding")]
+
+
+def not_modified_headers(headers: Headers, held: str) -> list[tuple[str, str]]:
+    """A cache refreshes only the copy whose tag the 304 names, and a packed copy's tag is weak."""
+    return [
+        (name, f"W/{value}" if name.lower() == "etag" and f"W/{value}" in held else value)
+        for name, value in headers
+    ]
 
 
 def gzip_headers(headers: Headers) -> list[tuple[str, str]]:

@@ -12,7 +12,14 @@ from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, Upst
 from edge.policies import Route
 from edge.repeats import Repeats
 from edge.server.carrier.exchange import Exchange
-from edge.server.compress import Gzip, gzip_headers, is_compressible, is_event_stream
+from edge.server.compress import (
+    Gzip,
+    gzip_headers,
+    is_compressible,
+    is_event_stream,
+    not_modified_headers,
+    vary_header,
+)
 
 log = logging.getLogger(__name__)
 
@@ -76,13 +83,16 @@ class Forwarder:
         headers, present = self._gate.answered(passage.admission, incoming.headers)
         whole = incoming.whole()
         if "content-length" in present:
-            length: int | None = int(present["content-length"])
+            # Leading zeros may be too many for `int`.
+            length: int | None = int(present["content-length"].lstrip("0") or 0)
         else:
             length = None if whole is None or exchange.request.method == "HEAD" else len(whole)
         gzip = None
-        if route.compress and is_compressible(status, present, length):
-            if "accept-encoding" not in present.get("vary", "").lower():
-                headers.append(("Vary", "Accept-Encoding"))
+        if route.compress and status == 304:
+            held = ",".join(exchange.request.headers.getall("If-None-Match", ()))
+            headers = not_modified_headers(headers, held) + vary_header(present)
+        elif route.compress and is_compressible(status, present, length):
+            headers += vary_header(present)
             accepted = accepted_encodings(exchange.request.headers.get("Accept-Encoding", ""))
             if "gzip" in accepted and exchange.request.method != "HEAD":
                 gzip, headers = Gzip(), gzip_headers(headers)

@@ -38,6 +38,18 @@ LEFT_ALONE = {
     "already packed": ("/open/packed", GZIP, 200, [*JSON, ("Content-Encoding", "br")]),
     "a range": ("/open/packed", GZIP, 206, JSON),
     "no-transform": ("/open/packed", GZIP, 200, [*JSON, ("Cache-Control", "no-transform")]),
+    "no-transform, then more": (
+        "/open/packed",
+        GZIP,
+        200,
+        [*JSON, ("Cache-Control", "no-transform"), ("Cache-Control", "private")],
+    ),
+    "packed, then identity": (
+        "/open/packed",
+        GZIP,
+        200,
+        [*JSON, ("Content-Encoding", "br"), ("Content-Encoding", "identity")],
+    ),
     "an event stream": ("/open/packed", GZIP, 200, [("Content-Type", "Text/Event-Stream")]),
     "a stream of JSON": ("/open/packed", GZIP, 200, [("Content-Type", "application/x-ndjson")]),
 }
@@ -49,6 +61,18 @@ async def test_other_answers_are_left_alone(edge, backend, path, asked, status, 
     got = await ask(edge, "GET", path, asked)
     assert got.body == trace(100)
     assert "gzip" not in got.all("content-encoding")
+
+
+@pytest.mark.parametrize("held", ['"1"', 'W/"1"'])
+async def test_not_modified_names_the_copy_that_the_client_holds(edge, backend, held):
+    backend.reply = b'HTTP/1.1 304 Not Modified\r\nETag: "1"\r\n\r\n'
+    got = await ask(edge, "GET", "/open/packed", [*GZIP, ("If-None-Match", held)])
+    assert (got.all("etag"), got.all("vary")) == ([held], ["Accept-Encoding"])
+
+
+async def test_a_length_with_endless_zeros_is_read(edge, backend):
+    backend.reply = answer(trace(100), 200, JSON).replace(b"Length: ", b"Length: " + b"0" * 5000)
+    assert gzip.decompress((await ask(edge, "GET", "/open/packed", GZIP)).body) == trace(100)
 
 
 @pytest.mark.parametrize("turn_seconds,slice_bytes", [(0, MIN_SLICE_BYTES), (1, MAX_SLICE_BYTES)])
