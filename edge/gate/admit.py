@@ -66,7 +66,7 @@ class Gate:
 
     @property
     def policy(self) -> Policy:
-        """Replaced whole by a reload. A request reads it once, so none is judged by two policies."""
+        """Replaced whole by a reload. Each verdict comes from one policy alone."""
         return self._policy
 
     @policy.setter
@@ -76,17 +76,19 @@ class Gate:
         self._remembered = lru_cache(maxsize=2048)(partial(_for_anyone, policy))
 
     async def admit(self, request: Request) -> Admission:
-        path = request.target.partition("?")[0]
+        policy, path = self._policy, request.target.partition("?")[0]
         judge = self._remembered if len(path) <= _MAX_REMEMBERED_PATH_CHARS else self._remembered.__wrapped__
         found, anonymous = judge(request.method, path)
-        client = self._proxies.client(request.peer, request.headers.getall("X-Forwarded-For", ()))
-        admission = Admission(new_request_id(), request, client, found.segments, anonymous)
+        admission = self._open(request, found, anonymous)
         try:
             if found.needs_caller or admission.decision.verdict is Verdict.FORWARD:
                 await self._admit_to_route(admission, found)
         except Refused as why:
             refuse(admission, why)
             return admission
+        # A reload during the checks could not see this request among the open ones.
+        if self._policy is not policy:
+            return await self.admit(request)
         decision = admission.decision
         if self.shadow is not None:
             self.shadow.judge(admission, identified=found.needs_caller)
@@ -96,6 +98,15 @@ class Gate:
                 decision.status, decision.code, decision.message, admission.id, allow
             )
         return admission
+
+    def abandoned(self, request: Request) -> Admission:
+        """For the log of a request whose client left before `admit` had judged it."""
+        found = match(self.policy, request.method, request.target)
+        return self._open(request, found, Decision(Verdict.REFUSE, route=found.route))
+
+    def _open(self, request: Request, found: Match, decision: Decision) -> Admission:
+        client = self._proxies.client(request.peer, request.headers.getall("X-Forwarded-For", ()))
+        return Admission(new_request_id(), request, client, found.segments, decision)
 
     async def _admit_to_route(self, admission: Admission, found: Match) -> None:
         request = admission.request

@@ -1,5 +1,7 @@
 """The handler of the public port: ask the gate, then refuse, answer or forward."""
 
+from asyncio import CancelledError
+
 from edge.gate.admit import Gate
 from edge.gate.recording import Recorder
 from edge.pages.answers import Pages
@@ -20,7 +22,11 @@ class Dispatcher:
         self._recorder = recorder
 
     async def __call__(self, exchange: Exchange) -> None:
-        admission = await self._gate.admit(exchange.request)
+        try:
+            admission = await self._gate.admit(exchange.request)
+        except CancelledError:
+            self._observer.finished(Passage(exchange, self._gate.abandoned(exchange.request)))
+            raise
         exchange.id = admission.id
         passage = Passage(exchange, admission)
         if self._recorder:

@@ -1,6 +1,7 @@
 """What is noted of each request: one access entry, and the counts behind the metrics."""
 
 import asyncio
+import logging
 import time
 from bisect import bisect_left
 from collections import Counter
@@ -9,7 +10,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from edge.gate.printable import printable_path
+from edge.repeats import Repeats
 from edge.server.forward import Passage
+
+log = logging.getLogger(__name__)
 
 # Called on the event loop with each access entry; it must not block.
 OnAccess = Callable[[dict[str, object]], None]
@@ -34,20 +38,21 @@ class Observer:
         self.requests = Counter[tuple[str, str, int, str]]()
         self.timings: dict[str, Timings] = {}
         self._loop = asyncio.get_running_loop()
-        self._finished: list[Passage] = []
+        self._finished: list[tuple[Passage, float]] = []
+        self._repeats = Repeats()
 
     def finished(self, passage: Passage) -> None:
         """Noted on the loop's next turn, with the others of this one, since a tight loop is cheaper."""
         if not self._finished:
             self._loop.call_soon(self._note_finished)
-        self._finished.append(passage)
+        self._finished.append((passage, time.perf_counter()))
 
     def _note_finished(self) -> None:
         finished, self._finished = self._finished, []
-        for passage in finished:
-            self._note(passage)
+        for passage, ended in finished:
+            self._note(passage, ended)
 
-    def _note(self, passage: Passage) -> None:
+    def _note(self, passage: Passage, ended: float) -> None:
         exchange, admission = passage.exchange, passage.admission
         decision, caller, request = admission.decision, admission.caller, exchange.request
         route = decision.route.id if decision.route else None
@@ -74,12 +79,12 @@ class Observer:
             "client": admission.client,
             "bytes": exchange.sent,
             "whole": exchange.ended,
-            "durationMs": int((time.perf_counter() - exchange.started) * 1e6) / 1000,
+            "durationMs": int((ended - exchange.started) * 1e6) / 1000,
             "upstreamMs": None if seconds is None else int(seconds * 1e6) / 1000,
         }
         if admission.shadow:
             entry["shadow"] = admission.shadow
-        self._on_access(entry)
+        self._hand_over(self._on_access, entry)
 
     def dismissed(self, request_id: str, client: str, status: int, code: str) -> None:
         """The carrier refused a connection that held no usable request."""
@@ -87,4 +92,13 @@ class Observer:
         if self._on_access is not None:
             unknown = dict.fromkeys(("method", "path", "route", "actorId", "durationMs", "upstreamMs"))
             known = {"status": status, "verdict": "refuse", "code": code, "client": client}
-            self._on_access({"time": datetime.now(UTC), "requestId": request_id, **unknown, **known})
+            entry = {"time": datetime.now(UTC), "requestId": request_id, **unknown, **known}
+            self._hand_over(self._on_access, entry)
+
+    def _hand_over(self, on_access: OnAccess, entry: dict[str, object]) -> None:
+        try:
+            on_access(entry)
+        # The embedder's fault must cost no other entry, and no connection.
+        except Exception as error:
+            if self._repeats.is_news(type(error).__name__):
+                log.exception("on_access failed")

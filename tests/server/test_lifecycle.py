@@ -3,11 +3,12 @@
 import asyncio
 import signal
 import socket
+from contextlib import AsyncExitStack
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge.server import StartError
+from edge.server import Settings, StartError, start
 from tests.rig import free_port
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
 
@@ -65,6 +66,41 @@ async def test_a_drain_ends_streams_finishes_requests_and_is_not_ready(start_edg
         got = await slow.receive()
         assert (got.body, got.get("connection"), (await late.receive()).body) == (b"finished", "close", b"")
         await asyncio.wait_for(draining, 20)
+
+
+async def test_a_stream_whose_client_is_half_gone_does_not_break_the_stop(edge, backend):
+    backend.reply = STREAM_HEAD + chunk(b"x" * (32 << 20))
+    with socket.create_connection(("127.0.0.1", edge.port)) as client:
+        client.sendall(b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n")
+        await asyncio.sleep(0.5)
+        client.shutdown(socket.SHUT_WR)
+        await asyncio.sleep(0.2)
+        await edge.close()
+    assert [entry["status"] for entry in await until(lambda: edge.log)] == [200]
+
+
+async def test_a_client_that_leaves_during_the_login_check_is_logged(edge, backend):
+    backend.check_reply = lambda *_: asyncio.Event().wait()
+    async with Client(edge.port) as client:
+        client.send("GET", "/v1/things", SIGNED_IN)
+        await until(lambda: backend.checks)
+    (entry,) = await until(lambda: edge.log)
+    assert (entry["status"], entry["route"], entry["code"], backend.seen) == (499, "api", None, [])
+
+
+async def test_a_failing_on_access_loses_no_other_entry(backend, policy_file, caplog):
+    paths = []
+
+    def on_access(entry):
+        paths.append(entry["path"])
+        raise RuntimeError("the embedder's fault")
+
+    settings = Settings(upstream=backend.url, port=0, policy=policy_file)
+    async with await start(settings, on_access=on_access) as edge, AsyncExitStack() as stack:
+        clients = [await stack.enter_async_context(Client(edge.port)) for _ in range(5)]
+        await asyncio.gather(*(client.ask("GET", "/health") for client in clients))
+    assert paths == ["/health"] * 5
+    assert caplog.text.count("on_access failed") == 1
 
 
 async def test_a_request_that_outlasts_the_grace_period_is_broken_not_ended(start_edge, backend):

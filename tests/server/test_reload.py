@@ -105,6 +105,25 @@ async def test_open_streams_survive_unless_the_new_policy_refuses_them(edge, bac
                     await anext(pieces[path])
 
 
+async def test_a_request_in_its_login_check_meets_the_new_policy(edge, backend, policy_file):
+    may_answer = asyncio.Event()
+
+    async def check(request, writer):
+        await may_answer.wait()
+        writer.write(backend.whose(request))
+
+    backend.check_reply = check
+    before = await policy_of(edge)
+    async with Client(edge.port) as client:
+        client.send("GET", "/v1/closed", SIGNED_IN)
+        await until(lambda: backend.checks)
+        policy_file.write_text(POLICY + "  - {id: closed, path: /v1/closed, access: deny}\n")
+        edge.reload()
+        await until_policy(edge, lambda now: now != before)
+        may_answer.set()
+        assert ((await client.receive()).status, backend.seen) == (403, [])
+
+
 async def test_a_shadow_policy_is_judged_and_never_enforced(start_edge, backend, tmp_path, caplog):
     shadow = tmp_path / "shadow.yaml"
     private = "  - {id: private, methods: GET, path: /open/private, access: authenticated}\n"
