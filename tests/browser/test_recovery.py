@@ -62,6 +62,23 @@ def test_the_page_follows_the_cli_and_a_reload_does_not_undo_its_choice(demo, us
     assert not any(request.method == "PATCH" for request in tab.requests)
 
 
+def test_a_draft_does_not_slip_into_a_session_that_the_cli_chose(demo, user, tab):
+    tab.input.fill("say: meant for the first")
+    cli(demo, user, "agent session create")
+    expect(tab.page.get_by_role("alert")).to_contain_text("the CLI switched")
+    tab.input.press("Enter")
+    expect(tab.page.get_by_role("alert")).to_contain_text("Not sent")
+    expect(tab.input).to_have_value("say: meant for the first")
+    assert not tab.posted(CHAT)
+    tab.input.press("Enter")
+    tab.ends()
+    assert len(tab.posted(CHAT)) == 1
+
+    cli(demo, user, "agent session create")
+    expect(tab.page.get_by_role("alert")).to_contain_text("the CLI switched")
+    tab.ask("say: typed after the move")
+
+
 def test_a_revision_conflict_is_reloaded_and_not_overwritten(demo, user, tab):
     tab.ask("say: first")
     tab.new_session()
@@ -135,7 +152,7 @@ def test_a_message_sent_while_offline_waits_and_its_failure_is_saved_later(demo,
     elsewhere = new_tab(demo)
     elsewhere.open()
     elsewhere.sign_in(user)
-    expect(elsewhere.page.locator("[data-saved-failure]")).to_contain_text("the connection is lost")
+    expect(elsewhere.page.locator("[data-saved-failure]")).to_contain_text("the connection was lost")
     expect(elsewhere.turns).to_have_count(0)
 
     tab.reload()

@@ -15,7 +15,7 @@ import { openWorkspace } from "./workspace.ts";
 
 /** What the user is told above the composer, until their next action. */
 export type Alert = Readonly<
-  { type: "moved" } | { type: "failure"; failure: Failure; during: "send" | "cancel" | "select" }
+  { type: "moved" | "held" } | { type: "failure"; failure: Failure; during: "send" | "cancel" | "select" }
 >;
 export type Desk = ReturnType<typeof openDesk>;
 
@@ -28,6 +28,8 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   const alert = signal<Alert | null>(null);
   /** The turn that ended last, until the user has come back to the page. */
   const unseenEnd = signal<Trace | null>(null);
+  /** The draft was begun in a session that someone else has since left. */
+  let strayDraft = false;
   let closed = false;
 
   const workspace = openWorkspace(platform, cloud, actorId, {
@@ -41,6 +43,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     },
     movedElsewhere() {
       alert.value = { type: "moved" };
+      strayDraft = draft.text.value.trim() !== "";
     },
     foreign: () => link.challenges.value++,
   });
@@ -118,6 +121,9 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       });
     }),
     behind.subscribe(catchUp),
+    draft.text.subscribe((text) => {
+      if (!text) strayDraft = false;
+    }),
     link.broken.subscribe((broken) => {
       if (broken) return;
       void link.probeBackend();
@@ -154,6 +160,12 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       if (!workspace.current.value) await workspace.refresh();
       const text = draft.text.value.trim();
       if (!text) return;
+      // Someone who watches the keyboard has not seen the move, and a turn can flash a board.
+      if (strayDraft) {
+        strayDraft = false;
+        alert.value = { type: "held" };
+        return;
+      }
       const known = workspace.current.value;
       const id = newId("trc");
       const built = request(text, id);
@@ -195,12 +207,14 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
 
     async select(sessionId: string): Promise<void> {
       await catchUp();
+      strayDraft = false;
       await report("select", workspace.select(sessionId));
     },
 
     /** Only ever on the user's word: nothing else makes a session. */
     startSession(profile: string | null): Promise<Failure | null> {
       alert.value = null;
+      strayDraft = false;
       return workspace.create(profile);
     },
 

@@ -21,8 +21,8 @@ export function ComposerNotices() {
   );
   return (
     <>
-      {alert?.type === "moved" && (
-        <Notice tone="busy" title={t.sessions.moved} urgent>
+      {alert && alert.type !== "failure" && (
+        <Notice key={alert.type} tone="busy" title={t.sessions[alert.type]} urgent>
           {dismiss}
         </Notice>
       )}

@@ -27,7 +27,7 @@ const failures: Record<FailureCategory, Advice> = {
     "The request timed out",
     "No answer came, so it may or may not have arrived. Try again.",
   ],
-  connection: ["The connection is lost", "Check your network or the tunnel, then try again."],
+  connection: ["The connection was lost", "Check your network or the tunnel, then try again."],
   unauthenticated: ["You are not signed in", "Sign in again. Your draft is kept."],
   forbidden: ["Your account may not do this", "Ask an administrator for access."],
   "rate-limited": ["Too many requests", "Wait a moment, then try again."],
@@ -180,6 +180,7 @@ export const en = {
     name: "Title",
     copyLink: "Copy the session's address",
     moved: "Another tab or the CLI switched to this session",
+    held: "Not sent: the session was switched while you typed. Send again to use this one",
   },
   welcome: {
     title: "Welcome to the lab",

@@ -36,7 +36,7 @@ export const zh: typeof en = {
       "它可能仍在运行。你可以重新跟踪、引导或取消；无活动时限可在设置中调整。",
     ],
     "request-timeout": ["请求超时", "没有收到应答，无法确定是否送达，请重试。"],
-    connection: ["连接已断开", "请检查网络或隧道后重试。"],
+    connection: ["连接中断", "请检查网络或隧道后重试。"],
     unauthenticated: ["尚未登录", "请重新登录，草稿已保留。"],
     forbidden: ["当前账号无权执行此操作", "请联系管理员开通权限。"],
     "rate-limited": ["请求过于频繁", "请稍后重试。"],
@@ -130,6 +130,7 @@ export const zh: typeof en = {
     name: "标题",
     copyLink: "复制会话链接",
     moved: "另一个标签页或 CLI 切换到了此会话",
+    held: "未发送：输入期间会话已被切换。再发送一次即发往此会话",
   },
   welcome: {
     title: "欢迎来到实验室",
