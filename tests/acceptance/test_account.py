@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.client.lab import KEY, Cli
 from tests.rig import wait_for
 
@@ -34,6 +36,14 @@ def test_a_wrong_key_is_not_saved_and_a_saved_one_goes_to_no_other_address(demo,
     cli.ok("auth login --base-url", demo.url, HWLAB_API_KEY=demo.users[1].api_key)
     cli.fails("api_key_required", "workspace --base-url", tunnel.url)
     assert tunnel.seen == []
+
+
+@pytest.mark.parametrize("in_variable,warns", [(0, True), (1, False)])
+def test_a_login_warns_when_the_variable_will_override_it(demo, tmp_path, in_variable, warns):
+    cli = Cli(tmp_path, demo.url, demo.users[in_variable].api_key)
+    words = "client", "auth", "login", "--stdin", "--format", "text"
+    done = cli.run(*words, stdin=demo.users[1].api_key.encode())
+    assert (done.status, "HWLAB_API_KEY" in done.err) == (0, warns)
 
 
 def test_a_key_is_shown_once_and_stops_working_when_revoked(cli):

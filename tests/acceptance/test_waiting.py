@@ -23,6 +23,19 @@ def test_a_wait_rides_out_a_bad_tunnel_and_sends_the_turn_once(cli, tunnel):
 def test_a_script_that_retries_with_its_own_trace_id_sends_once(cli, tunnel):
     sends = [cli.ok("agent send --trace-id trc_nightly_1 -m hello") for _ in range(2)]
     assert ([each["duplicate"] for each in sends], len(tunnel.turns())) == ([False, True], 1)
+    again = cli.run(
+        "client",
+        *["agent", "send", "--trace-id", "trc_nightly_1", "-m", "other", "--wait", "--format", "text"],
+    )
+    assert ("This message was not sent" in again.err, len(tunnel.turns())) == (True, 1)
+
+
+def test_a_cancel_with_no_trace_says_whose_turn_it_took(cli):
+    session_id = cli.ok("agent session create --title 夜间")["sessionId"]
+    assert "has no turn" in cli.fails("trace_id_required", "agent trace")["error"]["message"]
+    cli.ok("agent send -m", "long turn")
+    assert f"{session_id} (夜间)" in cli.run("client", "agent", "cancel", "--format", "text").err
+    cli.ok("agent session create")
 
 
 def test_ctrl_c_leaves_the_turn_running_and_says_how_to_get_back(cli, tunnel):

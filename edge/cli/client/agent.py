@@ -33,17 +33,23 @@ trace_option = click.option("--trace-id", type=TEXT, metavar="TRACE", help="The 
 
 
 def running_trace(run: Invocation) -> str:
-    policy = core.call("composerPolicy", submit.composer_facts(run.api, None))
+    facts = submit.composer_facts(run.api, None)
+    policy = core.call("composerPolicy", facts)
     if not policy["targetTraceId"]:
         raise ClientError("trace_id_required", "Name a trace: no turn is running in the selected session.")
+    # A tab or a script may have moved the selection.
+    title = part(facts, "session").get("title")
+    run.remark(f"In the selected session, {policy['sessionId']}" + (f" ({title})" if title else ""))
     return str(policy["targetTraceId"])
 
 
 def latest_trace(run: Invocation) -> str:
     facts = submit.composer_facts(run.api, None)
-    found = core.call("composerPolicy", facts)["targetTraceId"] or part(facts, "session").get("lastTraceId")
+    policy = core.call("composerPolicy", facts)
+    found = policy["targetTraceId"] or part(facts, "session").get("lastTraceId")
     if not found:
-        raise ClientError("trace_id_required", "Name a trace: no session with a turn is selected.")
+        why = "the selected session has no turn yet" if policy["sessionId"] else "no session is selected"
+        raise ClientError("trace_id_required", f"Name a trace: {why}.")
     return str(found)
 
 
@@ -70,6 +76,7 @@ def send(
     """
     text = read_message(message, message_file)
     if trace_id and (known := submit.known_result(run.api, trace_id, FIRST_CONTACT if wait else ())):
+        run.remark(f"This message was not sent: {trace_id} is the id of an earlier turn.")
         earlier = submit.Submission("turn", trace_id, {})
         return turns.submit(run, earlier, wait=wait, idle_timeout_ms=idle_timeout_ms, sent=known)
     facts = submit.composer_facts(run.api, session_id, patient=wait)

@@ -54,6 +54,10 @@ def login(run: Invocation, username: str | None, from_stdin: bool) -> Report:
     body = run.connect(transport, key).login()
     actor = part(body, "actor")
     path = run.profiles.save(name, Profile(transport.base_url, key.value, actor.get("username")))
+    if variable and variable != key.value:
+        run.remark(
+            f"Commands use the other key in {KEY_VARIABLE} until you unset it or give --profile {name}."
+        )
 
     def show(screen: "Screen") -> None:
         screen.line(("Signed in ", "green"), f"to {transport.base_url} as {_who(actor)}.")
