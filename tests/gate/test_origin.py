@@ -39,6 +39,11 @@ async def test_a_write_comes_from_our_own_origin(edge, backend, path, headers, p
     assert len(backend.seen) == passes
 
 
+async def test_a_second_origin_cannot_hide_behind_ours(edge):
+    origins = [("Origin", OURS), ("Origin", "http://evil.test")]
+    assert (await ask(edge, "POST", "/open", origins)).error == (403, "cross_origin")
+
+
 async def test_a_read_may_come_from_anywhere(edge):
     assert (await ask(edge, "GET", "/v1/x", [*SIGNED_IN, ("Sec-Fetch-Site", "cross-site")])).status == 200
 

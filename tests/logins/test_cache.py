@@ -118,6 +118,53 @@ async def test_a_stale_cookie_beside_a_valid_one_is_charged_once(world):
         await world.is_in("more")
 
 
+async def test_a_cookie_that_was_just_issued_is_not_held_to_its_earlier_refusal(world):
+    assert not await world.is_in("new")
+    world.valid.add("new")
+    world.logins.signed_in(presenting("new").cookies[0])
+    assert await world.is_in("new")
+
+
+async def test_several_junk_cookies_get_round_no_budget(world):
+    await world.spend_budget()
+    world.now += 6
+    for secrets in ("a; hwlab_session=b", "junk-1000.0-0; hwlab_session=junk-1000.0-1"):
+        with pytest.raises(TooManyFailures):
+            await world.is_in(secrets)
+    assert len(world.asked) == 60
+
+
+async def test_fresh_junk_beside_a_valid_cookie_is_charged(world):
+    for number in range(70):
+        assert await world.is_in(f"good; hwlab_session=junk{number}")
+    assert len(world.asked) == 61
+
+
+@pytest.mark.parametrize("secret", ["goodé", "good\x7f"])
+async def test_a_secret_that_no_header_carries_faithfully_is_not_asked_about(world, secret):
+    assert (await world.is_in(secret), world.asked) == (False, [])
+
+
+async def test_each_kind_of_answer_is_counted(world):
+    await world.is_in("good")
+    with pytest.raises(Unknown):
+        await world.is_in("unknown")
+    await world.spend_budget()
+    with pytest.raises(TooManyFailures):
+        await world.is_in("more")
+    assert world.logins.checks == {"valid": 1, "invalid": 60, "unknown": 1, "throttled": 1}
+
+
+async def test_closing_ends_the_checks_under_way(world):
+    world.may_answer.clear()
+    waiting = asyncio.create_task(world.is_in("good"))
+    while not world.asked:
+        await asyncio.sleep(0)
+    await world.logins.close()
+    with pytest.raises(asyncio.CancelledError):
+        await waiting
+
+
 async def test_an_outage_spends_no_budget(world):
     for number in range(100):
         with pytest.raises(Unknown):

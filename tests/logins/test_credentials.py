@@ -1,9 +1,10 @@
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.logins.credentials import Credential, Presented
+from edge.logins.credentials import Credential, Presented, issued_cookie
 
 BITS = [
     "hwlab_session",
@@ -35,3 +36,17 @@ def test_no_reader_finds_a_login_cookie_beside_the_checked_one(lines):
 
 def test_a_credential_does_not_print_its_secret():
     assert "hunter" not in f"{Credential('Cookie', 'hunter')} {[Credential('X-Api-Key', 'hunter')]}"
+
+
+@pytest.mark.parametrize("count,refused", [(8, False), (9, True)])
+def test_eight_login_cookies_are_the_most(count, refused):
+    line = "; ".join(f"hwlab_session={number}" for number in range(count))
+    assert bool(Presented([("Cookie", line)]).problem()) == refused
+
+
+@pytest.mark.parametrize(
+    "line,secret",
+    [(" hwlab_session = a ; Path=/", "a"), ("hwlab_session= ; Max-Age=0", None), ("theme=a", None)],
+)
+def test_only_a_login_cookie_with_a_value_counts_as_issued(line, secret):
+    assert issued_cookie(line) == (secret and Credential("Cookie", secret))

@@ -100,9 +100,10 @@ KEYS = {"old": rsa.generate_private_key(65537, 2048), "new": ec.generate_private
 ALGORITHM = {"old": "RS256", "new": "ES256"}
 
 
-def published(*kids):
+def published(*kids, use="sig"):
     keys = [
-        jwt.get_algorithm_by_name(ALGORITHM[kid]).to_jwk(KEYS[kid].public_key(), as_dict=True) | {"kid": kid}
+        jwt.get_algorithm_by_name(ALGORITHM[kid]).to_jwk(KEYS[kid].public_key(), as_dict=True)
+        | {"kid": kid, "use": use}
         for kid in kids
     ]
     symmetric = {"kty": "oct", "kid": "hmac", "k": jwt.utils.base64url_encode(SECRET.encode()).decode()}
@@ -132,6 +133,27 @@ async def test_a_new_key_takes_one_refetch_and_made_up_ones_take_none(start_edge
 async def test_no_published_key_serves_as_a_secret(start_edge, issuer):
     edge = await start_edge(jwks_url=issuer.url)
     assert [await status(edge, token(kid=kid)) for kid in ("hmac", "old", None)] == [401, 401, 401]
+
+
+@pytest.mark.parametrize("kids,want", [(["old"], 200), (["old", "new"], 401)])
+async def test_a_token_with_no_kid_needs_a_set_of_one_key(start_edge, issuer, kids, want):
+    issuer.reply = published(*kids)
+    assert await status(await start_edge(jwks_url=issuer.url), token(KEYS["old"], "RS256")) == want
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [published("old", use="enc"), published("old").replace(b" 200 ", b" 404 ", 1)],
+    ids=["keys for encryption", "keys in an error's body"],
+)
+async def test_a_set_with_no_signing_key_is_an_outage(start_edge, issuer, caplog, reply):
+    issuer.reply = reply
+    assert await status(await start_edge(jwks_url=issuer.url), signed("old")) == 503
+    assert "the JWKS failed" in caplog.text
+
+
+async def test_a_token_in_quotes_is_the_same_token(start_edge, secret_file):
+    assert await status(await start_edge(jwt_secret_file=secret_file), f'"{token()}"') == 200
 
 
 async def test_old_keys_work_while_a_refetch_hangs(start_edge, issuer):

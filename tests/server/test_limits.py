@@ -51,6 +51,11 @@ async def test_a_bad_head_is_refused_unquoted_and_goes_nowhere(edge, backend, ca
     assert not backend.seen
 
 
+async def test_a_body_that_is_announced_too_large_is_refused_before_it_comes(edge):
+    got = await ask(edge, "POST", "/open/small", [("Content-Length", 1025), ("Expect", "100-continue")])
+    assert got.error == (413, "body_too_large")
+
+
 async def test_a_small_head_with_a_large_body_is_not_a_large_head(edge, backend):
     async with Client(edge.port) as client:
         for _ in range(5):

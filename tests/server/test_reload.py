@@ -5,7 +5,7 @@ import pytest
 
 from edge.gate import reload
 from tests.edges import POLICY
-from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, chunk, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
 
 CLOSED = POLICY + '  - {id: closed, path: "/open/closed/{rest...}", access: deny}\n'
 
@@ -124,6 +124,34 @@ async def test_a_request_in_its_login_check_meets_the_new_policy(edge, backend, 
         assert ((await client.receive()).status, backend.seen) == (403, [])
 
 
+async def test_a_stream_whose_login_cannot_be_checked_does_not_outlive_a_new_login_rule(
+    edge, backend, policy_file
+):
+    backend.reply, backend.check_reply = STREAM_HEAD, answer(b"", 500)
+    async with Client(edge.port) as client:
+        client.send("GET", "/open/private", SIGNED_IN)
+        await client.head()
+        private = "  - {id: private, methods: GET, path: /open/private, access: authenticated}\n"
+        policy_file.write_text(POLICY + private)
+        assert await client.closed() == b""
+
+
+async def test_asking_for_a_reload_reads_the_file_once_and_at_once(
+    start_edge, policy_file, monkeypatch, caplog
+):
+    monkeypatch.setattr(reload, "POLL_SECONDS", 600)
+    edge = await start_edge(admin_port=0)
+    many = "".join(f"  - {{id: r{n}, methods: GET, path: /v1/r{n}, access: public}}\n" for n in range(53))
+    for text, logged in ((POLICY + many, "and 3 more"), ("version: 99", "keeping the last good")):
+        policy_file.write_text(text)
+        edge.reload()
+        await until(lambda logged=logged: logged in caplog.text)
+    async with Client(edge.admin_port) as admin:
+        metrics = (await admin.ask("GET", "/metrics")).body.decode()
+    for result in ("ok", "failed"):
+        assert f'policy_reloads_total{{file="policy",result="{result}"}} 1.0' in metrics
+
+
 async def test_a_shadow_policy_is_judged_and_never_enforced(start_edge, backend, tmp_path, caplog):
     shadow = tmp_path / "shadow.yaml"
     private = "  - {id: private, methods: GET, path: /open/private, access: authenticated}\n"
@@ -141,6 +169,8 @@ async def test_a_shadow_policy_is_judged_and_never_enforced(start_edge, backend,
         "forward",
     ]
     assert (caplog.text.count("shadow policy disagrees"), "secret" in caplog.text) == (4, False)
+    assert "we forward (open); it would refuse with route_denied (closed)" in caplog.text
+    assert caplog.text.count("with other limits") == 1
     async with Client(edge.admin_port) as admin:
         metrics = (await admin.ask("GET", "/metrics")).body.decode()
     assert 'shadow_disagreements_total{route="open",shadow="refuse",verdict="forward"} 1.0' in metrics
