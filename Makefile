@@ -2,24 +2,33 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE := frontend_build/node_modules
-PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+PYTEST := pytest -n auto --maxprocesses 4 --dist loadfile
+# It pins an old greenlet that it never imports, and Playwright needs a new one: hence --no-deps.
+HTTPBIN := httpbin~=0.10.4
 # Where .ci/run puts the programs that the system tests and the benchmarks use.
 export PATH := $(PATH):$(CURDIR)/.tools/bin:/usr/sbin
 
-.PHONY: run test test-browser test-system lint format build bench soak
+.PHONY: run test test-browser test-system test-lowest lint format build bench soak
 
 run: .venv/.installed
 	@$(BIN)/hwlab-edge demo $(ARGS)
 
 test: .venv/.dev $(NODE)/.package-lock.json
 	$(BIN)/python -m frontend_build check
-	$(PYTEST) -m "not browser and not system" $(ARGS)
+	$(BIN)/$(PYTEST) -m "not browser and not system" $(ARGS)
 
 test-browser: .venv/.dev $(NODE)/.package-lock.json
 	$(BIN)/pytest -m browser $(ARGS)
 
 test-system: .venv/.dev $(NODE)/.package-lock.json
 	$(BIN)/pytest -m "system and not browser" $(ARGS)
+
+test-lowest: .venv/.installed $(NODE)/.package-lock.json
+	$(PYTHON) -m venv --clear .venv/lowest
+	sed -nE 's/.*"([a-z][a-z0-9-]*)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > .venv/lowest/pins.txt
+	.venv/lowest/bin/pip install --quiet --disable-pip-version-check --constraint .venv/lowest/pins.txt --editable '.[dev]'
+	.venv/lowest/bin/pip install --quiet --disable-pip-version-check --no-deps '$(HTTPBIN)'
+	.venv/lowest/bin/$(PYTEST) -m "not browser and not system" $(ARGS)
 
 lint: .venv/.dev $(NODE)/.package-lock.json
 	$(BIN)/ruff check
@@ -50,8 +59,7 @@ soak: .venv/.dev
 
 .venv/.dev: .venv/.installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	@# httpbin pins an old greenlet that it never imports, and Playwright needs a new one.
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps 'httpbin~=0.10.4'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps '$(HTTPBIN)'
 	@touch $@
 
 $(NODE)/.package-lock.json: frontend_build/package-lock.json
