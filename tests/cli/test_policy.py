@@ -138,6 +138,14 @@ def test_coverage_has_a_threshold(folder):
     assert [run(f"test old.yaml one.yaml {flag}").exit_code for flag in ("", "--min-coverage 16")] == [1, 0]
 
 
+def test_a_failing_test_fails_the_run_whatever_the_coverage(folder):
+    (folder / "one.yaml").write_text("version: 1\ntests: [{request: GET /, expect: local, route: read}]")
+    result = run("test old.yaml one.yaml")
+    assert result.exit_code == 1
+    assert "expected route 'read', got served by the edge with no route" in result.stdout
+    assert "required" not in result.stdout
+
+
 def test_unused_routes_can_be_allowed(folder):
     (folder / "one.json").write_text('{"paths": {"/json-rpc": {"post": {}}}}')
     assert [run(f"drift old.yaml one.json {flag}").exit_code for flag in ("", "--allow-unused")] == [1, 0]

@@ -2,7 +2,7 @@ import pytest
 
 from edge.policies import diff as diff_module
 from edge.policies.diff import Diff, TooComplex, diff_policies
-from edge.policies.diff_report import as_markdown, as_text
+from edge.policies.diff_report import Traffic, as_markdown, as_text
 from tests.policies.written import policy_of, route
 
 READ = route("GET /v1/{rest...}")
@@ -47,6 +47,56 @@ STORIES = {
             "before, 405 method_not_allowed",
         ],
     ),
+    "two roles added": (
+        [route("GET /a", roles=["admin"])],
+        [route("GET /a", roles=["admin", "ops", "qa"])],
+        ["widened: roles ops, qa can now GET /a; before, role admin"],
+    ),
+    "a guard added": (
+        [route("GET /a")],
+        [route("GET /a", roles=["admin", "ops"])],
+        ["narrowed: signed-in users without role admin or ops can no longer GET /a; now, roles admin, ops"],
+    ),
+    "guarded by the roles that stand for the unnamed": (
+        [route("GET /a", "public")],
+        [route("GET /a", roles=["user", "other"])],
+        [
+            "narrowed: anonymous callers and signed-in users without role other or user "
+            "can no longer GET /a; now, roles other, user"
+        ],
+    ),
+    "a method removed": (
+        [route("GET /a"), route("POST /a")],
+        [route("GET /a")],
+        [
+            "narrowed: signed-in users can no longer POST /a; now, no route",
+            "changed: POST /a for anonymous callers: still refused, now with 404 or 405 (no route); "
+            "before, 401 unauthenticated",
+        ],
+    ),
+    "something unlisted denied": (
+        [route("GET /v1/a")],
+        [route("GET /v1/a"), route("/v1/b", "deny")],
+        [
+            "changed: any method on /v1/b: still refused, now with 403 route_denied; "
+            "before, 404 or 405 (no route)"
+        ],
+    ),
+    "GET where HEAD was open": (
+        [READ, route("HEAD /v1/a", "public")],
+        [READ, route("GET /v1/a", "public")],
+        ["widened: anyone can now GET (not HEAD) /v1/a; before, signed-in users"],
+    ),
+    "each route that opens is told apart": (
+        [READ],
+        [READ, route("GET /v1/a", "public"), route("GET /v1/b", "public")],
+        [f"widened: anyone can now GET /v1/{name}; before, signed-in users" for name in "ab"],
+    ),
+    "each route that closes is told apart": (
+        [READ, route("GET /v1/a", "public"), route("GET /v1/b", "public")],
+        [READ],
+        [f"narrowed: anonymous callers can no longer GET /v1/{name}; now, signed-in users" for name in "ab"],
+    ),
     "split by path": ([READ], [route("GET /v1"), route("GET /v1/{a}/{rest...}"), route("GET /v1/b")], []),
     "a change behind a deny": (
         [route("/a", "deny"), route("GET /a")],
@@ -72,6 +122,8 @@ def test_a_change_is_told_as_a_person_would(old, new, want):
         ("max_body", "1MB", "1MiB", "widened"),
         ("idle_timeout", "1h", "none", "widened"),
         ("idle_timeout", "none", "1h", "narrowed"),
+        ("idle_timeout", "1m", "61s", "widened"),
+        ("idle_timeout", "1m", "59s", "narrowed"),
         ("rate_limit", "9/minute", "none", "widened"),
         ("rate_limit", "9/minute", "9/hour", "narrowed"),
         ("rate_limit", "60/minute", "1/second", "narrowed"),
@@ -126,6 +178,46 @@ def test_the_bundle_loses_the_addresses_below_a_new_first_segment():
     assert "changed: the bundle loses GET /settings/{rest...}; now 404 or 405 (no route)" in said(
         [READ], [READ, route("POST /settings/save")]
     )
+
+
+def test_the_bundle_gains_them_back_through_the_route_that_went():
+    changes = diff_policies(policy_of(READ, route("POST /settings/save")), policy_of(READ))
+    assert changes[1].summary == "the bundle gains GET /settings/{rest...}; before, 404 or 405 (no route)"
+    assert {change.causes for change in changes} == {(("old", "r1", (5,)),)}
+
+
+def test_a_404_that_becomes_a_405_is_the_doing_of_the_new_route():
+    old = [route("GET /v1/a")]
+    changes = diff_policies(policy_of(*old), policy_of(*old, route("GET /v1/b")))
+    [change] = (change for change in changes if change.after.status == 405)
+    assert change.causes == (("new", "r1", (5,)),)
+
+
+def test_the_headline_says_alike_only_when_nothing_changes():
+    def headline(old, new):
+        return list(as_text(Diff(policy_of(*old, rate_limit="5/s"), policy_of(*new, rate_limit="5/s"))))[1]
+
+    assert headline([READ], [READ]) == "The two policies behave alike for every request."
+    assert headline([route("GET,PUT /a")], [route("GET /a"), route("PUT /a")]).endswith("any one request.")
+    assert headline([READ], [READ | {"roles": ["admin"]}]) == "0 widened, 1 narrowed, 0 changed."
+
+
+def test_exceptions_that_the_sentence_cuts_short_are_listed_in_full():
+    guards = [route(f"GET /v1/{name}", roles="admin") for name in "abcd"]
+    text = "\n".join(as_text(Diff(policy_of(*guards, READ), policy_of(*guards, READ | {"access": "public"}))))
+    assert "GET /v1/{rest...} (except /v1/a, /v1/b and 2 more); before" in text
+    assert "covers:  GET /v1/{rest...} (except /v1/a, /v1/b, /v1/c, /v1/d)" in text
+
+
+def test_recorded_traffic_counts_by_role_and_with_methods_that_no_route_names():
+    old = [route("GET /v1/a", roles="admin")]
+    diff = Diff(
+        policy_of(*old), policy_of(route("GET /v1/a", roles=["admin", "ops"]), route("/v1/b", "deny"))
+    )
+    seen = [("GET", "/v1/a", role, times) for role, times in (("ops", 1), ("admin", 2), ("qa", 4), (None, 8))]
+    traffic = Traffic.of(diff, [*seen, ("BREW", "/v1/b", "qa", 16)])
+    assert [traffic.hits[change] for change in diff.changes] == [1, 16]
+    assert list(as_text(diff, traffic))[1].endswith("this touches 17 of 31 recorded requests.")
 
 
 def test_respelling_a_literal_is_a_real_change():

@@ -51,6 +51,7 @@ def test_the_base_path_can_be_replaced(read):
     ("text", "want"),
     [
         ("version: 1", "not an OpenAPI document"),
+        ("- paths", "not an OpenAPI document"),
         ('{"paths": {}}', "no operations"),
         ('{"paths": {"/a": 1}}', "mapping of methods"),
         ('{"paths": {"/a": {"$ref": "other.yaml#/a"}}}', "bundle the document"),
@@ -111,3 +112,14 @@ def test_a_parameter_of_many_segments_needs_a_route_for_every_length(many):
 def test_half_a_character_in_a_path_is_unrouted():
     [outcome] = drift(policy_of(route("GET /{a}")), [Operation("GET", "/\ud800")]).unrouted
     assert outcome.decision.code == "ambiguous_path"
+
+
+def test_an_unrouted_operation_fails_even_where_unused_routes_are_allowed():
+    found = drift(policy_of(route("GET /a")), [Operation("GET", "/a"), Operation("GET", "/")])
+    assert (found.unused, found.ok(allow_unused=True)) == ([], False)
+
+
+def test_a_route_is_used_only_by_a_template_that_can_spell_it():
+    policy = policy_of(*(route(f"GET /a/{name}") for name in ("v1.json", "v1.yaml", "w1.json", "{any}")))
+    assert [unused.id for unused in drift(policy, [Operation("GET", "/a/v{n}.json")]).unused] == ["r1", "r2"]
+    assert len(drift(policy, [Operation("GET", "/a/v1.json")]).unused) == 2

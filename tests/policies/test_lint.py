@@ -17,6 +17,10 @@ CASES = {
     "partly behind a deny": ([route("GET /a", "deny"), route("GET,POST /a")], []),
     "the same rule as its parent": ([route("GET /a/{rest...}"), route("GET /a/b")], ["redundant"]),
     "a deny inside a deny": ([route("/a/{rest...}", "deny"), route("GET /a/b", "deny")], ["redundant"]),
+    "denials of different methods": ([route("PUT /a/{rest...}", "deny"), route("GET /a/b", "deny")], []),
+    "a deny inside an open route": ([route("GET /a/{rest...}"), route("GET /a/b", "deny")], []),
+    "a deny among admins": ([ADMIN, route("/admin/a", "deny")], []),
+    "the same roles": ([ADMIN, route("GET /admin/a", roles=["ops", "admin"], compress=True)], []),
     "a deny of something unlisted": ([route("/a", "deny")], []),
     "another limit": ([route("GET /a/{rest...}"), route("GET /a/b", compress=True)], []),
     "another method": ([route("GET /a/{rest...}"), route("GET,POST /a/b")], []),
@@ -55,3 +59,8 @@ CASES = {
 def test_warnings(routes, codes):
     found = [(code, problem.line) for code, problem in lint(policy_of(*routes))]
     assert found == [(code, 3 + len(routes)) for code in codes]
+
+
+def test_a_route_that_never_wins_is_told_who_does():
+    [finding] = lint(policy_of(route("PUT /a/{rest...}", "deny"), route("PUT /a/b")))
+    assert "routes such as 'r0' (line 4) take all its requests" in finding.problem.message

@@ -47,6 +47,14 @@ MISTAKES = {
     "a long path": (route("GET /" + "a" * 1024), "1024 characters"),
     "dots for the rest": (route("GET /a/..."), "{name...} for any number"),
     "an empty id": (route("GET /a", id=""), "id: it is empty"),
+    "an id with no value": (route("GET /a", id=None), "id: expected text, not an empty value"),
+    "a long id": (route("GET /a", id="a" * 101), "id: it is longer than the limit of 100"),
+    "a number for a method": (route("/a", methods=1), "'1' is not an HTTP method"),
+    "a number for a warning": (route("GET /a", accept_warnings=[1]), "'1' is not a warning's code"),
+    "true for a role": (route("GET /a", roles=True), "roles: expected text, not true"),
+    "a role with an invisible character": (route("GET /a", roles="ad\u200bmin"), "invisible character"),
+    "a space in a path": ({**route("GET /a"), "path": "/a b"}, "write a space as %20"),
+    "a long value": (route("GET /a", "a" * 500), f"'{'a' * 60}...' is not a kind of access"),
     "an own page in capitals": (route("GET /Health/a"), "in the edge's own pages"),
 }
 
@@ -55,6 +63,12 @@ MISTAKES = {
 def test_a_mistake_gets_one_message(entry, want):
     [problem] = problems_of(text_of([entry]))
     assert problem.startswith("p.yaml:4:") and want in problem
+
+
+def test_a_route_that_is_at_every_limit_loads():
+    path = ("/" + "a" * 31) * 32
+    entry = route(f"GET {path}", id="a" * 100, description="a" * 2000, roles=[f"r{n}" for n in range(100)])
+    assert ask(policy_of(entry), f"GET {path}", "r99").verdict == "forward"
 
 
 def test_all_problems_come_in_one_run():
@@ -90,6 +104,7 @@ def test_an_escape_is_a_literal_and_is_written_back_as_one(segment):
 def test_get_ties_with_head():
     [problem] = problems_of(text_of([route("GET /a"), route("HEAD /a", "public")]))
     assert "HEAD /a has no single winner" in problem
+    assert problem.endswith("they have the same path, so give the method to one of them")
 
 
 def test_literals_that_differ_only_in_case_do_not_load():
@@ -111,6 +126,9 @@ def test_a_route_overrides_the_defaults():
     {
         "": "the file is empty",
         "- a": "expected a mapping",
+        "version：1": "a full-width colon",
+        "version: 1\nroutes:\n- {<<: a, id: a, path: /a, access: deny}": "<< takes a mapping",
+        "version: 1\nroutes:\n- {[a]: b, id: a, path: /a, access: deny}": "a key must be text",
         "version: 1\nroutes: []": "routes: it is empty",
         "version: 1\nroutes: {a: b}": "routes: expected a list",
         "version: 1\nroutes:\n- {id: a, path: /a/{b}, access: deny}": "a path with braces needs quotes",
