@@ -3,7 +3,7 @@ import pytest
 from edge.policies import diff as diff_module
 from edge.policies.diff import Diff, TooComplex, diff_policies
 from edge.policies.diff_report import Traffic, as_markdown, as_text
-from tests.policies.written import policy_of, route
+from tests.policies.written import ask, policy_of, route
 
 READ = route("GET /v1/{rest...}")
 
@@ -224,6 +224,23 @@ def test_respelling_a_literal_is_a_real_change():
     changes = said([route("GET /v1/Pods", "public")], [route("GET /v1/pods", "public")])
     assert changes[0] == "widened: anyone can now GET /v1/pods; before, refused for its letter case"
     assert changes[1].startswith("narrowed: nobody can now GET /v1/Pods")
+
+
+def test_a_third_spelling_is_found_when_both_plain_ones_are_taken():
+    old, new = policy_of(READ, route("GET /v1/ab", "public")), policy_of(READ, route("GET /v1/AB"))
+    diff = Diff(old, new)
+    assert (str(ask(old, "GET /v1/Ab", "user")), str(ask(new, "GET /v1/Ab", "user"))) == (
+        "400 ambiguous_path",
+        "forwarded",
+    )
+    assert diff.find("GET", "/v1/Ab", "user").example.path == "/v1/Ab"
+
+
+def test_a_catch_all_is_not_said_to_open_the_edges_own_pages():
+    [change] = diff_policies(
+        *(policy_of(route("GET /{rest...}", each)) for each in ("authenticated", "public"))
+    )
+    assert set(change.scopes[0].excepted) == {"/health", "/health/live", "/help"}
 
 
 def test_other_spellings_are_listed_apart():

@@ -21,6 +21,14 @@ CASES = {
     "a deny inside an open route": ([route("GET /a/{rest...}"), route("GET /a/b", "deny")], []),
     "a deny among admins": ([ADMIN, route("/admin/a", "deny")], []),
     "the same roles": ([ADMIN, route("GET /admin/a", roles=["ops", "admin"], compress=True)], []),
+    "a deny that repeats an open route's method": (
+        [route("GET /a/{rest...}", "deny"), route("PUT /a/{rest...}"), route("PUT /a/b", "deny")],
+        [],
+    ),
+    "a deny inside a deny, both with a rate": (
+        [route("/a/{rest...}", "deny", rate_limit="1/s"), route("/a/b", "deny", rate_limit="1/s")],
+        ["redundant"],
+    ),
     "a deny of something unlisted": ([route("/a", "deny")], []),
     "another limit": ([route("GET /a/{rest...}"), route("GET /a/b", compress=True)], []),
     "another method": ([route("GET /a/{rest...}"), route("GET,POST /a/b")], []),
@@ -64,3 +72,8 @@ def test_warnings(routes, codes):
 def test_a_route_that_never_wins_is_told_who_does():
     [finding] = lint(policy_of(route("PUT /a/{rest...}", "deny"), route("PUT /a/b")))
     assert "routes such as 'r0' (line 4) take all its requests" in finding.problem.message
+
+
+def test_each_of_two_equal_denials_is_redundant_and_neither_never_wins():
+    found = lint(policy_of(route("/a", "deny"), route("/a", "deny")))
+    assert [finding.code for finding in found] == ["redundant"] * 2
