@@ -71,6 +71,11 @@ def sort_request_headers(
     return ordinary, credentials
 
 
+def read_length(digits: str) -> int:
+    """An answer's Content-Length, whose leading zeros may be too many for `int`."""
+    return int(digits.lstrip("0") or 0)
+
+
 def without_hop_by_hop(headers: Headers) -> tuple[list[tuple[str, str]], dict[str, str]]:
     """An answer's end-to-end headers, and the values of each, joined, by its name in lower case."""
     kept = []

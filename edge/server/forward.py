@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from edge.gate.admit import Gate, Refused, refuse, too_large
 from edge.gate.encodings import accepted_encodings
+from edge.gate.headers import read_length
 from edge.gate.messages import Admission, error_answer
 from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, UpstreamTimeout
 from edge.policies import Route
@@ -83,8 +84,7 @@ class Forwarder:
         headers, present = self._gate.answered(passage.admission, incoming.headers)
         whole = incoming.whole()
         if "content-length" in present:
-            # Leading zeros may be too many for `int`.
-            length: int | None = int(present["content-length"].lstrip("0") or 0)
+            length: int | None = read_length(present["content-length"])
         else:
             length = None if whole is None or exchange.request.method == "HEAD" else len(whole)
         gzip = None

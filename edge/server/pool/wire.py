@@ -4,6 +4,7 @@ import re
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from edge.gate.headers import read_length
 from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES, Outgoing, UpstreamError
 
 MAX_INTERIM_ANSWERS = 100
@@ -192,8 +193,7 @@ class AnswerParser:
         length, coding = framing.get("content-length"), framing.get("transfer-encoding")
         if coding is not None and (length is not None or not modern or coding.lower() != "chunked"):
             raise UpstreamError("the backend's answer has conflicting framing or an unknown transfer coding")
-        # Leading zeros may be too many for `int`.
-        size = _UNTIL_CLOSE if length is None else int(length.lstrip("0") or 0)
+        size = _UNTIL_CLOSE if length is None else read_length(length)
         self.reusable = modern and "close" not in framing.get("connection", "").lower()
         if status == 204:
             # A backend that announces a body here may well send it.
