@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import threading
+import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -80,8 +81,11 @@ def model_endpoint():
         yield f"http://127.0.0.1:{port}/v1"
 
 
-def balancer(choose):
-    """Passes each GET to the edge that `choose(path)` names, and yields its own port."""
+def balancer(choose, pause=0):
+    """Passes each GET to the edge that `choose(path)` names, and yields its own port.
+
+    A body follows its head after `pause` seconds.
+    """
 
     class Relay(_Quiet):
         def do_GET(self):
@@ -93,6 +97,7 @@ def balancer(choose):
                     if name.lower() != "transfer-encoding":
                         self.send_header(name, value)
                 self.end_headers()
+                time.sleep(pause)
                 self.wfile.write(answer.read())
 
     return _serving(Relay)

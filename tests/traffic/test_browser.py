@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from edge.policies import SHIPPED_POLICY
 from edge.traffic.redact import redact_file
 from frontend_build.browser import launch_chromium
+from tests.browser.beside import balancer
 from tests.browser.tab import CHROMIUM_ARGS, HOST, Tab, origin_of
 from tests.devapi.oidc_provider import OidcProvider
 from tests.rig import EDGE, Demo, Process, free_port
@@ -40,6 +41,24 @@ def visit(chromium, tmp_path_factory):
 def test_neither_capture_holds_a_secret(visit):
     assert len(leaks(visit.uncleaned, visit.secrets)) == 3
     assert leaks(visit.edge, visit.secrets) == leaks(visit.browser, visit.secrets) == []
+
+
+def test_the_browser_keeps_the_bodies_that_come_late(chromium, tmp_path):
+    with (
+        Demo(tmp_path / "data") as demo,
+        balancer(lambda _: demo, pause=0.1) as port,
+        chromium.new_context(locale="en-US") as context,
+    ):
+        direct = Tab(context, origin_of(demo))
+        direct.open()
+        direct.sign_in(demo.users[1])
+        tab, ended = Tab(context, f"http://{HOST}:{port}"), []
+        for event in ("requestfinished", "requestfailed"):
+            tab.page.on(event, lambda request: request.resource_type == "fetch" and ended.append(request))
+        tab.open()
+        tab.until(lambda: len(ended) >= 6)
+        assert [(request.url, request.failure) for request in ended if request.failure] == []
+        assert all(request.response().json() for request in ended)
 
 
 @pytest.mark.parametrize("recorder", ["edge", "browser"])

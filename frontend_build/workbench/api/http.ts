@@ -28,17 +28,17 @@ export function sendWith(fetch: Fetch, lull: () => Promise<void>): Send {
 }
 
 async function read(response: Response, lull: () => Promise<void>, onProgress?: () => void): Promise<Answer> {
-  // Piece by piece, so that a large trace on a slow link counts as activity while it arrives.
-  const reader = response.body?.getReader();
-  const decoder = new TextDecoder();
-  let text = "";
-  for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
-    text += decoder.decode(piece.value, { stream: true });
-    onProgress?.();
-  }
+  // Chromium may log a no-store answer as aborted if its own stream is read, and a HAR then lacks the body.
+  const [, text] = await Promise.all([onProgress && watch(response.clone(), onProgress), response.text()]);
   if (text.length > LARGE_CHARS) await lull();
   const retryAfterMs = Number(response.headers.get("Retry-After")) * 1000 || null;
   return { status: response.status, body: parse(text), retryAfterMs };
+}
+
+/** A large trace on a slow link counts as activity while it arrives. */
+async function watch(response: Response, onProgress: () => void): Promise<void> {
+  const reader = response.body?.getReader();
+  while (reader && !(await reader.read()).done) onProgress();
 }
 
 /** A tunnel answers with HTML or with nothing while the edge is down. */
