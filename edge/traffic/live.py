@@ -20,7 +20,6 @@ from edge.traffic.target import NoAnswer, Target, Unreachable
 
 ALWAYS_COMPARED = ("content-type", "location")
 MAX_DIFFERENCES = 10
-_UNSENT_WRITE = "a write; --allow-writes sends it"
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
 
@@ -70,9 +69,10 @@ def replay_live(
     logins = options.logins
     has_login = logins.api_key or logins.cookie or logins.password
     notes = capture.notes("given" if has_login else None, remedy="--api-key-file or --cookie-file")
-    unsent = any(result.reason == _UNSENT_WRITE for result in results)
-    if unsent and any(result.differences for result in results):
-        notes.append("Writes were not sent, so what was read after them may differ for that reason alone.")
+    unsent = player.first_unsent_write
+    if unsent and any(result.differences for result in results[results.index(unsent) :]):
+        which = f"The write in entry {unsent.entry} was" if options.allow_writes else "Writes were"
+        notes.append(f"{which} not sent, so later answers may differ for that reason alone.")
     return Report.of(capture, target.origin, results, notes)
 
 
@@ -85,14 +85,15 @@ class _Player:
         self._clean = Cleaner(known=filter(None, given)).text
         self._has_connected = False
         self._gave_up_on: set[str] = set()
+        self.first_unsent_write: Result | None = None
 
     def play(self, call: Call) -> Result:
         entry, result = call.entry, Result.of(call)
         is_read = entry.method in READS
         if not (is_read or self._options.allow_writes):
-            return result.skip(_UNSENT_WRITE)
+            return self._leave_out(call, "a write; --allow-writes sends it")
         if call.gap:
-            return result.skip(call.gap)
+            return self._leave_out(call, call.gap)
         then = _Answer(entry.status, entry.answer, entry.answer.json())
         if then.limited_for is not None:
             return result.skip("refused by a rate limit, which depends on timing")
@@ -100,7 +101,7 @@ class _Player:
             request = self._resender.request(call)
             now = self._ask_until_ended(request) if is_read and not then.in_progress else self._ask(request)
         except CannotSend as reason:
-            return result.skip(str(reason))
+            return self._leave_out(call, str(reason))
         except NoAnswer as error:
             if isinstance(error, Unreachable) and not self._has_connected:
                 raise CaptureError(str(error)) from None
@@ -113,6 +114,13 @@ class _Player:
             return result.differ(*differences)
         if now.message.body is None:
             return result.skip(f"today's body could not be read: {now.message.gap}")
+        return result
+
+    def _leave_out(self, call: Call, reason: str) -> Result:
+        result = Result.of(call).skip(reason)
+        # A write that was refused changed nothing.
+        if call.entry.method not in READS and call.entry.status < 400:
+            self.first_unsent_write = self.first_unsent_write or result
         return result
 
     def _ask(self, request: Resent) -> _Answer:

@@ -10,6 +10,7 @@ from edge.traffic.compare import Comparison
 from edge.traffic.live import LiveOptions, replay_live
 from edge.traffic.render import as_json, as_text
 from edge.traffic.resending import Logins
+from edge.traffic.secrets import MASK
 from tests.rig import free_port
 from tests.traffic.captures import SITE, entry, ruled, save
 from tests.wire import STREAM_HEAD, Backend, answer
@@ -276,6 +277,29 @@ async def test_the_edges_rate_limit_is_waited_out(replay, backend, refusal, resu
 async def test_a_recorded_rate_limit_is_not_expected_again(replay, backend):
     raw = entry(status=429, answer={"serviceId": "hwlab-cloud-web"}, answer_headers={"Retry-After": "9"})
     assert await replay(raw) == ["refused by a rate limit, which depends on timing"]
+
+
+@pytest.mark.parametrize(
+    ("write", "named"),
+    [
+        (entry("POST", status=0), True),
+        (entry("POST", response={"status": 201, "content": {"size": -1}}), True),
+        (entry("POST", sent={"token": MASK}), True),
+        (entry("POST", status=403, sent={"token": MASK}), False),
+        (entry(status=0), False),
+    ],
+)
+async def test_a_write_that_was_left_out_is_named_before_what_differs(replay, backend, write, named):
+    def notes():
+        return [note for note in replay.report.notes if "not sent" in note]
+
+    backend.reply = as_answer({"count": 0})
+    same, different = entry(answer={"count": 0}), entry(answer={"count": 1})
+    await replay(same, write, different, write, allow_writes=True)
+    note = "The write in entry 2 was not sent, so later answers may differ for that reason alone."
+    assert notes() == [note] * named
+    await replay(different, write, same, allow_writes=True)
+    assert notes() == []
 
 
 async def test_a_report_says_what_it_left_out(replay, backend):
