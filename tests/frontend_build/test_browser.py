@@ -1,6 +1,7 @@
 import functools
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -62,6 +63,23 @@ def test_the_doctor_tells_when_a_choice_was_passed_over():
     assert (chosen["browserSource"], chosen["fallbackUsed"]) == ("HWLAB_PLAYWRIGHT_CHROMIUM", False)
 
 
+def test_the_doctor_reports_a_missing_playwright(tmp_path):
+    # Python takes None in sys.modules for a package that cannot be imported.
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['playwright'] = None")
+    report = doctor(PYTHONPATH=str(tmp_path))
+    assert (report["failureCode"], report["playwrightPackageSource"]) == ("playwright_missing", None)
+    assert "pip install" in report["remediation"]
+
+
+@pytest.mark.browser
+def test_the_doctor_reports_an_address_where_nothing_listens():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        report = doctor("--url", f"http://127.0.0.1:{closed.getsockname()[1]}/")
+    assert report["failureCode"] == "page_unreachable"
+    assert "ERR_CONNECTION_REFUSED" in report["problem"]
+
+
 @pytest.fixture
 def site(tmp_path):
     handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
@@ -84,6 +102,16 @@ def test_the_doctor_tells_a_pages_failures_apart(site, tmp_path, page, code):
     (tmp_path / "index.html").write_text(f"<!doctype html>{page}")
     report = doctor("--url", site, "--timeout-ms", "5000")
     assert (report["failureCode"], bool(report["remediation"])) == (code, bool(code))
+
+
+@pytest.mark.browser
+def test_the_doctor_accepts_a_page_that_leaves_for_its_identity_provider(site, tmp_path):
+    provider = site.replace("127.0.0.1", "localhost") + "provider.html"
+    (tmp_path / "provider.html").write_text("<!doctype html><body>Sign in")
+    leave = f"<script>setTimeout(() => location.assign('{provider}'), 500)</script>"
+    (tmp_path / "index.html").write_text(f'<!doctype html><body data-auth-state="checking">{leave}')
+    report = doctor("--url", site, "--timeout-ms", "5000")
+    assert (report["failureCode"], report["authState"]) == (None, "redirected")
 
 
 @pytest.mark.browser
