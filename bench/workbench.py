@@ -1,7 +1,7 @@
 """The workbench under a 6,000-event, 5 MB trace that changes every second, in Chromium through the edge.
 
-Typing: from a key press, as the browser process stamps it, to the end of the frame that shows it. The same
-keys are first typed into an idle page, which gives the ratio.
+Typing: from a key press until its frame is on screen, by the browser's Event Timing, in steps of 8 ms. The
+same keys are first typed into an idle page, which gives the ratio.
 News: from an event's `createdAt` to the frame in which its row appears, on a link throttled to 5 Mbit/s.
 """
 
@@ -24,6 +24,8 @@ from tests.browser.tab import CHROMIUM_ARGS, Tab, origin_of
 from tests.rig import Serve
 
 KEY_TARGET_MS = 50
+# Event Timing reports nothing under 16 ms, so a quicker key counts as the step below.
+UNREPORTED_KEY_MS = 8.0
 NEWS_TARGET_MS = 2000
 LINK = {"offline": False, "latency": 40, "downloadThroughput": 5e6 / 8, "uploadThroughput": 5e6 / 8}
 
@@ -34,9 +36,12 @@ PROBES = """() => {
     port1.onmessage = run;
     port2.postMessage(null);
   });
-  window.keyDelays = [];
-  addEventListener("keydown", ({ timeStamp }) =>
-    afterPaint(() => keyDelays.push(performance.now() - timeStamp)));
+  window.keyDelays = new Map();
+  new PerformanceObserver((entries) => {
+    for (const { name, interactionId: key, duration } of entries.getEntries()) {
+      if (key && name.startsWith("key")) keyDelays.set(key, Math.max(duration, keyDelays.get(key) ?? 0));
+    }
+  }).observe({ type: "event", durationThreshold: 16 });
   window.shownAt = {};
   new MutationObserver((changes) => {
     for (const node of changes.flatMap((change) => [...change.addedNodes])) {
@@ -50,13 +55,14 @@ PROBES = """() => {
 def typing_delays(tab: Tab, keys: int) -> list[float]:
     pauses = random.Random(4)
     tab.input.fill("")
-    tab.page.evaluate("keyDelays.length = 0")
+    tab.page.wait_for_timeout(500)
+    tab.page.evaluate("keyDelays.clear()")
     for index in range(keys):
         tab.page.keyboard.press("abcdefg "[index % 8])
         time.sleep(pauses.uniform(0.04, 0.12))
     tab.page.wait_for_timeout(500)
-    delays: list[float] = tab.page.evaluate("keyDelays")
-    return delays
+    delays: list[float] = tab.page.evaluate("[...keyDelays.values()]")
+    return delays + [UNREPORTED_KEY_MS] * (keys - len(delays))
 
 
 def download(request: Request, encoding: str = "identity") -> bytes:
