@@ -50,6 +50,11 @@ PROBES = """() => {
     }
   }).observe(document.body, { childList: true, subtree: true });
 }"""
+# On `input`, which the Delete that clears an empty composer does not fire.
+STALL_NEXT_KEY = """(ms) => addEventListener("input", () => {
+  const end = performance.now() + ms;
+  while (performance.now() < end);
+}, { once: true })"""
 
 
 def typing_delays(tab: Tab, keys: int) -> list[float]:
@@ -63,6 +68,13 @@ def typing_delays(tab: Tab, keys: int) -> list[float]:
     tab.page.wait_for_timeout(500)
     delays: list[float] = tab.page.evaluate("[...keyDelays.values()]")
     return delays + [UNREPORTED_KEY_MS] * (keys - len(delays))
+
+
+def check_key_probe(tab: Tab) -> None:
+    """An unreported key counts as quick, so a probe that hears nothing would meet the target."""
+    tab.page.evaluate(STALL_NEXT_KEY, 2 * KEY_TARGET_MS)
+    if max(typing_delays(tab, 1)) < KEY_TARGET_MS:
+        sys.exit("The browser did not report a stalled key, so keys cannot be timed in it.")
 
 
 def download(request: Request, encoding: str = "identity") -> bytes:
@@ -118,6 +130,7 @@ def measure(browser: Browser, case: Case, keys: int, seconds: int) -> bool:
         tab.sign_in(user)
         tab.new_session()
         tab.page.evaluate(PROBES)
+        check_key_probe(tab)
         idle = typing_delays(tab, keys)
 
         address = f"{edge.url}/v1/agent/chat/trace/{tab.start('huge trace')}"
