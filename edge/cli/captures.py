@@ -55,8 +55,8 @@ def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
     except CaptureError as error:
         raise StartError(str(error)) from error
     log.warning("answering from %s; whoever reaches this port sees its %d answers", file, backend.size)
-    if capture.about.lost or capture.about.cut_short:
-        log.warning("its recorder had to leave out some requests, so the visit may have gaps")
+    if capture.about.lost or capture.about.cut_short or capture.cut_bodies:
+        log.warning("its recorder had to leave out some requests or bodies, so the visit may have gaps")
     if capture.chosen_host:
         log.info("it names several hosts; showing %a", capture.chosen_host)
     if backend.other_callers:

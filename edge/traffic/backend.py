@@ -5,6 +5,7 @@ only polls sees the visit unfold. A write moves every list to the moment after t
 then on the ids that the browser made up stand in for the recorded ones.
 """
 
+import asyncio
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable
@@ -13,7 +14,7 @@ from http.client import responses
 from urllib.parse import parse_qsl, unquote
 
 from edge.gate.messages import json_answer
-from edge.gate.upstream import Headers, Incoming, Outgoing
+from edge.gate.upstream import Headers, Incoming, Outgoing, UpstreamTimeout
 from edge.logins.caller import Caller
 from edge.traffic import CaptureError
 from edge.traffic.capture import SOMEBODY, Call, Capture
@@ -41,12 +42,14 @@ _STALE_HEADERS = frozenset(
 
 
 @dataclass(slots=True)
-class _Whole:
-    """An `Incoming` that is all there."""
+class _Stored:
+    """An `Incoming` from memory. A stream that the recorder cut has no end: it goes silent and times out."""
 
     status: int
     headers: Headers
     body: bytes
+    is_cut: bool = False
+    idle_timeout: float | None = None
     was_read: bool = False
 
     @property
@@ -54,11 +57,15 @@ class _Whole:
         return responses.get(self.status, "")
 
     def whole(self) -> bytes | None:
-        return None if self.was_read else self.body
+        return None if self.was_read or self.is_cut else self.body
 
     async def read(self) -> bytes:
-        piece, self.was_read = self.whole(), True
-        return piece or b""
+        piece, self.was_read = b"" if self.was_read else self.body, True
+        if self.is_cut and not piece:
+            # Breaking the connection at once could discard events that the client has not read yet.
+            await asyncio.wait([asyncio.Future[None]()], timeout=self.idle_timeout)
+            raise UpstreamTimeout("the capture holds only the first events of this stream")
+        return piece
 
     def close(self) -> None:
         pass
@@ -125,7 +132,7 @@ class RecordedBackend:
         else:
             place = answers.take(0)
             self._resume_after(place, body)
-        return self._answer(self._calls[place])
+        return self._answer(self._calls[place], request.idle_timeout)
 
     def _resume_after(self, place: int, body: bytes) -> None:
         for recorded, live in paired_ids(self._calls[place].entry.request.json(), Message(body=body).json()):
@@ -138,7 +145,7 @@ class RecordedBackend:
             if self._calls[answers.places[0]].entry.method in READS:
                 answers.next = bisect_right(answers.places, place)
 
-    def _answer(self, call: Call) -> Incoming:
+    def _answer(self, call: Call, idle_timeout: float | None) -> Incoming:
         entry = call.entry
         headers = [("Cache-Control", "no-store")]
         for name, value in entry.answer.headers_for_decoded_body():
@@ -149,7 +156,8 @@ class RecordedBackend:
             if name.lower() not in _STALE_HEADERS:
                 headers.append((name, value))
         body = self._to_live.in_text((entry.answer.body or b"").decode("latin-1")).encode("latin-1")
-        return _Whole(200 if entry.status == 304 else entry.status, headers, body)
+        status = 200 if entry.status == 304 else entry.status
+        return _Stored(status, headers, body, entry.answer.lost_data, idle_timeout)
 
     def _unrecorded(self, target: str) -> Incoming:
         if target.partition("?")[0] != SESSION_PATH or self.caller is None:
@@ -157,7 +165,7 @@ class RecordedBackend:
         # The capture began after the page had loaded.
         actor = {"id": self.caller.id, "username": "recorded-caller", "role": self.caller.role}
         answer = json_answer({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
-        return _Whole(200, answer.headers, answer.body)
+        return _Stored(200, answer.headers, answer.body)
 
     async def close(self) -> None:
         pass
@@ -203,7 +211,7 @@ def _path_on(origin: str, location: str) -> str | None:
 
 def _missing(message: str) -> Incoming:
     answer = json_answer({"error": {"code": "not_in_capture", "message": message}})
-    return _Whole(404, answer.headers, answer.body)
+    return _Stored(404, answer.headers, answer.body)
 
 
 async def _read_body(request: Outgoing) -> bytes:

@@ -63,6 +63,8 @@ class Capture:
     unusable: list[Unusable] = field(default_factory=list)
     # Set when the capture names other hosts too.
     chosen_host: str = ""
+    # Bodies that the edge's recorder cut or left out.
+    cut_bodies: int = 0
 
     @property
     def hides_logins(self) -> bool:
@@ -83,6 +85,8 @@ class Capture:
             notes.append("The recorder was stopped while it wrote; the last entry may be missing.")
         if self.about.lost:
             notes.append(f"The recorder had to leave out {self.about.lost:,} requests.")
+        if self.cut_bodies:
+            notes.append(f"The recorder had to cut or leave out {self.cut_bodies:,} bodies.")
         if self.chosen_host:
             notes.append(f"The site is taken to be {self.chosen_host}; --host chooses another.")
         if role is None and self.hides_logins:
@@ -109,6 +113,8 @@ def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -
         else:
             call = Call(entry, *parts, recorded_outcome(entry), presented_credential(entry), _gap(entry))
             capture.calls.append(call)
+            if entry.ruling:
+                capture.cut_bodies += entry.request.lost_data + entry.answer.lost_data
             caller = (entry.ruling and entry.ruling.caller) or named_caller(entry, call.target)
             if caller and (credential := issued_credential(entry.answer) or call.credential):
                 shown[entry.number] = credential, caller

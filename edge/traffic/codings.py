@@ -9,7 +9,7 @@ from io import BytesIO
 
 import brotli
 
-from edge.traffic.entries import MAX_BODY_BYTES, Message
+from edge.traffic.entries import CUT_SHORT, MAX_BODY_BYTES, Message
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _MAX_CODINGS = 4
@@ -27,7 +27,7 @@ def decode(data: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]
     codings = content_encoding.lower().replace(",", " ").split()
     if len(codings) > _MAX_CODINGS:
         raise Undecodable
-    whole = len(data) <= limit
+    whole = True
     for coding in reversed(codings if data else []):
         if coding == "identity":
             continue
@@ -37,27 +37,31 @@ def decode(data: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]
             data, ended = _DECODERS[coding](data, limit + 1)
         except (zlib.error, brotli.error):
             raise Undecodable from None
-        whole = ended and len(data) <= limit
-    return data[:limit], whole
+        whole = whole and ended and len(data) <= limit
+    return data[:limit], whole and len(data) <= limit
+
+
+def too_large(limit: int) -> str:
+    return f"it is larger than {limit:,} bytes"
 
 
 def from_wire(message: Message, data: bytes, *, whole: bool, limit: int = MAX_BODY_BYTES) -> Message:
-    """`message` with the body that these bytes hold.
+    """`message` with the body that these bytes hold. A gap that it has already is kept.
 
     A cut may fall inside a secret, which would then go unrecognised. So a body that is not whole is left out,
     but for a stream, which keeps its whole events.
     """
-    headers, size = message.headers, message.size
+    headers, size, gap = message.headers, message.size, message.gap
     try:
-        body, ended = decode(data, message.header("content-encoding"), limit)
+        body, ended = decode(data, message.header("content-encoding"), limit + 1)
     except Undecodable:
-        return Message(headers, None, size, "its Content-Encoding could not be undone")
-    gap = ""
-    if not (whole and ended):
-        gap = f"it is larger than {limit:,} bytes" if max(size, len(body)) >= limit else "it was cut short"
-    if message.media_type == "text/event-stream":
-        ends = [at + len(end) for end in (b"\n\n", b"\r\n\r\n") if (at := body.rfind(end)) >= 0]
-        return Message(headers, body[: max(ends, default=0)], size, gap)
+        return Message(headers, None, size, gap or "its Content-Encoding could not be undone")
+    if not (whole and ended and len(body) <= limit):
+        gap = gap or (too_large(limit) if max(size, len(body)) > limit else CUT_SHORT)
+    if message.is_event_stream:
+        ends = [at + len(end) for end in (b"\n\n", b"\r\n\r\n") if (at := body.rfind(end, 0, limit)) >= 0]
+        events = body[: max(ends, default=0)]
+        return Message(headers, events, size, gap or (CUT_SHORT if len(events) < len(body) else ""))
     return Message(headers, None if gap else body, size, gap)
 
 

@@ -17,6 +17,9 @@ FORMAT_VERSION = 1
 MAX_BODY_BYTES = 16 * 2**20
 MAX_JSON_DEPTH = 200
 READS = ("GET", "HEAD")
+# Gaps that are no loss: the sender stopped there, or a replay has the file itself. Captures store this text.
+CUT_SHORT = "it was cut short"
+OWN_FILE = "it is one of the edge's own files"
 
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#]+)(.*)", re.IGNORECASE | re.DOTALL)
 _OF_THE_OLD_BYTES = frozenset({"content-encoding", "content-length", "content-md5", "content-digest"})
@@ -53,7 +56,7 @@ class Ruling(NamedTuple):
 class Message:
     # As recorded, so they may describe bytes that were compressed.
     headers: Headers = ()
-    # Decoded. None if the capture does not hold it, and then `gap` says why.
+    # Decoded. If it is None, or only the first events of a stream, `gap` says why.
     body: bytes | None = b""
     # Of the body as it was sent.
     size: int = 0
@@ -69,6 +72,15 @@ class Message:
     @property
     def media_type(self) -> str:
         return self.header("content-type").partition(";")[0].strip().lower()
+
+    @property
+    def is_event_stream(self) -> bool:
+        return self.media_type == "text/event-stream"
+
+    @property
+    def lost_data(self) -> bool:
+        """Whether more of the body was sent than was saved."""
+        return self.gap not in ("", CUT_SHORT, OWN_FILE)
 
     def headers_for_decoded_body(self) -> list[tuple[str, str]]:
         kept, _ = without_hop_by_hop(self.headers)

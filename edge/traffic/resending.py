@@ -96,7 +96,7 @@ class Resender:
 
     def _body(self, call: Call) -> bytes:
         request = call.entry.request
-        if request.body is None:
+        if request.body is None or request.gap:
             raise CannotSend(f"the request's body was not captured: {request.gap}")
         if isinstance(value := request.json(), dict | list):
             for made in ids_made_by(call.target.partition("?")[0], value):

@@ -85,7 +85,7 @@ class Target:
         ]
         message, data = Message(headers), bytearray()
         # It may never end.
-        if message.media_type == "text/event-stream":
+        if message.is_event_stream:
             self._connection.close()
             return message
         while len(data) <= MAX_BODY_BYTES and (piece := response.read1(_READ_BYTES)):

@@ -106,3 +106,8 @@ def _layers(data, depth):
         yield from _layers(base64.b64decode(run[: len(run) // 4 * 4]), depth - 1)
     if data.startswith(b"\x1f\x8b"):
         yield from _layers(zlib.decompressobj(31).decompress(data), depth - 1)
+
+
+def cut_stream():
+    """A body of which the recorder kept only the first event."""
+    return {"mimeType": "text/event-stream", "text": "data: 1\n\n", "_hwlabGap": "it is larger than 9 bytes"}

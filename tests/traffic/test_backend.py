@@ -3,11 +3,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from edge.gate.upstream import Outgoing, UpstreamTimeout
 from edge.server import Settings, start
 from edge.traffic import CaptureError
 from edge.traffic.backend import RecordedBackend
 from edge.traffic.capture import read_capture
-from tests.traffic.captures import SITE, entry, ruled, save
+from tests.traffic.captures import SITE, cut_stream, entry, ruled, save
 from tests.wire import ask
 
 OLD, NEW = "trc_" + "0123456789ab" * 2, "trc_" + "ba9876543210" * 2
@@ -102,3 +103,13 @@ async def test_no_redirect_leads_to_a_recorded_host(serving, location, sent):
 def test_a_capture_without_answers_is_refused(tmp_path):
     with pytest.raises(CaptureError, match="holds no answer from a backend"):
         RecordedBackend(read_capture(save(tmp_path, entry(status=0)), bodies=True))
+
+
+async def test_a_stream_that_the_recorder_cut_times_out_after_its_last_event(tmp_path):
+    raw = entry(url="/v1/events", **ruled(role="user"))
+    raw["response"]["content"] = cut_stream()
+    recorded = RecordedBackend(read_capture(save(tmp_path, raw), bodies=True))
+    incoming = await recorded.send(Outgoing("GET", "/v1/events", [], idle_timeout=0.01))
+    assert (incoming.whole(), await incoming.read()) == (None, b"data: 1\n\n")
+    with pytest.raises(UpstreamTimeout):
+        await incoming.read()

@@ -12,7 +12,7 @@ from edge.traffic.render import as_json, as_text
 from edge.traffic.resending import Logins
 from edge.traffic.secrets import MASK
 from tests.rig import free_port
-from tests.traffic.captures import SITE, entry, ruled, save
+from tests.traffic.captures import SITE, cut_stream, entry, ruled, save
 from tests.wire import STREAM_HEAD, Backend, answer
 
 OLD, NEW = "ses_" + "0123456789ab" * 2, "ses_" + "ba9876543210" * 2
@@ -308,3 +308,12 @@ async def test_a_report_says_what_it_left_out(replay, backend):
     text = as_text(replay.report)
     assert "Note: Writes were not sent" in text and "No recorded route: 1 different" in text
     assert "    $.j: 1 -> 2\n    ... and 3 more\n" in text
+
+
+async def test_a_request_body_that_was_cut_is_not_sent(replay, backend):
+    raw = entry("POST", **ruled())
+    raw["request"]["postData"] = cut_stream()
+    reason = "the request's body was not captured: it is larger than 9 bytes"
+    assert await replay(raw, allow_writes=True) == [reason]
+    assert backend.seen == []
+    assert replay.report.notes == ["The recorder had to cut or leave out 1 bodies."]
