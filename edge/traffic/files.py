@@ -43,7 +43,8 @@ def _read(file: BufferedReader, about: About) -> Iterator[Entry | Unusable]:
     for magic, kind in _PACKED.items():
         if start.startswith(magic):
             raise CaptureError(f"it is a {kind} archive; unpack it, or export the session as HAR")
-    with TextIOWrapper(file, json.detect_encoding(start), _DROP_CUT_CHARACTER) as text:
+    # Line ends are not translated, so that the limit on an entry counts the characters that are in the file.
+    with TextIOWrapper(file, json.detect_encoding(start), _DROP_CUT_CHARACTER, newline="") as text:
         stream = JsonStream(text)
         if not (first := stream.peek()):
             raise CaptureError("it is empty")

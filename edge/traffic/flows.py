@@ -8,11 +8,11 @@ from edge.traffic import CaptureError
 from edge.traffic.codings import from_wire
 from edge.traffic.entries import Entry, Message, Unusable
 from edge.traffic.har import NOT_SAVED, sound_headers
-from edge.traffic.jsonstream import MAX_VALUE_CHARS
 
 if TYPE_CHECKING:
     from mitmproxy import http
 
+MAX_FLOW_BYTES = 2**30
 _MAX_DIGITS = 12
 
 
@@ -45,11 +45,12 @@ def _records(file: BinaryIO) -> Iterator[bytes]:
     count = 0
     while start := file.read(_MAX_DIGITS + 1):
         digits, colon, _ = start.partition(b":")
-        if not (colon and digits.isdigit() and _MAX_DIGITS < int(digits) <= MAX_VALUE_CHARS):
+        if not (colon and digits.isdigit() and int(digits) > _MAX_DIGITS):
+            raise CaptureError(f"it is damaged, after {count:,} whole flows")
+        if (size := len(digits) + int(digits) + 2) > MAX_FLOW_BYTES:
             raise CaptureError(
-                f"it is damaged, or holds a flow that is too large, after {count:,} whole flows"
+                f"one flow is too large, over {MAX_FLOW_BYTES:,} bytes (after {count:,} whole flows)"
             )
-        size = len(digits) + int(digits) + 2
         if len(record := start + file.read(size - len(start))) < size:
             raise CaptureError(f"it is cut short, after {count:,} whole flows; save it again")
         count += 1

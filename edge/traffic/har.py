@@ -14,7 +14,7 @@ from edge.logins.caller import Caller
 from edge.traffic import CaptureError
 from edge.traffic.codings import GZIP_MAGIC, from_wire
 from edge.traffic.entries import FORMAT_VERSION, Entry, Message, Outcome, Ruling, Unusable, to_bytes
-from edge.traffic.jsonstream import BadJson, CutShort, JsonStream
+from edge.traffic.jsonstream import BadJson, CutShort, JsonStream, TooLong
 
 T = TypeVar("T")
 
@@ -56,6 +56,8 @@ def read_har(stream: JsonStream, about: About) -> Iterator[Entry | Unusable]:
         if not about.written_by_us:
             raise CaptureError(f"it is cut short, after {count:,} whole entries; save it again") from None
         about.cut_short = True
+    except TooLong as error:
+        raise CaptureError(f"{error} (after {count:,} whole entries)") from None
     except BadJson as error:
         raise CaptureError(f"it is not valid JSON: {error} (after {count:,} whole entries)") from None
 

@@ -9,11 +9,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-MAX_VALUE_CHARS = 256 * 2**20
+# Version 1 limits a recorded entry only by the size of its file, so this must not be lower than that.
+MAX_VALUE_CHARS = 2**30
 _READ_CHARS = 2**20
 _SPACE = re.compile(r"[ \t\r\n]*")
 # What is left of a number, a word or an escape that the end of the text cut.
 _STUMP = re.compile(r"[\w.+\\-]{0,12}\s*")
+_REST_OF_NUMBER = re.compile(r"[.eE+-]{0,2}")
 
 
 class BadJson(Exception):
@@ -21,6 +23,10 @@ class BadJson(Exception):
 
 
 class CutShort(BadJson):
+    pass
+
+
+class TooLong(Exception):
     pass
 
 
@@ -48,6 +54,7 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 if not (error.msg.startswith("Unterminated") or _STUMP.fullmatch(self._text, error.pos)):
                     raise self._bad(error.msg.lower(), error.pos) from None
+                self._check_length(len(self._text))
                 if not self._read_more():
                     raise CutShort from None
             except RecursionError:
@@ -55,8 +62,9 @@ class JsonStream:
             except ValueError:
                 raise self._bad("a number has too many digits", self._at) from None
             else:
+                self._check_length(end)
                 # A number may go on in the next read.
-                if not (_STUMP.fullmatch(self._text, end) and self._read_more()):
+                if not (_REST_OF_NUMBER.fullmatch(self._text, end) and self._read_more()):
                     self._at = end
                     return value
 
@@ -93,12 +101,14 @@ class JsonStream:
             raise self._bad(f"expecting {char!r}", self._at)
         self._at += 1
 
+    def _check_length(self, end: int) -> None:
+        if end - self._at > MAX_VALUE_CHARS:
+            raise TooLong(f"one entry is longer than {MAX_VALUE_CHARS:,} characters")
+
     def _read_more(self) -> bool:
-        """Doubles what is pending, so that parsing a long value again and again stays linear."""
+        """Doubles what is pending, up to the limit, so that parsing a long value again stays linear."""
         pending = len(self._text) - self._at
-        if pending >= MAX_VALUE_CHARS:
-            raise self._bad(f"one entry is longer than {MAX_VALUE_CHARS:,} characters", self._at)
-        if not (more := self._file.read(max(_READ_CHARS, pending))):
+        if not (more := self._file.read(max(_READ_CHARS, min(pending, MAX_VALUE_CHARS + 1 - pending)))):
             return False
         self._lines_passed += self._text.count("\n", 0, self._at)
         self._text, self._at = self._text[self._at :] + more, 0

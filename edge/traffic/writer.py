@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from edge import __version__
-from edge.traffic import CaptureError
+from edge.traffic import CaptureError, jsonstream
 from edge.traffic.entries import FORMAT_VERSION, Entry, Message, Ruling, compact_json, to_bytes
 from edge.traffic.har import charset
 
@@ -91,8 +91,8 @@ class HarFile:
         return newline + len(line)
 
     def add(self, entry: Entry) -> None:
-        """Raises `FileFull` or `OSError`, and then the file is as it was."""
-        line = (b"\n" if self._empty else b",\n") + to_bytes(compact_json(_entry(entry)))
+        """Raises `FileFull`, `CaptureError` or `OSError`, and then the file is as it was."""
+        line = (b"\n" if self._empty else b",\n") + _readable_json(entry)
         if self._end + len(line) + _CLOSING_BYTES > self._limit:
             raise FileFull
         try:
@@ -121,6 +121,14 @@ class HarFile:
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
+
+
+def _readable_json(entry: Entry) -> bytes:
+    """Masks and escapes can make an entry longer than a reader accepts."""
+    text, limit = compact_json(_entry(entry)), jsonstream.MAX_VALUE_CHARS
+    if len(text) > limit:
+        raise CaptureError(f"entry {entry.number} would be longer than {limit:,} characters once cleaned")
+    return to_bytes(text)
 
 
 def _entry(entry: Entry) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 import gzip
 import json
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -9,11 +10,15 @@ from mitmproxy import io
 from mitmproxy.test import tflow
 
 from edge.policies import SHIPPED_POLICY, load_policy
-from edge.traffic import CaptureError, jsonstream
+from edge.traffic import CaptureError, flows, jsonstream
 from edge.traffic.capture import read_capture
+from edge.traffic.codings import from_wire
+from edge.traffic.entries import Entry, Message, Outcome, Ruling
+from edge.traffic.files import MAX_ENTRIES
 from edge.traffic.offline import replay_offline
 from edge.traffic.redact import redact_file
 from edge.traffic.render import as_json, as_junit, as_text
+from edge.traffic.writer import MAX_FILE_BYTES, HarFile
 from tests.traffic.captures import SITE, at, entry, har, ruled, save
 
 TEXT = json.dumps(
@@ -153,6 +158,60 @@ def test_an_entry_past_the_limit_is_refused(tmp_path, monkeypatch):
         read_capture(save(tmp_path, entry(answer="x" * 2**22)))
 
 
+def file_with_an_entry_of(folder, length, filler="x", around=""):
+    start = json.dumps(entry(), indent=1).replace("\n", "\r\n")[:-1] + ',"_pad":"'
+    text = start + filler * (length - len(start) - 2) + '"}'
+    (path := folder / "a.har").write_bytes(f'{{"log":{{"entries":[{around}{text}{around}]}}}}'.encode())
+    return path
+
+
+@pytest.mark.parametrize("block", [1, 7, 999, 1000, 1001, 2**20])
+@pytest.mark.parametrize("filler", ["x", "串"])
+@pytest.mark.parametrize("spaces", [0, 3, 5000])
+def test_the_limit_on_an_entry_is_exact(tmp_path, monkeypatch, block, filler, spaces):
+    monkeypatch.setattr(jsonstream, "_READ_CHARS", block)
+    monkeypatch.setattr(jsonstream, "MAX_VALUE_CHARS", 1000)
+    assert len(read_capture(file_with_an_entry_of(tmp_path, 1000, filler, " " * spaces)).calls) == 1
+    with pytest.raises(CaptureError, match="one entry is longer than 1,000 characters"):
+        read_capture(file_with_an_entry_of(tmp_path, 1001, filler, " " * spaces))
+
+
+def test_the_limits_on_reading_admit_any_recorded_file(tmp_path):
+    assert jsonstream.MAX_VALUE_CHARS >= MAX_FILE_BYTES
+    smallest = Entry(1, 0, 0, "A", "http://a/", Message(), 0, Message(), Ruling(Outcome("local")))
+    with closing(HarFile(path := tmp_path / "a.har")) as file:
+        empty = path.stat().st_size
+        file.add(smallest)
+    assert (path.stat().st_size - empty) * MAX_ENTRIES >= MAX_FILE_BYTES
+
+
+def test_redact_writes_no_entry_that_could_not_be_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(jsonstream, "MAX_VALUE_CHARS", 2000)
+    source = save(tmp_path, entry(answer={"token": [1] * 200}))
+    with pytest.raises(CaptureError, match="entry 1 would be longer than 2,000 characters once cleaned"):
+        redact_file(source, tmp_path / "out.har")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+STREAM, GZIP = ("Content-Type", "text/event-stream"), ("Content-Encoding", "gzip")
+TOO_LARGE, CUT = "it is larger than 100 bytes", "it was cut short"
+BODIES = {
+    "at the limit": ([], b"x" * 100, True, b"x" * 100, ""),
+    "past the limit": ([], b"x" * 101, True, None, TOO_LARGE),
+    "cut at the limit": ([], b"x" * 100, False, None, CUT),
+    "decoded to the limit": ([GZIP], gzip.compress(b"x" * 100, mtime=0), True, b"x" * 100, ""),
+    "decoded past the limit": ([GZIP], gzip.compress(b"x" * 101, mtime=0), True, None, TOO_LARGE),
+    "an event ends past the limit": ([STREAM], b"a\n\n" + b"x" * 96 + b"\n\n", True, b"a\n\n", TOO_LARGE),
+    "the last event has no end": ([STREAM], b"a\n\nb\n", True, b"a\n\n", CUT),
+}
+
+
+@pytest.mark.parametrize(("headers", "data", "whole", "body", "gap"), BODIES.values(), ids=BODIES)
+def test_a_body_that_is_not_whole_says_why(headers, data, whole, body, gap):
+    message = from_wire(Message(headers, size=len(data)), data, whole=whole, limit=100)
+    assert (message.body, message.gap) == (body, gap)
+
+
 def test_entries_are_put_in_order_of_time(tmp_path):
     calls = read_capture(save(tmp_path, entry(**at(2)), entry(**at(1)), entry(**at(1)))).calls
     assert [call.entry.number for call in calls] == [2, 3, 1]
@@ -173,9 +232,9 @@ def test_all_that_the_edge_recorded_is_the_site(tmp_path):
     assert len(read_capture(path).calls) == 2
 
 
-def flow_file(folder, *flows):
+def flow_file(folder, *saved):
     with (path := folder / "a.mitm").open("ab") as file:
-        for flow in flows:
+        for flow in saved:
             io.FlowWriter(file).add(flow)
     return path
 
@@ -195,6 +254,15 @@ def test_flow_files_are_read_and_a_bad_flow_stops_nothing(tmp_path, coding):
         "not an HTTP flow",
         "a broken entry: a newer mitmproxy saved it; upgrade mitmproxy",
     ]
+
+
+def test_the_limit_on_a_flow_is_exact(tmp_path, monkeypatch):
+    size = (path := flow_file(tmp_path, tflow.tflow(resp=True))).stat().st_size
+    monkeypatch.setattr(flows, "MAX_FLOW_BYTES", size)
+    assert len(read_capture(path).calls) == 1
+    monkeypatch.setattr(flows, "MAX_FLOW_BYTES", size - 1)
+    with pytest.raises(CaptureError, match=f"too large, over {size - 1:,} bytes"):
+        read_capture(path)
 
 
 def test_without_mitmproxy_a_flow_file_says_what_to_install(tmp_path, monkeypatch):
