@@ -8,6 +8,7 @@ import json
 import os
 import re
 from base64 import b64decode
+from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -20,7 +21,7 @@ from edge.traffic.entries import compact_json, is_shallow, to_bytes
 
 MASK = "REDACTED"
 KEY_PREFIX = "hwl_live_"
-MAX_TOKENS = 100_000
+MAX_TOKENS = 200_000
 MAX_PHRASES = 64
 # How many encodings may lie inside one another. Text that goes deeper is removed.
 MAX_LAYERS = 6
@@ -111,9 +112,8 @@ class Secrets:
 
     def __init__(self) -> None:
         self._salt = os.urandom(16)
-        # Random ones, by their first characters.
-        self._tokens = LRUCache[str, bool](MAX_TOKENS)
-        self._starts: set[str] = set()
+        # Random ones, by their first characters, oldest first. An `LRUCache` is too slow to search.
+        self._starts = OrderedDict[str, None]()
         self._phrases = LRUCache[str, bool](MAX_PHRASES)
         # Those of the entry at hand.
         self._found: dict[str, None] = {}
@@ -131,12 +131,12 @@ class Secrets:
             if tokens := [token for token in _TOKEN.findall(secret) if _RANDOM.fullmatch(token)]:
                 for token in tokens[:8]:
                     start = token.removeprefix(KEY_PREFIX)[:_TOKEN_CHARS]
-                    self._tokens[start] = True
-                    self._starts.add(start)
+                    self._starts[start] = None
+                    self._starts.move_to_end(start)
             else:
                 self._phrases[secret] = True
-        if len(self._starts) > 2 * MAX_TOKENS:
-            self._starts = set(self._tokens)
+        while len(self._starts) > MAX_TOKENS:
+            self._starts.popitem(last=False)
         self._found, self._cleaned, self._unpacked = {}, {}, 0
 
     def mask(self, secret: str, *, password: bool = False, look_for: bool = True) -> str:
@@ -238,7 +238,7 @@ class Secrets:
     def _known_token(self, found: re.Match[str]) -> str:
         run = found[0]
         windows = (run[at : at + _TOKEN_CHARS] for at in range(len(run) - _TOKEN_CHARS + 1))
-        return run if self._starts.isdisjoint(windows) else self.mask(run, look_for=False)
+        return run if self._starts.keys().isdisjoint(windows) else self.mask(run, look_for=False)
 
     def _under(self, text: str, undo: Callable[[str], str], redo: Callable[[str], str], layer: int) -> str:
         """Look beneath one layer of encoding."""

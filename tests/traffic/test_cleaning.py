@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.traffic import secrets
 from edge.traffic.capture import read_capture
 from edge.traffic.cleaning import Cleaner
 from edge.traffic.redact import redact_file
@@ -208,3 +209,10 @@ def test_an_entry_unpacks_only_so_much_however_many_pieces_it_has():
     cleaner = Cleaner()
     assert cleaner.text(" ".join(pieces)) == f"{pieces[0]} REDACTED REDACTED"
     assert cleaner.text(pieces[1]) == pieces[1]
+
+
+def test_past_the_limit_the_oldest_secret_is_forgotten(monkeypatch):
+    monkeypatch.setattr(secrets, "MAX_TOKENS", 3)
+    tokens = [f"{number}{SECRET}" for number in range(4)]
+    cleaner = Cleaner(known=tokens)
+    assert [cleaner.text(token) == token for token in tokens] == [True, False, False, False]
