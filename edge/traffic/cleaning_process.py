@@ -12,8 +12,11 @@ from typing import IO, Any, cast
 
 from edge.traffic import CaptureError
 from edge.traffic.cleaning import Cleaner
-from edge.traffic.entries import Entry
+from edge.traffic.codings import too_large
+from edge.traffic.entries import MAX_BODY_BYTES, Entry
 
+# A mask is longer than a short secret, so cleaning can multiply the size of a body.
+MAX_CLEANED_BYTES = 2 * MAX_BODY_BYTES
 _CHILD = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"
 
 
@@ -70,13 +73,20 @@ def _send(value: object, pipe: IO[bytes]) -> None:
     pipe.flush()
 
 
+def _without_oversized_bodies(entry: Entry) -> Entry:
+    for message in (entry.request, entry.answer):
+        if len(message.body or b"") > MAX_CLEANED_BYTES:
+            message.body, message.gap = None, f"{too_large(MAX_CLEANED_BYTES)} once cleaned"
+    return entry
+
+
 def serve() -> None:
     """The child's side. Its first answer says that it is ready, and EOFError ends it."""
     cleaner = Cleaner()
     while True:
         entry = pickle.load(sys.stdin.buffer)
         try:
-            answer = entry and cleaner.clean(entry)
+            answer = entry and _without_oversized_bodies(cleaner.clean(entry))
         except Exception as error:
             answer = type(error).__name__
         _send(answer, sys.stdout.buffer)
