@@ -4,7 +4,8 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -57,11 +58,17 @@ def _caller(_: click.Context, __: click.Parameter, name: str | None) -> str | No
 
 
 def _say(lines: Iterable[str]) -> None:
-    click.echo("".join(f"{printable(line)}\n" for line in lines), nl=False)
+    _write(f"{printable(line)}\n" for line in lines)
 
 
 def _say_json(report: object) -> None:
-    click.echo(json.dumps(report, indent=2))
+    _write(chain(json.JSONEncoder(indent=2).iterencode(report), "\n"))
+
+
+def _write(pieces: Iterator[str]) -> None:
+    """In batches: joining a long report takes several times its size, and `echo` flushes on each call."""
+    while batch := list(islice(pieces, 1000)):
+        click.echo("".join(batch), nl=False)
 
 
 @click.group(cls=_Commands)
