@@ -1,8 +1,10 @@
 """Whether a policy and a backend agree on which operations exist."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -10,10 +12,9 @@ from edge.policies.decisions import Decision
 from edge.policies.matching import Policy, match
 from edge.policies.openapi import Operation
 from edge.policies.paths import write_path
-from edge.policies.patterns import MAX_SEGMENTS
 from edge.policies.places import Place, fresh_segment
 from edge.policies.problems import Budget
-from edge.policies.routes import Access, Route
+from edge.policies.routes import METHODS, UNNAMED_METHOD, Access, Route
 
 MAX_STEPS = 5_000_000
 _PARAMETER = re.compile(r"\{[^{}]*\}")
@@ -40,39 +41,48 @@ class Drift:
 def drift(policy: Policy, operations: Iterable[Operation]) -> Drift:
     """A deny is never unused: it may well guard a path that the document leaves out. Raises TooComplex."""
     report = Drift()
-    used: set[Route] = set()
+    reached: dict[Place, set[str]] = defaultdict(set)  # with the methods that get there
+    deepest = max(len(place.example) for place in policy.places)
+    fresh = cache(lambda place: fresh_segment(place.by_folded))
     budget = Budget(MAX_STEPS, "comparing this policy with the document")
     for operation in operations:
         template = [unquote(part) for part in operation.path.removesuffix("/").split("/")[1:]]
-        readings = _readings(template)
-        judged = [_judge(policy, operation.method, reading, budget) for reading in readings]
+        readings = _readings(template, deepest)
+        judged = [_judge(policy, operation.method, reading, fresh, budget) for reading in readings]
         decision, place = next((pair for pair in judged if not pair[0].limits), judged[0])
         if decision.limits:
             report.forwarded.append(Outcome(operation, decision))
         else:
             listed = report.withheld if decision.route or place.own_page else report.unrouted
             listed.append(Outcome(operation, decision))
-        for reached in {end for reading in readings for end in _reach(policy.places[0], reading, budget)}:
-            used.update(route for route in reached.routes if route.covers(operation.method))
+        method = operation.method if operation.method in METHODS else UNNAMED_METHOD
+        for reading in readings:
+            for end in _reach(policy.places[0], reading, budget):
+                reached[end].add(method)
+    used = {
+        route for end, methods in reached.items() for route in end.routes if any(map(route.covers, methods))
+    }
     report.unused = [
         route for route in policy.routes if route not in used and route.access is not Access.DENY
     ]
     return report
 
 
-def _readings(template: list[str]) -> list[list[str]]:
+def _readings(template: list[str], deepest: int) -> list[list[str]]:
     """A last parameter that takes many segments stands for every length that a route can tell apart."""
     if not template or not _GREEDY(template[-1]):
         return [template]
-    return [template + ["{more}"] * extra for extra in range(max(2, MAX_SEGMENTS + 2 - len(template)))]
+    return [template + ["{more}"] * extra for extra in range(max(2, deepest + 2 - len(template)))]
 
 
-def _judge(policy: Policy, method: str, template: list[str], budget: Budget) -> tuple[Decision, Place]:
+def _judge(
+    policy: Policy, method: str, template: list[str], fresh: Callable[[Place], str], budget: Budget
+) -> tuple[Decision, Place]:
     """An operation is routed only if any value of its parameters is, so it is judged on fresh ones."""
     budget.spend(len(template))
     place, example = policy.places[0], []
     for part in template:
-        example.append(_PARAMETER.sub(fresh_segment(place.by_folded), part))
+        example.append(_PARAMETER.sub(fresh(place), part))
         place = place.step(example[-1])
     return match(policy, method, write_path(example)).decision, place
 
