@@ -7,6 +7,7 @@ reading, before a bomb has grown, and so that scalars follow YAML 1.2, where `of
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -21,7 +22,6 @@ class Bounds(NamedTuple):
     size: int = 2**20
     depth: int = 20
     values: int = 100_000  # with aliases expanded; every 100 characters of text count as one more
-    foreign: bool = False  # written for other tools: tags and odd characters in its prose are passed over
 
 
 POLICY_BOUNDS = Bounds()
@@ -33,13 +33,13 @@ _WORDS: dict[str, object] = {
 }
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
 # Characters that YAML forbids, and three that libyaml takes for line ends though a reviewer sees none.
-_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
-_TOO_DEEP = "nesting is deeper than the limit of {} levels"
-_WIDE_SPACE = "this is a full-width or no-break space; type an ASCII space"
+FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+TOO_DEEP = "nesting is deeper than the limit of {} levels"
+WIDE_SPACE = "this is a full-width or no-break space; type an ASCII space"
 _SLIPS = {
     r"^ *(\t)[ \t]*[^\s#]": "this line is indented with a tab; YAML needs spaces",
     r"^[ -]*[\w<]+ ?(：)": "this is a full-width colon (：); type an ASCII colon and a space",
-    r"^[ -]*(?:\w+:)?([\u3000\xa0])": _WIDE_SPACE,
+    r"^[ -]*(?:\w+:)?([\u3000\xa0])": WIDE_SPACE,
     r"^[ -]*[a-z_]+(:)[^\s/]": "a colon needs a space after it",
     r"^[ -]*\w+: +[^\s\"'{\[|>&#][^#\n]{0,2000}?(:)(?: |\r?$)": "text with a colon in it needs quotes",
     r"^[ -]*\w+: +\[?(\*)(?![\w-])": "a bare * starts a YAML alias; there is no wildcard, so name each value",
@@ -106,34 +106,46 @@ def read_text(data: bytes, name: str, bounds: Bounds = POLICY_BOUNDS) -> str:
 
 def read_yaml(text: str, name: str, bounds: Bounds = POLICY_BOUNDS) -> Document:
     """Raises PolicyError if there is no tree to be had; lesser problems are left in the document."""
-    if bounds.foreign:
-        text = _FORBIDDEN.sub("\ufffd", text)
-    elif found := _FORBIDDEN.search(text):
+    if found := FORBIDDEN.search(text):
         message = f"the invisible character U+{ord(found[0]):04X} is not allowed; remove it"
         raise PolicyError([_at_end_of(text[: found.start()], name, message)])
-    try:
+    with explain_syntax_errors(text, name, bounds.depth):
         document = _Builder(name, bounds, yaml.parse(text, yaml.CSafeLoader)).document()
+    if isinstance(document.root.data, str) and (slips := find_slips(text, name)):
+        raise PolicyError(slips)
+    return document
+
+
+@contextmanager
+def explain_syntax_errors(text: str, name: str, depth: int) -> Iterator[None]:
+    """Turns libyaml's errors into PolicyError."""
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and can reach its own limit first
-            raise PolicyError([Problem(name, line, column, _TOO_DEEP.format(bounds.depth))]) from None
+            raise PolicyError([Problem(name, line, column, TOO_DEEP.format(depth))]) from None
         context = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
         hint = "; check this line's indentation" if "parsing a block" in str(error.context) else ""
         syntax = Problem(name, line, column, f"not valid YAML: {error.problem}{context}{hint}")
-        slips = _slips(text, name)
+        slips = find_slips(text, name)
         explained = any(line - 2 <= slip.line <= line for slip in slips)
         raise PolicyError(slips if explained else [syntax, *slips]) from None
-    if isinstance(document.root.data, str) and (slips := _slips(text, name)):
-        raise PolicyError(slips)
-    return document
+
+
+def scalar_value(event: yaml.ScalarEvent) -> object:
+    text = event.value
+    if event.style or event.tag:
+        return text
+    return int(text) if _INTEGER(text) else _WORDS.get(text, text)
 
 
 def _at_end_of(text: str, name: str, message: str) -> Problem:
     return Problem(name, text.count("\n") + 1, len(text) - text.rfind("\n"), message)
 
 
-def _slips(text: str, name: str) -> list[Problem]:
+def find_slips(text: str, name: str) -> list[Problem]:
     """Typing slips, which the parser reports obscurely and often on another line."""
     return [
         _at_end_of(text[: found.start(1)], name, message)
@@ -171,7 +183,7 @@ class _Builder:
 
     def _check_depth(self, node: Node, depth: int) -> None:
         if depth > self._bounds.depth:
-            raise self._fatal(node, _TOO_DEEP.format(self._bounds.depth))
+            raise self._fatal(node, TOO_DEEP.format(self._bounds.depth))
 
     def _node(self, event: Any, depth: int) -> Node:
         mark = event.start_mark
@@ -185,15 +197,13 @@ class _Builder:
             self._count(node, target.weight)
             self._check_depth(node, depth + target.height)
             return target
-        if event.tag not in (None, "tag:yaml.org,2002:str") and not self._bounds.foreign:
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self._fatal(node, f"tags such as {quoted(event.tag)} are not supported; remove it")
         self._check_depth(node, depth)
         before = self._values
         if isinstance(event, yaml.ScalarEvent):
-            text = node.data = event.value
-            self._count(node, 1 + len(text) // 100)
-            if not event.style and not event.tag:
-                node.data = int(text) if _INTEGER(text) else _WORDS.get(text, text)
+            self._count(node, 1 + len(event.value) // 100)
+            node.data = scalar_value(event)
         else:
             self._count(node, 1)
             (self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping)(node, depth)
@@ -221,7 +231,7 @@ class _Builder:
                     key, "a key must be text; put quotes around a value that starts with {"
                 )
             elif (name := str(key.data)).startswith(("\u3000", "\xa0")):
-                self._document.complain(key, _WIDE_SPACE)
+                self._document.complain(key, WIDE_SPACE)
             elif name in keys:
                 # An item's first key coming again is more often a lost dash than a repeated line.
                 fix = "keep one" + ", or put a dash before a new item" * (
