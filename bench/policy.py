@@ -1,13 +1,17 @@
-"""Comparing policies of 1,000 routes, refusing bombs, and whether a match costs more as a policy grows."""
+"""Comparing policies of 1,000 routes, refusing bombs, the cost of a match, and drift on large documents."""
 
+import json
 import random
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from edge.policies import Policy, PolicyError, decide, match, parse_policy
+import yaml
+
+from edge.policies import SHIPPED_POLICY, Policy, PolicyError, decide, match, parse_policy
 from tests.policies.bombs import BOMBS
 from tests.rig import EDGE
 
@@ -97,6 +101,77 @@ def refusal_seconds(bomb: str) -> float:
     raise AssertionError("the bomb loaded")
 
 
+def paths(count: int, item: object) -> dict[str, object]:
+    return {f"/v2/things{number}/{{id}}/jobs": item for number in range(count)}
+
+
+def api(count: int) -> str:
+    """Shaped like a large public API: most of it is schemas."""
+    field = {"type": "string", "description": "What this field holds, in a sentence.", "example": "abc"}
+    schema = {"type": "object", "properties": {f"field{number}": field for number in range(50)}}
+    operation = {"responses": {"200": {"content": {"application/json": {"schema": schema}}}}}
+    return json.dumps({"paths": paths(count, {"get": operation})})
+
+
+def beside_one_path(schemas: str) -> str:
+    return '{"paths": {"/a": {"get": {}}}, "definitions": ' + schemas + "}"
+
+
+GET: dict[str, object] = {"get": {}}
+NOTES = {f"x-{number}": {"default": "a"} for number in range(4000)}
+# Each with its exit status: 1 is a report, and 2 a refusal.
+DOCUMENTS: dict[str, tuple[Callable[[], str], int]] = {
+    "2,000 operations with schemas, JSON": (lambda: api(2000), 1),
+    "2,000 operations with schemas, YAML": (
+        lambda: yaml.dump(json.loads(api(2000)), Dumper=yaml.CSafeDumper),
+        1,
+    ),
+    "4,000 server variables x 4,000 paths": (
+        lambda: json.dumps({"servers": [{"url": "/{x-0}", "variables": NOTES}], "paths": paths(4000, GET)}),
+        1,
+    ),
+    "a $ref to 4,000 keys x 4,000 paths": (
+        lambda: json.dumps({"paths": paths(4000, {"$ref": "#/x-item"}), "x-item": GET | NOTES}),
+        1,
+    ),
+    "an alias of 4,000 keys x 4,000 paths": (lambda: yaml.safe_dump({"paths": paths(4000, GET | NOTES)}), 2),
+    "4,000 paths that end in {rest+}": (
+        lambda: json.dumps({"paths": {f"/v1/things{number}/{{rest+}}": GET for number in range(4000)}}),
+        1,
+    ),
+    "100,000 operations": (lambda: json.dumps({"paths": paths(100_000, GET)}), 1),
+    "700,000 operations": (lambda: json.dumps({"paths": paths(700_000, GET)}), 2),
+    "1.4 million tiny objects, JSON": (lambda: beside_one_path("[" + '{"a":1},' * 1_400_000 + "{}]"), 1),
+    "1.9 million empty objects, YAML": (lambda: "---\n" + beside_one_path(f"[{'{},' * 1_900_000}]"), 1),
+    "10.8 million empty objects, JSON": (lambda: beside_one_path("[" + "{}," * 10_800_000 + "{}]"), 2),
+    "one object of 2.4 million keys, JSON": (
+        lambda: beside_one_path("{" + ",".join(f'"{number:x}":"ab"' for number in range(2_400_000)) + "}"),
+        1,
+    ),
+}
+# A child's peak memory starts at its parent's, so a small process starts the command and reports on it.
+MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(status, usage.ru_utime + usage.ru_stime, peak)
+"""
+
+
+def drift_cost(document: str, want: int) -> tuple[float, float]:
+    """CPU seconds and peak MiB of the whole command, with its JSON report."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "openapi")).write_text(document)
+        command = [EDGE, "policy", "drift", SHIPPED_POLICY, path, "--format", "json"]
+        done = subprocess.run(
+            [sys.executable, "-c", MEASURE, *command], capture_output=True, text=True, check=True
+        )
+    status, seconds, peak = map(float, done.stdout.split())
+    assert status == want and "Traceback" not in done.stderr, done.stderr
+    return seconds, peak
+
+
 def main() -> int:
     large = routes(1000)
     met = True
@@ -115,6 +190,10 @@ def main() -> int:
     few, many = map(min, zip(*rounds, strict=True))
     print(f"match and decide: {few:.2f} us at 10 routes, {many:.2f} us at 1,000")
     print(f"ratio {many / few:.2f} (target {TARGET_RATIO})")
+    for name, (write, status) in DOCUMENTS.items():
+        seconds, peak = drift_cost(document := write(), status)
+        outcome = "refused" if status == 2 else "read"
+        print(f"drift, {name} ({len(document) / 2**20:.1f} MiB): {outcome}, {seconds:.1f} s, {peak:.0f} MiB")
     return 0 if met and many / few <= TARGET_RATIO else 1
 
 
