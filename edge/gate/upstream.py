@@ -7,11 +7,6 @@ from typing import Protocol
 # In wire order and wire case. Text is UTF-8 with `surrogateescape`, so any byte survives the round trip.
 Headers = Sequence[tuple[str, str]]
 
-# The most that a request's or an answer's head may hold, and one line of it.
-MAX_HEAD_BYTES = 64 * 1024
-MAX_LINE_BYTES = 32 * 1024
-MAX_HEADER_COUNT = 128
-
 
 class UpstreamError(Exception):
     """The backend cannot be reached, or its answer is broken. The message quotes nothing from the wire."""

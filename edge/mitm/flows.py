@@ -8,7 +8,8 @@ from multidict import CIMultiDict
 
 from edge.gate.admit import Gate, Refused
 from edge.gate.messages import Admission, Answer, Request
-from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES, Headers
+from edge.gate.upstream import Headers
+from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.policies import Verdict
 
 _MARKERS = {Verdict.FORWARD: "", Verdict.LOCAL: ":house:", Verdict.REFUSE: ":no_entry:"}

@@ -11,7 +11,7 @@ import aiohttp
 import orjson
 
 from edge.gate.messages import SERVICE_ID
-from edge.gate.upstream import MAX_LINE_BYTES
+from edge.http.limits import MAX_LINE_BYTES
 from edge.logins.credentials import Credential
 from edge.logins.fetch import MAX_ANSWER_BYTES
 

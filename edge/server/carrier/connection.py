@@ -1,191 +1,137 @@
-"""One client's connection: aiohttp parses it, and this holds it to the limits."""
+"""One client's socket: its bytes go through the framing to aiohttp, and it is held to the limits."""
 
 import asyncio
 import socket
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import cast
 
-from aiohttp import StreamReader, web
-from aiohttp.http_exceptions import LineTooLong
-
-from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
-from edge.server.carrier.limits import KEEP_ALIVE_SECONDS, LINGER_SECONDS, Limits
+from edge.http.chunks import MalformedChunk
+from edge.http.framing import BODY, CLOSED, DONE, HEAD, IDLE, MUST_CLOSE, Framing, HeadPart, HeadTooLarge
+from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.server.carrier.aiohttp_adapter import Adapter, MalformedHead, RequestBody, RequestHead, Server
+from edge.server.carrier.heads import body_length
+from edge.server.carrier.limits import LINGER_SECONDS, Limits
 from edge.server.carrier.wire import last_words
 from edge.server.outbox import Outbox
 
 # Told of a refusal that no handler saw: its id, the peer, the status and the code.
 OnRefusal = Callable[[str, str, int, str], None]
 
-HEAD_TOO_LARGE = (
-    431,
-    "headers_too_large",
-    f"A head may hold {MAX_HEADER_COUNT} headers and {MAX_HEAD_BYTES} bytes, and one line {MAX_LINE_BYTES}.",
+_HEAD_TOO_LARGE = (
+    f"A head may hold {MAX_HEADER_COUNT} headers and {MAX_HEAD_BYTES} bytes, and one line {MAX_LINE_BYTES}."
 )
-MALFORMED = 400, "bad_request", "The request is not well-formed HTTP/1.1."
 
 
-class BrokenUpload(Exception):
-    """The client's chunks are malformed."""
+@dataclass(slots=True)
+class Service:
+    """What the connections of one listener share."""
+
+    limits: Limits
+    # Writes the response to one request, and says whether the connection may carry another.
+    handle: Callable[["Connection", RequestHead, RequestBody], Awaitable[bool]]
+    on_refusal: OnRefusal
+    on_lost: Callable[["Connection"], None]
+    # From now on, each response that begins is its connection's last.
+    stopping: bool = False
+    server: Server = field(default_factory=Server)
+    outbox: Outbox = field(default_factory=Outbox)
 
 
-class Sent(web.StreamResponse):
-    """What a handler returns to aiohttp, once it has written the answer itself."""
+class Connection(asyncio.Protocol):
+    def __init__(self, service: Service, peer: str, *, overloaded: bool = False) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.peer = peer
+        self.limits = service.limits
+        self.secure = False
+        self.idle_since = self.loop.time()
+        # Present while the client is not taking our bytes. If it leaves instead, the handler is canceled.
+        self.writable: asyncio.Event | None = None
+        self._service = service
+        self._overloaded = overloaded
+        self._framing = Framing()
+        self._adapter = Adapter(service.server, self._respond)
+        self._wire: asyncio.Transport | None = None
+        self._posted = b""
+        self._written = self._taken = 0
+        # Seconds spent on the present head or on lingering, and since the client last took a byte.
+        self._waited = self._stalled = 0.0
 
-    def __init__(self, keep_alive: bool) -> None:
-        super().__init__()
-        self._keep = keep_alive
+    # The state
 
     @property
-    def keep_alive(self) -> bool:
-        return self._keep
+    def is_open(self) -> bool:
+        return self._wire is not None and not self._wire.is_closing()
 
-    async def prepare(self, request: web.BaseRequest) -> None:
-        return None
+    @property
+    def responding(self) -> bool:
+        return self._framing.state in (BODY, DONE, MUST_CLOSE)
 
-    async def write_eof(self, data: bytes = b"") -> None:
-        return None
+    @property
+    def reusable(self) -> bool:
+        """Whether another request may follow a response that begins now."""
+        return self._framing.state is DONE and self._adapter.body.is_eof() and not self._service.stopping
 
-
-KEEP, CLOSE = Sent(True), Sent(False)
-
-
-class Connection(web.RequestHandler):
-    def __init__(
-        self,
-        server: web.Server,
-        peer: str,
-        limits: Limits,
-        outbox: Outbox,
-        on_refusal: OnRefusal,
-        on_lost: Callable[["Connection"], None],
-    ) -> None:
-        self.loop = asyncio.get_running_loop()
-        super().__init__(
-            server,
-            loop=self.loop,
-            access_log=None,  # type: ignore[arg-type]  # aiohttp documents None
-            auto_decompress=False,
-            keepalive_timeout=KEEP_ALIVE_SECONDS,
-            lingering_time=LINGER_SECONDS,
-            max_line_size=MAX_LINE_BYTES,
-            max_field_size=MAX_LINE_BYTES,
-            max_headers=MAX_HEADER_COUNT,
-            read_bufsize=64 * 1024,
-        )
-        self.peer = peer
-        self.limits = limits
-        self.secure = False
-        self.busy = False
-        self.idle_since = self.loop.time()
-        # Set when the answer under way, or else the next one, is to be the last.
-        self.closing = False
-        self.overloaded = False
-        self._outbox = outbox
-        self._posted = b""
-        self._on_refusal = on_refusal
-        self._on_lost = on_lost
-        self._wire: asyncio.Transport | None = None
-        self._upload: StreamReader | None = None
-        self._head_bytes = 0
-        self._head_due = 0.0
-        self.dismissed = False
-        self._written = self._taken = 0
-        self._taken_at = self.idle_since
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        # aiohttp forgets its transport on closing, while unsent bytes may hold the socket open.
-        self._wire = cast(asyncio.Transport, transport)
-        self.secure = transport.get_extra_info("sslcontext") is not None
-        if self.overloaded:
-            self.dismiss(503, "overloaded", "The edge has no room for another connection; try again.")
-
-    def connection_lost(self, exc: BaseException | None) -> None:
-        super().connection_lost(exc)
-        self._wire = self._upload = None
-        self._on_lost(self)
-
-    def data_received(self, data: bytes) -> None:
-        if self.dismissed:
-            return
-        upload = self._upload
-        if upload is not None and upload.is_eof():
-            upload = None
-        super().data_received(data)
-        if upload is not None:
-            # aiohttp queues a parse error as the next request and leaves the body waiting. No public hook
-            # tells of it; should this name go, a malformed chunk would end in a 408 instead.
-            if not upload.is_eof() and getattr(self, "_messages", None):
-                self.closing = True
-                upload.set_exception(BrokenUpload())
-                # Or aiohttp would try to read the rest, and log the error.
-                upload.feed_eof()
-        elif data:
-            if not self._head_bytes:
-                self._head_due = self.loop.time() + self.limits.head_seconds
-            self._head_bytes += len(data)
-            if self._head_bytes > MAX_HEAD_BYTES:
-                # These bytes may be a small head and its body. If so, the request has begun by then.
-                self.loop.call_soon(self._refuse_endless_head)
-
-    def _refuse_endless_head(self) -> None:
-        if self._head_bytes > MAX_HEAD_BYTES and not self.busy:
-            self.dismiss(*HEAD_TOO_LARGE)
-
-    def begin(self, upload: StreamReader) -> None:
-        self.busy = True
-        self._head_bytes = 0
-        self._upload = None if upload.is_eof() else upload
-
-    def end(self) -> None:
-        self.busy = False
-        self.idle_since = self.loop.time()
-        if self._head_bytes:
-            self._head_due = self.idle_since + self.limits.head_seconds
-
-    def handle_error(
-        self,
-        request: web.BaseRequest,
-        status: int = 500,
-        exc: BaseException | None = None,
-        message: str | None = None,
-    ) -> web.StreamResponse:
-        """aiohttp's own answer and log line would quote the request, credentials included."""
-        if status != 400:
-            self.logger.error("a handler failed", exc_info=exc)
-            self.abort()
-            return CLOSE
-        too_large = isinstance(exc, LineTooLong) or (message or "").startswith("Too many headers")
-        self.dismiss(*(HEAD_TOO_LARGE if too_large else MALFORMED))
-        return KEEP
-
-    def dismiss(self, status: int, code: str, message: str) -> None:
-        """Refuse the connection itself."""
-        if self.dismissed or self._wire is None or self._wire.is_closing():
-            return
-        self.dismissed = True
-        request_id, answer = last_words(status, code, message)
-        self.write(answer)
-        self._on_refusal(request_id, self.peer, status, code)
-        self.busy = False
-        if self._wire.can_write_eof():
-            with suppress(OSError):
-                self._wire.write_eof()
-            self.loop.call_later(LINGER_SECONDS, self.force_close)
-        else:
-            self.force_close()
+    @property
+    def idle(self) -> bool:
+        """Closing it now would cut neither a request nor a response."""
+        return self._framing.state in (IDLE, CLOSED) and not self.unsent
 
     @property
     def unsent(self) -> int:
         return self._wire.get_write_buffer_size() + len(self._posted) if self._wire else 0
 
-    @property
-    def idle(self) -> bool:
-        """Closing it now would cut neither a request nor an answer."""
-        return not (self.busy or self._head_bytes or self.unsent)
+    # Reading
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._wire = cast(asyncio.Transport, transport)
+        self.secure = transport.get_extra_info("sslcontext") is not None
+        self._adapter.connection_made(transport)
+        if self._overloaded:
+            self._refuse(503, "overloaded", "The edge has no room for another connection; try again.")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._wire = None
+        self._framing.close()
+        self._adapter.connection_lost(exc)
+        self._service.on_lost(self)
+
+    def data_received(self, data: bytes) -> None:
+        """Only a body that the handler has yet to read pauses this, so a client that leaves is noticed."""
+        framing, adapter = self._framing, self._adapter
+        framing.receive(data)
+        try:
+            while (part := framing.next_event()) is not None:
+                if isinstance(part, HeadPart):
+                    adapter.feed_head(part.data, part.last)
+                    if part.last:
+                        framing.expect_body(body_length(adapter.head))
+                else:
+                    adapter.feed_body(part.data, part.last)
+        except HeadTooLarge:
+            self._refuse(431, "headers_too_large", _HEAD_TOO_LARGE)
+        except MalformedHead as error:
+            self._refuse(400, "bad_request", str(error) or "The request is not well-formed HTTP/1.1.")
+        except MalformedChunk as error:
+            adapter.abandon_body(error)
+
+    async def _respond(self) -> None:
+        framing = self._framing
+        # aiohttp also calls this for a head that it accepts and we have refused.
+        if framing.state is CLOSED:
+            return
+        keep_alive = await self._service.handle(self, self._adapter.head, self._adapter.body)
+        self.idle_since, self._waited = self.loop.time(), 0.0
+        if not (keep_alive and framing.state is DONE):
+            self._finish()
+        elif framing.next_request():
+            # On the next turn, when aiohttp too is done with this request.
+            self.loop.call_soon(self.data_received, b"")
+
+    # Writing
 
     def write(self, data: bytes, *, soon: bool = False) -> None:
         """`soon` lets it wait for the loop's next turn. It is for a connection that stays open."""
@@ -196,7 +142,7 @@ class Connection(web.RequestHandler):
         self._written += len(data)
         if soon:
             self._posted = data
-            self._outbox.post(self)
+            self._service.outbox.post(self)
         else:
             self._wire.write(data)
 
@@ -205,32 +151,81 @@ class Connection(web.RequestHandler):
         if data and self._wire is not None and not self._wire.is_closing():
             self._wire.write(data)
 
-    def force_close(self) -> None:
+    def pause_writing(self) -> None:
+        self.writable = asyncio.Event()
+
+    def resume_writing(self) -> None:
+        writable, self.writable = self.writable, None
+        if writable is not None:
+            writable.set()
+
+    # Closing
+
+    def _refuse(self, status: int, code: str, message: str) -> None:
+        """For a connection that has no usable request, and so no response under way."""
+        if self.is_open:
+            request_id, response = last_words(status, code, message)
+            self.write(response)
+            self._service.on_refusal(request_id, self.peer, status, code)
+        self._finish()
+
+    def _finish(self) -> None:
+        """Send nothing more, but read on for a while: a reset could destroy the last response.
+
+        RFC 9112, section 9.6. `enforce_limits` closes the socket if the client does not.
+        """
+        self._framing.close()
+        self._adapter.abandon_body(ConnectionResetError("the response has ended"))
+        self._waited = 0.0
+        if self._wire is None or self._wire.is_closing():
+            return
         self.flush()
-        super().force_close()
+        if self._wire.can_write_eof():
+            with suppress(OSError):
+                self._wire.write_eof()
+        # TLS has no half close, and a client may be waiting for the end.
+        elif not self._framing.dropped:
+            self.close()
+
+    def close(self) -> None:
+        """In good order, once what was written has been sent."""
+        self._framing.close()
+        self.flush()
+        if self._wire is not None:
+            self._wire.close()
 
     def abort(self) -> None:
         """Reset the connection, which even an HTTP/1.0 client cannot take for the end of a body."""
+        self._framing.close()
         if self._wire is not None:
             with suppress(OSError, AttributeError):
                 linger = struct.pack("ii", 1, 0)
                 self._wire.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
             self._wire.abort()
 
-    def enforce_limits(self, now: float) -> None:
-        """Called often for every connection, which costs less than timers for every request."""
+    def enforce_limits(self, interval: float) -> None:
+        """Called every `interval` seconds, which costs less than timers for every request.
+
+        It counts calls and reads no clock, so a client is not blamed for a stall of our own.
+        """
         if self._wire is None:
             return
-        if self._head_bytes and not self.busy and now > self._head_due:
-            self.dismiss(
-                408, "request_timeout", f"The request's head took over {self.limits.head_seconds:g} s."
-            )
-        if unsent := self.unsent:
+        state, unsent = self._framing.state, self.unsent
+        if unsent or state is CLOSED:
             unsent += _held_by_kernel(self._wire)
         if not unsent or self._written - unsent != self._taken:
-            self._taken, self._taken_at = self._written - unsent, now
-        elif now - self._taken_at > self.limits.stall_seconds:
+            self._taken, self._stalled = self._written - unsent, 0.0
+        else:
+            self._stalled += interval
+        if self._stalled > self.limits.stall_seconds:
             self.abort()
+        elif state is HEAD and self._waited >= self.limits.head_seconds:
+            message = f"The request's head took over {self.limits.head_seconds:g} s."
+            self._refuse(408, "request_timeout", message)
+        elif state is CLOSED and self._waited >= LINGER_SECONDS:
+            self.close()
+        elif state is HEAD or (state is CLOSED and not unsent):
+            self._waited += interval
 
 
 def _held_by_kernel(wire: asyncio.Transport) -> int:

@@ -1,50 +1,36 @@
 """One request, and the means to answer it."""
 
-import asyncio
-import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from itertools import chain
-
-from aiohttp import HttpVersion10, HttpVersion11, web
 
 from edge.gate.admit import Refused
 from edge.gate.messages import Answer, Request
 from edge.gate.recording import Tap
-from edge.gate.upstream import MAX_HEAD_BYTES, Headers
-from edge.server.carrier.connection import HEAD_TOO_LARGE, MALFORMED, BrokenUpload, Connection
+from edge.gate.upstream import Headers
+from edge.http.chunks import MalformedChunk
+from edge.server.carrier.aiohttp_adapter import RequestBody, RequestHead
+from edge.server.carrier.connection import Connection
+from edge.server.carrier.heads import HTTP_1_1, origin_form
 from edge.server.carrier.limits import MIN_UPLOAD_RATE
 from edge.server.carrier.wire import date_line, head
+from edge.timeouts import peer_timeout
 
-_ABSOLUTE_FORM = re.compile(r"https?://[^/?#]*/?", re.IGNORECASE)
 # A larger answer is written at once, so that the handler sees whether the client keeps up.
 _SMALL_BYTES = 16 * 1024
-
-
-def refusal_of_head(raw: web.BaseRequest) -> tuple[int, str, str] | None:
-    """What is wrong with a head that aiohttp's parser let through."""
-    target, version = raw.raw_path, raw.version
-    if len(target) + len(b"".join(chain.from_iterable(raw.raw_headers))) > MAX_HEAD_BYTES:
-        return HEAD_TOO_LARGE
-    if version not in (HttpVersion11, HttpVersion10):
-        return MALFORMED
-    # RFC 9112, section 6.1. Any other coding would reach the backend unannounced.
-    codings = raw.headers.getall("Transfer-Encoding", None)
-    if codings is not None and (version == HttpVersion10 or ",".join(codings).lower() != "chunked"):
-        return 400, "bad_request", "The only transfer coding that is accepted is chunked, in HTTP/1.1."
-    if not target.startswith("/") and not _ABSOLUTE_FORM.match(target):
-        return 400, "bad_request", "The request's target is not a path."
-    return None
+# A larger body is not joined to its head, which would copy a file of the bundle for each slow client.
+_JOINED_BYTES = 128 * 1024
 
 
 class Exchange:
     __slots__ = (
+        "_body",
         "_chunked",
         "_connection",
-        "_has_body",
-        "_raw",
+        "_modern",
+        "_sends_body",
         "ended",
+        "has_body",
         "id",
         "keep_alive",
         "request",
@@ -54,11 +40,9 @@ class Exchange:
         "tap",
     )
 
-    def __init__(self, raw: web.BaseRequest, connection: Connection) -> None:
-        target = raw.raw_path
-        if target[0] != "/":
-            target = _ABSOLUTE_FORM.sub("/", target, count=1)
-        self.request = Request(raw.method, target, raw.headers, connection.peer, connection.secure)
+    def __init__(self, connection: Connection, head: RequestHead, body: RequestBody) -> None:
+        target = head.path if head.path[0] == "/" else origin_form(head.path)
+        self.request = Request(head.method, target, head.headers, connection.peer, connection.secure)
         self.started = time.perf_counter()
         self.id = ""
         self.tap: Tap | None = None
@@ -66,11 +50,13 @@ class Exchange:
         self.status = 0
         self.sent = 0
         self.ended = False
-        self.keep_alive = raw.keep_alive
-        self._raw = raw
+        self.keep_alive = not head.should_close
+        self.has_body = head.chunked or not body.at_eof()
+        self._body = body
+        self._modern = head.version == HTTP_1_1
         self._connection = connection
         self._chunked = False
-        self._has_body = True
+        self._sends_body = True
 
     # The request's body.
 
@@ -79,24 +65,18 @@ class Exchange:
         length = self.request.headers.get("Content-Length")
         return None if length is None else int(length)
 
-    @property
-    def has_body(self) -> bool:
-        return self._raw.body_exists
-
     async def body(self) -> AsyncIterator[bytes]:
         """Its pieces as they arrive. Raises `Refused` if they are malformed or too slow."""
-        content, loop = self._raw.content, self._connection.loop
-        expects = self.request.headers.get("Expect", "").lower() == "100-continue"
-        if expects and self._raw.version == HttpVersion11:
-            self._connection.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        patience = most = self._connection.limits.stall_seconds
+        content, connection = self._body, self._connection
+        if self._modern and self.request.headers.get("Expect", "").lower() == "100-continue":
+            connection.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        patience = most = connection.limits.stall_seconds
         try:
             while not content.at_eof():
                 if not (piece := content.read_nowait()):
-                    began = loop.time()
-                    async with asyncio.timeout(patience):
+                    async with peer_timeout(patience) as timer:
                         piece = await content.readany()
-                    patience -= loop.time() - began
+                    patience -= timer.elapsed
                 patience = min(most, patience + len(piece) / MIN_UPLOAD_RATE)
                 if piece:
                     if self.tap:
@@ -106,12 +86,12 @@ class Exchange:
                 raise error
         except TimeoutError:
             raise Refused(408, "request_timeout", "The request's body came too slowly.") from None
-        except (BrokenUpload, web.RequestPayloadError):
+        except MalformedChunk:
             raise Refused(400, "bad_request", "The request's chunks are malformed.") from None
 
     @property
     def body_is_read(self) -> bool:
-        return self._raw.content.at_eof()
+        return self._body.at_eof()
 
     # The answer.
 
@@ -137,29 +117,31 @@ class Exchange:
         if "date" not in present:
             own += date_line()
         bodiless = status in (204, 304)
-        self._has_body = not bodiless and self.request.method != "HEAD"
+        self._sends_body = not bodiless and self.request.method != "HEAD"
         if length is None:
-            if self._has_body:
-                self._chunked = self._raw.version == HttpVersion11
+            if self._sends_body:
+                self._chunked = self._modern
                 own += "Transfer-Encoding: chunked\r\n" if self._chunked else ""
                 self.keep_alive &= self._chunked
         elif not bodiless and "content-length" not in present:
             own += f"Content-Length: {length}\r\n"
-        # After an upload that we did not finish, nobody can tell where the next request starts.
-        if self._connection.closing or not self._raw.content.is_eof():
+        if not self._connection.reusable:
             self.keep_alive = False
         if not self.keep_alive:
             own += "Connection: close\r\n"
-        elif self._raw.version == HttpVersion10:
+        elif not self._modern:
             own += "Connection: keep-alive\r\n"
         data = head(status, reason, headers, own)
-        if body and self._has_body:
+        if body and self._sends_body:
             self.sent = len(body)
+            if self.sent > _JOINED_BYTES:
+                self._connection.write(data)
+                data = b""
             data += body
         soon = body is not None and self.keep_alive and len(data) <= _SMALL_BYTES
         self._connection.write(data, soon=soon)
         self.status = status
-        self.ended = body is not None or not self._has_body
+        self.ended = body is not None or not self._sends_body
         if self.tap:
             self.tap.answer_head(status, reason, headers)
             if self.sent and body:
@@ -172,7 +154,8 @@ class Exchange:
             self._connection.write(b"%x\r\n%b\r\n" % (len(piece), piece) if self._chunked else piece)
             if self.tap:
                 self.tap.answer_body(piece)
-            await self._raw.writer.drain()
+            if writable := self._connection.writable:
+                await writable.wait()
 
     def end(self) -> None:
         if self._chunked and not self.ended:
@@ -181,10 +164,9 @@ class Exchange:
 
     def hang_up(self) -> None:
         """End an endless answer in good order, from outside its handler."""
-        if self._connection.connected:
-            with suppress(ConnectionError):
-                self.end()
-            self._connection.force_close()
+        with suppress(ConnectionError):
+            self.end()
+        self._connection.close()
 
     def abort(self) -> None:
         self._connection.abort()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 KEEP_ALIVE_SECONDS = 90
 # An upload earns one more second of patience with this many bytes.
 MIN_UPLOAD_RATE = 256
-# After refusing, how long we go on reading, so that a reset does not destroy the answer.
+# After the last response has been sent, how long we go on reading, so that a reset does not destroy it.
 LINGER_SECONDS = 2
 
 

@@ -8,18 +8,14 @@ import ssl
 from collections.abc import Awaitable, Callable
 from typing import cast
 
-from aiohttp import StreamReader, web
-from aiohttp.abc import AbstractStreamWriter
-from aiohttp.http import RawRequestMessage
-from yarl import URL
-
 from edge.gate.settings import StartError
 from edge.server.carrier import proxy_header
-from edge.server.carrier.connection import CLOSE, KEEP, Connection, OnRefusal
-from edge.server.carrier.exchange import Exchange, refusal_of_head
+from edge.server.carrier.aiohttp_adapter import RequestBody, RequestHead
+from edge.server.carrier.connection import Connection, OnRefusal, Service
+from edge.server.carrier.exchange import Exchange
 from edge.server.carrier.limits import Limits
 from edge.server.carrier.proxy_header import BadProxyHeader, read_proxy_header
-from edge.server.outbox import Outbox
+from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +24,6 @@ Handler = Callable[[Exchange], Awaitable[None]]
 _SWEEP_SECONDS = 0.5
 # While stopping, a connection used this recently may have its next request on the way.
 _QUIET_SECONDS = 0.3
-_ROOT = URL("/")
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -58,18 +53,18 @@ class Listener:
         on_refusal: OnRefusal = lambda *_: None,
     ) -> None:
         self.port: int = listening.getsockname()[1]
+        # Those that count against the limit, oldest first.
         self.connections: dict[Connection, None] = {}
+        # Also those that were turned away, or closed to make room.
+        self._open: set[Connection] = set()
         self._loop = asyncio.get_running_loop()
         self._listening = listening
         self._handler = handler
         self._limits = limits
         self._tls = tls
         self._sends_proxy_header = sends_proxy_header
-        self._on_refusal = on_refusal
-        self._server = web.Server(self._handle, request_factory=self._begin, handler_cancellation=True)
+        self._service = Service(limits, self._handle, on_refusal, self._forget)
         self._arriving: set[asyncio.Task[None]] = set()
-        self._outbox = Outbox()
-        self._stopping = False
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
         self._loop.add_reader(listening, self._accept)
 
@@ -92,16 +87,15 @@ class Listener:
             self._arriving.add(task)
 
     def _accept_again(self) -> None:
-        if not self._stopping:
+        if not self._service.stopping:
             self._loop.add_reader(self._listening, self._accept)
 
     def _make_room(self) -> bool:
         """Close the oldest connection that has no request under way, so that idlers lock nobody out."""
         settled = self._loop.time() - _QUIET_SECONDS
         for connection in self.connections:
-            if not connection.busy and connection.idle_since < settled and not connection.unsent:
-                self._forget(connection)
-                connection.force_close()
+            if not connection.responding and connection.idle_since < settled and not connection.unsent:
+                self._close_idle(connection)
                 return True
         return False
 
@@ -109,19 +103,17 @@ class Listener:
         connection = None
         try:
             if not overloaded and self._sends_proxy_header(peer):
-                async with asyncio.timeout(self._limits.head_seconds):
+                async with peer_timeout(self._limits.head_seconds):
                     peer = await self._take_proxy_header(client) or peer
-            connection = Connection(
-                self._server, peer, self._limits, self._outbox, self._on_refusal, self._forget
-            )
-            connection.closing, connection.overloaded = self._stopping, overloaded
+            connection = Connection(self._service, peer, overloaded=overloaded)
             handshake = (1 if overloaded else self._limits.head_seconds) if self._tls else None
             await self._loop.connect_accepted_socket(
                 lambda: connection, client, ssl=self._tls, ssl_handshake_timeout=handshake
             )
-            if connection.connected and not overloaded:
-                self.connections[connection] = None
-                connection.closing = self._stopping
+            if connection.is_open:
+                self._open.add(connection)
+                if not overloaded:
+                    self.connections[connection] = None
         except BadProxyHeader as error:
             log.warning("dropped a connection from %s with a bad PROXY header: %s", peer, error)
         except OSError:
@@ -149,65 +141,45 @@ class Listener:
 
     def _forget(self, connection: Connection) -> None:
         self.connections.pop(connection, None)
+        self._open.discard(connection)
 
-    def _begin(
-        self,
-        message: RawRequestMessage,
-        payload: StreamReader,
-        protocol: web.RequestHandler,
-        writer: AbstractStreamWriter,
-        task: "asyncio.Task[None]",
-    ) -> web.BaseRequest:
-        cast(Connection, protocol).begin(payload)
-        # We read the raw target alone, and aiohttp raises on some absolute ones.
-        if not message.path.startswith("/"):
-            message = message._replace(url=_ROOT)
-        return web.BaseRequest(message, payload, protocol, writer, task, self._loop)
+    def _close_idle(self, connection: Connection) -> None:
+        del self.connections[connection]
+        connection.close()
 
-    async def _handle(self, raw: web.BaseRequest) -> web.StreamResponse:
-        connection = cast(Connection, raw.protocol)
-        if refusal := refusal_of_head(raw):
-            connection.dismiss(*refusal)
-        if connection.dismissed:
-            return KEEP
-        exchange = Exchange(raw, connection)
+    async def _handle(self, connection: Connection, head: RequestHead, body: RequestBody) -> bool:
+        exchange = Exchange(connection, head, body)
         try:
             await self._handler(exchange)
-            if not exchange.ended:
-                connection.abort()
-            elif connection.writing_paused:
-                await raw.writer.drain()
         except ConnectionError:
-            return CLOSE
-        finally:
-            connection.end()
-        return KEEP if exchange.keep_alive and exchange.ended else CLOSE
+            return False
+        if not exchange.ended:
+            connection.abort()
+        elif connection.writable:
+            await connection.writable.wait()
+        return exchange.keep_alive
 
     def _sweep(self) -> None:
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
-        now = self._loop.time()
-        for connection in list(self.connections):
-            connection.enforce_limits(now)
+        for connection in list(self._open):
+            connection.enforce_limits(_SWEEP_SECONDS)
 
     def _stop_accepting(self) -> None:
-        if not self._stopping:
+        if not self._service.stopping:
             # The kernel would reset the connections that it has already let in.
             self._accept()
-            self._stopping = True
+            self._service.stopping = True
             self._loop.remove_reader(self._listening)
             self._listening.close()
 
     async def drain(self, grace: float) -> None:
         """Accept no more, and wait up to `grace` seconds for the requests under way."""
         self._stop_accepting()
-        for connection in self.connections:
-            connection.closing = True
         began = self._loop.time()
         while (now := self._loop.time()) < began + grace:
             for connection in list(self.connections):
                 if connection.idle and now - connection.idle_since > _QUIET_SECONDS:
-                    self._forget(connection)
-                    connection.force_close()
+                    self._close_idle(connection)
             if not self.connections and not (self._arriving and now - began < _QUIET_SECONDS):
                 return
             await asyncio.sleep(0.02)
@@ -221,10 +193,10 @@ class Listener:
         for task in self._arriving:
             task.cancel()
         await asyncio.gather(*self._arriving, return_exceptions=True)
-        for connection in cast(list[Connection], self._server.connections):
-            if connection.idle or connection.dismissed:
-                connection.force_close()
+        for connection in list(self._open):
+            if connection.idle:
+                connection.close()
             else:
                 connection.abort()
         await asyncio.sleep(0)
-        await self._server.shutdown(1)
+        await self._service.server.shutdown(1)

@@ -5,7 +5,9 @@ import re
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from edge.gate.headers import read_length
-from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES, Outgoing, UpstreamError
+from edge.gate.upstream import Outgoing, UpstreamError
+from edge.http.chunks import ChunkDecoder, MalformedChunk
+from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 
 MAX_INTERIM_ANSWERS = 100
 
@@ -34,40 +36,6 @@ def request_head(request: Outgoing, host: str) -> bytes:
         raise ValueError("a request holds a line break, a NUL, or a space in its method or target")
     lines.append("\r\n")
     return "\r\n".join(lines).encode("utf-8", "surrogateescape")
-
-
-class _Chunks:
-    """Undoes the chunked coding. Extensions and trailers are checked and dropped, never held."""
-
-    __slots__ = ("_parser", "ended", "on_body")
-
-    def __init__(self, pieces: list[bytes]) -> None:
-        self.on_body = pieces.append
-        self.ended = False
-        self._parser = HttpResponseParser(self)
-        # With `close`, llhttp refuses to read what follows the body as a second answer.
-        self._parser.feed_data(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
-
-    def on_message_complete(self) -> None:
-        self.ended = True
-
-    def feed(self, data: bytes) -> bool:
-        """Whether bytes were left over after the end."""
-        # llhttp skips blank lines after a message in silence, so the last byte is fed apart.
-        try:
-            self._parser.feed_data(memoryview(data)[:-1])
-            if self.ended:
-                return True
-            self._parser.feed_data(data[-1:])
-        except HttpParserError:
-            if not self.ended:
-                raise UpstreamError("the backend's answer has a malformed chunk") from None
-            return True
-        return False
-
-    def discard(self) -> None:
-        """Break the cycle with the parser, so that no garbage collection is needed."""
-        del self._parser
 
 
 class AnswerParser:
@@ -99,7 +67,7 @@ class AnswerParser:
         self._interim = 0
         self._partial: bytearray | None = None
         self._syntax: HttpResponseParser | None = None
-        self._chunks: _Chunks | None = None
+        self._chunks: ChunkDecoder | None = None
         self._remaining = 0
 
     def feed(self, data: bytes) -> None:
@@ -109,8 +77,11 @@ class AnswerParser:
                 return
             data = self._feed_head(data)
         if self._chunks is not None:
-            if data and self._chunks.feed(data):
-                self.reusable = False
+            try:
+                if data and self._chunks.feed(data):
+                    self.reusable = False
+            except MalformedChunk:
+                raise UpstreamError("the backend's answer has a malformed chunk") from None
             if self._chunks.ended:
                 self._chunks.discard()
                 self.complete = True
@@ -202,7 +173,7 @@ class AnswerParser:
         elif self._head_only or status == 304:
             pass
         elif coding is not None:
-            self._chunks = _Chunks(self.pieces)
+            self._chunks = ChunkDecoder(self.pieces)
         else:
             self._remaining = size
             if size == _UNTIL_CLOSE:

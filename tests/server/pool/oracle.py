@@ -3,7 +3,8 @@
 import aiohttp
 from yarl import URL
 
-from edge.gate.upstream import MAX_HEADER_COUNT, MAX_LINE_BYTES, UpstreamError, UpstreamTimeout
+from edge.gate.upstream import UpstreamError, UpstreamTimeout
+from edge.http.limits import MAX_HEADER_COUNT, MAX_LINE_BYTES
 
 
 def text(raw):

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.gate.upstream import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES, Outgoing, UpstreamError
+from edge.gate.upstream import Outgoing, UpstreamError
+from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.server.pool.wire import MAX_INTERIM_ANSWERS, AnswerParser, request_head
 from tests.server.pool import answers
 from tests.server.pool.backend import CHUNKED, ok

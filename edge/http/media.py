@@ -1,0 +1,16 @@
+"""Media types."""
+
+import re
+
+_STREAM = re.compile(
+    r"\s*(text/event-stream|multipart/x-mixed-replace|[^;]*(ndjson|jsonl|json-seq|stream\+json))",
+    re.IGNORECASE,
+)
+
+
+def is_stream(content_type: str) -> bool:
+    """Whether such a body is a series of records, each sent as it happens, with no end of its own.
+
+    A stream is never compressed or buffered, and a drain does not wait for it.
+    """
+    return _STREAM.match(content_type) is not None

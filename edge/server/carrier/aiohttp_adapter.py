@@ -1,0 +1,146 @@
+"""aiohttp's server, fed one request at a time. No other file knows its internals.
+
+Left to itself, aiohttp parses all that arrives and queues it, with no limit on a head's total size, and its C
+parser adds one request's last trailer to the headers of the next. So it does not own the socket here: a
+`Connection` does, and calls an `Adapter` as a transport would. `tests/server/test_aiohttp_adapter.py` checks
+each thing that this file relies on.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import cast
+
+from aiohttp import StreamReader, web
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.http import RawRequestMessage
+from aiohttp.http_exceptions import LineTooLong
+from yarl import URL
+
+from edge.http.framing import HeadTooLarge
+from edge.http.limits import MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.server.carrier.limits import KEEP_ALIVE_SECONDS
+
+RequestHead = RawRequestMessage
+RequestBody = StreamReader
+
+# aiohttp stops reading the socket while twice this much of a body waits for the handler.
+_BODY_BUFFER_BYTES = 64 * 1024
+_ROOT = URL("/")
+
+
+class MalformedHead(Exception):
+    pass
+
+
+class _Sent(web.StreamResponse):
+    """Tells aiohttp to write nothing and to close nothing, since the connection does both."""
+
+    @property
+    def keep_alive(self) -> bool:
+        return True
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        return None
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        return None
+
+
+_SENT = _Sent()
+
+
+class Server(web.Server):
+    """What the adapters of one listener share."""
+
+    def __init__(self) -> None:
+        super().__init__(self._handle, request_factory=self._request, handler_cancellation=True)
+
+    def _request(
+        self,
+        message: RawRequestMessage,
+        payload: StreamReader,
+        protocol: web.RequestHandler,
+        writer: AbstractStreamWriter,
+        task: "asyncio.Task[None]",
+    ) -> web.BaseRequest:
+        # We read the raw target alone, and aiohttp raises on some absolute ones.
+        if not message.path.startswith("/"):
+            message = message._replace(url=_ROOT)
+        return web.BaseRequest(message, payload, protocol, writer, task, self._loop)
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        await cast(Adapter, request.protocol).respond()
+        return _SENT
+
+
+class Adapter(web.RequestHandler):
+    """Runs `respond` in a task after each whole head, and cancels it if the connection is lost."""
+
+    head: RequestHead
+    body: RequestBody
+
+    def __init__(self, server: Server, respond: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(
+            server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]  # aiohttp documents None
+            auto_decompress=False,
+            keepalive_timeout=KEEP_ALIVE_SECONDS,
+            max_line_size=MAX_LINE_BYTES,
+            max_field_size=MAX_LINE_BYTES,
+            max_headers=MAX_HEADER_COUNT,
+            read_bufsize=_BODY_BUFFER_BYTES,
+        )
+        self.respond = respond
+
+    def feed_head(self, data: bytes, last: bool) -> None:
+        """The last part sets `head` and `body`. Raises `MalformedHead` or `HeadTooLarge`."""
+        self.data_received(data)
+        if not self._messages:
+            if last:
+                raise MalformedHead
+            return
+        message, self.body = self._messages[0]
+        if not isinstance(message, RawRequestMessage):
+            too_large = isinstance(message.exc, LineTooLong) or message.message.startswith("Too many headers")
+            raise HeadTooLarge if too_large else MalformedHead
+        # The parser saw the head end somewhere else than the framing did.
+        if not last or len(self._messages) > 1:
+            raise MalformedHead
+        self.head = message
+
+    def feed_body(self, data: bytes, last: bool) -> None:
+        """`data` is unchunked. aiohttp sees only chunks that are made here, and so never a trailer."""
+        if self.head.chunked:
+            data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
+        self.data_received(data)
+
+    def abandon_body(self, error: Exception) -> None:
+        """Reading the rest of the body raises `error`, and the socket is read again if it was paused."""
+        if hasattr(self, "body") and not self.body.is_eof():
+            self.body.set_exception(error)
+            # Or aiohttp would wait for the rest, and then close the connection itself.
+            self.body.feed_eof()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        super().connection_lost(exc)
+        # Breaks the cycle with the connection, so that its buffers go without a garbage collection.
+        self.respond = _nothing
+
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        """aiohttp's own response and log line would quote the request, credentials included."""
+        # A 400 has been raised by `feed_head`, and dealt with.
+        if status != 400:
+            self.logger.error("a handler failed with %s", type(exc).__name__)
+            self.force_close()
+        return _SENT
+
+
+async def _nothing() -> None:
+    return None
