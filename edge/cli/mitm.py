@@ -15,7 +15,7 @@ from pydantic import Field
 
 from edge.cli.captures import open_recorder, record_flag
 from edge.cli.flags import make_settings, settings_flags
-from edge.cli.process import log_to_stderr
+from edge.cli.output import logging_to_stderr
 from edge.gate.recording import Recorder
 from edge.gate.settings import StartError
 from edge.mitm import SCRIPT
@@ -46,10 +46,9 @@ def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any
         click.echo(SCRIPT)
         return
     settings = make_settings(_Settings, values)
-    log_to_stderr()
     # Stop on SIGINT, as `serve` does, even if a script's `&` has left it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with ExitStack() as stack:
+    with logging_to_stderr(), ExitStack() as stack:
         # mitmproxy makes a certificate authority on start. Nobody is asked to trust it, so it is not kept.
         folder = stack.enter_context(TemporaryDirectory())
         try:

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from edge.cli.output import logging_to_stderr
 from edge.server import Edge, Settings, StartError
 
 log = logging.getLogger("edge.process")
@@ -19,15 +20,9 @@ _FILES_PER_CONNECTION = 2
 _SPARE_FILES = 200
 
 
-def log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
-    logging.getLogger("edge").setLevel(logging.INFO)
-
-
 def run(main: Callable[[], Coroutine[None, None, int]]) -> NoReturn:
-    log_to_stderr()
     try:
-        with asyncio.Runner(loop_factory=_new_loop) as runner:
+        with logging_to_stderr(), asyncio.Runner(loop_factory=_new_loop) as runner:
             sys.exit(runner.run(main()))
     except StartError as error:
         raise click.ClickException(str(error)) from None

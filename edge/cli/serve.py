@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from edge.cli.access_log import AccessLog
 from edge.cli.captures import (
     NO_UPSTREAM,
     open_recorded_backend,
@@ -16,6 +15,7 @@ from edge.cli.captures import (
     upstream_capture_flag,
 )
 from edge.cli.flags import FLAGS, flag, make_settings, settings_flags
+from edge.cli.output import AccessLog
 from edge.cli.process import fit_to_file_limit, run, until_stopped
 from edge.server import Edge, Settings, start
 
@@ -51,7 +51,7 @@ async def start_edge(
 ) -> Edge:
     on_access = None
     if access_log:
-        on_access = AccessLog(sys.stdout.fileno())
+        on_access = AccessLog()
         stack.callback(on_access.close)
     backend = open_recorded_backend(capture)
     return await start(

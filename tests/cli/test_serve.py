@@ -7,10 +7,12 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 from edge.cli.flags import FLAGS
+from edge.cli.output import BackgroundWriter
 from edge.server import Settings
 from tests.edges import POLICY
 from tests.rig import EDGE, Process, Serve, wait_for
@@ -144,6 +146,45 @@ async def test_a_log_that_nobody_reads_holds_no_request_up(bundle):
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("read_again", [False, True], ids=["for good", "for a while"])
+async def test_standard_error_on_a_full_pipe_holds_up_no_request_and_no_stop(bundle, policy_file, read_again):
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writer, b"\n" * 4096)
+    os.set_blocking(writer, True)
+    flags = ["--upstream", NOWHERE, "--port", "0", "--static", bundle, "--policy", policy_file]
+    with (
+        os.fdopen(reader, "rb") as log,
+        subprocess.Popen([EDGE, "serve", *flags], stdout=subprocess.PIPE, stderr=writer) as process,
+    ):
+        os.close(writer)
+        try:
+            port = int(json.loads(process.stdout.readline())["url"].rpartition(":")[2])
+            async with Client(port) as client:
+                assert [(await client.ask("GET", path)).status for path in ("/open", "/health")] == [502, 200]
+            if read_again:
+                assert any(b"upstream_unavailable" in line for line in log)
+            process.terminate()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+
+
+def test_a_reader_that_comes_back_is_told_how_much_was_dropped(caplog):
+    reader, writer = os.pipe()
+    with BackgroundWriter(writer, 3, "dropped %d") as output, os.fdopen(reader, "rb") as lines:
+        output.write(b"x" * 1_000_000 + b"\n")
+        lines.read(1)
+        for number in range(10):
+            output.write(b"%d\n" % number)
+        assert [lines.readline() for _ in range(4)][1:] == [b"0\n", b"1\n", b"2\n"]
+        wait_for(lambda: caplog.messages)
+    os.close(writer)
+    assert caplog.messages == ["dropped 7"]
 
 
 def test_serve_never_loads_the_built_in_backend():
