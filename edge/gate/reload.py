@@ -3,18 +3,20 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 
 from edge.gate.admit import Gate
 from edge.gate.settings import GateSettings
+from edge.gate.summary import Summaries
 from edge.policies import Policy, PolicyError, load_policy
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.3
-MAX_LOGGED_CHANGES = 50
+POLL_SECONDS = 0.2
+# Half a file can be a valid policy that lacks its last `deny`, so a file must stay unchanged for this long.
+REST_SECONDS = 1.5
 
 _Stamp = tuple[int, int, int, int] | None
 
@@ -32,9 +34,9 @@ class PolicyFile:
         self.reloads = self.failures = 0
         self._path = path
         self._apply = apply
-        self._asked = asyncio.Event()
-        # A long comparison delays no later reload, and the reports keep their order.
-        self._reporter = ThreadPoolExecutor(1, "policy-changes")
+        self._asked = False
+        self._woken = asyncio.Event()
+        self._summaries = Summaries()
         self._task = asyncio.create_task(self._follow())
 
     def _stamp(self) -> _Stamp:
@@ -45,48 +47,57 @@ class PolicyFile:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def reload_soon(self) -> None:
-        self._asked.set()
+        """Read the file even if it looks unchanged. One that has just changed still has to rest."""
+        self._asked = True
+        self._woken.set()
 
     async def _follow(self) -> None:
         # The file may have changed since it was first read, so no stamp counts as loaded yet.
         loaded: _Stamp | bool = False
-        previous = self._stamp()
+        stamp, rested_at = self._stamp(), monotonic() + REST_SECONDS
         while True:
+            rest = rested_at - monotonic()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._asked.wait(), POLL_SECONDS)
-            stamp = self._stamp()
-            # Half a file can be a valid policy that lacks its last `deny`, so wait until it rests.
-            if self._asked.is_set() or (stamp == previous and stamp != loaded):
-                self._asked.clear()
+                await asyncio.wait_for(
+                    self._woken.wait(), min(rest, POLL_SECONDS) if rest > 0 else POLL_SECONDS
+                )
+            self._woken.clear()
+            previous, stamp = stamp, self._stamp()
+            if stamp != previous:
+                rested_at = monotonic() + REST_SECONDS
+            elif monotonic() >= rested_at and (self._asked or stamp != loaded):
+                self._asked = False
                 await self._reload(stamp)
                 loaded = stamp
-            previous = stamp
 
     async def _reload(self, stamp: _Stamp) -> None:
-        try:
-            candidate = await asyncio.to_thread(load_policy, self._path)
-        except PolicyError as error:
-            self.failures += 1
-            self.error = (
-                f"the file does not load, so {self.policy.digest} stays in force; the log has the cause"
-            )
-            log.error("keeping the last good %s %s:\n%s", self.name, self.policy.digest, error)
-            await self._apply(self)
-            return
+        candidate = await asyncio.to_thread(_load, self._path)
+        # It was written to while we read it.
         if self._stamp() != stamp:
             return
         old, self.error = self.policy, None
-        if candidate.digest != old.digest:
+        if isinstance(candidate, PolicyError):
+            self.failures += 1
+            self.error = f"the file does not load, so {old.digest} stays in force; the log has the cause"
+            log.error("keeping the last good %s %s:\n%s", self.name, old.digest, candidate)
+        elif candidate.digest != old.digest:
             self.policy = candidate
             self.reloads += 1
+            log.info("reloaded the %s, from %s to %s", self.name, old.digest, candidate.digest)
+            self._summaries.start(self.name, old, candidate)
         await self._apply(self)
-        if self.policy is not old:
-            self._reporter.submit(_log_changes, self.name, old, candidate)
 
     async def close(self) -> None:
-        self._reporter.shutdown(wait=False, cancel_futures=True)
+        self._summaries.stop()
         self._task.cancel()
         await asyncio.wait([self._task])
+
+
+def _load(path: Path) -> Policy | PolicyError:
+    try:
+        return load_policy(path)
+    except PolicyError as error:
+        return error
 
 
 def follow_policies(
@@ -101,16 +112,3 @@ def follow_policies(
 
         files.append(PolicyFile("shadow policy", settings.shadow_policy, shadow.policy, apply))
     return files
-
-
-def _log_changes(name: str, old: Policy, new: Policy) -> None:
-    from edge.policies.diff import TooComplex, diff_policies
-
-    try:
-        lines = [f"{change.kind}: {change.summary}" for change in diff_policies(old, new)]
-    except TooComplex:
-        lines = ["too many differences to list"]
-    if len(lines) > MAX_LOGGED_CHANGES:
-        lines[MAX_LOGGED_CHANGES:] = [f"and {len(lines) - MAX_LOGGED_CHANGES} more"]
-    changes = "\n  ".join(lines or ["no change in behaviour"])
-    log.info("reloaded the %s, from %s to %s:\n  %s", name, old.digest, new.digest, changes)

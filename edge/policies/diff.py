@@ -76,9 +76,9 @@ class Diff:
     Raises TooComplex past the budget.
     """
 
-    def __init__(self, old: Policy, new: Policy) -> None:
+    def __init__(self, old: Policy, new: Policy, *, budget: Budget | None = None) -> None:
         self.old, self.new = old, new
-        self._budget = Budget(MAX_STEPS, "comparing these policies")
+        self._budget = budget or Budget(MAX_STEPS, "comparing these policies")
         self._effects: dict[Hashable, dict[str | None, Effect]] = {}
         self._handovers: set[tuple[Route, Route]] = set()  # rate-limited on both sides
         self._change_of: dict[_Group, Change] = {}
@@ -182,9 +182,9 @@ class Diff:
                     yield Cause(side, None, tuple(sorted(lines)))
 
 
-def diff_policies(old: Policy, new: Policy) -> list[Change]:
+def diff_policies(old: Policy, new: Policy, budget: Budget | None = None) -> list[Change]:
     """The changes alone, widenings first. Raises TooComplex past the budget."""
-    return Diff(old, new).changes
+    return Diff(old, new, budget=budget).changes
 
 
 def _recounts(handovers: Iterable[tuple[Route, Route]]) -> list[Recount]:

@@ -87,7 +87,7 @@ class Edge:
             self.admin_port = admin.port
 
     def reload(self) -> None:
-        """Read the policy files now, instead of within a second."""
+        """Read the policy files again, changed or not. One that has just been written must rest first."""
         for file in self._files:
             file.reload_soon()
 

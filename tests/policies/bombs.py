@@ -19,3 +19,12 @@ BOMBS = {
     ),
     "size": ("#" * 30_000_000, "limit of 1 MiB"),
 }
+
+
+def overlapping_denies(literal):
+    """Nine routes that load at once. Two such policies with different literals take seconds to compare."""
+    routes = ['{id: all, methods: GET, path: "/v1/{rest...}", access: public}']
+    for at in range(8):
+        path = "/".join(literal if n == at else f"{{p{n}}}" for n in range(8))
+        routes.append(f'{{id: deny-{at}, path: "/v1/{path}", access: deny}}')
+    return "version: 1\nroutes:\n" + "".join(f"  - {route}\n" for route in routes)

@@ -1,10 +1,12 @@
 import asyncio
-from contextlib import AsyncExitStack
+import threading
+from contextlib import AsyncExitStack, suppress
 
 import pytest
 
-from edge.gate import reload
+from edge.gate import reload, summary
 from tests.edges import POLICY
+from tests.policies.bombs import overlapping_denies
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
 
 CLOSED = POLICY + '  - {id: closed, path: "/open/closed/{rest...}", access: deny}\n'
@@ -73,6 +75,44 @@ async def test_a_file_still_being_written_is_not_enforced(start_edge, policy_fil
             assert (await ask(edge, "GET", "/open/closed")).status == 403
 
 
+@pytest.mark.parametrize("asked", [False, True], ids=["unasked", "asked"])
+async def test_a_writer_that_pauses_before_its_last_deny_opens_nothing(start_edge, policy_file, asked):
+    policy_file.write_text(CLOSED)
+    edge = await start_edge()
+    before = await policy_of(edge)
+    with policy_file.open("w") as file:
+        print(POLICY, file=file, flush=True)
+        if asked:
+            edge.reload()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0.9):
+                while True:
+                    assert (await ask(edge, "GET", "/open/closed")).status == 403
+                    await asyncio.sleep(0.02)
+        file.write(CLOSED.removeprefix(POLICY))
+    assert (await until_policy(edge, lambda now: now != before))["routes"] == before["routes"]
+
+
+async def test_a_costly_summary_is_cut_short(start_edge, policy_file, caplog):
+    policy_file.write_text(overlapping_denies("a"))
+    edge = await start_edge()
+    policy_file.write_text(overlapping_denies("b"))
+    await until(lambda: "the comparison was cut short" in caplog.text)
+    assert (await ask(edge, "GET", "/v1/b/x/x/x/x/x/x/x")).error == (403, "route_denied")
+
+
+async def test_a_stop_ends_the_summary(start_edge, policy_file, caplog, monkeypatch):
+    monkeypatch.setattr(summary, "MAX_STEPS", 10**9)
+    policy_file.write_text(overlapping_denies("a"))
+    edge = await start_edge()
+    policy_file.write_text(overlapping_denies("b"))
+    await until(lambda: "reloaded the policy" in caplog.text)
+    (thread,) = [each for each in threading.enumerate() if each.name == "policy-summary"]
+    await edge.close()
+    await until(lambda: not thread.is_alive())
+    assert "the comparison was cut short" in caplog.text
+
+
 async def test_open_streams_survive_unless_the_new_policy_refuses_them(edge, backend, policy_file):
     writers = {}
 
@@ -136,7 +176,7 @@ async def test_a_stream_whose_login_cannot_be_checked_does_not_outlive_a_new_log
         assert await client.closed() == b""
 
 
-async def test_asking_for_a_reload_reads_the_file_once_and_at_once(
+async def test_asking_for_a_reload_reads_the_file_once_without_waiting_for_a_poll(
     start_edge, policy_file, monkeypatch, caplog
 ):
     monkeypatch.setattr(reload, "POLL_SECONDS", 600)

@@ -1,0 +1,62 @@
+"""The log's summary of what a reload changed. It is a courtesy, so it gives way to requests and to a stop."""
+
+import logging
+import threading
+import time
+
+from edge.policies import Policy
+from edge.policies.diff import diff_policies
+from edge.policies.problems import Budget, TooComplex
+
+log = logging.getLogger(__name__)
+
+MAX_LOGGED_CHANGES = 50
+# About a quarter of a CPU-second. `policy diff` allows fifty times as many.
+MAX_STEPS = 100_000
+# A thread that computes without a pause makes the event loop wait 5 ms after each of its system calls.
+_STEPS_BETWEEN_PAUSES = 100
+_PAUSE_SECONDS = 0.002
+
+
+class _PacedBudget(Budget):
+    def __init__(self) -> None:
+        super().__init__(MAX_STEPS, "the summary")
+        self.withdrawn = False
+        self._until_pause = _STEPS_BETWEEN_PAUSES
+
+    def spend(self, steps: int) -> None:
+        if self.withdrawn:
+            raise TooComplex
+        super().spend(steps)
+        self._until_pause -= steps
+        if self._until_pause <= 0:
+            self._until_pause = _STEPS_BETWEEN_PAUSES
+            time.sleep(_PAUSE_SECONDS)
+
+
+class Summaries:
+    """One at a time: the next reload cuts a summary short."""
+
+    def __init__(self) -> None:
+        self._budget = _PacedBudget()
+
+    def start(self, name: str, old: Policy, new: Policy) -> None:
+        self.stop()
+        self._budget = _PacedBudget()
+        arguments = name, old, new, self._budget
+        threading.Thread(target=_log_changes, args=arguments, name="policy-summary", daemon=True).start()
+
+    def stop(self) -> None:
+        self._budget.withdrawn = True
+
+
+def _log_changes(name: str, old: Policy, new: Policy, budget: Budget) -> None:
+    try:
+        changes = diff_policies(old, new, budget)
+        lines = [f"{change.kind}: {change.summary}" for change in changes[:MAX_LOGGED_CHANGES]]
+        if len(changes) > len(lines):
+            lines.append(f"and {len(changes) - len(lines)} more")
+    except TooComplex:
+        lines = ["the comparison was cut short; `hwlab-edge policy diff` lists the changes"]
+    text = "\n  ".join(lines or ["no change in behaviour"])
+    log.info("changes in the %s, from %s to %s:\n  %s", name, old.digest, new.digest, text)
