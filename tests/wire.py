@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from contextlib import suppress
+import time
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 LOGINS = {
@@ -95,6 +96,15 @@ def chunk(data):
 
 
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+STREAM_TYPES = [
+    "text/event-stream",
+    "Text/Event-Stream; charset=utf-8",
+    "application/x-ndjson",
+    "application/jsonl",
+    "application/json-seq",
+    "application/stream+json",
+    "multipart/x-mixed-replace; boundary=frame",
+]
 
 
 class Backend:
@@ -207,3 +217,19 @@ async def until(condition):
         while not (value := condition()):
             await asyncio.sleep(0.01)
     return value
+
+
+@asynccontextmanager
+async def busy_loop(seconds):
+    """Each turn of the event loop takes this long, as when the process is short of CPU."""
+
+    async def block():
+        while True:
+            time.sleep(seconds)
+            await asyncio.sleep(0)
+
+    task = asyncio.create_task(block())
+    try:
+        yield
+    finally:
+        task.cancel()

@@ -69,8 +69,16 @@ async def _carry(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse:
     except (web.RequestPayloadError, ConnectionError):
         answer = Refusal(400, "invalid_request", "The body did not arrive whole.").answer(request.method)
     if answer.stream is None:
-        return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
-    response = web.StreamResponse(status=answer.status, headers=answer.headers)
+        response: web.StreamResponse = web.Response(
+            status=answer.status, headers=answer.headers, body=answer.body
+        )
+    else:
+        response = web.StreamResponse(status=answer.status, headers=answer.headers)
+    # aiohttp's parser would add a chunked request's last trailer to the next request's headers.
+    if "Transfer-Encoding" in request.headers:
+        response.force_close()
+    if answer.stream is None:
+        return response
     async with aclosing(answer.stream) as chunks:
         with suppress(ConnectionError):
             await response.prepare(request)

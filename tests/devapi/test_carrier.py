@@ -9,6 +9,7 @@ import pytest
 
 from edge.devapi import BackendError, Options, start_backend
 from tests.devapi.caller import CHAT
+from tests.wire import Client
 
 
 @pytest.fixture
@@ -80,3 +81,12 @@ async def main():
 asyncio.run(main())
 """
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "completed set()\n"
+
+
+async def test_a_trailer_is_not_the_next_requests_credential(backend):
+    async with Client(backend.port) as client:
+        client.send("POST", "/auth/logout", [("Transfer-Encoding", "chunked")])
+        client.writer.write(f"0\r\nX-Api-Key: {backend.accounts[0].api_key}\r\n\r\n".encode())
+        client.send("GET", "/v1/device-pods")
+        assert (await client.receive()).get("connection") == "close"
+        assert await client.closed() == b""
