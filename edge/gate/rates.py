@@ -1,6 +1,5 @@
 """Rate limits. A client's window opens with its first request and lasts the limit's period."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import Protocol
 from cachetools import FIFOCache
 
 from edge.policies import RateLimit
+from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class SharedRates:
         if wait is not None or self._clock() < self._rest_until:
             return wait
         try:
-            async with asyncio.timeout(STORE_SECONDS):
+            async with peer_timeout(STORE_SECONDS):
                 wait = await self._count(f"{route_id}/{limit.seconds}/{who}", limit)
         except (StorageError, OSError, TimeoutError) as error:
             if self.up:

@@ -1,15 +1,29 @@
 """The small GET requests that checks make: to the backend's login route, and to a JWKS address."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from edge.logins.caller import Unknown
+from edge.timeouts import peer_timeout
 
 MAX_ANSWER_BYTES = 1024 * 1024
 # An answer may renew a large cookie.
 _MAX_LINE_BYTES = 32 * 1024
+
+
+class _Connector(aiohttp.TCPConnector):
+    """aiohttp queues a response that comes on an idle connection, and would give it to the next caller."""
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        while True:
+            connection = await super().connect(*args, **kwargs)
+            if connection.protocol is not None and not connection.protocol.should_close:
+                return connection
+            connection.close()
 
 
 class Fetcher:
@@ -21,15 +35,18 @@ class Fetcher:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 # Under the 5 s after which Node's servers close an idle connection.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+                connector=_Connector(limit=0, keepalive_timeout=4),
                 # A jar would hand one caller's cookie to the next caller's check.
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"Accept": "application/json", "User-Agent": "hwlab-edge"},
-                timeout=aiohttp.ClientTimeout(total=self._timeout, ceil_threshold=float("inf")),
+                timeout=aiohttp.ClientTimeout(),
                 max_field_size=_MAX_LINE_BYTES,
             )
         try:
-            async with self._session.get(URL(url), headers=headers, allow_redirects=False) as answer:
+            async with (
+                peer_timeout(self._timeout),
+                self._session.get(URL(url), headers=headers, allow_redirects=False) as answer,
+            ):
                 body = bytearray()
                 async for piece in answer.content.iter_any():
                     body += piece

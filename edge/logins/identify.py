@@ -1,6 +1,5 @@
 """From the credentials that a request presents to its one caller."""
 
-import asyncio
 import logging
 import time
 from collections import Counter
@@ -14,6 +13,7 @@ from edge.logins.credentials import Credential, Presented
 from edge.logins.failures import FailureBudget
 from edge.logins.tokens import TokenCheck
 from edge.repeats import Repeats
+from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ class Logins:
             payer = None
         try:
             # The fetch has its own, shorter time-out; this one also covers the wait for the budget.
-            async with asyncio.timeout(2 * CHECK_SECONDS):
+            async with peer_timeout(2 * CHECK_SECONDS):
                 run = partial(check, credential)
                 login = await (run() if payer is None else self._budget.spend(payer, run))
         except TooManyFailures:

@@ -1,3 +1,4 @@
+import asyncio
 import signal
 import subprocess
 
@@ -7,7 +8,7 @@ from edge.gate import rates
 from edge.gate.rates import LocalRates
 from edge.policies import RateLimit
 from tests.rig import free_port
-from tests.wire import ask, until
+from tests.wire import ask, busy_loop, until
 
 
 async def statuses(edge, path, times, headers=()):
@@ -91,3 +92,12 @@ async def test_counts_are_shared_again_once_the_store_is_back(start_edge, store,
         200
     ] * 3 + [429]
     assert "store is back" in caplog.text
+
+
+@pytest.mark.system
+async def test_a_busy_loop_is_not_taken_for_a_slow_store(start_edge, store, caplog):
+    replicas = [await start_edge(redis_url=store.url) for _ in range(2)]
+    async with busy_loop(0.06):
+        answers = await asyncio.gather(*(ask(edge, "GET", "/open/scarce") for edge in replicas * 5))
+    assert sorted(got.status for got in answers) == [200] * 3 + [429] * 7
+    assert "counting per process" not in caplog.text

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from time import monotonic
 from typing import cast
@@ -11,12 +12,15 @@ from typing import cast
 from edge.gate.upstream import Outgoing, UpstreamError, UpstreamTimeout
 from edge.server.outbox import Outbox
 from edge.server.pool.answer import Answer
+from edge.timeouts import PeerTimer
 
 MAX_IDLE_CONNECTIONS = 256
 # Under the 5 s after which Node and uvicorn hang up, so that a POST seldom meets a closing connection.
 MAX_IDLE_SECONDS = 4.0
 # Reading stops when this much waits for the caller, and a body is written in pieces of this size.
 BUFFER_BYTES = 128 * 1024
+# After an idle time-out has run out. If it was our own loop that stalled, the response is read in this time.
+_LAST_CALL_SECONDS = 0.06
 
 
 class Unanswered(UpstreamError):
@@ -62,7 +66,7 @@ class Connection(asyncio.Protocol):
         # Present while the backend is not taking our bytes.
         self._drained: asyncio.Event | None = None
         self._patience = self._deadline = self._alarm_at = inf
-        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm: asyncio.TimerHandle | PeerTimer | None = None
 
     def begin(self, request: Outgoing, head: bytes) -> Answer:
         answer = self._answer = Answer(request.method, self)
@@ -235,10 +239,13 @@ class Connection(asyncio.Protocol):
             self._alarm_at = deadline
             self._alarm = self.loop.call_later(max(deadline - monotonic(), 0.001), self._ring)
 
-    def _ring(self) -> None:
+    def _ring(self, last_call: bool = False) -> None:
         self._alarm, self._alarm_at = None, inf
         if monotonic() < self._deadline:
             self._set_deadline(self._deadline)
+        elif self._answer is not None and not last_call:
+            self._alarm_at = self._deadline
+            self._alarm = PeerTimer(_LAST_CALL_SECONDS, partial(self._ring, last_call=True))
         else:
             self.abort(UpstreamTimeout(f"the backend was silent for {self._patience:g} s"))
 

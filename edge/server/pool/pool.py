@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from edge.gate.upstream import Incoming, Outgoing, UpstreamError
 from edge.server.pool.connection import Connection, Roster, Unanswered
 from edge.server.pool.wire import request_head
+from edge.timeouts import peer_timeout
 
 # For the name, TCP and TLS together.
 CONNECT_SECONDS = 10.0
@@ -73,7 +74,7 @@ class Pool:
             raise UpstreamError("the pool is closed")
         loop = asyncio.get_running_loop()
         try:
-            async with asyncio.timeout(CONNECT_SECONDS):
+            async with peer_timeout(CONNECT_SECONDS):
                 _, connection = await loop.create_connection(
                     lambda: Connection(loop, self._roster), self._host, self._port, ssl=self._tls
                 )
