@@ -1,19 +1,19 @@
 """A request that went on to the upstream: its silence is timed, and a stream is passed piece by piece."""
 
-import asyncio
 import logging
 
 from mitmproxy import ctx, http
 
 from edge.gate.admit import Gate
 from edge.gate.messages import Admission
+from edge.http.media import is_stream
 from edge.mitm.flows import pass_answer
+from edge.timeouts import PeerTimer
 
 log = logging.getLogger(__name__)
 
 # Of a stream, the start is kept for mitmproxy to show and save.
 MAX_KEPT_BYTES = 1024 * 1024
-_STREAMS = ("text/event-stream", "application/x-ndjson")
 
 
 class Passage:
@@ -21,12 +21,12 @@ class Passage:
         self.admission = admission
         self._flow = flow
         self._gate = gate
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: PeerTimer | None = None
         self._wait_again()
 
     def answer_began(self, response: http.Response) -> None:
         pass_answer(response, self.admission, self._gate)
-        if response.headers.get("Content-Type", "").lower().startswith(_STREAMS):
+        if is_stream(response.headers.get("Content-Type", "")):
             response.stream = self._pass_piece
             self._wait_again()
         else:
@@ -48,7 +48,7 @@ class Passage:
         self.stop_waiting()
         route = self.admission.decision.route
         if route and route.idle_timeout is not None:
-            self._timer = asyncio.get_running_loop().call_later(route.idle_timeout, self._time_out)
+            self._timer = PeerTimer(route.idle_timeout, self._time_out)
 
     def _time_out(self) -> None:
         if self._flow.intercepted:

@@ -7,6 +7,7 @@ from time import perf_counter
 from zlib_ng import zlib_ng
 
 from edge.gate.upstream import Headers
+from edge.http.media import is_stream
 
 MIN_BYTES = 256
 # The event loop gets a turn after each slice, and a small request needs several turns. So slices are short
@@ -17,14 +18,9 @@ _BYTES_PER_SECOND_YIELDED = 40e6
 _LEVEL = 3
 _GZIP_WRAPPER = 31
 
-_STREAMS = ("event-stream", "ndjson", "jsonl", "json-seq", "stream+json", "multipart/")
-_PACKED = ("image/", "audio/", "video/", "font/", "zip", "zstd")
+_PACKED = ("image/", "audio/", "video/", "font/", "multipart/", "zip", "zstd")
 # They describe the plain bytes.
 _OUTDATED = {"content-length", "accept-ranges", "content-md5", "digest", "content-digest", "repr-digest"}
-
-
-def is_event_stream(headers: Mapping[str, str]) -> bool:
-    return headers.get("content-type", "").lower().startswith("text/event-stream")
 
 
 def is_compressible(status: int, headers: Mapping[str, str], length: int | None) -> bool:
@@ -33,7 +29,8 @@ def is_compressible(status: int, headers: Mapping[str, str], length: int | None)
         status in (204, 206)
         or headers.get("content-encoding", "identity").lower() != "identity"
         or "no-transform" in headers.get("cache-control", "").lower()
-        or any(mark in media_type for mark in _STREAMS + _PACKED)
+        or is_stream(media_type)
+        or any(mark in media_type for mark in _PACKED)
     ):
         return False
     # Of the answers with no length, only a JSON document is surely not a stream.

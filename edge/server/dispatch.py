@@ -3,9 +3,10 @@
 from asyncio import CancelledError
 
 from edge.gate.admit import Gate
+from edge.gate.messages import Admission
 from edge.gate.recording import Recorder
 from edge.pages.answers import Pages
-from edge.policies import Verdict
+from edge.policies import Decision, Verdict
 from edge.server.carrier.exchange import Exchange
 from edge.server.forward import Forwarder, Passage
 from edge.server.observe import Observer
@@ -27,17 +28,26 @@ class Dispatcher:
         except CancelledError:
             self._observer.finished(Passage(exchange, self._gate.abandoned(exchange.request)))
             raise
+        except Exception as error:
+            exchange.crash(error)
+            # Not `abandoned`, which would run some of the code that may just have failed.
+            request = exchange.request
+            unjudged = Admission(exchange.id, request, request.peer, (), Decision(Verdict.REFUSE))
+            self._observer.finished(Passage(exchange, unjudged))
+            return
         exchange.id = admission.id
         passage = Passage(exchange, admission)
-        if self._recorder:
-            exchange.tap = self._recorder(admission)
         try:
+            if self._recorder:
+                exchange.tap = self._recorder(admission)
             decision = admission.decision
             if decision.verdict is Verdict.FORWARD and decision.route:
                 await self._forwarder.forward(passage, decision.route)
             else:
                 exchange.send(admission.refusal or self._pages.answer(admission))
+        except Exception as error:
+            exchange.crash(error)
         finally:
+            self._observer.finished(passage)
             if exchange.tap:
                 exchange.tap.end(exchange.ended)
-            self._observer.finished(passage)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from edge.gate.admit import Gate, Refused, refuse, too_large
 from edge.gate.encodings import accepted_encodings
 from edge.gate.headers import read_length
-from edge.gate.messages import Admission, error_answer
+from edge.gate.messages import Admission
 from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, UpstreamTimeout
+from edge.http.media import is_stream, shows_a_cut
 from edge.policies import Route
 from edge.repeats import Repeats
 from edge.server.carrier.exchange import Exchange
@@ -17,7 +18,6 @@ from edge.server.compress import (
     Gzip,
     gzip_headers,
     is_compressible,
-    is_event_stream,
     not_modified_headers,
     vary_header,
 )
@@ -33,10 +33,10 @@ class Passage:
     admission: Admission
     # Until the backend's head arrived, or it failed.
     upstream_seconds: float | None = None
-    # The code of the backend's failure, if it failed.
-    failure: str | None = None
-    # An event stream, which has no end of its own.
+    # A stream, which has no end of its own.
     endless: bool = False
+    # Whether ending it now would pass half a record off as a whole one.
+    mid_record: bool = False
 
 
 class Forwarder:
@@ -102,13 +102,15 @@ class Forwarder:
         exchange.start(status, incoming.reason, headers, length, body=whole, present=present)
         if exchange.ended:
             return
-        passage.endless = length is None and is_event_stream(present)
+        passage.endless = length is None and is_stream(content_type := present.get("content-type", ""))
+        by_line = passage.endless and not shows_a_cut(content_type)
         # A stream may idle for hours, holding what this frame holds.
         del headers, present
         if passage.endless and self._stopping:
             exchange.hang_up()
             return
         while piece := await incoming.read():
+            passage.mid_record = by_line and not piece.endswith(b"\n")
             await exchange.write(await gzip.pack(piece) if gzip else piece)
         if gzip:
             await exchange.write(await gzip.pack(b"", last=True))
@@ -119,17 +121,17 @@ class Forwarder:
             status, code, message = 504, "upstream_timeout", "The backend stayed silent for too long."
         else:
             status, code, message = 502, "upstream_unavailable", "The backend gave no usable answer."
-        passage.failure = code
         if self._repeats.is_news(str(error)):
             log.warning("%s on %s: %s", code, passage.admission.id, error)
-        if not passage.exchange.status:
-            passage.exchange.send(error_answer(status, code, message, passage.admission.id))
+        passage.exchange.fail(status, code, message)
 
     def end_streams(self) -> None:
         """From now on. Their clients reconnect, and reach another replica."""
         self._stopping = True
         for passage in list(self.open):
-            if passage.endless:
+            if passage.mid_record:
+                passage.exchange.abort()
+            elif passage.endless:
                 passage.exchange.hang_up()
 
     async def end_refused(self) -> int:

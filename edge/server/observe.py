@@ -57,7 +57,7 @@ class Observer:
         decision, caller, request = admission.decision, admission.caller, exchange.request
         route = decision.route.id if decision.route else None
         status = exchange.status or CLIENT_LEFT
-        code = passage.failure or decision.code
+        code = exchange.failure or decision.code
         self.requests[route or "none", decision.verdict, status, code or ""] += 1
         if (seconds := passage.upstream_seconds) is not None and route:
             if (timings := self.timings.get(route)) is None:

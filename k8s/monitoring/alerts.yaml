@@ -21,12 +21,26 @@ groups:
 
       - alert: HwlabEdgeBackendFailing
         expr: |
-          sum by (namespace) (rate(hwlab_edge_requests_total{verdict="forward", status=~"5.."}[5m]))
+          sum by (namespace) (rate(hwlab_edge_requests_total{verdict="forward", status=~"5..", code!="internal_error"}[5m]))
           / sum by (namespace) (rate(hwlab_edge_requests_total{verdict="forward"}[5m])) > 0.05
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Over 5% of forwarded requests end in a server error.
+
+      - alert: HwlabEdgeInternalErrors
+        # The second half sees the first error, with which a series begins at 1 and so has no increase.
+        expr: |
+          sum by (namespace) (
+            increase(hwlab_edge_requests_total{code="internal_error"}[15m]) > 0
+            or (
+              hwlab_edge_requests_total{code="internal_error"}
+              unless hwlab_edge_requests_total{code="internal_error"} offset 15m
+            )
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: The edge failed on a request, through a bug of its own.
 
       - alert: HwlabEdgeBackendSlow
         expr: |

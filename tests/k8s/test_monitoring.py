@@ -3,12 +3,14 @@
 import json
 import re
 import subprocess
+from unittest.mock import patch
 
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge.cli.serve import serve
+from edge.pages.answers import Pages
 from edge.server import Settings, start
 from tests.k8s.manifests import ROOT
 from tests.rig import free_port
@@ -41,7 +43,13 @@ CASES = {
             'requests_total{verdict="forward",status="404"}': "0+96x30",
             'requests_total{verdict="forward",status="502"}': "0+4x30",
             'requests_total{verdict="refuse",status="503"}': "0+50x30",
+            'requests_total{verdict="forward",status="500",code="internal_error"}': "0+50x30",
         },
+    ),
+    "HwlabEdgeInternalErrors": (
+        {},
+        {'requests_total{code="internal_error"}': "_x25 1x5"},
+        {'requests_total{code="internal_error"}': "_x5 1x25", 'requests_total{code=""}': "0+9x30"},
     ),
     "HwlabEdgeBackendSlow": (
         {},
@@ -154,6 +162,8 @@ async def running(tmp_path):
             assert [(await ask(edge, "GET", "/v1", SIGNED_IN)).status for _ in range(2)] == [200, 429]
             backend.reply = b"not HTTP\r\n\r\n"
             assert (await ask(edge, "GET", "/v1", [("Cookie", "hwlab_session=bob")])).status == 502
+            with patch.object(Pages, "answer", side_effect=KeyError):
+                assert (await ask(edge, "GET", "/")).status == 500
             text = (await admin.ask("GET", "/metrics")).body.decode()
     return [sample for family in text_string_to_metric_families(text) for sample in family.samples], lines
 

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge.server import Settings, StartError, start
 from tests.rig import free_port
-from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, STREAM_TYPES, Client, answer, ask, chunk, until
 
 
 async def test_it_prints_nothing_takes_no_signal_and_leaves_nothing_behind(start_edge, backend, capfd):
@@ -66,6 +66,33 @@ async def test_a_drain_ends_streams_finishes_requests_and_is_not_ready(start_edg
         got = await slow.receive()
         assert (got.body, got.get("connection"), (await late.receive()).body) == (b"finished", "close", b"")
         await asyncio.wait_for(draining, 20)
+
+
+@pytest.mark.parametrize("media_type", STREAM_TYPES)
+async def test_every_kind_of_stream_is_left_plain_counted_and_ended_by_a_drain(
+    start_edge, backend, media_type
+):
+    edge = await start_edge(grace=600, admin_port=0)
+    backend.reply = STREAM_HEAD.replace(b"text/event-stream", media_type.encode()) + chunk(b"{}\n")
+    async with Client(edge.port) as client, Client(edge.admin_port) as admin:
+        client.send("GET", "/open/packed", [("Accept-Encoding", "gzip")])
+        pieces = (await client.head()).pieces()
+        assert await anext(pieces) == b"{}\n"
+        assert b"hwlab_edge_streams 1.0" in (await admin.ask("GET", "/metrics")).body
+        await asyncio.wait_for(edge.drain(), 20)
+        assert [piece async for piece in pieces] == []
+
+
+async def test_a_drain_does_not_pass_half_a_line_off_as_the_end(start_edge, backend):
+    edge = await start_edge(grace=600)
+    backend.reply = STREAM_HEAD.replace(b"text/event-stream", b"application/x-ndjson") + chunk(b"1\n23")
+    async with Client(edge.port) as client:
+        client.send("GET", "/open")
+        pieces = (await client.head()).pieces()
+        assert await anext(pieces) == b"1\n23"
+        await asyncio.wait_for(edge.drain(), 20)
+        with pytest.raises(ConnectionResetError):
+            await anext(pieces)
 
 
 async def test_a_stream_whose_client_is_half_gone_does_not_break_the_stop(edge, backend):

@@ -12,6 +12,7 @@ from typing import cast
 from edge.http.chunks import MalformedChunk
 from edge.http.framing import BODY, CLOSED, DONE, HEAD, IDLE, MUST_CLOSE, Framing, HeadPart, HeadTooLarge
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.repeats import Repeats
 from edge.server.carrier.aiohttp_adapter import Adapter, MalformedHead, RequestBody, RequestHead, Server
 from edge.server.carrier.heads import body_length
 from edge.server.carrier.limits import LINGER_SECONDS, Limits
@@ -39,6 +40,7 @@ class Service:
     stopping: bool = False
     server: Server = field(default_factory=Server)
     outbox: Outbox = field(default_factory=Outbox)
+    repeats: Repeats = field(default_factory=Repeats)
 
 
 class Connection(asyncio.Protocol):
@@ -46,6 +48,7 @@ class Connection(asyncio.Protocol):
         self.loop = asyncio.get_running_loop()
         self.peer = peer
         self.limits = service.limits
+        self.repeats = service.repeats
         self.secure = False
         self.idle_since = self.loop.time()
         # Present while the client is not taking our bytes. If it leaves instead, the handler is canceled.

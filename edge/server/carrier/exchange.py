@@ -1,11 +1,13 @@
 """One request, and the means to answer it."""
 
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from traceback import format_tb
 
 from edge.gate.admit import Refused
-from edge.gate.messages import Answer, Request
+from edge.gate.messages import Answer, Request, error_answer, new_request_id
 from edge.gate.recording import Tap
 from edge.gate.upstream import Headers
 from edge.http.chunks import MalformedChunk
@@ -15,6 +17,8 @@ from edge.server.carrier.heads import HTTP_1_1, origin_form
 from edge.server.carrier.limits import MIN_UPLOAD_RATE
 from edge.server.carrier.wire import date_line, head
 from edge.timeouts import peer_timeout
+
+log = logging.getLogger(__name__)
 
 # A larger answer is written at once, so that the handler sees whether the client keeps up.
 _SMALL_BYTES = 16 * 1024
@@ -30,6 +34,7 @@ class Exchange:
         "_modern",
         "_sends_body",
         "ended",
+        "failure",
         "has_body",
         "id",
         "keep_alive",
@@ -50,6 +55,8 @@ class Exchange:
         self.status = 0
         self.sent = 0
         self.ended = False
+        # The code of what went wrong behind the gate, in the backend or in the edge.
+        self.failure: str | None = None
         self.keep_alive = not head.should_close
         self.has_body = head.chunked or not body.at_eof()
         self._body = body
@@ -161,6 +168,25 @@ class Exchange:
         if self._chunked and not self.ended:
             self._connection.write(b"0\r\n\r\n")
         self.ended = True
+
+    def fail(self, status: int, code: str, message: str) -> None:
+        """A response that has begun is left unended instead, and so the connection is reset."""
+        self.failure = code
+        self.id = self.id or new_request_id()
+        if not self.status:
+            with suppress(ConnectionError):
+                self.send(error_answer(status, code, message, self.id))
+
+    def crash(self, error: Exception) -> None:
+        """The handler raised `error`. Unless that says that the client has left, it is our own bug."""
+        if isinstance(error, OSError) and not self._connection.is_open:
+            return
+        self.keep_alive = False
+        self.fail(500, "internal_error", "The edge failed on this request. Its log has the cause.")
+        # Without the error's message, which may quote a header.
+        stack = "".join(format_tb(error.__traceback__)) + type(error).__name__
+        if self._connection.repeats.is_news(stack):
+            log.error("internal_error on %s\nTraceback (most recent call last):\n%s", self.id, stack)
 
     def hang_up(self) -> None:
         """End an endless answer in good order, from outside its handler."""

@@ -151,8 +151,8 @@ class Listener:
         exchange = Exchange(connection, head, body)
         try:
             await self._handler(exchange)
-        except ConnectionError:
-            return False
+        except Exception as error:
+            exchange.crash(error)
         if not exchange.ended:
             connection.abort()
         elif connection.writable:

@@ -1,0 +1,73 @@
+"""A bug in the edge is a 500 that the client, the access line and the metrics all show."""
+
+import pytest
+
+from edge.gate.admit import Gate
+from edge.pages.answers import Pages
+from edge.server import Settings, start
+from edge.server.pool.answer import Answer
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, until
+
+# What fails, the request, and the route and verdict that are logged.
+PLACES = {
+    "the gate": (Gate, "_open", "/v1/x", None, "refuse"),
+    "a page": (Pages, "answer", "/health", None, "local"),
+    "forwarding": (Gate, "answered", "/v1/x", "api", "forward"),
+}
+
+
+@pytest.fixture
+async def edge(backend, policy_file):
+    """Not the usual fixture, which allows no error in the log."""
+    entries = []
+    settings = Settings(upstream=backend.url, port=0, admin_port=0, policy=policy_file)
+    async with await start(settings, on_access=entries.append) as edge:
+        edge.log = entries
+        yield edge
+
+
+def failing(kind):
+    def fail(*_):
+        raise kind("hwlab_session=" + "ada")
+
+    return fail
+
+
+@pytest.mark.parametrize("kind", [KeyError, TimeoutError, ConnectionError])
+@pytest.mark.parametrize("owner,name,path,route,verdict", PLACES.values(), ids=PLACES)
+async def test_it_is_a_500_everywhere(edge, monkeypatch, caplog, kind, owner, name, path, route, verdict):
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, failing(kind))
+        first, second = [await ask(edge, "GET", path, SIGNED_IN) for _ in range(2)]
+    assert first.error == second.error == (500, "internal_error")
+    entry = edge.log[0]
+    assert (entry["status"], entry["code"], entry["path"]) == (500, "internal_error", path)
+    assert (entry["requestId"], entry["route"], entry["verdict"]) == (
+        first.get("x-request-id"),
+        route,
+        verdict,
+    )
+    (message,) = caplog.messages
+    assert first.get("x-request-id") in message
+    assert "in fail\n" in message
+    assert message.endswith(kind.__name__)
+    assert "=ada" not in message + first.body.decode()
+    async with Client(edge.admin_port) as admin:
+        labels = f'code="internal_error",route="{route or "none"}",status="500",verdict="{verdict}"'
+        assert f"{{{labels}}} 2.0" in (await admin.ask("GET", "/metrics")).body.decode()
+    assert (await ask(edge, "GET", path, SIGNED_IN)).status == 200
+
+
+async def test_after_the_head_it_resets_the_connection_and_keeps_its_code(edge, backend, monkeypatch):
+    backend.reply = STREAM_HEAD
+    monkeypatch.setattr(Answer, "read", failing(KeyError))
+    with pytest.raises(ConnectionResetError):
+        await ask(edge, "GET", "/open")
+    (entry,) = await until(lambda: edge.log)
+    assert (entry["status"], entry["code"], entry["whole"]) == (200, "internal_error", False)
+
+
+async def test_the_admin_port_says_so_too(edge, monkeypatch):
+    monkeypatch.setattr("edge.server.admin.generate_latest", failing(KeyError))
+    async with Client(edge.admin_port) as admin:
+        assert (await admin.ask("GET", "/metrics")).error == (500, "internal_error")
