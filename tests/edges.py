@@ -1,6 +1,7 @@
 """Fixtures for an edge in this process, in front of a scriptable backend."""
 
 import logging
+import subprocess
 from contextlib import AsyncExitStack
 
 import pytest
@@ -39,6 +40,16 @@ def bundle(tmp_path):
     (folder.parent / "index.html").write_text(PAGE, "utf-8")
     (folder / "main-K3QZ7ABD.js").write_text("console.log(1);\n" * 100)
     return folder.parent
+
+
+@pytest.fixture
+def tls(tmp_path):
+    files = {"tls_cert": tmp_path / "cert.pem", "tls_key": tmp_path / "key.pem"}
+    make = (
+        "openssl req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=lab -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run([*make.split(), "-out", files["tls_cert"], "-keyout", files["tls_key"]], check=True)
+    return files
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import asyncio
 import ssl
-import subprocess
 
 import pytest
 
@@ -117,16 +116,6 @@ async def test_a_bad_second_or_stalled_header_gets_nowhere(start_edge, backend, 
         client.writer.write(start)
         assert b"200" not in (await client.closed())[:15]
     assert not backend.seen
-
-
-@pytest.fixture
-def tls(tmp_path):
-    files = {"tls_cert": tmp_path / "cert.pem", "tls_key": tmp_path / "key.pem"}
-    make = (
-        "openssl req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=lab -addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run([*make.split(), "-out", files["tls_cert"], "-keyout", files["tls_key"]], check=True)
-    return files
 
 
 async def test_tls(start_edge, backend, tls):

@@ -1,0 +1,166 @@
+"""Random runs of requests for one connection, and h11's reading of the same bytes."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+import h11
+
+from tests.wire import LOGINS, Client, Message, answer
+
+SMUGGLED = b"GET /open/smuggled HTTP/1.1\r\nHost: a\r\nX-Api-Key: root\r\n\r\n"
+FILLINGS = [b"x", b"\r\n\r\n", b"0\r\n\r\n", b"\0\xff", SMUGGLED]
+CREDENTIALS = ["", "", "X-Api-Key: ada", "Cookie: hwlab_session=bob", "X-Api-Key: junk"]
+TRAILERS = ["X-Api-Key: root", "Cookie: hwlab_session=root", "X-Own: trailer", "X-Empty:"]
+UPGRADES = ["websocket", "h2c", "tcp"]
+GARBAGE = [
+    b"\x16\x03\x01\x02\x00\r\n\r\n",
+    b"not http at all\r\n\r\n",
+    b"GET /open/garbage HTTP/1.1\r\nHost: a\r\nBad Name: 1\r\n\r\n",
+    b"POST /open/garbage HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+    b"POST /open/garbage HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+]
+# What the edge adds, drops or rewrites. All else must arrive as it was sent.
+NOT_COMPARED = {"host", "connection", "upgrade", "expect", "content-length", "transfer-encoding"}
+NOT_COMPARED |= {"x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-request-id"}
+
+
+def random_request(rng, mark):
+    method = rng.choice(["GET", "GET", "POST", "POST", "HEAD"])
+    path = rng.choice(["/open", "/open", "/v1", "/v1", "/v1/admin", "/v1/leases"])
+    old = rng.random() < 0.04
+    lines = [f"X-Own: {mark}", rng.choice(CREDENTIALS), rng.choice(["", "X-Empty:", f"X-Long: {mark * 40}"])]
+    if rng.random() < 0.15:
+        lines += ["Connection: Upgrade", f"Upgrade: {rng.choice(UPGRADES)}"]
+    elif rng.random() < 0.04:
+        lines.append("Connection: close")
+    body = b""
+    if rng.random() < (0.9 if method == "POST" else 0.1):
+        parts = [
+            mark.encode() + rng.choice(FILLINGS) * rng.choice([1, 1, 1, 90]) for _ in range(rng.randrange(4))
+        ]
+        if rng.random() < 0.2:
+            lines.append("Expect: 100-continue")
+        if old or rng.random() < 0.7:
+            body = b"".join(parts)
+            lines.append(f"Content-Length: {len(body)}")
+        else:
+            lines.append("Transfer-Encoding: chunked")
+            body = b"".join(b"%X%b\r\n%b\r\n" % (len(x), rng.choice([b"", b";a=b"]), x) for x in parts)
+            trailers = "".join(f"{line}\r\n" for line in rng.sample(TRAILERS, rng.randrange(3)))
+            body += f"0\r\n{trailers}\r\n".encode()
+    rng.shuffle(lines)
+    head = [f"{method} {path}/{mark} HTTP/{'1.0' if old else '1.1'}", "Host: a", *filter(None, lines), "\r\n"]
+    return rng.choice([b""] * 9 + [b"\r\n"]) + "\r\n".join(head).encode() + body
+
+
+def random_run(rng, name):
+    count = rng.randint(1, 8)
+    return b"".join(
+        rng.choice(GARBAGE) if rng.random() < 0.05 else random_request(rng, f"{name}-{n}")
+        for n in range(count)
+    )
+
+
+def cut(rng, data):
+    """At no point, at a few, or at many, and most of those beside a line end."""
+    ends = [at for at, byte in enumerate(data) if byte in b"\r\n"]
+    count = rng.choice([0, 1, 3, 30])
+    points = sorted({rng.choice([rng.choice(ends), rng.randrange(len(data))]) for _ in range(count)})
+    return [data[start:end] for start, end in zip([0, *points], [*points, len(data)], strict=True)]
+
+
+@dataclass
+class Sent:
+    method: str
+    target: str
+    version: bytes
+    headers: list
+    body: bytes
+
+    def get(self, name):
+        return dict(self.headers).get(name, "")
+
+    @property
+    def is_last(self):
+        return (
+            self.version == b"1.0" or self.get("connection") == "close" or bool(self.get("transfer-encoding"))
+        )
+
+    @property
+    def status(self):
+        """Under the policy of `tests.edges`."""
+        login = LOGINS.get(self.get("x-api-key") or self.get("cookie").removeprefix("hwlab_session="))
+        if self.target.startswith("/v1/leases"):
+            return 403
+        if self.target.startswith("/open"):
+            return 200
+        if login is None:
+            return 401
+        return 403 if self.target.startswith("/v1/admin") and self.method != "POST" else 200
+
+    @property
+    def essence(self):
+        return essence(self.method, self.target, self.headers, self.body)
+
+
+def essence(method, target, headers, body):
+    compared = sorted((name.lower(), value) for name, value in headers if name.lower() not in NOT_COMPARED)
+    return method, target, compared, body
+
+
+def read_with_h11(data):
+    """The whole requests, and whether garbage follows them."""
+    requests = []
+    while data := data.lstrip(b"\r\n"):
+        reader = h11.Connection(h11.SERVER)
+        reader.receive_data(data)
+        try:
+            head, body = reader.next_event(), b""
+            while isinstance(event := reader.next_event(), h11.Data):
+                body += event.data
+        except h11.RemoteProtocolError:
+            return requests, True
+        assert isinstance(event, h11.EndOfMessage)
+        headers = [(name.decode(), value.decode()) for name, value in head.headers]
+        requests.append(
+            Sent(head.method.decode(), head.target.decode(), head.http_version, headers, bytes(body))
+        )
+        data = reader.trailing_data[0]
+    return requests, False
+
+
+def note_arrivals(backend, rng):
+    """The backend names each request in its response, and may be slow. Returns what reaches it whole."""
+    arrivals = []
+
+    async def reply(request, writer):
+        await request.read_body()
+        method = request.line.split(" ")[0]
+        arrivals.append(essence(method, request.target, request.headers, request.body))
+        await asyncio.sleep(rng.choice([0, 0, 0.01]))
+        writer.write(answer(b"", headers=[("X-For", request.target)]))
+
+    backend.reply = reply
+    return arrivals
+
+
+async def converse(port, pieces, methods):
+    """Writes without waiting for responses. Returns them, one for each method unless the server closes."""
+
+    async def write():
+        for piece in pieces:
+            if not client.writer.is_closing():
+                client.writer.write(piece)
+                await asyncio.sleep(0.002)
+
+    responses = []
+    async with Client(port) as client:
+        writing = asyncio.create_task(write())
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            for method in methods:
+                while (response := await Message.read_head(client.reader)).status == 100:
+                    pass
+                responses.append(response if method == "HEAD" else await response.read_body())
+        await writing
+    return responses
