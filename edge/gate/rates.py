@@ -59,6 +59,8 @@ class SharedRates:
             implementation="valkey",
             key_prefix="hwlab-edge",
             wrap_exceptions=True,
+            # Ours is the only time-out. The client's uses `wait_for`, which can swallow ours on Python 3.11.
+            socket_timeout=None,  # type: ignore[arg-type]
         )
         self._rest_until = float("-inf")
         self.up = True

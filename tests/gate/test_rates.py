@@ -97,7 +97,7 @@ async def test_counts_are_shared_again_once_the_store_is_back(start_edge, store,
 @pytest.mark.system
 async def test_a_busy_loop_is_not_taken_for_a_slow_store(start_edge, store, caplog):
     replicas = [await start_edge(redis_url=store.url) for _ in range(2)]
-    async with busy_loop(0.06):
+    async with busy_loop(0.14):
         answers = await asyncio.gather(*(ask(edge, "GET", "/open/scarce") for edge in replicas * 5))
     assert sorted(got.status for got in answers) == [200] * 3 + [429] * 7
     assert "counting per process" not in caplog.text

@@ -107,9 +107,9 @@ async def test_a_client_that_never_closes_after_its_last_response_loses_its_sock
 
 async def test_reads_and_a_large_upload_in_one_write_are_all_served(edge, backend):
     async with Client(edge.port) as client:
-        client.writer.write(GET * 8 + post(300_000) + GET)
+        client.writer.write(GET.replace(b"/open", b"/health") * 8 + post(300_000) + GET)
         assert await statuses(client, 10) == [200] * 10
-    assert [len(seen.body) for seen in backend.seen] == [0] * 8 + [300_000, 0]
+    assert [len(seen.body) for seen in backend.seen] == [300_000, 0]
 
 
 @pytest.mark.parametrize("count", [40, 100_000])

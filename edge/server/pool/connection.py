@@ -12,6 +12,7 @@ from typing import cast
 from edge.gate.upstream import Outgoing, UpstreamError, UpstreamTimeout
 from edge.server.outbox import Outbox
 from edge.server.pool.answer import Answer
+from edge.server.pool.wire import is_last
 from edge.timeouts import PeerTimer
 
 MAX_IDLE_CONNECTIONS = 256
@@ -46,6 +47,7 @@ class Connection(asyncio.Protocol):
         "_deadline",
         "_drained",
         "_heard",
+        "_last",
         "_patience",
         "_roster",
         "_unsent",
@@ -59,7 +61,7 @@ class Connection(asyncio.Protocol):
         self.loop = loop
         self._roster = roster
         self._answer: Answer | None = None
-        self._heard = False
+        self._heard = self._last = False
         self._buffered = 0
         self._unsent = b""
         self._upload: asyncio.Task[None] | None = None
@@ -73,6 +75,7 @@ class Connection(asyncio.Protocol):
         self._heard = False
         self._patience = inf if request.idle_timeout is None else request.idle_timeout
         body = request.body
+        self._last = body is not None and is_last(request)
         if body is None or (isinstance(body, bytes) and len(body) <= BUFFER_BYTES):
             self._unsent = head + body if body else head
             self._roster.outbox.post(self)
@@ -150,7 +153,7 @@ class Connection(asyncio.Protocol):
     def _finish(self, answer: Answer) -> None:
         idle = self._roster.idle
         all_sent = self._upload is None and not self.transport.get_write_buffer_size()
-        if not (answer.reusable and all_sent and len(idle) < MAX_IDLE_CONNECTIONS):
+        if self._last or not (answer.reusable and all_sent and len(idle) < MAX_IDLE_CONNECTIONS):
             self.abort()
             return
         self._answer = answer.source = None

@@ -15,7 +15,13 @@ MAX_INTERIM_ANSWERS = 100
 _STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: ([^\x00-\x08\x0a-\x1f\x7f]*))?")
 _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
 _METHODS_WITH_CONTENT = frozenset({"POST", "PUT", "PATCH"})
+_METHODS_WITHOUT_CONTENT = frozenset({"GET", "HEAD"})
 _UNTIL_CLOSE = -1
+
+
+def is_last(request: Outgoing) -> bool:
+    """Many backends never read the body of a GET, and would run it as a request that nobody judged."""
+    return request.method in _METHODS_WITHOUT_CONTENT and bool(request.body)
 
 
 def request_head(request: Outgoing, host: str) -> bytes:
@@ -31,6 +37,8 @@ def request_head(request: Outgoing, host: str) -> bytes:
         lines.append(f"Content-Length: {request.length}")
     else:
         lines.append("Transfer-Encoding: chunked")
+    if is_last(request):
+        lines.append("Connection: close")
     text = "".join(lines)
     if "\r" in text or "\n" in text or "\0" in text or " " in request.target or " " in request.method:
         raise ValueError("a request holds a line break, a NUL, or a space in its method or target")
@@ -166,11 +174,11 @@ class AnswerParser:
             raise UpstreamError("the backend's answer has conflicting framing or an unknown transfer coding")
         size = _UNTIL_CLOSE if length is None else read_length(length)
         self.reusable = modern and "close" not in framing.get("connection", "").lower()
-        if status == 204:
-            # A backend that announces a body here may well send it.
+        if status == 204 or self._head_only:
+            # A backend that announces a body here may well send it, and the next caller would get it.
             if coding is not None or size > 0:
                 self.reusable = False
-        elif self._head_only or status == 304:
+        elif status == 304:
             pass
         elif coding is not None:
             self._chunks = ChunkDecoder(self.pieces)

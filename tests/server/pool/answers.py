@@ -64,12 +64,15 @@ def samples(draw):
     head = "\r\n".join([f"HTTP/{version} {status} {reason}", *lines, "\r\n"])
     interim = b"".join(draw(st.lists(st.sampled_from(INTERIM), max_size=2)))
     until_close = framing == "close" and not bodiless
+    may_send_its_body = method == "HEAD" and (framing == "chunked" or (framing == "length" and any(parts)))
     return Sample(
         method,
         interim + head.encode("utf-8", "surrogateescape") + encoded,
         (status, reason, headers, body),
         until_close,
-        keeps_alive=version == "1.1" and connection in (None, "keep-alive") and not until_close,
+        keeps_alive=version == "1.1"
+        and connection in (None, "keep-alive")
+        and not (until_close or may_send_its_body),
     )
 
 

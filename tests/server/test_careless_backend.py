@@ -1,0 +1,51 @@
+"""In front of Python's own `http.server`, written as people write it, no response reaches another caller."""
+
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.wire import answer, ask
+
+
+@pytest.fixture
+def careless():
+    """It never reads a request's body, and sends a body in response to HEAD."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            server.paths.append(self.path)
+            body = answer(b"forged") if self.path == "/open/upload" else self.path.encode()
+            if self.path == "/v1/leases":
+                time.sleep(0.2)
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            time.sleep(0.2)
+            self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.paths = []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server
+        server.shutdown()
+
+
+async def test_the_body_of_a_get_is_not_run_as_a_request(careless, start_edge):
+    edge = await start_edge(upstream=careless.url)
+    denied = b"GET /v1/leases HTTP/1.1\r\nHost: a\r\n\r\n"
+    assert (await ask(edge, "GET", "/open/first", body=denied)).body == b"/open/first"
+    assert (await ask(edge, "GET", "/open/second")).body == b"/open/second"
+    assert careless.paths == ["/open/first", "/open/second"]
+
+
+async def test_a_body_that_follows_the_response_to_head_is_not_the_next_response(careless, start_edge):
+    edge = await start_edge(upstream=careless.url)
+    assert (await ask(edge, "HEAD", "/open/upload")).status == 200
+    assert (await ask(edge, "GET", "/open/second")).body == b"/open/second"
