@@ -10,10 +10,13 @@ from pathlib import Path
 
 import psutil
 
-from bench.soak.clients import FLAPPING, POLICY, Ledger, keep_asking
+from bench.soak.clients import FLAPPING, POLICY, TRAILER_USER, Ledger, keep_asking
+from tests.haproxy import haproxy
 from tests.rig import Serve, free_port
 
+# Half of them go through HAProxy, which sends different clients' requests down one connection.
 CLIENTS = 32
+POOLING = ["http-reuse always", "retries 0"]
 # What the allocator may keep of the peak, beyond what it kept after the warm-up.
 MEMORY_SLACK_MIB = 10
 # Long enough for pooled connections to expire.
@@ -53,11 +56,12 @@ class Chaos:
 
 
 async def storm(
-    edge: Serve, chaos: Chaos, ledger: Ledger, rng: random.Random, seconds: float
+    edge: Serve, front: int, chaos: Chaos, ledger: Ledger, rng: random.Random, seconds: float
 ) -> tuple[float, int]:
     """The edge's memory in MiB and its open files, once it has rested."""
     until = asyncio.get_running_loop().time() + seconds
-    clients = [keep_asking(edge.port, random.Random(rng.random()), ledger, until) for _ in range(CLIENTS)]
+    ports = [edge.port, front] * (CLIENTS // 2)
+    clients = [keep_asking(port, random.Random(rng.random()), ledger, until) for port in ports]
     await asyncio.gather(chaos.run(until), *clients)
     await asyncio.sleep(REST_SECONDS)
     process = psutil.Process(edge.process.pid)
@@ -68,10 +72,15 @@ async def soak(folder: Path, seconds: float, seed: int) -> bool:
     rng, ledger = random.Random(seed), Ledger()
     chaos = Chaos(folder, rng)
     try:
-        with Serve(f"http://127.0.0.1:{chaos.port}", "--policy", chaos.policy) as edge:
-            memory_before, files_before = await storm(edge, chaos, ledger, rng, seconds * 0.2)
-            memory, files = await storm(edge, chaos, ledger, rng, seconds * 0.8)
-            status, log = edge.stop(), edge.stderr
+        with (
+            Serve(f"http://127.0.0.1:{chaos.port}", "--policy", chaos.policy) as edge,
+            haproxy(
+                folder, "http", *POOLING, f"server edge 127.0.0.1:{edge.port} pool-purge-delay 500ms"
+            ) as front,
+        ):
+            memory_before, files_before = await storm(edge, front.port, chaos, ledger, rng, seconds * 0.2)
+            memory, files = await storm(edge, front.port, chaos, ledger, rng, seconds * 0.8)
+            status, log, access = edge.stop(), edge.stderr, edge.stdout
     finally:
         chaos.backend.kill()
     arrived = Counter(chaos.journal.read_text().split())
@@ -81,6 +90,7 @@ async def soak(folder: Path, seconds: float, seed: int) -> bool:
             ledger.refused & set(arrived)
         ),
         f"of {len(ledger.writes):,} writes arrived twice": sum(arrived[mark] > 1 for mark in ledger.writes),
+        "requests were taken for the user in a trailer": access.count(TRAILER_USER),
         "answers with status 500": ledger.outcomes["500"],
         "tracebacks": log.count("Traceback"),
         f"more open files than after the warm-up ({files_before}, then {files})": max(
@@ -92,7 +102,9 @@ async def soak(folder: Path, seconds: float, seed: int) -> bool:
         "as the exit status": status,
     }
     print(f"{ledger.outcomes.total():,} requests: {dict(ledger.outcomes.most_common())}")
+    print(f"Among them: {dict(ledger.shapes)}")
     print(f"The backend or the edge was: {dict(chaos.events)}")
+    print(f"Policies that rested and were enforced: {log.count('reloaded the policy')}")
     for name, number in faults.items():
         print(f"{'FAIL' if number else 'ok  '} {number} {name}")
     if "Traceback" in log:

@@ -158,6 +158,8 @@ async def _upload(exchange: Exchange, route: Route) -> bytes | AsyncIterator[byt
 async def _rest_of_upload(first: bytes, pieces: AsyncIterator[bytes], route: Route) -> AsyncIterator[bytes]:
     size = len(first)
     yield first
+    # An upload may go on for hours, holding what this frame holds.
+    del first
     async for piece in pieces:
         if (size := size + len(piece)) > route.max_body:
             raise too_large(route)

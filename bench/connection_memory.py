@@ -1,0 +1,119 @@
+"""How much memory one connection can make the edge hold, by what it sends. Exits 1 past the stated bound."""
+
+import asyncio
+import random
+import sys
+import tempfile
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from edge.http.framing import MAX_HELD_BYTES
+from tests.rig import Serve
+from tests.wire import STREAM_HEAD, Backend, Client, Message, chunk
+
+BOUND_MIB = 4
+CONNECTIONS = 50
+# Each connection sends this much, unless the edge stops taking it.
+FLOOD_BYTES = 12 << 20
+POLICY = """\
+version: 1
+defaults: {max_body: 2GiB, compress: true}
+routes:
+  - {id: open, methods: [GET, POST], path: "/open/{rest...}", access: public}
+  - {id: api, methods: [GET, POST], path: "/v1/{rest...}", access: authenticated}
+"""
+NOISE = random.Random(1).randbytes(1 << 20)
+
+
+def head(line: str, *headers: str) -> bytes:
+    return "\r\n".join([f"{line} HTTP/1.1", "Host: a", "Accept-Encoding: gzip", *headers, "\r\n"]).encode()
+
+
+def flood(piece: bytes) -> bytes:
+    return piece * (FLOOD_BYTES // len(piece))
+
+
+STREAM = head("GET /open/stream")
+CHUNKED = head("POST /open/deaf", "Transfer-Encoding: chunked")
+ENDLESS = f"Content-Length: {1 << 30}"
+# Each short part becomes an object, and one emoji makes Python keep four bytes for every character.
+SEGMENTS = "/ab" * 10_500
+COOKIES = "Cookie: hwlab_session=ada;" + "ab;" * 10_500
+WIDE = "X-A: 😀" + "a" * 32_000
+
+CASES = {
+    "Nothing but a request for an idle stream": STREAM,
+    "A head that never ends": head("GET /open", WIDE, WIDE)[:-2],
+    "Heads of 3.8 MB behind an idle stream": STREAM
+    + flood(head("GET /open", *["X-A: " + "a" * 30_000] * 126)),
+    "Small requests behind an idle stream": STREAM + flood(head("GET /open")),
+    "As much as is held, behind an idle stream": STREAM + b"a" * MAX_HELD_BYTES,
+    "Requests for a 16 MiB file of the bundle, never read": head("GET /large.png") * 100,
+    "Small requests whose responses are never read": head("GET /help") * 5000,
+    "An upload that the backend does not read": head("POST /open/deaf", ENDLESS) + flood(b"a"),
+    "The same in chunks of two bytes": CHUNKED + flood(chunk(b"ab")),
+    "Trailers that never end": CHUNKED + b"0\r\n" + flood(b"X-A: " + b"a" * 30_000 + b"\r\n"),
+    "The costliest head and an upload, during a slow login check": (
+        head(f"POST /v1/deaf{SEGMENTS}", COOKIES, ENDLESS) + flood(b"a")
+    ),
+    "The costliest head, an upload and a gzipped download, neither read": (
+        head(f"POST /open/flood{SEGMENTS}", WIDE, ENDLESS) + flood(b"a")
+    ),
+}
+
+
+async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
+    if request.target.startswith("/open/stream"):
+        writer.write(STREAM_HEAD)
+    elif request.target.startswith("/open/flood"):
+        writer.write(STREAM_HEAD.replace(b"text/event-stream", b"application/json"))
+        while True:
+            writer.write(chunk(NOISE))
+            await writer.drain()
+    await asyncio.Event().wait()
+
+
+async def pour(client: Client, data: bytes) -> None:
+    client.writer.transport.pause_reading()
+    with suppress(TimeoutError, ConnectionError):
+        for start in range(0, len(data), 1 << 20):
+            client.writer.write(data[start : start + (1 << 20)])
+            await asyncio.wait_for(client.writer.drain(), 2)
+    await asyncio.sleep(2)
+
+
+async def added_mib(folder: Path, data: bytes) -> float:
+    """The peak growth of a fresh edge's resident memory, for each connection."""
+    async with Backend() as backend, AsyncExitStack() as stack:
+        backend.reply = backend.check_reply = reply
+        flags = ["--policy", folder / "policy.yaml", "--static", folder / "bundle", "--no-access-log"]
+        edge = stack.enter_context(Serve(backend.url, *flags))
+        process = psutil.Process(edge.process.pid)
+        before = peak = process.memory_info().rss
+        clients = [await stack.enter_async_context(Client(edge.port)) for _ in range(CONNECTIONS)]
+        pouring = asyncio.gather(*(pour(client, data) for client in clients))
+        while not pouring.done():
+            peak = max(peak, process.memory_info().rss)
+            await asyncio.sleep(0.005)
+        await pouring
+    return (peak - before) / CONNECTIONS / 2**20
+
+
+async def main(folder: Path) -> bool:
+    (folder / "policy.yaml").write_text(POLICY)
+    (folder / "bundle").mkdir()
+    (folder / "bundle/index.html").write_text("<!doctype html>")
+    (folder / "bundle/large.png").write_bytes(NOISE * 16)
+    print(f"| Each of {CONNECTIONS} connections sends | MiB for each (bound: {BOUND_MIB}) |\n|---|---|")
+    worst = 0.0
+    for name, data in CASES.items():
+        worst = max(worst, added := await added_mib(folder, data))
+        print(f"| {name} | {added:.2f}{', **over**' * (added > BOUND_MIB)} |", flush=True)
+    return worst <= BOUND_MIB
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(0 if asyncio.run(main(Path(scratch))) else 1)
