@@ -114,9 +114,18 @@ async def test_an_unread_body_pauses_the_socket_and_abandoning_it_resumes(rig, c
     assert (rig.calls, caplog.text) == (["pause_reading", "resume_reading"], "")
 
 
-async def test_losing_the_connection_cancels_the_handler(rig):
-    rig.adapter.feed_head(GET, True)
+async def test_losing_the_connection_cancels_the_handler_and_fails_the_body(rig):
+    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n", True)
     await rig.settle()
     rig.adapter.connection_lost(None)
+    await rig.settle()
+    assert rig.handlers[0].cancelled()
+    assert isinstance(rig.adapter.body.exception(), ConnectionResetError)
+
+
+async def test_a_shutdown_ends_a_handler_that_does_not_end_itself(rig):
+    rig.adapter.feed_head(GET, True)
+    await rig.settle()
+    await rig.adapter.shutdown(0.01)
     await rig.settle()
     assert rig.handlers[0].cancelled()

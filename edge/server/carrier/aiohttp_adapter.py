@@ -8,13 +8,10 @@ each thing that this file relies on.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import cast
 
 from aiohttp import StreamReader, web
-from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import RawRequestMessage
 from aiohttp.http_exceptions import LineTooLong
-from yarl import URL
 
 from edge.http.framing import HeadTooLarge
 from edge.http.limits import MAX_HEADER_COUNT, MAX_LINE_BYTES
@@ -25,7 +22,6 @@ RequestBody = StreamReader
 
 # aiohttp stops reading the socket while twice this much of a body waits for the handler.
 _BODY_BUFFER_BYTES = 64 * 1024
-_ROOT = URL("/")
 
 
 class MalformedHead(Exception):
@@ -49,28 +45,32 @@ class _Sent(web.StreamResponse):
 _SENT = _Sent()
 
 
+class _Request:
+    """In place of `web.BaseRequest`, which nothing here reads, and which raises on some absolute targets."""
+
+    __slots__ = ("_body", "_task", "adapter")
+
+    def __init__(self, _head: object, body: RequestBody, adapter: "Adapter", *_: object) -> None:
+        self._body = body
+        self.adapter = adapter
+
+    def _cancel(self, error: BaseException) -> None:
+        self._body.set_exception(error)
+
+    def _finish(self) -> None:
+        return None
+
+
+async def _handle(request: _Request) -> web.StreamResponse:
+    await request.adapter.respond()
+    return _SENT
+
+
 class Server(web.Server):
     """What the adapters of one listener share."""
 
     def __init__(self) -> None:
-        super().__init__(self._handle, request_factory=self._request, handler_cancellation=True)
-
-    def _request(
-        self,
-        message: RawRequestMessage,
-        payload: StreamReader,
-        protocol: web.RequestHandler,
-        writer: AbstractStreamWriter,
-        task: "asyncio.Task[None]",
-    ) -> web.BaseRequest:
-        # We read the raw target alone, and aiohttp raises on some absolute ones.
-        if not message.path.startswith("/"):
-            message = message._replace(url=_ROOT)
-        return web.BaseRequest(message, payload, protocol, writer, task, self._loop)
-
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        await cast(Adapter, request.protocol).respond()
-        return _SENT
+        super().__init__(_handle, request_factory=_Request, handler_cancellation=True)  # type: ignore[arg-type]
 
 
 class Adapter(web.RequestHandler):

@@ -37,7 +37,7 @@ def request_head(request: Outgoing, host: str) -> bytes:
         lines.append(f"Content-Length: {request.length}")
     else:
         lines.append("Transfer-Encoding: chunked")
-    if is_last(request):
+    if body and is_last(request):
         lines.append("Connection: close")
     text = "".join(lines)
     if "\r" in text or "\n" in text or "\0" in text or " " in request.target or " " in request.method:
