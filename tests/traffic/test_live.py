@@ -230,6 +230,12 @@ async def test_an_endless_silent_or_cut_answer_does_not_hold_the_replay(replay, 
     ]
 
 
+@pytest.mark.parametrize("kind", ["application/x-ndjson", "application/jsonl", "application/json-seq"])
+async def test_what_the_server_takes_for_a_stream_is_not_waited_for(replay, backend, kind):
+    backend.reply = in_turn(STREAM_HEAD.replace(b"text/event-stream", kind.encode()))
+    assert await replay(entry(answer_headers={"Content-Type": kind}), timeout=2) == ["same"]
+
+
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
