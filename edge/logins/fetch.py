@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -18,10 +19,18 @@ _MAX_LINE_BYTES = 32 * 1024
 class _Connector(aiohttp.TCPConnector):
     """aiohttp queues a response that comes on an idle connection, and would give it to the next caller."""
 
+    def __init__(self) -> None:
+        # Under the 5 s after which Node's servers close an idle connection.
+        super().__init__(limit=0, keepalive_timeout=4)
+        self._used = WeakSet[object]()
+
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         while True:
             connection = await super().connect(*args, **kwargs)
-            if connection.protocol is not None and not connection.protocol.should_close:
+            protocol = connection.protocol
+            # What a new connection holds is for this caller, such as the 503 of a server that sheds load.
+            if not (protocol is not None and protocol in self._used and protocol.should_close):
+                self._used.add(protocol)
                 return connection
             connection.close()
 
@@ -34,8 +43,7 @@ class Fetcher:
     async def get(self, url: str, headers: Sequence[tuple[str, str]] = ()) -> tuple[int, bytes]:
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                # Under the 5 s after which Node's servers close an idle connection.
-                connector=_Connector(limit=0, keepalive_timeout=4),
+                connector=_Connector(),
                 # A jar would hand one caller's cookie to the next caller's check.
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"Accept": "application/json", "User-Agent": "hwlab-edge"},

@@ -1,0 +1,34 @@
+import socketserver
+import threading
+
+import uvloop
+
+from edge.logins.fetch import Fetcher
+from tests.wire import answer, busy_loop
+
+
+def test_a_server_that_sheds_load_is_asked_once():
+    accepted = []
+
+    class Shed(socketserver.BaseRequestHandler):
+        def handle(self):
+            accepted.append(self.client_address)
+            self.request.sendall(answer(b"", 503))
+            self.request.recv(4096)
+
+    async def get(port):
+        fetcher = Fetcher(1)
+        try:
+            # The 503 is then in before the request goes out.
+            async with busy_loop(0.01):
+                return await fetcher.get(f"http://127.0.0.1:{port}/")
+        finally:
+            await fetcher.close()
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Shed) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            assert uvloop.run(get(server.server_address[1])) == (503, b"")
+        finally:
+            server.shutdown()
+    assert len(accepted) == 1
