@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
@@ -14,7 +13,7 @@ from edge.policies import Policy, PolicyError, load_policy
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
 # Half a file can be a valid policy that lacks its last `deny`, so a file must stay unchanged for this long.
 REST_SECONDS = 1.5
 
@@ -35,7 +34,6 @@ class PolicyFile:
         self._path = path
         self._apply = apply
         self._asked = False
-        self._woken = asyncio.Event()
         self._summaries = Summaries()
         self._task = asyncio.create_task(self._follow())
 
@@ -49,19 +47,13 @@ class PolicyFile:
     def reload_soon(self) -> None:
         """Read the file even if it looks unchanged. One that has just changed still has to rest."""
         self._asked = True
-        self._woken.set()
 
     async def _follow(self) -> None:
         # The file may have changed since it was first read, so no stamp counts as loaded yet.
         loaded: _Stamp | bool = False
         stamp, rested_at = self._stamp(), monotonic() + REST_SECONDS
         while True:
-            rest = rested_at - monotonic()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    self._woken.wait(), min(rest, POLL_SECONDS) if rest > 0 else POLL_SECONDS
-                )
-            self._woken.clear()
+            await asyncio.sleep(POLL_SECONDS)
             previous, stamp = stamp, self._stamp()
             if stamp != previous:
                 rested_at = monotonic() + REST_SECONDS
