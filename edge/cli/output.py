@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import select
 import sys
 import threading
 from collections import deque
@@ -77,7 +78,11 @@ class BackgroundWriter(io.RawIOBase):
         data = memoryview(b"".join([self._waiting.popleft() for _ in range(count)]))
         try:
             while data:
-                data = data[os.write(self.name, data) :]
+                try:
+                    data = data[os.write(self.name, data) :]
+                # The descriptor is shared, and its other owner may have made it non-blocking.
+                except BlockingIOError:
+                    select.select([], [self.name], [])
         except OSError:
             self._dropped += count
             return

@@ -1,0 +1,22 @@
+import os
+import time
+
+from edge.cli.output import BackgroundWriter
+
+
+def test_a_slow_reader_of_a_non_blocking_pipe_gets_every_line_whole():
+    lines = [b"%099d\n" % number for number in range(3000)]
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with os.fdopen(reading, "rb", buffering=0) as pipe:
+        writer = BackgroundWriter(writing, len(lines), "%d")
+        for line in lines:
+            writer.write(line)
+        time.sleep(0.3)
+        os.set_blocking(reading, False)
+        got, deadline = b"", time.monotonic() + 10
+        while len(got) < 100 * len(lines) and time.monotonic() < deadline:
+            got += pipe.read(1 << 16) or b""
+        writer.close()
+        os.close(writing)
+    assert got.splitlines(keepends=True) == lines
