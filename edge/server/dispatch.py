@@ -50,4 +50,4 @@ class Dispatcher:
         finally:
             self._observer.finished(passage)
             if exchange.tap:
-                exchange.tap.end(exchange.ended)
+                exchange.tap.end(exchange.whole)

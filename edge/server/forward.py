@@ -10,7 +10,7 @@ from edge.gate.encodings import accepted_encodings
 from edge.gate.headers import read_length
 from edge.gate.messages import Admission
 from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, UpstreamTimeout
-from edge.http.media import is_stream, shows_a_cut
+from edge.http.media import drops_partial_record, is_endless
 from edge.policies import Route
 from edge.repeats import Repeats
 from edge.server.carrier.exchange import Exchange
@@ -102,12 +102,14 @@ class Forwarder:
         exchange.start(status, incoming.reason, headers, length, body=whole, present=present)
         if exchange.ended:
             return
-        passage.endless = length is None and is_stream(content_type := present.get("content-type", ""))
-        by_line = passage.endless and not shows_a_cut(content_type)
-        # A stream may idle for hours, holding what this frame holds.
+        passage.endless = is_endless(present)
+        by_line = passage.endless and not drops_partial_record(present["content-type"])
+        # Free the headers: an idle stream keeps its locals alive.
         del headers, present
         if passage.endless and self._stopping:
-            exchange.hang_up()
+            # Left unended, it is reset: a reader of lines would take an empty body for the whole.
+            if not by_line:
+                exchange.hang_up()
             return
         while piece := await incoming.read():
             passage.mid_record = by_line and not piece.endswith(b"\n")
@@ -158,7 +160,7 @@ async def _upload(exchange: Exchange, route: Route) -> bytes | AsyncIterator[byt
 async def _rest_of_upload(first: bytes, pieces: AsyncIterator[bytes], route: Route) -> AsyncIterator[bytes]:
     size = len(first)
     yield first
-    # An upload may go on for hours, holding what this frame holds.
+    # Free the first piece: a slow upload keeps its locals alive.
     del first
     async for piece in pieces:
         if (size := size + len(piece)) > route.max_body:

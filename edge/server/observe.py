@@ -78,7 +78,7 @@ class Observer:
             "actorId": caller.id if caller else None,
             "client": admission.client,
             "bytes": exchange.sent,
-            "whole": exchange.ended,
+            "whole": exchange.whole,
             "durationMs": int((ended - exchange.started) * 1e6) / 1000,
             "upstreamMs": None if seconds is None else int(seconds * 1e6) / 1000,
         }
@@ -90,7 +90,9 @@ class Observer:
         """The carrier refused a connection that held no usable request."""
         self.requests["none", "refuse", status, code] += 1
         if self._on_access is not None:
-            unknown = dict.fromkeys(("method", "path", "route", "actorId", "durationMs", "upstreamMs"))
+            unknown = dict.fromkeys(
+                ("method", "path", "route", "actorId", "bytes", "whole", "durationMs", "upstreamMs")
+            )
             known = {"status": status, "verdict": "refuse", "code": code, "client": client}
             entry = {"time": datetime.now(UTC), "requestId": request_id, **unknown, **known}
             self._hand_over(self._on_access, entry)

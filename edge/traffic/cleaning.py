@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
+from edge.http.media import is_stream
 from edge.logins.credentials import COOKIE
 from edge.traffic.entries import Entry, Message, compact_json
 from edge.traffic.har import FORM, charset, encode_text
@@ -136,8 +137,8 @@ class Cleaner:
             return self._form(text)
         if media_type.startswith("multipart/"):
             text = _PART.sub(self._part, text)
-        elif media_type == "text/event-stream" or media_type.endswith(("ndjson", "jsonl")):
-            text = re.sub(r"(?m)^(data: ?|)([{\[][^\r\n]*)", self._event, text)
+        elif is_stream(media_type):
+            text = re.sub(r"(?m)^(data: ?|\x1e|)([{\[][^\r\n]*)", self._event, text)
         return self._secrets.in_text(text)
 
     def _part(self, part: re.Match[str]) -> str:

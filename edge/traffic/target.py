@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from edge.gate.origin import is_host, normal_origin
 from edge.gate.upstream import Headers
-from edge.http.media import is_stream
+from edge.http.media import is_endless
 from edge.traffic import CaptureError
 from edge.traffic.codings import from_wire
 from edge.traffic.entries import MAX_BODY_BYTES, READS, Message, ascii_target, to_bytes
@@ -86,7 +86,7 @@ class Target:
         ]
         message, data = Message(headers), bytearray()
         # It may never end.
-        if response.length is None and is_stream(message.media_type):
+        if is_endless({name.lower(): value for name, value in headers}):
             self._connection.close()
             return message
         while len(data) <= MAX_BODY_BYTES and (piece := response.read1(_READ_BYTES)):

@@ -81,6 +81,38 @@ async def test_every_kind_of_stream_is_left_plain_counted_and_ended_by_a_drain(
         assert b"hwlab_edge_streams 1.0" in (await admin.ask("GET", "/metrics")).body
         await asyncio.wait_for(edge.drain(), 20)
         assert [piece async for piece in pieces] == []
+    await until(lambda: edge.log)
+    assert (edge.log[0]["status"], edge.log[0]["whole"]) == (200, False)
+
+
+@pytest.mark.parametrize("mark", [b"ETag: W/1", b"Last-Modified: x", b"Content-Disposition: attachment"])
+async def test_a_drain_lets_a_file_of_lines_finish(edge, backend, mark):
+    async def download(request, writer):
+        writer.write(
+            STREAM_HEAD.replace(b"text/event-stream", b"application/jsonl\r\n" + mark) + chunk(b"1\n")
+        )
+        await asyncio.sleep(0.5)
+        writer.write(chunk(b"2\n") + chunk(b""))
+
+    backend.reply = download
+    async with Client(edge.port) as client:
+        client.send("GET", "/open")
+        response = await client.head()
+        await edge.drain()
+        assert (await response.read_body()).body == b"1\n2\n"
+
+
+async def test_lines_that_begin_during_a_drain_are_not_passed_off_as_an_empty_body(edge, backend):
+    async def late(request, writer):
+        await asyncio.sleep(0.5)
+        writer.write(STREAM_HEAD.replace(b"text/event-stream", b"application/x-ndjson"))
+
+    backend.reply = late
+    asking = asyncio.create_task(ask(edge, "GET", "/open"))
+    await until(lambda: backend.seen)
+    await edge.drain()
+    with pytest.raises(ConnectionResetError):
+        await asking
 
 
 async def test_a_drain_does_not_pass_half_a_line_off_as_the_end(start_edge, backend):

@@ -85,6 +85,14 @@ PLANTED = {
     "a prompt in Chinese": entry("POST", sent={"message": f"板子的密码：{SECRET}，请登录"}),
     "JWT": entry(answer=f"token is {JWT}."),
     "stream": typed("text/event-stream", f'id: 1\ndata: {{"a": "\\u0068{KEY[1:]}"}}\n\n'),
+    **{
+        f"a record of {kind}": typed(kind, f'{start}{{"credentials": {{"v": "{SECRET}"}}}}\n' * 2)
+        for kind, start in [
+            ("application/x-ndjson", ""),
+            ("application/stream+json", ""),
+            ("application/json-seq", "\x1e"),
+        ]
+    },
     "base64 body": entry(answer=KEY.encode()),
     "gzip body": entry(answer=gzip.compress(KEY.encode()), answer_headers={"Content-Encoding": "gzip"}),
     "gzip file": typed("application/gzip", gzip.compress(KEY.encode())),

@@ -31,6 +31,7 @@ class Exchange:
         "_body",
         "_chunked",
         "_connection",
+        "_hung_up",
         "_modern",
         "_sends_body",
         "ended",
@@ -62,7 +63,7 @@ class Exchange:
         self._body = body
         self._modern = head.version == HTTP_1_1
         self._connection = connection
-        self._chunked = False
+        self._chunked = self._hung_up = False
         self._sends_body = True
 
     # The request's body.
@@ -169,6 +170,11 @@ class Exchange:
             self._connection.write(b"0\r\n\r\n")
         self.ended = True
 
+    @property
+    def whole(self) -> bool:
+        """Whether the response reached an end of its own."""
+        return self.ended and not self._hung_up
+
     def fail(self, status: int, code: str, message: str) -> None:
         """A response that has begun is left unended instead, and so the connection is reset."""
         self.failure = code
@@ -190,6 +196,7 @@ class Exchange:
 
     def hang_up(self) -> None:
         """End an endless answer in good order, from outside its handler."""
+        self._hung_up = True
         with suppress(ConnectionError):
             self.end()
         self._connection.close()
