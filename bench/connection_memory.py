@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import re
 import sys
 import tempfile
+import time
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from tests.wire import STREAM_HEAD, Backend, Client, Message, chunk
 
 BOUND_MIB = 4
 CONNECTIONS = 50
+# With more, the edge falls behind and reads their packets together.
+DRIBBLERS = 5
 # Each connection sends this much, unless the edge stops taking it.
 FLOOD_BYTES = 12 << 20
 POLICY = """\
@@ -62,6 +66,7 @@ CASES = {
         head(f"POST /open/flood{SEGMENTS}", WIDE, ENDLESS) + flood(b"a")
     ),
 }
+DRIBBLE = "The costliest head and an unread upload that ends two bytes at a time"
 
 
 async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
@@ -84,7 +89,38 @@ async def pour(client: Client, data: bytes) -> None:
     await asyncio.sleep(2)
 
 
-async def added_mib(folder: Path, data: bytes) -> float:
+async def dribble(clients: list[Client], port: int) -> None:
+    """The first finds how much fills the buffers. The others send the last of that in tiny packets."""
+    probe, *others = clients
+    block, full = b"a" * 8192, 0
+    for client in clients:
+        client.writer.write(head(f"POST /open/deaf{SEGMENTS}", WIDE, ENDLESS))
+    while not await stays_unread(probe, port):
+        probe.writer.write(block)
+        full += 1
+    for _ in range(full - 20):
+        for client in others:
+            client.writer.write(block)
+        await asyncio.sleep(0.002)
+    for _ in range(80_000):
+        for client in others:
+            client.writer.write(b"ab")
+        await asyncio.sleep(0)
+        time.sleep(0.0004)
+
+
+async def stays_unread(client: Client, port: int) -> bool:
+    """Whether the edge has stopped reading this client's socket."""
+    own = client.writer.get_extra_info("sockname")[1]
+    row = re.compile(rf":{port:04X} \w+:{own:04X} \w+ \w+:(\w+)")
+    for pause in (0.002, 0.2):
+        await asyncio.sleep(pause)
+        if not int(row.findall(Path("/proc/net/tcp").read_text())[0], 16):
+            return False
+    return True
+
+
+async def added_mib(folder: Path, data: bytes | None) -> float:
     """The peak growth of a fresh edge's resident memory, for each connection."""
     async with Backend() as backend, AsyncExitStack() as stack:
         backend.reply = backend.check_reply = reply
@@ -92,13 +128,15 @@ async def added_mib(folder: Path, data: bytes) -> float:
         edge = stack.enter_context(Serve(backend.url, *flags))
         process = psutil.Process(edge.process.pid)
         before = peak = process.memory_info().rss
-        clients = [await stack.enter_async_context(Client(edge.port)) for _ in range(CONNECTIONS)]
-        pouring = asyncio.gather(*(pour(client, data) for client in clients))
+        count = CONNECTIONS if data else DRIBBLERS
+        clients = [await stack.enter_async_context(Client(edge.port)) for _ in range(count)]
+        senders = [pour(client, data) for client in clients] if data else [dribble(clients, edge.port)]
+        pouring = asyncio.gather(*senders)
         while not pouring.done():
             peak = max(peak, process.memory_info().rss)
             await asyncio.sleep(0.005)
         await pouring
-    return (peak - before) / CONNECTIONS / 2**20
+    return (peak - before) / count / 2**20
 
 
 async def main(folder: Path) -> bool:
@@ -106,9 +144,9 @@ async def main(folder: Path) -> bool:
     (folder / "bundle").mkdir()
     (folder / "bundle/index.html").write_text("<!doctype html>")
     (folder / "bundle/large.png").write_bytes(NOISE * 16)
-    print(f"| Each of {CONNECTIONS} connections sends | MiB for each (bound: {BOUND_MIB}) |\n|---|---|")
+    print(f"| Each connection sends | MiB for each (bound: {BOUND_MIB}) |\n|---|---|")
     worst = 0.0
-    for name, data in CASES.items():
+    for name, data in [*CASES.items(), (DRIBBLE, None)]:
         worst = max(worst, added := await added_mib(folder, data))
         print(f"| {name} | {added:.2f}{', **over**' * (added > BOUND_MIB)} |", flush=True)
     return worst <= BOUND_MIB

@@ -27,7 +27,7 @@ def careless():
             time.sleep(0.2)
             self.wfile.write(body)
 
-        do_HEAD = do_GET
+        do_HEAD = do_OPTIONS = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.paths = []
@@ -37,10 +37,11 @@ def careless():
         server.shutdown()
 
 
-async def test_the_body_of_a_get_is_not_run_as_a_request(careless, start_edge):
+@pytest.mark.parametrize("method", ["GET", "OPTIONS"])
+async def test_a_body_that_is_not_expected_is_not_run_as_a_request(careless, start_edge, method):
     edge = await start_edge(upstream=careless.url)
     denied = b"GET /v1/leases HTTP/1.1\r\nHost: a\r\n\r\n"
-    assert (await ask(edge, "GET", "/open/first", body=denied)).body == b"/open/first"
+    assert (await ask(edge, method, "/open/first", body=denied)).body == b"/open/first"
     assert (await ask(edge, "GET", "/open/second")).body == b"/open/second"
     assert careless.paths == ["/open/first", "/open/second"]
 

@@ -20,8 +20,10 @@ MAX_IDLE_CONNECTIONS = 256
 MAX_IDLE_SECONDS = 4.0
 # Reading stops when this much waits for the caller, and a body is written in pieces of this size.
 BUFFER_BYTES = 128 * 1024
-# After an idle time-out has run out. If it was our own loop that stalled, the response is read in this time.
-_LAST_CALL_SECONDS = 0.06
+# Beyond the kernel's buffer. uvloop takes nearly 1 KiB for each write that waits, even one of a single byte.
+_WRITE_BUFFER_BYTES = 256
+# Added to an expired idle time-out, so that a response that came while our loop was stalled is still read.
+_EXTRA_SECONDS = 0.06
 
 
 class Unanswered(UpstreamError):
@@ -113,6 +115,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.transport.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
         self._roster.open.add(self)
 
     def data_received(self, data: bytes) -> None:
@@ -234,7 +237,7 @@ class Connection(asyncio.Protocol):
         self._set_deadline(inf if waiting_for_client else monotonic() + self._patience)
 
     def _set_deadline(self, deadline: float) -> None:
-        # An alarm that is due too soon is left to ring and set itself again, so most calls make no timer.
+        # Re-arm the timer when it fires, not on every read.
         self._deadline = deadline
         if deadline < self._alarm_at:
             if self._alarm is not None:
@@ -242,13 +245,13 @@ class Connection(asyncio.Protocol):
             self._alarm_at = deadline
             self._alarm = self.loop.call_later(max(deadline - monotonic(), 0.001), self._ring)
 
-    def _ring(self, last_call: bool = False) -> None:
+    def _ring(self, extended: bool = False) -> None:
         self._alarm, self._alarm_at = None, inf
         if monotonic() < self._deadline:
             self._set_deadline(self._deadline)
-        elif self._answer is not None and not last_call:
+        elif self._answer is not None and not extended:
             self._alarm_at = self._deadline
-            self._alarm = PeerTimer(_LAST_CALL_SECONDS, partial(self._ring, last_call=True))
+            self._alarm = PeerTimer(_EXTRA_SECONDS, partial(self._ring, extended=True))
         else:
             self.abort(UpstreamTimeout(f"the backend was silent for {self._patience:g} s"))
 

@@ -15,13 +15,12 @@ MAX_INTERIM_ANSWERS = 100
 _STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: ([^\x00-\x08\x0a-\x1f\x7f]*))?")
 _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
 _METHODS_WITH_CONTENT = frozenset({"POST", "PUT", "PATCH"})
-_METHODS_WITHOUT_CONTENT = frozenset({"GET", "HEAD"})
 _UNTIL_CLOSE = -1
 
 
 def is_last(request: Outgoing) -> bool:
-    """Many backends never read the body of a GET, and would run it as a request that nobody judged."""
-    return request.method in _METHODS_WITHOUT_CONTENT and bool(request.body)
+    """Many backends never read a body that they do not expect, and run it as a request that nobody judged."""
+    return request.method not in _METHODS_WITH_CONTENT and bool(request.body)
 
 
 def request_head(request: Outgoing, host: str) -> bytes:

@@ -138,5 +138,5 @@ def test_a_server_receives_the_same_request_from_both(loop, method, target, head
     host = run(check(), loop)
     framing = ("Transfer-Encoding", "chunked") if form == "chunked" else ("Content-Length", str(len(body)))
     sent = [("Host", host), *headers, framing]
-    ours = [*sent, ("Connection", "close")] if method == "GET" else sent
+    ours = [*sent, ("Connection", "close")] if method in ("GET", "DELETE") else sent
     assert received == [(method, target, ours, body), (method, target, sent, body)]
