@@ -28,6 +28,8 @@ NOT_COMPARED |= {"x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-
 def random_request(rng, mark):
     method = rng.choice(["GET", "GET", "POST", "POST", "HEAD"])
     path = rng.choice(["/open", "/open", "/v1", "/v1", "/v1/admin", "/v1/leases"])
+    if rng.random() < 0.15:
+        method, path = rng.choice(["PUT", "OPTIONS", "DELETE", "CONNECT"]), "/open"
     old = rng.random() < 0.04
     lines = [f"X-Own: {mark}", rng.choice(CREDENTIALS), rng.choice(["", "X-Empty:", f"X-Long: {mark * 40}"])]
     if rng.random() < 0.15:
@@ -35,7 +37,7 @@ def random_request(rng, mark):
     elif rng.random() < 0.04:
         lines.append("Connection: close")
     body = b""
-    if rng.random() < (0.9 if method == "POST" else 0.1):
+    if rng.random() < (0.1 if method in ("GET", "HEAD") else 0.9):
         parts = [
             mark.encode() + rng.choice(FILLINGS) * rng.choice([1, 1, 1, 90]) for _ in range(rng.randrange(4))
         ]
@@ -83,14 +85,15 @@ class Sent:
 
     @property
     def is_last(self):
-        return (
-            self.version == b"1.0" or self.get("connection") == "close" or bool(self.get("transfer-encoding"))
-        )
+        asked = self.version == b"1.0" or self.get("connection") == "close"
+        return asked or bool(self.get("transfer-encoding")) or self.method == "CONNECT"
 
     @property
     def status(self):
         """Under the policy of `tests.edges`."""
         login = LOGINS.get(self.get("x-api-key") or self.get("cookie").removeprefix("hwlab_session="))
+        if self.method in ("CONNECT", "DELETE"):
+            return 400 if self.method == "CONNECT" else 405
         if self.target.startswith("/v1/leases"):
             return 403
         if self.target.startswith("/open"):

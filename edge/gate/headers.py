@@ -72,7 +72,7 @@ def sort_request_headers(
 
 
 def read_length(digits: str) -> int:
-    """An answer's Content-Length, whose leading zeros may be too many for `int`."""
+    """A Content-Length, whose leading zeros may be too many for `int`."""
     return int(digits.lstrip("0") or 0)
 
 

@@ -98,7 +98,7 @@ class Framing:
         return None
 
     def expect_body(self, length: int | None) -> None:
-        """`length` is as the head's parser read it, so that the two cannot disagree. None is chunked."""
+        """`length` is as the head's parser read it. None is chunked."""
         if length is None:
             self._chunks = ChunkDecoder(self._pieces)
         else:

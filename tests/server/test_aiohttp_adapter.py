@@ -76,6 +76,7 @@ async def test_aiohttp_writes_nothing_closes_nothing_and_takes_the_next_request(
             b"POST /%d HTTP/1.1\r\nHost: a\r\n%bContent-Length: 2\r\n\r\n" % (number, more), True
         )
         rig.adapter.feed_body(b"ab", True)
+        assert rig.adapter.has_whole_body()
         assert (rig.adapter.head.path, rig.adapter.body.read_nowait()) == (f"/{number}", b"ab")
         await rig.finish()
     assert len(rig.handlers) == 40
@@ -103,7 +104,7 @@ async def test_a_bad_head_raises_and_aiohttp_says_nothing(rig, caplog, data, las
 
 async def test_an_unread_body_pauses_the_socket_and_abandoning_it_resumes(rig, caplog):
     rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n", True)
-    rig.adapter.feed_body(b"x" * 128 * 1024, False)
+    rig.adapter.feed_body(b"x" * 32 * 1024, False)
     assert rig.calls == []
     rig.adapter.feed_body(b"x", False)
     assert rig.calls == ["pause_reading"]

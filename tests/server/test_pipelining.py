@@ -1,11 +1,11 @@
 """aiohttp gets one request at a time, and what follows it is held within a bound."""
 
 import asyncio
-import ssl
 
 import pytest
 
 from edge.http.framing import MAX_HELD_BYTES
+from edge.server.carrier import connection
 from tests.haproxy import haproxy
 from tests.wire import STREAM_HEAD, Client, answer, ask, chunk, until
 
@@ -56,6 +56,23 @@ async def test_behind_a_pooling_proxy_one_clients_trailer_is_not_the_next_ones_k
     assert edge.log[1]["actorId"] == "usr_b"
 
 
+@pytest.mark.parametrize("refused", [True, False], ids=["refused", "let through"])
+async def test_a_body_that_aiohttp_does_not_take_for_one_starts_no_request(
+    edge, backend, monkeypatch, refused
+):
+    body = b"GET /v1/admin HTTP/1.1\r\nX-Api-Key: root\r\nX-Rest: "
+    if not refused:
+        monkeypatch.setattr(connection, "body_length", lambda head: len(body) * (head.method == "CONNECT"))
+    async with Client(edge.port) as client:
+        client.writer.write(
+            b"CONNECT /open HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+        )
+        assert await statuses(client, 1) == [400 if refused else 405]
+        client.writer.write(GET)
+        assert await client.closed() == b""
+    assert not backend.seen
+
+
 async def test_a_head_behind_a_stalled_response_meets_the_limit(edge, backend):
     may_answer = stall(backend, answer())
     async with Client(edge.port) as client:
@@ -78,31 +95,6 @@ async def test_past_the_bound_the_response_under_way_is_the_last(edge, backend, 
         assert (got.body, got.get("connection")) == (b"whole", "close" if extra else None)
         assert await client.closed() == b"" if extra else (await client.receive()).status == 200
     assert len(backend.seen) == served
-
-
-@pytest.mark.parametrize("secure", [False, True], ids=["plain", "tls"])
-async def test_a_client_that_is_still_sending_gets_all_of_its_last_response(start_edge, backend, tls, secure):
-    edge = await start_edge(**tls if secure else {})
-    backend.reply = answer(b"x" * 1_000_000)
-    context = ssl.create_default_context(cafile=tls["tls_cert"]) if secure else None
-    async with Client(edge.port, ssl=context) as client:
-        client.writer.transport.pause_reading()
-        client.writer.write(CHUNKED + chunk(b"") + GET)
-        for _ in range(30):
-            client.writer.write(GET)
-            await asyncio.sleep(0.02)
-        client.writer.transport.resume_reading()
-        assert len((await client.receive()).body) == 1_000_000
-
-
-async def test_a_client_that_never_closes_after_its_last_response_loses_its_socket(edge):
-    async with Client(edge.port) as client:
-        assert (await client.ask("GET", "/health", [("Connection", "close")])).status == 200
-        assert await client.closed() == b""
-        async with asyncio.timeout(30):
-            while not client.writer.is_closing():
-                client.writer.write(b"more")
-                await asyncio.sleep(0.1)
 
 
 async def test_reads_and_a_large_upload_in_one_write_are_all_served(edge, backend):

@@ -20,8 +20,9 @@ from edge.server.carrier.limits import KEEP_ALIVE_SECONDS
 RequestHead = RawRequestMessage
 RequestBody = StreamReader
 
-# aiohttp stops reading the socket while twice this much of a body waits for the handler.
-_BODY_BUFFER_BYTES = 64 * 1024
+# aiohttp stops reading the socket while twice this much of a body waits for the handler. It keeps each read
+# as an object, so a body that comes two bytes at a time takes 28 times its size.
+_BODY_BUFFER_BYTES = 16 * 1024
 
 
 class MalformedHead(Exception):
@@ -92,6 +93,7 @@ class Adapter(web.RequestHandler):
             read_bufsize=_BODY_BUFFER_BYTES,
         )
         self.respond = respond
+        self._body_bytes = 0
 
     def feed_head(self, data: bytes, last: bool) -> None:
         """The last part sets `head` and `body`. Raises `MalformedHead` or `HeadTooLarge`."""
@@ -107,13 +109,18 @@ class Adapter(web.RequestHandler):
         # The parser saw the head end somewhere else than the framing did.
         if not last or len(self._messages) > 1:
             raise MalformedHead
-        self.head = message
+        self.head, self._body_bytes = message, 0
 
     def feed_body(self, data: bytes, last: bool) -> None:
         """`data` is unchunked. aiohttp sees only chunks that are made here, and so never a trailer."""
+        self._body_bytes += len(data)
         if self.head.chunked:
             data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
         self.data_received(data)
+
+    def has_whole_body(self) -> bool:
+        """Whether aiohttp ended the body where the framing did. It would parse any rest as a request."""
+        return self.body.is_eof() and self.body.total_bytes == self._body_bytes
 
     def abandon_body(self, error: Exception) -> None:
         """Reading the rest of the body raises `error`, and the socket is read again if it was paused."""

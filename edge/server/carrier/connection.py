@@ -1,9 +1,6 @@
 """One client's socket: its bytes go through the framing to aiohttp, and it is held to the limits."""
 
 import asyncio
-import socket
-import struct
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,12 +13,15 @@ from edge.repeats import Repeats
 from edge.server.carrier.aiohttp_adapter import Adapter, MalformedHead, RequestBody, RequestHead, Server
 from edge.server.carrier.heads import body_length
 from edge.server.carrier.limits import LINGER_SECONDS, Limits
+from edge.server.carrier.sockets import peer_has_left, reset, unacknowledged_bytes
 from edge.server.carrier.wire import last_words
 from edge.server.outbox import Outbox
 
 # Told of a refusal that no handler saw: its id, the peer, the status and the code.
 OnRefusal = Callable[[str, str, int, str], None]
 
+# Beyond the kernel's buffer. uvloop takes nearly 1 KiB for each write that waits, however small it is.
+_WRITE_BUFFER_BYTES = 8 * 1024
 _HEAD_TOO_LARGE = (
     f"A head may hold {MAX_HEADER_COUNT} headers and {MAX_HEAD_BYTES} bytes, and one line {MAX_LINE_BYTES}."
 )
@@ -66,6 +66,10 @@ class Connection(asyncio.Protocol):
     # The state
 
     @property
+    def has_socket(self) -> bool:
+        return self._wire is not None
+
+    @property
     def is_open(self) -> bool:
         return self._wire is not None and not self._wire.is_closing()
 
@@ -76,21 +80,34 @@ class Connection(asyncio.Protocol):
     @property
     def reusable(self) -> bool:
         """Whether another request may follow a response that begins now."""
-        return self._framing.state is DONE and self._adapter.body.is_eof() and not self._service.stopping
+        return self._framing.state is DONE and self._adapter.has_whole_body() and not self._service.stopping
 
     @property
     def idle(self) -> bool:
-        """Closing it now would cut neither a request nor a response."""
-        return self._framing.state in (IDLE, CLOSED) and not self.unsent
+        """Closing it now would cut neither a request, a response nor a lingering close."""
+        return self._framing.state in (IDLE, CLOSED) and not self._framing.dropped and not self.unsent
+
+    @property
+    def finished(self) -> bool:
+        return self._framing.state is CLOSED
 
     @property
     def unsent(self) -> int:
-        return self._wire.get_write_buffer_size() + len(self._posted) if self._wire else 0
+        """The bytes that closing the socket now could lose."""
+        if self._wire is None:
+            return 0
+        unsent = self._wire.get_write_buffer_size() + len(self._posted)
+        # The kernel takes more only once much of its buffer is free, which hides a slow reader's progress.
+        # It discards its buffer if input arrives after a close. A TLS transport undercounts its own.
+        if unsent or (self.finished and (self._framing.dropped or self.secure)):
+            unsent += unacknowledged_bytes(self._wire)
+        return unsent
 
     # Reading
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._wire = cast(asyncio.Transport, transport)
+        self._wire.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
         self.secure = transport.get_extra_info("sslcontext") is not None
         self._adapter.connection_made(transport)
         if self._overloaded:
@@ -103,7 +120,7 @@ class Connection(asyncio.Protocol):
         self._service.on_lost(self)
 
     def data_received(self, data: bytes) -> None:
-        """Only a body that the handler has yet to read pauses this, so a client that leaves is noticed."""
+        """Only a body that the handler has yet to read pauses this."""
         framing, adapter = self._framing, self._adapter
         framing.receive(data)
         try:
@@ -194,17 +211,14 @@ class Connection(asyncio.Protocol):
         """In good order, once what was written has been sent."""
         self._framing.close()
         self.flush()
-        if self._wire is not None:
+        if self._wire is not None and not self._wire.is_closing():
             self._wire.close()
 
     def abort(self) -> None:
         """Reset the connection, which even an HTTP/1.0 client cannot take for the end of a body."""
         self._framing.close()
         if self._wire is not None:
-            with suppress(OSError, AttributeError):
-                linger = struct.pack("ii", 1, 0)
-                self._wire.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
-            self._wire.abort()
+            reset(self._wire)
 
     def enforce_limits(self, interval: float) -> None:
         """Called every `interval` seconds, which costs less than timers for every request.
@@ -213,31 +227,24 @@ class Connection(asyncio.Protocol):
         """
         if self._wire is None:
             return
+        # aiohttp closes an idle connection by itself.
+        if self._wire.is_closing():
+            self._framing.close()
         state, unsent = self._framing.state, self.unsent
-        if unsent or state is CLOSED:
-            unsent += _held_by_kernel(self._wire)
         if not unsent or self._written - unsent != self._taken:
             self._taken, self._stalled = self._written - unsent, 0.0
         else:
             self._stalled += interval
-        if self._stalled > self.limits.stall_seconds:
+        paused = self.responding and not self._wire.is_reading()
+        if self._stalled > self.limits.stall_seconds or (paused and peer_has_left(self._wire)):
             self.abort()
         elif state is HEAD and self._waited >= self.limits.head_seconds:
             message = f"The request's head took over {self.limits.head_seconds:g} s."
             self._refuse(408, "request_timeout", message)
-        elif state is CLOSED and self._waited >= LINGER_SECONDS:
+        elif state is CLOSED and not unsent and self._waited >= LINGER_SECONDS:
+            # TLS would wait for the client's own close_notify.
+            if self._wire.is_closing():
+                self._wire.abort()
             self.close()
         elif state is HEAD or (state is CLOSED and not unsent):
             self._waited += interval
-
-
-def _held_by_kernel(wire: asyncio.Transport) -> int:
-    """The kernel takes more only once much of its buffer is free, which hides a slow reader's progress."""
-    if sys.platform == "linux":
-        from fcntl import ioctl
-        from termios import TIOCOUTQ
-
-        with suppress(OSError, ValueError, AttributeError):
-            held = ioctl(wire.get_extra_info("socket").fileno(), TIOCOUTQ, bytes(4))
-            return int.from_bytes(held, sys.byteorder)
-    return 0

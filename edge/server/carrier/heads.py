@@ -14,6 +14,9 @@ def body_length(head: RequestHead) -> int | None:
     """None if the body is chunked. Raises `MalformedHead` for a request that cannot be served."""
     if head.version != HTTP_1_1 and head.version != HTTP_1_0:
         raise MalformedHead
+    # RFC 9110, section 9.3.6: what follows its head is a tunnel, and not a body or a request.
+    if head.method == "CONNECT":
+        raise MalformedHead("The edge opens no tunnels.")
     if not (head.path.startswith("/") or _ABSOLUTE_FORM.match(head.path)):
         raise MalformedHead("The request's target is not a path.")
     # RFC 9112, section 6.1. Any other coding would reach the backend unannounced.

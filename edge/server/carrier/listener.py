@@ -24,6 +24,8 @@ Handler = Callable[[Exchange], Awaitable[None]]
 _SWEEP_SECONDS = 0.5
 # While stopping, a connection used this recently may have its next request on the way.
 _QUIET_SECONDS = 0.3
+# The loop's 30 s would cut a slow reader's last response. `Connection.enforce_limits` ends a stalled one.
+_TLS_SHUTDOWN_SECONDS = 24 * 3600
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -94,7 +96,8 @@ class Listener:
         """Close the oldest connection that has no request under way, so that idlers lock nobody out."""
         settled = self._loop.time() - _QUIET_SECONDS
         for connection in self.connections:
-            if not connection.responding and connection.idle_since < settled and not connection.unsent:
+            unused = connection.finished or (not connection.responding and connection.idle_since < settled)
+            if unused and not connection.unsent:
                 self._close_idle(connection)
                 return True
         return False
@@ -108,9 +111,13 @@ class Listener:
             connection = Connection(self._service, peer, overloaded=overloaded)
             handshake = (1 if overloaded else self._limits.head_seconds) if self._tls else None
             await self._loop.connect_accepted_socket(
-                lambda: connection, client, ssl=self._tls, ssl_handshake_timeout=handshake
+                lambda: connection,
+                client,
+                ssl=self._tls,
+                ssl_handshake_timeout=handshake,
+                ssl_shutdown_timeout=_TLS_SHUTDOWN_SECONDS if self._tls else None,
             )
-            if connection.is_open:
+            if connection.has_socket:
                 self._open.add(connection)
                 if not overloaded:
                     self.connections[connection] = None
