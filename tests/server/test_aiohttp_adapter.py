@@ -104,7 +104,7 @@ async def test_a_bad_head_raises_and_aiohttp_says_nothing(rig, caplog, data, las
 
 async def test_an_unread_body_pauses_the_socket_and_abandoning_it_resumes(rig, caplog):
     rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n", True)
-    rig.adapter.feed_body(b"x" * 32 * 1024, False)
+    rig.adapter.feed_body(b"x" * 128 * 1024, False)
     assert rig.calls == []
     rig.adapter.feed_body(b"x", False)
     assert rig.calls == ["pause_reading"]
@@ -115,13 +115,23 @@ async def test_an_unread_body_pauses_the_socket_and_abandoning_it_resumes(rig, c
     assert (rig.calls, caplog.text) == (["pause_reading", "resume_reading"], "")
 
 
+async def test_a_body_in_tiny_pieces_is_kept_in_few_objects(rig):
+    pieces = [b"%02d" % (number % 100) for number in range(20_000)]
+    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 50000\r\n\r\n", True)
+    for piece in pieces:
+        rig.adapter.feed_body(piece, False)
+    assert len(rig.adapter.body._buffer) < 2000
+    assert rig.adapter.body.read_nowait() == b"".join(pieces)
+
+
 async def test_losing_the_connection_cancels_the_handler_and_fails_the_body(rig):
     rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n", True)
+    body = rig.adapter.body
     await rig.settle()
     rig.adapter.connection_lost(None)
     await rig.settle()
     assert rig.handlers[0].cancelled()
-    assert isinstance(rig.adapter.body.exception(), ConnectionResetError)
+    assert isinstance(body.exception(), ConnectionResetError)
 
 
 async def test_a_shutdown_ends_a_handler_that_does_not_end_itself(rig):

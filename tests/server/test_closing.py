@@ -1,16 +1,18 @@
 """A connection's end loses no response, and frees its socket and its slot."""
 
 import asyncio
+import gc
 import socket
 import ssl
 import struct
 from contextlib import AsyncExitStack
 
 import pytest
+from aiohttp import StreamReader
 
 from edge.server.carrier import aiohttp_adapter
 from tests.edges import POLICY
-from tests.wire import STREAM_HEAD, Client, answer, chunk, until
+from tests.wire import STREAM_HEAD, Client, answer, ask, chunk, until
 
 GET = b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n"
 CHUNKED = b"POST /open HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -113,3 +115,19 @@ async def test_finished_connections_make_room_at_once(start_edge):
         for _ in range(10):
             client = await stack.enter_async_context(Client(edge.port))
             assert (await client.ask("GET", "/health", [("Connection", "close")])).status == 200
+
+
+@pytest.mark.parametrize("size", [60_000, 500_000], ids=["whole", "paused"])
+async def test_an_unread_body_is_freed_without_a_garbage_collection(edge, size):
+    def bodies():
+        return sum(type(each) is StreamReader for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = bodies()
+        for _ in range(5):
+            assert (await ask(edge, "POST", "/v1/leases", body=b"x" * size)).status == 403
+        await until(lambda: bodies() <= before)
+    finally:
+        gc.enable()

@@ -7,9 +7,10 @@ each thing that this file relies on.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 
-from aiohttp import StreamReader, web
+from aiohttp import EMPTY_PAYLOAD, StreamReader, web
 from aiohttp.http import RawRequestMessage
 from aiohttp.http_exceptions import LineTooLong
 
@@ -20,9 +21,10 @@ from edge.server.carrier.limits import KEEP_ALIVE_SECONDS
 RequestHead = RawRequestMessage
 RequestBody = StreamReader
 
-# aiohttp stops reading the socket while twice this much of a body waits for the handler. It keeps each read
-# as an object, so a body that comes two bytes at a time takes 28 times its size.
-_BODY_BUFFER_BYTES = 16 * 1024
+# aiohttp stops reading the socket while twice this much of a body waits for the handler.
+_BODY_BUFFER_BYTES = 64 * 1024
+# It keeps each read as an object, so a body that came two bytes at a time would take 28 times its size.
+_MAX_BODY_PIECES = 1024
 
 
 class MalformedHead(Exception):
@@ -78,7 +80,7 @@ class Adapter(web.RequestHandler):
     """Runs `respond` in a task after each whole head, and cancels it if the connection is lost."""
 
     head: RequestHead
-    body: RequestBody
+    body: RequestBody = EMPTY_PAYLOAD
 
     def __init__(self, server: Server, respond: Callable[[], Awaitable[None]]) -> None:
         super().__init__(
@@ -117,6 +119,8 @@ class Adapter(web.RequestHandler):
         if self.head.chunked:
             data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
         self.data_received(data)
+        if not self.body.is_eof() and len(self.body._buffer) > _MAX_BODY_PIECES:
+            self.body._buffer = deque([b"".join(self.body._buffer)])
 
     def has_whole_body(self) -> bool:
         """Whether aiohttp ended the body where the framing did. It would parse any rest as a request."""
@@ -124,15 +128,15 @@ class Adapter(web.RequestHandler):
 
     def abandon_body(self, error: Exception) -> None:
         """Reading the rest of the body raises `error`, and the socket is read again if it was paused."""
-        if hasattr(self, "body") and not self.body.is_eof():
+        if not self.body.is_eof():
             self.body.set_exception(error)
             # Or aiohttp would wait for the rest, and then close the connection itself.
             self.body.feed_eof()
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
-        # Breaks the cycle with the connection, so that its buffers go without a garbage collection.
-        self.respond = _nothing
+        # Breaks the cycles with the connection and the body, so that they need no garbage collection.
+        self.respond, self.body = _nothing, EMPTY_PAYLOAD
 
     def handle_error(
         self,
