@@ -11,7 +11,7 @@ from edge.policies.problems import Budget, TooComplex
 log = logging.getLogger(__name__)
 
 MAX_LOGGED_CHANGES = 50
-# About a quarter of a CPU-second. `policy diff` allows fifty times as many.
+# Under half a CPU-second. `policy diff` allows fifty times as many.
 MAX_STEPS = 100_000
 # A thread that computes without a pause makes the event loop wait 5 ms after each of its system calls.
 _STEPS_BETWEEN_PAUSES = 100
