@@ -29,7 +29,7 @@ class _Connector(aiohttp.TCPConnector):
             connection = await super().connect(*args, **kwargs)
             protocol = connection.protocol
             # What a new connection holds is for this caller, such as the 503 of a server that sheds load.
-            if not (protocol is not None and protocol in self._used and protocol.should_close):
+            if protocol is None or protocol not in self._used or not protocol.should_close:
                 self._used.add(protocol)
                 return connection
             connection.close()

@@ -9,6 +9,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnec
 from ssl import SSLCertVerificationError
 from urllib.parse import urlsplit
 
+from edge.gate.headers import without_hop_by_hop
 from edge.gate.origin import is_host, normal_origin
 from edge.gate.upstream import Headers
 from edge.http.media import is_endless
@@ -86,7 +87,7 @@ class Target:
         ]
         message, data = Message(headers), bytearray()
         # It may never end.
-        if is_endless({name.lower(): value for name, value in headers}):
+        if is_endless(without_hop_by_hop(headers)[1]):
             self._connection.close()
             return message
         while len(data) <= MAX_BODY_BYTES and (piece := response.read1(_READ_BYTES)):

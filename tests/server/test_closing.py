@@ -4,13 +4,13 @@ import asyncio
 import gc
 import socket
 import ssl
-import struct
 from contextlib import AsyncExitStack
 
 import pytest
 from aiohttp import StreamReader
 
 from edge.server.carrier import aiohttp_adapter
+from edge.server.carrier.sockets import reset
 from tests.edges import POLICY
 from tests.wire import STREAM_HEAD, Client, answer, ask, chunk, until
 
@@ -102,9 +102,7 @@ async def test_a_client_whose_upload_is_held_up_is_seen_to_leave(
         client.send("POST", "/open/large", body=b"x" * (40 << 20))
         await asyncio.sleep(1.5)
         assert not edge.log
-        own = client.writer.get_extra_info("socket")
-        own.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        client.writer.transport.abort()
+        reset(client.writer.transport)
     await until(lambda: edge.log)
     assert edge.log[0]["status"] == 499
 
