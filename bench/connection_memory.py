@@ -3,15 +3,19 @@
 import asyncio
 import random
 import re
+import ssl
 import sys
 import tempfile
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from edge.http.framing import MAX_HELD_BYTES
+from tests.edges import make_certificate
 from tests.rig import Serve
 from tests.wire import STREAM_HEAD, Backend, Client, Message, chunk
 
@@ -89,6 +93,10 @@ async def pour(client: Client, data: bytes) -> None:
     await asyncio.sleep(2)
 
 
+async def pour_all(data: bytes, clients: list[Client], _port: int) -> None:
+    await asyncio.gather(*(pour(client, data) for client in clients))
+
+
 async def dribble(clients: list[Client], port: int) -> None:
     """The first finds how much fills the buffers. The others send the last of that in tiny packets."""
     probe, *others = clients
@@ -120,18 +128,23 @@ async def stays_unread(client: Client, port: int) -> bool:
     return True
 
 
-async def added_mib(folder: Path, data: bytes | None) -> float:
+async def added_mib(
+    folder: Path, send: Callable[[list[Client], int], Awaitable[None]], count: int, secure: bool
+) -> float:
     """The peak growth of a fresh edge's resident memory, for each connection."""
     async with Backend() as backend, AsyncExitStack() as stack:
         backend.reply = backend.check_reply = reply
         flags = ["--policy", folder / "policy.yaml", "--static", folder / "bundle", "--no-access-log"]
+        context = None
+        if secure:
+            files = make_certificate(folder)
+            flags += ["--tls-cert", files["tls_cert"], "--tls-key", files["tls_key"]]
+            context = ssl.create_default_context(cafile=files["tls_cert"])
         edge = stack.enter_context(Serve(backend.url, *flags))
         process = psutil.Process(edge.process.pid)
         before = peak = process.memory_info().rss
-        count = CONNECTIONS if data else DRIBBLERS
-        clients = [await stack.enter_async_context(Client(edge.port)) for _ in range(count)]
-        senders = [pour(client, data) for client in clients] if data else [dribble(clients, edge.port)]
-        pouring = asyncio.gather(*senders)
+        clients = [await stack.enter_async_context(Client(edge.port, ssl=context)) for _ in range(count)]
+        pouring = asyncio.ensure_future(send(clients, edge.port))
         while not pouring.done():
             peak = max(peak, process.memory_info().rss)
             await asyncio.sleep(0.005)
@@ -144,11 +157,14 @@ async def main(folder: Path) -> bool:
     (folder / "bundle").mkdir()
     (folder / "bundle/index.html").write_text("<!doctype html>")
     (folder / "bundle/large.png").write_bytes(NOISE * 16)
-    print(f"| Each connection sends | MiB for each (bound: {BOUND_MIB}) |\n|---|---|")
+    print(f"| Each connection sends | MiB for each (bound: {BOUND_MIB}) | With TLS |\n|---|---|---|")
     worst = 0.0
-    for name, data in [*CASES.items(), (DRIBBLE, None)]:
-        worst = max(worst, added := await added_mib(folder, data))
-        print(f"| {name} | {added:.2f}{', **over**' * (added > BOUND_MIB)} |", flush=True)
+    rows = [(name, partial(pour_all, data), CONNECTIONS) for name, data in CASES.items()]
+    for name, send, count in [*rows, (DRIBBLE, dribble, DRIBBLERS)]:
+        added = [await added_mib(folder, send, count, secure) for secure in (False, True)]
+        worst = max(worst, *added)
+        cells = " | ".join(f"{each:.2f}{', **over**' * (each > BOUND_MIB)}" for each in added)
+        print(f"| {name} | {cells} |", flush=True)
     return worst <= BOUND_MIB
 
 

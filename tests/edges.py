@@ -3,6 +3,7 @@
 import logging
 import subprocess
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +45,11 @@ def bundle(tmp_path):
 
 @pytest.fixture
 def tls(tmp_path):
-    files = {"tls_cert": tmp_path / "cert.pem", "tls_key": tmp_path / "key.pem"}
+    return make_certificate(tmp_path)
+
+
+def make_certificate(folder: Path) -> dict[str, Path]:
+    files = {"tls_cert": folder / "cert.pem", "tls_key": folder / "key.pem"}
     make = (
         "openssl req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=lab -addext subjectAltName=IP:127.0.0.1"
     )

@@ -44,7 +44,7 @@ class Dispatcher:
             if decision.verdict is Verdict.FORWARD and decision.route:
                 await self._forwarder.forward(passage, decision.route)
             else:
-                exchange.send(admission.refusal or self._pages.answer(admission))
+                await exchange.send_in_pieces(admission.refusal or self._pages.answer(admission))
         except Exception as error:
             exchange.crash(error)
         finally:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import random
 import socket
 import ssl
 from contextlib import AsyncExitStack
@@ -77,12 +78,26 @@ async def test_a_tls_client_that_never_closes_loses_its_socket(start_edge, backe
 
 async def test_a_slow_tls_reader_gets_all_of_its_last_response(start_edge, tls, bundle, monkeypatch):
     monkeypatch.setattr("asyncio.constants.SSL_SHUTDOWN_TIMEOUT", 0.3)
+    # In one write, so that the connection is closed while most of the response is unsent.
+    monkeypatch.setattr("edge.server.carrier.exchange._PIECE_BYTES", 16 << 20)
     (bundle / "large.png").write_bytes(large := b"x" * (16 << 20))
     edge = await start_edge(**tls, static=bundle)
     async with Client(edge.port, ssl=ssl.create_default_context(cafile=tls["tls_cert"])) as client:
         client.send("GET", "/large.png", [("Connection", "close")])
         await asyncio.sleep(3.5)
         assert (await client.receive()).body == large
+
+
+async def test_a_large_file_waits_for_its_reader(start_edge, tls, bundle):
+    (bundle / "large.png").write_bytes(large := random.Random(1).randbytes((16 << 20) + 1))
+    edge = await start_edge(**tls, static=bundle)
+    async with Client(edge.port, ssl=ssl.create_default_context(cafile=tls["tls_cert"])) as client:
+        client.send("GET", "/large.png")
+        await asyncio.sleep(1)
+        assert not edge.log
+        assert (await client.receive()).body == large
+        assert (await client.ask("GET", "/health")).status == 200
+    assert (edge.log[0]["bytes"], edge.log[0]["whole"]) == (len(large), True)
 
 
 @pytest.mark.parametrize("secure", [False, True], ids=["plain", "tls"])

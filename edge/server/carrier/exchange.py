@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 
 # A larger answer is written at once, so that the handler sees whether the client keeps up.
 _SMALL_BYTES = 16 * 1024
-# A larger body is not joined to its head, which would copy a file of the bundle for each slow client.
-_JOINED_BYTES = 128 * 1024
+# A file of the bundle goes out in such pieces. Written at once, TLS would copy it for each slow client.
+_PIECE_BYTES = 128 * 1024
 
 
 class Exchange:
@@ -106,6 +106,17 @@ class Exchange:
     def send(self, answer: Answer) -> None:
         self.start(answer.status, "", answer.headers, len(answer.body), body=answer.body)
 
+    async def send_in_pieces(self, answer: Answer) -> None:
+        """As `send`, for a body of any size."""
+        body = answer.body
+        if len(body) <= _PIECE_BYTES or self.request.method == "HEAD":
+            self.send(answer)
+            return
+        self.start(answer.status, "", answer.headers, len(body))
+        for at in range(0, len(body), _PIECE_BYTES):
+            await self.write(body[at : at + _PIECE_BYTES])
+        self.end()
+
     def start(
         self,
         status: int,
@@ -142,9 +153,6 @@ class Exchange:
         data = head(status, reason, headers, own)
         if body and self._sends_body:
             self.sent = len(body)
-            if self.sent > _JOINED_BYTES:
-                self._connection.write(data)
-                data = b""
             data += body
         soon = body is not None and self.keep_alive and len(data) <= _SMALL_BYTES
         self._connection.write(data, soon=soon)
