@@ -1,6 +1,5 @@
-/** Finding rows and sessions. */
+/** Finding rows. */
 
-import type { Session } from "../api/shapes.ts";
 import type { Row } from "../core/index.ts";
 
 export const FILTERS = {
@@ -29,15 +28,4 @@ export function findRows(
   // Whatever finds a preview finds the reply too.
   const narrowed = filter !== "all" || pattern !== null;
   return rows.filter((row) => FILTERS[filter](row) && matches(row) && !(narrowed && row.preview));
-}
-
-export function findSessions(
-  sessions: readonly Session[],
-  query: string,
-  statusWord: (status: string) => string,
-) {
-  const pattern = queryPattern(query);
-  return sessions.filter(({ id, title, profile, status }) =>
-    [id, title, profile, statusWord(status)].some((text) => !pattern || pattern.test(text ?? "")),
-  );
 }

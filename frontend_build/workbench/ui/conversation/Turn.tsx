@@ -9,7 +9,7 @@ import { Button } from "../parts/Button.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { TracePanel } from "../trace/TracePanel.tsx";
 import { failureWords, words } from "../words/index.ts";
-import { SentMessage } from "./Messages.tsx";
+import { SentMessage } from "./Said.tsx";
 import { TurnFoot } from "./TurnFoot.tsx";
 
 type Props = { turn: Turn; previousId?: string | null; last: boolean; shared?: boolean };

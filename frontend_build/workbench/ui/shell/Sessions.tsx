@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { Actor, Session } from "../../api/shapes.ts";
 import { writeAddress } from "../../state/address.ts";
-import { findSessions } from "../../state/search.ts";
+import { findSessions } from "../../state/sessionSearch.ts";
 import { choosingProfile, drawer, focusSoon } from "../browser/layout.ts";
 import { address, followInPlace, go, setPanel } from "../browser/location.ts";
 import { useDesk } from "../context.ts";

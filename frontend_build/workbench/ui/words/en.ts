@@ -1,10 +1,7 @@
 import type { FailureCategory, NotLiveReason } from "../../core/index.ts";
-
-/** What happened, and what to do next. */
-type Advice = readonly [title: string, next: string];
-type Table<T = string> = Readonly<Record<string, T>>;
-
-const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+import * as account from "./account.ts";
+import { type Advice, advice, type Table, table } from "./phrases.ts";
+import * as trace from "./trace.ts";
 
 const failures: Record<FailureCategory, Advice> = {
   "session-required": ["No session is selected", "Create a session or choose one."],
@@ -80,10 +77,9 @@ const reasons: Record<NotLiveReason, string> = {
   no_reply: "no final reply",
 };
 
-const table = (entries: Table): Table => entries;
-const advice = (title: string, next: string): Advice => [title, next];
-
 export const en = {
+  ...account.en,
+  ...trace.en,
   locale: "en",
   units: ["h", "m", "s", "ms"],
   join: (heading: string, rest: string) =>
@@ -141,27 +137,6 @@ export const en = {
     health: { checking: "unknown", up: "working", down: "unreachable" },
     lostBanner: "Connection lost. Reconnecting; turns keep running and your draft is safe.",
     backendBanner: "The edge cannot reach cloud-api. Trying again; your draft is safe.",
-  },
-  signIn: {
-    title: "Sign in to the lab",
-    checking: "Checking your login…",
-    unavailable: "The lab cannot be reached right now. Trying again…",
-    oidc: "Sign in or register",
-    usePassword: "Use a local password",
-    username: "Username",
-    password: "Password",
-    submit: "Sign in",
-    expired: "Your login has expired",
-    expiredText: "Sign in again to go on. Your draft is kept, and running turns continue.",
-    signedOut: "You are signed out",
-    podsBlocked: "Device pods are blocked until you sign in.",
-    errors: {
-      invalid_credentials: "The username or password is wrong",
-      oidc_denied: "Sign-in was declined at the identity provider",
-      oidc_failed: "Sign-in did not work. Try again",
-      oidc_expired: "Sign-in took too long. Try again",
-      oidc_unavailable: "The identity provider cannot be reached",
-    },
   },
   sessions: {
     title: "Sessions",
@@ -242,64 +217,6 @@ export const en = {
       replaced: advice("Run replaced", "A new runner resumed the same session and thread."),
     },
   },
-  trace: {
-    title: "Trace",
-    summary: (tools: number, events: number) => `${count(tools, "command")} · ${count(events, "event")}`,
-    failedTools: (n: number) => `${n} failed`,
-    copyLink: "Copy the trace's address",
-    copyCommand: "Copy the CLI command for this trace",
-    download: "Download raw JSON",
-    openSession: "Open its session",
-    back: "Back",
-    waiting: "Waiting for events…",
-    unavailable: "cloud-api could not give this trace.",
-    search: "Search the trace",
-    find: "Find a row",
-    steps: (n: number) => count(n, "step"),
-    warnings: (n: number) => count(n, "warning"),
-    filter: "Rows to show",
-    filters: { all: "All", tools: "Commands", messages: "Messages", problems: "Problems" },
-    noMatch: "No row matches.",
-    noise: (n: number) => `${n.toLocaleString("en")} hidden`,
-    noiseHint: "Show backend echoes, token counts and status updates",
-    repeats: (n: number) => `${count(n, "exact repeat")}: only in the raw JSON.`,
-    dropped: (n: number) => `cloud-api no longer keeps the first ${count(n, "event")}.`,
-    preview: "Reply written",
-    clipped: "clipped by the backend",
-    timeline: "Where the time went",
-    phases: { setup: "Set-up", agent: "Agent", tool: "Commands", failed: "Failed commands" },
-    toolStates: { running: "running", ok: "succeeded", failed: "failed", interrupted: "interrupted" },
-    exitCode: (code: number) => `exit ${code}`,
-    noOutput: "No output",
-    moreLines: (n: number) => `… ${count(n, "more line")}`,
-    copyToolCommand: "Copy the command",
-    copyOutput: "Copy the output",
-    kinds: table({
-      request: "Request accepted",
-      setup: "Session ready",
-      steer: "Steer",
-      error: "Error",
-      canceled: "Canceled",
-      completion: "Turn completed",
-    }),
-    labels: table({
-      "run:reuse-skipped": "No run to reuse",
-      "run:reused": "Run reused",
-      "run:created": "Run created",
-      "command:created": "Command created",
-      "runner-job:created": "Runner started",
-      "run-claimed": "Runner took the run",
-      "backend-turn-started": "Turn started",
-      "turn/plan/updated": "Plan updated",
-      "steer:accepted": "Steer accepted",
-      "steer:command-created": "Steer passed on",
-      "cancel:canceled": "Cancel accepted",
-      "terminal:cancelled": "Runner stopped",
-      "terminal:failed": "Runner failed",
-      "result:canceled": "Turn canceled",
-      "result:failed": "Turn failed",
-    }),
-  },
   pods: {
     title: "Device pods",
     pod: "Device pod",
@@ -328,15 +245,6 @@ export const en = {
     params: table({}),
     blockers: table({}),
   },
-  account: {
-    name: "Name",
-    role: "Role",
-    expires: "Login expires",
-    workspace: "Workspace",
-    signOut: "Sign out",
-    stillSignedIn: "Still signed in",
-    runningTurns: "Running turns",
-  },
   keys: {
     intro: "Keys are for hwlab-cli and scripts, and can do all that you can. The browser never needs one.",
     name: "Name of a new key",
@@ -349,37 +257,5 @@ export const en = {
     stopsWorking: "Whatever uses its present secret will stop working.",
     revoke: { action: "Revoke", title: (name: string) => `Revoke “${name}”?` },
     regenerate: { action: "Regenerate", title: (name: string) => `Regenerate “${name}”?` },
-  },
-  settings: {
-    language: "Language",
-    theme: "Theme",
-    auto: "Automatic",
-    light: "Light",
-    dark: "Dark",
-    toLight: "Switch to the light theme",
-    toDark: "Switch to the dark theme",
-    window: "Inactivity window",
-    windowHint:
-      "The page stops following a turn after this long with no answer from the lab and no typing. A turn has no total time limit.",
-    seconds: "seconds",
-  },
-  help: {
-    reproduce: "The same from the command line",
-    setup: "Point hwlab-cli here, with one of your API keys:",
-    readTrace: "Read the rows of the current turn:",
-    sendAgain: "Run the current turn again:",
-    send: "Send a message to this session:",
-    keyboard: "Keyboard",
-    shortcuts: {
-      Enter: "Send, or steer the running turn",
-      "Shift+Enter": "New line",
-      "/": "Go to the composer",
-      "Ctrl/⌘+K": "Search sessions",
-      "?": "Open this help",
-      Esc: "Close a dialog or drawer",
-    },
-    routes: "Routes",
-    routesHint: "The edge's policy. Nothing else reaches cloud-api.",
-    access: table({ public: "Public", authenticated: "Signed in", deny: "Denied" }),
   },
 };
