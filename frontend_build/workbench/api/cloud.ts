@@ -36,7 +36,7 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
 
     login: () => get("/auth/session", shapes.readLogin),
     signIn: (username: string, password: string) => post("/auth/login", { username, password }, nothing),
-    signOut: () => call({ method: "POST", path: "/auth/logout" }, nothing),
+    signOut: () => call({ method: "POST", path: "/auth/logout" }, shapes.readSignOut),
     users: () => get("/v1/admin/users", shapes.readUsers),
 
     workspace: () => get(WORKSPACE, shapes.readWorkspace),
@@ -75,6 +75,7 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
 
 export const PASSWORD_ROUTE = "/auth/login";
 
-export function oidcAddress(returnTo: string): string {
-  return `/auth/oidc/login?returnTo=${part(returnTo)}`;
+/** With `reauthenticate`, the provider is asked not to rely on a login that it still holds. */
+export function oidcAddress(returnTo: string, reauthenticate = false): string {
+  return `/auth/oidc/login?returnTo=${part(returnTo)}${reauthenticate ? "&prompt=login" : ""}`;
 }

@@ -44,6 +44,12 @@ export function readLogin(body: unknown) {
   };
 }
 
+export function readSignOut(body: unknown) {
+  const url = words(fields(body).endSessionUrl);
+  // The page goes there, so no other scheme will do.
+  return { endSessionUrl: /^https?:\/\//i.test(url) ? url : null };
+}
+
 export function readBuild(body: unknown) {
   const build = fields(body);
   return {
@@ -196,10 +202,9 @@ export function readJob(value: unknown) {
 export function readUsers(body: unknown) {
   return list(fields(body).users).flatMap((value) => {
     const actor = readActor(value);
-    const { sessionCount, runningTurnCount } = fields(value);
-    return actor
-      ? { ...actor, sessions: number(sessionCount) ?? 0, running: number(runningTurnCount) ?? 0 }
-      : [];
+    const { sessionCount, runningTurnCount, signInMethod, issuer } = fields(value);
+    const counts = { sessions: number(sessionCount) ?? 0, running: number(runningTurnCount) ?? 0 };
+    return actor ? { ...actor, ...counts, signInMethod: text(signInMethod), issuer: text(issuer) } : [];
   });
 }
 

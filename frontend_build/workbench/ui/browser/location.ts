@@ -26,6 +26,10 @@ export function forgetAddress(): void {
   show({ session: null, trace: null, panel: null }, "replaceState", true);
 }
 
+/** Where signing in comes back to. A session that only mirrored the selection is left out, or it would be selected. */
+export const returnAddress = () =>
+  writeAddress({ ...address.value, ...(history.state?.mirrors && { session: null }) });
+
 export const shareable = (target: Partial<Address>) => location.origin + writeAddress(target);
 
 /** Lets the browser handle a click that asks for a new tab. */
