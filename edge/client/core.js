@@ -90,8 +90,14 @@
       httpStatus: status,
       source: body.serviceId === "hwlab-cloud-web" ? "edge" : "cloud-api",
       ...worded(error.message ?? body.error ?? body.message),
-      ...category === "session-blocked" && resetTo(namedReset(error))
+      ...category === "session-blocked" && resetTo(namedReset(error)),
+      ...invalidField(error)
     });
+  }
+  function invalidField(error) {
+    const first = fields(list(fields(error.details).fields)[0]);
+    const [field, problem] = [text(first.field), text(first.problem)];
+    return field && problem ? { invalid: { field, problem, limit: number(first.limit) } } : {};
   }
   function namedReset(holder) {
     return text(holder.nextSessionId) ?? text(fields(holder.details).nextSessionId);
@@ -192,8 +198,9 @@
     return { ok: true, mode: "turn", traceId, request: { method: "POST", path: TURN_ROUTE, body } };
   }
   function sessionOf(input) {
-    if (input.session !== void 0) return fields(input.session);
-    const workspace = fields(input.workspace);
+    return input.session === void 0 ? selectedSession(fields(input.workspace)) : fields(input.session);
+  }
+  function selectedSession(workspace) {
     const sessionId = text(workspace.selectedAgentSessionId);
     const conversation = fields(workspace.selectedConversation);
     const known = conversation.sessionId === sessionId ? conversation : {};

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from edge.devapi import accounts
-from edge.devapi.routes.table import Body, Call, Routes
-from edge.devapi.wire import Answer, Json, Refusal, json_answer, now
+from edge.devapi.routes.table import Body, Call, NewId, Routes
+from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_answer, new_id, now
 
 routes = Routes()
 
@@ -16,6 +16,7 @@ MAX_KEYS = 100
 
 class NewKey(Body):
     name: Annotated[str, Field(max_length=200, pattern=r"\S")]
+    request_id: NewId | None = None
 
 
 @routes.add("GET", "/v1/api-keys")
@@ -33,12 +34,20 @@ def get_key(call: Call) -> Answer:
 
 @routes.add("POST", "/v1/api-keys", 201)
 def create_key(call: Call, body: NewKey) -> Answer:
-    """Make a key. Only this answer holds its secret."""
+    """Make a key. Only this answer holds its secret. A repeat with the same `requestId` makes none."""
+    # Key ids are shared by all users, so this one is derived: a clash must say nothing of anyone else's keys.
+    name, seed = body.name.strip(), f"{call.user_id} {body.request_id or new_id('req')}"
+    key_id = f"key_{accounts.digest(seed)[:24]}"
+    if earlier := call.db.one("SELECT * FROM api_keys WHERE id = ?", key_id):
+        if earlier["name"] != name:
+            raise id_conflict("requestId")
+        return json_answer({"ok": True, "duplicate": True, "key": _view(earlier)}, 201)
     sql = "SELECT count(*) FROM api_keys WHERE user_id = ? AND revoked_at IS NULL"
     if call.db.value(sql, call.user_id) >= MAX_KEYS:
         raise Refusal(409, "too_many_keys", f"You have {MAX_KEYS} active keys; revoke one first.")
-    key, secret = accounts.add_key(call.db, call.user_id, body.name.strip())
-    return json_answer({"ok": True, "key": _view(key, secret)}, 201)
+    secret, columns = accounts.fresh_key(default=False)
+    key = call.db.insert("api_keys", id=key_id, user_id=call.user_id, name=name, created_at=now(), **columns)
+    return json_answer({"ok": True, "duplicate": False, "key": _view(key, secret)}, 201)
 
 
 @routes.add("POST", "/v1/api-keys/{keyId}/revoke")

@@ -1,13 +1,14 @@
 /** The routes that the workbench calls, each giving a value or a failure. Turn requests are the core's. */
 
 import { type Answer, answerFailure, cancelRequest, type Failure } from "../core/index.ts";
-import { fields, list } from "../core/json.ts";
+import { fields, list, text } from "../core/json.ts";
 import type { Call } from "./http.ts";
 import * as shapes from "./shapes.ts";
 
 export type Result<T> = Readonly<{ ok: true; value: T } | { ok: false; failure: Failure }>;
 export type Cloud = ReturnType<typeof createCloud>;
 export type JobOrder = Readonly<{ operation: string; dryRun: boolean; params: Record<string, string> }>;
+export type StartedJob = Readonly<{ job: shapes.Job; duplicate: boolean }>;
 export type FailureNote = Readonly<{ id: string; traceId: string; text: string; failure: Failure }>;
 
 const CLIENT = { updatedByClient: "hwlab-cloud-web" };
@@ -26,7 +27,11 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
   const post = <T>(path: string, body: object, read: (body: unknown) => T) =>
     call({ method: "POST", path, body }, read);
   const key = (body: unknown) => shapes.readKey(shapes.unwrap(body, "key"));
-  const job = (body: unknown) => shapes.readJob(shapes.unwrap(body, "job"));
+  const job = (body: unknown): StartedJob => ({
+    job: shapes.readJob(shapes.unwrap(body, "job")),
+    duplicate: fields(body).duplicate === true,
+  });
+  const sessionIdOf = (body: unknown) => text(fields(shapes.unwrap(body, "session")).sessionId);
   const jobs = (podId: string) => `/v1/device-pods/${part(podId)}/jobs`;
 
   return {
@@ -46,9 +51,11 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
         nothing,
       ),
     sessions: () => get(SESSIONS, (body) => list(fields(body).sessions).map(shapes.readSession)),
+    conversation: (sessionId: string) =>
+      get(`${SESSIONS}/${part(sessionId)}`, (body) => shapes.readConversation(body, sessionId)),
     profiles: () => get("/v1/agent/provider-profiles", shapes.readProfiles),
     createSession: (sessionId: string, providerProfile: string | null) =>
-      post(SESSIONS, { sessionId, ...(providerProfile && { providerProfile }), ...CLIENT }, nothing),
+      post(SESSIONS, { sessionId, ...(providerProfile && { providerProfile }), ...CLIENT }, sessionIdOf),
     renameSession: (sessionId: string, title: string) =>
       call({ method: "PATCH", path: `${SESSIONS}/${part(sessionId)}`, body: { title } }, nothing),
 
@@ -62,7 +69,7 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
     },
 
     keys: () => get("/v1/api-keys", (body) => list(fields(body).keys).map(shapes.readKey)),
-    createKey: (name: string) => post("/v1/api-keys", { name }, key),
+    createKey: (requestId: string, name: string) => post("/v1/api-keys", { requestId, name }, key),
     revokeKey: (id: string) => post(`/v1/api-keys/${part(id)}/revoke`, {}, key),
     regenerateKey: (id: string) => post(`/v1/api-keys/${part(id)}/regenerate`, {}, key),
 

@@ -44,12 +44,13 @@ test("a workspace is read with or without its envelope, less the messages of an 
   const workspace = {
     workspaceId: "wsp_1",
     revision: 7,
+    selectedAgentSessionId: "ses_1",
     selectedConversationId: "cnv_1",
     workspace: { messages },
   };
   for (const body of [workspace, { ok: true, workspace }]) {
     const read = shapes.readWorkspace(body);
-    assert.deepEqual([read.revision, read.messages.map(({ id }) => id)], [7, ["new"]]);
+    assert.deepEqual([read.revision, read.conversation?.messages.map(({ id }) => id)], [7, ["new"]]);
   }
 });
 

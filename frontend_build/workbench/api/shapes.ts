@@ -3,11 +3,13 @@
  * which): to fit a real cloud-api, correct the readers here and the routes in cloud.ts.
  */
 
-import { fields, instant, list, number, text } from "../core/json.ts";
+import { selectedSession } from "../core/composer.ts";
+import { type Fields, fields, instant, list, number, text } from "../core/json.ts";
 
 export type Actor = NonNullable<ReturnType<typeof readActor>>;
 export type LoginAnswer = ReturnType<typeof readLogin>;
 export type Workspace = ReturnType<typeof readWorkspace>;
+export type Conversation = ReturnType<typeof conversationOf>;
 export type Session = ReturnType<typeof readSession>;
 export type Message = ReturnType<typeof readMessage>;
 export type Profile = ReturnType<typeof readProfiles>["profiles"][number];
@@ -68,14 +70,29 @@ export function readWorkspace(body: unknown) {
   const messages = list(fields(raw.selectedConversation).messages ?? fields(raw.workspace).messages)
     .map(readMessage)
     .filter((message) => (message.conversationId ?? conversationId) === conversationId);
+  const session = { ...selectedSession(raw), activeTraceId: raw.activeTraceId };
+  const sessionId = text(raw.selectedAgentSessionId);
   return {
-    raw,
+    // What a turn's request names. The rest is about the selected session, and a tab may show another.
+    raw: { workspaceId: raw.workspaceId, revision: raw.revision },
     id: words(raw.workspaceId),
     ownerId: text(raw.ownerUserId),
     revision: number(raw.revision) ?? 0,
-    sessionId: text(raw.selectedAgentSessionId),
-    messages,
+    sessionId,
+    conversation: sessionId === null ? null : conversationOf(sessionId, session, messages),
   };
+}
+
+export function readConversation(body: unknown, sessionId: string) {
+  const { session, conversation } = fields(body);
+  return conversationOf(sessionId, fields(session), list(fields(conversation).messages).map(readMessage));
+}
+
+/** After an eviction, a conversation goes on in a new session. What is said there is no part of this one. */
+function conversationOf(sessionId: string, session: Fields, all: readonly Message[]) {
+  const sessions = [...new Set(all.map((message) => message.sessionId))].filter((id) => id !== null);
+  const later = sessions.includes(sessionId) ? sessions.slice(sessions.indexOf(sessionId) + 1) : [];
+  return { sessionId, session, messages: all.filter((message) => !later.includes(message.sessionId ?? "")) };
 }
 
 export function readSession(value: unknown) {
@@ -84,6 +101,7 @@ export function readSession(value: unknown) {
     raw,
     id: words(raw.sessionId),
     title: text(raw.title) ?? text(raw.firstUserMessagePreview),
+    firstMessage: text(raw.firstUserMessagePreview),
     status: text(raw.status) ?? "idle",
     profile: text(raw.providerProfile),
     nextSessionId: text(raw.nextSessionId),
@@ -108,6 +126,7 @@ function readMessage(value: unknown, index: number) {
     status: words(message.status),
     traceId: text(message.traceId),
     conversationId: text(message.conversationId),
+    sessionId: text(message.sessionId),
     createdAt: instant(message.createdAt),
     error: readProblem(message.error),
   };
@@ -188,6 +207,10 @@ export function readJob(value: unknown) {
     id: words(job.jobId),
     podId: words(job.podId),
     operation: words(job.operation),
+    params: Object.entries(fields(job.params)).map(([name, value]) => ({
+      name,
+      value: typeof value === "string" ? value : JSON.stringify(value),
+    })),
     dryRun: job.dryRun === true,
     simulated: isSimulated(job),
     status,

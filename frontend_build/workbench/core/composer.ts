@@ -95,8 +95,11 @@ export function submitRequest(input: SubmitInput): Submission {
 }
 
 function sessionOf(input: ComposerInput): Fields {
-  if (input.session !== undefined) return fields(input.session);
-  const workspace = fields(input.workspace);
+  return input.session === undefined ? selectedSession(fields(input.workspace)) : fields(input.session);
+}
+
+/** What a workspace says of its selected session. */
+export function selectedSession(workspace: Fields): Fields {
   const sessionId = text(workspace.selectedAgentSessionId);
   const conversation = fields(workspace.selectedConversation);
   const known = conversation.sessionId === sessionId ? conversation : {};

@@ -1,5 +1,5 @@
 // Every way that a request or a turn can fail, sorted into categories that each have one next step.
-import { type Fields, fields, isFields, text } from "./json.ts";
+import { type Fields, fields, isFields, list, number, text } from "./json.ts";
 import { redact } from "./redact.ts";
 
 /** What an HTTP exchange gave. `status` is 0 if nothing answered; `body` is null unless it was whole JSON. */
@@ -41,6 +41,8 @@ export type Failure = {
   source: "client" | "edge" | "cloud-api";
   /** After an eviction: the session that cloud-api opened in its place. */
   resetSessionId?: string;
+  /** For a request that is not valid: the first field at fault, where cloud-api names it. */
+  invalid?: { field: string; problem: string; limit: number | null };
 };
 
 // Error codes and AgentRun's failure kinds, which spell the same words with _ and with -.
@@ -98,7 +100,14 @@ export function answerFailure(answer: Answer): Failure | null {
     source: body.serviceId === "hwlab-cloud-web" ? "edge" : "cloud-api",
     ...worded(error.message ?? body.error ?? body.message),
     ...(category === "session-blocked" && resetTo(namedReset(error))),
+    ...invalidField(error),
   });
+}
+
+function invalidField(error: Fields): Partial<Failure> {
+  const first = fields(list(fields(error.details).fields)[0]);
+  const [field, problem] = [text(first.field), text(first.problem)];
+  return field && problem ? { invalid: { field, problem, limit: number(first.limit) } } : {};
 }
 
 export function namedReset(holder: Fields): string | null {

@@ -1,113 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import fc from "fast-check";
-import type { Answer } from "../core/index.ts";
-import { fakeLab } from "./lab.fixture.ts";
-import { SILENCE_MS } from "./link.ts";
+import { CHAT, DOWN, never, openLab as open } from "./lab.fixture.ts";
 import { KEEP_MS } from "./shelf.ts";
-import { createWorkbench } from "./workbench.ts";
-
-const CHAT = "/v1/agent/chat";
-const DOWN: Answer = { status: 0, error: "network" };
-const never = () => new Promise<Answer>(() => {});
-
-async function open(lab = fakeLab()) {
-  const workbench = createWorkbench(lab.platform);
-  await lab.pass(0);
-  const desk = workbench.desk.value;
-  assert.ok(desk);
-  async function send(text: string): Promise<void> {
-    desk?.type(text);
-    void desk?.submit();
-    await lab.pass(0);
-  }
-  return { lab, workbench, desk, send };
-}
-
-test("whatever happens to each send, a message is never lost and never runs twice", async () => {
-  const fates = fc.constantFrom("arrives", "dropped", "answer lost", "refused", "5xx", "silence");
-  const property = fc.asyncProperty(fc.array(fates, { minLength: 1, maxLength: 5 }), async (sequence) => {
-    const { lab, desk, send } = await open();
-    for (const [index, fate] of sequence.entries()) {
-      lab.intercept = (call, serve) => {
-        if (call.path !== CHAT || fate === "arrives") return serve();
-        if (fate === "answer lost") serve();
-        if (fate === "refused" || fate === "5xx") return { status: fate === "5xx" ? 500 : 400, body: {} };
-        return fate === "silence" ? never() : DOWN;
-      };
-      const text = `message ${index}`;
-      await send(text);
-      await lab.pass(SILENCE_MS + 5000);
-      const places = [
-        ...lab.messages.filter((message) => message.role === "user").map((message) => message.text),
-        ...desk.outgoing.value.map((item) => item.text),
-        desk.draft.text.value,
-      ];
-      assert.equal(places.filter((found) => found === text).length, 1, fate);
-    }
-    assert.equal(lab.posts(CHAT).length, sequence.length);
-  });
-  await fc.assert(property, { seed: 4, numRuns: 25 });
-});
-
-test("a failure is saved once the connection is back, and only once", async () => {
-  const { lab, send } = await open();
-  lab.intercept = () => DOWN;
-  await send("flash it");
-  await lab.pass(60_000);
-  lab.intercept = (_, serve) => serve();
-  await lab.pass(60_000);
-  await open(lab);
-  await lab.pass(60_000);
-  assert.deepEqual(
-    lab.messages.map(({ kind, title, text }) => [kind, title, text]),
-    [["client-failure", "connection", "flash it"]],
-  );
-});
-
-test("a message that a closed page was sending is offered again by the next page, under the same id", async () => {
-  const first = await open();
-  const { lab } = first;
-  lab.intercept = (call, serve) => (call.path === CHAT ? never() : serve());
-  // A closed page runs no timers.
-  const unloaded = createWorkbench({ ...lab.platform, setTimer: () => () => {} });
-  first.desk.close();
-  await lab.pass(0);
-  unloaded.desk.value?.type("build it");
-  void unloaded.desk.value?.submit();
-
-  const { desk } = await open(lab);
-  await lab.pass(SILENCE_MS + 5000);
-  const [item] = desk.outgoing.value;
-  assert.equal(item?.state, "unconfirmed");
-  lab.intercept = (_, serve) => serve();
-  await desk.outbox.send(item);
-  const [attempt, repeat] = lab.posts(CHAT);
-  assert.deepEqual(repeat, attempt);
-});
-
-test("a refused message comes back ahead of what was typed meanwhile", async () => {
-  const { lab, desk, send } = await open();
-  lab.intercept = (call, serve) => {
-    if (call.path !== CHAT) return serve();
-    desk.type("and then this");
-    return { status: 429, body: {} };
-  };
-  await send("first this");
-  assert.equal(desk.draft.text.value, "first this\n\nand then this");
-});
 
 test("when the cookie becomes another user's, the desk is theirs and the first draft waits", async () => {
-  const { lab, workbench, desk } = await open();
+  const { lab, tab, desk } = await open();
   desk.type("mine");
-  lab.actor = "usr_a/b";
-  lab.messages.push({ id: "msg_1", role: "user", text: "theirs" });
+  lab.cloud.actor = "usr_a/b";
+  lab.cloud.messages.push({ id: "msg_1", role: "user", sessionId: "ses_1", text: "theirs" });
   await lab.pass(3000);
   assert.deepEqual(desk.entries.value, []);
-  assert.equal(workbench.desk.value?.draft.text.value, "");
-  lab.actor = "usr_a";
+  assert.equal(tab.desk.composer.text.value, "");
+  lab.cloud.actor = "usr_a";
   await lab.pass(3000);
-  assert.equal(workbench.desk.value?.draft.text.value, "mine");
+  assert.equal(tab.desk.composer.text.value, "mine");
 });
 
 test("a draft leaves the browser after a week, whoever signs in, and a newer format is left alone", async () => {
@@ -116,56 +22,102 @@ test("a draft leaves the browser after a week, whoever signs in, and a newer for
   lab.stored.set("hwlab.v2.user/usr_a/draft", "newer");
   lab.stored.set("hwlab.v1.user/usr_b/draft", "{damaged");
   lab.time += KEEP_MS + 1;
-  lab.actor = "usr_b";
-  await open(lab);
+  lab.cloud.actor = "usr_b";
+  await lab.open();
   assert.deepEqual(
     [...lab.stored.keys()].filter((key) => key.includes("user/")),
     ["hwlab.v2.user/usr_a/draft"],
   );
 });
 
-test("a choice of session outlives a turn's rise of the revision, and yields to someone else's choice", async () => {
-  const { lab, desk } = await open();
-  lab.revision++;
-  await desk.select("ses_2");
-  assert.equal(lab.selected, "ses_2");
-  assert.equal(desk.alert.value, null);
-
-  lab.revision++;
-  lab.selected = "ses_3";
-  await desk.select("ses_1");
-  assert.equal(lab.selected, "ses_3");
-  assert.equal(desk.policy.value.sessionId, "ses_3");
-});
-
-test("a choice of session just after a turn's end waits for the revision that the end raised", async () => {
-  const lab = fakeLab();
-  lab.activeTraceId = "trc_1";
-  lab.intercept = async ({ path }, serve) => {
-    if (path.includes("/result/")) Object.assign(lab, { activeTraceId: null, revision: 2 });
-    else if (lab.revision === 2) await new Promise<void>((arrive) => lab.platform.setTimer(arrive, 100));
-    return serve();
+test("a draft, a message and a note that the first release stored are all there", async () => {
+  const { lab, tab } = await open();
+  tab.kill();
+  const body = { message: "flash it", traceId: "trc_old", sessionId: "ses_1", threadId: null };
+  const failure = {
+    category: "connection",
+    code: "connection_lost",
+    message: "Lost.",
+    httpStatus: null,
+    source: "client",
   };
-  const { desk } = await open(lab);
-  void desk.select("ses_2");
-  await lab.pass(1000);
-  assert.equal(lab.selected, "ses_2");
-  assert.equal(lab.posts("/workspace").length, 1);
+  const about = { sessionId: "ses_1", traceId: "trc_old", text: "flash it", failure };
+  const request = { method: "POST", path: CHAT, body };
+  for (const [name, value] of Object.entries({
+    draft: "half a thought",
+    "outbox/trc_old": {
+      ...about,
+      id: "trc_old",
+      mode: "turn",
+      request,
+      earlier: 0,
+      sentAt: lab.time,
+      state: "unconfirmed",
+    },
+    "notes/msg_failure_trc_older": {
+      ...about,
+      id: "msg_failure_trc_older",
+      traceId: "trc_older",
+      text: "build it",
+    },
+  }))
+    lab.stored.set(`hwlab.v1.user/usr_a/${name}`, JSON.stringify({ savedAt: lab.time, value }));
+
+  const { desk } = await lab.open();
+  assert.equal(desk.composer.text.value, "half a thought");
+  assert.equal(desk.alert.value?.type, "carried");
+  assert.ok(lab.cloud.messages.some(({ text }) => text === "build it"));
+  desk.outbox.retry(desk.composer.outgoing.value[0]);
+  await lab.pass(0);
+  assert.deepEqual(lab.posts(CHAT), [request]);
+  assert.deepEqual(lab.cloud.ran(), [["ses_1", "flash it"]]);
 });
 
-test("a session or a job whose answer was lost is asked for again under the same id", async () => {
-  const { lab, desk } = await open();
-  const order = { operation: "flash", dryRun: false, params: {} };
-  for (const lost of [true, false, false]) {
-    lab.intercept = (call, serve) => (lost && call.method === "POST" ? DOWN : serve());
-    await desk.startSession("scripted");
-    await desk.pods.start("pod-1", order);
-  }
-  for (const path of ["/sessions", "/jobs"]) {
-    const [attempt, repeat, another] = lab.posts(path);
-    assert.deepEqual(repeat, attempt);
-    assert.notDeepEqual(another, repeat);
-  }
+test("a session list that fails is unknown, and does not keep an ended turn running", async () => {
+  const { lab, tab, desk } = await open();
+  await tab.send("build it");
+  lab.on(/GET .*sessions$/, () => ({ status: 500, body: {} }));
+  lab.cloud.end(lab.cloud.turns[0].traceId, "canceled");
+  await lab.pass(5000);
+  assert.equal(desk.policy.value.sessionStatus, "canceled");
+  const { list } = (await lab.open()).desk.workspace;
+  assert.deepEqual([list.value.value, list.failure.value?.httpStatus], [null, 500]);
+});
+
+test("a poll that is stuck is made again once the conversation says that the turn has ended", async () => {
+  const { lab, tab, desk } = await open();
+  await tab.send("build it");
+  const mend = lab.on(/result/, never);
+  await lab.pass(2000);
+  mend();
+  const { traceId } = lab.cloud.turns[0];
+  lab.cloud.end(traceId);
+  await lab.pass(6000);
+  assert.equal(desk.traces.all.value.get(traceId)?.whole.value, true);
+  assert.equal(desk.unseenEnd.value?.id, traceId);
+});
+
+test("a trace that is only slow still arrives", async () => {
+  const { lab, tab, desk } = await open();
+  lab.cloud.turnMs = 1000;
+  lab.on(/chat.trace/, (_, serve) => lab.sleep(15_000).then(serve));
+  await tab.send("build it");
+  await lab.pass(60_000);
+  assert.equal(desk.traces.all.value.get(lab.cloud.turns[0].traceId)?.whole.value, true);
+});
+
+test("no word of a silent turn outlives the turn", async () => {
+  const { lab, tab, desk } = await open();
+  tab.workbench.preferences.change({ codeAgentTimeoutMs: 5000 });
+  await tab.send("build it");
+  const mend = lab.on(/result/, never);
+  await lab.pass(10_000);
+  const trace = desk.traces.all.value.get(lab.cloud.turns[0].traceId);
+  const state = () => [trace?.lost.value?.category, desk.entries.value.map(({ type }) => type)];
+  assert.deepEqual(state(), ["inactivity", ["turn", "note"]]);
+  mend();
+  await lab.pass(60_000);
+  assert.deepEqual(state(), [undefined, ["turn"]]);
 });
 
 test("the workspace is asked for one request at a time, and rarely in a hidden tab", async () => {

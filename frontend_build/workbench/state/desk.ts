@@ -1,128 +1,125 @@
-/** One signed-in user's work: it ties the workspace, the composer, the outbox and the traces together. */
+/** One signed-in user's work. It makes the parts, and says what each does about the others' news. */
 
 import { batch, computed, effect, type ReadonlySignal, signal, untracked } from "@preact/signals";
-import { composerPolicy, type Failure, submitRequest } from "../core/index.ts";
-import { createDraft } from "./draft.ts";
+import { failure as failed } from "../core/failures.ts";
+import type { Failure } from "../core/index.ts";
+import { openCancels } from "./cancels.ts";
+import { openComposer } from "./composer.ts";
+import { openDrafts } from "./drafts.ts";
+import { openKeys } from "./keys.ts";
 import type { Link } from "./link.ts";
 import { openNotes } from "./notes.ts";
-import { type Outgoing, openOutbox, timesSaid } from "./outbox.ts";
-import { newId, type Platform } from "./platform.ts";
+import { openOutbox } from "./outbox.ts";
+import type { Outgoing } from "./outboxStorage.ts";
+import type { Platform } from "./platform.ts";
 import { openPods } from "./pods.ts";
+import { openSelection } from "./selection.ts";
+import { openSessions } from "./sessions.ts";
 import { openShelf } from "./shelf.ts";
 import { isOver, openTraces, type Trace } from "./traces.ts";
-import { groupTurns, NOTE_PREFIX } from "./turns.ts";
+import { groupTurns, hasEndedReply } from "./turns.ts";
 import { openWorkspace } from "./workspace.ts";
+import { isOpen } from "./writes.ts";
 
-/** What the user is told above the composer, until their next action. */
+/** Something that happened, told above the composer until the user's next action. */
 export type Alert = Readonly<
-  { type: "moved" | "held" } | { type: "failure"; failure: Failure; during: "send" | "cancel" | "select" }
+  | { type: "moved" | "carried" | "arrived"; sessionId: string | null }
+  | { type: "failure"; sessionId: string | null; failure: Failure; during: "send" | "select" }
 >;
 export type Desk = ReturnType<typeof openDesk>;
+
+/** Someone who has deleted their text this recently is about to type it anew, so the tab stays. */
+const RETYPING_MS = 3000;
 
 export function openDesk(platform: Platform, link: Link, actorId: string, windowMs: ReadonlySignal<number>) {
   const { cloud } = link;
   const shelf = openShelf(platform, actorId);
-  const draft = createDraft(shelf);
-  const notes = openNotes(cloud, shelf);
-  const pods = openPods(platform, cloud);
+  const drafts = openDrafts(shelf);
+  const workspace = openWorkspace(platform, link, actorId);
+  const notes = openNotes(cloud, shelf, workspace);
   const alert = signal<Alert | null>(null);
   /** The turn that ended last, until the user has come back to the page. */
   const unseenEnd = signal<Trace | null>(null);
-  /** The draft was begun in a session that someone else has since left. */
-  let strayDraft = false;
-  let closed = false;
+  let typedAt = Number.NEGATIVE_INFINITY;
 
-  const workspace = openWorkspace(platform, cloud, actorId, {
-    synced() {
-      if (closed) return;
-      if (workspace.current.value) outbox.reconcile(workspace.current.value);
-      void notes.save().then((saved) => (saved ? workspace.changed() : undefined));
-    },
-    recovered() {
-      for (const trace of traces.all.value.values()) if (trace.lost.value) traces.reattach(trace);
-    },
-    movedElsewhere() {
-      alert.value = { type: "moved" };
-      strayDraft = draft.text.value.trim() !== "";
-    },
-    foreign: () => link.challenges.value++,
+  const sessions = openSessions(platform, cloud, workspace, (sessionId) => {
+    // Text that its own session can never take goes along to the one that the user makes for it.
+    void select(sessionId, composer.blocker.value !== null && !composer.policy.value.canRetry);
   });
 
-  function note(
-    { id, sessionId, traceId, text }: Pick<Outgoing, "id" | "sessionId" | "traceId" | "text">,
-    failure: Failure,
-  ) {
-    const noteId = NOTE_PREFIX + id;
-    const saved = workspace.current.value?.messages.some((message) => message.id === noteId);
-    if (!saved) notes.add({ id: noteId, sessionId, traceId, text, failure });
-  }
-
-  const outbox = openOutbox(cloud, shelf, platform.now, {
-    accepted: () => void workspace.changed(),
-    missing: note,
-    refused(item, failure) {
-      draft.restore(item.text);
-      alert.value = { type: "failure", failure, during: "send" };
-      if (failure.category !== "unauthenticated") note(item, failure);
-      void workspace.refresh();
+  const selection = openSelection(cloud, workspace, {
+    holds: (id) => hasWork(id) || platform.uptime() - typedAt < RETYPING_MS,
+    followed(from, failure) {
+      const sessionId = shown.value;
+      if (sessionId && drafts.move(null, sessionId)) alert.value = { type: "carried", sessionId };
+      else if (failure) alert.value = { type: "failure", sessionId, failure, during: "select" };
+      else if (from !== null && !sessions.claim(sessionId)) alert.value = { type: "moved", sessionId };
     },
   });
+  const { shown } = selection;
+
+  const outbox = openOutbox(platform, cloud, shelf, {
+    changed(message) {
+      const { sessionId, text, editing } = message.intent;
+      notes.track(message);
+      if (!message.missing) workspace.changed();
+      if (message.state !== "confirmed" || !editing) return;
+      if (drafts.get(sessionId) === text) drafts.set(sessionId, "");
+      alert.value = { type: "arrived", sessionId };
+    },
+    returned(messages, failure) {
+      for (const { intent } of messages.toReversed()) {
+        if (!intent.editing) drafts.restore(intent.sessionId, intent.text);
+        alert.value = { type: "failure", sessionId: intent.sessionId, failure, during: "send" };
+      }
+      composer.forgetTarget();
+    },
+  });
+  workspace.observeConversations(outbox.observer);
+  const cancels = openCancels(platform, cloud, workspace, outbox);
 
   const traces = openTraces(platform, link.send, windowMs, {
     ended(trace) {
       unseenEnd.value = trace;
-      void workspace.refresh();
     },
     gaveUp({ id }, failure) {
-      const sessionId = sessionKey.value;
-      if (!sessionId || id !== activeTraceId.value || failure.category === "unauthenticated") return;
-      note({ id: `${failure.category}_${id}`, sessionId, traceId: id, text: failure.message }, failure);
+      if (shown.value && id === composer.activeTraceId.value) notes.lostTrace(shown.value, id, failure);
     },
   });
 
-  const sessionKey = computed(() => workspace.current.value?.sessionId ?? null);
-  const context = computed(() => ({
-    workspace: workspace.current.value?.raw,
-    session: workspace.selected.value?.raw,
-  }));
-  const outgoing = computed(() => outbox.items.value.filter((item) => item.sessionId === sessionKey.value));
-  const activeTraceId = computed(() => composerPolicy(context.value).targetTraceId);
-  /** The page knows of a turn's start and end a moment before the workspace does. */
-  const runningTraceId = computed(() => {
-    const starting = outgoing.value.find((item) => item.mode === "turn" && item.state !== "unconfirmed");
-    const ids = [activeTraceId.value, starting?.traceId];
-    return ids.find((id) => id && !isOver(traces.all.value.get(id))) ?? null;
-  });
-  /** The end of a turn has raised the revision, and the workspace here does not show it yet. */
-  const behind = computed(() => isOver(traces.all.value.get(activeTraceId.value ?? "")));
-  const catchUp = () => (behind.peek() ? workspace.refresh() : undefined);
-  const policy = computed(() => composerPolicy({ ...context.value, activeTraceId: runningTraceId.value }));
-  const entries = computed(() => groupTurns(workspace.current.value?.messages ?? [], activeTraceId.value));
+  const composer = openComposer({ shown, workspace, drafts, outbox, traces });
+  const conversation = computed(() => workspace.conversationOf(shown.value));
+  const entries = computed(() =>
+    groupTurns(conversation.value?.messages ?? [], composer.activeTraceId.value),
+  );
   const lastTurn = computed(() => entries.value.findLast((entry) => entry.type === "turn"));
-  /** The canceled turn after which the user chose to go on in the same session. */
-  const resumedAfter = signal<string | null>(null);
-  const request = (message: string, traceId: string) => {
-    const retry = resumedAfter.value === (lastTurn.value?.key ?? "");
-    return submitRequest({ ...context.value, activeTraceId: runningTraceId.value, message, traceId, retry });
-  };
-  /** Why a message could not be sent now, whatever it said. */
-  const blocker = computed(() => {
-    const built = request("any", "any");
-    return built.ok || !workspace.current.value ? null : built.failure;
+  const pods = openPods(platform, cloud);
+  const keys = openKeys(platform, cloud);
+
+  workspace.observe(() => () => {
+    for (const entry of entries.value) if (hasEndedReply(entry)) traces.expectEnd(entry.key);
   });
 
   const stops = [
-    // Traces are large, so those of a session that is left are let go.
-    sessionKey.subscribe(() => traces.keepOnly((id) => entries.value.some((entry) => entry.key === id))),
     effect(() => {
-      const ids = [lastTurn.value?.traceId, activeTraceId.value];
+      const unsettled = outbox.items.value.filter((message) => !message.missing);
+      const ids = [shown.value, ...unsettled.map(({ intent }) => intent.sessionId)];
+      workspace.keep([...new Set(ids)].filter((id) => id !== null));
+    }),
+    // Traces are large, so those of a session that is left are let go.
+    shown.subscribe(() => traces.keepOnly((id) => entries.value.some((entry) => entry.key === id))),
+    effect(() => {
+      const ids = [lastTurn.value?.traceId, composer.activeTraceId.value];
       untracked(() => {
         for (const id of ids) if (id) traces.follow(id);
       });
     }),
-    behind.subscribe(catchUp),
-    draft.text.subscribe((text) => {
-      if (!text) strayDraft = false;
+    // A trace shows its end before the workspace does.
+    computed(() => isOver(traces.all.value.get(composer.activeTraceId.value ?? ""))).subscribe((over) => {
+      if (over) void workspace.refresh();
+    }),
+    computed(() => workspace.failure.value === null).subscribe((readable) => {
+      for (const trace of traces.all.value.values()) if (readable && trace.lost.value) traces.reattach(trace);
     }),
     link.broken.subscribe((broken) => {
       if (broken) return;
@@ -131,107 +128,120 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     }),
   ];
 
-  async function report(during: "cancel" | "select", action: Promise<Failure | null>): Promise<void> {
-    alert.value = null;
-    const failure = await action;
-    if (failure) alert.value = { type: "failure", failure, during };
+  /** Text, or a message whose outcome is not known yet. */
+  function hasWork(id: string | null): boolean {
+    return (
+      drafts.has(id) ||
+      outbox.items.value.some((message) => message.intent.sessionId === id && isOpen(message))
+    );
+  }
+
+  /** A message that is being edited is given up when its text leaves the composer unsent. */
+  function dropEmptyEdit(): void {
+    if (drafts.has(shown.value)) return;
+    outbox.reload();
+    for (const message of composer.outgoing.value) if (message.intent.editing) outbox.discard(message);
+  }
+
+  const canEdit = ({ missing }: Outgoing) =>
+    missing && !composer.outgoing.value.some(({ intent }) => intent.editing);
+
+  function select(sessionId: string, carry = false): Promise<void> {
+    return batch(() => {
+      const from = shown.value;
+      if (carry || from === null || sessionId === composer.blocker.value?.resetSessionId)
+        drafts.move(from, sessionId);
+      dropEmptyEdit();
+      if (alert.value?.sessionId !== sessionId || alert.value.type === "moved") alert.value = null;
+      typedAt = Number.NEGATIVE_INFINITY;
+      return selection.select(sessionId);
+    });
+  }
+
+  async function submit(): Promise<void> {
+    const [sessionId, text] = [shown.value, composer.text.value];
+    if (!drafts.has(sessionId)) return;
+    if (!composer.ready.value) await workspace.refresh();
+    // Another tab on this session may have sent the same draft a moment ago.
+    drafts.reload();
+    outbox.reload();
+    if (shown.value !== sessionId || composer.text.value !== text) return;
+    const failure = composer.ready.value
+      ? composer.submit()
+      : (workspace.failureOf(sessionId) ??
+        workspace.failure.value ??
+        failed("connection", "connection_lost"));
+    alert.value = failure && { type: "failure", sessionId, failure, during: "send" };
+    if (failure || !sessionId) return;
+    typedAt = Number.NEGATIVE_INFINITY;
+    traces.activity();
+    void selection.select(sessionId);
   }
 
   return {
-    draft,
     workspace,
+    selection,
+    shown,
+    sessions,
+    drafts,
+    composer,
     outbox,
     traces,
     pods,
+    keys,
     alert,
     unseenEnd,
-    outgoing,
-    policy,
-    blocker,
+    conversation,
     entries,
     lastTurn,
+    policy: composer.policy,
+    /** The session on screen, as the list has it. */
+    session: computed(() => workspace.listed(shown.value)),
+    /** The cancel of the turn that is running, if one was asked for. */
+    canceling: computed(() => cancels.of(composer.runningTraceId.value)),
+    select: (sessionId: string) => select(sessionId),
+    submit,
+    hasWork,
+
+    /** A reloaded tab goes back to the session that it showed, if it has work there. It selects nothing. */
+    reopen(sessionId: string): void {
+      drafts.move(null, sessionId);
+      if (hasWork(sessionId)) shown.value = sessionId;
+    },
 
     type(text: string): void {
-      draft.set(text);
+      typedAt = platform.uptime();
+      composer.type(text);
+      dropEmptyEdit();
       traces.activity();
     },
 
-    async submit(): Promise<void> {
-      if (!workspace.current.value) await workspace.refresh();
-      const text = draft.text.value.trim();
-      if (!text) return;
-      // Someone who watches the keyboard has not seen the move, and a turn can flash a board.
-      if (strayDraft) {
-        strayDraft = false;
-        alert.value = { type: "held" };
-        return;
-      }
-      const known = workspace.current.value;
-      const id = newId("trc");
-      const built = request(text, id);
-      if (!built.ok || !known?.sessionId) {
-        const failure = known && !built.ok ? built.failure : workspace.failure.value;
-        alert.value = failure && { type: "failure", failure, during: "send" };
-        return;
-      }
-      const { sessionId, messages } = known;
-      await batch(() => {
-        const sent = outbox.send({
-          id,
-          mode: built.mode,
-          sessionId,
-          traceId: built.traceId,
-          text,
-          request: built.request,
-          earlier: timesSaid(messages, built.traceId, text),
-        });
-        alert.value = null;
-        draft.set("");
-        traces.activity();
-        return sent;
-      });
-    },
-
-    async cancel(): Promise<void> {
-      const traceId = runningTraceId.value;
-      if (!traceId) return;
-      await outbox.settled();
-      const asked = cloud.cancel(traceId).then((answer) => (answer.ok ? null : answer.failure));
-      // A turn that has ended meanwhile is what the user wanted.
-      await report(
-        "cancel",
-        asked.then((failure) => (failure?.code === "turn_not_running" ? null : failure)),
-      );
-      await workspace.changed();
-    },
-
-    async select(sessionId: string): Promise<void> {
-      await catchUp();
-      strayDraft = false;
-      await report("select", workspace.select(sessionId));
-    },
-
-    /** Only ever on the user's word: nothing else makes a session. */
-    startSession(profile: string | null): Promise<Failure | null> {
-      alert.value = null;
-      strayDraft = false;
-      return workspace.create(profile);
+    cancel(): void {
+      const [sessionId, traceId] = [shown.value, composer.runningTraceId.value];
+      if (sessionId && traceId) cancels.cancel({ sessionId, traceId });
     },
 
     resume(): void {
-      resumedAfter.value = lastTurn.value?.key ?? "";
+      composer.resume();
       alert.value = null;
     },
 
-    edit(item: Outgoing): void {
-      draft.restore(item.text);
-      outbox.remove(item);
+    /** Only what a later read has missed, and one message at a time, since the composer's text takes over its id. */
+    canEdit,
+
+    edit({ id }: Outgoing): void {
+      outbox.reload();
+      const message = composer.outgoing.value.find((one) => one.id === id);
+      if (!message || !canEdit(message)) return;
+      batch(() => {
+        drafts.restore(message.intent.sessionId, message.intent.text);
+        outbox.amend(message, { ...message.intent, editing: true });
+      });
     },
 
     close(): void {
-      closed = true;
       for (const stop of stops) stop();
-      for (const part of [draft, workspace, outbox, traces, pods]) part.close();
+      for (const part of [outbox, composer, selection, drafts, workspace, traces, pods, keys]) part.close();
     },
   };
 }

@@ -1,42 +1,117 @@
-/** The user's API keys. Secrets live only here, in memory, for as long as the panel is open. */
+/** The user's API keys. A secret lives only here, in memory, until the panel that shows it is closed. */
 
-import { signal } from "@preact/signals";
-import type { Cloud, Result } from "../api/cloud.ts";
+import { computed, signal } from "@preact/signals";
+import type { Cloud } from "../api/cloud.ts";
 import type { ApiKey } from "../api/shapes.ts";
-import type { Failure } from "../core/index.ts";
+import type { Platform } from "./platform.ts";
+import { createResource } from "./resource.ts";
+import { createWrites, isOpen, type Write } from "./writes.ts";
 
-export type Keys = ReturnType<typeof openKeys>;
+export type KeyChange = Readonly<
+  { action: "create"; name: string } | { action: "revoke" | "regenerate"; keyId: string }
+>;
+export type KeyWrite = Write<KeyChange, ApiKey>;
+export type KeyView = ApiKey &
+  Readonly<{ /** It was made here, and the response with its secret was lost. */ secretLost: boolean }>;
 
-export function openKeys(cloud: Cloud) {
-  const list = signal<readonly ApiKey[] | null>(null);
-  const failure = signal<Failure | null>(null);
-  let busy = false;
+const PAUSE_MS = 5000;
 
-  async function change(ask: () => Promise<Result<ApiKey>>): Promise<boolean> {
-    if (busy) return false;
-    busy = true;
-    const answer = await ask();
-    busy = false;
-    failure.value = answer.ok ? null : answer.failure;
-    if (!answer.ok) return false;
-    // The answer is the only place where a new secret appears, so it is kept and the list is not asked again.
-    const key = answer.value;
-    const keys = list.value ?? [];
-    const known = keys.some(({ id }) => id === key.id);
-    list.value = known ? keys.map((old) => (old.id === key.id ? key : old)) : [...keys, key];
-    return true;
+const subject = (change: KeyChange) => (change.action === "create" ? "" : change.keyId);
+
+export function openKeys(platform: Platform, cloud: Cloud) {
+  const list = createResource(platform, cloud.keys, () => PAUSE_MS);
+  /** Keys made or regenerated here, by id. The secret is null if its response was lost. */
+  const issued = signal<ReadonlyMap<string, ApiKey>>(new Map());
+  /** The keys as they were listed when each write began, to tell what it changed. */
+  const before = new Map<string, readonly ApiKey[]>();
+
+  function remember(key: ApiKey): void {
+    issued.value = new Map(issued.value).set(key.id, key);
   }
 
-  void cloud.keys().then((answer) => {
-    if (answer.ok) list.value = answer.value;
-    else failure.value = answer.failure;
+  /** The listed key that shows a write's effect. */
+  function effectOf({ id, intent }: KeyWrite, all: readonly ApiKey[]): ApiKey | undefined {
+    const old = (key: ApiKey) => before.get(id)?.find((one) => one.id === key.id);
+    return all.find((key) => {
+      if (intent.action === "create") return before.has(id) && !old(key) && key.name === intent.name;
+      if (key.id !== intent.keyId) return false;
+      return intent.action === "revoke" ? key.revoked : key.prefix !== old(key)?.prefix;
+    });
+  }
+
+  const writes = createWrites<KeyChange, ApiKey>(platform, {
+    idPrefix: "key",
+    subject,
+    send({ id, intent, attempt }) {
+      if (attempt === 1 && keys.value) before.set(id, keys.value);
+      if (intent.action === "create") return cloud.createKey(id, intent.name);
+      return (intent.action === "revoke" ? cloud.revokeKey : cloud.regenerateKey)(intent.keyId);
+    },
+    changed(write) {
+      const key = write.state === "confirmed" && (write.value ?? effectOf(write, list.value.value ?? []));
+      if (key && write.intent.action !== "revoke") remember(key);
+      if (!isOpen(write)) before.delete(write.id);
+      if (!write.missing) void list.refresh();
+    },
   });
 
+  // Only a response holds a secret, so a read never settles a write ahead of it.
+  list.observe(
+    writes.observer<ApiKey[]>((write, all) =>
+      write.state === "sending" ? undefined : write.state === "unknown" && effectOf(write, all) !== undefined,
+    ),
+  );
+
+  /** The default key first, then the newest, so that a new key is next to the form. Revoked ones come last. */
+  const keys = computed((): KeyView[] | null => {
+    const confirmed = writes.items.value.flatMap(({ value }) => value ?? []);
+    if (list.value.value === null && confirmed.length === 0) return null;
+    const latest = new Map([...(list.value.value ?? []), ...confirmed].map((key) => [key.id, key]));
+    const views = [...latest.values()].reverse().map((key) => {
+      const own = issued.value.get(key.id);
+      const current = own?.prefix === key.prefix ? own : undefined;
+      // While a change is open, the secret that is held may be dead already.
+      const doubted = writes.items.value.some((write) => isOpen(write) && subject(write.intent) === key.id);
+      const secret = key.revoked || doubted ? null : (key.secret ?? current?.secret ?? null);
+      return { ...key, secret, secretLost: !!current && !secret && !key.revoked && !doubted };
+    });
+    const rank = (key: ApiKey) => (key.isDefault ? 0 : key.revoked ? 2 : 1);
+    return views.sort((a, b) => rank(a) - rank(b));
+  });
+
+  function close(): void {
+    list.stop();
+    list.value.value = null;
+    issued.value = new Map();
+    for (const write of writes.items.value) if (write.state === "confirmed") writes.discard(write);
+  }
+
   return {
-    list,
-    failure,
-    create: (name: string) => change(() => cloud.createKey(name)),
-    revoke: (id: string) => change(() => cloud.revokeKey(id)),
-    regenerate: (id: string) => change(() => cloud.regenerateKey(id)),
+    keys,
+    failure: list.failure,
+    writes,
+    close,
+    /** The writes to one key, or with "" those that create one. */
+    writesTo: (keyId: string) => writes.items.value.filter(({ intent }) => subject(intent) === keyId),
+
+    /** Returns what stops it. */
+    watch(): () => void {
+      list.start();
+      return close;
+    },
+
+    async change(change: KeyChange): Promise<boolean> {
+      const doubted = writes.items.value.find(
+        (one) => one.state === "unknown" && sameChange(one.intent, change),
+      );
+      if (doubted) {
+        // Look before asking again: cloud-api may not recognise a repeat.
+        await list.refresh();
+        if (!writes.items.value.some(({ id }) => id === doubted.id)) return true;
+      }
+      return writes.start(change);
+    },
   };
 }
+
+const sameChange = (a: KeyChange, b: KeyChange) => JSON.stringify(a) === JSON.stringify(b);

@@ -1,28 +1,93 @@
-/** A browser and a cloud-api in memory, on a clock that the test moves. */
+/** A browser with any number of tabs and a cloud-api, all in memory, on a clock that the test moves. */
 
+import assert from "node:assert/strict";
 import { signal } from "@preact/signals";
 import type { Call } from "../api/http.ts";
 import type { Answer } from "../core/index.ts";
+import { fakeCloud } from "./cloud.fixture.ts";
 import type { Platform } from "./platform.ts";
+import { createWorkbench } from "./workbench.ts";
 
-type Body = Record<string, unknown>;
+export type Lab = ReturnType<typeof fakeLab>;
+export type Tab = ReturnType<Lab["newTab"]>;
+export type Intercept = (call: Call, serve: () => Answer) => Answer | Promise<Answer>;
+
+export const CHAT = "/v1/agent/chat";
+export const DOWN: Answer = { status: 0, error: "network" };
+export const never = () => new Promise<Answer>(() => {});
 
 export function fakeLab() {
   const stored = new Map<string, string>();
   const timers = new Set<{ at: number; run(): void }>();
+  const watchers = new Set<{ page: object; changed(key: string): void }>();
+
+  function setTimer(run: () => void, ms: number) {
+    const timer = { at: lab.time + ms, run };
+    timers.add(timer);
+    return () => timers.delete(timer);
+  }
+
+  function newPlatform(page: { open: boolean }): Platform {
+    return {
+      hidden: lab.hidden,
+      now: () => lab.time,
+      uptime: () => lab.time,
+      lull: async () => {},
+      setTimer: (run, ms) => setTimer(() => page.open && run(), ms),
+      send(call, onProgress) {
+        let abort = () => {};
+        const answer = new Promise<Answer>((resolve) => {
+          if (!page.open) return;
+          lab.calls.push(call);
+          abort = () => resolve({ status: 0, error: "timeout" });
+          void Promise.resolve(lab.intercept(call, () => lab.cloud.serve(call))).then((found) => {
+            if (page.open && found.status) onProgress?.();
+            if (page.open) resolve(found);
+          });
+        });
+        return { answer, abort };
+      },
+      store: {
+        get: (key) => stored.get(key) ?? null,
+        keys: () => [...stored.keys()],
+        set(key, value) {
+          if (!page.open || (stored.get(key) ?? null) === value) return;
+          if (value === null) stored.delete(key);
+          else stored.set(key, value);
+          for (const watcher of watchers)
+            if (watcher.page !== page) setTimer(() => watchers.has(watcher) && watcher.changed(key), 0);
+        },
+        watch(changed) {
+          const watcher = { page, changed: (key: string) => page.open && changed(key) };
+          watchers.add(watcher);
+          return () => watchers.delete(watcher);
+        },
+      },
+    };
+  }
+
   const lab = {
     time: 1_800_000_000_000,
-    actor: "usr_a" as string | null,
-    selected: "ses_1",
-    revision: 1,
-    activeTraceId: null as string | null,
-    messages: [] as Body[],
+    cloud: fakeCloud(() => lab.time),
     calls: [] as Call[],
     hidden: signal(false),
     stored,
+    newPlatform,
     /** Runs in place of a request. It may call `serve`, to have the request arrive all the same. */
-    intercept: (_call: Call, serve: () => Answer): Answer | Promise<Answer> => serve(),
+    intercept: ((_, serve) => serve()) as Intercept,
     posts: (path: string) => lab.calls.filter((call) => call.method !== "GET" && call.path.endsWith(path)),
+    sleep: (ms: number) => new Promise<void>((wake) => setTimer(wake, ms)),
+
+    /** Intercepts the requests whose method and path match, until the result is called. */
+    on(pattern: RegExp, intercept: Intercept): () => void {
+      const others = lab.intercept;
+      let active = true;
+      lab.intercept = (call, serve) =>
+        (active && pattern.test(`${call.method} ${call.path}`) ? intercept : others)(call, serve);
+      return () => {
+        active = false;
+      };
+    },
 
     async pass(ms: number): Promise<void> {
       const end = lab.time + ms;
@@ -35,66 +100,44 @@ export function fakeLab() {
         due.run();
       }
     },
-  };
 
-  const refusal = (status: number, code: string): Answer => ({ status, body: { error: { code } } });
-
-  function write({ method, path, body }: Call): Answer {
-    const sent = body as Body;
-    if (method === "PATCH") {
-      if (sent.expectedRevision !== lab.revision) return refusal(409, "workspace_revision_conflict");
-      lab.selected = String(sent.selectedAgentSessionId);
-    } else if (path.endsWith("/messages")) {
-      lab.messages.push({ ...sent, kind: "client-failure" });
-    } else if (path === "/v1/agent/chat" && !lab.messages.some(({ id }) => id === sent.traceId)) {
-      lab.messages.push({ id: sent.traceId, role: "user", traceId: sent.traceId, text: sent.message });
-    }
-    lab.revision++;
-    return { status: 202, body: {} };
-  }
-
-  function serve(call: Call): Answer {
-    const { actor, selected, revision, activeTraceId, messages } = lab;
-    if (call.path.startsWith("/v1") && !actor) return refusal(401, "unauthenticated");
-    if (call.method !== "GET") return write(call);
-    const workspace = {
-      ownerUserId: actor,
-      revision,
-      activeTraceId,
-      selectedAgentSessionId: selected,
-      selectedConversation: { messages },
-    };
-    const sessions = ["ses_1", "ses_2", "ses_3"].map((sessionId) => ({ sessionId, status: "idle" }));
-    const body = { actor: actor && { id: actor }, workspace, sessions, status: "completed" };
-    return { status: 200, body: structuredClone(body) };
-  }
-
-  const platform: Platform = {
-    hidden: lab.hidden,
-    now: () => lab.time,
-    uptime: () => lab.time,
-    lull: async () => {},
-    setTimer(run, ms) {
-      const timer = { at: lab.time + ms, run };
-      timers.add(timer);
-      return () => timers.delete(timer);
+    newTab() {
+      const page = { open: true };
+      const workbench = createWorkbench(newPlatform(page));
+      const tab = {
+        workbench,
+        get desk() {
+          assert.ok(workbench.desk.value, "the tab is signed in");
+          return workbench.desk.value;
+        },
+        /** As a closed page: nothing of it runs again, and nothing is tidied up. */
+        kill(): void {
+          page.open = false;
+        },
+        async send(text: string): Promise<void> {
+          tab.desk.type(text);
+          void tab.desk.submit();
+          await lab.pass(0);
+        },
+      };
+      return tab;
     },
-    send(call) {
-      lab.calls.push(call);
-      let abort = () => {};
-      const answer = new Promise<Answer>((resolve) => {
-        abort = () => resolve({ status: 0, error: "timeout" });
-        void Promise.resolve(lab.intercept(call, () => serve(call))).then(resolve);
-      });
-      return { answer, abort };
-    },
-    store: {
-      get: (key) => stored.get(key) ?? null,
-      set: (key, value) => (value === null ? stored.delete(key) : stored.set(key, value)),
-      keys: () => [...stored.keys()],
-      watch: () => () => {},
+
+    async open() {
+      const tab = lab.newTab();
+      await lab.pass(0);
+      return tab;
     },
   };
 
-  return Object.assign(lab, { platform });
+  return lab;
 }
+
+export async function openLab() {
+  const lab = fakeLab();
+  const tab = await lab.open();
+  return { lab, tab, desk: tab.desk };
+}
+
+/** The request arrives, and its response does not. */
+export const loseResponse: Intercept = (_, serve) => serve() && DOWN;

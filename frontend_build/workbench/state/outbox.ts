@@ -1,119 +1,116 @@
-/**
- * Messages on their way. Each is stored before it is sent and stays until the conversation shows it.
- *
- * One whose answer was lost is never sent again by itself, since it may by then be an unwanted order to real
- * hardware. The conversation tells whether it arrived; if not, the user can send it again under the same id.
- */
+/** Turns and steers on their way. Each is stored before it is sent, and stays until its conversation shows it. */
 
-import { signal } from "@preact/signals";
+import { effect } from "@preact/signals";
 import type { Cloud } from "../api/cloud.ts";
-import type { Call } from "../api/http.ts";
-import type { Message, Workspace } from "../api/shapes.ts";
-import { answerFailure, type Failure } from "../core/index.ts";
-import { fields } from "../core/json.ts";
+import type { Conversation, Message } from "../api/shapes.ts";
+import { failure } from "../core/failures.ts";
+import { composerPolicy, type Failure } from "../core/index.ts";
 import { SILENCE_MS } from "./link.ts";
+import { type Order, type Outgoing, outboxStorage } from "./outboxStorage.ts";
+import { isNewId, type Platform } from "./platform.ts";
 import type { Shelf } from "./shelf.ts";
-import { wasRefused } from "./workspace.ts";
+import { createWrites, type Evidence, isOpen } from "./writes.ts";
 
-export type Outgoing = Readonly<{
-  id: string;
-  mode: "turn" | "steer";
-  sessionId: string;
-  traceId: string;
-  text: string;
-  request: Call;
-  /** How many times the turn already held this very text, so that a repeated steer is told from the first. */
-  earlier: number;
-  sentAt: number;
-  state: "sending" | "accepted" | "unconfirmed";
-  failure: Failure | null;
-}>;
-
+export type Outbox = ReturnType<typeof openOutbox>;
 export type OutboxEvents = Readonly<{
-  accepted(item: Outgoing): void;
-  refused(item: Outgoing, failure: Failure): void;
-  /** The conversation was read after the failure, and does not hold the message. */
-  missing(item: Outgoing, failure: Failure): void;
+  changed(message: Outgoing): void;
+  /** These were not delivered and have left the outbox. They are in the order in which they were typed. */
+  returned(messages: readonly Outgoing[], failure: Failure): void;
 }>;
 
-export function timesSaid(messages: readonly Message[], traceId: string, text: string): number {
-  return messages.filter((one) => one.fromUser && one.traceId === traceId && one.text.trim() === text).length;
-}
+const NEVER_STARTED = failure("rejected", "turn_not_started");
 
-function hasArrived({ mode, traceId, text, earlier }: Outgoing, messages: readonly Message[]): boolean {
-  if (mode === "steer") return timesSaid(messages, traceId, text) > earlier;
-  return messages.some((message) => message.fromUser && message.traceId === traceId);
-}
+export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, events: OutboxEvents) {
+  /** Steers that this tab has not yet put on the wire. */
+  const queued = new Set<string>();
 
-export function openOutbox(cloud: Cloud, shelf: Shelf, now: () => number, events: OutboxEvents) {
-  const stored = () =>
-    (shelf.all("outbox").filter((item) => typeof fields(item).text === "string") as Outgoing[]).sort(
-      (a, b) => a.sentAt - b.sentAt,
-    );
-  const items = signal(stored());
-  const inFlight = new Set<string>();
-  let queue = Promise.resolve();
-  let closed = false;
+  const writes = createWrites<Order, null>(platform, {
+    idPrefix: "trc",
+    storage: outboxStorage(shelf),
 
-  function put(item: Outgoing): void {
-    shelf.set(`outbox/${item.id}`, item);
-    items.value = stored();
-  }
+    async send({ id, intent, attempt }) {
+      if (intent.mode === "steer" && attempt === 1) {
+        queued.add(id);
+        await until((all) => !all.slice(0, Math.max(0, indexOf(all, id))).some(holdsUp(intent.traceId)));
+        const [withdrawn, own] = [!queued.delete(id), writes.items.peek().find((one) => one.id === id)];
+        if (withdrawn || own?.state !== "sending" || own.attempt > 1)
+          return { ok: false, failure: NEVER_STARTED };
+      }
+      const result = await cloud.submit(intent.request);
+      return !result.ok && result.failure.code === "trace_not_found"
+        ? { ok: false, failure: { ...result.failure, code: NEVER_STARTED.code } }
+        : result;
+    },
 
-  function remove({ id }: Outgoing): void {
-    shelf.remove(`outbox/${id}`);
-    items.value = stored();
-  }
+    changed(message) {
+      const { state, missing, intent } = message;
+      const behind = writes.items
+        .peek()
+        .filter((one) => queued.has(one.id) && one.intent.traceId === intent.traceId);
+      if (state === "refused" && message.failure) giveBack([message, ...behind], message.failure);
+      else if (missing && intent.mode === "turn") giveBack(behind, NEVER_STARTED);
+      events.changed(message);
+    },
+  });
 
-  async function deliver(item: Outgoing): Promise<void> {
-    // The cookie may be someone else's by now.
-    if (closed) return;
-    const answer = await cloud.submit(item.request);
-    inFlight.delete(item.id);
-    if (!stored().some(({ id }) => id === item.id)) return;
-    if (answer.ok) {
-      put({ ...item, state: "accepted" });
-      events.accepted(item);
-    } else if (wasRefused(answer.failure)) {
-      events.refused(item, answer.failure);
-      remove(item);
-    } else {
-      put({ ...item, state: "unconfirmed", failure: answer.failure });
+  function giveBack(messages: readonly Outgoing[], why: Failure): void {
+    if (messages.length > 0) events.returned(messages, why);
+    for (const message of messages) {
+      queued.delete(message.id);
+      writes.discard(message);
     }
   }
 
-  const stopWatching = shelf.watch("outbox", () => {
-    items.value = stored();
-  });
+  function until(holds: (all: readonly Outgoing[]) => boolean): Promise<void> {
+    let stop = () => {};
+    return new Promise<void>((resolve) => {
+      stop = effect(() => void (holds(writes.items.value) && resolve()));
+    }).finally(() => stop());
+  }
+
+  function examine(message: Outgoing, conversation: Conversation): Evidence {
+    const { id, intent, state, sentAt } = message;
+    if (intent.sessionId !== conversation.sessionId) return undefined;
+    const said = conversation.messages.filter((one) => one.fromUser && one.traceId === intent.traceId);
+    const own = intent.mode === "turn" ? said[0] : said.find((one) => one.id === id);
+    // An edited message keeps its id, so what arrived may be the text from before the edit.
+    if (own) return !intent.edited || sameText(own, intent.text) || failure("rejected", "id_conflict");
+    // cloud-api may list a message a little after it has accepted it.
+    if (state === "confirmed" && platform.now() - sentAt <= SILENCE_MS) return undefined;
+    const running = composerPolicy({ session: conversation.session }).targetTraceId === intent.traceId;
+    if (intent.mode === "turn") return running || conversation.session.lastTraceId === id;
+    if (!queued.has(id) && timesSaid(conversation.messages, intent) > intent.earlier) return true;
+    return said.length > 0 && !running && failure("rejected", "turn_not_running");
+  }
+
+  const stopWatching = shelf.watch("outbox", writes.reload);
 
   return {
-    items,
-    remove,
-    settled: () => queue,
-
-    /** Messages go out one by one, so that a steer never overtakes the turn that it steers. */
-    send(message: Omit<Outgoing, "sentAt" | "state" | "failure">): Promise<void> {
-      if (inFlight.has(message.id)) return queue;
-      const item: Outgoing = { ...message, sentAt: now(), state: "sending", failure: null };
-      inFlight.add(item.id);
-      put(item);
-      queue = queue.then(() => deliver(item));
-      return queue;
-    },
-
-    reconcile({ sessionId, messages }: Workspace): void {
-      for (const item of stored().filter((one) => one.sessionId === sessionId)) {
-        const overdue = now() - item.sentAt > SILENCE_MS && !inFlight.has(item.id);
-        if (hasArrived(item, messages) || (item.state === "accepted" && overdue)) remove(item);
-        else if (item.failure) events.missing(item, item.failure);
-        // The page that was sending it has been closed or reloaded.
-        else if (overdue) put({ ...item, state: "unconfirmed", failure: answerFailure({ status: 0 }) });
-      }
-    },
+    ...writes,
+    observer: writes.observer(examine),
+    /** Resolves when it is known whether cloud-api has this turn. */
+    turnSettled: (traceId: string) =>
+      until((all) => !all.filter(({ id }) => id === traceId).some(holdsUp(traceId))),
 
     close(): void {
-      closed = true;
       stopWatching();
+      // The cookie may be someone else's by the time that their turn comes.
+      for (const message of writes.items.peek().toReversed())
+        if (queued.has(message.id)) giveBack([message], failure("unauthenticated", "unauthenticated"));
     },
   };
+}
+
+const indexOf = (all: readonly Outgoing[], id: string) => all.findIndex((one) => one.id === id);
+const sameText = (message: Message, text: string) => message.text.trim() === text.trim();
+
+/** A steer must not overtake its turn, or an earlier steer. */
+const holdsUp = (traceId: string) => (message: Outgoing) =>
+  message.intent.traceId === traceId &&
+  (message.intent.mode === "turn" ? isOpen(message) && !message.missing : message.state === "sending");
+
+/** Counts a steer by its text, for a cloud-api that does not keep the id that the page gave it. */
+export function timesSaid(messages: readonly Message[], { traceId, text }: Pick<Order, "traceId" | "text">) {
+  const said = messages.filter((one) => one.fromUser && one.traceId === traceId).slice(1);
+  return said.filter((one) => !isNewId("trc", one.id) && sameText(one, text)).length;
 }

@@ -37,3 +37,5 @@ export function newId(prefix: string): string {
   const bytes = crypto.getRandomValues(new Uint8Array(12));
   return `${prefix}_${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
 }
+
+export const isNewId = (prefix: string, id: string) => new RegExp(`^${prefix}_[0-9a-f]{24}$`).test(id);

@@ -1,73 +1,119 @@
 /** Device pods and their jobs. They are asked for only while the panel is on screen. */
 
-import { batch, signal } from "@preact/signals";
-import type { Cloud, JobOrder } from "../api/cloud.ts";
+import { computed, effect, signal } from "@preact/signals";
+import type { Cloud, JobOrder, StartedJob } from "../api/cloud.ts";
 import type { Job, Pod } from "../api/shapes.ts";
-import type { Failure } from "../core/index.ts";
-import { newId, type Platform } from "./platform.ts";
-import { type Refresher, startRefresher } from "./refresher.ts";
-import { wasRefused } from "./workspace.ts";
+import type { Platform } from "./platform.ts";
+import { createResource, type Resource } from "./resource.ts";
+import { createWrites, type Write, wasRefused } from "./writes.ts";
+
+type Intent = Readonly<{ podId: string; order: JobOrder }>;
+export type JobWrite = Write<Intent, StartedJob>;
+
+const BUSY_PAUSE_MS = 700;
+const RETRY_PAUSE_MS = 3000;
+const PAUSE_MS = 10_000;
 
 export function openPods(platform: Platform, cloud: Cloud) {
-  const list = signal<readonly Pod[] | null>(null);
-  /** Why the list could not be read. Any list that is still shown is then only the last one known. */
-  const blocker = signal<Failure | null>(null);
+  const pods: Resource<Pod[]> = createResource(platform, cloud.pods, () => pauseMs(pods));
   const openId = signal<string | null>(null);
-  const jobs = signal<Readonly<Record<string, readonly Job[]>>>({});
-  const unconfirmed = new Map<string, string>();
-  let refresher: Refresher | null = null;
+  /** The last job that was asked for again, and turned out to have arrived the first time. */
+  const repeatedId = signal<string | null>(null);
 
-  const busyIds = () => Object.keys(jobs.value).filter((id) => jobs.value[id]?.some((job) => job.running));
+  const writes = createWrites<Intent, StartedJob>(platform, {
+    idPrefix: "job",
+    subject: ({ podId }) => podId,
+    send: ({ id, intent }) => cloud.startJob(intent.podId, id, intent.order),
+    changed({ value, missing }) {
+      if (value) repeatedId.value = value.duplicate ? value.job.id : null;
+      if (!missing) refresh();
+    },
+  });
 
-  async function load(): Promise<void> {
-    const answer = await cloud.pods();
-    batch(() => {
-      blocker.value = answer.ok ? null : answer.failure;
-      if (answer.ok) list.value = answer.value;
-      else if (wasRefused(answer.failure)) list.value = null;
-    });
-    for (const podId of new Set([openId.value, ...busyIds()])) {
-      const found = podId && answer.ok ? await cloud.jobs(podId) : null;
-      if (podId && found?.ok) jobs.value = { ...jobs.value, [podId]: found.value };
-    }
+  /** Refusals that came before the pods were last read, so the pods' status is news about them. */
+  const overtaken = signal<readonly JobWrite[]>([]);
+  pods.observe(() => {
+    const refused = writes.items.peek().filter(({ state }) => state === "refused");
+    return () => {
+      overtaken.value = refused;
+    };
+  });
+
+  /** The open pod's jobs. */
+  const history = computed(() => {
+    const podId = openId.value;
+    if (podId === null) return null;
+    const resource: Resource<Job[]> = createResource(
+      platform,
+      () => cloud.jobs(podId),
+      () => pauseMs(resource),
+    );
+    resource.observe(
+      writes.observer<Job[]>(({ id, intent, state, attempt, value }, all) =>
+        // Only the response to a repeat tells whether it started the job or found it.
+        intent.podId !== podId || (state === "sending" && attempt > 1)
+          ? undefined
+          : all.some((job) => job.id === (value?.job.id ?? id)),
+      ),
+    );
+    return resource;
+  });
+
+  const openWrites = computed(() => writes.items.value.filter(({ intent }) => intent.podId === openId.value));
+  /** Newest first. Null while none is known. */
+  const jobs = computed(() => {
+    const listed = history.value?.value.value ?? null;
+    const started = openWrites.value.flatMap(({ value }) => value?.job ?? []).reverse();
+    const unlisted = started.filter(({ id }) => !listed?.some((job) => job.id === id));
+    return listed || unlisted.length > 0 ? [...unlisted, ...(listed ?? [])] : null;
+  });
+
+  function pauseMs({ failure }: Pick<Resource<unknown>, "failure">): number {
+    if (failure.value) return RETRY_PAUSE_MS;
+    const busy =
+      jobs.value?.some((job) => job.running) || pods.value.value?.some((pod) => pod.status === "busy");
+    return busy ? BUSY_PAUSE_MS : openWrites.value.length > 0 ? RETRY_PAUSE_MS : PAUSE_MS;
   }
 
-  const refresh = () => refresher?.refresh();
-  const close = () => refresher?.stop();
+  function refresh(): void {
+    void pods.refresh();
+    void history.peek()?.refresh();
+  }
+
+  let close = () => {};
 
   return {
-    list,
-    blocker,
+    /** An account that is refused the list sees no old one. */
+    list: computed(() => (pods.failure.value && wasRefused(pods.failure.value) ? null : pods.value.value)),
+    /** Why the list could not be read. Any list that is still shown is then only the last one known. */
+    blocker: pods.failure,
     openId,
     jobs,
+    jobsFailure: computed(() => history.value?.failure.value ?? null),
+    writes,
+    openWrites,
+    repeatedId,
     refresh,
-    close,
+    close: () => close(),
+    start: (podId: string, order: JobOrder) => writes.start({ podId, order }),
+
+    /** The job was refused for the pod's state, and the pod has been ready since. */
+    isObstacleGone: (write: JobWrite, pod: Pod) =>
+      pod.status === "ready" &&
+      overtaken.value.includes(write) &&
+      ["device_pod_busy", "device_pod_blocked"].includes(write.failure?.code ?? ""),
 
     /** Returns what stops it. */
     watch(): () => void {
-      const busy = () => busyIds().length > 0 || list.value?.some((pod) => pod.status === "busy");
-      refresher = startRefresher(platform, load, () => (busy() ? 700 : blocker.value ? 3000 : 10_000));
-      return refresher.stop;
+      const stops = [pods.start(), effect(() => history.value?.start())];
+      close = () => {
+        for (const stop of stops) stop();
+      };
+      return close;
     },
 
     toggle(podId: string): void {
       openId.value = openId.value === podId ? null : podId;
-      void refresh();
-    },
-
-    async start(podId: string, order: JobOrder): Promise<Failure | null> {
-      // If the answer is lost, the same order keeps its id, so that a board is not flashed twice.
-      const key = JSON.stringify([podId, order]);
-      const jobId = unconfirmed.get(key) ?? newId("job");
-      unconfirmed.set(key, jobId);
-      const answer = await cloud.startJob(podId, jobId, order);
-      if (answer.ok || wasRefused(answer.failure)) unconfirmed.delete(key);
-      if (answer.ok) {
-        const others = jobs.value[podId]?.filter((job) => job.id !== answer.value.id) ?? [];
-        jobs.value = { ...jobs.value, [podId]: [answer.value, ...others] };
-      }
-      void refresh();
-      return answer.ok ? null : answer.failure;
     },
   };
 }

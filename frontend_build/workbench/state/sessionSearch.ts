@@ -1,13 +1,19 @@
-import type { Session } from "../api/shapes.ts";
-import { queryPattern } from "./search.ts";
+/** Finding sessions. */
 
+import type { Session } from "../api/shapes.ts";
+
+/** An input method in full-width mode types other code points for the same letters and digits. */
+const fold = (text: string) => text.normalize("NFKC").toLowerCase();
+
+/** Sessions in which every word is found, in any order. The list shows no ids, so only a whole id finds one. */
 export function findSessions(
   sessions: readonly Session[],
   query: string,
   statusWord: (status: string) => string,
 ) {
-  const pattern = queryPattern(query);
-  return sessions.filter(({ id, title, profile, status }) =>
-    [id, title, profile, statusWord(status)].some((text) => !pattern || pattern.test(text ?? "")),
-  );
+  const words = fold(query).split(/\s+/).filter(Boolean);
+  return sessions.filter(({ id, title, firstMessage, profile, status }) => {
+    const text = fold([title, firstMessage, profile, statusWord(status)].join("\n"));
+    return words.every((word) => text.includes(word) || word === fold(id));
+  });
 }

@@ -51,7 +51,8 @@ test("a followed trace is fetched at first, after a burst and at the end, and is
     status: 200,
     body: path.includes("/trace/") ? traceAt(count, 6000, status) : resultOf(traceAt(count, 50), status),
   });
-  const traces = openTraces(lab.platform, lab.platform.send, signal(60_000), { ended() {}, gaveUp() {} });
+  const platform = lab.newPlatform({ open: true });
+  const traces = openTraces(platform, platform.send, signal(60_000), { ended() {}, gaveUp() {} });
   traces.follow("trc_1");
   await lab.pass(500);
   const fetches = [];

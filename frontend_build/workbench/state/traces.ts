@@ -25,6 +25,8 @@ export type TraceEvents = Readonly<{
   gaveUp(trace: Trace, failure: Failure): void;
 }>;
 
+const ENDED_SILENCE_MS = 3000;
+
 function createTrace(id: string) {
   const raw = signal<unknown>(null);
   const result = signal<unknown>(null);
@@ -72,11 +74,15 @@ export function openTraces(
 ) {
   const all = signal<ReadonlyMap<string, Trace>>(new Map());
   const subscriptions = new Map<string, Subscription>();
+  /** For each trace: when a byte of it last came, and how long a silence to bear once its turn has ended. */
+  const waits = new WeakMap<Trace, { heardAt: number; limitMs: number }>();
   let shown: string | null = null;
   const settings = () => ({ hidden: platform.hidden.value, windowMs: windowMs.value });
 
   async function subscribe(trace: Trace): Promise<void> {
-    let seenRunning = false;
+    let seenRunning = trace.outcome.peek() !== null && !isOver(trace);
+    const wait = { heardAt: platform.uptime(), limitMs: waits.get(trace)?.limitMs ?? ENDED_SILENCE_MS };
+    waits.set(trace, wait);
     const onResult = (result: unknown) => {
       trace.result.value = result;
       seenRunning ||= !isOver(trace);
@@ -88,7 +94,12 @@ export function openTraces(
       await platform.lull();
       trace.raw.value = newest;
     };
-    const get = sparing(trace.id, (path, onProgress) => send({ method: "GET", path }, onProgress));
+    const get = sparing(trace.id, (path, onProgress) =>
+      send({ method: "GET", path }, () => {
+        wait.heardAt = platform.uptime();
+        onProgress();
+      }),
+    );
     const ports = { now: platform.uptime, setTimer: platform.setTimer, get };
     const subscription = subscribeToTrace({ traceId: trace.id, ...settings(), onResult, onTrace }, ports);
     subscriptions.set(trace.id, subscription);
@@ -143,6 +154,19 @@ export function openTraces(
     keepOnly,
     reattach,
     follow,
+
+    /** The conversation says that this turn has ended, so a request that is stuck is not waited out. */
+    expectEnd(id: string): void {
+      const trace = all.peek().get(id);
+      const wait = trace && waits.get(trace);
+      const waiting = subscriptions.has(id) || trace?.lost.peek()?.category === "inactivity";
+      if (!wait || !waiting || platform.uptime() - wait.heardAt < wait.limitMs) return;
+      // It doubles, so that a cloud-api which is only slow gets time to respond.
+      wait.limitMs *= 2;
+      subscriptions.get(id)?.stop();
+      subscriptions.delete(id);
+      reattach(trace);
+    },
 
     /** Reads an ended turn's result once, for its badges, and leaves its far larger trace alone. */
     async glance(id: string): Promise<void> {

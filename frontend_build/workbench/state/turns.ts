@@ -1,6 +1,7 @@
 /** A conversation's flat list of messages, grouped into the turns that a reader sees. */
 
 import type { Message } from "../api/shapes.ts";
+import { hasEnded, turnStatus } from "../core/wire.ts";
 
 export type Turn = Readonly<{
   type: "turn";
@@ -32,5 +33,19 @@ export function groupTurns(messages: readonly Message[], activeTraceId: string |
     entries.set(found.key, message.fromUser ? found : { ...found, reply: message });
   }
   if (activeTraceId) entries.set(activeTraceId, turn(activeTraceId, activeTraceId));
-  return [...entries.values()];
+  return [...entries.values()].filter(
+    (entry) => entry.type === "turn" || !isOutdated(entry.message, entries),
+  );
+}
+
+export const hasEndedReply = (entry: Entry | undefined) =>
+  entry?.type === "turn" && hasEnded(turnStatus(entry.reply?.status));
+
+/** A note cannot be deleted, so it is left out once its message has arrived after all, or its turn has ended. */
+function isOutdated(note: Message, entries: ReadonlyMap<string, Entry>): boolean {
+  const turn = entries.get(note.traceId ?? "");
+  if (turn?.type !== "turn" || !note.id.startsWith(NOTE_PREFIX)) return false;
+  const about = note.id.slice(NOTE_PREFIX.length);
+  if (about === `${note.title}_${turn.key}`) return hasEndedReply(turn);
+  return about === turn.key || turn.said.some(({ id, text }) => id === about || text === note.text);
 }

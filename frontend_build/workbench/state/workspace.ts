@@ -1,126 +1,138 @@
-/** The account's workspace and agent sessions. cloud-api is the authority; this is its latest word. */
+/** What cloud-api holds for the account: the workspace, the list of sessions, and the conversations in use here. */
 
-import { batch, computed, signal } from "@preact/signals";
-import type { Cloud } from "../api/cloud.ts";
-import type { Session, Workspace } from "../api/shapes.ts";
-import type { Failure } from "../core/index.ts";
+import { computed, signal, untracked } from "@preact/signals";
+import type { Result } from "../api/cloud.ts";
+import type { Conversation, Workspace } from "../api/shapes.ts";
+import { failure } from "../core/failures.ts";
+import type { Fields } from "../core/json.ts";
+import type { Link } from "./link.ts";
 import { newId, type Platform } from "./platform.ts";
-import { startRefresher } from "./refresher.ts";
+import { createResource, type Observer, type Resource } from "./resource.ts";
 
 /** Other tabs nudge this one, so the pause only bounds how late a change by the CLI shows. */
 const PAUSE_MS = 2500;
+/** The list is read whenever the workspace's revision rises. This is for changes that do not raise it. */
+const LIST_PAUSE_MS = 30_000;
 const NUDGE = "hwlab.v1.workspace-changed";
 
-export type WorkspaceEvents = Readonly<{
-  /** The workspace was read, changed or not. */
-  synced(): void;
-  /** It could be read again, after a time when it could not. */
-  recovered(): void;
-  /** Someone else changed which session is selected. */
-  movedElsewhere(): void;
-  /** The cookie is now another user's. */
-  foreign(): void;
-}>;
+export type WorkspaceState = ReturnType<typeof openWorkspace>;
+/** A conversation, and the place of its read among all that have begun. */
+type Held = Readonly<{ conversation: Conversation; order: number }>;
 
-export function openWorkspace(platform: Platform, cloud: Cloud, actorId: string, events: WorkspaceEvents) {
-  const current = signal<Workspace | null>(null);
-  const sessions = signal<readonly Session[]>([]);
-  const failure = signal<Failure | null>(null);
-  let listedAt: number | null = null;
-  let ownChanges = 0;
-  let unconfirmedId: string | null = null;
+export function openWorkspace(platform: Platform, { cloud, challenges }: Link, actorId: string) {
+  const workspace = createResource(platform, read, () => PAUSE_MS);
+  const list = createResource(platform, cloud.sessions, () => LIST_PAUSE_MS);
+  /** The workspace carries the selected session's conversation. Any other has a resource of its own. */
+  const others = signal<ReadonlyMap<string, Resource<Conversation>>>(new Map());
+  const held = signal<ReadonlyMap<string, Held>>(new Map());
+  const observers: Observer<Conversation>[] = [];
+  const listedAt = signal<number | undefined>(undefined);
+  const selectedId = computed(() => workspace.value.value?.sessionId ?? null);
+  const revision = computed(() => workspace.value.value?.revision);
+  let reads = 0;
 
-  async function load(): Promise<void> {
-    const answer = await cloud.workspace();
-    if (answer.ok && failure.value) events.recovered();
-    failure.value = answer.ok ? null : answer.failure;
-    if (!answer.ok) return;
-    const next = answer.value;
-    if ((next.ownerId ?? actorId) !== actorId) return events.foreign();
-    const listed = next.revision === listedAt ? null : await cloud.sessions();
-    const before = current.value;
-    batch(() => {
-      if (listed?.ok) {
-        sessions.value = listed.value;
-        listedAt = next.revision;
-      }
-      if (JSON.stringify(next.raw) !== JSON.stringify(before?.raw)) current.value = next;
-      if (before?.sessionId && before.sessionId !== next.sessionId && ownChanges === 0)
-        events.movedElsewhere();
-      events.synced();
+  async function read(): Promise<Result<Workspace>> {
+    const result = await cloud.workspace();
+    if (!result.ok || (result.value.ownerId ?? actorId) === actorId) return result;
+    // The cookie is now another user's.
+    challenges.value++;
+    return { ok: false, failure: failure("unauthenticated", "unauthenticated") };
+  }
+
+  const conversationRead: Observer<Conversation> = () => {
+    const order = ++reads;
+    const receivers = observers.map((begin) => begin());
+    return (conversation) => {
+      const known = held.peek().get(conversation.sessionId);
+      // Two resources can read one session, and their responses can cross.
+      if (known && known.order > order) return;
+      held.value = new Map(held.peek()).set(conversation.sessionId, { conversation, order });
+      for (const receive of receivers) receive(conversation);
+    };
+  };
+
+  workspace.observe(() => {
+    const receive = conversationRead();
+    return ({ conversation, revision }) => {
+      if (conversation) receive(conversation);
+      if (revision !== listedAt.peek()) void list.refresh();
+    };
+  });
+  list.observe(() => {
+    const before = revision.peek();
+    return () => {
+      listedAt.value = before;
+    };
+  });
+
+  function startReading(id: string): Resource<Conversation> {
+    const resource = createResource(
+      platform,
+      () => cloud.conversation(id),
+      () => PAUSE_MS,
+    );
+    resource.observe(conversationRead);
+    resource.start();
+    return resource;
+  }
+
+  async function refresh(): Promise<void> {
+    await Promise.all([workspace, ...others.peek().values()].map((resource) => resource.refresh()));
+  }
+
+  /** Keeps these sessions' conversations fresh, and lets the others go. */
+  function keep(ids: readonly string[]): void {
+    const selected = selectedId.value;
+    untracked(() => {
+      const wanted = ids.filter((id) => id !== selected);
+      for (const [id, resource] of others.value) if (!wanted.includes(id)) resource.stop();
+      others.value = new Map(wanted.map((id) => [id, others.value.get(id) ?? startReading(id)]));
+      held.value = new Map([...held.value].filter(([id]) => id === selected || ids.includes(id)));
     });
   }
 
-  const refresher = startRefresher(platform, load, () => PAUSE_MS);
+  const listed = (id: string | null) => list.value.value?.find((session) => session.id === id);
+  const conversationOf = (id: string | null) => held.value.get(id ?? "")?.conversation;
   const stopWatching = platform.store.watch((key) => {
-    if (key === NUDGE) void refresher.refresh();
+    if (key === NUDGE) void refresh();
   });
-
-  /** After a write: reads the result, here and in the other tabs. */
-  function changed(): Promise<void> {
-    platform.store.set(NUDGE, newId("at"));
-    return refresher.refresh();
-  }
-
-  async function change(write: () => Promise<Failure | null>): Promise<Failure | null> {
-    ownChanges++;
-    const refusal = await write();
-    await changed();
-    ownChanges--;
-    return refusal;
-  }
-
-  async function trySelect(sessionId: string, retries: number): Promise<Failure | null> {
-    const seen = current.value;
-    const answer = await cloud.select(sessionId, seen?.revision ?? 0);
-    if (answer.ok) return null;
-    if (answer.failure.httpStatus !== 409) return answer.failure;
-    await refresher.refresh();
-    if (current.value?.sessionId === sessionId) return null;
-    // A turn raises the revision too. Only someone else's choice of session is a conflict, and it stands.
-    const sameChoice = current.value?.sessionId === seen?.sessionId;
-    return sameChoice && retries > 0 ? trySelect(sessionId, retries - 1) : answer.failure;
-  }
+  workspace.start();
+  list.start();
 
   return {
-    current,
-    sessions,
-    failure,
-    selected: computed(() => sessions.value.find(({ id }) => id === current.value?.sessionId)),
-    refresh: refresher.refresh,
-    changed,
+    current: workspace.value,
+    failure: workspace.failure,
+    list,
+    selectedId,
+    read,
+    refresh,
+    keep,
+    listed,
+    conversationOf,
+    observe: workspace.observe,
+    observeConversations: (observer: Observer<Conversation>) => void observers.push(observer),
+    /** Why a session's conversation could not be read just now. */
+    failureOf: (id: string | null) => (others.value.get(id ?? "") ?? workspace).failure.value,
 
-    async select(sessionId: string): Promise<Failure | null> {
-      if (!current.value) await refresher.refresh();
-      if (current.value?.sessionId === sessionId) return null;
-      return change(() => trySelect(sessionId, 2));
+    /** A session as the composer's rules read it, or undefined while nothing is known of it. */
+    sessionOf(id: string | null): Fields | undefined {
+      const [entry, own] = [listed(id)?.raw, conversationOf(id)?.session];
+      if (!own) return entry;
+      // The list says more than the workspace does, but it lags, and it can fail alone.
+      const fresh = id === selectedId.value && listedAt.value === revision.value;
+      if (fresh && entry) return entry;
+      return { providerProfile: entry?.providerProfile, nextSessionId: entry?.nextSessionId, ...own };
     },
 
-    create: (profile: string | null) =>
-      change(async () => {
-        // If the answer is lost, trying again with the same id makes no second session.
-        const id = unconfirmedId ?? newId("ses");
-        const answer = await cloud.createSession(id, profile);
-        unconfirmedId = answer.ok || wasRefused(answer.failure) ? null : id;
-        return answer.ok ? null : answer.failure;
-      }),
-
-    rename: (sessionId: string, title: string) =>
-      change(async () => {
-        const answer = await cloud.renameSession(sessionId, title);
-        // A title is no part of the workspace, so its revision need not tell.
-        listedAt = null;
-        return answer.ok ? null : answer.failure;
-      }),
+    /** After a write: reads the result, here and in the other tabs. */
+    changed(): void {
+      platform.store.set(NUDGE, newId("at"));
+      void refresh();
+    },
 
     close(): void {
-      refresher.stop();
+      for (const resource of [workspace, list, ...others.peek().values()]) resource.stop();
       stopWatching();
     },
   };
-}
-
-/** True when a request surely had no effect. After any other failure, it may or may not have arrived. */
-export function wasRefused({ httpStatus, source }: Failure): boolean {
-  return source !== "client" && httpStatus !== null && httpStatus >= 400 && httpStatus < 500;
 }

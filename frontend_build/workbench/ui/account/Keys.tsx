@@ -1,22 +1,28 @@
 import { useSignal } from "@preact/signals";
-import { useState } from "preact/hooks";
-import type { ApiKey } from "../../api/shapes.ts";
-import { type Keys as KeyState, openKeys } from "../../state/keys.ts";
-import { useWorkbench } from "../context.ts";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { KeyView, KeyWrite } from "../../state/keys.ts";
+import { useDesk } from "../context.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
-import { FailureNotice } from "../parts/Notice.tsx";
+import { FailureNotice, WriteNotice } from "../parts/Notice.tsx";
 import { words } from "../words/index.ts";
 import { dateTime } from "../words/times.ts";
 
 export function Keys() {
-  const { link } = useWorkbench();
-  const [keys] = useState(() => openKeys(link.cloud));
+  const { keys } = useDesk();
   const t = words.value.keys;
+  const [list, failure, creations] = [keys.keys.value, keys.failure.value, keys.writesTo("")];
+  useEffect(keys.watch, [keys]);
   const create = submitted(async (field, form) => {
-    if (await keys.create(field("name").trim())) form.reset();
+    const name = field("name");
+    // By the time that a slow response comes, the next name may have been typed.
+    if (
+      (await keys.change({ action: "create", name: name.trim() })) &&
+      new FormData(form).get("name") === name
+    )
+      form.reset();
   });
   return (
     <section class="stack">
@@ -30,41 +36,82 @@ export function Keys() {
           autocomplete="off"
           required
         />
-        <Button type="submit" icon="plus" look="solid">
+        <Button type="submit" icon="plus" look="solid" aria-busy={creations.some(isSending)}>
           {t.create}
         </Button>
       </form>
-      {keys.failure.value && <FailureNotice failure={keys.failure.value} urgent />}
+      {creations.map((write) => (
+        <KeyNotice key={write.id} write={write} />
+      ))}
+      {failure && (
+        <FailureNotice
+          failure={failure}
+          heading={list ? words.value.outOfDate : t.notListed}
+          text={words.value.tryingAgain}
+        />
+      )}
+      {!list && !failure && <p class="faint">{words.value.loading}</p>}
       <ul class="plain-list stack">
-        {keys.list.value?.map((key) => (
-          <KeyCard key={key.id} apiKey={key} keys={keys} />
+        {list?.map((key) => (
+          <KeyCard key={key.id} apiKey={key} />
         ))}
       </ul>
     </section>
   );
 }
 
-function KeyCard({ apiKey: key, keys }: { apiKey: ApiKey; keys: KeyState }) {
+const isSending = ({ state }: KeyWrite) => state === "sending";
+
+function KeyNotice({ write }: { write: KeyWrite }) {
+  const { keys } = useDesk();
+  const t = words.value;
+  const { intent, state } = write;
+  return (
+    <WriteNotice write={write} refused={t.during[intent.action]} unknown={t.keys.unknown[intent.action]}>
+      {state === "unknown" && (
+        <Button look="small" icon="refresh" onClick={() => keys.change(intent)}>
+          {t.writes.again}
+        </Button>
+      )}
+      <Button look="small" onClick={() => keys.writes.discard(write)}>
+        {t.dismiss}
+      </Button>
+    </WriteNotice>
+  );
+}
+
+function KeyCard({ apiKey: key }: { apiKey: KeyView }) {
+  const { keys } = useDesk();
+  const card = useRef<HTMLLIElement>(null);
   const revealed = useSignal(false);
   const asking = useSignal<"revoke" | "regenerate" | null>(null);
   const t = words.value.keys;
   const name = key.isDefault ? t.isDefault : key.name;
   const action = asking.value;
-  const secret = key.revoked ? null : key.secret;
+  const { secret } = key;
+  const writes = keys.writesTo(key.id);
+  const choices = key.isDefault ? (["regenerate"] as const) : (["regenerate", "revoke"] as const);
+  const underWay = (choice: string) =>
+    writes.some((write) => isSending(write) && write.intent.action === choice);
+  const news =
+    (!key.isDefault && secret) || key.secretLost || writes.findLast((write) => write.failure)?.failure;
+  useLayoutEffect(() => {
+    if (news) card.current?.scrollIntoView({ block: "nearest" });
+  }, [news]);
   return (
-    <li class="card key" data-key={key.name}>
+    <li ref={card} class="card key" data-key={key.name}>
       <div class="cluster">
         <b class="clip">{name}</b>
         {key.revoked && <Badge>{t.revoked}</Badge>}
         <span class="faint grow clip">{key.createdAt !== null && dateTime(key.createdAt)}</span>
-        {(key.revoked
-          ? []
-          : key.isDefault
-            ? (["regenerate"] as const)
-            : (["regenerate", "revoke"] as const)
-        ).map((choice) => (
-          <Button key={choice} look="small" onClick={() => (asking.value = choice)}>
-            {t[choice].action}
+        {(key.revoked ? [] : choices).map((choice) => (
+          <Button
+            key={choice}
+            look="small"
+            aria-busy={underWay(choice)}
+            onClick={() => (asking.value = choice)}
+          >
+            {underWay(choice) ? t[choice].underWay : t[choice].action}
           </Button>
         ))}
       </div>
@@ -84,12 +131,16 @@ function KeyCard({ apiKey: key, keys }: { apiKey: ApiKey; keys: KeyState }) {
         )}
       </div>
       {secret && !key.isDefault && <p class="caution">{t.onlyOnce}</p>}
+      {key.secretLost && <p class="caution">{t.secretLost}</p>}
+      {writes.map((write) => (
+        <KeyNotice key={write.id} write={write} />
+      ))}
       {action && (
         <Confirm
           title={t[action].title(name)}
           action={t[action].action}
           onClose={() => (asking.value = null)}
-          onConfirm={() => keys[action](key.id)}
+          onConfirm={() => keys.change({ action, keyId: key.id })}
         >
           <p>{t.stopsWorking}</p>
         </Confirm>

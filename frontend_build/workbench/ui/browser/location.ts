@@ -1,34 +1,39 @@
-/** The address bar. It shows the workspace's session, and only a link that the user follows selects one. */
+/**
+ * The address bar and the history. Each session or trace that the tab shows gets an entry, and while a dialog or
+ * drawer is open there is one more on top, so that Back closes it.
+ */
 
-import { effect, signal, untracked } from "@preact/signals";
+import { batch, effect, signal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { type Address, readAddress, writeAddress } from "../../state/address.ts";
 import type { Desk } from "../../state/desk.ts";
 
-export const address = signal(readAddress(location.search));
+/** `mirrors`: the session in the address was only shown. Loading it again is no request to select it. */
+type Entry = Readonly<{ mirrors?: boolean; overlay?: boolean }>;
+type View = Omit<Address, "session">;
 
-function show(next: Address, method: "pushState" | "replaceState", mirrors: boolean): void {
-  history[method]({ ...history.state, mirrors }, "", writeAddress(next));
-  address.value = next;
+const here = () => readAddress(location.search);
+const entry = (): Entry => history.state ?? {};
+const placeOf = (target: Address) => writeAddress({ ...target, panel: null });
+
+export const address = signal<View>(here());
+/** What closes each open dialog or drawer, the topmost last. */
+const overlays = signal<readonly (() => void)[]>([]);
+
+export function go(changes: Partial<View>): void {
+  address.value = { ...address.value, ...changes };
 }
 
-export function go(changes: Partial<Address>): void {
-  const next = { ...address.value, ...changes };
-  if (writeAddress(next) !== writeAddress(address.value))
-    show(next, "pushState", next.session === address.value.session);
-}
-
-export function setPanel(panel: Address["panel"]): void {
-  show({ ...address.value, panel }, "replaceState", history.state?.mirrors === true);
-}
+export const setPanel = (panel: Address["panel"]) => go({ panel });
 
 /** The session in the address was the last user's. */
 export function forgetAddress(): void {
-  show({ session: null, trace: null, panel: null }, "replaceState", true);
+  history.replaceState({ mirrors: true }, "", "/");
+  address.value = here();
 }
 
-/** Where signing in comes back to. A session that only mirrored the selection is left out, or it would be selected. */
-export const returnAddress = () =>
-  writeAddress({ ...address.value, ...(history.state?.mirrors && { session: null }) });
+/** Where signing in comes back to. A session that was only shown is left out, or it would be selected. */
+export const returnAddress = () => writeAddress({ ...here(), ...(entry().mirrors && { session: null }) });
 
 export const shareable = (target: Partial<Address>) => location.origin + writeAddress(target);
 
@@ -41,40 +46,90 @@ export function followInPlace(action: () => void) {
   };
 }
 
+export function useBackToClose(open: boolean, onClose: () => void): void {
+  const latest = useRef(onClose);
+  latest.current = onClose;
+  useLayoutEffect(() => {
+    if (!open) return;
+    const close = () => latest.current();
+    overlays.value = [...overlays.peek(), close];
+    return () => {
+      overlays.value = overlays.peek().filter((other) => other !== close);
+    };
+  }, [open]);
+}
+
 /** Returns what stops it. */
 export function bindAddress(desk: Desk): () => void {
-  const selecting = signal(false);
+  /** Our own history.back() has not finished, and the history must be left alone until it has. */
+  let returning = false;
+  /** The current entry's place has been seen. One that never loaded is not worth coming back to. */
+  let seen = false;
+  let timer: ReturnType<typeof setTimeout> | undefined;
 
-  async function obey(session: string): Promise<void> {
-    selecting.value = true;
-    history.replaceState({ ...history.state, mirrors: true }, "");
-    await desk.select(session);
-    selecting.value = false;
+  function wanted(): Address {
+    const { trace, panel } = address.value;
+    return { session: trace ? null : desk.shown.value, trace, panel };
   }
 
-  function travel(): void {
-    history.replaceState({ ...history.state, mirrors: false }, "");
-    address.value = readAddress(location.search);
+  function write(): void {
+    if (returning || (!desk.workspace.current.value && !desk.shown.value)) return;
+    const target = wanted();
+    const covered = overlays.value.length > 0 || target.panel !== null;
+    const moved = placeOf(target) !== placeOf(here());
+    if (entry().overlay && (moved || !covered)) {
+      returning = true;
+      history.back();
+      return;
+    }
+    const mirrors = desk.selection.pending.value === 0;
+    if (!entry().overlay)
+      history[moved && seen ? "pushState" : "replaceState"]({ mirrors }, "", placeOf(target));
+    if (covered) {
+      const method = entry().overlay ? "replaceState" : "pushState";
+      history[method]({ mirrors, overlay: true }, "", writeAddress(target));
+    }
+    seen = target.trace !== null || desk.session.value !== undefined || desk.conversation.value !== undefined;
   }
 
-  // Drops what only the sign-in page reads, or its error would be shown again at the next sign-in.
-  history.replaceState(history.state, "", writeAddress(address.peek()));
-  addEventListener("popstate", travel);
+  /** After the render, so that one action of the user's makes one entry. */
+  function writeSoon(): void {
+    clearTimeout(timer);
+    timer = setTimeout(write);
+  }
+
+  function obey({ session, trace, panel }: Address): void {
+    address.value = { trace, panel };
+    seen = false;
+    if (session && !trace) void desk.select(session);
+  }
+
+  function onTravel(): void {
+    const [target, closers] = [here(), overlays.peek()];
+    const stays = placeOf(target) === placeOf(wanted());
+    if (returning) returning = false;
+    else if (stays && closers.length > 0) closers.at(-1)?.();
+    else if (stays) setPanel(target.panel);
+    else
+      batch(() => {
+        for (const close of closers) close();
+        obey(target);
+      });
+    writeSoon();
+  }
+
+  const { session } = here();
+  if (session && entry().mirrors) desk.reopen(session);
+  else obey(here());
+  addEventListener("popstate", onTravel);
   const stop = effect(() => {
-    const shown = address.value;
-    const workspace = desk.workspace.current.value;
-    if (selecting.value) return;
-    untracked(() => {
-      // An entry that only mirrored the workspace is no request: reloading a tab must not undo the CLI's choice.
-      if (shown.session && !history.state?.mirrors) void obey(shown.session);
-      else if (workspace) {
-        const session = shown.trace ? null : workspace.sessionId;
-        if (session !== shown.session) show({ ...shown, session }, "replaceState", true);
-      }
-    });
+    void [wanted(), overlays.value, desk.selection.pending.value, desk.workspace.selectedId.value];
+    void [desk.session.value, desk.conversation.value, desk.workspace.current.value];
+    writeSoon();
   });
   return () => {
     stop();
-    removeEventListener("popstate", travel);
+    clearTimeout(timer);
+    removeEventListener("popstate", onTravel);
   };
 }

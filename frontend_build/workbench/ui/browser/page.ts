@@ -18,9 +18,7 @@ export function mirrorToPage({ preferences, login, desk, platform }: Workbench):
     document.body.dataset.authState = login.state.value.phase;
   });
   effect(() => {
-    const parts = desk.value
-      ? [turnNews(desk.value), desk.value.workspace.selected.value?.title?.slice(0, 40)]
-      : [];
+    const parts = desk.value ? [turnNews(desk.value), desk.value.session.value?.title?.slice(0, 40)] : [];
     document.title = [...parts, `HWLAB ${words.value.workbench}`].filter(Boolean).join(" · ");
   });
 
@@ -32,9 +30,9 @@ export function mirrorToPage({ preferences, login, desk, platform }: Workbench):
   platform.hidden.subscribe((hidden) => hidden || seen());
 }
 
-export function turnNews({ policy, unseenEnd }: Desk): string | undefined {
+export function turnNews({ composer, unseenEnd }: Desk): string | undefined {
   const t = words.value;
-  if (policy.value.submitMode === "steer") return `● ${t.turnStatus.running}`;
+  if (composer.running.value) return `● ${t.turnStatus.running}`;
   const status = unseenEnd.value?.outcome.value?.status;
   return status && `${status === "completed" ? "✓" : "✕"} ${t.turnStatus[status]}`;
 }

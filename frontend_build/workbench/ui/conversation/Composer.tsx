@@ -1,13 +1,10 @@
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { useDesk } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
-import { submitted } from "../parts/Fields.tsx";
+import { isComposing, submitted } from "../parts/Fields.tsx";
 import { words } from "../words/index.ts";
 import { ComposerNotices } from "./ComposerNotices.tsx";
 import { following } from "./Transcript.tsx";
-
-/** Safari ends a composition before it reports the Enter that committed it, which then has only this code. */
-const IME_KEY = 229;
 
 /** Nothing here is ever disabled: whatever the state, the user can type, and Enter gives an answer. */
 export function Composer() {
@@ -15,9 +12,16 @@ export function Composer() {
   const t = words.value.composer;
   const { submitMode, sessionRequired } = desk.policy.value;
   const steering = submitMode === "steer";
-  const blocked = desk.blocker.value !== null;
+  const blocked = desk.composer.blocker.value !== null;
   const tone = steering ? "steer" : blocked ? "plain" : "good";
-  const hint = blocked ? (sessionRequired ? t.needsSession : t.needsUsable) : steering ? t.steers : t.sends;
+  const [blockedHint, changedHint, usualHint] = [
+    sessionRequired ? t.needsSession : t.needsUsable,
+    steering ? t.turnBegan : t.turnEnded,
+    steering ? t.steers : t.sends,
+  ];
+  const hint = blocked ? blockedHint : desk.composer.overtaken.value ? changedHint : usualHint;
+  const canceling = ["sending", "confirmed"].includes(desk.canceling.value?.state ?? "");
+  const cancelLabel = canceling ? t.canceling : t.cancelTurn;
 
   function submit(): void {
     following.value = true;
@@ -27,7 +31,9 @@ export function Composer() {
 
   return (
     <div class="dock">
-      <ComposerNotices />
+      <div class="dock-notices">
+        <ComposerNotices />
+      </div>
       <form
         class="composer"
         method="post"
@@ -44,8 +50,8 @@ export function Composer() {
             </span>
           </p>
           {steering && (
-            <Button icon="stop" aria-label={t.cancelTurn} onClick={desk.cancel}>
-              <span class="wide-only">{t.cancelTurn}</span>
+            <Button icon={canceling ? "working" : "stop"} aria-label={cancelLabel} onClick={desk.cancel}>
+              <span class={canceling ? undefined : "wide-only"}>{cancelLabel}</span>
             </Button>
           )}
           <Button type="submit" look="solid" data-tone={tone} icon={steering ? "steer" : "send"}>
@@ -57,11 +63,11 @@ export function Composer() {
   );
 }
 
-/** The only view that reads the draft, so a key press draws nothing else. */
+/** A key press draws no view. */
 function Input({ placeholder, onEnter }: { placeholder: string; onEnter(): void }) {
   const desk = useDesk();
   const input = useRef<HTMLTextAreaElement>(null);
-  const text = desk.draft.text.value;
+  const { text } = desk.composer;
 
   useEffect(() => {
     // On a phone, the focus would cover the conversation with a keyboard.
@@ -69,14 +75,22 @@ function Input({ placeholder, onEnter }: { placeholder: string; onEnter(): void 
       input.current?.focus();
   }, []);
 
-  useLayoutEffect(() => {
-    if (!input.current || CSS.supports("field-sizing", "content")) return;
-    input.current.style.height = "auto";
-    if (text) input.current.style.height = `${input.current.scrollHeight}px`;
-  }, [text]);
+  // Not by a render, which comes later: a key pressed before it would bring back text that was sent, or left behind.
+  useLayoutEffect(
+    () =>
+      text.subscribe((value) => {
+        const element = input.current;
+        if (!element) return;
+        if (element.value !== value) element.value = value;
+        if (CSS.supports("field-sizing", "content")) return;
+        element.style.height = "auto";
+        if (value) element.style.height = `${element.scrollHeight}px`;
+      }),
+    [text],
+  );
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === IME_KEY) return;
+    if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
     event.preventDefault();
     onEnter();
   }
@@ -89,7 +103,6 @@ function Input({ placeholder, onEnter }: { placeholder: string; onEnter(): void 
       aria-label={words.value.composer.label}
       aria-describedby="composer-hint"
       placeholder={placeholder}
-      value={text}
       onInput={(event) => desk.type(event.currentTarget.value)}
       onKeyDown={onKeyDown}
     />

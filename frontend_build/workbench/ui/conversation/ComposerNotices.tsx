@@ -1,38 +1,110 @@
 import type { Failure } from "../../core/index.ts";
+import type { Alert } from "../../state/desk.ts";
 import { focusSoon } from "../browser/layout.ts";
-import { go } from "../browser/location.ts";
-import { useDesk, usePane } from "../context.ts";
+import { useDesk, usePane, useWorkbench } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
-import { FailureNotice, Notice } from "../parts/Notice.tsx";
+import { FailureNotice, Notice, WriteNotice } from "../parts/Notice.tsx";
 import { NewSessionButton } from "../shell/Sessions.tsx";
 import { words } from "../words/index.ts";
 
+/** An alert tells what happened, and is dismissed. The others tell a state, and go when it does. */
 export function ComposerNotices() {
   const desk = useDesk();
   const t = words.value;
   const alert = desk.alert.value;
-  const blocker = desk.blocker.value;
+  const blocker = desk.composer.blocker.value;
+  const cancel = desk.canceling.value;
   // A send that met the blocker gets no second notice: the blocker itself speaks up.
-  const tried = alert?.type === "failure" && alert.during === "send" && alert.failure.code === blocker?.code;
-  const dismiss = (
-    <Button look="small" onClick={() => (desk.alert.value = null)}>
-      {t.dismiss}
-    </Button>
-  );
+  const tried =
+    alert?.type === "failure" && alert.sessionId === desk.shown.value && alert.failure.code === blocker?.code;
   return (
     <>
-      {alert && alert.type !== "failure" && (
-        <Notice key={alert.type} tone="busy" title={t.sessions[alert.type]} urgent>
-          {dismiss}
-        </Notice>
+      <OutOfDate />
+      {desk.selection.stayed.value && <Stayed />}
+      {cancel && (
+        <WriteNotice
+          write={cancel}
+          refused={t.during.cancel}
+          unknown={t.composer.cancelUnknown}
+          text={t.composer.cancelAgain}
+        />
       )}
-      {alert?.type === "failure" && !tried && (
-        <FailureNotice failure={alert.failure} heading={t.during[alert.during]} urgent>
-          {dismiss}
-        </FailureNotice>
-      )}
+      {alert && !tried && <AlertNotice alert={alert} />}
       {blocker && <Blocker key={tried} failure={blocker} tried={tried} />}
     </>
+  );
+}
+
+function OutOfDate() {
+  const { workspace, shown, conversation } = useDesk();
+  const { link } = useWorkbench();
+  const failure = workspace.failureOf(shown.value);
+  // A lost connection has its banner.
+  if (!failure || !conversation.value || link.broken.value) return null;
+  return <FailureNotice failure={failure} heading={words.value.outOfDate} text={words.value.tryingAgain} />;
+}
+
+function Stayed() {
+  const { workspace, shown } = useDesk();
+  const t = words.value.sessions;
+  const selected = workspace.selectedId.value;
+  const name = useTitle(selected);
+  const title = selected ? t.movedTo(name) : t.movedToNone;
+  return (
+    <Notice tone="busy" code="selection_moved" title={title} text={shown.value ? t.stays : undefined} urgent>
+      <OpenButton sessionId={selected} />
+    </Notice>
+  );
+}
+
+function AlertNotice({ alert }: { alert: Alert }) {
+  const desk = useDesk();
+  const t = words.value;
+  const elsewhere = alert.sessionId === desk.shown.value ? null : alert.sessionId;
+  const title = useTitle(elsewhere);
+  const place = (heading: string) => (elsewhere ? t.sessions.inSession(heading, title) : heading);
+  const actions = (
+    <>
+      <OpenButton sessionId={elsewhere} />
+      <Button look="small" onClick={() => (desk.alert.value = null)}>
+        {t.dismiss}
+      </Button>
+    </>
+  );
+  return alert.type === "failure" ? (
+    <FailureNotice
+      failure={alert.failure}
+      heading={place(t.during[alert.during])}
+      {...(elsewhere && { text: t.sessions.textWaits })}
+      urgent
+    >
+      {actions}
+    </FailureNotice>
+  ) : (
+    <Notice key={alert.type} tone="busy" code={alert.type} title={place(t.alerts[alert.type])} urgent>
+      {actions}
+    </Notice>
+  );
+}
+
+const TITLE_CHARS = 40;
+
+function useTitle(sessionId: string | null): string {
+  const letters = Array.from(useDesk().workspace.listed(sessionId)?.title ?? words.value.sessions.untitled);
+  return letters.length > TITLE_CHARS ? `${letters.slice(0, TITLE_CHARS).join("")}…` : letters.join("");
+}
+
+function OpenButton({ sessionId }: { sessionId: string | null }) {
+  const desk = useDesk();
+  if (sessionId === null) return null;
+  function open(id: string): void {
+    void desk.select(id);
+    focusSoon("command-input");
+  }
+  return (
+    <Button look="small" onClick={() => open(sessionId)}>
+      {words.value.sessions.open}
+    </Button>
   );
 }
 
@@ -52,7 +124,7 @@ function Blocker({ failure, tried }: { failure: Failure; tried: boolean }) {
   }
 
   function goOn(): void {
-    if (reset) go({ session: reset });
+    if (reset) void desk.select(reset);
     else desk.resume();
     focusSoon("command-input");
   }

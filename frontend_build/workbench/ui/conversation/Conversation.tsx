@@ -13,24 +13,39 @@ import { Welcome } from "./Welcome.tsx";
 const PAGE = 30;
 
 export function Conversation() {
-  const { workspace } = useDesk();
-  const current = workspace.current.value;
-  const failure = current ? null : workspace.failure.value;
+  const { shown, workspace, conversation } = useDesk();
+  const loaded = shown.value === null ? workspace.current.value !== null : conversation.value !== undefined;
   return (
-    <Transcript key={current?.sessionId}>
-      {current ? (
-        <Entries />
-      ) : (
-        failure && <FailureNotice failure={failure} heading={words.value.workspaceFailed} />
-      )}
+    <Transcript key={shown.value}>
+      {loaded ? <Entries /> : <NotLoaded />}
+      <Outgoing />
     </Transcript>
   );
 }
 
+function NotLoaded() {
+  const { shown, workspace } = useDesk();
+  const t = words.value;
+  const failure = workspace.failureOf(shown.value);
+  if (!failure) return <p class="faint">{t.loading}</p>;
+  return <FailureNotice failure={failure} heading={shown.value ? t.sessions.notLoaded : t.workspaceFailed} />;
+}
+
+function Outgoing() {
+  const waiting = useDesk().composer.outgoing.value.filter(({ intent }) => !intent.editing);
+  return (
+    <>
+      {waiting.map((message) => (
+        <OutgoingMessage key={message.id} message={message} />
+      ))}
+    </>
+  );
+}
+
 function Entries() {
-  const { entries, outgoing, lastTurn } = useDesk();
+  const { entries, composer, lastTurn } = useDesk();
   const first = useSignal(Math.max(0, entries.peek().length - PAGE));
-  const waiting = outgoing.value;
+  const waiting = composer.outgoing.value;
   if (entries.value.length + waiting.length === 0) return <Welcome />;
   const turns = entries.value.filter((entry) => entry.type === "turn");
   return (
@@ -55,9 +70,6 @@ function Entries() {
           )
         ),
       )}
-      {waiting.map((item) => (
-        <OutgoingMessage key={item.id} item={item} />
-      ))}
     </>
   );
 }

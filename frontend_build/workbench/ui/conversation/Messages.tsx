@@ -1,34 +1,40 @@
 import type { Message } from "../../api/shapes.ts";
-import type { Outgoing } from "../../state/outbox.ts";
+import type { Outgoing } from "../../state/outboxStorage.ts";
 import { focusSoon } from "../browser/layout.ts";
 import { useDesk } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
-import { FailureNotice, Notice } from "../parts/Notice.tsx";
+import { Notice, WriteNotice } from "../parts/Notice.tsx";
 import { failureWords, words } from "../words/index.ts";
 import { Said } from "./Said.tsx";
 
-export function OutgoingMessage({ item }: { item: Outgoing }) {
+export function OutgoingMessage({ message }: { message: Outgoing }) {
   const desk = useDesk();
-  const t = words.value.outbox;
+  const t = words.value;
+  const { intent, state, missing } = message;
   function edit(): void {
-    desk.edit(item);
+    desk.edit(message);
     focusSoon("command-input");
   }
   return (
-    <div class="turn" data-outgoing={item.state}>
-      <Said text={item.text} steer={item.mode === "steer"}>
-        {item.failure ? t.unconfirmed : t.sending}
+    <div class="turn" data-outgoing={state}>
+      <Said text={intent.text} steer={intent.mode === "steer"}>
+        {state === "unknown" ? t.writes.unknown : state === "sending" ? t.outbox.sending : t.outbox.sent}
       </Said>
-      {item.failure && (
-        <FailureNotice failure={item.failure} heading={t.unconfirmed} text={t.advice} urgent>
-          <Button look="small" icon="refresh" onClick={() => desk.outbox.send(item)}>
-            {t.again}
-          </Button>
+      <WriteNotice write={message} refused={t.during.send}>
+        <Button look="small" icon="refresh" onClick={() => desk.outbox.retry(message)}>
+          {t.writes.again}
+        </Button>
+        {desk.canEdit(message) && (
           <Button look="small" onClick={edit}>
-            {t.edit}
+            {t.outbox.edit}
           </Button>
-        </FailureNotice>
-      )}
+        )}
+        {missing && (
+          <Button look="small" onClick={() => desk.outbox.discard(message)}>
+            {t.outbox.discard}
+          </Button>
+        )}
+      </WriteNotice>
     </div>
   );
 }
@@ -47,7 +53,7 @@ export function SavedFailure({ message }: { message: Message }) {
         code={code}
         title={aboutMessage ? t.join(t.outbox.notDelivered, title) : title}
         text={aboutMessage ? `“${message.text}”` : undefined}
-        detail={[code, detail].filter(Boolean).join(": ")}
+        detail={code}
       />
     </div>
   );

@@ -1,4 +1,5 @@
 import { type TurnStatus, turnOutcome } from "../../core/index.ts";
+import { hasEnded } from "../../core/wire.ts";
 import { isOver, type Trace } from "../../state/traces.ts";
 import { focusSoon } from "../browser/layout.ts";
 import { useDesk } from "../context.ts";
@@ -28,9 +29,9 @@ const ICONS = {
 
 /** How the turn stands. It is at the turn's end, where a reader who follows a long trace is looking. */
 export function TurnFoot({ status, trace, previous, reply, prompt }: Props) {
-  const { draft } = useDesk();
+  const { drafts, shown } = useDesk();
   function askAgain(text: string): void {
-    draft.restore(text);
+    drafts.restore(shown.value, text);
     focusSoon("command-input");
   }
   return (
@@ -64,11 +65,16 @@ function Status({ status, trace }: Pick<Props, "status" | "trace">) {
       </b>
     );
   }
+  // The end can be known before the rest of the trace is here, whose rows and time then stop short.
+  const partial = !running && view && !hasEnded(view.status);
   return (
-    <b class="turn-status" data-tone={toneOf(status)}>
+    <b class="turn-status" data-tone={toneOf(status)} data-partial={partial || undefined}>
       <Icon name={ICONS[status]} />
       {t.turnStatus[status]}
-      {view?.startedAt && (
+      {partial && (
+        <span>{trace?.whole.value || trace?.lost.value ? t.turn.incomplete : t.turn.catchingUp}</span>
+      )}
+      {view?.startedAt && !partial && (
         <span>
           {running ? (
             <Stopwatch since={Date.parse(view.startedAt)} atLeastMs={view.elapsedMs} />

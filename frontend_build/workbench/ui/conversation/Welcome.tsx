@@ -11,7 +11,7 @@ export function Welcome() {
   const t = words.value.welcome;
   const ready = !desk.policy.value.sessionRequired;
   function begin(text: string): void {
-    desk.type([desk.draft.text.value, text].filter(Boolean).join("\n"));
+    desk.type([desk.composer.text.value, text].filter(Boolean).join("\n"));
     focusSoon("command-input");
   }
   return (

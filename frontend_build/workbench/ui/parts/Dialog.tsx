@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useBackToClose } from "../browser/location.ts";
 import { words } from "../words/index.ts";
 import { Button, IconButton } from "./Button.tsx";
 
@@ -9,6 +10,7 @@ type Props = { title: string; look?: string; onClose(): void; children: Componen
 export function Dialog({ title, look = "", onClose, children }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const heading = useId();
+  useBackToClose(true, onClose);
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();

@@ -1,12 +1,27 @@
 import type { Signal } from "@preact/signals";
 import { Icon } from "./Icon.tsx";
 
-export function Search({ query, label, id }: { query: Signal<string>; label: string; id?: string }) {
+type SearchProps = {
+  query: Signal<string>;
+  label: string;
+  id?: string;
+  "aria-activedescendant"?: string;
+  "aria-controls"?: string;
+  onKeyDown?(event: KeyboardEvent): void;
+};
+
+/** Safari ends a composition before it reports the Enter that committed it, which then has only this code. */
+const IME_KEY = 229;
+
+/** Whether a key press belongs to an input method, as the Enter that commits pinyin does. */
+export const isComposing = (event: KeyboardEvent) => event.isComposing || event.keyCode === IME_KEY;
+
+export function Search({ query, label, ...attributes }: SearchProps) {
   return (
     <div class="search">
       <Icon name="search" />
       <input
-        id={id}
+        {...attributes}
         class="input"
         type="search"
         aria-label={label}

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Failure } from "../../core/index.ts";
-import { describeFailure, words } from "../words/index.ts";
+import type { Write } from "../../state/writes.ts";
+import { describeFailure, failureDetail, words } from "../words/index.ts";
 import type { Tone } from "./Badge.tsx";
 import { Icon, type IconName } from "./Icon.tsx";
 
@@ -39,19 +40,43 @@ type FailureProps = Pick<NoticeProps, "text" | "urgent" | "children"> & {
 /** What happened, what to do next, and the server's own words. */
 export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
   const [title, text] = describeFailure(failure);
-  const fromServer = failure.source !== "client";
-  const facts = [failure.code, failure.httpStatus && `HTTP ${failure.httpStatus}`]
-    .filter(Boolean)
-    .join(" · ");
   const passing = ["session-blocked", "connection", "inactivity", "request-timeout", "rate-limited"];
   return (
     <Notice
       tone={passing.includes(failure.category) ? "warn" : "bad"}
       title={heading ? words.value.join(heading, title) : title}
       text={text}
-      detail={fromServer ? `${facts}: ${failure.message}` : undefined}
+      detail={failure.source === "client" ? undefined : failureDetail(failure)}
       code={failure.code}
       {...rest}
     />
+  );
+}
+
+type WriteProps = Pick<NoticeProps, "text" | "children"> & {
+  write: Write<unknown>;
+  /** The headings for a write that had no effect, and for one that may have. */
+  refused: string;
+  unknown?: string;
+};
+
+/** Says what is known of a write that did not go through, and no more. Any other write has no notice. */
+export function WriteNotice({
+  write: { state, failure, missing },
+  refused,
+  unknown,
+  text,
+  children,
+}: WriteProps) {
+  const t = words.value.writes;
+  if (!failure) return null;
+  const wording =
+    state === "refused"
+      ? { heading: refused }
+      : { heading: unknown ?? t.unknown, text: text ?? (missing ? t.missing : t.checking) };
+  return (
+    <FailureNotice failure={failure} {...wording} urgent>
+      {children}
+    </FailureNotice>
   );
 }

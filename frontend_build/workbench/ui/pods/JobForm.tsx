@@ -6,9 +6,7 @@ import { useDesk } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
-import { FailureNotice } from "../parts/Notice.tsx";
-import { useAction } from "../parts/useAction.ts";
-import { lookUp, operationWord, words } from "../words/index.ts";
+import { operationName, paramLabel, words } from "../words/index.ts";
 
 /** Whether a job may run is cloud-api's decision, so every job can be asked for, and a refusal is shown. */
 export function JobForm({ pod }: { pod: Pod }) {
@@ -16,28 +14,32 @@ export function JobForm({ pod }: { pod: Pod }) {
   const chosen = useSignal<string | null>(null);
   const dryRun = useSignal(true);
   const confirming = useSignal<JobOrder | null>(null);
-  const { busy, failure: refusal, run } = useAction();
   const t = words.value.pods;
   const operation = pod.operations.find(({ id }) => id === chosen.value) ?? pod.operations[0];
   if (!operation) return <p class="job-form faint">{t.noOperations}</p>;
   const writes = operation.writes && !dryRun.value;
-  const name = operationWord(operation.id, operation.label);
-  const labelOf = (param: { name: string; label: string }) => lookUp(t.params, param.name) ?? param.label;
+  const name = operationName(pod, operation.id);
+  const labelOf = (param: { name: string }) => paramLabel(pod, operation.id, param.name);
   const given = ({ params }: JobOrder) =>
-    operation.params.filter(({ name }) => params[name]).map((param) => [labelOf(param), params[param.name]]);
+    operation.params.map((param) => [labelOf(param), params[param.name] ?? t.podsDefault]);
+  const sending = pods.openWrites.value.some(({ state }) => state === "sending");
 
-  async function start(order: JobOrder): Promise<void> {
+  function start(order: JobOrder): void {
     // Each real run is a choice of its own.
-    if (await run(() => pods.start(pod.id, order))) dryRun.value = true;
+    dryRun.value = true;
+    void pods.start(pod.id, order);
   }
 
   const submit = submitted((field) => {
+    // The box is ticked again at once, so the second half of a double click would be another job.
+    if (sending) return;
+    // An empty field means the default, which is then sent by name, so that the confirmation shows what is written.
     const filled = operation.params
-      .map((param) => [param.name, field(param.name).trim()])
+      .map((param) => [param.name, field(param.name).trim() || param.initial])
       .filter(([, value]) => value);
     const order = { operation: operation.id, dryRun: dryRun.value, params: Object.fromEntries(filled) };
     if (writes) confirming.value = order;
-    else void start(order);
+    else start(order);
   });
 
   const order = confirming.value;
@@ -50,13 +52,12 @@ export function JobForm({ pod }: { pod: Pod }) {
           value={operation.id}
           onChange={(event) => {
             chosen.value = event.currentTarget.value;
-            refusal.value = null;
             dryRun.value = true;
           }}
         >
-          {pod.operations.map(({ id, label, writes, allowed }) => (
+          {pod.operations.map(({ id, writes, allowed }) => (
             <option key={id} value={id}>
-              {[operationWord(id, label), writes && t.writes, !allowed && t.notAllowed]
+              {[operationName(pod, id), writes && t.writes, !allowed && t.notAllowed]
                 .filter(Boolean)
                 .join(" · ")}
             </option>
@@ -66,7 +67,13 @@ export function JobForm({ pod }: { pod: Pod }) {
       {operation.params.map((param) => (
         <label key={`${operation.id} ${param.name}`} class="field">
           <span>{labelOf(param)}</span>
-          <input class="input" name={param.name} defaultValue={param.initial} required={param.required} />
+          <input
+            class="input"
+            name={param.name}
+            defaultValue={param.initial}
+            placeholder={param.initial}
+            required={param.required}
+          />
         </label>
       ))}
       <label class="check">
@@ -76,10 +83,9 @@ export function JobForm({ pod }: { pod: Pod }) {
           <span class="faint">{t.dryRunHint}</span>
         </span>
       </label>
-      <Button type="submit" icon="play" look={writes ? "solid" : ""} data-tone="bad" aria-busy={busy.value}>
-        {dryRun.value ? t.startDry : writes ? t.startWriting : t.start}
+      <Button type="submit" icon="play" look={writes ? "solid" : ""} data-tone="bad" aria-busy={sending}>
+        {sending ? t.starting : dryRun.value ? t.startDry : writes ? t.startWriting : t.start}
       </Button>
-      {refusal.value && <FailureNotice failure={refusal.value} urgent />}
       {order && (
         <Confirm
           title={t.confirmTitle}

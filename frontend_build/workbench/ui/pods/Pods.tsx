@@ -1,5 +1,5 @@
 import { useEffect } from "preact/hooks";
-import type { Job, Pod } from "../../api/shapes.ts";
+import type { Pod } from "../../api/shapes.ts";
 import { useDesk } from "../context.ts";
 import { Badge, toneOf } from "../parts/Badge.tsx";
 import { IconButton } from "../parts/Button.tsx";
@@ -7,10 +7,9 @@ import { Icon } from "../parts/Icon.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { Ago } from "../parts/Time.tsx";
 import { Pane } from "../shell/Pane.tsx";
-import { Output } from "../trace/Output.tsx";
-import { plainOutput } from "../trace/terminal.ts";
-import { lookUp, operationWord, statusWord, words } from "../words/index.ts";
+import { lookUp, statusWord, words } from "../words/index.ts";
 import { JobForm } from "./JobForm.tsx";
+import { Jobs } from "./Jobs.tsx";
 
 export function Pods() {
   const { pods } = useDesk();
@@ -47,7 +46,6 @@ function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
   const t = words.value.pods;
   const open = pods.openId.value === pod.id;
   const fresh = current && pod.fresh;
-  const jobs = pods.jobs.value[pod.id] ?? [];
   return (
     <li class="card" data-pod={pod.id}>
       <button type="button" class="pod-head" aria-expanded={open} onClick={() => pods.toggle(pod.id)}>
@@ -74,47 +72,7 @@ function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
         </p>
       )}
       {open && <JobForm pod={pod} />}
-      {open && jobs.length > 0 && (
-        <ul class="plain-list" aria-label={t.jobs}>
-          {jobs.slice(0, 5).map((job, index) => (
-            <JobView key={job.id} job={job} pod={pod} latest={index === 0} />
-          ))}
-        </ul>
-      )}
-    </li>
-  );
-}
-
-function JobView({ job, pod, latest }: { job: Job; pod: Pod; latest: boolean }) {
-  const t = words.value.pods;
-  const operation = pod.operations.find(({ id }) => id === job.operation);
-  const name = operationWord(job.operation, operation?.label);
-  const kind = [job.dryRun && t.dryRun, (job.simulated || pod.simulated) && t.simulated].filter(Boolean);
-  return (
-    <li class="job" data-status={job.status} data-tone={toneOf(job.status)}>
-      <details open={latest}>
-        <summary class="job-head">
-          <span class="pod-line">
-            <b class="grow clip">{name}</b>
-            <Badge tone={toneOf(job.status)}>
-              {statusWord(job.status)}
-              {job.running && ` ${Math.round(job.progress)}%`}
-            </Badge>
-          </span>
-          <span class="faint">
-            {kind.map((word) => `${word} · `)}
-            <Ago at={job.createdAt} />
-          </span>
-        </summary>
-        {job.running && <progress max={100} value={job.progress} aria-label={name} />}
-        {job.error && (
-          <p class="pod-blocker" data-tone="bad">
-            <Icon name="alert" />
-            {job.error.message || job.error.code}
-          </p>
-        )}
-        {job.output && <Output text={plainOutput(job.output)} />}
-      </details>
+      {open && <Jobs pod={pod} />}
     </li>
   );
 }

@@ -35,15 +35,18 @@ function PaneToggle({ name }: { name: PaneName }) {
 }
 
 function SessionTitle() {
-  const { workspace, policy } = useDesk();
+  const { workspace, policy, composer, session, conversation } = useDesk();
   const t = words.value.sessions;
-  const { sessionId, sessionStatus, providerProfile, submitMode } = policy.value;
-  const status = submitMode === "steer" ? "running" : sessionStatus;
+  const { sessionId, sessionStatus, providerProfile } = policy.value;
+  const status = composer.running.value ? "running" : sessionStatus;
   if (!sessionId)
     return <h1 class="grow clip">{workspace.current.value ? t.noneSelected : words.value.loading}</h1>;
+  // Without the list, nobody knows whether the session has a title.
+  const firstMessage = conversation.value?.messages.find((message) => message.fromUser)?.text.slice(0, 80);
+  const title = session.value ? (session.value.title ?? t.untitled) : (firstMessage ?? t.one);
   return (
     <>
-      <h1 class="clip">{workspace.selected.value?.title ?? t.untitled}</h1>
+      <h1 class="clip">{title}</h1>
       {status && <Badge tone={toneOf(status)}>{statusWord(status)}</Badge>}
       {providerProfile && (
         <span class="faint wide-only fixed" title={t.profile}>
@@ -51,22 +54,26 @@ function SessionTitle() {
         </span>
       )}
       <span class="grow" />
-      {workspace.selected.value && <RenameButton session={workspace.selected.value} />}
+      {session.value && <RenameButton session={session.value} />}
       <CopyButton icon="link" look="" label={t.copyLink} text={shareable({ session: sessionId })} />
     </>
   );
 }
 
 function TraceTitle({ id }: { id: string }) {
-  const { traces } = useDesk();
+  const { traces, select } = useDesk();
   const t = words.value.trace;
   const session = traces.all.value.get(id)?.outcome.value?.sessionId ?? null;
+  function leave(): void {
+    go({ trace: null });
+    if (session) void select(session);
+  }
   return (
     <>
       <h1 class="grow clip">
         {t.title} <code class="faint">{id}</code>
       </h1>
-      <Button onClick={() => go({ trace: null, session })}>{session ? t.openSession : t.back}</Button>
+      <Button onClick={leave}>{session ? t.openSession : t.back}</Button>
     </>
   );
 }

@@ -6,9 +6,9 @@ import { Badge } from "../parts/Badge.tsx";
 import { Button } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
-import { FailureNotice } from "../parts/Notice.tsx";
-import { useAction } from "../parts/useAction.ts";
+import { WriteNotice } from "../parts/Notice.tsx";
 import { useAnswer } from "../parts/useAnswer.ts";
+import { useWrites } from "../parts/useWrites.ts";
 import { words } from "../words/index.ts";
 
 function close(): void {
@@ -18,7 +18,7 @@ function close(): void {
 export function NewSession() {
   const desk = useDesk();
   const offer = useAnswer(useWorkbench().link.cloud.profiles);
-  const { busy, failure, run } = useAction();
+  const { write, start } = useWrites(desk.sessions.creations);
   const t = words.value;
   const profiles = offer?.ok ? offer.value.profiles : [];
   const current = desk.policy.value.providerProfile;
@@ -26,7 +26,7 @@ export function NewSession() {
   const initial = wanted.find((id) => profiles.some((profile) => profile.id === id));
 
   const create = submitted(async (field) => {
-    if (!(await run(() => desk.startSession(field("profile").trim() || null)))) return;
+    if (!(await start({ profile: field("profile").trim() || null }))) return;
     close();
     go({ trace: null });
     focusSoon("command-input");
@@ -57,10 +57,10 @@ export function NewSession() {
           </label>
         )}
         <p class="faint">{t.sessions.profileHint}</p>
-        {failure.value && <FailureNotice failure={failure.value} urgent />}
+        {write && <WriteNotice write={write} refused={t.during.create} />}
         <div class="dialog-actions">
           <Button onClick={close}>{t.cancel}</Button>
-          <Button type="submit" look="solid" data-focus aria-busy={busy.value}>
+          <Button type="submit" look="solid" data-focus aria-busy={write?.state === "sending"}>
             {t.sessions.confirm}
           </Button>
         </div>

@@ -4,8 +4,8 @@ import { useDesk } from "../context.ts";
 import { Button, IconButton } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
-import { FailureNotice } from "../parts/Notice.tsx";
-import { useAction } from "../parts/useAction.ts";
+import { WriteNotice } from "../parts/Notice.tsx";
+import { useWrites } from "../parts/useWrites.ts";
 import { words } from "../words/index.ts";
 
 const MAX_TITLE = 200;
@@ -26,11 +26,10 @@ export function RenameButton({ session }: { session: Session }) {
 }
 
 function Rename({ session, onClose }: { session: Session; onClose(): void }) {
-  const { workspace } = useDesk();
-  const { busy, failure, run } = useAction();
+  const { write, start } = useWrites(useDesk().sessions.renames);
   const t = words.value;
   const save = submitted(async (field) => {
-    if (await run(() => workspace.rename(session.id, field("title").trim()))) onClose();
+    if (await start({ sessionId: session.id, title: field("title").trim() })) onClose();
   });
   return (
     <Dialog title={t.sessions.rename} onClose={onClose}>
@@ -47,10 +46,10 @@ function Rename({ session, onClose }: { session: Session; onClose(): void }) {
           data-focus
           onFocus={(event) => event.currentTarget.select()}
         />
-        {failure.value && <FailureNotice failure={failure.value} urgent />}
+        {write && <WriteNotice write={write} refused={t.during.rename} />}
         <div class="dialog-actions">
           <Button onClick={onClose}>{t.cancel}</Button>
-          <Button type="submit" look="solid" aria-busy={busy.value}>
+          <Button type="submit" look="solid" aria-busy={write?.state === "sending"}>
             {t.save}
           </Button>
         </div>

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect } from "preact/hooks";
 import type { SignedIn } from "../../state/login.ts";
 import { AccountDialog } from "../account/AccountDialog.tsx";
 import { choosingProfile, closeDrawer, drawer, focusSoon } from "../browser/layout.ts";
-import { address, bindAddress, setPanel } from "../browser/location.ts";
+import { address, bindAddress, setPanel, useBackToClose } from "../browser/location.ts";
 import { turnNews } from "../browser/page.ts";
 import { useDesk, usePane, useWorkbench } from "../context.ts";
 import { Composer } from "../conversation/Composer.tsx";
@@ -24,6 +24,7 @@ export function Shell({ login }: { login: SignedIn }) {
   const covered = drawer.value !== null;
   const t = words.value;
   useLayoutEffect(() => bindAddress(desk), [desk]);
+  useBackToClose(covered, closeDrawer);
   useShortcuts(sessions.setOpen);
   useEffect(
     () => () => {

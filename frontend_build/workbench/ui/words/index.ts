@@ -1,8 +1,10 @@
 /** The workbench's words. English sets the shape, so a phrase that Chinese lacks fails the type check. */
 
 import { computed, signal } from "@preact/signals";
+import type { Pod } from "../../api/shapes.ts";
 import type { Failure } from "../../core/index.ts";
 import { en } from "./en.ts";
+import type { Advice } from "./phrases.ts";
 import { zh } from "./zh.ts";
 
 export const language = signal<"en" | "zh">("en");
@@ -15,13 +17,35 @@ export function lookUp<T>(table: Readonly<Record<string, T>>, key: string): T | 
 
 export const statusWord = (status: string) => lookUp(words.value.statuses, status) ?? status;
 export const roleWord = (role: string) => lookUp(words.value.roles, role) ?? role;
-export const operationWord = (id: string, label = id) => lookUp(words.value.pods.operations, id) ?? label;
+
+const operationOf = (pod: Pod, id: string) => pod.operations.find((operation) => operation.id === id);
+
+export const operationName = (pod: Pod, id: string) =>
+  lookUp(words.value.pods.operations, id) ?? operationOf(pod, id)?.label ?? id;
+
+export const paramLabel = (pod: Pod, operationId: string, name: string) =>
+  lookUp(words.value.pods.params, name) ??
+  operationOf(pod, operationId)?.params.find((param) => param.name === name)?.label ??
+  name;
 
 /** What happened and what to do next, by the exact code where we know it, else by its category. */
 export function failureWords(category: string, code: string) {
   return lookUp(words.value.failureCodes, code) ?? lookUp(words.value.failures, category);
 }
 
-export function describeFailure({ category, code }: Failure) {
-  return lookUp(words.value.failureCodes, code) ?? words.value.failures[category];
+export function describeFailure({ category, code, invalid }: Failure): Advice {
+  const t = words.value;
+  if (!invalid) return lookUp(t.failureCodes, code) ?? t.failures[category];
+  const { field, problem, limit } = invalid;
+  const name = lookUp(t.invalid.fields, field) ?? field;
+  if (problem === "too_long" && limit !== null) return t.invalid.tooLong(name, limit);
+  return ["blank", "missing"].includes(problem) ? t.invalid.blank(name) : t.invalid.other(name);
+}
+
+/** For a bug report. The server's own words, which are in English, are given only where the page has none. */
+export function failureDetail(failure: Pick<Failure, "code" | "message"> & Partial<Failure>): string {
+  const { code, message, httpStatus, invalid } = failure;
+  const facts = [code, httpStatus && `HTTP ${httpStatus}`].filter(Boolean).join(" · ");
+  const worded = invalid || lookUp(words.value.failureCodes, code);
+  return worded || !message ? facts : `${facts}\n${words.value.serverSaid(message)}`.trim();
 }

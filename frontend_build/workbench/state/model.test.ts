@@ -1,0 +1,257 @@
+/**
+ * Two tabs and the CLI act at random, while requests and responses are delayed, lost and reordered. The model is
+ * what the user meant: each word that was typed, and the session that was on screen when it was.
+ */
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import fc from "fast-check";
+import { refusal } from "./cloud.fixture.ts";
+import { CHAT, DOWN, fakeLab, type Intercept, type Lab, never, type Tab } from "./lab.fixture.ts";
+import { NOTE_PREFIX } from "./turns.ts";
+
+const FATES = [
+  "request lost",
+  "response lost",
+  "no response",
+  "arrives late",
+  "5xx",
+  "5xx after",
+  "429",
+] as const;
+const delays = fc.constantFrom(0, 0, 20, 300, 700, 4000);
+const trips = fc.record({
+  fate: fc.oneof(
+    { weight: 3, arbitrary: fc.constant("arrives") },
+    { weight: 1, arbitrary: fc.constantFrom(...FATES) },
+  ),
+  up: delays,
+  down: delays,
+});
+
+/** Writes take their fates from a list of their own, where far more go wrong than among the many reads. */
+function badLink(lab: Lab, reads, writes): Intercept {
+  let count = 0;
+  return async ({ method }, serve) => {
+    const list = method === "GET" ? reads : writes;
+    const { fate, up, down } = list[count++ % list.length];
+    await lab.sleep(up);
+    if (fate === "request lost") return DOWN;
+    if (fate === "5xx") return refusal(503, "storage_unavailable");
+    if (fate === "429") return refusal(429, "rate_limited");
+    if (fate === "arrives late") {
+      // The client is told of a failure, and a proxy delivers the request all the same.
+      void lab.sleep(2000 + 2 * down).then(serve);
+      return DOWN;
+    }
+    const answer = serve();
+    await lab.sleep(down);
+    if (fate === "no response") return never();
+    return fate === "response lost" ? DOWN : fate === "5xx after" ? refusal(500, "internal") : answer;
+  };
+}
+
+class User {
+  tabs: Tab[] = [];
+  /** Each word, and the session in which it was typed. */
+  words = new Map<string, string>();
+  /** Words that ran although the user had taken them back to edit, which the page has pointed out. */
+  warned = new Set<string>();
+  /** Orders for a job or a session, and how many of them the page has confirmed. */
+  jobs = { asked: 0, confirmed: 0 };
+  sessions = { asked: 0, confirmed: 0 };
+  serial = 0;
+
+  constructor(readonly lab: Lab) {}
+
+  async open(index: number, shown: string | null = null): Promise<void> {
+    const tab = this.lab.newTab();
+    while (!tab.workbench.desk.value) await this.lab.pass(500);
+    const { desk } = tab;
+    if (shown) desk.reopen(shown);
+    desk.pods.watch();
+    desk.pods.toggle("pod_1");
+    desk.keys.watch();
+    desk.alert.subscribe((alert) => {
+      if (alert?.type !== "arrived" && alert?.failure?.code !== "id_conflict") return;
+      for (const [, text] of this.lab.cloud.ran()) for (const word of wordsOf(text)) this.warned.add(word);
+    });
+    this.tabs[index] = tab;
+  }
+
+  type({ desk }: Tab): void {
+    if (desk.shown.value === null) return;
+    const word = `<${this.serial++}>`;
+    this.words.set(word, desk.shown.value);
+    desk.type(desk.composer.text.value + word);
+  }
+
+  enter({ desk }: Tab): void {
+    const text = desk.composer.text.value;
+    const kept = text.replace(/<\d+>/g, (word) => (this.warned.has(word) ? "" : word));
+    if (kept !== text) desk.type(kept);
+    void desk.submit();
+  }
+
+  /** While the page says that an order is not confirmed, giving it again means the same order. */
+  order(tally, writes, start: () => Promise<boolean>): void {
+    if (!writes.items.value.some(({ state }) => state === "sending" || state === "unknown")) tally.asked++;
+    void start().then((confirmed) => confirmed && tally.confirmed++);
+  }
+}
+
+const wordsOf = (text: string) => text.match(/<\d+>/g) ?? [];
+const pick = <T>(items: readonly T[], n: number) => items[n % items.length];
+const unknowns = ({ desk }: Tab) =>
+  desk.composer.outgoing.value.filter(({ state, intent }) => state === "unknown" && !intent.editing);
+
+const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
+  type: (user, tab) => user.type(tab),
+  enter: (user, tab) => user.enter(tab),
+  send(user, tab) {
+    user.type(tab);
+    user.enter(tab);
+  },
+  click: ({ lab }, { desk }, n) => void desk.select(pick(lab.cloud.sessions, n).sessionId),
+  cancel: (_, { desk }) => desk.cancel(),
+  resume: (_, { desk }) => desk.policy.value.canRetry && desk.resume(),
+  sendAgain: (_, tab) =>
+    unknowns(tab)
+      .slice(0, 1)
+      .map((message) => tab.desk.outbox.retry(message)),
+  edit: (_, tab) => unknowns(tab).slice(0, 1).map(tab.desk.edit),
+  reload(user, tab) {
+    tab.kill();
+    return user.open(user.tabs.indexOf(tab), tab.desk.shown.value);
+  },
+  createSession: (user, { desk: { sessions } }) =>
+    user.order(user.sessions, sessions.creations, () => sessions.creations.start({ profile: null })),
+  flash: (user, { desk: { pods } }) =>
+    user.order(user.jobs, pods.writes, () =>
+      pods.start("pod_1", { operation: "flash", dryRun: false, params: {} }),
+    ),
+  createKey(user, { desk: { keys } }) {
+    const again = keys.writesTo("").find(({ state }) => state === "unknown");
+    void keys.change(again?.intent ?? { action: "create", name: `key ${user.serial++}` });
+  },
+  changeKey(_, { desk: { keys } }, n) {
+    const key = pick(keys.keys.value ?? [], n);
+    if (key) void keys.change({ action: n % 3 ? "regenerate" : "revoke", keyId: key.id });
+  },
+  cliSelect: ({ lab: { cloud } }, _, n) => cloud.select(pick(cloud.sessions, n).sessionId),
+  cliSend(user) {
+    const { cloud } = user.lab;
+    const body = { traceId: `cli_${user.serial++}`, sessionId: cloud.selected, message: "from the CLI" };
+    cloud.serve({ method: "POST", path: CHAT, body });
+  },
+};
+const OFTEN = ["send", "send", "send", "send", "type", "enter", "edit", "edit", "resume", "flash"];
+
+const steps = fc.record({
+  action: fc.constantFrom(...Object.keys(ACTIONS), ...OFTEN),
+  tab: fc.constantFrom(0, 0, 1),
+  n: fc.nat(11),
+  pauseMs: fc.constantFrom(0, 0, 100, 1000, 3000, 8000),
+});
+
+/** What must hold at every moment. */
+function checkSafety({ lab, words, jobs, sessions }: User): void {
+  const ran = lab.cloud.ran().flatMap(([sessionId, text]) => wordsOf(text).map((word) => [word, sessionId]));
+  const kept = [...lab.stored].filter(([key]) => !key.includes("/notes/")).join();
+  for (const [word, sessionId] of words) {
+    const runs = ran.filter(([found]) => found === word).map(([, where]) => where);
+    assert.deepEqual(
+      runs,
+      runs.length > 0 ? [sessionId] : [],
+      `${word} runs at most once, and in ${sessionId}`,
+    );
+    assert.ok(runs.length > 0 || kept.includes(word), `${word} has run, or is kept`);
+  }
+  const between = (made: number, { asked, confirmed }) => confirmed <= made && made <= asked;
+  assert.ok(between(lab.cloud.jobs.length, jobs), "each confirmed job ran, once");
+  assert.ok(between(lab.cloud.sessions.length - 3, sessions), "each confirmed session was made, once");
+  assert.equal(
+    new Set(lab.cloud.keys.map(({ name }) => name)).size,
+    lab.cloud.keys.length,
+    "no key is made twice",
+  );
+}
+
+/** What a tab must say once the link is quiet. */
+function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
+  const shown = desk.shown.value;
+  const ran = cloud.ran().flatMap(([sessionId, text]) => (sessionId === shown ? text : []));
+  const entries = desk.entries.value;
+  const said = entries.flatMap((entry) => (entry.type === "turn" ? entry.said.map(({ text }) => text) : []));
+  assert.deepEqual(said, ran, "the conversation");
+  const arrived = cloud.messages.flatMap(({ role, id, traceId }) => (role === "user" ? [id, traceId] : []));
+  for (const { key } of entries)
+    assert.ok(!arrived.some((id) => key === NOTE_PREFIX + id), "no failure of what ran");
+  assert.equal(desk.policy.value.targetTraceId, cloud.running(shown)?.traceId ?? null, "the running turn");
+  for (const { state, missing, intent } of desk.composer.outgoing.value) {
+    assert.deepEqual([state, missing], ["unknown", true], "nothing is still on its way");
+    assert.ok(!ran.includes(intent.text), "what is shown as missing has not run");
+  }
+  const visible = [
+    ...ran,
+    desk.composer.text.value,
+    ...desk.composer.outgoing.value.map(({ intent }) => intent.text),
+  ];
+  const own = [...words].flatMap(([word, sessionId]) => (sessionId === shown ? word : []));
+  assert.deepEqual(
+    [...new Set(wordsOf(visible.join()))].sort(),
+    own.sort(),
+    "the session shows its own words, and all",
+  );
+
+  assert.equal(
+    desk.selection.stayed.value,
+    shown !== cloud.selected,
+    "it says when the selection is elsewhere",
+  );
+  assert.ok(shown === cloud.selected || desk.hasWork(shown), "with no work it follows the selection");
+  const ids = (items, name = "id") => items.map((item) => item[name]).sort();
+  assert.deepEqual(ids(desk.workspace.list.value.value), ids(cloud.sessions, "sessionId"), "the sessions");
+  assert.deepEqual(ids(desk.pods.jobs.value), ids(cloud.jobs, "jobId"), "the jobs");
+  for (const { id } of desk.pods.openWrites.value)
+    assert.ok(!cloud.jobs.some(({ jobId }) => jobId === id), "no doubt of a job that ran");
+  assert.deepEqual(ids(desk.keys.keys.value), ids(cloud.keys), "the keys");
+  for (const { id, secret, revoked } of desk.keys.keys.value) {
+    const real = cloud.keys.find((key) => key.id === id);
+    assert.equal(revoked, real.status === "revoked");
+    assert.ok(secret === null || secret === real.secret, "a secret on offer is alive");
+  }
+}
+
+test("each intent runs once and in its own session, no text is lost, and a quiet page tells the truth", async () => {
+  const sized = { size: "max" } as const;
+  const writeTrips = fc.oneof(
+    trips,
+    fc.record({ fate: fc.constantFrom(...FATES), up: delays, down: delays }),
+  );
+  const property = fc.asyncProperty(
+    fc.array(steps, { maxLength: 40, ...sized }),
+    fc.array(trips, { minLength: 1, maxLength: 40, ...sized }),
+    fc.array(writeTrips, { minLength: 1, maxLength: 20, ...sized }),
+    fc.constantFrom(500, 5000, 25_000, 1e9),
+    async (script, reads, writes, turnMs) => {
+      const lab = fakeLab();
+      lab.cloud.turnMs = turnMs;
+      const user = new User(lab);
+      for (const index of [0, 1]) await user.open(index);
+      // The login check is spared, or a reloaded tab might never get in.
+      const mend = lab.on(/ \/v1/, badLink(lab, reads, writes));
+      for (const { action, tab, n, pauseMs } of script) {
+        await ACTIONS[action](user, user.tabs[tab], n);
+        await lab.pass(pauseMs);
+        checkSafety(user);
+      }
+      mend();
+      await lab.pass(45_000);
+      checkSafety(user);
+      for (const tab of user.tabs) checkTruth(user, tab);
+    },
+  );
+  const [seed, numRuns] = [Number(process.env.MODEL_SEED ?? 4), Number(process.env.MODEL_RUNS ?? 60)];
+  await fc.assert(property, { seed, numRuns, endOnFailure: true });
+});

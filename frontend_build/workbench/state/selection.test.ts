@@ -1,0 +1,159 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { readConversation, readSession } from "../api/shapes.ts";
+import { refusal } from "./cloud.fixture.ts";
+import { DOWN, loseResponse, never, openLab as open } from "./lab.fixture.ts";
+import { findSessions } from "./sessionSearch.ts";
+
+test("a tab with text stays and says so, an empty one follows, and sending selects the session again", async () => {
+  const { lab, tab, desk } = await open();
+  const other = await lab.open();
+  desk.type("for the first");
+  await other.desk.select("ses_2");
+  await lab.pass(10_000);
+  assert.deepEqual([desk.shown.value, desk.selection.stayed.value], ["ses_1", true]);
+  assert.equal(other.desk.composer.text.value, "");
+
+  await tab.send("for the first");
+  await lab.pass(0);
+  assert.deepEqual(lab.cloud.ran(), [["ses_1", "for the first"]]);
+  assert.deepEqual([lab.cloud.selected, other.desk.shown.value], ["ses_1", "ses_1"]);
+  assert.deepEqual([desk.selection.stayed.value, other.desk.alert.value?.type], [false, "moved"]);
+});
+
+test("deleting the text to type it anew does not move the tab, and leaving it empty does", async () => {
+  const { lab, desk } = await open();
+  desk.type("a typo");
+  lab.cloud.select("ses_2");
+  await lab.pass(4000);
+  desk.type("");
+  await lab.pass(2000);
+  assert.equal(desk.shown.value, "ses_1");
+  await lab.pass(5000);
+  assert.equal(desk.shown.value, "ses_2");
+});
+
+test("on a slow link a click shows its session at once, and no read from before it moves the tab back", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(/./, async (_, serve) =>
+    lab
+      .sleep(700)
+      .then(serve)
+      .finally(() => lab.sleep(700)),
+  );
+  await lab.pass(3300);
+  const shown = [];
+  desk.shown.subscribe((id) => shown.push(id));
+  void desk.select("ses_2");
+  await tab.send("flash it");
+  await lab.pass(20_000);
+  assert.deepEqual(lab.cloud.ran(), [["ses_2", "flash it"]]);
+  assert.deepEqual([shown, lab.cloud.selected], [["ses_1", "ses_2"], "ses_2"]);
+});
+
+test("a refused message comes back to its own session, wherever the tab is by then", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(/POST .*chat$/, () => lab.sleep(1000).then(() => refusal(429, "rate_limited")));
+  await tab.send("  indented\n");
+  await desk.select("ses_2");
+  await lab.pass(2000);
+  assert.deepEqual([desk.composer.text.value, desk.drafts.get("ses_1")], ["", "  indented\n"]);
+  assert.equal(desk.alert.value?.sessionId, "ses_1");
+});
+
+test("a choice outlives a turn's rise of the revision, and yields to a choice made at the same moment", async () => {
+  for (const [race, selected] of [
+    [null, "ses_2"],
+    ["ses_3", "ses_3"],
+  ]) {
+    const { lab, desk } = await open();
+    const stop = lab.on(/PATCH/, (_, serve) => {
+      stop();
+      lab.cloud.select(race ?? lab.cloud.selected);
+      return serve();
+    });
+    await desk.select("ses_2");
+    await lab.pass(0);
+    assert.deepEqual([lab.cloud.selected, desk.shown.value], [selected, selected]);
+    assert.equal(desk.alert.value?.failure.code, race ? "workspace_revision_conflict" : undefined);
+  }
+});
+
+test("a choice is reported as failed only if it did not arrive", async () => {
+  for (const [fate, shown, alert] of [
+    [loseResponse, "ses_2", undefined],
+    [() => DOWN, "ses_1", "select"],
+  ]) {
+    const { lab, desk } = await open();
+    lab.on(/PATCH/, fate);
+    await desk.select("ses_2");
+    await lab.pass(3000);
+    assert.deepEqual([desk.shown.value, desk.alert.value?.during], [shown, alert]);
+  }
+});
+
+test("text typed before any session is on screen is not sent to the one that loads", async () => {
+  const { lab, tab } = await open();
+  tab.kill();
+  lab.on(/workspace/, (_, serve) => lab.sleep(1000).then(serve));
+  const slow = await lab.open();
+  await slow.send("flash it");
+  await lab.pass(5000);
+  assert.deepEqual([lab.cloud.ran(), slow.desk.composer.text.value], [[], "flash it"]);
+  assert.equal(slow.desk.alert.value?.type, "carried");
+});
+
+test("only text that its session can never take goes along to a new session", async () => {
+  for (const failed of [false, true]) {
+    const { lab, desk } = await open();
+    Object.assign(lab.cloud.sessions[0], { failed });
+    lab.cloud.revision++;
+    desk.type("try again");
+    await lab.pass(3000);
+    await desk.sessions.creations.start({ profile: null });
+    assert.deepEqual(
+      [desk.drafts.get("ses_1"), desk.composer.text.value],
+      failed ? ["", "try again"] : ["try again", ""],
+    );
+  }
+});
+
+test("a session whose response was lost is opened, and the next one is another", async () => {
+  const { lab, desk } = await open();
+  const mend = lab.on(/POST .*sessions$/, loseResponse);
+  lab.on(/GET .*sessions$/, never);
+  for (const count of [4, 5]) {
+    assert.equal(await desk.sessions.creations.start({ profile: null }), true);
+    mend();
+    await lab.pass(3000);
+    assert.deepEqual(
+      [lab.cloud.sessions.length, desk.shown.value],
+      [count, lab.cloud.sessions.at(-1).sessionId],
+    );
+    assert.equal(desk.alert.value, null);
+  }
+});
+
+test("an evicted session ends where its successor begins, and the successor shows both", () => {
+  const messages = ["old", "new", "old", "newer", undefined].map((sessionId, id) => ({
+    id: `${id}`,
+    sessionId,
+  }));
+  const ids = (sessionId: string) =>
+    readConversation({ conversation: { messages } }, sessionId)
+      .messages.map(({ id }) => id)
+      .join("");
+  assert.deepEqual(["old", "new", "newer", "still empty"].map(ids), ["024", "0124", "01234", "01234"]);
+});
+
+test("sessions are found by words in any order, by their first message, and by no part of an id", () => {
+  const sessions = [
+    { sessionId: "ses_42ab", title: "ADC 噪声", firstUserMessagePreview: "The UART prints garbage" },
+    { sessionId: "ses_1", firstUserMessagePreview: "Set PB42 high" },
+  ].map(readSession);
+  const found = (query: string) => findSessions(sessions, query, () => "Idle").map(({ id }) => id);
+  for (const query of ["garbage uart", "噪声　ａｄｃ", " SES_42AB "])
+    assert.deepEqual(found(query), ["ses_42ab"]);
+  assert.deepEqual(found("42"), ["ses_1"]);
+  assert.deepEqual(found("uart high"), []);
+});

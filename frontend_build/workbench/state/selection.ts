@@ -1,0 +1,91 @@
+/**
+ * Which session this tab shows. The account has one selection, which its tabs and the CLI share. A tab follows
+ * it, except while it has work in the session that it shows.
+ */
+
+import { signal } from "@preact/signals";
+import type { Cloud } from "../api/cloud.ts";
+import type { Failure } from "../core/index.ts";
+import type { WorkspaceState } from "./workspace.ts";
+
+const ATTEMPTS = 3;
+
+export type SelectionEvents = Readonly<{
+  /** Whether the tab has work in this session, and so stays there. */
+  holds(sessionId: string | null): boolean;
+  /** The tab has gone to the account's selection. With a failure, that is because its own choice did not hold. */
+  followed(from: string | null, failure: Failure | null): void;
+}>;
+
+export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: SelectionEvents) {
+  const shown = signal<string | null>(null);
+  /** The account's selection is another session, and this tab has stayed. */
+  const stayed = signal(false);
+  /** How many of this tab's choices cloud-api has yet to hear of. */
+  const pending = signal(0);
+  let made = 0;
+  let queue = Promise.resolve<Failure | null>(null);
+  /** The last choice may have held all the same, so this is told only if a later read shows that it did not. */
+  let failure: Failure | null = null;
+  let loaded = false;
+  let closed = false;
+
+  workspace.observe(() => {
+    const before = pending.peek() === 0 ? made : null;
+    return ({ sessionId }) => {
+      // A read that overlaps a choice may show the selection from before it.
+      if (before !== made) return;
+      const from = shown.peek();
+      stayed.value = sessionId !== from && (loaded || from !== null) && events.holds(from);
+      if (sessionId !== from && !stayed.peek()) {
+        shown.value = sessionId;
+        events.followed(from, failure);
+      }
+      loaded = true;
+      failure = null;
+    };
+  });
+
+  const isWanted = (sessionId: string) => !closed && shown.peek() === sessionId;
+
+  /** The revision also keeps a slow request from undoing a later choice. */
+  async function write(sessionId: string): Promise<Failure | null> {
+    let conflict: Readonly<{ failure: Failure; selected: string | null }> | null = null;
+    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      const read = isWanted(sessionId) && (await workspace.read());
+      if (!read || !isWanted(sessionId)) return null;
+      if (!read.ok) return read.failure;
+      const { sessionId: selected, revision } = read.value;
+      if (selected === sessionId) return null;
+      // A turn raises the revision too. Only someone else's choice of session is a conflict, and it stands.
+      if (conflict && conflict.selected !== selected) break;
+      const result = await cloud.select(sessionId, revision);
+      if (result.ok) return null;
+      if (result.failure.httpStatus !== 409) return result.failure;
+      conflict = { failure: result.failure, selected };
+    }
+    return conflict?.failure ?? null;
+  }
+
+  return {
+    shown,
+    stayed,
+    pending,
+
+    /** Shows a session at once, and makes it the account's selection. */
+    async select(sessionId: string): Promise<void> {
+      made++;
+      pending.value++;
+      shown.value = sessionId;
+      stayed.value = false;
+      queue = queue.then(() => write(sessionId));
+      failure = await queue;
+      pending.value--;
+      workspace.changed();
+    },
+
+    close(): void {
+      closed = true;
+    },
+  };
+}

@@ -1,0 +1,244 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { refusal } from "./cloud.fixture.ts";
+import type { Desk } from "./desk.ts";
+import { CHAT, DOWN, loseResponse, never, openLab as open } from "./lab.fixture.ts";
+import { SILENCE_MS } from "./link.ts";
+
+const TURN = /POST .*chat$/;
+const FLASH = { operation: "flash", dryRun: false, params: {} };
+const states = (desk: Desk) =>
+  desk.composer.outgoing.value.map(({ state, missing }) => (missing ? "missing" : state));
+const texts = ({ cloud }) => cloud.ran().map(([, text]) => text);
+
+test("a read that began before a write does not show that it is missing", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(/GET .*workspace/, (_, serve) => Promise.resolve(serve()).finally(() => lab.sleep(2000)));
+  lab.on(TURN, loseResponse);
+  await lab.pass(3000);
+  await tab.send("flash it");
+  await lab.pass(2000);
+  assert.deepEqual(states(desk), ["unknown"]);
+  assert.equal(desk.canEdit(desk.composer.outgoing.value[0]), false);
+  await lab.pass(10_000);
+  assert.deepEqual([states(desk), lab.posts("/messages")], [[], []]);
+});
+
+test("a failure is saved once the connection is back, once, and is left out when the message arrives", async () => {
+  const { lab, tab, desk } = await open();
+  const mend = lab.on(/./, () => DOWN);
+  await tab.send("flash it");
+  await lab.pass(60_000);
+  mend();
+  await lab.pass(60_000);
+  await lab.open();
+  await lab.pass(60_000);
+  assert.deepEqual(
+    lab.cloud.messages.map(({ kind, title, text }) => [kind, title, text]),
+    [["client-failure", "connection", "flash it"]],
+  );
+  assert.equal(lab.posts(CHAT).length, 1);
+  desk.outbox.retry(desk.composer.outgoing.value[0]);
+  await lab.pass(0);
+  assert.deepEqual(
+    desk.entries.value.map(({ type }) => type),
+    ["turn"],
+  );
+});
+
+test("a message that a closed page was sending is offered again by the next page, under the same id", async () => {
+  const { lab, tab } = await open();
+  const mend = lab.on(TURN, never);
+  await tab.send("build it");
+  tab.kill();
+  const { desk } = await lab.open();
+  await lab.pass(SILENCE_MS + 6000);
+  assert.deepEqual(states(desk), ["missing"]);
+  mend();
+  desk.outbox.retry(desk.composer.outgoing.value[0]);
+  const [attempt, repeat] = lab.posts(CHAT);
+  assert.deepEqual(repeat, attempt);
+});
+
+test("a refused message comes back ahead of its follow-ups and of what was typed meanwhile", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(TURN, () => lab.sleep(1000).then(() => refusal(429, "rate_limited")));
+  for (const text of ["first", "second", "third"]) await tab.send(text);
+  desk.type("and then this");
+  await lab.pass(2000);
+  assert.equal(desk.composer.text.value, "first\n\nsecond\n\nthird\n\nand then this");
+  assert.deepEqual(lab.posts("/steer"), []);
+});
+
+test("the refusal of a second attempt does not make the first one refused", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(/GET .*workspace/, never);
+  lab.on(TURN, loseResponse);
+  await tab.send("flash it");
+  lab.on(TURN, () => refusal(429, "rate_limited"));
+  desk.outbox.retry(desk.composer.outgoing.value[0]);
+  await lab.pass(0);
+  assert.deepEqual([states(desk), desk.composer.text.value], [["unknown"], ""]);
+});
+
+for (const [name, edited, enterAtMs, draft, alert] of [
+  ["before Enter leaves the composer", "flash it", 8000, "", null],
+  ["after an unchanged copy is sent does nothing", "flash it", 1000, "", null],
+  ["after an edited copy is sent does nothing", "flash it now", 1000, "", null],
+  [
+    "just before an edited copy is sent keeps that copy from running",
+    "flash it now",
+    4100,
+    "flash it now",
+    "id_conflict",
+  ],
+]) {
+  test(`a late message that arrives ${name}`, async () => {
+    const { lab, tab, desk } = await open();
+    lab.cloud.turnMs = 10;
+    const mend = lab.on(TURN, (_, serve) => lab.sleep(4000).then(serve) && DOWN);
+    await tab.send("flash it");
+    mend();
+    desk.edit(desk.composer.outgoing.value[0]);
+    desk.type(edited);
+    if (alert) lab.on(/GET/, (_, serve) => lab.sleep(3000).then(serve));
+    await lab.pass(enterAtMs);
+    void desk.submit();
+    await lab.pass(30_000);
+    assert.equal(texts(lab).length, 1);
+    assert.deepEqual([desk.composer.text.value, desk.alert.value?.failure?.code ?? null], [draft, alert]);
+  });
+}
+
+test("a follow-up to a hanging send steers it if it arrived, and comes back if it did not", async () => {
+  for (const arrives of [true, false]) {
+    const { lab, tab, desk } = await open();
+    lab.on(TURN, (_, serve) => (arrives ? serve() && never() : never()));
+    await tab.send("build it");
+    await tab.send("with -O2");
+    await lab.pass(arrives ? 3000 : SILENCE_MS + 3000);
+    assert.deepEqual(texts(lab), arrives ? ["build it", "with -O2"] : []);
+    assert.equal(desk.composer.text.value, arrives ? "" : "with -O2");
+    assert.equal(desk.alert.value?.failure.code, arrives ? undefined : "turn_not_started");
+    assert.equal(lab.posts("/steer").length, Number(arrives));
+  }
+});
+
+test("equal steers are each delivered, and each found, where cloud-api keeps no steer id", async () => {
+  const { lab, tab, desk } = await open();
+  await tab.send("build it");
+  lab.on(/steer/, async (call) => {
+    await lab.sleep(3000);
+    lab.cloud.serve({ ...call, body: { ...call.body, steerId: `msg_at_${lab.time}` } });
+    return DOWN;
+  });
+  for (let press = 0; press < 3; press++) await tab.send("again");
+  await lab.pass(15_000);
+  assert.deepEqual([texts(lab), states(desk)], [["build it", "again", "again", "again"], []]);
+});
+
+test("text keeps the meaning that it was typed with when a turn ends or begins before Enter", async () => {
+  const { lab, tab, desk } = await open();
+  await tab.send("build it");
+  const changes = {
+    turn_not_running: () => lab.cloud.end(lab.cloud.turns[0].traceId),
+    turn_in_progress: () =>
+      lab.cloud.serve({
+        method: "POST",
+        path: CHAT,
+        body: { traceId: "cli", sessionId: "ses_1", message: "x" },
+      }),
+  };
+  for (const [code, change] of Object.entries(changes)) {
+    desk.type(code);
+    change();
+    await lab.pass(3000);
+    await desk.submit();
+    assert.deepEqual([desk.alert.value?.failure.code, desk.composer.text.value], [code, code]);
+    desk.type("");
+  }
+  assert.equal(lab.posts(CHAT).length + lab.posts("/steer").length, 1);
+});
+
+test("cancel waits behind no steer, shows that it is under way, and is sent at every press", async () => {
+  const { lab, tab, desk } = await open();
+  await tab.send("flash it");
+  lab.on(/steer/, never);
+  for (const text of ["no", "stop"]) await tab.send(text);
+  const mend = lab.on(/cancel/, never);
+  desk.cancel();
+  assert.equal(desk.canceling.value?.state, "sending");
+  mend();
+  lab.on(/cancel/, loseResponse);
+  desk.cancel();
+  await lab.pass(0);
+  assert.deepEqual([lab.cloud.turns[0].status, desk.canceling.value], ["canceled", undefined]);
+});
+
+test("a cancel that overtakes its turn stops it when it arrives", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(TURN, (_, serve) => lab.sleep(5000).then(serve));
+  await tab.send("flash it");
+  desk.cancel();
+  await lab.pass(5000);
+  assert.equal(lab.cloud.turns[0].status, "canceled");
+});
+
+test("a job keeps its id while its outcome is unknown, and the next one gets its own", async () => {
+  const { lab, desk } = await open();
+  desk.pods.watch();
+  desk.pods.toggle("pod_1");
+  lab.on(/POST .*jobs/, loseResponse);
+  for (const count of [1, 2]) {
+    assert.equal(await desk.pods.start("pod_1", FLASH), true);
+    await lab.pass(5000);
+    assert.equal(lab.cloud.jobs.length, count);
+  }
+
+  lab.on(/GET .*jobs/, () => refusal(500, "internal"));
+  void desk.pods.start("pod_1", FLASH);
+  await lab.pass(5000);
+  lab.on(/POST .*jobs/, (_, serve) => serve());
+  await desk.pods.start("pod_1", FLASH);
+  assert.deepEqual([lab.cloud.jobs.length, desk.pods.repeatedId.value], [3, lab.cloud.jobs[2].jobId]);
+});
+
+test("a key whose response was lost is made once, even by a cloud-api that ignores its id", async () => {
+  const { lab, desk } = await open();
+  const { keys } = desk;
+  keys.watch();
+  await lab.pass(0);
+  const mendList = lab.on(/GET .*keys/, () => DOWN);
+  lab.on(/POST .*keys$/, (call) => lab.cloud.serve({ ...call, body: { name: "ci" } }) && DOWN);
+  void keys.change({ action: "create", name: "ci" });
+  await lab.pass(1000);
+  mendList();
+  assert.equal(await keys.change({ action: "create", name: "ci" }), true);
+  assert.deepEqual(
+    keys.keys.value?.map(({ name, secretLost }) => [name, secretLost]),
+    [["ci", true]],
+  );
+});
+
+test("a dead secret is not offered, and one key's slow change does not hold up another's", async () => {
+  const { lab, desk } = await open();
+  const { keys } = desk;
+  keys.watch();
+  for (const name of ["one", "two", "three"]) await keys.change({ action: "create", name });
+  const [one, two, three] = lab.cloud.keys;
+  const secrets = () => keys.keys.value?.map(({ secret }) => secret);
+  await lab.pass(0);
+  assert.deepEqual(secrets(), [three.secret, two.secret, one.secret]);
+
+  lab.on(/GET .*keys/, never);
+  lab.on(/regenerate/, loseResponse);
+  lab.on(new RegExp(`${two.id}/revoke`), never);
+  for (const [action, key] of [
+    ["regenerate", one],
+    ["revoke", two],
+    ["revoke", three],
+  ])
+    void keys.change({ action, keyId: key.id });
+  await lab.pass(0);
+  assert.deepEqual([three.status, secrets()], ["revoked", [null, null, null]]);
+});

@@ -1,0 +1,157 @@
+import { useComputed, useSignal, useSignalEffect } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect } from "preact/hooks";
+import type { Session } from "../../api/shapes.ts";
+import { writeAddress } from "../../state/address.ts";
+import { findSessions } from "../../state/sessionSearch.ts";
+import { drawer, focusSoon } from "../browser/layout.ts";
+import { address, followInPlace, go } from "../browser/location.ts";
+import { useDesk, useWorkbench } from "../context.ts";
+import { toneOf } from "../parts/Badge.tsx";
+import { Button } from "../parts/Button.tsx";
+import { isComposing, Search } from "../parts/Fields.tsx";
+import { FailureNotice } from "../parts/Notice.tsx";
+import { Ago } from "../parts/Time.tsx";
+import { statusWord, words } from "../words/index.ts";
+
+const PAGE = 100;
+
+const rowId = (sessionId: string) => `session-${sessionId}`;
+
+/** `children` stand above the search box. */
+export function SessionList({ children }: { children: ComponentChildren }) {
+  const desk = useDesk();
+  const query = useSignal("");
+  const limit = useSignal(PAGE);
+  /** Where the arrow keys are. It is an id, because the list can change its order between two presses. */
+  const pointed = useSignal<string | null>(null);
+  const t = words.value;
+  const all = desk.workspace.list.value.value;
+  const found = findSessions(all ?? [], query.value, statusWord);
+  const selectedId = address.value.trace ? null : desk.shown.value;
+  const placeOf = (id: string | null) => found.findIndex((session) => session.id === id);
+  const active = found[placeOf(pointed.value)] ?? (query.value.trim() ? found[0] : undefined);
+  const inView = active?.id ?? selectedId;
+  const place = placeOf(inView);
+  const count = Math.max(limit.value, place + 1);
+
+  useSignalEffect(() => {
+    void [query.value, desk.shown.value];
+    pointed.value = null;
+  });
+  useLayoutEffect(() => {
+    if (inView && place >= 0) document.getElementById(rowId(inView))?.scrollIntoView({ block: "nearest" });
+  }, [inView, place]);
+
+  function choose(id: string): void {
+    go({ trace: null });
+    void desk.select(id);
+    drawer.value = null;
+    focusSoon("command-input");
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (isComposing(event)) return;
+    const at = placeOf(active?.id ?? null);
+    if (event.key === "ArrowDown") pointed.value = found[(at + 1) % found.length]?.id ?? null;
+    else if (event.key === "ArrowUp") pointed.value = found.at(Math.max(at, 0) - 1)?.id ?? null;
+    else if (event.key === "Enter" && active) {
+      choose(active.id);
+      query.value = "";
+      pointed.value = null;
+    } else return;
+    event.preventDefault();
+  }
+
+  return (
+    <>
+      <div class="sessions-tools stack">
+        {children}
+        <Search
+          id="session-search"
+          query={query}
+          label={t.sessions.search}
+          aria-controls="session-list"
+          aria-activedescendant={active && rowId(active.id)}
+          onKeyDown={onKeyDown}
+        />
+      </div>
+      <div class="session-list" id="session-list">
+        <h2 class="faint">{t.sessions.title}</h2>
+        <ListFailure />
+        <ul class="plain-list">
+          {found.slice(0, count).map((session) => (
+            <SessionLink
+              key={session.id}
+              session={session}
+              selected={session.id === selectedId}
+              active={session === active}
+              searching={query.value.trim() !== ""}
+              onChoose={choose}
+            />
+          ))}
+        </ul>
+        {found.length > count && (
+          <Button look="quiet small" onClick={() => (limit.value = count + PAGE)}>
+            {t.showMore}
+          </Button>
+        )}
+        {all && found.length === 0 && (
+          <p class="faint">{all.length > 0 ? t.sessions.noMatch : t.sessions.none}</p>
+        )}
+      </div>
+    </>
+  );
+}
+
+function ListFailure() {
+  const { value, failure } = useDesk().workspace.list;
+  const { link } = useWorkbench();
+  const t = words.value;
+  if (!failure.value) return value.value ? null : <p class="faint">{t.loading}</p>;
+  // A lost connection has its banner.
+  if (value.value && link.broken.value) return null;
+  const heading = value.value ? t.outOfDate : t.sessions.notListed;
+  return <FailureNotice failure={failure.value} heading={heading} text={t.tryingAgain} />;
+}
+
+type LinkProps = {
+  session: Session;
+  selected: boolean;
+  active: boolean;
+  searching: boolean;
+  onChoose(id: string): void;
+};
+
+function SessionLink({ session, selected, active, searching, onChoose }: LinkProps) {
+  const desk = useDesk();
+  const t = words.value.sessions;
+  const { id, firstMessage, status } = session;
+  const title = session.title ?? t.untitled;
+  const unsent = useComputed(() => desk.hasWork(id));
+  return (
+    <li>
+      <a
+        id={rowId(id)}
+        class="session"
+        href={writeAddress({ session: id })}
+        aria-current={selected ? "page" : undefined}
+        data-active={active || undefined}
+        onClick={followInPlace(() => onChoose(id))}
+      >
+        <span class="clip" title={title}>
+          {title}
+        </span>
+        {searching && firstMessage && firstMessage !== title && (
+          <span class="faint clip">{firstMessage}</span>
+        )}
+        <span class="session-facts" data-tone={toneOf(status)}>
+          <span class="dot" />
+          <span class="clip">{[statusWord(status), session.profile].filter(Boolean).join(" · ")}</span>
+          {!selected && unsent.value && <span class="caution">{t.unsent}</span>}
+          <Ago at={session.updatedAt} />
+        </span>
+      </a>
+    </li>
+  );
+}
