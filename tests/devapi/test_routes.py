@@ -49,6 +49,56 @@ async def test_a_body_that_is_no_json_object_is_refused(me, body):
     assert (await me.request("POST", CHAT, body)).refusal == (400, "invalid_request")
 
 
+JOBS = "/v1/device-pods/sim-f103-01/jobs"
+BAD_FIELDS = {
+    "too long": (
+        CHAT,
+        {"message": "x" * 200_001},
+        "message is longer than 200,000 characters.",
+        [{"field": "message", "problem": "too_long", "limit": 200_000}],
+    ),
+    "blank": ("/v1/api-keys", {"name": " "}, "name is blank.", [{"field": "name", "problem": "blank"}]),
+    "two at once": (
+        CHAT,
+        {"traceId": "a/b"},
+        "message is missing; traceId must be 1 to 200 of A-Z, a-z, 0-9, _ and -.",
+        [{"field": "message", "problem": "missing"}, {"field": "traceId", "problem": "invalid"}],
+    ),
+    "of the wrong type": (
+        "/auth/login",
+        {"password": 12345678},
+        "password must be a string.",
+        [{"field": "password", "problem": "invalid"}],
+    ),
+    "nested": (
+        JOBS,
+        {"operation": "flash", "params": {"image": "x" * 201}},
+        "params.image is longer than 200 characters.",
+        [{"field": "params.image", "problem": "too_long", "limit": 200}],
+    ),
+    "none of the choices": (
+        "/json-rpc",
+        {"jsonrpc": "1.0", "method": "m"},
+        "jsonrpc must be '2.0'.",
+        [{"field": "jsonrpc", "problem": "invalid"}],
+    ),
+    "none of several types": (
+        "/json-rpc",
+        {"jsonrpc": "2.0", "method": "m", "id": [], "params": 1},
+        "id is not valid; params is not valid.",
+        [{"field": "id", "problem": "invalid"}, {"field": "params", "problem": "invalid"}],
+    ),
+    "not JSON": (CHAT, b"{secret", "body is not valid JSON.", [{"field": "body", "problem": "invalid"}]),
+}
+
+
+@pytest.mark.parametrize("path,body,message,fields", BAD_FIELDS.values(), ids=BAD_FIELDS)
+async def test_a_bad_field_is_named_in_plain_words_and_never_quoted(me, path, body, message, fields):
+    reply = await me.request("POST", path, body)
+    assert reply.refusal == (400, "invalid_request")
+    assert (reply["error"]["message"], reply["error"]["details"]) == (message, {"fields": fields})
+
+
 LIKELY = ["ses_1", "trc_1", "sim-f103-01", "default", "flash", "2.0", "m3.io", "write", "DO1", "scripted", ""]
 WORDS = st.sampled_from(LIKELY) | st.text(st.characters(exclude_categories=()), max_size=8)
 VALUES = st.recursive(

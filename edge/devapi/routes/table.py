@@ -1,5 +1,6 @@
 """What a route is, and what its handler is given."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,19 +9,24 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
 from edge.devapi import accounts
 from edge.devapi.agents.runner import Runner
 from edge.devapi.database import Database
 from edge.devapi.options import Options
-from edge.devapi.wire import Answer, Refusal
+from edge.devapi.wire import Answer, Json, Refusal
 
 LOGIN_COOKIE = "hwlab_session"
 MAX_MESSAGE = 200_000
+MAX_BAD_FIELDS = 10
 
-NewId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,200}$")]
+_ID_PATTERN = r"^[A-Za-z0-9_-]{1,200}$"
+_NOT_BLANK = r"\S"
+
+NewId = Annotated[str, Field(pattern=_ID_PATTERN)]
 Name = Annotated[str, Field(max_length=200)]
-Text = Annotated[str, Field(max_length=MAX_MESSAGE, pattern=r"\S")]
+Text = Annotated[str, Field(max_length=MAX_MESSAGE, pattern=_NOT_BLANK)]
 Revision = Annotated[int, Field(ge=0, lt=2**53)]
 
 
@@ -30,10 +36,42 @@ class Body(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, strict=True, defer_build=True)
 
 
+# By pydantic's error type or, where a pattern did not match, by the pattern.
+_PROBLEMS = {
+    "missing": ("missing", "is missing"),
+    "string_too_long": ("too_long", "is longer than {max_length:,} characters"),
+    _NOT_BLANK: ("blank", "is blank"),
+    _ID_PATTERN: ("invalid", "must be 1 to 200 of A-Z, a-z, 0-9, _ and -"),
+    "literal_error": ("invalid", "must be {expected}"),
+    "string_type": ("invalid", "must be a string"),
+    "bool_type": ("invalid", "must be true or false"),
+    "int_type": ("invalid", "must be a whole number"),
+    "dict_type": ("invalid", "must be an object"),
+    "model_type": ("invalid", "must be an object"),
+    "json_invalid": ("invalid", "is not valid JSON"),
+}
+_OTHER_PROBLEM = ("invalid", "is not valid")
+
+
 def invalid(error: ValidationError) -> Refusal:
     """Names the fields, and never quotes their values: one may be a password."""
-    problems = (f"{'.'.join(map(str, item['loc'])) or 'body'}: {item['msg']}" for item in error.errors()[:10])
-    return Refusal(400, "invalid_request", "; ".join(problems))
+    by_field: dict[str, list[ErrorDetails]] = {}
+    for item in error.errors():
+        # Leaves out pydantic's names for the members of a union, such as `constrained-str`.
+        parts = [str(part) for part in item["loc"] if re.fullmatch(r"\w{1,64}", str(part))]
+        by_field.setdefault(".".join(parts) or "body", []).append(item)
+    found = [_describe(field, items) for field, items in list(by_field.items())[:MAX_BAD_FIELDS]]
+    message = "; ".join(words for words, _ in found)
+    return Refusal(400, "invalid_request", f"{message}.", fields=[detail for _, detail in found])
+
+
+def _describe(field: str, items: list[ErrorDetails]) -> tuple[str, Json]:
+    context = items[0].get("ctx", {})
+    # A union has an error for each member, and none of them is the whole rule.
+    rule = context.get("pattern", items[0]["type"]) if len(items) == 1 else ""
+    problem, words = _PROBLEMS.get(rule, _OTHER_PROBLEM)
+    limit = {"limit": context["max_length"]} if problem == "too_long" else {}
+    return f"{field} {words.format_map(context)}", {"field": field, "problem": problem, **limit}
 
 
 @dataclass(frozen=True)
