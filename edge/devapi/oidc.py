@@ -1,7 +1,10 @@
-"""The OpenID Connect code flow with PKCE (OpenID Connect Core 3.1, RFC 7636), as a relying party."""
+"""A relying party: the code flow with PKCE (OpenID Connect Core 3.1, RFC 7636), and RP-Initiated Logout."""
 
+import asyncio
 import base64
 import hashlib
+import logging
+import re
 import secrets
 from sqlite3 import Row
 from typing import Annotated, Any, TypeVar
@@ -15,13 +18,17 @@ from edge.devapi.fetch import Unreachable, fetch
 from edge.devapi.options import OidcClient
 from edge.devapi.wire import Json, now
 
+log = logging.getLogger(__name__)
+
 FLOW_SECONDS = 900
 MAX_FLOWS = 10_000
 SILENCE_SECONDS = 10
+SIGN_OUT_SECONDS = 3
 ALGORITHMS = ["RS256", "PS256", "ES256", "EdDSA"]
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
-_Url = Annotated[str, Field(pattern=r"^https?://[!-~]+$")]
+_URL = r"^https?://[!-~]+$"
+_Url = Annotated[str, Field(pattern=_URL)]
 
 
 class OidcFailure(Exception):
@@ -37,6 +44,7 @@ class _Provider(BaseModel):
     authorization_endpoint: _Url
     token_endpoint: _Url
     jwks_uri: _Url
+    end_session_endpoint: str | None = None  # checked at sign-out, so that a bad one cannot block sign-in
 
 
 class _Tokens(BaseModel):
@@ -82,7 +90,13 @@ async def _discover(client: OidcClient) -> _Provider:
     return provider
 
 
-async def begin(db: Database, client: OidcClient, redirect_uri: str, return_to: str) -> tuple[Row, str]:
+def _with_query(endpoint: str, query: dict[str, str]) -> str:
+    return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
+
+
+async def begin(
+    db: Database, client: OidcClient, redirect_uri: str, return_to: str, *, reauthenticate: bool
+) -> tuple[Row, str]:
     """A new flow, and the provider's address to send the browser to."""
     endpoint = (await _discover(client)).authorization_endpoint
     randoms = {name: secrets.token_urlsafe(32) for name in ("state", "browser", "verifier", "nonce")}
@@ -106,7 +120,39 @@ async def begin(db: Database, client: OidcClient, redirect_uri: str, return_to: 
         "code_challenge": challenge.decode(),
         "code_challenge_method": "S256",
     }
-    return flow, f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
+    if reauthenticate:
+        query["prompt"] = "login"
+    return flow, _with_query(endpoint, query)
+
+
+async def end_session_url(client: OidcClient, user: Row, return_uri: str) -> str | None:
+    """Where the browser can end this user's login at the provider, if the provider says so in time."""
+    if (user["issuer"] or "").rstrip("/") != client.issuer.rstrip("/"):
+        return None
+    try:
+        async with asyncio.timeout(SIGN_OUT_SECONDS):
+            return await _find_end_session_url(client, return_uri)
+    except (OidcFailure, Unreachable, TimeoutError) as error:
+        log.warning("OIDC sign-out skipped the provider: %s", str(error) or "it timed out")
+        return None
+
+
+async def _find_end_session_url(client: OidcClient, return_uri: str) -> str | None:
+    endpoint = (await _discover(client)).end_session_endpoint
+    if endpoint is None or not re.fullmatch(_URL, endpoint):
+        return None
+    # No `id_token_hint`: a token must not be in a URL. The provider therefore asks the user to confirm.
+    query = {"client_id": client.client_id}
+    url = _with_query(endpoint, query | {"post_logout_redirect_uri": return_uri})
+    # Given an unregistered address, a provider shows an error and keeps its login, so try the address first.
+    # This request has no cookie, and so ends nobody's login.
+    status, _ = await fetch("GET", url, SILENCE_SECONDS)
+    if status >= 500:
+        raise OidcFailure("oidc_unavailable", f"{endpoint} answered {status}")
+    if status != 400:
+        return url
+    log.warning("OIDC sign-out cannot return here: register %s as a post-logout redirect URI", return_uri)
+    return _with_query(endpoint, query)
 
 
 def take_flow(db: Database, state: str, browsers: list[str]) -> Row | None:

@@ -1,4 +1,4 @@
-// A real OpenID provider on loopback. Its sign-in page takes any name, and loads nothing from elsewhere.
+// A real OpenID provider on loopback. Its sign-in page takes any name, and no page loads anything from elsewhere.
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -13,7 +13,13 @@ const PAGE = `<!doctype html><html lang="en"><title>Sign in</title><link rel="ic
 <form method="post"><label>Name <input name="login" autofocus></label>
 <button name="allow">Sign in</button> <button name="deny">Cancel</button></form></html>`;
 
-const client = JSON.parse(process.argv[2]);
+const signOutPage = (
+  form,
+) => `<!doctype html><html lang="en"><title>Sign out</title><link rel="icon" href="data:,">
+${form}<button form="op.logoutForm" name="logout" value="yes">Sign out</button>
+<button form="op.logoutForm" id="stay">Stay signed in</button></html>`;
+
+const { client, endsSessions } = JSON.parse(process.argv[2]);
 const server = createServer().listen(0, "127.0.0.1");
 await once(server, "listening");
 const issuer = `http://127.0.0.1:${server.address().port}`;
@@ -23,7 +29,18 @@ const provider = new Provider(issuer, {
   pkce: { required: () => true },
   cookies: { keys: [randomUUID()] },
   jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
-  features: { devInteractions: { enabled: false } },
+  features: {
+    devInteractions: { enabled: false },
+    rpInitiatedLogout: {
+      enabled: endsSessions,
+      logoutSource: (context, form) => {
+        context.body = signOutPage(form);
+      },
+      postLogoutSuccessSource: (context) => {
+        context.body = "Signed out at the provider";
+      },
+    },
+  },
   ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
   // As Keycloak does, put the profile in the ID token.
   conformIdTokenClaims: false,

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from pathlib import Path
+from urllib.parse import urljoin
 
 from edge.devapi import OidcClient
 
@@ -10,15 +11,21 @@ CLIENT_ID = "hwlab-workbench"
 
 
 class OidcProvider:
-    """Its page has `input[name=login]`, and the buttons `allow` and `deny`. `admin-…` is an admin."""
+    """Its page has `input[name=login]`, and the buttons `allow` and `deny`. `admin-…` is an admin.
 
-    def __init__(self, redirect_uri, secret=None):
+    Its sign-out page has `button[name=logout]` and `#stay`.
+    """
+
+    def __init__(self, redirect_uri, secret=None, *, ends_sessions=True, post_logout_registered=True):
         self._secret = secret
         proof = {"client_secret": secret} if secret else {"token_endpoint_auth_method": "none"}
-        self._registration = {"client_id": CLIENT_ID, "redirect_uris": [redirect_uri], **proof}
+        client = {"client_id": CLIENT_ID, "redirect_uris": [redirect_uri], **proof}
+        if post_logout_registered:
+            client["post_logout_redirect_uris"] = [urljoin(redirect_uri, "/")]
+        self._settings = {"client": client, "endsSessions": ends_sessions}
 
     def __enter__(self):
-        command = ["node", Path(__file__).with_suffix(".mjs"), json.dumps(self._registration)]
+        command = ["node", Path(__file__).with_suffix(".mjs"), json.dumps(self._settings)]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         announced = (line.split()[1] for line in self._process.stdout if line.startswith("issuer "))
         self.issuer = next(announced, None)

@@ -1,3 +1,4 @@
+import asyncio
 import time
 from dataclasses import replace
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -27,9 +28,9 @@ class Browser(Caller):
         super().__init__(api, Host="127.0.0.1:1", X_Forwarded_Host="lab.test:19666")
         self.jar = {}
 
-    async def visit(self, target):
+    async def visit(self, target, method="GET"):
         cookies = "; ".join(f"{name}={value}" for name, value in self.jar.items())
-        reply = await self.request("GET", target, Cookie=cookies)
+        reply = await self.request(method, target, Cookie=cookies)
         lines = (value for name, value in reply.headers if name == "Set-Cookie")
         self.jar |= dict(line.split(";")[0].split("=", 1) for line in lines)
         return reply
@@ -47,6 +48,14 @@ class Browser(Caller):
     async def sign_in(self, name):
         await self.visit(await self.at_provider(login=name))
         return await self.actor()
+
+    async def sign_out(self):
+        """The provider's sign-out address. The old cookie is kept, to show that it no longer works."""
+        jar = dict(self.jar)
+        reply = await self.visit("/auth/logout", "POST")
+        self.jar = jar
+        assert reply["ok"] and await self.actor() is None
+        return reply["endSessionUrl"]
 
     async def actor(self):
         return (await self.visit("/auth/session"))["actor"]
@@ -129,6 +138,82 @@ async def test_a_provider_that_is_down_or_absent_is_reported(open_api):
     down = Browser(open_api(oidc=OidcClient(f"http://127.0.0.1:{free_port()}", "client")))
     assert (await down.visit("/auth/oidc/login")).header("Location") == "/?authError=oidc_unavailable"
     assert (await Browser(open_api()).visit("/auth/oidc/login")).refusal == (404, "oidc_not_configured")
+
+
+def query_of(address):
+    return dict(parse_qsl(urlsplit(address).query))
+
+
+async def test_signing_out_gives_the_providers_address_with_no_token_in_it(browser, provider):
+    await browser.sign_in("user-c")
+    address = await browser.sign_out()
+    assert address.startswith(f"{provider.issuer}/session/end?")
+    assert query_of(address) == {"client_id": "hwlab-workbench", "post_logout_redirect_uri": f"{ORIGIN}/"}
+
+
+async def test_only_a_user_of_this_provider_is_sent_there_to_sign_out(browser, open_api):
+    assert await browser.sign_out() is None
+    account = browser.api.accounts[0]
+    signed_in = await browser.post("/auth/login", username=account.username, password=account.password)
+    browser.jar = dict([signed_in.header("Set-Cookie").split(";")[0].split("=")])
+    assert await browser.actor() and await browser.sign_out() is None
+
+    with OidcProvider(CALLBACK) as other:
+        for client in (None, other.client):
+            await browser.sign_in("user-c")
+            reconfigured = Browser(open_api(oidc=client))
+            reconfigured.jar = browser.jar
+            assert await reconfigured.sign_out() is None
+
+
+async def test_a_post_logout_address_that_is_not_registered_is_left_out_and_logged(open_api, caplog):
+    with OidcProvider(CALLBACK, post_logout_registered=False) as provider:
+        browser = Browser(open_api(oidc=provider.client))
+        await browser.sign_in("user-c")
+        assert query_of(await browser.sign_out()) == {"client_id": "hwlab-workbench"}
+    assert f"register {ORIGIN}/ as a post-logout redirect URI" in caplog.text
+
+
+async def test_signing_out_works_with_a_provider_that_cannot_end_its_login(open_api):
+    with OidcProvider(CALLBACK, ends_sessions=False) as provider:
+        browser = Browser(open_api(oidc=provider.client))
+        await browser.sign_in("user-c")
+        assert await browser.sign_out() is None
+
+
+async def test_signing_out_works_while_the_provider_is_down(open_api, caplog):
+    with OidcProvider(CALLBACK) as provider:
+        browser = Browser(open_api(oidc=provider.client))
+        await browser.sign_in("user-c")
+    assert await browser.sign_out() is None
+    assert "cannot connect" in caplog.text
+
+
+async def test_the_login_is_revoked_before_a_silent_provider_is_waited_for(browser, monkeypatch):
+    await browser.sign_in("user-c")
+    actors_meanwhile = []
+
+    async def never_respond(*_):
+        actors_meanwhile.append(await browser.actor())
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(oidc, "fetch", never_respond)
+    monkeypatch.setattr(oidc, "SIGN_OUT_SECONDS", 0.01)
+    assert await browser.sign_out() is None
+    assert actors_meanwhile == [None]
+
+
+@pytest.mark.parametrize("asked,passed", [("login", "login"), ("none", None), ("", None)])
+async def test_only_the_prompt_to_log_in_again_is_passed_on(browser, asked, passed):
+    address = (await browser.visit(f"/auth/oidc/login?prompt={asked}")).header("Location")
+    assert query_of(address).get("prompt") == passed
+
+
+async def test_the_list_of_users_says_how_each_signs_in(browser, provider):
+    await browser.sign_in("admin")
+    users = (await Caller(browser.api, "admin").get("/v1/admin/users"))["users"]
+    admins = [(user["signInMethod"], user["issuer"]) for user in users if user["username"] == "admin"]
+    assert admins == [("password", None), ("oidc", provider.issuer)]
 
 
 KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))

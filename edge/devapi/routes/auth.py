@@ -45,19 +45,27 @@ def sign_in(call: Call, body: SignIn) -> Answer:
 
 
 @routes.add("POST", "/auth/logout", public=True)
-def sign_out(call: Call) -> Answer:
-    """Revoke the cookie."""
-    for token in call.cookies(LOGIN_COOKIE):
-        accounts.end_login(call.db, token)
-    return json_answer({"ok": True}, 200, _cookie(call, LOGIN_COOKIE, "", 0))
+async def sign_out(call: Call) -> Answer:
+    """Revoke the cookie, and say where the browser can end the OpenID provider's login."""
+    with call.db.transaction():
+        tokens = call.cookies(LOGIN_COOKIE)
+        caller = next(filter(None, (accounts.by_cookie(call.db, token) for token in tokens)), None)
+        for token in tokens:
+            accounts.end_login(call.db, token)
+    client = call.options.oidc
+    url = await oidc.end_session_url(client, caller.user, f"{_origin(call)}/") if client and caller else None
+    return json_answer({"ok": True, "endSessionUrl": url}, 200, _cookie(call, LOGIN_COOKIE, "", 0))
 
 
-@routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo",))
+@routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo", "prompt"))
 async def begin_oidc(call: Call) -> Answer:
-    """Send the browser to the OpenID provider."""
+    """Send the browser to the OpenID provider. `prompt=login` is passed on."""
     return_to = _return_address(call.query.get("returnTo"))
+    reauthenticate = call.query.get("prompt") == "login"
     try:
-        flow, address = await oidc.begin(call.db, _client(call), _origin(call) + CALLBACK, return_to)
+        flow, address = await oidc.begin(
+            call.db, _client(call), _origin(call) + CALLBACK, return_to, reauthenticate=reauthenticate
+        )
     except oidc.OidcFailure as failure:
         return _oidc_failed(failure, return_to)
     cookie = _cookie(call, _flow_cookie(flow["state"]), flow["browser"], oidc.FLOW_SECONDS, CALLBACK)

@@ -48,6 +48,8 @@ def list_users(call: Call) -> Answer:
     users = [
         {
             **accounts.actor(row),
+            "signInMethod": "oidc" if row["issuer"] else "password",
+            "issuer": row["issuer"],
             "createdAt": row["created_at"],
             "sessionCount": row["total"],
             "runningTurnCount": int(row["running"]),
