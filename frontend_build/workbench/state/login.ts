@@ -2,8 +2,9 @@
 
 import { signal } from "@preact/signals";
 import type { Cloud } from "../api/cloud.ts";
-import type { Actor, LoginAnswer } from "../api/shapes.ts";
+import { type Actor, type LoginAnswer, readSignOut } from "../api/shapes.ts";
 import type { Failure } from "../core/index.ts";
+import { fields } from "../core/json.ts";
 import { newId, type Platform } from "./platform.ts";
 
 export type LoginState = Readonly<
@@ -16,42 +17,83 @@ export type SignedIn = Extract<LoginState, { phase: "authenticated" }>;
 
 /** Tabs share one cookie, so each tells the others when it has changed. */
 const CHANGED = "hwlab.v1.login-changed";
+/** Set from the moment that someone asks to sign out until someone signs in again. */
+const SIGN_OUT = "hwlab.v1.sign-out";
 const REDIRECTED = "hwlab.v1.redirected-at";
 const REDIRECT_LOOP_MS = 10_000;
 
-export function createLogin({ store, now }: Platform, cloud: Cloud) {
+/** `confirmed` means that the login is known to have ended, so any login seen later is a new one. */
+type SignOut = Readonly<{ confirmed: boolean; endSessionUrl: string | null }>;
+
+function parseSignOut(stored: string | null): SignOut | null {
+  if (stored === null) return null;
+  try {
+    const saved = fields(JSON.parse(stored));
+    return { confirmed: saved.confirmed === true, ...readSignOut(saved) };
+  } catch {
+    return { confirmed: false, endSessionUrl: null };
+  }
+}
+
+export function createLogin({ store, now }: Pick<Platform, "store" | "now">, cloud: Cloud) {
   const state = signal<LoginState>({ phase: "checking" });
+  const lastSignOut = signal<SignOut | null>(null);
+  /** The provider's sign-out page, in the one tab that should go there now. */
+  const leaveFor = signal<string | null>(null);
   let latest = 0;
-  let signedOut = false;
+
+  function saveSignOut(signOut: SignOut | null): void {
+    store.set(SIGN_OUT, signOut && JSON.stringify(signOut));
+    lastSignOut.value = signOut;
+  }
+
+  function showSignedOut(): void {
+    if (state.value.phase !== "authenticated") return;
+    state.value = { phase: "anonymous", why: "signed-out", oidc: state.value.oidc };
+  }
 
   async function check(): Promise<void> {
     const mine = ++latest;
+    const stored = store.get(SIGN_OUT);
+    const signOut = parseSignOut(stored);
+    lastSignOut.value = signOut;
+    // The last user's work must leave the screen even if cloud-api cannot be reached.
+    if (signOut?.confirmed) showSignedOut();
+
     const answer = await cloud.login();
     if (mine !== latest) return;
+    // The response may be from before a sign-out or a sign-in in another tab.
+    if (store.get(SIGN_OUT) !== stored) return check();
+
     if (answer.ok && answer.value.actor) {
+      if (signOut?.confirmed) saveSignOut(null);
       if (state.value.phase !== "authenticated") store.set(CHANGED, newId("in"));
       store.set(REDIRECTED, null);
-      signedOut = false;
       state.value = { ...answer.value, phase: "authenticated", actor: answer.value.actor };
     } else if (answer.ok || [401, 403].includes(answer.failure.httpStatus ?? 0)) {
+      if (signOut) saveSignOut({ ...signOut, confirmed: true });
       if (state.value.phase === "anonymous") return;
-      const why = signedOut ? "signed-out" : state.value.phase === "checking" ? "arrived" : "expired";
+      const why = state.value.phase === "checking" ? "arrived" : signOut ? "signed-out" : "expired";
       state.value = { phase: "anonymous", why, oidc: answer.ok ? answer.value.oidc : true };
     }
   }
 
   store.watch((key) => {
-    if (key !== CHANGED) return;
-    signedOut = store.get(CHANGED)?.startsWith("out") ?? false;
-    void check();
+    if (key === CHANGED || key === SIGN_OUT) void check();
   });
 
   return {
     state,
+    lastSignOut,
+    leaveFor,
     check,
 
-    /** False for a browser that has just come back with no cookie, and would go round for ever. */
+    /**
+     * False after a sign-out, when the provider could sign the last user straight back in. Also false for a browser
+     * that has just come back with no cookie, and would go round for ever.
+     */
     mayRedirect(): boolean {
+      if (store.get(SIGN_OUT) !== null) return false;
       const recent = now() - Number(store.get(REDIRECTED)) < REDIRECT_LOOP_MS;
       store.set(REDIRECTED, String(now()));
       return !recent;
@@ -66,15 +108,18 @@ export function createLogin({ store, now }: Platform, cloud: Cloud) {
 
     /** A sign-out that did not arrive has left the cookie valid, so it is reported and not pretended. */
     async signOut(): Promise<Failure | null> {
+      // Saved first: the response may be lost, or the tab closed before it comes.
+      saveSignOut({ confirmed: false, endSessionUrl: null });
       const answer = await cloud.signOut();
-      if (!answer.ok && answer.failure.httpStatus !== 401) return answer.failure;
-      latest++;
+      if (!answer.ok && answer.failure.httpStatus !== 401) {
+        void check();
+        return answer.failure;
+      }
+      const endSessionUrl = answer.ok ? answer.value.endSessionUrl : null;
+      saveSignOut({ confirmed: true, endSessionUrl });
       store.set(CHANGED, newId("out"));
-      state.value = {
-        phase: "anonymous",
-        why: "signed-out",
-        oidc: "oidc" in state.value && state.value.oidc,
-      };
+      showSignedOut();
+      leaveFor.value = endSessionUrl;
       return null;
     },
   };

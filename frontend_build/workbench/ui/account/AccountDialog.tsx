@@ -1,4 +1,5 @@
 import { h } from "preact";
+import type { User } from "../../api/shapes.ts";
 import { PANELS, type Panel } from "../../state/address.ts";
 import type { SignedIn } from "../../state/login.ts";
 import { setPanel } from "../browser/location.ts";
@@ -8,7 +9,7 @@ import { Dialog } from "../parts/Dialog.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
 import { useAction } from "../parts/useAction.ts";
 import { useAnswer } from "../parts/useAnswer.ts";
-import { roleWord, words } from "../words/index.ts";
+import { lookUp, roleWord, words } from "../words/index.ts";
 import { dateTime } from "../words/times.ts";
 import { Help } from "./Help.tsx";
 import { Keys } from "./Keys.tsx";
@@ -64,7 +65,7 @@ function Account({ login: { actor, expiresAt } }: { login: SignedIn }) {
           <code>{workspace.current.value?.id}</code>
         </dd>
       </dl>
-      {failure.value && <FailureNotice failure={failure.value} heading={t.stillSignedIn} urgent />}
+      {failure.value && <FailureNotice failure={failure.value} heading={t.signOutUnconfirmed} urgent />}
       <div>
         <Button icon="signOut" aria-busy={busy.value} onClick={() => run(login.signOut)}>
           {t.signOut}
@@ -92,7 +93,10 @@ function Users() {
       <tbody>
         {users.value.map((user) => (
           <tr key={user.id}>
-            <td>{user.username}</td>
+            <td>
+              {user.username}
+              <p class="faint verbatim">{describeUser(user, users.value)}</p>
+            </td>
             <td>{roleWord(user.role)}</td>
             <td class="right">{user.sessions}</td>
             <td class="right">{user.running}</td>
@@ -101,4 +105,13 @@ function Users() {
       </tbody>
     </table>
   );
+}
+
+/** How a user signs in, and their id where that does not tell them from another of the same name. */
+function describeUser({ id, username, signInMethod, issuer }: User, all: readonly User[]): string {
+  const method = signInMethod && (lookUp(words.value.account.methods, signInMethod) ?? signInMethod);
+  const ambiguous = all.some(
+    (other) => other.id !== id && other.username === username && other.issuer === issuer,
+  );
+  return [method, issuer, ambiguous && id].filter(Boolean).join(" · ");
 }

@@ -1,9 +1,8 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { oidcAddress, PASSWORD_ROUTE } from "../../api/cloud.ts";
-import { writeAddress } from "../../state/address.ts";
 import type { LoginState } from "../../state/login.ts";
-import { address, forgetAddress } from "../browser/location.ts";
+import { forgetAddress, returnAddress } from "../browser/location.ts";
 import { useWorkbench } from "../context.ts";
 import { Brand } from "../parts/Brand.tsx";
 import { Button } from "../parts/Button.tsx";
@@ -24,14 +23,23 @@ export function SignIn({ why, oidc }: Props) {
   const fallback = useSignal(
     !oidc || query.get("login") === "password" || authError === "invalid_credentials",
   );
-  const returnTo = writeAddress(address.value);
+  const returnTo = returnAddress();
+  const signOut = login.lastSignOut.value;
+  const leaveFor = login.leaveFor.value;
 
   useLayoutEffect(() => {
     if (why === "signed-out") forgetAddress();
-    // After a failure this would loop, and after a sign-out the provider would sign the user straight back in.
+    // After a failure this would loop.
     const wanted = oidc && why === "arrived" && !authError && !fallback.peek();
-    if (wanted && login.mayRedirect()) location.replace(oidcAddress(writeAddress(address.peek())));
+    if (wanted && login.mayRedirect()) location.replace(oidcAddress(returnAddress()));
   }, [why, oidc, authError, fallback, login]);
+
+  // After the effect above, so that Back from the provider finds nothing of the last user.
+  useLayoutEffect(() => {
+    if (!leaveFor) return;
+    login.leaveFor.value = null;
+    location.assign(leaveFor);
+  }, [leaveFor, login]);
 
   return (
     <div class="gate">
@@ -41,12 +49,12 @@ export function SignIn({ why, oidc }: Props) {
         {why === "expired" && (
           <Notice tone="warn" title={t.expired} text={t.expiredText} code="expired" urgent />
         )}
-        {why === "signed-out" && <Notice tone="plain" title={t.signedOut} />}
+        {signOut && <SignedOut oidc={oidc} endSessionUrl={signOut.endSessionUrl} />}
         {authError && (
           <Notice tone="bad" title={lookUp(t.errors, authError) ?? t.errors.oidc_failed} urgent />
         )}
         {oidc && (
-          <a class="button solid sso" href={oidcAddress(returnTo)}>
+          <a class="button solid sso" href={oidcAddress(returnTo, signOut !== null)}>
             {t.oidc}
           </a>
         )}
@@ -64,6 +72,17 @@ export function SignIn({ why, oidc }: Props) {
       </main>
       <StatusBar />
     </div>
+  );
+}
+
+/** A provider does not tell us whether the user confirmed, so the page never says that its login has ended. */
+function SignedOut({ oidc, endSessionUrl }: { oidc: boolean; endSessionUrl: string | null }) {
+  const t = words.value.signIn;
+  const text = endSessionUrl ? t.providerAsked : oidc ? t.providerNotAsked : undefined;
+  return (
+    <Notice tone="plain" title={t.signedOut} text={text} code="signed_out">
+      {endSessionUrl && <a href={endSessionUrl}>{t.providerSignOut}</a>}
+    </Notice>
   );
 }
 

@@ -15,6 +15,10 @@ export const en = {
     expired: "Your login has expired",
     expiredText: "Sign in again to go on. Your draft is kept, and running turns continue.",
     signedOut: "You are signed out",
+    providerAsked: "Unless you also signed out at the identity provider, it still holds your login.",
+    providerNotAsked:
+      "If you signed in through the identity provider, it may still hold your login. Sign out there too before someone else uses this browser.",
+    providerSignOut: "Sign out at the identity provider",
     podsBlocked: "Device pods are blocked until you sign in.",
     errors: {
       invalid_credentials: "The username or password is wrong",
@@ -30,7 +34,8 @@ export const en = {
     expires: "Login expires",
     workspace: "Workspace",
     signOut: "Sign out",
-    stillSignedIn: "Still signed in",
+    signOutUnconfirmed: "You may still be signed in",
+    methods: { password: "Local password", oidc: "Identity provider" },
     runningTurns: "Running turns",
   },
   settings: {
@@ -80,6 +85,10 @@ export const zh: typeof en = {
     expired: "登录已过期",
     expiredText: "重新登录即可继续。草稿已保留，运行中的任务不受影响。",
     signedOut: "已退出登录",
+    providerAsked: "如果没有在身份服务处确认退出，那里仍保留着你的登录状态。",
+    providerNotAsked:
+      "如果你是通过身份服务登录的，那里可能仍保留着你的登录状态。他人使用此浏览器前，请先到身份服务退出。",
+    providerSignOut: "到身份服务退出登录",
     podsBlocked: "登录后才能查看和使用设备。",
     errors: {
       invalid_credentials: "用户名或密码不正确",
@@ -95,7 +104,8 @@ export const zh: typeof en = {
     expires: "登录有效期至",
     workspace: "工作区",
     signOut: "退出登录",
-    stillSignedIn: "尚未退出",
+    signOutUnconfirmed: "可能尚未退出",
+    methods: { password: "本地密码", oidc: "身份服务" },
     runningTurns: "运行中的轮次",
   },
   settings: {
