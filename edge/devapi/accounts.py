@@ -47,7 +47,7 @@ def add_user(db: Database, username: str, display_name: str, role: str, **proof:
     names = {"username": username, "display_name": display_name, "role": role}
     user = db.insert("users", id=new_id("usr"), created_at=now(), **names, **proof)
     db.insert("workspaces", user_id=user["id"], id=new_id("wsp"), revision=1, updated_at=now())
-    add_key(db, user["id"], "Default", default=True)
+    add_key(db, user["id"], new_id("key"), "Default", default=True)
     return user
 
 
@@ -66,9 +66,9 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def add_key(db: Database, user_id: str, name: str, *, default: bool = False) -> tuple[Row, str]:
+def add_key(db: Database, user_id: str, key_id: str, name: str, *, default: bool = False) -> tuple[Row, str]:
     secret, columns = fresh_key(default=default)
-    key = db.insert("api_keys", id=new_id("key"), user_id=user_id, name=name, created_at=now(), **columns)
+    key = db.insert("api_keys", id=key_id, user_id=user_id, name=name, created_at=now(), **columns)
     return key, secret
 
 

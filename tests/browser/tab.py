@@ -141,6 +141,32 @@ class Tab:
         """Waits while Playwright goes on handling routes and events."""
         return wait_for(lambda: self.page.wait_for_timeout(50) or condition(), 30)
 
+    def deliver(self, route, edge):
+        """Sends an intercepted request on to the edge, and gives the response without handing it to the page."""
+        path = route.request.url.removeprefix(self.origin)
+        return route.fetch(url=edge.url + path, headers={**route.request.all_headers(), "origin": edge.url})
+
+    def lose_response(self, edge, pattern):
+        """The next POST to match arrives, and its connection is reset before the response."""
+        lost = []
+
+        def handle(route):
+            if route.request.method != "POST" or lost:
+                return route.fallback()
+            lost.append(self.deliver(route, edge))
+            route.abort("connectionreset")
+
+        self.tolerate("net::ERR_CONNECTION_RESET")
+        self.page.route(pattern, handle)
+
+    def hold(self, pattern, method="GET"):
+        """Requests that match hang. Their routes collect in the list that is returned."""
+        held = []
+        self.page.route(
+            pattern, lambda route: held.append(route) if route.request.method == method else route.fallback()
+        )
+        return held
+
     def posted(self, path):
         """The bodies that this tab has sent to a route."""
         return [r.post_data_json for r in self.requests if r.method == "POST" and r.url == self.origin + path]

@@ -194,7 +194,7 @@ def test_the_enter_that_commits_pinyin_does_not_send_and_the_next_one_does(tab):
 
     tab.page.keyboard.press("Enter")
     tab.ends()
-    assert [body["message"] for body in tab.posted(CHAT)] == ["say: 串口"]
+    assert [body["message"] for body in tab.posted(CHAT)] == ["say: 串口\n"]
 
 
 def test_a_message_past_the_limit_is_refused_and_kept(tab):

@@ -114,6 +114,14 @@ async def test_the_default_key_is_regenerated_and_never_revoked(me, open_api):
     assert open_api().accounts[1].api_key == renewed != me.account.api_key
 
 
+async def test_a_repeated_request_makes_no_second_key_and_its_id_is_one_users_own(api, me):
+    first, repeat = [await me.post("/v1/api-keys", name="ci", requestId="key_1") for _ in range(2)]
+    assert (repeat["duplicate"], repeat["key"]) == (True, first["key"] | {"secret": None})
+    assert (await me.post("/v1/api-keys", name="other", requestId="key_1")).refusal == (409, "id_conflict")
+    assert len((await me.get("/v1/api-keys"))["keys"]) == 2
+    assert (await Caller(api, "admin").post("/v1/api-keys", name="ci", requestId="key_1"))["key"]["secret"]
+
+
 async def test_keys_are_limited(me, monkeypatch):
     monkeypatch.setattr(keys, "MAX_KEYS", 1)
     assert (await me.post("/v1/api-keys", name="one more")).refusal == (409, "too_many_keys")

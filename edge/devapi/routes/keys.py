@@ -45,8 +45,7 @@ def create_key(call: Call, body: NewKey) -> Answer:
     sql = "SELECT count(*) FROM api_keys WHERE user_id = ? AND revoked_at IS NULL"
     if call.db.value(sql, call.user_id) >= MAX_KEYS:
         raise Refusal(409, "too_many_keys", f"You have {MAX_KEYS} active keys; revoke one first.")
-    secret, columns = accounts.fresh_key(default=False)
-    key = call.db.insert("api_keys", id=key_id, user_id=call.user_id, name=name, created_at=now(), **columns)
+    key, secret = accounts.add_key(call.db, call.user_id, key_id, name)
     return json_answer({"ok": True, "duplicate": False, "key": _view(key, secret)}, 201)
 
 

@@ -33,7 +33,8 @@ export function forgetAddress(): void {
 }
 
 /** Where signing in comes back to. A session that was only shown is left out, or it would be selected. */
-export const returnAddress = () => writeAddress({ ...here(), ...(entry().mirrors && { session: null }) });
+export const returnAddress = () =>
+  writeAddress({ ...address.value, session: entry().mirrors ? null : here().session });
 
 export const shareable = (target: Partial<Address>) => location.origin + writeAddress(target);
 
