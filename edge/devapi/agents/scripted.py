@@ -15,8 +15,10 @@ from edge.devapi.traces import KEPT_EVENTS
 from edge.devapi.wire import Json, new_id, now
 
 LONGEST_SECONDS = 600
+LONGEST_ECHO = 1000  # characters
 
 _VERBATIM = re.compile(r"\s*(?:say|复述)[:：] ?(.*)", re.IGNORECASE | re.DOTALL)
+_INDENTED = re.compile(r"\n[ \t]")
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 
 
@@ -86,7 +88,12 @@ class _Performance:
     def _answer_steers(self) -> None:
         for steer in self.turn.take_steers():
             text = steer["text"]
-            self.turn.say(self._in_kind(stories.STEER_TAKEN, text) + text, commandId=steer["command_id"])
+            # A reply is Markdown, which would flatten a log that it repeated.
+            if len(text) > LONGEST_ECHO or _INDENTED.search(text):
+                answer = self._in_kind(stories.LOG_TAKEN, text)
+            else:
+                answer = self._in_kind(stories.STEER_TAKEN, text) + text
+            self.turn.say(answer, commandId=steer["command_id"])
             self._told_to_finish |= _asks(r"\bfinish\b|结束", text)
 
     def _rounds(self) -> Iterator[int]:
@@ -168,6 +175,7 @@ _SCRIPTS: dict[str, Callable[[_Performance], Awaitable[None]]] = {
 }
 _STORIES = {
     "failing tool|工具失败": stories.FAILING_TOOL,
+    "build log|编译日志": stories.BUILD_LOG,
     r"\A\s*(help|帮助)\s*\Z": stories.HELP,
     r"\bus?art|串口": stories.UART,
     r"pods\b|\bhwpod|设备": stories.PODS,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from edge.devapi.agents.build_log import build_log
+
 
 @dataclass(frozen=True, slots=True)
 class Words:
@@ -150,6 +152,23 @@ FAILING_TOOL = Story(
     ),
 )
 
+BUILD_LOG = Story(
+    (
+        Words("I'll rebuild everything, and go on past errors.", "我来完整重新编译，遇到错误也继续。"),
+        Tool("make -k -C firmware clean all", build_log(broken=True), 2.0, exit_code=2),
+        Words(
+            "Only `adc.c` fails: it calls **dma_start** with no header. I'll add it.",
+            "只有 `adc.c` 编译失败：它调用了 **dma_start**，却没有包含头文件。我来补上。",
+        ),
+        Tool("git apply include-dma.patch && git diff --stat", "firmware/src/adc.c | 1 +", 0.2),
+        Tool("make -k -C firmware clean all", build_log(broken=False), 2.0),
+    ),
+    Words(
+        "The build passes now that `adc.c` includes `dma.h`. The self-tests still have 24 unused variables.",
+        "`adc.c` 包含 `dma.h` 后编译通过。自检代码中仍有 24 个未使用的变量。",
+    ),
+)
+
 HELP = Story(
     (),
     Words(
@@ -158,12 +177,13 @@ HELP = Story(
         "| `long turn` | a turn to steer or cancel |\n| `failing tool` | a failed build, then its fix |\n"
         "| `failed turn` | a provider outage |\n| `replace runner` | a new run on the same thread |\n"
         "| `evict` | a session that loses its storage |\n| `huge trace` | 6,000 events |\n"
-        "| `say: TEXT` | your text, unchanged |",
+        "| `build log` | a long, coloured log from GCC |\n| `say: TEXT` | your text, unchanged |",
         "我是**脚本**代理。消息中的这些词决定我演示什么：\n\n"
         "| 关键词 | 演示内容 |\n|---|---|\n| `串口`、`设备` | 一次调试过程；板卡列表 |\n"
         "| `长任务` | 可以引导或取消的轮次 |\n| `工具失败` | 编译失败及其修复 |\n"
         "| `轮次失败` | 模型服务中断 |\n| `更换运行器` | 同一线程上的新运行 |\n"
-        "| `驱逐` | 会话存储丢失 |\n| `超大轨迹` | 6,000 个事件 |\n| `复述：文本` | 原样返回你的文本 |",
+        "| `驱逐` | 会话存储丢失 |\n| `超大轨迹` | 6,000 个事件 |\n"
+        "| `编译日志` | GCC 输出的彩色长日志 |\n| `复述：文本` | 原样返回你的文本 |",
     ),
 )
 
@@ -173,3 +193,4 @@ SOAK_BEGINS = Words(
 )
 SOAK_ENDS = Words("The soak test is over, with **no faults**.", "老化测试结束，**未发现故障**。")
 STEER_TAKEN = Words("Noted, I'll take this into account: ", "收到，我会据此调整：")
+LOG_TAKEN = Words("Noted, I'll read what you pasted.", "收到，我会查看你粘贴的内容。")
