@@ -12,4 +12,5 @@ export const setupCommand = (origin: string) =>
 export const sendCommand = (sessionId: string, message: string) =>
   agent("send", "--session-id", sessionId, "--message", message, "--wait");
 
-export const traceCommand = (traceId: string) => agent("trace", traceId, "--render", "web");
+/** Without `--full`, a long log loses its middle, which is where its error is. */
+export const traceCommand = (traceId: string) => agent("trace", traceId, "--render", "web", "--full");
