@@ -16,11 +16,21 @@ const NEAR_END_PX = 24;
 export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; children: ComponentChildren }) {
   const frame = useRef<HTMLElement>(null);
   const lastTop = useRef(0);
+  const place = useRef<{ item: Element; top: number } | null>(null);
+
+  /** Keeps `item` where it is while what is above it grows. The browser's own anchoring would work against that. */
+  function keepPlace(item?: Element | null): void {
+    place.current = item ? { item, top: item.getBoundingClientRect().top } : null;
+    if (!frame.current) return;
+    frame.current.style.overflowAnchor = item ? "none" : "";
+    if (item) lastTop.current = frame.current.scrollTop;
+  }
 
   function track(): void {
     if (!frame.current) return;
     const { scrollTop, scrollHeight, clientHeight } = frame.current;
     const gap = scrollHeight - scrollTop - clientHeight;
+    if (scrollTop !== lastTop.current) keepPlace(null);
     const wentUp = scrollTop < lastTop.current;
     if (wentUp && gap > 2) following.value = false;
     else if (scrollTop > lastTop.current && gap <= NEAR_END_PX) following.value = true;
@@ -33,8 +43,13 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
     function keepUp(): void {
       if (!element) return;
       if (element.scrollHeight <= element.clientHeight && fromEnd) following.value = true;
-      if (!following.peek()) return;
-      element.scrollTop = element.scrollHeight;
+      const kept = place.current;
+      if (following.peek()) {
+        keepPlace(null);
+        element.scrollTop = element.scrollHeight;
+      } else if (kept?.item.isConnected)
+        element.scrollTop += kept.item.getBoundingClientRect().top - kept.top;
+      else return;
       lastTop.current = element.scrollTop;
     }
     following.value = fromEnd;
@@ -48,10 +63,15 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
     };
   }, [fromEnd]);
 
-  /** What the reader has just unfolded must not scroll away from under the pointer. */
+  /**
+   * What the reader has just unfolded must not scroll away from under the pointer. A button with
+   * `data-unfolds` is a "Show earlier", which adds to the top of the items or the list that follows it.
+   */
   function holdStill({ target }: Event): void {
-    if (target instanceof Element && target.closest('[aria-expanded="false"], [data-unfolds]'))
-      following.value = false;
+    if (!(target instanceof Element)) return;
+    if (target.closest('[aria-expanded="false"], [data-unfolds]')) following.value = false;
+    const next = target.closest("button[data-unfolds]")?.nextElementSibling;
+    keepPlace(next?.matches("ol") ? next.firstElementChild : next);
   }
 
   const label = words.value.conversation;
