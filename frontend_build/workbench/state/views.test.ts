@@ -57,19 +57,20 @@ test("messages group into turns, and a saved failure stands apart from its turn"
   );
 });
 
-test("a search takes its words literally", () => {
+test("a search takes its words literally, and reads only the text that is shown", () => {
   const rows = [row({ body: "GPIOA->ODR |= (1 << 5);" }), row({ body: "anything" })];
-  assert.deepEqual(
-    findRows(rows, "all", " odr |= (1 ", () => ""),
-    rows.slice(0, 1),
-  );
-  assert.deepEqual(
-    findRows(rows, "all", ".*", () => ""),
-    [],
-  );
-  assert.deepEqual(
-    findRows(rows, "all", "受理", (row) => (row === rows[1] ? "请求已受理" : "")),
-    rows.slice(1, 2),
+  const body = (each: Row) => each.body ?? "";
+  const title = (each: Row) => (each === rows[1] ? "请求已受理" : "");
+  assert.deepEqual(findRows(rows, "all", " odr |= (1 ", body), rows.slice(0, 1));
+  assert.deepEqual(findRows(rows, "all", ".*", body), []);
+  assert.deepEqual(findRows(rows, "all", "受理", title), rows.slice(1, 2));
+  assert.deepEqual(findRows(rows, "all", "anything", title), []);
+});
+
+test("a space in a search matches any run of white space", () => {
+  assert.equal(
+    findRows([row({})], "all", "37 | dma_start();  |", () => " 37 |    dma_start();\n |").length,
+    1,
   );
 });
 

@@ -1,7 +1,8 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChild, h } from "preact";
 import { useMemo } from "preact/hooks";
-import { CodeBlock } from "../parts/CodeBlock.tsx";
+import { CodeBlock, coloured } from "../parts/CodeBlock.tsx";
+import { withoutCodes } from "../trace/terminal.ts";
 import { decodeEntities, isSafeLink, tokenize } from "./tokens.ts";
 
 const MAX_DEPTH = 24;
@@ -11,7 +12,9 @@ export function Markdown({ text }: { text: string }) {
   return useMemo(() => <div class="markdown">{markdownNodes(text)}</div>, [text]);
 }
 
-export function markdownNodes(text: string): ComponentChild {
+export function markdownNodes(source: string): ComponentChild {
+  // An agent may quote a log with its colour codes.
+  const text = withoutCodes(source);
   const tokens = tokenize(text);
   return tokens ? nodes(tokens, 0) : <p class="verbatim">{text}</p>;
 }
@@ -45,7 +48,7 @@ function node(token: MarkedToken, depth: number): ComponentChild {
     case "codespan":
       return <code>{token.text}</code>;
     case "code":
-      return <CodeBlock code={token.text} language={token.lang?.split(/\s/)[0] ?? ""} />;
+      return codeBlock(token.text, token.lang?.split(/\s/)[0] ?? "");
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "link":
@@ -58,6 +61,14 @@ function node(token: MarkedToken, depth: number): ComponentChild {
       // Images too: fetching one would tell its host what the agent had read.
       return token.raw;
   }
+}
+
+function codeBlock(code: string, language: string): ComponentChild {
+  return (
+    <CodeBlock code={code} language={language}>
+      {coloured(code, language)}
+    </CodeBlock>
+  );
 }
 
 function link(address: string, label: ComponentChild, raw: string): ComponentChild {

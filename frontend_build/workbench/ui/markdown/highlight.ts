@@ -17,14 +17,54 @@ const GRAMMARS: readonly (readonly [languages: RegExp, grammar: RegExp])[] = [
   [/^(?:c|h|cpp|c\+\+|rust|rs|js|ts|json|go|ld)$/, grammar(String.raw`//.*|/\*[^]*?(?:\*/|$(?![^]))`)],
   [/^(?:sh|bash|shell|python|py|ya?ml|toml|make|makefile|cmake)$/, grammar(String.raw`(?:^|\s)#.*`)],
   [/^(?:diff|patch)$/, /(?<comment>^(?:@@|\+\+\+ |--- ).*)|(?<added>^\+.*)|(?<removed>^-.*)/gm],
-  // GCC, Clang, Keil and IAR, but not a closing "0 errors".
-  [
-    /^log$/,
-    /^(?:(?<error>.*?(?:\b(?:error|fatal)(?: \w{2,8}|\[\w{2,8}\])?:|undefined reference|: \*\*\* ).*)|(?<warning>.*?\bwarning(?: \w{2,8}|\[\w{2,8}\])?:.*))/gim,
-  ],
 ];
 
+// GCC, Clang, Keil and IAR, but not a closing "0 errors".
+const CODE = String.raw`(?: \w{2,8}|\[\w{2,8}\])?:`;
+const ERROR = String.raw`\b(?:error|fatal)${CODE}|undefined reference|: \*\*\* `;
+const WARNING = String.raw`\bwarning${CODE}`;
+const BEFORE_DIAGNOSTIC = new RegExp(`(?=${ERROR}|${WARNING})`, "i");
+const CARET = /^[ \t|~]*\^[ \t~^]*$/;
+const HUNK = /^@@ -\d+(,\d+)? \+\d/m;
+const LONGEST_LINE = 1000;
+
+type Rule = readonly [kind: string | undefined, line: RegExp];
+
+// The first match wins. An excerpt is quoted source, so an "error:" in it is no error.
+const LOG_RULES: readonly Rule[] = [
+  ["excerpt", /^ +(?:\d+ )?\|/],
+  ["excerpt", CARET],
+  ["error", new RegExp(ERROR, "i")],
+  ["warning", new RegExp(WARNING, "i")],
+];
+const DIFF_RULES: readonly Rule[] = [
+  ["comment", /^(?:@@|\+\+\+ |--- )/],
+  ["added", /^\+/],
+  ["removed", /^-/],
+  [undefined, /^ (?! *(?:\d+ )?\|)/],
+  ...LOG_RULES,
+];
+
+/** Each line is judged by itself and in linear time, so a log needs no limit on its length. */
+function highlightLog(log: string): Span[] {
+  const rules = HUNK.test(log) ? DIFF_RULES : LOG_RULES;
+  const spans: Span[] = [];
+  let plain = "";
+  log.split("\n").forEach((line, index, lines) => {
+    if (index > 0) plain += "\n";
+    const aboveCaret = CARET.test(lines[index + 1] ?? "");
+    // cloud-api may join a whole log into one line.
+    for (const text of line.length > LONGEST_LINE ? line.split(BEFORE_DIAGNOSTIC) : [line]) {
+      const kind = aboveCaret ? "excerpt" : rules.find(([, pattern]) => pattern.test(text))?.[0];
+      if (kind) spans.push({ kind: undefined, text: plain }, { kind, text });
+      plain = kind ? "" : plain + text;
+    }
+  });
+  return [...spans, { kind: undefined, text: plain }];
+}
+
 export function highlight(code: string, language: string): Span[] {
+  if (language.toLowerCase() === "log") return highlightLog(code);
   const pattern = GRAMMARS.find(([languages]) => languages.test(language.toLowerCase()))?.[1];
   if (!pattern || code.length > MAX_CHARS) return [{ kind: undefined, text: code }];
   const spans: Span[] = [];

@@ -1,12 +1,15 @@
 import { type ComponentChildren, h } from "preact";
-import { highlight, type Span } from "../markdown/highlight.ts";
+import { highlight } from "../markdown/highlight.ts";
 import { CopyButton } from "./Button.tsx";
 
-export function coloured(spans: readonly Span[]) {
-  return spans.map(({ kind, text }) => (kind ? h("span", { class: kind }, text) : text));
+export function coloured(text: string, language: string) {
+  return highlight(text, language).map(({ kind, text }) => (kind ? h("span", { class: kind }, text) : text));
 }
 
-export function CodeBlock({ code, language }: { code: string; language: string }) {
+type Props = { code: string; language: string; children?: ComponentChildren };
+
+/** Give the coloured code as children where a search must be able to read and mark it. */
+export function CodeBlock({ code, language, children = coloured(code, language) }: Props) {
   return (
     <div class="code">
       <div class="code-head">
@@ -14,7 +17,7 @@ export function CodeBlock({ code, language }: { code: string; language: string }
         <CopyButton text={code} />
       </div>
       <Preformatted>
-        <code>{coloured(highlight(code, language))}</code>
+        <code>{children}</code>
       </Preformatted>
     </div>
   );

@@ -1,21 +1,49 @@
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { highlight } from "../markdown/highlight.ts";
 import { coloured, Preformatted } from "../parts/CodeBlock.tsx";
+import { words } from "../words/index.ts";
+import { scrollTo } from "./scroll.ts";
 
-const HUNK = /^@@ -\d+(,\d+)? \+\d/m;
+const PREVIEW_LINES = 3;
+const PREVIEW_COLUMNS = 300;
 
-/** A program's output, with its diffs, errors and warnings coloured. A long one opens at its first error or warning. */
-export function Output({ text }: { text: string }) {
+/** Whether a preview would leave nothing out. */
+export const isShort = (text: string) =>
+  text.length <= PREVIEW_COLUMNS && text.split("\n").length <= PREVIEW_LINES + 1;
+
+type Props = { text: string; children?: ComponentChildren };
+
+/**
+ * A program's output, with its diffs, errors and warnings coloured. A long one opens at its first match, error
+ * or warning. Give the coloured text as children where a search must be able to read and mark it.
+ */
+export function Output({ text, children = coloured(text, "log") }: Props) {
   const frame = useRef<HTMLDivElement>(null);
+  const opened = useRef(false);
+  // Until there is something to open at, which may come late in a running command, and only once.
   useLayoutEffect(() => {
-    const first = (kind: string) => frame.current?.querySelector<HTMLElement>(kind);
-    const line = first(".error") ?? first(".warning");
-    // Not scrollIntoView, which would move the conversation too.
-    line?.parentElement?.scrollTo({ top: line.offsetTop - line.parentElement.clientHeight / 3 });
-  }, []);
+    if (opened.current || isShort(text)) return;
+    const first = (kind: string) => frame.current?.querySelector(kind);
+    const target = first("mark") ?? first(".error") ?? first(".warning");
+    if (!target) return;
+    opened.current = true;
+    scrollTo(target.closest("pre"), target);
+  }, [text]);
   return (
     <div ref={frame}>
-      <Preformatted look="output">{coloured(highlight(text, HUNK.test(text) ? "diff" : "log"))}</Preformatted>
+      <Preformatted look="output">{children}</Preformatted>
     </div>
+  );
+}
+
+/** The first lines of a folded output. */
+export function Preview({ text }: { text: string }) {
+  const lines = text.split("\n");
+  const shown = lines.length > PREVIEW_LINES + 1 ? PREVIEW_LINES : lines.length;
+  return (
+    <pre class="tool-preview">
+      {lines.slice(0, shown).map((line) => `${line.slice(0, PREVIEW_COLUMNS)}\n`)}
+      {lines.length > shown && <span>{words.value.trace.moreLines(lines.length - shown)}</span>}
+    </pre>
   );
 }

@@ -9,6 +9,8 @@ import { RowView } from "./Rows.tsx";
 
 /** How many rows are drawn at first. A trace may have thousands, and the rest are one click or search away. */
 const PAGE = 80;
+/** Fewer in a search, whose rows come unfolded and are drawn anew at each key. */
+const FOUND_PAGE = 12;
 
 type Props = { rows: readonly Row[]; query: string; foldSetUp: boolean };
 
@@ -16,10 +18,11 @@ type Props = { rows: readonly Row[]; query: string; foldSetUp: boolean };
 export function RowWindow({ rows, query, foldSetUp }: Props) {
   const firstSeq = useRef<number | null>(null);
   const unfolded = useSignal(0);
+  const page = query ? FOUND_PAGE : PAGE;
   const from = firstSeq.current;
   let first = from === null ? -1 : rows.findIndex((row) => row.seq >= from);
-  if (first < 0 || (following.peek() && unfolded.value === 0 && rows.length - first > 2 * PAGE)) {
-    first = rows.length > 1.5 * PAGE ? rows.length - PAGE : 0;
+  if (first < 0 || (following.peek() && unfolded.value === 0 && rows.length - first > 2 * page)) {
+    first = rows.length > 1.5 * page ? rows.length - page : 0;
     // With every row on screen, one that later takes an earlier place is on screen too.
     firstSeq.current = first > 0 ? (rows[first]?.seq ?? 0) : 0;
   }
@@ -28,7 +31,7 @@ export function RowWindow({ rows, query, foldSetUp }: Props) {
   return (
     <>
       {start > 0 && (
-        <Button look="quiet small" data-unfolds onClick={() => (unfolded.value += 4 * PAGE)}>
+        <Button look="quiet small" data-unfolds onClick={() => (unfolded.value += 4 * page)}>
           {words.value.showEarlier(start)}
         </Button>
       )}

@@ -1,64 +1,84 @@
+// A row is made by plain functions, not components, so that a search can read one that is not drawn.
+import { computed, useSignal } from "@preact/signals";
 import type { Row } from "../../core/index.ts";
-import { Markdown } from "../markdown/Markdown.tsx";
+import { markdownNodes } from "../markdown/Markdown.tsx";
 import type { Tone } from "../parts/Badge.tsx";
+import { Button } from "../parts/Button.tsx";
+import { coloured } from "../parts/CodeBlock.tsx";
 import { Clock } from "../parts/Time.tsx";
 import { lookUp, words } from "../words/index.ts";
-import { markFinds } from "./finds.ts";
-import { TOOL_LOOKS, ToolCard } from "./ToolCard.tsx";
-
-type Props = { row: Row; query: string };
+import { markFinds, textOf } from "./finds.ts";
+import { isShort, Output, Preview } from "./Output.tsx";
+import { identity, toolCard } from "./ToolCard.tsx";
+import { plainOutput } from "./terminal.ts";
 
 const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = { error: "bad", steer: "steer", canceled: "warn" };
 
-const nameOf = (row: Row) => row.label.replace(/^agentrun:(backend:)?/, "");
-const isProse = (row: Row) => row.bodyFormat === "markdown" && !row.preview;
-
-/** The words that head an event's row, in the reader's language. Commands and messages have none. */
-export function titleOf(row: Row): string {
-  if (row.tool || isProse(row)) return "";
-  const t = words.value.trace;
-  const name = nameOf(row);
-  const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
-  return row.noise ? name : (worded ?? name);
+/** A failed command and a find come unfolded. */
+export function RowView({ row, query }: { row: Row; query: string }) {
+  const chosen = useSignal<boolean | null>(null);
+  const open = chosen.value ?? (row.tool?.state === "failed" || query !== "");
+  return markFinds(
+    rowItem(row, open, () => (chosen.value = !open)),
+    query,
+  );
 }
 
-export function RowView({ row, query }: Props) {
+/** Emptied when the language changes. An unchanged row stays the same object, so each is read once. */
+const known = computed(() => words.value && new WeakMap<Row, string>());
+
+/** The text of a row when it is unfolded, in the reader's language. Its time of day is left out. */
+export function shownText(row: Row): string {
+  const text = known.value.get(row) ?? textOf(rowItem(row, true));
+  known.value.set(row, text);
+  return text;
+}
+
+function rowItem(row: Row, open: boolean, toggle?: () => void) {
+  if (row.tool) return toolCard(row, row.tool, open, toggle);
+  if (row.bodyFormat !== "markdown" || row.preview) return eventItem(row, open, toggle);
+  return (
+    <li class="row-message" {...identity(row)}>
+      <div class="markdown">{markdownNodes(row.body ?? "")}</div>
+      {row.truncated && <p class="faint">{words.value.trace.clipped}</p>}
+    </li>
+  );
+}
+
+function eventItem(row: Row, open: boolean, toggle?: () => void) {
   const t = words.value.trace;
-  const identity = { "data-row-id": row.rowId, "data-row-tone": row.tone, "data-kind": row.kind };
-  if (row.tool) {
-    return (
-      <li class="tool" data-tone={TOOL_LOOKS[row.tool.state][1]} {...identity}>
-        <ToolCard row={row} tool={row.tool} query={query} />
-      </li>
-    );
-  }
-  if (isProse(row)) {
-    return (
-      <li class="row-message" {...identity}>
-        {query.trim() ? (
-          <p class="verbatim">{markFinds(row.body, query)}</p>
-        ) : (
-          <Markdown text={row.body ?? ""} />
-        )}
-        {row.truncated && <p class="faint">{t.clipped}</p>}
-      </li>
-    );
-  }
+  const name = row.label.replace(/^agentrun:(backend:)?/, "");
+  const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
   const tone = EVENT_TONES[row.kind] ?? "plain";
   // A preview's text is the reply, which follows in full.
-  const body = row.preview || row.body === nameOf(row) ? undefined : row.body;
+  const body = row.preview || row.body === name ? "" : plainOutput(row.body ?? "");
+  const clipped = tone === "plain" && !open;
+  const short = isShort(body);
+  // Such as a log in a steer, or a stack trace in an error.
+  const block = !clipped && (!short || /^\s|\n/.test(body));
   return (
-    <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...identity}>
+    <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...identity(row)}>
       <span class="dot" />
-      <span
-        class={tone === "plain" && !query ? "grow clip" : "grow"}
-        title={[row.label, body].join("\n").trim()}
+      <div
+        class={clipped ? "grow clip" : "grow"}
+        title={clipped ? `${row.label}\n${body}`.trim() : row.label}
       >
-        <b>{markFinds(titleOf(row), query)}</b>
+        <b>{row.noise ? name : (worded ?? name)}</b>
         {row.kind === "error" && row.errorCode && <code>{row.errorCode} </code>}
-        {markFinds(body, query)}
-      </span>
+        {!block && body}
+        {block &&
+          (open || short ? <Output text={body}>{coloured(body, "log")}</Output> : <Preview text={body} />)}
+        {block && !short && <Fold open={open} toggle={toggle} />}
+      </div>
       <Clock at={row.time} seconds />
     </li>
+  );
+}
+
+function Fold({ open, toggle }: { open: boolean; toggle?: () => void }) {
+  return (
+    <Button look="quiet small" aria-expanded={open} onClick={toggle}>
+      {open ? words.value.showLess : words.value.showMore}
+    </Button>
   );
 }

@@ -7,12 +7,14 @@ import { focusSoon } from "../browser/layout.ts";
 import { shareable } from "../browser/location.ts";
 import { downloadJson } from "../browser/transfer.ts";
 import { useDesk } from "../context.ts";
+import { following } from "../conversation/Transcript.tsx";
 import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Search, Segments } from "../parts/Fields.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { words } from "../words/index.ts";
-import { titleOf } from "./Rows.tsx";
+import { useMatches } from "./matches.ts";
+import { shownText } from "./Rows.tsx";
 import { RowWindow } from "./RowWindow.tsx";
 import { Timeline } from "./Timeline.tsx";
 
@@ -34,6 +36,7 @@ export function TracePanel({ id, trace, startOpen }: Props) {
 
   /** The head stays in view while the search box may be a hundred rows up. */
   function find(): void {
+    if (!open.value) following.value = false;
     show(true);
     focusSoon(`search-${id}`);
   }
@@ -52,7 +55,7 @@ export function TracePanel({ id, trace, startOpen }: Props) {
           {view && <span class="faint clip">{t.summary(tools.length, view.sourceEventCount)}</span>}
           {failed > 0 && <Badge tone="bad">{t.failedTools(failed)}</Badge>}
         </button>
-        <IconButton look="small" icon="search" label={t.find} data-unfolds onClick={find} />
+        <IconButton look="small" icon="search" label={t.find} onClick={find} />
         <CopyButton icon="link" label={t.copyLink} text={shareable({ trace: id })} />
         <CopyButton icon="terminal" look="small wide-only" label={t.copyCommand} text={traceCommand(id)} />
         {trace && view && (
@@ -77,16 +80,32 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
   const query = useSignal("");
   const filter = useSignal<Filter>("all");
   const t = words.value.trace;
-  const narrowed = filter.value !== "all" || query.value.trim() !== "";
+  const sought = query.value.trim();
+  const narrowed = filter.value !== "all" || sought !== "";
   // The reply is below the trace, in full view, so here it only shows as a find.
-  const rows = findRows(view.rows, filter.value, query.value, titleOf).filter(
+  const rows = findRows(view.rows, filter.value, sought, shownText).filter(
     (row) => narrowed || row.kind !== "final",
   );
   const dropped = view.warnings.find((warning) => warning.kind === "events_dropped")?.count;
+  const { bar, step } = useMatches(sought, filter.value, rows.length > 0, view.status === "running");
+
+  function stepOnEnter(event: KeyboardEvent): void {
+    if (event.key === "Enter" && !event.isComposing && event.target instanceof HTMLInputElement)
+      step(event.shiftKey ? -1 : 1);
+  }
+
   return (
     <>
-      <div class="trace-tools cluster">
-        <Search id={`search-${trace.id}`} query={query} label={t.search} />
+      <search ref={bar} class="trace-tools cluster" data-narrowed={narrowed} onKeyDown={stepOnEnter}>
+        <div class="trace-search">
+          <Search id={`search-${trace.id}`} query={query} label={t.search} />
+          {sought && (
+            <>
+              <IconButton look="small upward" icon="down" label={t.previousMatch} onClick={() => step(-1)} />
+              <IconButton look="small" icon="down" label={t.nextMatch} onClick={() => step(1)} />
+            </>
+          )}
+        </div>
         <Segments
           label={t.filter}
           options={t.filters}
@@ -103,13 +122,13 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
         >
           {t.noise(view.noiseEventCount)}
         </Button>
-      </div>
+      </search>
       <div class="trace-body">
         {dropped && <p class="faint">{t.dropped(dropped)}</p>}
         <RowWindow
-          key={`${filter.value} ${query.value} ${trace.withNoise.value}`}
+          key={`${filter.value} ${sought} ${trace.withNoise.value}`}
           rows={rows}
-          query={query.value}
+          query={sought}
           foldSetUp={!narrowed && !trace.withNoise.value}
         />
         {rows.length === 0 && <p class="faint">{narrowed ? t.noMatch : t.waiting}</p>}

@@ -1,13 +1,56 @@
-import { h } from "preact";
+/** A search reads and marks the elements that a row is drawn from, so it finds just what the reader sees. */
+
+import { type ComponentChildren, cloneElement, h, isValidElement, type VNode } from "preact";
 import { queryPattern } from "../../state/search.ts";
 
-const MAX_MARKS = 200;
+const INLINE = new Set<unknown>(["a", "code", "del", "em", "span", "strong"]);
+/** Stands between blocks. Nobody can type it, so no match runs from one into the next. */
+const BREAK = "\0";
 
-/** The text, with what the query finds in it marked. */
-export function markFinds(text: string | undefined, query: string) {
+/** The same elements, with `change` applied to each piece of text in reading order. */
+function mapText(node: ComponentChildren, change: (text: string) => ComponentChildren): ComponentChildren {
+  if (typeof node === "string") return change(node);
+  if (Array.isArray(node)) return node.map((child) => mapText(child, change));
+  if (!isValidElement(node)) return node;
+  const { type, props } = node as VNode<{ class?: string }>;
+  const edge = INLINE.has(type) ? "" : type === "br" ? "\n" : BREAK;
+  change(edge);
+  if (props.class === "unseen" || props.children == null) return node;
+  const children = mapText(props.children, change);
+  change(edge);
+  return cloneElement(node, { children });
+}
+
+export function textOf(node: ComponentChildren): string {
+  const pieces: string[] = [];
+  mapText(node, (text) => pieces.push(text));
+  return pieces.join("");
+}
+
+/** A match that spans elements gets a mark in each, and `data-match` on the first. */
+export function markFinds(node: ComponentChildren, query: string): ComponentChildren {
   const pattern = queryPattern(query);
-  if (!pattern || !text) return text;
-  return text
-    .split(pattern)
-    .map((piece, index) => (index % 2 && index < MAX_MARKS ? h("mark", null, piece) : piece));
+  if (!pattern) return node;
+  // The first letters of a word match nearly everywhere, and are soon typed over.
+  const limit = /^.?[ -~]$/.test(query) ? 20 : 1000;
+  const matches = textOf(node).matchAll(new RegExp(pattern, "gi"));
+  let match = matches.next().value;
+  let marked = 0;
+  let reached = 0;
+  return mapText(node, (text) => {
+    const start = reached;
+    reached += text.length;
+    const pieces: ComponentChildren[] = [];
+    let done = 0;
+    while (match && match.index < reached && text) {
+      const from = match.index - start;
+      const to = from + match[0].length;
+      const mark = h("mark", { "data-match": from >= 0 || undefined }, text.slice(Math.max(0, from), to));
+      pieces.push(text.slice(done, Math.max(0, from)), mark);
+      done = to;
+      if (to > text.length) break;
+      match = ++marked < limit ? matches.next().value : undefined;
+    }
+    return done ? [...pieces, text.slice(done)] : text;
+  });
 }
