@@ -1,23 +1,33 @@
 import { useSignal } from "@preact/signals";
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, h } from "preact";
+import { useMemo } from "preact/hooks";
 import type { Message } from "../../api/shapes.ts";
 import { Button } from "../parts/Button.tsx";
+import { coloured } from "../parts/CodeBlock.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Clock } from "../parts/Time.tsx";
+import { withoutCodes } from "../trace/terminal.ts";
 import { words } from "../words/index.ts";
 
 type SaidProps = { text: string; steer: boolean; children: ComponentChildren };
 
-/** What the user wrote, exactly as written. A pasted log is folded. */
+/** Indented or in columns, as code and logs are and prose is not. */
+const LAID_OUT = /^[ ^]|\t| {3}/m;
+
+/** What the user wrote, as written but for colour codes. A pasted log is folded. */
 export function Said({ text, steer, children }: SaidProps) {
   const unfolded = useSignal(false);
   const t = words.value;
-  const long = text.length > 1200 || text.split("\n", 14).length > 13;
+  const lines = text.split("\n", 14).length;
+  // A steer stands between the live rows and the composer, so it folds sooner.
+  const long = steer ? text.length > 300 || lines > 4 : text.length > 1200 || lines > 13;
+  const content = useMemo(() => coloured(withoutCodes(text), "log"), [text]);
+  const laidOut = LAID_OUT.test(text);
   return (
     <div class="said" data-kind={steer ? "steer" : "turn"}>
-      <p class="bubble verbatim" data-tone={steer ? "steer" : "plain"} data-long={long && !unfolded.value}>
-        {text}
-      </p>
+      <div class="bubble" data-tone={steer ? "steer" : "plain"} data-long={long && !unfolded.value}>
+        {h(laidOut ? "pre" : "p", { class: "verbatim", tabIndex: laidOut || long ? 0 : undefined }, content)}
+      </div>
       <div class="said-facts">
         {long && (
           <Button
@@ -41,5 +51,30 @@ export function SentMessage({ message, steer }: { message: Message; steer: boole
     <Said text={message.text} steer={steer}>
       <Clock at={message.createdAt} />
     </Said>
+  );
+}
+
+/** While the turn runs, only the newest is shown: the others would push the live rows out of view. */
+export function Steers({ messages, running }: { messages: readonly Message[]; running: boolean }) {
+  const unfolded = useSignal(false);
+  const earlier = running ? messages.length - 1 : 0;
+  return (
+    <>
+      {earlier > 0 && (
+        <Button
+          look="quiet small earlier-steers"
+          icon="chevron"
+          aria-expanded={unfolded.value}
+          onClick={() => (unfolded.value = !unfolded.value)}
+        >
+          {words.value.trace.earlierSteers(earlier)}
+        </Button>
+      )}
+      {messages.map((message, index) => (
+        <div key={message.id} hidden={index < earlier && !unfolded.value}>
+          <SentMessage message={message} steer />
+        </div>
+      ))}
+    </>
   );
 }

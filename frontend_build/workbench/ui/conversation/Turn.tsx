@@ -9,7 +9,7 @@ import { Button } from "../parts/Button.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { TracePanel } from "../trace/TracePanel.tsx";
 import { failureWords, words } from "../words/index.ts";
-import { SentMessage } from "./Said.tsx";
+import { SentMessage, Steers } from "./Said.tsx";
 import { TurnFoot } from "./TurnFoot.tsx";
 
 type Props = { turn: Turn; previousId?: string | null; last: boolean; shared?: boolean };
@@ -37,9 +37,7 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
     <article ref={element} class="turn" data-trace-id={turn.traceId} data-status={status}>
       {prompt && <SentMessage message={prompt} steer={false} />}
       {turn.traceId && !(unknown && lost) && <TracePanel id={turn.traceId} trace={trace} startOpen={last} />}
-      {steers.map((message) => (
-        <SentMessage key={message.id} message={message} steer />
-      ))}
+      <Steers messages={steers} running={!hasEnded(status)} />
       {reply && (
         <div class="reply" data-row-id={final?.rowId} data-row-tone={final?.tone}>
           <Markdown text={reply} />
