@@ -24,9 +24,22 @@
   }
   var ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(Z|[+-]\d\d:\d\d)?$/;
 
+  // workbench/core/escapes.ts
+  var ESCAPE = "\x1B";
+  var BELL = "\x07";
+  var SEQUENCE = new RegExp(
+    String.raw`${ESCAPE}(?:\[[0-?]*[ -/]*[@-~]?|\][^${BELL}${ESCAPE}\n]*${BELL}?|[ -/]*[0-~]?)`,
+    "g"
+  );
+  var withoutCodes = (text2) => text2.replace(SEQUENCE, "");
+
   // workbench/core/redact.ts
+  var KEY = /(hwl_live_[\w-]{3})[\w-]+/g;
   function redact(value) {
-    return value.includes("hwl_live_") ? value.replace(/(hwl_live_[\w-]{3})[\w-]+/g, "$1\u2026") : value;
+    const plain = withoutCodes(value);
+    const cut = plain.includes("hwl_live_") ? plain.replace(KEY, "$1\u2026") : plain;
+    if (cut !== plain) return cut;
+    return plain === value ? value : value.replace(KEY, "$1\u2026");
   }
 
   // workbench/core/failures.ts

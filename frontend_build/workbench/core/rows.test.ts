@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { redact } from "./redact.ts";
 import { traceRows } from "./rows.ts";
 import {
   at,
@@ -239,4 +240,12 @@ test("an API key shows at most its first 12 characters", () => {
   const trace = completed([say(`Using ${key}`), toolEnd("c", `login ${key}`, `KEY=${key}`)], key);
   assert.doesNotMatch(JSON.stringify(traceRows(trace, { noise: true })), /hwl_live_abcd/);
   assert.equal(traceRows(trace).reply, "hwl_live_abc…");
+});
+
+test("a key is cut wherever an escape sequence falls, and other text keeps its colours", () => {
+  const key = "hwl_live_abcdefghijkl";
+  for (let at = 0; at <= key.length; at++)
+    assert.equal(redact(`\x1b[01;31m${key.slice(0, at)}\x1b[m\x1b[K${key.slice(at)}`), "hwl_live_abc…");
+  assert.equal(redact(`\x1b]8;;http://lab/?${key}\x07link`), "\x1b]8;;http://lab/?hwl_live_abc…\x07link");
+  assert.equal(redact("\x1b[01;31merror:\x1b[m"), "\x1b[01;31merror:\x1b[m");
 });

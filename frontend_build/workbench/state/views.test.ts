@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import fc from "fast-check";
-import { readWorkspace } from "../api/shapes.ts";
+import { readConversation } from "../api/shapes.ts";
 import type { Row } from "../core/index.ts";
 import { readAddress, writeAddress } from "./address.ts";
 import { quote } from "./commands.ts";
@@ -45,10 +45,7 @@ test("messages group into turns, and a saved failure stands apart from its turn"
     { id: "4", role: "user", traceId: "a" },
     { id: "5", role: "user" },
   ];
-  const entries = groupTurns(
-    readWorkspace({ workspace: { selectedConversation: { messages } } }).messages,
-    "b",
-  );
+  const entries = groupTurns(readConversation({ conversation: { messages } }, "ses_1").messages, "b");
   assert.deepEqual(
     entries.map((entry) =>
       entry.type === "turn" ? [entry.key, entry.said.length, entry.reply?.id] : entry.key,

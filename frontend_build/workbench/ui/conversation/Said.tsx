@@ -2,11 +2,11 @@ import { useSignal } from "@preact/signals";
 import { type ComponentChildren, h } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Message } from "../../api/shapes.ts";
+import { withoutCodes } from "../../core/escapes.ts";
 import { Button } from "../parts/Button.tsx";
 import { coloured } from "../parts/CodeBlock.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Clock } from "../parts/Time.tsx";
-import { withoutCodes } from "../trace/terminal.ts";
 import { words } from "../words/index.ts";
 
 type SaidProps = { text: string; steer: boolean; children: ComponentChildren };

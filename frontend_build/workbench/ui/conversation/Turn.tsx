@@ -8,7 +8,7 @@ import { Markdown } from "../markdown/Markdown.tsx";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { TracePanel } from "../trace/TracePanel.tsx";
-import { failureWords, words } from "../words/index.ts";
+import { failureDetail, failureWords, words } from "../words/index.ts";
 import { SentMessage, Steers } from "./Said.tsx";
 import { TurnFoot } from "./TurnFoot.tsx";
 
@@ -83,7 +83,7 @@ function useLoadWhenSeen(traceId: string | null, ended: boolean) {
 function TurnFailure({ trace, saved }: { trace: Trace | undefined; saved: Message | undefined }) {
   const failure = trace?.outcome.value?.failure;
   if (failure) return <FailureNotice failure={failure} />;
-  const { code = "", message = saved?.text } = saved?.error ?? {};
+  const { code = "", message = saved?.text ?? "" } = saved?.error ?? {};
   const title = failureWords("", code)?.[0] ?? words.value.turn.failed;
-  return <Notice tone="bad" title={title} code={code} detail={[code, message].filter(Boolean).join(": ")} />;
+  return <Notice tone="bad" title={title} code={code} detail={failureDetail({ code, message })} />;
 }

@@ -1,8 +1,8 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChild, h } from "preact";
 import { useMemo } from "preact/hooks";
+import { withoutCodes } from "../../core/escapes.ts";
 import { CodeBlock, coloured } from "../parts/CodeBlock.tsx";
-import { withoutCodes } from "../trace/terminal.ts";
 import { decodeEntities, isSafeLink, tokenize } from "./tokens.ts";
 
 const MAX_DEPTH = 24;

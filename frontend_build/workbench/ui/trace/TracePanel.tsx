@@ -10,7 +10,7 @@ import { useDesk } from "../context.ts";
 import { following } from "../conversation/Transcript.tsx";
 import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
-import { Search, Segments } from "../parts/Fields.tsx";
+import { isComposing, Search, Segments } from "../parts/Fields.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { words } from "../words/index.ts";
 import { useMatches } from "./matches.ts";
@@ -90,7 +90,7 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
   const { bar, step } = useMatches(sought, filter.value, rows.length > 0, view.status === "running");
 
   function stepOnEnter(event: KeyboardEvent): void {
-    if (event.key === "Enter" && !event.isComposing && event.target instanceof HTMLInputElement)
+    if (event.key === "Enter" && !isComposing(event) && event.target instanceof HTMLInputElement)
       step(event.shiftKey ? -1 : 1);
   }
 

@@ -13,7 +13,6 @@ const CODES = {
   "one that ends in a backslash": ["[\x1b]8;;https://a.test\x1b\\-Wall\x1b]8;;\x1b\\]", "[-Wall]"],
   "tput's reset": ["ok\x1b(B\x1b[m.", "ok."],
   "codes that were clipped": ["a\x1b]8;;https://a.te\nb\x1b[01;", "a\nb"],
-  "an API key that grep coloured": ["\x1b[01;31mhwl_live_\x1b[mabcdefghijkl", "hwl_live_abc…"],
 };
 
 for (const [name, [output = "", wanted]] of Object.entries(CODES)) {
