@@ -142,7 +142,7 @@ class Tab:
         return wait_for(lambda: self.page.wait_for_timeout(50) or condition(), 30)
 
     def deliver(self, route, edge):
-        """Sends an intercepted request on to the edge, and gives the response without handing it to the page."""
+        """Sends an intercepted request on to the edge, and keeps the response from the page."""
         path = route.request.url.removeprefix(self.origin)
         return route.fetch(url=edge.url + path, headers={**route.request.all_headers(), "origin": edge.url})
 
@@ -152,9 +152,10 @@ class Tab:
 
         def handle(route):
             if route.request.method != "POST" or lost:
-                return route.fallback()
-            lost.append(self.deliver(route, edge))
-            route.abort("connectionreset")
+                route.fallback()
+            else:
+                lost.append(self.deliver(route, edge))
+                route.abort("connectionreset")
 
         self.tolerate("net::ERR_CONNECTION_RESET")
         self.page.route(pattern, handle)

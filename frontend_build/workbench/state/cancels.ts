@@ -2,6 +2,7 @@
 
 import type { Cloud } from "../api/cloud.ts";
 import type { Conversation } from "../api/shapes.ts";
+import { failure } from "../core/failures.ts";
 import { composerPolicy } from "../core/index.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Platform } from "./platform.ts";
@@ -11,20 +12,23 @@ import { createWrites, isOpen } from "./writes.ts";
 type Target = Readonly<{ sessionId: string; traceId: string }>;
 
 export function openCancels(platform: Platform, cloud: Cloud, workspace: WorkspaceState, outbox: Outbox) {
-  const isOnItsWay = (traceId: string) => outbox.items.peek().some(({ id }) => id === traceId);
+  const turnOf = (traceId: string) => outbox.items.peek().find(({ id }) => id === traceId);
 
   const writes = createWrites<Target, null>(platform, {
     idPrefix: "cancel",
     subject: ({ traceId }) => traceId,
     changed: workspace.changed,
 
-    async send({ intent: { traceId } }) {
-      const early = isOnItsWay(traceId);
+    async send(write) {
+      const { traceId } = write.intent;
+      const turn = turnOf(traceId);
       let result = await cloud.cancel(traceId);
-      if (early && !result.ok && result.failure.code === "trace_not_found") {
-        // It overtook its turn, which must not then run on.
-        await outbox.turnSettled(traceId);
-        result = await cloud.cancel(traceId);
+      if (turn && !result.ok && result.failure.code === "trace_not_found") {
+        // It overtook its turn, which must not run on however late it arrives, unless the user sends it again.
+        const wasResent = () => (turnOf(traceId)?.attempt ?? 0) > turn.attempt;
+        await outbox.until((all) => wasResent() || !all.some((one) => one.id === traceId && isOpen(one)));
+        if (wasResent()) writes.discard(write);
+        else result = await cloud.cancel(traceId);
       }
       // A turn that has ended meanwhile is what the user wanted.
       return !result.ok && result.failure.code === "turn_not_running" ? { ok: true, value: null } : result;
@@ -33,7 +37,7 @@ export function openCancels(platform: Platform, cloud: Cloud, workspace: Workspa
 
   workspace.observeConversations(
     writes.observer<Conversation>(({ intent: { sessionId, traceId } }, { session, sessionId: read }) =>
-      read !== sessionId || isOnItsWay(traceId)
+      read !== sessionId || turnOf(traceId)
         ? undefined
         : composerPolicy({ session }).targetTraceId !== traceId,
     ),
@@ -45,6 +49,7 @@ export function openCancels(platform: Platform, cloud: Cloud, workspace: Workspa
   return {
     of,
     cancel(target: Target): void {
+      outbox.withdraw(failure("rejected", "cancel_requested"), target.traceId);
       const earlier = of(target.traceId);
       if (earlier && isOpen(earlier)) writes.retry(earlier);
       else void writes.start(target);

@@ -3,8 +3,8 @@
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { failure } from "../core/failures.ts";
 import { composerPolicy, type Failure, submitRequest } from "../core/index.ts";
-import type { Drafts } from "./drafts.ts";
-import { type Outbox, timesSaid } from "./outbox.ts";
+import type { Draft, Drafts } from "./drafts.ts";
+import type { Outbox } from "./outbox.ts";
 import type { Outgoing } from "./outboxStorage.ts";
 import { newId } from "./platform.ts";
 import { isOver, type Traces } from "./traces.ts";
@@ -20,7 +20,7 @@ type Parts = Readonly<{
 }>;
 
 export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts) {
-  const text = computed(() => drafts.get(shown.value));
+  const draft = computed(() => drafts.get(shown.value));
   const session = computed(() => workspace.sessionOf(shown.value));
   /** Enough is known of the session to say what Enter does. */
   const ready = computed(() => workspace.current.value !== null && (shown.value === null || !!session.value));
@@ -41,10 +41,9 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
   /** The canceled turn after which the user chose to go on in the same session. */
   const resumedAfter = signal<string | null>(null);
   const lastTurnKey = () => `${shown.value} ${session.value?.lastTraceId}`;
-  /** The turn that was running, or null, when the text in the composer was begun. */
-  const typedFor = signal<string | null | undefined>(undefined);
-  /** A turn has ended or begun since, so Enter would not do what the text was written for. */
-  const overtaken = computed(() => typedFor.value !== undefined && typedFor.value !== runningTraceId.value);
+  const editing = computed(() => outgoing.value.find(({ id }) => id === draft.value.replaces));
+  /** A turn has ended or begun since the text was begun, so Enter would not do what it was written for. */
+  const turnChanged = computed(() => ![undefined, runningTraceId.value].includes(draft.value.target));
 
   function request(message: string, id: string, activeTraceId = runningTraceId.value) {
     const retry = resumedAfter.value === lastTurnKey();
@@ -57,50 +56,38 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
     return built.ok || !ready.value ? null : built.failure;
   });
 
-  function forgetTarget(): void {
-    typedFor.value = undefined;
+  /** Whether Enter would now do with a text what this message was to do. */
+  function isStillWanted({ id, intent }: Outgoing): boolean {
+    const running = runningTraceId.value;
+    return intent.mode === "turn" ? running === null || running === id : running === intent.traceId;
   }
 
-  /** A message whose outcome is unknown keeps its id, whether it was edited or typed again. */
-  function resend(earlier: Outgoing, message: string): void {
-    const { intent } = earlier;
-    const request = { ...intent.request, body: { ...intent.request.body, message } };
-    const edited = intent.edited || message !== intent.text;
-    outbox.retry(earlier, { ...intent, text: message, request, editing: false, edited });
-  }
-
-  function send(message: string): Failure | null {
-    const [sessionId, id] = [shown.value, newId("trc")];
-    const unknown = outgoing.value.filter(({ state }) => state === "unknown");
-    const earlier = unknown.find(({ intent }) => intent.editing || intent.text === message);
-    const built = request(message, id);
-    if (!built.ok || !sessionId) return built.ok ? null : built.failure;
-    if (earlier) resend(earlier, message);
-    else if (overtaken.value)
-      return failure("rejected", typedFor.value ? "turn_not_running" : "turn_in_progress");
-    else {
-      const order = {
-        mode: built.mode,
-        sessionId,
-        traceId: built.traceId,
-        text: message,
-        request: built.request,
-      };
-      const same = outgoing.value.filter(({ intent }) => intent.mode === "steer" && intent.text === message);
-      const said = timesSaid(workspace.conversationOf(sessionId)?.messages ?? [], order);
-      void outbox.start({ ...order, earlier: said + same.length }, id);
+  function send(sessionId: string | null, { text, target }: Draft): Failure | null {
+    if (blocker.value || !sessionId) return blocker.value;
+    if (turnChanged.value) {
+      const ended = outgoing.value.some(({ id }) => id === target) ? "turn_not_started" : "turn_not_running";
+      return failure("rejected", target ? ended : "turn_in_progress");
     }
-    drafts.set(sessionId, "");
+    // A message whose outcome is unknown keeps its id, whether it was edited or typed again.
+    const unknown = outgoing.value.filter((message) => message.state === "unknown" && isStillWanted(message));
+    const repeated = unknown.find((message) => message === editing.value || message.intent.text === text);
+    const id = repeated?.id ?? newId("trc");
+    const built = request(text, id, repeated?.intent.mode === "turn" ? null : runningTraceId.value);
+    if (!built.ok) return built.failure;
+    if (editing.value && editing.value !== repeated) outbox.discard(editing.value);
+    const order = { mode: built.mode, sessionId, traceId: built.traceId, text, request: built.request };
+    outbox.send(id, order, workspace.conversationOf(sessionId)?.messages ?? []);
     return null;
   }
 
-  const blank = computed(() => !/\S/.test(text.value));
-  const stops = [shown.subscribe(forgetTarget), blank.subscribe((isBlank) => isBlank && forgetTarget())];
+  /** Only what a later read has missed, and one message at a time, since the draft takes over its id. */
+  const canEdit = ({ missing }: Outgoing) => missing && !editing.value;
 
   return {
-    text,
+    text: computed(() => draft.value.text),
     ready,
     outgoing,
+    editing,
     activeTraceId,
     runningTraceId,
     /** cloud-api is known to have the turn. While it is only on its way, Enter steers it all the same. */
@@ -110,32 +97,31 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
     }),
     policy,
     blocker,
-    overtaken,
-    forgetTarget,
+    turnChanged,
+    canEdit,
 
-    type(value: string): void {
-      batch(() => {
-        drafts.set(shown.value, value);
-        if (!blank.value && ready.value && typedFor.value === undefined)
-          typedFor.value = runningTraceId.value;
-      });
+    type(text: string): void {
+      const { target = ready.value ? runningTraceId.value : undefined, replaces } = draft.value;
+      drafts.set(shown.value, { text, target, replaces });
     },
 
-    /** Sends the text exactly as it was typed. On a failure it stays, and Enter does what the page now shows. */
+    /** Sends the text exactly as it was typed. On a failure it stays, and Enter then does what the page shows. */
     submit: () =>
       batch(() => {
-        const refusal = send(text.value);
-        forgetTarget();
+        const refusal = send(shown.value, draft.value);
+        drafts.set(shown.value, refusal ? { ...draft.value, target: runningTraceId.value } : { text: "" });
         return refusal;
       }),
 
-    resume(): void {
-      resumedAfter.value = lastTurnKey();
-      forgetTarget();
+    edit(message: Outgoing): void {
+      const { mode, sessionId, traceId, text } = message.intent;
+      if (canEdit(message))
+        drafts.restore(sessionId, { text, target: mode === "steer" ? traceId : null, replaces: message.id });
     },
 
-    close(): void {
-      for (const stop of stops) stop();
+    resume(): void {
+      resumedAfter.value = lastTurnKey();
+      drafts.set(shown.value, { ...draft.value, target: null });
     },
   };
 }

@@ -1,4 +1,4 @@
-/** One signed-in user's work. It makes the parts, and says what each does about the others' news. */
+/** One signed-in user's work. It creates the parts of the state, and connects their events. */
 
 import { batch, computed, effect, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import { failure as failed } from "../core/failures.ts";
@@ -10,7 +10,6 @@ import { openKeys } from "./keys.ts";
 import type { Link } from "./link.ts";
 import { openNotes } from "./notes.ts";
 import { openOutbox } from "./outbox.ts";
-import type { Outgoing } from "./outboxStorage.ts";
 import type { Platform } from "./platform.ts";
 import { openPods } from "./pods.ts";
 import { openSelection } from "./selection.ts";
@@ -48,31 +47,30 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   });
 
   const selection = openSelection(cloud, workspace, {
-    holds: (id) => hasWork(id) || platform.uptime() - typedAt < RETYPING_MS,
+    stays: (id) => hasWork(id) || platform.uptime() - typedAt < RETYPING_MS,
     followed(from, failure) {
       const sessionId = shown.value;
-      if (sessionId && drafts.move(null, sessionId)) alert.value = { type: "carried", sessionId };
-      else if (failure) alert.value = { type: "failure", sessionId, failure, during: "select" };
-      else if (from !== null && !sessions.claim(sessionId)) alert.value = { type: "moved", sessionId };
+      if (adoptLooseText(sessionId)) return;
+      if (failure) alert.value = { type: "failure", sessionId, failure, during: "select" };
+      else if (from !== null && !sessions.wasCreatedHere(sessionId))
+        alert.value = { type: "moved", sessionId };
     },
   });
   const { shown } = selection;
 
   const outbox = openOutbox(platform, cloud, shelf, {
     changed(message) {
-      const { sessionId, text, editing } = message.intent;
+      const { sessionId, text } = message.intent;
+      const draft = drafts.get(sessionId);
       notes.track(message);
       if (!message.missing) workspace.changed();
-      if (message.state !== "confirmed" || !editing) return;
-      if (drafts.get(sessionId) === text) drafts.set(sessionId, "");
+      if (message.state !== "confirmed" || draft.replaces !== message.id) return;
+      if (draft.text === text) drafts.set(sessionId, { text: "" });
       alert.value = { type: "arrived", sessionId };
     },
-    returned(messages, failure) {
-      for (const { intent } of messages.toReversed()) {
-        if (!intent.editing) drafts.restore(intent.sessionId, intent.text);
-        alert.value = { type: "failure", sessionId: intent.sessionId, failure, during: "send" };
-      }
-      composer.forgetTarget();
+    returned({ id, intent: { sessionId, text } }, failure) {
+      if (drafts.get(sessionId).replaces !== id) drafts.restore(sessionId, { text });
+      alert.value = { type: "failure", sessionId, failure, during: "send" };
     },
   });
   workspace.observeConversations(outbox.observer);
@@ -97,6 +95,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   const keys = openKeys(platform, cloud);
 
   workspace.observe(() => () => {
+    outbox.expire();
     for (const entry of entries.value) if (hasEndedReply(entry)) traces.expectEnd(entry.key);
   });
 
@@ -136,23 +135,18 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     );
   }
 
-  /** A message that is being edited is given up when its text leaves the composer unsent. */
-  function dropEmptyEdit(): void {
-    if (drafts.has(shown.value)) return;
-    outbox.reload();
-    for (const message of composer.outgoing.value) if (message.intent.editing) outbox.discard(message);
+  function adoptLooseText(sessionId: string | null): boolean {
+    const moved = sessionId !== null && drafts.move(null, sessionId);
+    if (moved) alert.value = { type: "carried", sessionId };
+    return moved;
   }
-
-  const canEdit = ({ missing }: Outgoing) =>
-    missing && !composer.outgoing.value.some(({ intent }) => intent.editing);
 
   function select(sessionId: string, carry = false): Promise<void> {
     return batch(() => {
-      const from = shown.value;
-      if (carry || from === null || sessionId === composer.blocker.value?.resetSessionId)
-        drafts.move(from, sessionId);
-      dropEmptyEdit();
       if (alert.value?.sessionId !== sessionId || alert.value.type === "moved") alert.value = null;
+      if (shown.value === null) adoptLooseText(sessionId);
+      else if (carry || sessionId === composer.blocker.value?.resetSessionId)
+        drafts.move(shown.value, sessionId);
       typedAt = Number.NEGATIVE_INFINITY;
       return selection.select(sessionId);
     });
@@ -205,14 +199,13 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
 
     /** A reloaded tab goes back to the session that it showed, if it has work there. It selects nothing. */
     reopen(sessionId: string): void {
-      drafts.move(null, sessionId);
+      adoptLooseText(sessionId);
       if (hasWork(sessionId)) shown.value = sessionId;
     },
 
     type(text: string): void {
       typedAt = platform.uptime();
       composer.type(text);
-      dropEmptyEdit();
       traces.activity();
     },
 
@@ -226,22 +219,9 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       alert.value = null;
     },
 
-    /** Only what a later read has missed, and one message at a time, since the composer's text takes over its id. */
-    canEdit,
-
-    edit({ id }: Outgoing): void {
-      outbox.reload();
-      const message = composer.outgoing.value.find((one) => one.id === id);
-      if (!message || !canEdit(message)) return;
-      batch(() => {
-        drafts.restore(message.intent.sessionId, message.intent.text);
-        outbox.amend(message, { ...message.intent, editing: true });
-      });
-    },
-
     close(): void {
       for (const stop of stops) stop();
-      for (const part of [outbox, composer, selection, drafts, workspace, traces, pods, keys]) part.close();
+      for (const part of [outbox, selection, drafts, workspace, traces, pods, keys]) part.close();
     },
   };
 }

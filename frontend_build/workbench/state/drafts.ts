@@ -1,55 +1,67 @@
 /** Unsent text, one draft for each session, shared by a user's tabs. `null` holds text typed with no session open. */
 
 import { type Signal, signal } from "@preact/signals";
+import { fields } from "../core/json.ts";
 import type { Shelf } from "./shelf.ts";
 
+export type Draft = Readonly<{
+  text: string;
+  /** The turn that the text was written to steer, or null if it was written to start one. */
+  target?: string | null;
+  /** The id of the unconfirmed message that this is an edit of. */
+  replaces?: string;
+}>;
 export type Drafts = ReturnType<typeof openDrafts>;
 type SessionId = string | null;
 
 const nameOf = (id: SessionId) => (id === null ? "draft" : `drafts/${encodeURIComponent(id)}`);
+const isBlank = (text: string) => !/\S/.test(text);
 
 export function openDrafts(shelf: Shelf) {
-  const texts = new Map<SessionId, Signal<string>>();
+  const signals = new Map<SessionId, Signal<Draft>>();
 
-  function stored(id: SessionId): string {
+  function stored(id: SessionId): Draft {
     const value = shelf.get(nameOf(id));
-    return typeof value === "string" ? value : "";
+    const draft = typeof value === "string" ? { text: value } : fields(value);
+    return typeof draft.text === "string" ? (draft as Draft) : { text: "" };
   }
 
-  function textOf(id: SessionId): Signal<string> {
-    const text = texts.get(id) ?? signal(stored(id));
-    texts.set(id, text);
-    return text;
+  function signalOf(id: SessionId): Signal<Draft> {
+    const draft = signals.get(id) ?? signal(stored(id));
+    signals.set(id, draft);
+    return draft;
   }
 
-  const get = (id: SessionId) => textOf(id).value;
-
-  function set(id: SessionId, text: string): void {
-    if (text) shelf.set(nameOf(id), text);
+  function set(id: SessionId, given: Draft): void {
+    const draft = isBlank(given.text) ? { text: given.text } : given;
+    if (draft.text) shelf.set(nameOf(id), id === null ? draft.text : draft);
     else shelf.remove(nameOf(id));
-    textOf(id).value = text;
+    signalOf(id).value = draft;
   }
 
   /** Puts text ahead of whatever has been typed since. */
-  const restore = (id: SessionId, text: string) => set(id, [text, stored(id)].filter(Boolean).join("\n\n"));
+  function restore(id: SessionId, earlier: Draft): void {
+    const { text, replaces } = stored(id);
+    set(id, { replaces, ...earlier, text: [earlier.text, text].filter(Boolean).join("\n\n") });
+  }
 
   function reload(): void {
-    for (const [id, text] of texts) text.value = stored(id);
+    for (const [id, draft] of signals) draft.value = stored(id);
   }
 
   return {
-    reload,
-    get,
+    get: (id: SessionId) => signalOf(id).value,
+    has: (id: SessionId) => !isBlank(signalOf(id).value.text),
     set,
     restore,
-    has: (id: SessionId) => /\S/.test(get(id)),
+    reload,
 
     /** True if there was any text to move. */
     move(from: SessionId, to: string): boolean {
-      const text = from === to ? "" : stored(from);
-      if (!text) return false;
-      restore(to, text);
-      set(from, "");
+      const { text } = stored(from);
+      if (!text || from === to) return false;
+      restore(to, { text });
+      set(from, { text: "" });
       return true;
     },
 

@@ -5,7 +5,7 @@ import type { Cloud } from "../api/cloud.ts";
 import type { ApiKey } from "../api/shapes.ts";
 import type { Platform } from "./platform.ts";
 import { createResource } from "./resource.ts";
-import { createWrites, isOpen, type Write } from "./writes.ts";
+import { createWrites, isOpen, isSameIntent, type Write } from "./writes.ts";
 
 export type KeyChange = Readonly<
   { action: "create"; name: string } | { action: "revoke" | "regenerate"; keyId: string }
@@ -57,9 +57,11 @@ export function openKeys(platform: Platform, cloud: Cloud) {
 
   // Only a response holds a secret, so a read never settles a write ahead of it.
   list.observe(
-    writes.observer<ApiKey[]>((write, all) =>
-      write.state === "sending" ? undefined : write.state === "unknown" && effectOf(write, all) !== undefined,
-    ),
+    writes.observer<ApiKey[]>((write, all) => {
+      if (write.state === "sending") return undefined;
+      // A confirmed one stays until a later read, because its response is newer than an earlier read.
+      return write.state === "unknown" && effectOf(write, all) !== undefined;
+    }),
   );
 
   /** The default key first, then the newest, so that a new key is next to the form. Revoked ones come last. */
@@ -102,7 +104,7 @@ export function openKeys(platform: Platform, cloud: Cloud) {
 
     async change(change: KeyChange): Promise<boolean> {
       const doubted = writes.items.value.find(
-        (one) => one.state === "unknown" && sameChange(one.intent, change),
+        (one) => one.state === "unknown" && isSameIntent(one.intent, change),
       );
       if (doubted) {
         // Look before asking again: cloud-api may not recognise a repeat.
@@ -113,5 +115,3 @@ export function openKeys(platform: Platform, cloud: Cloud) {
     },
   };
 }
-
-const sameChange = (a: KeyChange, b: KeyChange) => JSON.stringify(a) === JSON.stringify(b);

@@ -57,6 +57,10 @@ class User {
   words = new Map<string, string>();
   /** Words that ran although the user had taken them back to edit, which the page has pointed out. */
   warned = new Set<string>();
+  /** Words that a tab has shown as delivered. */
+  confirmed = new Set<string>();
+  /** Sessions that a tab left by itself while they had text in the composer. */
+  abandoned: string[] = [];
   /** Orders for a job or a session, and how many of them the page has confirmed. */
   jobs = { asked: 0, confirmed: 0 };
   sessions = { asked: 0, confirmed: 0 };
@@ -75,6 +79,17 @@ class User {
     desk.alert.subscribe((alert) => {
       if (alert?.type !== "arrived" && alert?.failure?.code !== "id_conflict") return;
       for (const [, text] of this.lab.cloud.ran()) for (const word of wordsOf(text)) this.warned.add(word);
+    });
+    desk.outbox.items.subscribe((messages) => {
+      for (const { state, intent } of messages)
+        if (state === "confirmed" && !intent.edited)
+          for (const word of wordsOf(intent.text)) this.confirmed.add(word);
+    });
+    let last = desk.shown.value;
+    desk.selection.shown.subscribe((shown) => {
+      if (desk.selection.pending.value === 0 && last && last !== shown && desk.drafts.has(last))
+        this.abandoned.push(last);
+      last = shown;
     });
     this.tabs[index] = tab;
   }
@@ -103,7 +118,9 @@ class User {
 const wordsOf = (text: string) => text.match(/<\d+>/g) ?? [];
 const pick = <T>(items: readonly T[], n: number) => items[n % items.length];
 const unknowns = ({ desk }: Tab) =>
-  desk.composer.outgoing.value.filter(({ state, intent }) => state === "unknown" && !intent.editing);
+  desk.composer.outgoing.value.filter(
+    (message) => message.state === "unknown" && message !== desk.composer.editing.value,
+  );
 
 const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
   type: (user, tab) => user.type(tab),
@@ -119,7 +136,11 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
     unknowns(tab)
       .slice(0, 1)
       .map((message) => tab.desk.outbox.retry(message)),
-  edit: (_, tab) => unknowns(tab).slice(0, 1).map(tab.desk.edit),
+  edit: (_, tab) => unknowns(tab).slice(0, 1).map(tab.desk.composer.edit),
+  /** At once, while the original may still be on its way. */
+  editAndSend(user, tab) {
+    for (const action of ["edit", "type", "enter"]) ACTIONS[action](user, tab, 0);
+  },
   reload(user, tab) {
     tab.kill();
     return user.open(user.tabs.indexOf(tab), tab.desk.shown.value);
@@ -145,7 +166,18 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
     cloud.serve({ method: "POST", path: CHAT, body });
   },
 };
-const OFTEN = ["send", "send", "send", "send", "type", "enter", "edit", "edit", "resume", "flash"];
+const OFTEN = [
+  "send",
+  "send",
+  "send",
+  "send",
+  "type",
+  "enter",
+  "editAndSend",
+  "editAndSend",
+  "resume",
+  "flash",
+];
 
 const steps = fc.record({
   action: fc.constantFrom(...Object.keys(ACTIONS), ...OFTEN),
@@ -155,7 +187,8 @@ const steps = fc.record({
 });
 
 /** What must hold at every moment. */
-function checkSafety({ lab, words, jobs, sessions }: User): void {
+function checkSafety({ lab, words, confirmed, abandoned, jobs, sessions }: User): void {
+  assert.deepEqual(abandoned, [], "a tab with text stays");
   const ran = lab.cloud.ran().flatMap(([sessionId, text]) => wordsOf(text).map((word) => [word, sessionId]));
   const kept = [...lab.stored].filter(([key]) => !key.includes("/notes/")).join();
   for (const [word, sessionId] of words) {
@@ -166,6 +199,7 @@ function checkSafety({ lab, words, jobs, sessions }: User): void {
       `${word} runs at most once, and in ${sessionId}`,
     );
     assert.ok(runs.length > 0 || kept.includes(word), `${word} has run, or is kept`);
+    assert.ok(runs.length > 0 || !confirmed.has(word), `${word} was confirmed, so it has run`);
   }
   const between = (made: number, { asked, confirmed }) => confirmed <= made && made <= asked;
   assert.ok(between(lab.cloud.jobs.length, jobs), "each confirmed job ran, once");
@@ -223,6 +257,31 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
   }
 }
 
+/** On a good link, the user sends all that is left, and then stops each turn. */
+async function finish(user: User): Promise<void> {
+  const { lab, words } = user;
+  const [tab] = user.tabs;
+  lab.cloud.turnMs = 1e9;
+  for (const sessionId of new Set(words.values())) {
+    ACTIONS.click(
+      user,
+      tab,
+      lab.cloud.sessions.findIndex((session) => session.sessionId === sessionId),
+    );
+    await lab.pass(500);
+    assert.equal(lab.cloud.selected, sessionId, "a click selects");
+    for (let round = 0; round < 100 && tab.desk.hasWork(sessionId); round++) {
+      for (const action of ["resume", "edit", "enter"]) ACTIONS[action](user, tab, 0);
+      await lab.pass(100);
+    }
+    tab.desk.cancel();
+    await lab.pass(100);
+    assert.equal(lab.cloud.running(sessionId), undefined, "a cancel stops the turn");
+  }
+  const ran = lab.cloud.ran().flatMap(([, text]) => wordsOf(text));
+  assert.deepEqual(ran.sort(), [...words.keys()].sort(), "each word has run exactly once");
+}
+
 test("each intent runs once and in its own session, no text is lost, and a quiet page tells the truth", async () => {
   const sized = { size: "max" } as const;
   const writeTrips = fc.oneof(
@@ -250,6 +309,8 @@ test("each intent runs once and in its own session, no text is lost, and a quiet
       await lab.pass(45_000);
       checkSafety(user);
       for (const tab of user.tabs) checkTruth(user, tab);
+      await finish(user);
+      checkSafety(user);
     },
   );
   const [seed, numRuns] = [Number(process.env.MODEL_SEED ?? 4), Number(process.env.MODEL_RUNS ?? 60)];

@@ -13,8 +13,6 @@ export type Order = Readonly<{
   request: Call;
   /** How many steers with this very text came before it, so that a repeated one is told from the first. */
   earlier: number;
-  /** Its text is back in the composer, and the next message there takes over its id. */
-  editing?: boolean;
   /** An earlier attempt had other text. */
   edited?: boolean;
 }>;
@@ -32,21 +30,28 @@ type Stored = Order &
   Readonly<{ state: string; attempt?: number; missing?: boolean; createdAt?: number }>;
 
 export function outboxStorage(shelf: Shelf): WriteStorage<Outgoing> {
-  const stored = () =>
-    (shelf.all("outbox").filter((item) => typeof fields(item).text === "string") as Stored[]).sort(
-      (a, b) => placeOf(a) - placeOf(b),
-    );
+  const isStored = (item: unknown): item is Stored => typeof fields(item).text === "string";
+  const one = (id: string) => [shelf.get(`outbox/${id}`)].find(isStored);
+  const all = () =>
+    shelf
+      .all("outbox")
+      .filter(isStored)
+      .sort((a, b) => placeOf(a) - placeOf(b));
   return {
-    all: () => stored().map(read),
+    all: () => all().map(read),
     remove: (id) => shelf.remove(`outbox/${id}`),
 
+    get(id) {
+      const item = one(id);
+      return item && read(item);
+    },
+
     put({ intent, state, value: _, ...write }) {
-      const all = stored();
-      const known = all.find(({ id }) => id === write.id);
+      const known = one(write.id);
       // The order is that of the first attempts, even within one millisecond or if the clock goes back.
       const createdAt = known
         ? placeOf(known)
-        : Math.max(write.sentAt, ...all.map((item) => placeOf(item) + 1));
+        : Math.max(write.sentAt, ...all().map((item) => placeOf(item) + 1));
       shelf.set(`outbox/${write.id}`, { ...intent, ...write, state: STORED[state], createdAt });
     },
   };

@@ -30,12 +30,12 @@ export function openPods(platform: Platform, cloud: Cloud) {
     },
   });
 
-  /** Refusals that came before the pods were last read, so the pods' status is news about them. */
-  const overtaken = signal<readonly JobWrite[]>([]);
+  /** The refusals that are older than the last read of the pods. */
+  const oldRefusals = signal<readonly JobWrite[]>([]);
   pods.observe(() => {
     const refused = writes.items.peek().filter(({ state }) => state === "refused");
     return () => {
-      overtaken.value = refused;
+      oldRefusals.value = refused;
     };
   });
 
@@ -100,7 +100,7 @@ export function openPods(platform: Platform, cloud: Cloud) {
     /** The job was refused for the pod's state, and the pod has been ready since. */
     isObstacleGone: (write: JobWrite, pod: Pod) =>
       pod.status === "ready" &&
-      overtaken.value.includes(write) &&
+      oldRefusals.value.includes(write) &&
       ["device_pod_busy", "device_pod_blocked"].includes(write.failure?.code ?? ""),
 
     /** Returns what stops it. */

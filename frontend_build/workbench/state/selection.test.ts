@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { readConversation, readSession } from "../api/shapes.ts";
 import { refusal } from "./cloud.fixture.ts";
-import { DOWN, loseResponse, never, openLab as open } from "./lab.fixture.ts";
+import { CHAT, DOWN, loseResponse, never, openLab as open } from "./lab.fixture.ts";
 import { findSessions } from "./sessionSearch.ts";
 
 test("a tab with text stays and says so, an empty one follows, and sending selects the session again", async () => {
@@ -57,7 +57,7 @@ test("a refused message comes back to its own session, wherever the tab is by th
   await tab.send("  indented\n");
   await desk.select("ses_2");
   await lab.pass(2000);
-  assert.deepEqual([desk.composer.text.value, desk.drafts.get("ses_1")], ["", "  indented\n"]);
+  assert.deepEqual([desk.composer.text.value, desk.drafts.get("ses_1").text], ["", "  indented\n"]);
   assert.equal(desk.alert.value?.sessionId, "ses_1");
 });
 
@@ -112,7 +112,7 @@ test("only text that its session can never take goes along to a new session", as
     await lab.pass(3000);
     await desk.sessions.creations.start({ profile: null });
     assert.deepEqual(
-      [desk.drafts.get("ses_1"), desk.composer.text.value],
+      [desk.drafts.get("ses_1").text, desk.composer.text.value],
       failed ? ["", "try again"] : ["try again", ""],
     );
   }
@@ -156,4 +156,33 @@ test("sessions are found by words in any order, by their first message, and by n
     assert.deepEqual(found(query), ["ses_42ab"]);
   assert.deepEqual(found("42"), ["ses_1"]);
   assert.deepEqual(found("uart high"), []);
+});
+
+test("the workspace's running turn counts although the list does not name it", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(/GET .*sessions$/, () => ({
+    status: 200,
+    body: { sessions: [{ sessionId: "ses_1", status: "idle" }] },
+  }));
+  await tab.send("build it");
+  await lab.pass(5000);
+  assert.equal(desk.policy.value.targetTraceId, lab.cloud.turns[0].traceId);
+});
+
+test("an older read of a conversation does not replace a newer one", async () => {
+  const { lab, desk } = await open();
+  desk.type("stay here");
+  lab.cloud.select("ses_2");
+  await lab.pass(3000);
+  lab.cloud.select("ses_1");
+  const mend = lab.on(/GET .*workspace/, (_, serve) =>
+    Promise.resolve(serve()).finally(() => lab.sleep(4000)),
+  );
+  await lab.pass(2200);
+  mend();
+  lab.cloud.serve({ method: "POST", path: CHAT, body: { traceId: "cli", sessionId: "ses_1", message: "x" } });
+  const counts = [];
+  desk.entries.subscribe(({ length }) => counts.push(length));
+  await lab.pass(10_000);
+  assert.deepEqual([counts.at(-1), counts], [1, counts.toSorted()]);
 });

@@ -12,7 +12,7 @@ const ATTEMPTS = 3;
 
 export type SelectionEvents = Readonly<{
   /** Whether the tab has work in this session, and so stays there. */
-  holds(sessionId: string | null): boolean;
+  stays(sessionId: string | null): boolean;
   /** The tab has gone to the account's selection. With a failure, that is because its own choice did not hold. */
   followed(from: string | null, failure: Failure | null): void;
 }>;
@@ -36,7 +36,7 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
       // A read that overlaps a choice may show the selection from before it.
       if (before !== made) return;
       const from = shown.peek();
-      stayed.value = sessionId !== from && (loaded || from !== null) && events.holds(from);
+      stayed.value = sessionId !== from && (loaded || from !== null) && events.stays(from);
       if (sessionId !== from && !stayed.peek()) {
         shown.value = sessionId;
         events.followed(from, failure);

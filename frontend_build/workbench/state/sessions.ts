@@ -49,5 +49,5 @@ export function openSessions(
     ),
   );
 
-  return { creations, renames, claim: (sessionId: string | null) => askedFor.delete(sessionId) };
+  return { creations, renames, wasCreatedHere: (sessionId: string | null) => askedFor.delete(sessionId) };
 }

@@ -17,14 +17,14 @@ const NUDGE = "hwlab.v1.workspace-changed";
 
 export type WorkspaceState = ReturnType<typeof openWorkspace>;
 /** A conversation, and the place of its read among all that have begun. */
-type Held = Readonly<{ conversation: Conversation; order: number }>;
+type OrderedConversation = Readonly<{ conversation: Conversation; order: number }>;
 
 export function openWorkspace(platform: Platform, { cloud, challenges }: Link, actorId: string) {
   const workspace = createResource(platform, read, () => PAUSE_MS);
   const list = createResource(platform, cloud.sessions, () => LIST_PAUSE_MS);
   /** The workspace carries the selected session's conversation. Any other has a resource of its own. */
   const others = signal<ReadonlyMap<string, Resource<Conversation>>>(new Map());
-  const held = signal<ReadonlyMap<string, Held>>(new Map());
+  const conversations = signal<ReadonlyMap<string, OrderedConversation>>(new Map());
   const observers: Observer<Conversation>[] = [];
   const listedAt = signal<number | undefined>(undefined);
   const selectedId = computed(() => workspace.value.value?.sessionId ?? null);
@@ -43,10 +43,13 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
     const order = ++reads;
     const receivers = observers.map((begin) => begin());
     return (conversation) => {
-      const known = held.peek().get(conversation.sessionId);
+      const known = conversations.peek().get(conversation.sessionId);
       // Two resources can read one session, and their responses can cross.
       if (known && known.order > order) return;
-      held.value = new Map(held.peek()).set(conversation.sessionId, { conversation, order });
+      conversations.value = new Map(conversations.peek()).set(conversation.sessionId, {
+        conversation,
+        order,
+      });
       for (const receive of receivers) receive(conversation);
     };
   };
@@ -66,10 +69,10 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
   });
 
   function startReading(id: string): Resource<Conversation> {
-    const resource = createResource(
+    const resource: Resource<Conversation> = createResource(
       platform,
       () => cloud.conversation(id),
-      () => PAUSE_MS,
+      () => (resource.failure.value?.httpStatus === 404 ? LIST_PAUSE_MS : PAUSE_MS),
     );
     resource.observe(conversationRead);
     resource.start();
@@ -87,12 +90,14 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
       const wanted = ids.filter((id) => id !== selected);
       for (const [id, resource] of others.value) if (!wanted.includes(id)) resource.stop();
       others.value = new Map(wanted.map((id) => [id, others.value.get(id) ?? startReading(id)]));
-      held.value = new Map([...held.value].filter(([id]) => id === selected || ids.includes(id)));
+      conversations.value = new Map(
+        [...conversations.value].filter(([id]) => id === selected || ids.includes(id)),
+      );
     });
   }
 
   const listed = (id: string | null) => list.value.value?.find((session) => session.id === id);
-  const conversationOf = (id: string | null) => held.value.get(id ?? "")?.conversation;
+  const conversationOf = (id: string | null) => conversations.value.get(id ?? "")?.conversation;
   const stopWatching = platform.store.watch((key) => {
     if (key === NUDGE) void refresh();
   });
@@ -117,10 +122,10 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
     /** A session as the composer's rules read it, or undefined while nothing is known of it. */
     sessionOf(id: string | null): Fields | undefined {
       const [entry, own] = [listed(id)?.raw, conversationOf(id)?.session];
-      if (!own) return entry;
+      if (!own || (entry && others.value.get(id ?? "")?.failure.value)) return entry;
       // The list says more than the workspace does, but it lags, and it can fail alone.
-      const fresh = id === selectedId.value && listedAt.value === revision.value;
-      if (fresh && entry) return entry;
+      if (entry && id === selectedId.value && listedAt.value === revision.value)
+        return { ...entry, activeTraceId: entry.activeTraceId ?? own.activeTraceId };
       return { providerProfile: entry?.providerProfile, nextSessionId: entry?.nextSessionId, ...own };
     },
 

@@ -19,7 +19,7 @@ test("a read that began before a write does not show that it is missing", async 
   await tab.send("flash it");
   await lab.pass(2000);
   assert.deepEqual(states(desk), ["unknown"]);
-  assert.equal(desk.canEdit(desk.composer.outgoing.value[0]), false);
+  assert.equal(desk.composer.canEdit(desk.composer.outgoing.value[0]), false);
   await lab.pass(10_000);
   assert.deepEqual([states(desk), lab.posts("/messages")], [[], []]);
 });
@@ -99,7 +99,7 @@ for (const [name, edited, enterAtMs, draft, alert] of [
     const mend = lab.on(TURN, (_, serve) => lab.sleep(4000).then(serve) && DOWN);
     await tab.send("flash it");
     mend();
-    desk.edit(desk.composer.outgoing.value[0]);
+    desk.composer.edit(desk.composer.outgoing.value[0]);
     desk.type(edited);
     if (alert) lab.on(/GET/, (_, serve) => lab.sleep(3000).then(serve));
     await lab.pass(enterAtMs);
@@ -241,4 +241,96 @@ test("a dead secret is not offered, and one key's slow change does not hold up a
     void keys.change({ action, keyId: key.id });
   await lab.pass(0);
   assert.deepEqual([three.status, secrets()], ["revoked", [null, null, null]]);
+});
+
+test("an idle second tab does not take slow, queued steers for a closed page's", async () => {
+  const { lab, tab, desk } = await open();
+  await lab.open();
+  await tab.send("build it");
+  lab.on(/steer/, (_, serve) => lab.sleep(12_000).then(serve));
+  for (const text of "abcd") await tab.send(text);
+  await lab.pass(50_000);
+  assert.deepEqual([texts(lab), states(desk), lab.posts("/messages")], [["build it", ..."abcd"], [], []]);
+});
+
+test("a message that is cut from the composer and pasted back keeps its id", async () => {
+  const { lab, tab, desk } = await open();
+  const mend = lab.on(TURN, () => DOWN);
+  await tab.send("flash it");
+  mend();
+  desk.composer.edit(desk.composer.outgoing.value[0]);
+  desk.type("");
+  assert.deepEqual([states(desk), desk.composer.editing.value], [["missing"], undefined]);
+  await tab.send("flash it");
+  assert.equal(new Set(lab.posts(CHAT).map(({ body }) => body.traceId)).size, 1);
+});
+
+test("the text of a missing turn, typed again while another runs, steers that one", async () => {
+  const { lab, tab } = await open();
+  const mend = lab.on(TURN, () => DOWN);
+  await tab.send("reset the board");
+  mend();
+  for (const text of ["build it", "reset the board"]) await tab.send(text);
+  assert.deepEqual([texts(lab), lab.posts("/steer").length], [["build it", "reset the board"], 1]);
+});
+
+test("edited text comes back even if cloud-api accepts a repeated id with other text", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(TURN, () => DOWN);
+  await tab.send("flash A");
+  desk.composer.edit(desk.composer.outgoing.value[0]);
+  lab.on(TURN, () => lab.cloud.serve(lab.posts(CHAT)[0]));
+  await tab.send("flash B");
+  assert.deepEqual([texts(lab), desk.composer.text.value], [["flash A"], "flash B"]);
+});
+
+test("text stays a steer through a reload", async () => {
+  const { lab, tab, desk } = await open();
+  await tab.send("build it");
+  desk.type("no, the other board");
+  tab.kill();
+  lab.cloud.end(lab.cloud.turns[0].traceId);
+  const next = await lab.open();
+  await next.desk.submit();
+  assert.deepEqual([next.desk.alert.value?.failure.code, texts(lab)], ["turn_not_running", ["build it"]]);
+});
+
+test("two tabs that send their shared draft at the same moment send it once", async () => {
+  const { lab, desk } = await open();
+  const other = await lab.open();
+  desk.type("flash it");
+  await lab.pass(0);
+  await Promise.all([desk.submit(), other.desk.submit()]);
+  await lab.pass(3000);
+  assert.deepEqual(texts(lab), ["flash it"]);
+});
+
+test("a cancel stops a turn that arrives after it was found missing, but not one that is sent again", async () => {
+  for (const again of [false, true]) {
+    const { lab, tab, desk } = await open();
+    const mend = lab.on(TURN, (_, serve) => lab.sleep(again ? 1e9 : 30_000).then(serve));
+    await tab.send("flash it");
+    await tab.send("and verify it");
+    desk.cancel();
+    await lab.pass(25_000);
+    assert.deepEqual([states(desk), desk.composer.text.value], [["missing"], "and verify it"]);
+    mend();
+    if (again) desk.outbox.retry(desk.composer.outgoing.value[0]);
+    await lab.pass(10_000);
+    assert.deepEqual(
+      [lab.cloud.turns[0].status, desk.canceling.value],
+      [again ? "running" : "canceled", undefined],
+    );
+  }
+});
+
+test("without the route for one session, a message left behind is let go and causes no storm", async () => {
+  const { lab, tab, desk } = await open();
+  lab.on(/GET .*sessions.ses_/, () => refusal(404, "not_found"));
+  lab.on(TURN, (_, serve) => lab.sleep(1000).then(serve));
+  await tab.send("build it");
+  await desk.select("ses_2");
+  await lab.pass(600_000);
+  assert.deepEqual(desk.outbox.items.value, []);
+  assert.ok(lab.calls.filter(({ path }) => path.includes("/sessions/")).length < 10);
 });

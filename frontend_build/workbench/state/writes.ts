@@ -25,15 +25,21 @@ export type Write<Intent, Value = unknown> = Readonly<{
   /** A read that began after the last attempt had ended did not show it. */
   missing: boolean;
   attempt: number;
+  /** Renewed for as long as a page is sending it, so that other tabs can tell when that page is gone. */
   sentAt: number;
   /** What the response gave. A write that only a read confirmed has none. */
   value?: Value;
 }>;
 
-/** What a read says of a write: it is there, it is not, it can never take effect, or nothing. */
+/** What a read says of a write: it is there (true), it is not (false), it can never take effect, or nothing. */
 export type Evidence = boolean | Failure | undefined;
 
-export type WriteStorage<W> = Readonly<{ all(): W[]; put(write: W): void; remove(id: string): void }>;
+export type WriteStorage<W> = Readonly<{
+  all(): W[];
+  get(id: string): W | undefined;
+  put(write: W): void;
+  remove(id: string): void;
+}>;
 
 type Options<Intent, Value> = Readonly<{
   idPrefix: string;
@@ -47,14 +53,15 @@ type Options<Intent, Value> = Readonly<{
 
 export const isOpen = ({ state }: Write<unknown>) => state === "sending" || state === "unknown";
 
-export function createWrites<Intent, Value>({ now }: Platform, options: Options<Intent, Value>) {
+export const isSameIntent = <Intent>(a: Intent, b: Intent) => JSON.stringify(a) === JSON.stringify(b);
+
+const RENEW_MS = 5000;
+
+export function createWrites<Intent, Value>({ now, setTimer }: Platform, options: Options<Intent, Value>) {
   type W = Write<Intent, Value>;
   const { storage = inMemory<W>(), subject = () => "" } = options;
   const items = signal<readonly W[]>(storage.all());
-  const inFlight = new Set<string>();
   const waiters = new Map<string, (confirmed: boolean) => void>();
-  const find = (id: string) => storage.all().find((write) => write.id === id);
-  const attemptOf = ({ id, attempt }: W) => `${id} ${attempt}`;
 
   function reload(): void {
     items.value = storage.all();
@@ -66,7 +73,7 @@ export function createWrites<Intent, Value>({ now }: Platform, options: Options<
     return write;
   }
 
-  function tell(id: string, confirmed: boolean): void {
+  function resolveWaiter(id: string, confirmed: boolean): void {
     waiters.get(id)?.(confirmed);
     waiters.delete(id);
   }
@@ -74,22 +81,27 @@ export function createWrites<Intent, Value>({ now }: Platform, options: Options<
   function move(write: W, changes: Partial<W>): void {
     const next = { ...write, ...changes };
     batch(() => options.changed(put(next)));
-    if (!isOpen(next)) tell(next.id, next.state === "confirmed");
+    if (!isOpen(next)) resolveWaiter(next.id, next.state === "confirmed");
   }
 
   function discard({ id }: W): void {
     storage.remove(id);
     reload();
-    tell(id, false);
+    resolveWaiter(id, false);
   }
 
   async function send(before: Pick<W, "id" | "intent" | "attempt">): Promise<void> {
     const attempt = before.attempt + 1;
     const write = put({ ...before, state: "sending", failure: null, missing: false, attempt, sentAt: now() });
-    inFlight.add(attemptOf(write));
+    const renew = () => {
+      const current = storage.get(write.id);
+      if (current?.state === "sending") put({ ...current, sentAt: now() });
+      stopRenewing = setTimer(renew, RENEW_MS);
+    };
+    let stopRenewing = setTimer(renew, RENEW_MS);
     const result = await options.send(write);
-    inFlight.delete(attemptOf(write));
-    const current = find(write.id);
+    stopRenewing();
+    const current = storage.get(write.id);
     if (!current || !isOpen(current)) return;
     if (result.ok) move(current, { state: "confirmed", failure: null, missing: false, value: result.value });
     else if (current.attempt === attempt) {
@@ -99,18 +111,16 @@ export function createWrites<Intent, Value>({ now }: Platform, options: Options<
     }
   }
 
-  function weigh(write: W, evidence: Evidence, readIsLater: boolean): void {
+  function applyRead(write: W, evidence: Evidence, readIsLater: boolean): void {
     if (evidence === undefined || write.state === "refused") return;
-    if (evidence === true || (readIsLater && write.state === "confirmed")) {
+    if (typeof evidence === "object") move(write, { state: "refused", failure: evidence });
+    else if (evidence || (readIsLater && write.state === "confirmed")) {
       if (isOpen(write)) move(write, { state: "confirmed", failure: null, missing: false });
       discard(write);
-    } else if (readIsLater) {
-      if (evidence) move(write, { state: "refused", failure: evidence });
-      else if (!write.missing) move(write, { missing: true });
-    } else if (write.state === "sending" && !inFlight.has(attemptOf(write))) {
+    } else if (readIsLater && !write.missing) move(write, { missing: true });
+    else if (write.state === "sending" && now() - write.sentAt > SILENCE_MS) {
       // The page that was sending it has been closed or reloaded.
-      if (now() - write.sentAt > SILENCE_MS)
-        move(write, { state: "unknown", failure: answerFailure({ status: 0 }) });
+      move(write, { state: "unknown", failure: answerFailure({ status: 0 }) });
     }
   }
 
@@ -119,7 +129,6 @@ export function createWrites<Intent, Value>({ now }: Platform, options: Options<
     items,
     reload,
     discard,
-    amend: (write: W, intent: Intent) => void put({ ...write, intent }),
 
     /** True once it is confirmed, however late; false if it is refused or discarded. */
     start(intent: Intent, id = newId(options.idPrefix)): Promise<boolean> {
@@ -127,10 +136,10 @@ export function createWrites<Intent, Value>({ now }: Platform, options: Options<
       for (const old of all)
         if (old.state === "refused" && subject(old.intent) === subject(intent)) discard(old);
       // Asking for the same again, while its outcome is not known, is the same intent.
-      const same = all.find((old) => isOpen(old) && JSON.stringify(old.intent) === JSON.stringify(intent));
+      const same = all.find((old) => isOpen(old) && isSameIntent(old.intent, intent));
       const write = same ?? { id, intent, attempt: 0 };
       // Only the latest caller hears of the outcome, so a double click acts on it once.
-      tell(write.id, false);
+      resolveWaiter(write.id, false);
       const outcome = new Promise<boolean>((resolve) => waiters.set(write.id, resolve));
       if (same?.state !== "sending") void send(write);
       return outcome;
@@ -138,21 +147,21 @@ export function createWrites<Intent, Value>({ now }: Platform, options: Options<
 
     /** Another attempt under the same id. */
     retry({ id }: W, intent?: Intent): void {
-      const write = find(id);
+      const write = storage.get(id);
       if (write && isOpen(write)) void send({ ...write, intent: intent ?? write.intent });
     },
 
     /** Any read can confirm a write. Only one that began after the write had ended can show that it is missing. */
     observer<T>(examine: (write: W, value: T) => Evidence): Observer<T> {
       return () => {
-        const stage = (write: W) => `${attemptOf(write)} ${write.state}`;
+        const stage = (write: W) => `${write.id} ${write.attempt} ${write.state}`;
         const ended = new Set(
           storage.all().flatMap((write) => (write.state === "sending" ? [] : stage(write))),
         );
         return (value) => {
           for (const { id } of storage.all()) {
-            const write = find(id);
-            if (write) weigh(write, examine(write, value), ended.has(stage(write)));
+            const write = storage.get(id);
+            if (write) applyRead(write, examine(write, value), ended.has(stage(write)));
           }
         };
       };
@@ -169,6 +178,7 @@ function inMemory<W extends { id: string }>(): WriteStorage<W> {
   const writes = new Map<string, W>();
   return {
     all: () => [...writes.values()],
+    get: (id) => writes.get(id),
     put: (write) => void writes.set(write.id, write),
     remove: (id) => void writes.delete(id),
   };

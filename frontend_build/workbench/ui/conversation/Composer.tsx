@@ -19,7 +19,7 @@ export function Composer() {
     steering ? t.turnBegan : t.turnEnded,
     steering ? t.steers : t.sends,
   ];
-  const hint = blocked ? blockedHint : desk.composer.overtaken.value ? changedHint : usualHint;
+  const hint = blocked ? blockedHint : desk.composer.turnChanged.value ? changedHint : usualHint;
   const canceling = ["sending", "confirmed"].includes(desk.canceling.value?.state ?? "");
   const cancelLabel = canceling ? t.canceling : t.cancelTurn;
 

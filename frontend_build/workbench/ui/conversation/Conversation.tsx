@@ -32,7 +32,8 @@ function NotLoaded() {
 }
 
 function Outgoing() {
-  const waiting = useDesk().composer.outgoing.value.filter(({ intent }) => !intent.editing);
+  const { outgoing, editing } = useDesk().composer;
+  const waiting = outgoing.value.filter((message) => message !== editing.value);
   return (
     <>
       {waiting.map((message) => (

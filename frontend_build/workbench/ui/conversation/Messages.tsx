@@ -12,7 +12,7 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
   const t = words.value;
   const { intent, state, missing } = message;
   function edit(): void {
-    desk.edit(message);
+    desk.composer.edit(message);
     focusSoon("command-input");
   }
   return (
@@ -24,7 +24,7 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
         <Button look="small" icon="refresh" onClick={() => desk.outbox.retry(message)}>
           {t.writes.again}
         </Button>
-        {desk.canEdit(message) && (
+        {desk.composer.canEdit(message) && (
           <Button look="small" onClick={edit}>
             {t.outbox.edit}
           </Button>

@@ -31,7 +31,7 @@ const ICONS = {
 export function TurnFoot({ status, trace, previous, reply, prompt }: Props) {
   const { drafts, shown } = useDesk();
   function askAgain(text: string): void {
-    drafts.restore(shown.value, text);
+    drafts.restore(shown.value, { text });
     focusSoon("command-input");
   }
   return (

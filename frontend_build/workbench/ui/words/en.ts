@@ -46,6 +46,7 @@ const failureCodes: Table<Advice> = {
     "An earlier version had arrived after all",
     "That version is in the conversation. The edited text is in the composer.",
   ],
+  cancel_requested: ["You asked to cancel its turn", "Your text is in the composer."],
   session_mismatch: ["The session had changed", "Send the message again."],
   too_many_turns: ["Too many turns were running", "Wait for one to end, or cancel one."],
   unknown_provider_profile: ["There is no such provider profile", "Choose another."],
@@ -148,7 +149,8 @@ export const en = {
   writes: {
     unknown: "Not confirmed",
     checking: "It may have arrived, and the page is looking for it. Sending it again will not do it twice.",
-    missing: "cloud-api does not show it. Should it still arrive, sending it again will not do it twice.",
+    missing:
+      "cloud-api shows no sign of this request. If it is only late, sending it again will not do it twice.",
     again: "Send again",
   },
   alerts: {

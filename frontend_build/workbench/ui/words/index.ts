@@ -2,6 +2,7 @@
 
 import { computed, signal } from "@preact/signals";
 import type { Pod } from "../../api/shapes.ts";
+import { failure as defaultFailure } from "../../core/failures.ts";
 import type { Failure } from "../../core/index.ts";
 import { en } from "./en.ts";
 import type { Advice } from "./phrases.ts";
@@ -44,8 +45,10 @@ export function describeFailure({ category, code, invalid }: Failure): Advice {
 
 /** For a bug report. The server's own words, which are in English, are given only where the page has none. */
 export function failureDetail(failure: Pick<Failure, "code" | "message"> & Partial<Failure>): string {
-  const { code, message, httpStatus, invalid } = failure;
+  const { category, code, message, httpStatus, invalid } = failure;
   const facts = [code, httpStatus && `HTTP ${httpStatus}`].filter(Boolean).join(" · ");
   const worded = invalid || lookUp(words.value.failureCodes, code);
-  return worded || !message ? facts : `${facts}\n${words.value.serverSaid(message)}`.trim();
+  // Where the server gave no message, the core has put in its own.
+  const given = message && !(category && message === defaultFailure(category, code).message);
+  return worded || !given ? facts : `${facts}\n${words.value.serverSaid(message)}`.trim();
 }

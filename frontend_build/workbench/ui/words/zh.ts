@@ -52,6 +52,7 @@ export const zh: typeof en = {
     turn_in_progress: ["另一轮已先开始", "文字在输入框中，下方会提示此时按 Enter 的作用。"],
     turn_not_started: ["要引导的那一轮并未开始", "文字在输入框中。"],
     id_conflict: ["编辑前的版本其实已经送达", "该版本已在对话中，编辑后的文字在输入框中。"],
+    cancel_requested: ["你已要求取消该轮", "文字在输入框中。"],
     session_mismatch: ["会话已发生变化", "请重新发送消息。"],
     too_many_turns: ["同时运行的轮次过多", "请等待其中一轮结束，或取消一轮。"],
     unknown_provider_profile: ["没有这个模型配置", "请另选一个。"],
@@ -100,7 +101,7 @@ export const zh: typeof en = {
   writes: {
     unknown: "未确认送达",
     checking: "它可能已经送达，页面正在核实。再次发送不会重复执行。",
-    missing: "cloud-api 中还没有它。即使它稍后送达，再次发送也不会重复执行。",
+    missing: "cloud-api 中查不到这次请求。即使它只是迟到，再次发送也不会重复执行。",
     again: "再次发送",
   },
   alerts: {
