@@ -54,6 +54,26 @@ def test_an_edited_message_cannot_run_beside_its_late_original(demo, user, tab):
     expect(tab.page.locator("[data-saved-failure]")).to_have_count(0)
 
 
+def test_an_edit_that_would_be_a_new_message_waits_until_its_original_is_discarded(tab):
+    tab.tolerate("net::ERR_FAILED")
+    tab.page.route(f"**{CHAT}", lambda route: route.abort(), times=1)
+    tab.send("say: flash the firmware")
+    expect(tab.button("Edit")).to_be_visible()
+    tab.start()
+    tab.button("Edit").click()
+    for _ in range(2):
+        tab.input.press("Enter")
+    dock = tab.page.locator(".dock")
+    expect(dock).to_contain_text("Not sent: this edit cannot take the place of its original")
+    assert tab.posted(f"{CHAT}/steer") == []
+
+    tab.button("Discard the original").click()
+    expect(dock.locator(".notice")).to_have_count(0)
+    with tab.page.expect_response(f"**{CHAT}/steer"):
+        tab.input.press("Enter")
+    assert [steer["message"] for steer in tab.posted(f"{CHAT}/steer")] == ["say: flash the firmware"]
+
+
 def test_cancel_passes_hung_steers_and_a_lost_response_leaves_no_notice(demo, tab):
     tab.start()
     tab.hold(f"**{CHAT}/steer", "POST")
@@ -68,6 +88,49 @@ def test_cancel_passes_hung_steers_and_a_lost_response_leaves_no_notice(demo, ta
     cancels[0].abort()
     tab.ends("canceled")
     expect(tab.page.locator(".dock")).not_to_contain_text(re.compile("Not canceled|not confirmed"))
+
+
+def test_an_edit_is_marked_and_stays_one_when_it_is_retyped(tab):
+    tab.tolerate("net::ERR_FAILED")
+    tab.page.route(f"**{CHAT}", lambda route: route.abort(), times=1)
+    tab.send("say: flash A")
+    tab.button("Edit").click()
+    tab.input.fill("")
+    expect(tab.notice("edit_editing")).to_contain_text("Stop editing")
+    tab.ask("say: flash B")
+    first, second = tab.posted(CHAT)
+    assert first["traceId"] == second["traceId"]
+    expect(tab.page.locator(".dock .notice")).to_have_count(0)
+
+
+def test_a_reload_keeps_the_cancel_of_a_late_turn_and_returns_a_queued_follow_up(demo, user, tab):
+    tab.tolerate("404.*/(cancel|trace|result)")
+    tab.hold(f"**{CHAT}", "POST")
+    tab.send("long turn")
+    with tab.page.expect_response(f"**{CHAT}/cancel"):
+        tab.button("Cancel turn").click()
+    tab.send("and verify it")
+    expect(tab.page.locator("[data-outgoing]")).to_have_count(2)
+    tab.reload()
+    expect(tab.input).to_have_value("and verify it")
+    expect(tab.page.locator("[data-outgoing]")).to_contain_text("canceled")
+
+    headers = {"Authorization": f"Bearer {user.api_key}"}
+    assert tab.page.request.post(demo.url + CHAT, headers=headers, data=tab.posted(CHAT)[0]).ok
+    tab.ends("canceled")
+
+
+def test_a_cancel_that_fails_after_the_user_has_gone_to_another_session_is_told_there(tab):
+    tab.start()
+    tab.tolerate("429")
+    cancels = tab.hold(f"**{CHAT}/cancel", "POST")
+    tab.button("Cancel turn").click()
+    tab.new_session()
+    tab.until(lambda: cancels)[0].fulfill(status=429, json={})
+    notice = tab.page.locator(".dock .notice")
+    expect(notice).to_contain_text("Not canceled (in “long turn”)")
+    tab.button("Show", notice).click()
+    expect(notice).to_contain_text("Not canceled: too many requests")
 
 
 def test_a_steer_does_not_become_a_turn_when_its_turn_ends_before_enter(demo, user, tab):
@@ -123,6 +186,23 @@ def test_a_flash_after_one_whose_response_was_lost_is_a_new_job_and_names_its_im
         expect(card.locator(".notice")).to_have_count(0)
     expect(card.locator(".job-id")).to_have_text([job["jobId"] for job in reversed(tab.posted(JOBS))])
     expect(card.locator(".job-head").last).to_contain_text("build/firmware.hex")
+
+
+def test_a_hung_dry_run_holds_up_no_flash_whose_refusal_is_told_after_its_pod_is_closed(signed_in):
+    tab = signed_in
+    card = open_pod(tab, "sim-f103-01", "flash")
+    tab.tolerate("429")
+    starts = tab.hold(f"**{JOBS}", "POST")
+    tab.button("Start dry run").click()
+    flash(tab, card)
+    tab.until(lambda: len(starts) == 2)
+    card.locator(".pod-head").click()
+    starts[1].fulfill(status=429, json={})
+    notice = tab.page.locator(".dock").get_by_role("alert")
+    expect(notice).to_contain_text("Job refused (in")
+    tab.button("Show", notice).click()
+    expect(card.locator(".notice")).to_contain_text("Job refused")
+    expect(notice).to_have_count(0)
 
 
 def test_a_job_whose_progress_cannot_be_read_is_not_shown_as_running(signed_in):
@@ -212,6 +292,15 @@ def test_secrets_and_errors_are_in_sight_and_a_slow_revoke_holds_up_no_other(sig
     tab.page.route("**/revoke", lambda route: route.fulfill(status=429, json={}))
     confirm(tab, refused, "Revoke")
     expect(refused.get_by_text("Not revoked")).to_be_in_viewport(ratio=1)
+    notice = tab.page.locator(".dock [role=alert]")
+    expect(notice).to_have_count(0)
+
+    revokes = tab.hold("**/revoke", "POST")
+    confirm(tab, refused, "Revoke")
+    tab.page.keyboard.press("Escape")
+    expect(tab.page.locator(".key")).to_have_count(0)
+    tab.until(lambda: revokes)[0].fulfill(status=429, json={})
+    expect(notice).to_contain_text("Not revoked (in “API keys”)")
 
 
 def test_a_refusal_and_its_saved_note_are_all_in_chinese(tab):

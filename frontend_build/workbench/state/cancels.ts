@@ -1,17 +1,31 @@
-/** Cancel is the stop button for hardware: it waits behind nothing, and every press is sent. */
+/**
+ * Cancel is the stop button for hardware: it waits behind nothing, and every press is sent. It can overtake its
+ * turn, so the cancel of an unconfirmed turn is stored, and any page that sees the turn arrive repeats it.
+ */
 
+import { signal } from "@preact/signals";
 import type { Cloud } from "../api/cloud.ts";
 import type { Conversation } from "../api/shapes.ts";
 import { failure } from "../core/failures.ts";
 import { composerPolicy } from "../core/index.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Platform } from "./platform.ts";
+import type { Shelf } from "./shelf.ts";
 import type { WorkspaceState } from "./workspace.ts";
 import { createWrites, isOpen } from "./writes.ts";
 
 type Target = Readonly<{ sessionId: string; traceId: string }>;
 
-export function openCancels(platform: Platform, cloud: Cloud, workspace: WorkspaceState, outbox: Outbox) {
+export function openCancels(
+  platform: Platform,
+  cloud: Cloud,
+  shelf: Shelf,
+  workspace: WorkspaceState,
+  outbox: Outbox,
+) {
+  /** The ids of the turns to stop when they arrive. */
+  const early = signal(shelf.all("cancels"));
+  const isEarly = (traceId: string) => early.value.includes(traceId);
   const turnOf = (traceId: string) => outbox.items.peek().find(({ id }) => id === traceId);
 
   const writes = createWrites<Target, null>(platform, {
@@ -19,22 +33,38 @@ export function openCancels(platform: Platform, cloud: Cloud, workspace: Workspa
     subject: ({ traceId }) => traceId,
     changed: workspace.changed,
 
-    async send(write) {
-      const { traceId } = write.intent;
-      const turn = turnOf(traceId);
-      let result = await cloud.cancel(traceId);
-      if (turn && !result.ok && result.failure.code === "trace_not_found") {
-        // It overtook its turn, which must not run on however late it arrives, unless the user sends it again.
-        const wasResent = () => (turnOf(traceId)?.attempt ?? 0) > turn.attempt;
-        await outbox.until((all) => wasResent() || !all.some((one) => one.id === traceId && isOpen(one)));
-        if (wasResent()) writes.discard(write);
-        else result = await cloud.cancel(traceId);
-      }
-      // A turn that has ended meanwhile is what the user wanted.
-      return !result.ok && result.failure.code === "turn_not_running" ? { ok: true, value: null } : result;
+    async send({ intent: { traceId } }) {
+      // A turn that has ended meanwhile is what the user wanted, and one that is not there yet is stopped later.
+      const harmless = ["turn_not_running", isEarly(traceId) && "trace_not_found"];
+      const result = await cloud.cancel(traceId);
+      return !result.ok && harmless.includes(result.failure.code) ? { ok: true, value: null } : result;
     },
   });
 
+  const of = (traceId: string | null) =>
+    writes.items.value.findLast(({ intent }) => intent.traceId === traceId);
+
+  function reload(): void {
+    early.value = shelf.all("cancels");
+  }
+
+  /** Forgets that a turn was canceled. */
+  function lift(traceId: string): void {
+    shelf.remove(`cancels/${traceId}`);
+    reload();
+    for (const write of writes.items.peek()) if (write.intent.traceId === traceId) writes.discard(write);
+  }
+
+  function turnArrived(target: Target): void {
+    if (!shelf.get(`cancels/${target.traceId}`)) return;
+    lift(target.traceId);
+    void writes.start(target);
+  }
+
+  workspace.observeConversations(() => ({ sessionId, session }) => {
+    const traceId = composerPolicy({ session }).targetTraceId;
+    if (sessionId && traceId) turnArrived({ sessionId, traceId });
+  });
   workspace.observeConversations(
     writes.observer<Conversation>(({ intent: { sessionId, traceId } }, { session, sessionId: read }) =>
       read !== sessionId || turnOf(traceId)
@@ -43,14 +73,20 @@ export function openCancels(platform: Platform, cloud: Cloud, workspace: Workspa
     ),
   );
 
-  const of = (traceId: string | null) =>
-    writes.items.value.findLast(({ intent }) => intent.traceId === traceId);
-
   return {
+    items: writes.items,
     of,
+    isEarly,
+    turnArrived,
+    lift,
+    close: shelf.watch("cancels", reload),
+
     cancel(target: Target): void {
-      outbox.withdraw(failure("rejected", "cancel_requested"), target.traceId);
-      const earlier = of(target.traceId);
+      const { traceId } = target;
+      const [turn, earlier] = [turnOf(traceId), of(traceId)];
+      outbox.withdraw(failure("rejected", "cancel_requested"), traceId);
+      if (turn && isOpen(turn)) shelf.set(`cancels/${traceId}`, traceId);
+      reload();
       if (earlier && isOpen(earlier)) writes.retry(earlier);
       else void writes.start(target);
     },

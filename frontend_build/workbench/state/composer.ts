@@ -4,7 +4,7 @@ import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { failure } from "../core/failures.ts";
 import { composerPolicy, type Failure, submitRequest } from "../core/index.ts";
 import type { Draft, Drafts } from "./drafts.ts";
-import type { Outbox } from "./outbox.ts";
+import { ID_CONFLICT, type Outbox } from "./outbox.ts";
 import type { Outgoing } from "./outboxStorage.ts";
 import { newId } from "./platform.ts";
 import { isOver, type Traces } from "./traces.ts";
@@ -18,6 +18,8 @@ type Parts = Readonly<{
   outbox: Outbox;
   traces: Traces;
 }>;
+
+export const EDIT_BLOCKED = "edit_blocked";
 
 export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts) {
   const draft = computed(() => drafts.get(shown.value));
@@ -41,7 +43,11 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
   /** The canceled turn after which the user chose to go on in the same session. */
   const resumedAfter = signal<string | null>(null);
   const lastTurnKey = () => `${shown.value} ${session.value?.lastTraceId}`;
-  const editing = computed(() => outgoing.value.find(({ id }) => id === draft.value.replaces));
+  const editing = computed(() =>
+    outgoing.value.find((one) => one.id === draft.value.replaces && isOpen(one)),
+  );
+  /** An edit goes only under its original's id. As a new message it could run beside the original. */
+  const editBlocked = computed(() => !!editing.value && !canResend(editing.value));
   /** A turn has ended or begun since the text was begun, so Enter would not do what it was written for. */
   const turnChanged = computed(() => ![undefined, runningTraceId.value].includes(draft.value.target));
 
@@ -56,25 +62,27 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
     return built.ok || !ready.value ? null : built.failure;
   });
 
-  /** Whether Enter would now do with a text what this message was to do. */
-  function isStillWanted({ id, intent }: Outgoing): boolean {
+  /** Its outcome is unknown, and Enter would now do with a text what this message was to do. */
+  function canResend({ id, intent, state }: Outgoing): boolean {
     const running = runningTraceId.value;
+    if (state !== "unknown") return false;
     return intent.mode === "turn" ? running === null || running === id : running === intent.traceId;
   }
 
-  function send(sessionId: string | null, { text, target }: Draft): Failure | null {
+  function send(sessionId: string | null, { text, target, arrived }: Draft): Failure | null {
     if (blocker.value || !sessionId) return blocker.value;
+    if (arrived) return failure("rejected", ID_CONFLICT);
+    if (editBlocked.value) return failure("rejected", EDIT_BLOCKED);
     if (turnChanged.value) {
       const ended = outgoing.value.some(({ id }) => id === target) ? "turn_not_started" : "turn_not_running";
       return failure("rejected", target ? ended : "turn_in_progress");
     }
     // A message whose outcome is unknown keeps its id, whether it was edited or typed again.
-    const unknown = outgoing.value.filter((message) => message.state === "unknown" && isStillWanted(message));
-    const repeated = unknown.find((message) => message === editing.value || message.intent.text === text);
+    const repeated =
+      editing.value ?? outgoing.value.find((one) => canResend(one) && one.intent.text === text);
     const id = repeated?.id ?? newId("trc");
     const built = request(text, id, repeated?.intent.mode === "turn" ? null : runningTraceId.value);
     if (!built.ok) return built.failure;
-    if (editing.value && editing.value !== repeated) outbox.discard(editing.value);
     const order = { mode: built.mode, sessionId, traceId: built.traceId, text, request: built.request };
     outbox.send(id, order, workspace.conversationOf(sessionId)?.messages ?? []);
     return null;
@@ -85,9 +93,12 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
 
   return {
     text: computed(() => draft.value.text),
+    blank: computed(() => !drafts.has(shown.value)),
+    originalArrived: computed(() => draft.value.arrived === true),
     ready,
     outgoing,
     editing,
+    editBlocked,
     activeTraceId,
     runningTraceId,
     /** cloud-api is known to have the turn. While it is only on its way, Enter steers it all the same. */
@@ -99,10 +110,11 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
     blocker,
     turnChanged,
     canEdit,
+    canResend,
 
     type(text: string): void {
-      const { target = ready.value ? runningTraceId.value : undefined, replaces } = draft.value;
-      drafts.set(shown.value, { text, target, replaces });
+      const { target = ready.value ? runningTraceId.value : undefined } = draft.value;
+      drafts.change(shown.value, { text, target });
     },
 
     /** Sends the text exactly as it was typed. On a failure it stays, and Enter then does what the page shows. */
@@ -119,9 +131,12 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
         drafts.restore(sessionId, { text, target: mode === "steer" ? traceId : null, replaces: message.id });
     },
 
+    stopEditing: () => drafts.change(shown.value, { replaces: undefined }),
+    keepAsNew: () => drafts.change(shown.value, { arrived: undefined, target: runningTraceId.value }),
+
     resume(): void {
       resumedAfter.value = lastTurnKey();
-      drafts.set(shown.value, { ...draft.value, target: null });
+      drafts.change(shown.value, { target: null });
     },
   };
 }

@@ -5,11 +5,11 @@ import { failure as failed } from "../core/failures.ts";
 import type { Failure } from "../core/index.ts";
 import { openCancels } from "./cancels.ts";
 import { openComposer } from "./composer.ts";
-import { openDrafts } from "./drafts.ts";
+import { isBlank, openDrafts } from "./drafts.ts";
 import { openKeys } from "./keys.ts";
 import type { Link } from "./link.ts";
 import { openNotes } from "./notes.ts";
-import { openOutbox } from "./outbox.ts";
+import { ID_CONFLICT, openOutbox } from "./outbox.ts";
 import type { Platform } from "./platform.ts";
 import { openPods } from "./pods.ts";
 import { openSelection } from "./selection.ts";
@@ -64,17 +64,23 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       const draft = drafts.get(sessionId);
       notes.track(message);
       if (!message.missing) workspace.changed();
-      if (message.state !== "confirmed" || draft.replaces !== message.id) return;
-      if (draft.text === text) drafts.set(sessionId, { text: "" });
-      alert.value = { type: "arrived", sessionId };
+      if (message.state !== "confirmed") return;
+      cancels.turnArrived({ sessionId, traceId: message.id });
+      if (draft.replaces !== message.id) return;
+      if (draft.text === text || isBlank(draft.text)) {
+        drafts.set(sessionId, { text: "" });
+        alert.value = { type: "arrived", sessionId };
+      } else drafts.change(sessionId, { arrived: true });
     },
+    resent: ({ id }) => cancels.lift(id),
     returned({ id, intent: { sessionId, text } }, failure) {
       if (drafts.get(sessionId).replaces !== id) drafts.restore(sessionId, { text });
+      if (failure.code === ID_CONFLICT) drafts.change(sessionId, { arrived: true });
       alert.value = { type: "failure", sessionId, failure, during: "send" };
     },
   });
   workspace.observeConversations(outbox.observer);
-  const cancels = openCancels(platform, cloud, workspace, outbox);
+  const cancels = openCancels(platform, cloud, shelf, workspace, outbox);
 
   const traces = openTraces(platform, link.send, windowMs, {
     ended(trace) {
@@ -101,7 +107,9 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
 
   const stops = [
     effect(() => {
-      const unsettled = outbox.items.value.filter((message) => !message.missing);
+      const unsettled = [...outbox.items.value, ...cancels.items.value.filter(isOpen)].filter(
+        ({ id, missing }) => !missing || cancels.isEarly(id),
+      );
       const ids = [shown.value, ...unsettled.map(({ intent }) => intent.sessionId)];
       workspace.keep([...new Set(ids)].filter((id) => id !== null));
     }),
@@ -180,6 +188,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     drafts,
     composer,
     outbox,
+    cancels,
     traces,
     pods,
     keys,
@@ -219,9 +228,12 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       alert.value = null;
     },
 
+    /** The page is going away, and nothing would send the steers that are still queued in it. */
+    leave: () => outbox.withdraw(failed("connection", "connection_lost")),
+
     close(): void {
       for (const stop of stops) stop();
-      for (const part of [outbox, selection, drafts, workspace, traces, pods, keys]) part.close();
+      for (const part of [outbox, cancels, selection, drafts, workspace, traces, pods, keys]) part.close();
     },
   };
 }

@@ -10,12 +10,14 @@ export type Draft = Readonly<{
   target?: string | null;
   /** The id of the unconfirmed message that this is an edit of. */
   replaces?: string;
+  /** An earlier version of this text has run, so it is not sent until the user says so. */
+  arrived?: boolean;
 }>;
 export type Drafts = ReturnType<typeof openDrafts>;
 type SessionId = string | null;
 
 const nameOf = (id: SessionId) => (id === null ? "draft" : `drafts/${encodeURIComponent(id)}`);
-const isBlank = (text: string) => !/\S/.test(text);
+export const isBlank = (text: string) => !/\S/.test(text);
 
 export function openDrafts(shelf: Shelf) {
   const signals = new Map<SessionId, Signal<Draft>>();
@@ -33,16 +35,17 @@ export function openDrafts(shelf: Shelf) {
   }
 
   function set(id: SessionId, given: Draft): void {
-    const draft = isBlank(given.text) ? { text: given.text } : given;
-    if (draft.text) shelf.set(nameOf(id), id === null ? draft.text : draft);
+    // An edit stays one while the box is empty: clearing it is how many people begin to retype.
+    const draft = isBlank(given.text) ? { text: given.text, replaces: given.replaces } : given;
+    if (draft.text || draft.replaces) shelf.set(nameOf(id), id === null ? draft.text : draft);
     else shelf.remove(nameOf(id));
     signalOf(id).value = draft;
   }
 
   /** Puts text ahead of whatever has been typed since. */
   function restore(id: SessionId, earlier: Draft): void {
-    const { text, replaces } = stored(id);
-    set(id, { replaces, ...earlier, text: [earlier.text, text].filter(Boolean).join("\n\n") });
+    const { text, replaces, arrived } = stored(id);
+    set(id, { replaces, arrived, ...earlier, text: [earlier.text, text].filter(Boolean).join("\n\n") });
   }
 
   function reload(): void {
@@ -53,6 +56,7 @@ export function openDrafts(shelf: Shelf) {
     get: (id: SessionId) => signalOf(id).value,
     has: (id: SessionId) => !isBlank(signalOf(id).value.text),
     set,
+    change: (id: SessionId, changes: Partial<Draft>) => set(id, { ...signalOf(id).value, ...changes }),
     restore,
     reload,
 

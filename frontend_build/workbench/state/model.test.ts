@@ -55,8 +55,6 @@ class User {
   tabs: Tab[] = [];
   /** Each word, and the session in which it was typed. */
   words = new Map<string, string>();
-  /** Words that ran although the user had taken them back to edit, which the page has pointed out. */
-  warned = new Set<string>();
   /** Words that a tab has shown as delivered. */
   confirmed = new Set<string>();
   /** Sessions that a tab left by itself while they had text in the composer. */
@@ -76,10 +74,6 @@ class User {
     desk.pods.watch();
     desk.pods.toggle("pod_1");
     desk.keys.watch();
-    desk.alert.subscribe((alert) => {
-      if (alert?.type !== "arrived" && alert?.failure?.code !== "id_conflict") return;
-      for (const [, text] of this.lab.cloud.ran()) for (const word of wordsOf(text)) this.warned.add(word);
-    });
     desk.outbox.items.subscribe((messages) => {
       for (const { state, intent } of messages)
         if (state === "confirmed" && !intent.edited)
@@ -102,9 +96,12 @@ class User {
   }
 
   enter({ desk }: Tab): void {
-    const text = desk.composer.text.value;
-    const kept = text.replace(/<\d+>/g, (word) => (this.warned.has(word) ? "" : word));
-    if (kept !== text) desk.type(kept);
+    // Told that the original of an edit has run after all, the user keeps only what is new.
+    if (desk.composer.originalArrived.value) {
+      const ran = this.lab.cloud.ran().join();
+      desk.type(desk.composer.text.value.replace(/<\d+>/g, (word) => (ran.includes(word) ? "" : word)));
+      desk.composer.keepAsNew();
+    }
     void desk.submit();
   }
 
@@ -139,9 +136,15 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
   edit: (_, tab) => unknowns(tab).slice(0, 1).map(tab.desk.composer.edit),
   /** At once, while the original may still be on its way. */
   editAndSend(user, tab) {
-    for (const action of ["edit", "type", "enter"]) ACTIONS[action](user, tab, 0);
+    for (const action of ["edit", "retype", "type", "enter"]) ACTIONS[action](user, tab, 0);
   },
-  reload(user, tab) {
+  retype(_, { desk }) {
+    const text = desk.composer.text.value;
+    for (const typed of ["", text]) desk.type(typed);
+  },
+  reload(user, tab, n) {
+    // A page that crashes has no time to tidy up.
+    if (n % 2) tab.desk.leave();
     tab.kill();
     return user.open(user.tabs.indexOf(tab), tab.desk.shown.value);
   },
@@ -166,18 +169,20 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
     cloud.serve({ method: "POST", path: CHAT, body });
   },
 };
-const OFTEN = [
-  "send",
-  "send",
-  "send",
-  "send",
-  "type",
-  "enter",
-  "editAndSend",
-  "editAndSend",
-  "resume",
-  "flash",
+// An impatient user follows a write up within seconds, which random steps seldom do.
+const FOLLOW_UPS = [
+  ["send", "editAndSend"],
+  ["send", "sendAgain"],
+  ["flash", "flash"],
+  ["createSession", "createSession"],
 ];
+for (const [first, second] of FOLLOW_UPS)
+  ACTIONS[`${first}, ${second}`] = async (user, tab, n) => {
+    ACTIONS[first](user, tab, n);
+    await user.lab.pass(200 * n);
+    ACTIONS[second](user, tab, n);
+  };
+const OFTEN = ["send", "send", "send", "type", "enter", "resume", "send, editAndSend", "send, editAndSend"];
 
 const steps = fc.record({
   action: fc.constantFrom(...Object.keys(ACTIONS), ...OFTEN),
@@ -261,6 +266,7 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
 async function finish(user: User): Promise<void> {
   const { lab, words } = user;
   const [tab] = user.tabs;
+  const { composer, outbox } = tab.desk;
   lab.cloud.turnMs = 1e9;
   for (const sessionId of new Set(words.values())) {
     ACTIONS.click(
@@ -272,6 +278,8 @@ async function finish(user: User): Promise<void> {
     assert.equal(lab.cloud.selected, sessionId, "a click selects");
     for (let round = 0; round < 100 && tab.desk.hasWork(sessionId); round++) {
       for (const action of ["resume", "edit", "enter"]) ACTIONS[action](user, tab, 0);
+      // Nothing is on its way any more, so this is safe.
+      if (composer.editBlocked.value) outbox.discard(composer.editing.value);
       await lab.pass(100);
     }
     tab.desk.cancel();

@@ -14,10 +14,14 @@ import { createWrites, type Evidence, isOpen } from "./writes.ts";
 export type Outbox = ReturnType<typeof openOutbox>;
 export type OutboxEvents = Readonly<{
   changed(message: Outgoing): void;
+  /** The user has sent it again. */
+  resent(message: Outgoing): void;
   /** It was not delivered, and leaves the outbox. Of several, the last one typed is returned first. */
   returned(message: Outgoing, failure: Failure): void;
 }>;
 
+/** An edit was refused because its original had arrived. */
+export const ID_CONFLICT = "id_conflict";
 const NOT_STARTED = failure("rejected", "turn_not_started");
 
 export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, events: OutboxEvents) {
@@ -28,7 +32,9 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
     idPrefix: "trc",
     storage: outboxStorage(shelf),
 
-    async send({ id, intent, attempt }) {
+    async send(message) {
+      const { id, intent, attempt } = message;
+      if (attempt > 1) events.resent(message);
       if (intent.mode === "steer" && attempt === 1) {
         queued.add(id);
         const place = (all: readonly Outgoing[]) => all.findIndex((one) => one.id === id);
@@ -81,7 +87,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
       (one) => one.fromUser && (intent.mode === "turn" ? one.traceId : one.id) === id,
     );
     // An edited message keeps its id, so what arrived may be the text from before the edit.
-    if (own && intent.edited && !sameText(own, intent.text)) return failure("rejected", "id_conflict");
+    if (own && intent.edited && !sameText(own, intent.text)) return failure("rejected", ID_CONFLICT);
     if (own || (intent.mode === "steer" && timesSaid(messages, intent) > intent.earlier)) return true;
     // cloud-api may list a message a little after it has accepted it.
     if (state === "confirmed") return undefined;
@@ -92,7 +98,6 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
 
   return {
     ...writes,
-    until,
     withdraw,
     observer: writes.observer(examine),
 

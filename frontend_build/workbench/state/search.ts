@@ -10,10 +10,11 @@ export const FILTERS = {
 };
 export type Filter = keyof typeof FILTERS;
 
-/** Matches the query as it was typed, in any letter case. A space matches any run of white space. */
+/** Matches the query as it was typed, in any letter case. A space matches any white space, and ' gcc's ‘ and ’. */
 export function queryPattern(query: string): RegExp | null {
   const literal = query.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  return literal ? new RegExp(`(${literal.replace(/\s+/g, "\\s+")})`, "i") : null;
+  const loose = literal.replace(/\s+/g, "\\s+").replace(/['‘’]/g, "['‘’]");
+  return loose ? new RegExp(`(${loose})`, "i") : null;
 }
 
 export function findRows(

@@ -60,6 +60,10 @@ test("a search takes its words literally, and reads only the text that is shown"
   const title = (each: Row) => (each === rows[1] ? "请求已受理" : "");
   assert.deepEqual(findRows(rows, "all", " odr |= (1 ", body), rows.slice(0, 1));
   assert.deepEqual(findRows(rows, "all", ".*", body), []);
+  assert.deepEqual(
+    findRows(rows, "all", "function 'dma'", () => "function ‘dma’"),
+    rows,
+  );
   assert.deepEqual(findRows(rows, "all", "受理", title), rows.slice(1, 2));
   assert.deepEqual(findRows(rows, "all", "anything", title), []);
 });

@@ -253,16 +253,37 @@ test("an idle second tab does not take slow, queued steers for a closed page's",
   assert.deepEqual([texts(lab), states(desk), lab.posts("/messages")], [["build it", ..."abcd"], [], []]);
 });
 
-test("a message that is cut from the composer and pasted back keeps its id", async () => {
+test("an edit keeps its id when the box is cleared to retype it, and so does the same text typed anew", async () => {
   const { lab, tab, desk } = await open();
-  const mend = lab.on(TURN, () => DOWN);
-  await tab.send("flash it");
+  lab.on(TURN, () => DOWN);
+  await tab.send("flash A");
+  for (const stops of [false, true]) {
+    desk.composer.edit(desk.composer.outgoing.value[0]);
+    desk.type("");
+    if (stops) desk.composer.stopEditing();
+    assert.deepEqual([states(desk), !desk.composer.editing.value], [["missing"], stops]);
+    await tab.send("flash B");
+  }
+  const ids = lab.posts(CHAT).map(({ body }) => body.traceId);
+  assert.deepEqual(ids, [ids[0], ids[0], ids[0]]);
+});
+
+test("an edit whose original has arrived waits for the user's word, also after a reload", async () => {
+  const { lab, tab, desk } = await open();
+  lab.cloud.turnMs = 10;
+  const mend = lab.on(TURN, (_, serve) => lab.sleep(4000).then(serve) && DOWN);
+  await tab.send("flash A");
   mend();
   desk.composer.edit(desk.composer.outgoing.value[0]);
-  desk.type("");
-  assert.deepEqual([states(desk), desk.composer.editing.value], [["missing"], undefined]);
-  await tab.send("flash it");
-  assert.equal(new Set(lab.posts(CHAT).map(({ body }) => body.traceId)).size, 1);
+  desk.type("flash B");
+  await lab.pass(15_000);
+  tab.kill();
+  const next = await lab.open();
+  for (const _ of "123") await next.send("flash B!");
+  assert.deepEqual([next.desk.composer.originalArrived.value, texts(lab)], [true, ["flash A"]]);
+  next.desk.composer.keepAsNew();
+  await next.send("flash B");
+  assert.deepEqual(texts(lab), ["flash A", "flash B"]);
 });
 
 test("the text of a missing turn, typed again while another runs, steers that one", async () => {
@@ -272,6 +293,20 @@ test("the text of a missing turn, typed again while another runs, steers that on
   mend();
   for (const text of ["build it", "reset the board"]) await tab.send(text);
   assert.deepEqual([texts(lab), lab.posts("/steer").length], [["build it", "reset the board"], 1]);
+});
+
+test("an edit is never sent as a new message, until its original is discarded", async () => {
+  const { lab, tab, desk } = await open();
+  const mend = lab.on(TURN, () => DOWN);
+  await tab.send("flash A");
+  mend();
+  await tab.send("build it");
+  desk.composer.edit(desk.composer.outgoing.value[0]);
+  for (const _ of "123") await tab.send("flash B");
+  assert.deepEqual([desk.alert.value?.failure.code, texts(lab)], ["edit_blocked", ["build it"]]);
+  desk.outbox.discard(desk.composer.editing.value);
+  await tab.send("flash B");
+  assert.deepEqual([texts(lab), states(desk)], [["build it", "flash B"], []]);
 });
 
 test("edited text comes back even if cloud-api accepts a repeated id with other text", async () => {
@@ -321,6 +356,21 @@ test("a cancel stops a turn that arrives after it was found missing, but not one
       [lab.cloud.turns[0].status, desk.canceling.value],
       [again ? "running" : "canceled", undefined],
     );
+  }
+});
+
+test("the cancel of an unconfirmed turn outlives a reload, and the message itself", async () => {
+  for (const discards of [false, true]) {
+    const { lab, tab, desk } = await open();
+    lab.on(TURN, (_, serve) => lab.sleep(40_000).then(serve));
+    await tab.send("flash it");
+    desk.cancel();
+    await lab.pass(25_000);
+    if (discards) desk.outbox.discard(desk.composer.outgoing.value[0]);
+    else tab.kill();
+    const page = discards ? tab : await lab.open();
+    await lab.pass(25_000);
+    assert.deepEqual([lab.cloud.turns[0].status, page.desk.cancels.items.value], ["canceled", []]);
   }
 });
 

@@ -27,6 +27,7 @@ export function mirrorToPage({ preferences, login, desk, platform }: Workbench):
     if (current) current.unseenEnd.value = null;
   };
   for (const type of ["pointerdown", "keydown", "focus"]) addEventListener(type, seen);
+  addEventListener("pagehide", () => desk.peek()?.leave());
   platform.hidden.subscribe((hidden) => hidden || seen());
 }
 

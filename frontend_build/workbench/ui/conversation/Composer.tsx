@@ -12,10 +12,11 @@ export function Composer() {
   const t = words.value.composer;
   const { submitMode, sessionRequired } = desk.policy.value;
   const steering = submitMode === "steer";
-  const blocked = desk.composer.blocker.value !== null;
+  const unusable = desk.composer.blocker.value !== null;
+  const blocked = unusable || desk.composer.editBlocked.value || desk.composer.originalArrived.value;
   const tone = steering ? "steer" : blocked ? "plain" : "good";
   const [blockedHint, changedHint, usualHint] = [
-    sessionRequired ? t.needsSession : t.needsUsable,
+    sessionRequired ? t.needsSession : unusable ? t.needsUsable : t.needsChoice,
     steering ? t.turnBegan : t.turnEnded,
     steering ? t.steers : t.sends,
   ];

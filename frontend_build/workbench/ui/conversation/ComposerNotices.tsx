@@ -5,7 +5,9 @@ import { useDesk, usePane, useWorkbench } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice, Notice, WriteNotice } from "../parts/Notice.tsx";
 import { NewSessionButton } from "../shell/Sessions.tsx";
-import { words } from "../words/index.ts";
+import { shortTitle, words } from "../words/index.ts";
+import { EditNotice, isAboutEdit } from "./EditNotice.tsx";
+import { UnseenFailures } from "./UnseenFailures.tsx";
 
 /** An alert tells what happened, and is dismissed. The others tell a state, and go when it does. */
 export function ComposerNotices() {
@@ -15,10 +17,13 @@ export function ComposerNotices() {
   const blocker = desk.composer.blocker.value;
   const cancel = desk.canceling.value;
   // A send that met the blocker gets no second notice: the blocker itself speaks up.
-  const tried =
-    alert?.type === "failure" && alert.sessionId === desk.shown.value && alert.failure.code === blocker?.code;
+  const met = alert?.type === "failure" && alert.sessionId === desk.shown.value && alert.failure.code;
+  const tried = met === blocker?.code;
   return (
     <>
+      {/* First, so that the way on is in sight on a low screen. */}
+      {blocker && <Blocker key={tried} failure={blocker} tried={tried} />}
+      {!blocker && <EditNotice key={isAboutEdit(met)} tried={isAboutEdit(met)} />}
       <OutOfDate />
       {desk.selection.stayed.value && <Stayed />}
       {cancel && (
@@ -29,8 +34,8 @@ export function ComposerNotices() {
           text={t.composer.cancelAgain}
         />
       )}
-      {alert && !tried && <AlertNotice alert={alert} />}
-      {blocker && <Blocker key={tried} failure={blocker} tried={tried} />}
+      {alert && !tried && !isAboutEdit(met) && <AlertNotice alert={alert} />}
+      <UnseenFailures />
     </>
   );
 }
@@ -45,13 +50,18 @@ function OutOfDate() {
 }
 
 function Stayed() {
-  const { workspace, shown } = useDesk();
+  const { workspace, composer } = useDesk();
   const t = words.value.sessions;
   const selected = workspace.selectedId.value;
-  const name = useTitle(selected);
-  const title = selected ? t.movedTo(name) : t.movedToNone;
+  const title = selected ? t.movedTo(shortTitle(workspace.listed(selected))) : t.movedToNone;
   return (
-    <Notice tone="busy" code="selection_moved" title={title} text={shown.value ? t.stays : undefined} urgent>
+    <Notice
+      tone="busy"
+      code="selection_moved"
+      title={title}
+      text={composer.blocker.value ? undefined : t.stays}
+      urgent
+    >
       <OpenButton sessionId={selected} />
     </Notice>
   );
@@ -61,7 +71,7 @@ function AlertNotice({ alert }: { alert: Alert }) {
   const desk = useDesk();
   const t = words.value;
   const elsewhere = alert.sessionId === desk.shown.value ? null : alert.sessionId;
-  const title = useTitle(elsewhere);
+  const title = shortTitle(desk.workspace.listed(elsewhere));
   const place = (heading: string) => (elsewhere ? t.sessions.inSession(heading, title) : heading);
   const actions = (
     <>
@@ -85,13 +95,6 @@ function AlertNotice({ alert }: { alert: Alert }) {
       {actions}
     </Notice>
   );
-}
-
-const TITLE_CHARS = 40;
-
-function useTitle(sessionId: string | null): string {
-  const letters = Array.from(useDesk().workspace.listed(sessionId)?.title ?? words.value.sessions.untitled);
-  return letters.length > TITLE_CHARS ? `${letters.slice(0, TITLE_CHARS).join("")}…` : letters.join("");
 }
 
 function OpenButton({ sessionId }: { sessionId: string | null }) {

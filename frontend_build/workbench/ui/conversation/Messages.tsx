@@ -5,12 +5,23 @@ import { useDesk } from "../context.ts";
 import { Button } from "../parts/Button.tsx";
 import { Notice, WriteNotice } from "../parts/Notice.tsx";
 import { failureWords, words } from "../words/index.ts";
+import { dateTime } from "../words/times.ts";
 import { Said } from "./Said.tsx";
 
 export function OutgoingMessage({ message }: { message: Outgoing }) {
   const desk = useDesk();
   const t = words.value;
-  const { intent, state, missing } = message;
+  const { id, intent, state, missing, sentAt } = message;
+  const canceled = desk.cancels.isEarly(id);
+  // cloud-api could only refuse it.
+  const pointless = missing && !desk.composer.canResend(message);
+  const advice = pointless ? t.outbox.cannotResend[intent.mode] : canceled ? t.outbox.canceledWhy : undefined;
+  const status = [
+    state === "unknown" ? t.writes.unknown : state === "sending" ? t.outbox.sending : t.outbox.sent,
+    canceled && t.outbox.canceled,
+    // It stays below later turns.
+    missing && dateTime(sentAt),
+  ];
   function edit(): void {
     desk.composer.edit(message);
     focusSoon("command-input");
@@ -18,12 +29,14 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
   return (
     <div class="turn" data-outgoing={state}>
       <Said text={intent.text} steer={intent.mode === "steer"}>
-        {state === "unknown" ? t.writes.unknown : state === "sending" ? t.outbox.sending : t.outbox.sent}
+        {status.filter(Boolean).join(" · ")}
       </Said>
-      <WriteNotice write={message} refused={t.during.send}>
-        <Button look="small" icon="refresh" onClick={() => desk.outbox.retry(message)}>
-          {t.writes.again}
-        </Button>
+      <WriteNotice write={message} refused={t.during.send} text={advice}>
+        {!pointless && (
+          <Button look="small" icon="refresh" onClick={() => desk.outbox.retry(message)}>
+            {t.writes.again}
+          </Button>
+        )}
         {desk.composer.canEdit(message) && (
           <Button look="small" onClick={edit}>
             {t.outbox.edit}

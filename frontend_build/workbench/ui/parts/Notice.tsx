@@ -1,4 +1,6 @@
+import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect } from "preact/hooks";
 import type { Failure } from "../../core/index.ts";
 import type { Write } from "../../state/writes.ts";
 import { describeFailure, failureDetail, words } from "../words/index.ts";
@@ -53,6 +55,15 @@ export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
   );
 }
 
+/** The failures of writes that the user has been shown. */
+const seen = signal({ failures: new WeakSet<Failure>() });
+
+export const wasSeen = (failure: Failure) => seen.value.failures.has(failure);
+
+export function markSeen(failure: Failure): void {
+  seen.value = { failures: seen.peek().failures.add(failure) };
+}
+
 type WriteProps = Pick<NoticeProps, "text" | "children"> & {
   write: Write<unknown>;
   /** The headings for a write that had no effect, and for one that may have. */
@@ -69,6 +80,9 @@ export function WriteNotice({
   children,
 }: WriteProps) {
   const t = words.value.writes;
+  useLayoutEffect(() => {
+    if (failure) markSeen(failure);
+  }, [failure]);
   if (!failure) return null;
   const wording =
     state === "refused"

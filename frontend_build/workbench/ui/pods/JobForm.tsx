@@ -22,7 +22,8 @@ export function JobForm({ pod }: { pod: Pod }) {
   const labelOf = (param: { name: string }) => paramLabel(pod, operation.id, param.name);
   const given = ({ params }: JobOrder) =>
     operation.params.map((param) => [labelOf(param), params[param.name] ?? t.podsDefault]);
-  const sending = pods.openWrites.value.some(({ state }) => state === "sending");
+  // The box is ticked again at once, so the second half of a double click would be a dry run. A real job never waits.
+  const sending = dryRun.value && pods.openWrites.value.some(({ state }) => state === "sending");
 
   function start(order: JobOrder): void {
     // Each real run is a choice of its own.
@@ -31,7 +32,6 @@ export function JobForm({ pod }: { pod: Pod }) {
   }
 
   const submit = submitted((field) => {
-    // The box is ticked again at once, so the second half of a double click would be another job.
     if (sending) return;
     // An empty field means the default, which is then sent by name, so that the confirmation shows what is written.
     const filled = operation.params
@@ -94,6 +94,7 @@ export function JobForm({ pod }: { pod: Pod }) {
           onConfirm={() => start(order)}
         >
           <p>{pod.simulated ? t.confirmSimulated : t.confirmText}</p>
+          {pods.isRepeat(pod.id, order) && <p class="caution">{t.confirmRepeat}</p>}
           <dl class="facts">
             {[[t.pod, `${pod.name} (${pod.id})`], [t.operation, name], ...given(order)].map(
               ([term, value]) => (

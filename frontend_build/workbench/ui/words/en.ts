@@ -114,6 +114,7 @@ export const en = {
   loading: "Loading…",
   retry: "Try again",
   save: "Save",
+  show: "Show",
   showEarlier: (n: number) => `Show earlier (${n.toLocaleString("en")})`,
   showLess: "Show less",
   showMore: "Show more",
@@ -238,7 +239,7 @@ export const en = {
     canceled: advice("This session was canceled", "Its progress stays on record."),
     evicted: advice(
       "This session was evicted, and a new one is ready",
-      "The new thread is empty, so tell the agent what it needs to know.",
+      "The new thread has none of this history, so tell the agent what it needs to know.",
     ),
     continueOnReset: "Continue in the new session",
     continueHere: "Continue in this session",
@@ -251,6 +252,7 @@ export const en = {
     steers: "steers the running turn",
     needsSession: "needs a session",
     needsUsable: "needs a usable session",
+    needsChoice: "waits for your choice above",
     turnEnded: "asks first: the turn ended while you typed",
     turnBegan: "asks first: a turn began while you typed",
     newLine: "new line",
@@ -267,6 +269,30 @@ export const en = {
     notDelivered: "A send failed",
     edit: "Edit",
     discard: "Discard",
+    canceled: "canceled",
+    canceledWhy:
+      "You canceled it. If it still arrives, the page stops it. Sending it again takes the cancel back.",
+    cannotResend: {
+      turn: "cloud-api shows no sign of it. It can be sent again once the running turn has ended.",
+      steer: "cloud-api shows no sign of it, and the turn that it was to steer is not running.",
+    },
+  },
+  edits: {
+    editing: advice(
+      "Editing a message that is not confirmed",
+      "What you send takes its place, so only one of them runs.",
+    ),
+    blocked: advice(
+      "This edit cannot take the place of its original",
+      "A turn has begun or ended since. Discard the original to send this as a new message. If the original was only late, both run.",
+    ),
+    arrived: advice(
+      "An earlier version had arrived after all",
+      "That version is in the conversation. This text would run as well.",
+    ),
+    stop: "Stop editing",
+    keepAsNew: "Keep as a new message",
+    discardOriginal: "Discard the original",
   },
   turn: {
     live: "Live",
@@ -300,6 +326,7 @@ export const en = {
     jobsNotRead: "Jobs not loaded",
     starting: "Starting…",
     notConfirmed: (job: string) => `Not confirmed (${job})`,
+    jobUnknown: "Job not confirmed",
     notStarted: (job: string) => `Not started: ${job}`,
     readyNow: "The pod could not take it then, and is ready now.",
     repeated: "It had arrived the first time, so it was not started again.",
@@ -315,6 +342,7 @@ export const en = {
     startWriting: "Write to the pod…",
     confirmTitle: "Write to this device pod?",
     confirmText: "This is not a dry run. It changes the board, and cannot be undone from here.",
+    confirmRepeat: "The same job is still not confirmed. If it had arrived, this does not run it again.",
     confirmSimulated: "This is not a dry run. The pod is simulated, so no real board is changed.",
     // cloud-api words these in English itself.
     operations: table({}),

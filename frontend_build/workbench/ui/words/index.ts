@@ -52,3 +52,11 @@ export function failureDetail(failure: Pick<Failure, "code" | "message"> & Parti
   const given = message && !(category && message === defaultFailure(category, code).message);
   return worded || !given ? facts : `${facts}\n${words.value.serverSaid(message)}`.trim();
 }
+
+const TITLE_CHARS = 40;
+
+/** A session's title, short enough to stand in a sentence. */
+export function shortTitle(session: { title: string | null } | undefined): string {
+  const letters = Array.from(session?.title ?? words.value.sessions.untitled);
+  return letters.length > TITLE_CHARS ? `${letters.slice(0, TITLE_CHARS).join("")}…` : letters.join("");
+}

@@ -1,0 +1,47 @@
+import { EDIT_BLOCKED } from "../../state/composer.ts";
+import { ID_CONFLICT } from "../../state/outbox.ts";
+import { focusSoon } from "../browser/layout.ts";
+import { useDesk } from "../context.ts";
+import { Button } from "../parts/Button.tsx";
+import { Notice } from "../parts/Notice.tsx";
+import { words } from "../words/index.ts";
+
+export const isAboutEdit = (code: string | false) => code === EDIT_BLOCKED || code === ID_CONFLICT;
+
+/** The composer holds an edit of an unconfirmed message. `tried`: Enter has just been refused for that. */
+export function EditNotice({ tried }: { tried: boolean }) {
+  const { composer, outbox } = useDesk();
+  const t = words.value;
+  const original = composer.editing.value;
+  const [arrived, blank] = [composer.originalArrived.value, composer.blank.value];
+  if (!original && !arrived) return null;
+  const kind = arrived ? "arrived" : composer.editBlocked.value && !blank ? "blocked" : "editing";
+  const [title, text] = t.edits[kind];
+  const refused = tried && kind !== "editing";
+  const action = (label: string, act: () => void) => (
+    <Button
+      look="small"
+      onClick={() => {
+        act();
+        focusSoon("command-input");
+      }}
+    >
+      {label}
+    </Button>
+  );
+  return (
+    <Notice
+      tone={refused || arrived ? "warn" : "plain"}
+      title={refused ? t.join(t.during.send, title) : title}
+      text={text}
+      code={`edit_${kind}`}
+      urgent={refused || arrived}
+    >
+      {arrived && action(t.edits.keepAsNew, composer.keepAsNew)}
+      {blank && action(t.edits.stop, composer.stopEditing)}
+      {kind === "blocked" &&
+        original?.missing &&
+        action(t.edits.discardOriginal, () => outbox.discard(original))}
+    </Notice>
+  );
+}
