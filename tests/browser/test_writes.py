@@ -113,7 +113,7 @@ def test_a_reload_keeps_the_cancel_of_a_late_turn_and_returns_a_queued_follow_up
     expect(tab.page.locator("[data-outgoing]")).to_have_count(2)
     tab.reload()
     expect(tab.input).to_have_value("and verify it")
-    expect(tab.page.locator("[data-outgoing]")).to_contain_text("canceled")
+    expect(tab.page.locator("[data-outgoing]")).to_contain_text("cancel requested")
 
     headers = {"Authorization": f"Bearer {user.api_key}"}
     assert tab.page.request.post(demo.url + CHAT, headers=headers, data=tab.posted(CHAT)[0]).ok

@@ -159,3 +159,11 @@ test("a backend that is half down causes no storm of requests", async () => {
     await lab.pass(10_000);
   }
 });
+
+test("a read that always fails beside others that work causes no storm", async () => {
+  const { lab } = await open();
+  lab.on(/GET/, (_, serve) => lab.sleep(20).then(serve));
+  lab.on(/GET .*workspace/, () => DOWN);
+  await lab.pass(60_000);
+  assert.ok(lab.calls.length < 250, `${lab.calls.length} requests in a minute`);
+});

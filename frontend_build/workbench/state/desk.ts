@@ -29,6 +29,8 @@ export type Desk = ReturnType<typeof openDesk>;
 
 /** Someone who has deleted their text this recently is about to type it anew, so the tab stays. */
 const RETYPING_MS = 3000;
+/** Where one read fails and another works, each catch-up would cause the next at once. */
+const CATCH_UP_PAUSE_MS = 2000;
 
 export function openDesk(platform: Platform, link: Link, actorId: string, windowMs: ReadonlySignal<number>) {
   const { cloud } = link;
@@ -40,6 +42,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   /** The turn that ended last, until the user has come back to the page. */
   const unseenEnd = signal<Trace | null>(null);
   let typedAt = Number.NEGATIVE_INFINITY;
+  let nextCatchUpAt = 0;
 
   const sessions = openSessions(platform, cloud, workspace, (sessionId) => {
     // Text that its own session can never take goes along to the one that the user makes for it.
@@ -128,12 +131,18 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     computed(() => workspace.failure.value === null).subscribe((readable) => {
       for (const trace of traces.all.value.values()) if (readable && trace.lost.value) traces.reattach(trace);
     }),
-    link.broken.subscribe((broken) => {
-      if (broken) return;
-      void link.probeBackend();
-      void workspace.refresh();
-    }),
+    effect(() =>
+      link.broken.value
+        ? undefined
+        : platform.setTimer(catchUp, Math.max(0, nextCatchUpAt - platform.uptime())),
+    ),
   ];
+
+  function catchUp(): void {
+    nextCatchUpAt = platform.uptime() + CATCH_UP_PAUSE_MS;
+    void link.probeBackend();
+    void workspace.refresh();
+  }
 
   /** Text, or a message whose outcome is not known yet. */
   function hasWork(id: string | null): boolean {

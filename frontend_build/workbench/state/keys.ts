@@ -109,7 +109,7 @@ export function openKeys(platform: Platform, cloud: Cloud) {
       if (doubted) {
         // Look before asking again: cloud-api may not recognise a repeat.
         await list.refresh();
-        if (!writes.items.value.some(({ id }) => id === doubted.id)) return true;
+        if (!writes.items.value.some((one) => one.id === doubted.id && isOpen(one))) return true;
       }
       return writes.start(change);
     },

@@ -95,14 +95,17 @@ class User {
     desk.type(desk.composer.text.value + word);
   }
 
-  enter({ desk }: Tab): void {
-    // Told that the original of an edit has run after all, the user keeps only what is new.
-    if (desk.composer.originalArrived.value) {
-      const ran = this.lab.cloud.ran().join();
-      desk.type(desk.composer.text.value.replace(/<\d+>/g, (word) => (ran.includes(word) ? "" : word)));
-      desk.composer.keepAsNew();
-    }
-    void desk.submit();
+  /** While the page says that the original of an edit has run after all, the user keeps only what is new. */
+  heed({ desk }: Tab): void {
+    if (!desk.composer.originalArrived.value) return;
+    const ran = this.lab.cloud.ran().join();
+    desk.type(desk.composer.text.value.replace(/<\d+>/g, (word) => (ran.includes(word) ? "" : word)));
+    desk.composer.keepAsNew();
+  }
+
+  enter(tab: Tab): void {
+    this.heed(tab);
+    void tab.desk.submit();
   }
 
   /** While the page says that an order is not confirmed, giving it again means the same order. */
@@ -138,9 +141,9 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
   editAndSend(user, tab) {
     for (const action of ["edit", "retype", "type", "enter"]) ACTIONS[action](user, tab, 0);
   },
-  retype(_, { desk }) {
-    const text = desk.composer.text.value;
-    for (const typed of ["", text]) desk.type(typed);
+  retype(user, tab) {
+    user.heed(tab);
+    for (const text of ["", tab.desk.composer.text.value]) tab.desk.type(text);
   },
   reload(user, tab, n) {
     // A page that crashes has no time to tidy up.

@@ -220,6 +220,22 @@ test("a key whose response was lost is made once, even by a cloud-api that ignor
   );
 });
 
+test("asking twice more for an unconfirmed key, while the list is slow, makes one", async () => {
+  const { lab, desk } = await open();
+  const create = () => void desk.keys.change({ action: "create", name: "ci" });
+  desk.keys.watch();
+  const mend = lab.on(/POST .*keys$/, () => DOWN);
+  create();
+  await lab.pass(0);
+  mend();
+  lab.on(/GET .*keys/, () => lab.sleep(3000).then(() => DOWN));
+  for (const pauseMs of [1000, 20_000]) {
+    create();
+    await lab.pass(pauseMs);
+  }
+  assert.equal(lab.cloud.keys.length, 1);
+});
+
 test("a dead secret is not offered, and one key's slow change does not hold up another's", async () => {
   const { lab, desk } = await open();
   const { keys } = desk;

@@ -72,7 +72,7 @@ function AlertNotice({ alert }: { alert: Alert }) {
   const t = words.value;
   const elsewhere = alert.sessionId === desk.shown.value ? null : alert.sessionId;
   const title = shortTitle(desk.workspace.listed(elsewhere));
-  const place = (heading: string) => (elsewhere ? t.sessions.inSession(heading, title) : heading);
+  const place = (heading: string) => (elsewhere ? t.inPlace(heading, title) : heading);
   const actions = (
     <>
       <OpenButton sessionId={elsewhere} />

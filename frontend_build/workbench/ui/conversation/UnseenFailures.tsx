@@ -59,7 +59,7 @@ type Props = {
 function Unseen({ write: { state, failure }, headings: [refused, unknown], place, show }: Props) {
   const t = words.value;
   if (!failure || wasSeen(failure)) return null;
-  const heading = t.sessions.inSession(state === "refused" ? refused : unknown, place);
+  const heading = t.inPlace(state === "refused" ? refused : unknown, place);
   return (
     <FailureNotice failure={failure} heading={heading} text="" urgent>
       <Button

@@ -115,6 +115,7 @@ export const en = {
   retry: "Try again",
   save: "Save",
   show: "Show",
+  inPlace: (heading: string, place: string) => `${heading} (in “${place}”)`,
   showEarlier: (n: number) => `Show earlier (${n.toLocaleString("en")})`,
   showLess: "Show less",
   showMore: "Show more",
@@ -217,7 +218,6 @@ export const en = {
     movedTo: (title: string) => `The selection has moved to “${title}”`,
     movedToNone: "The selection has been cleared",
     stays: "This tab stays with your text. Sending here selects this session again.",
-    inSession: (heading: string, title: string) => `${heading} (in “${title}”)`,
     textWaits: "Your text is back in that session's composer.",
   },
   welcome: {
@@ -269,7 +269,7 @@ export const en = {
     notDelivered: "A send failed",
     edit: "Edit",
     discard: "Discard",
-    canceled: "canceled",
+    canceled: "cancel requested",
     canceledWhy:
       "You canceled it. If it still arrives, the page stops it. Sending it again takes the cancel back.",
     cannotResend: {

@@ -21,6 +21,7 @@ export const zh: typeof en = {
   retry: "重试",
   save: "保存",
   show: "查看",
+  inPlace: (heading, place) => `${heading}（在“${place}”中）`,
   showEarlier: (n) => `显示更早的内容（${n}）`,
   showLess: "收起",
   showMore: "展开",
@@ -168,7 +169,6 @@ export const zh: typeof en = {
     movedTo: (title) => `当前选中的会话已变为“${title}”`,
     movedToNone: "会话选择已被清除",
     stays: "此标签页会留在你输入文字的会话；在这里发送会重新选中它。",
-    inSession: (heading, title) => `${heading}（会话“${title}”）`,
     textWaits: "文字已放回该会话的输入框。",
   },
   welcome: {
@@ -210,7 +210,7 @@ export const zh: typeof en = {
     notDelivered: "一次发送失败",
     edit: "编辑",
     discard: "丢弃",
-    canceled: "已取消",
+    canceled: "已请求取消",
     canceledWhy: "你已取消这条消息。若它仍然送达，页面会将其停止；再次发送则撤回这次取消。",
     cannotResend: {
       turn: "cloud-api 没有这条消息的记录。当前一轮结束后才能再次发送。",
