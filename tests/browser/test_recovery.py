@@ -165,7 +165,7 @@ def test_a_backend_fault_and_a_time_out_read_differently(tab):
     tab.tolerate("503.*/v1/agent/chat")
     tab.page.route(f"**{CHAT}", lambda route: route.fulfill(status=503, json=fault), times=1)
     tab.send("build it")
-    expect(tab.page.get_by_role("alert")).to_contain_text(re.compile("backend failed.*The disk is full"))
+    expect(tab.page.get_by_role("alert")).to_contain_text(re.compile("backend failed.*503\nThe disk is full"))
     tab.button("Edit").click()
     expect(tab.input).to_have_value("build it")
 

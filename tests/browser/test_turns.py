@@ -141,7 +141,9 @@ def test_a_failed_session_keeps_its_evidence_and_is_not_replaced(tab):
     session_id = tab.session_id()
     tab.ask("failed turn", "failed")
     tab.reload()
-    expect(tab.turn.locator(".notice")).to_contain_text(re.compile("model provider failed.*new session.*503"))
+    expect(tab.turn.locator(".notice")).to_contain_text(
+        re.compile("model provider failed.*new session.*session_failed\n.*503")
+    )
     tab.send("try again")
     expect(tab.page.get_by_role("alert")).to_have_attribute("data-code", "session_failed")
     expect(tab.input).to_have_value("try again")
