@@ -5,7 +5,7 @@ import type { Cloud } from "../api/cloud.ts";
 import type { ApiKey } from "../api/shapes.ts";
 import type { Platform } from "./platform.ts";
 import { createResource } from "./resource.ts";
-import { createWrites, isOpen, isSameIntent, type Write } from "./writes.ts";
+import { createWrites, findOpen, isOpen, type Write } from "./writes.ts";
 
 export type KeyChange = Readonly<
   { action: "create"; name: string } | { action: "revoke" | "regenerate"; keyId: string }
@@ -103,13 +103,11 @@ export function openKeys(platform: Platform, cloud: Cloud) {
     },
 
     async change(change: KeyChange): Promise<boolean> {
-      const doubted = writes.items.value.find(
-        (one) => one.state === "unknown" && isSameIntent(one.intent, change),
-      );
-      if (doubted) {
+      const doubted = findOpen(writes.items.value, change);
+      if (doubted?.state === "unknown") {
         // Look before asking again: cloud-api may not recognise a repeat.
         await list.refresh();
-        if (!writes.items.value.some((one) => one.id === doubted.id && isOpen(one))) return true;
+        if (findOpen(writes.items.value, change)?.id !== doubted.id) return true;
       }
       return writes.start(change);
     },

@@ -5,7 +5,7 @@ import type { Cloud, JobOrder, StartedJob } from "../api/cloud.ts";
 import type { Job, Pod } from "../api/shapes.ts";
 import type { Platform } from "./platform.ts";
 import { createResource, type Resource } from "./resource.ts";
-import { createWrites, isOpen, isSameIntent, type Write, wasRefused } from "./writes.ts";
+import { createWrites, findOpen, type Write, wasRefused } from "./writes.ts";
 
 type Intent = Readonly<{ podId: string; order: JobOrder }>;
 export type JobWrite = Write<Intent, StartedJob>;
@@ -98,7 +98,7 @@ export function openPods(platform: Platform, cloud: Cloud) {
     start: (podId: string, order: JobOrder) => writes.start({ podId, order }),
     /** Starting it would be another attempt at a job whose outcome is not known. */
     isRepeat: (podId: string, order: JobOrder) =>
-      writes.items.value.some((write) => isOpen(write) && isSameIntent(write.intent, { podId, order })),
+      findOpen(writes.items.value, { podId, order }) !== undefined,
 
     /** The job was refused for the pod's state, and the pod has been ready since. */
     isObstacleGone: (write: JobWrite, pod: Pod) =>

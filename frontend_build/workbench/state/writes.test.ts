@@ -81,6 +81,18 @@ test("the refusal of a second attempt does not make the first one refused", asyn
   assert.deepEqual([states(desk), desk.composer.text.value], [["unknown"], ""]);
 });
 
+/** The send fails and is taken back to edit. It arrives all the same, 4 s later. */
+async function editLateMessage(original: string, edited: string) {
+  const { lab, tab, desk } = await open();
+  lab.cloud.turnMs = 10;
+  const mend = lab.on(TURN, (_, serve) => lab.sleep(4000).then(serve) && DOWN);
+  await tab.send(original);
+  mend();
+  desk.composer.edit(desk.composer.outgoing.value[0]);
+  desk.type(edited);
+  return { lab, tab, desk };
+}
+
 for (const [name, edited, enterAtMs, draft, alert] of [
   ["before Enter leaves the composer", "flash it", 8000, "", null],
   ["after an unchanged copy is sent does nothing", "flash it", 1000, "", null],
@@ -94,13 +106,7 @@ for (const [name, edited, enterAtMs, draft, alert] of [
   ],
 ]) {
   test(`a late message that arrives ${name}`, async () => {
-    const { lab, tab, desk } = await open();
-    lab.cloud.turnMs = 10;
-    const mend = lab.on(TURN, (_, serve) => lab.sleep(4000).then(serve) && DOWN);
-    await tab.send("flash it");
-    mend();
-    desk.composer.edit(desk.composer.outgoing.value[0]);
-    desk.type(edited);
+    const { lab, desk } = await editLateMessage("flash it", edited);
     if (alert) lab.on(/GET/, (_, serve) => lab.sleep(3000).then(serve));
     await lab.pass(enterAtMs);
     void desk.submit();
@@ -285,13 +291,7 @@ test("an edit keeps its id when the box is cleared to retype it, and so does the
 });
 
 test("an edit whose original has arrived waits for the user's word, also after a reload", async () => {
-  const { lab, tab, desk } = await open();
-  lab.cloud.turnMs = 10;
-  const mend = lab.on(TURN, (_, serve) => lab.sleep(4000).then(serve) && DOWN);
-  await tab.send("flash A");
-  mend();
-  desk.composer.edit(desk.composer.outgoing.value[0]);
-  desk.type("flash B");
+  const { lab, tab } = await editLateMessage("flash A", "flash B");
   await lab.pass(15_000);
   tab.kill();
   const next = await lab.open();

@@ -53,7 +53,9 @@ type Options<Intent, Value> = Readonly<{
 
 export const isOpen = ({ state }: Write<unknown>) => state === "sending" || state === "unknown";
 
-export const isSameIntent = <Intent>(a: Intent, b: Intent) => JSON.stringify(a) === JSON.stringify(b);
+/** Asking for the same again, while its outcome is not known, is the same intent. */
+export const findOpen = <W extends Write<unknown>>(all: readonly W[], intent: W["intent"]) =>
+  all.find((write) => isOpen(write) && JSON.stringify(write.intent) === JSON.stringify(intent));
 
 const RENEW_MS = 5000;
 
@@ -135,8 +137,7 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
       const all = storage.all();
       for (const old of all)
         if (old.state === "refused" && subject(old.intent) === subject(intent)) discard(old);
-      // Asking for the same again, while its outcome is not known, is the same intent.
-      const same = all.find((old) => isOpen(old) && isSameIntent(old.intent, intent));
+      const same = findOpen(all, intent);
       const write = same ?? { id, intent, attempt: 0 };
       // Only the latest caller hears of the outcome, so a double click acts on it once.
       resolveWaiter(write.id, false);
