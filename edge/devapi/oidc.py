@@ -49,6 +49,7 @@ class _Provider(BaseModel):
 
 class _Tokens(BaseModel):
     id_token: str
+    access_token: str | None = None
 
 
 class _Keys(BaseModel):
@@ -67,6 +68,12 @@ class Identity(_Roles):
     preferred_username: str | None = None
     name: str | None = None
     realm_access: _Roles = _Roles()  # where Keycloak puts roles
+
+
+class _KeycloakAccess(BaseModel):
+    sub: str
+    azp: str
+    realm_access: _Roles
 
 
 async def _ask(shape: type[_Shape], method: str, url: str, **request: Any) -> _Shape:
@@ -181,29 +188,65 @@ async def redeem(client: OidcClient, flow: Row, code: str) -> Identity:
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     tokens = await _ask(_Tokens, "POST", provider.token_endpoint, data=form, headers=headers)
     keys = await _ask(_Keys, "GET", provider.jwks_uri)
-    return verify(tokens.id_token, keys.keys, provider.issuer, client.client_id, flow["nonce"])
+    identity = verify(tokens.id_token, keys.keys, provider.issuer, client.client_id, flow["nonce"])
+    return with_realm_roles(identity, tokens.access_token or "", keys.keys, client.client_id)
+
+
+def _signed_claims(token: str, keys: list[Json], issuer: str, *, audience: str | None) -> Json:
+    import jwt  # loads cryptography, which nothing else here needs
+
+    key_id, key_set = jwt.get_unverified_header(token).get("kid"), jwt.PyJWKSet(keys)
+    return jwt.decode(
+        token,
+        (key_set[key_id] if key_id else key_set.keys[0]).key,
+        ALGORITHMS,
+        issuer=issuer,
+        audience=audience,
+        leeway=30,
+        options={"require": ["exp", "iat", "sub"], "verify_aud": audience is not None},
+    )
 
 
 def verify(token: str, keys: list[Json], issuer: str, client_id: str, nonce: str) -> Identity:
-    import jwt  # loads cryptography, which nothing else here needs
+    import jwt
 
     try:
-        key_id, key_set = jwt.get_unverified_header(token).get("kid"), jwt.PyJWKSet(keys)
-        claims = jwt.decode(
-            token,
-            (key_set[key_id] if key_id else key_set.keys[0]).key,
-            ALGORITHMS,
-            issuer=issuer,
-            audience=client_id,
-            leeway=30,
-            options={"require": ["exp", "iat", "sub"]},
-        )
-        identity = Identity.model_validate(claims)
+        identity = Identity.model_validate(_signed_claims(token, keys, issuer, audience=client_id))
     except (jwt.PyJWTError, KeyError, TypeError, ValidationError) as error:
         raise OidcFailure("oidc_failed", f"the ID token was refused ({type(error).__name__})") from None
     if identity.nonce != nonce or identity.azp not in (None, client_id):
         raise OidcFailure("oidc_failed", "the ID token was made for another sign-in")
     return identity
+
+
+def with_realm_roles(identity: Identity, access_token: str, keys: list[Json], client_id: str) -> Identity:
+    """Stock Keycloak puts realm roles in the access token alone. An ID token with a roles claim decides."""
+    import jwt
+
+    if identity.model_fields_set & {"roles", "realm_access"} or not _has_realm_access(access_token):
+        return identity
+    try:
+        # Its `aud` names other services, such as `account`. `azp` says that it was issued to us.
+        claims = _signed_claims(access_token, keys, identity.iss, audience=None)
+        access = _KeycloakAccess.model_validate(claims)
+    except (jwt.PyJWTError, KeyError, TypeError, ValidationError) as error:
+        reason = type(error).__name__
+    else:
+        if (access.sub, access.azp) == (identity.sub, client_id):
+            return identity.model_copy(update={"realm_access": access.realm_access})
+        reason = "it is for another user or client"
+    log.warning("OIDC sign-in ignored the access token's roles (%s); add them to the ID token", reason)
+    return identity
+
+
+def _has_realm_access(access_token: str) -> bool:
+    """Other providers' access tokens may be opaque, or JWTs that are not for us to read."""
+    import jwt
+
+    try:
+        return "realm_access" in jwt.decode(access_token, options={"verify_signature": False})
+    except jwt.PyJWTError:
+        return False
 
 
 def user_of(db: Database, identity: Identity) -> Row:

@@ -19,7 +19,17 @@ const signOutPage = (
 ${form}<button form="op.logoutForm" name="logout" value="yes">Sign out</button>
 <button form="op.logoutForm" id="stay">Stay signed in</button></html>`;
 
-const { client, endsSessions } = JSON.parse(process.argv[2]);
+const RESOURCE = "urn:account";
+const realmAccess = (name) => ({
+  roles: ["offline_access", ...(name.startsWith("admin-") ? ["admin"] : [])],
+});
+const newKey = (use, alg) => ({
+  ...generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" }),
+  use,
+  alg,
+});
+
+const { client, endsSessions, rolesIn } = JSON.parse(process.argv[2]);
 const server = createServer().listen(0, "127.0.0.1");
 await once(server, "listening");
 const issuer = `http://127.0.0.1:${server.address().port}`;
@@ -28,9 +38,18 @@ const provider = new Provider(issuer, {
   clients: [client],
   pkce: { required: () => true },
   cookies: { keys: [randomUUID()] },
-  jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
+  // Keycloak also publishes a key that signs nothing.
+  jwks: { keys: [newKey("enc", "RSA-OAEP"), newKey("sig", "RS256")] },
   features: {
     devInteractions: { enabled: false },
+    encryption: { enabled: true },
+    // Keycloak's access token is a JWT whose audience is not the client.
+    resourceIndicators: {
+      enabled: rolesIn === "access_token",
+      defaultResource: () => RESOURCE,
+      useGrantedResource: () => true,
+      getResourceServerInfo: () => ({ audience: "account", scope: "profile", accessTokenFormat: "jwt" }),
+    },
     rpInitiatedLogout: {
       enabled: endsSessions,
       logoutSource: (context, form) => {
@@ -45,12 +64,13 @@ const provider = new Provider(issuer, {
   // As Keycloak does, put the profile in the ID token.
   conformIdTokenClaims: false,
   claims: { openid: ["sub"], profile: ["preferred_username", "realm_access"] },
+  extraTokenClaims: (_, token) => ({ azp: token.clientId, realm_access: realmAccess(token.accountId) }),
   findAccount: (_, name) => ({
     accountId: name,
     claims: () => ({
       sub: name,
       preferred_username: name,
-      realm_access: { roles: name.startsWith("admin-") ? ["admin"] : [] },
+      ...(rolesIn === "id_token" && { realm_access: realmAccess(name) }),
     }),
   }),
   renderError: (context, error) => {
@@ -65,6 +85,7 @@ async function interact(request, response) {
   const accountId = form.get("login");
   const grant = new provider.Grant({ accountId, clientId: client.client_id });
   grant.addOIDCScope("openid profile");
+  grant.addResourceScope(RESOURCE, "profile");
   const consent = { grantId: await grant.save() };
   return provider.interactionFinished(request, response, { login: { accountId }, consent });
 }

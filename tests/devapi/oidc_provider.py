@@ -14,15 +14,26 @@ class OidcProvider:
     """Its page has `input[name=login]`, and the buttons `allow` and `deny`. `admin-…` is an admin.
 
     Its sign-out page has `button[name=logout]` and `#stay`.
+
+    As in stock Keycloak, the roles are in the access token alone. With `roles_in="id_token"` they are in the
+    ID token, and the access token is opaque.
     """
 
-    def __init__(self, redirect_uri, secret=None, *, ends_sessions=True, post_logout_registered=True):
+    def __init__(
+        self,
+        redirect_uri,
+        secret=None,
+        *,
+        ends_sessions=True,
+        post_logout_registered=True,
+        roles_in="access_token",
+    ):
         self._secret = secret
         proof = {"client_secret": secret} if secret else {"token_endpoint_auth_method": "none"}
         client = {"client_id": CLIENT_ID, "redirect_uris": [redirect_uri], **proof}
         if post_logout_registered:
             client["post_logout_redirect_uris"] = [urljoin(redirect_uri, "/")]
-        self._settings = {"client": client, "endsSessions": ends_sessions}
+        self._settings = {"client": client, "endsSessions": ends_sessions, "rolesIn": roles_in}
 
     def __enter__(self):
         command = ["node", Path(__file__).with_suffix(".mjs"), json.dumps(self._settings)]

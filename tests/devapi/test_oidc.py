@@ -96,6 +96,12 @@ async def test_the_role_comes_from_the_provider_and_never_from_the_name(browser)
     assert len(browser.api.accounts) == 4
 
 
+async def test_roles_in_the_id_token_count_beside_an_opaque_access_token(open_api):
+    with OidcProvider(CALLBACK, roles_in="id_token") as provider:
+        browser = Browser(open_api(oidc=provider.client))
+        assert [(await browser.sign_in(name))["role"] for name in ("admin-c", "user-c")] == ["admin", "user"]
+
+
 async def test_a_client_with_a_secret_proves_it(open_api):
     with OidcProvider(CALLBACK, secret="s3cret: +%/") as provider:
         assert await Browser(open_api(oidc=provider.client)).sign_in("user-c")
@@ -217,13 +223,17 @@ async def test_the_list_of_users_says_how_each_signs_in(browser, provider):
 
 
 KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
+KEYS = [jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True) | {"kid": "one"}]
 
 
-def check(key=KEY, algorithm="RS256", kid="one", **changes):
+def token(key=KEY, algorithm="RS256", kid="one", **changes):
     claims = {"iss": "issuer", "aud": "us", "sub": "s", "nonce": "n", "iat": 1, "exp": time.time() + 60}
     claims = {name: value for name, value in (claims | changes).items() if value is not None}
-    keys = [jwt.algorithms.RSAAlgorithm.to_jwk(KEY.public_key(), as_dict=True) | {"kid": "one"}]
-    return oidc.verify(jwt.encode(claims, key, algorithm, {"kid": kid}), keys, "issuer", "us", "n")
+    return jwt.encode(claims, key, algorithm, {"kid": kid})
+
+
+def check(**changes):
+    return oidc.verify(token(**changes), KEYS, "issuer", "us", "n")
 
 
 BAD_TOKENS = {
@@ -246,3 +256,47 @@ def test_an_id_token_is_refused_for(change):
     assert check().sub == "s"
     with pytest.raises(oidc.OidcFailure):
         check(**change)
+
+
+def access_token(**changes):
+    return token(
+        **{"aud": "account", "azp": "us", "nonce": None, "realm_access": {"roles": ["admin"]}} | changes
+    )
+
+
+def realm_roles(access, **id_claims):
+    return oidc.with_realm_roles(check(**id_claims), access, KEYS, "us").realm_access.roles
+
+
+BAD_ACCESS_TOKENS = {
+    "another key": {"key": OTHER_KEY},
+    "an unknown key id": {"kid": "two"},
+    "no signature": {"key": None, "algorithm": "none"},
+    "a shared secret": {"key": "x" * 32, "algorithm": "HS256"},
+    "another issuer": {"iss": "other"},
+    "another user": {"sub": "other"},
+    "no user": {"sub": None},
+    "another client": {"aud": "us", "azp": "other"},
+    "no client": {"azp": None},
+    "expired": {"exp": 2},
+    "roles that are no list": {"realm_access": {"roles": "admin"}},
+}
+
+
+@pytest.mark.parametrize("change", BAD_ACCESS_TOKENS.values(), ids=BAD_ACCESS_TOKENS)
+def test_an_access_token_gives_no_role_and_is_logged_for(change, caplog):
+    assert realm_roles(access_token()) == ["admin"] and not caplog.text
+    bad = access_token(**change)
+    assert realm_roles(bad) == []
+    assert "ignored the access token's roles" in caplog.text and bad not in caplog.text
+
+
+@pytest.mark.parametrize("claim", [{"roles": []}, {"realm_access": {"roles": []}}], ids=str)
+def test_an_id_token_with_a_roles_claim_decides_alone(claim):
+    assert realm_roles(access_token(), **claim) == []
+
+
+def test_another_providers_access_token_is_passed_over_in_silence(caplog):
+    for other in ("", "opaque", "a.b.c", "密钥", access_token(realm_access=None, roles=["admin"])):
+        assert oidc.with_realm_roles(check(), other, KEYS, "us") == check()
+    assert not caplog.text
