@@ -21,6 +21,7 @@ FLAGS: dict[str, tuple[str | None, str]] = {
     "public_origin": ("URL", "The address that users type. [each request's own]"),
     "trusted_proxy": ("CIDR", "A proxy whose word on the client's address counts. Repeatable."),
     "proxy_protocol": (None, "Trusted proxies give that address in a PROXY header, not X-Forwarded-For."),
+    "direct_port": ("N", "Also serve here, where no PROXY header or X-Forwarded-For is trusted."),
     "tls_cert": ("FILE", "Serve HTTPS with this PEM certificate chain."),
     "tls_key": ("FILE", "Its key, if that is in another file."),
     "session_path": ("PATH", "Where the backend tells whose cookie this is. [/auth/session]"),

@@ -66,7 +66,11 @@ async def start_edge(
 def _announce(edge: Edge, settings: Settings) -> None:
     # Standard output stays JSON lines for the programs that read it.
     if not sys.stdout.isatty():
-        click.echo(json.dumps({"event": "listening", "url": edge.url, "adminPort": edge.admin_port}))
+        ports = {"adminPort": edge.admin_port} | (
+            {"directPort": edge.direct_port} if edge.direct_port else {}
+        )
+        click.echo(json.dumps({"event": "listening", "url": edge.url, **ports}))
+    direct = f"; direct clients on port {edge.direct_port}" if edge.direct_port else ""
     admin = f"; probes and metrics on port {edge.admin_port}" if edge.admin_port else ""
     public = f" (public: {settings.public_origin})" if settings.public_origin else ""
-    click.echo(f"hwlab-edge is listening on {edge.url}{public}{admin}", err=True)
+    click.echo(f"hwlab-edge is listening on {edge.url}{public}{direct}{admin}", err=True)

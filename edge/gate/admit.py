@@ -105,7 +105,8 @@ class Gate:
         return self._open(request, found, Decision(Verdict.REFUSE, route=found.route))
 
     def _open(self, request: Request, found: Match, decision: Decision) -> Admission:
-        client = self._proxies.client(request.peer, request.headers.getall("X-Forwarded-For", ()))
+        forwarded_for = () if request.direct else request.headers.getall("X-Forwarded-For", ())
+        client = self._proxies.client(request.peer, forwarded_for)
         return Admission(new_request_id(), request, client, found.segments, decision)
 
     async def _admit_to_route(self, admission: Admission, found: Match) -> None:

@@ -32,6 +32,8 @@ class Request:
     # The other end of the connection, or the address in its PROXY header.
     peer: str
     secure: bool = False
+    # It came to the direct port, where no peer is a trusted proxy.
+    direct: bool = False
 
 
 @dataclass(frozen=True, slots=True)

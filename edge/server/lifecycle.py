@@ -37,6 +37,7 @@ class Edge:
 
     port: int
     url: str
+    direct_port: int | None = None
     admin_port: int | None = None
 
     def __init__(self, settings: Settings) -> None:
@@ -76,6 +77,8 @@ class Edge:
         stack.push_async_callback(self._listener.close)
         self.port = self._listener.port
         self.url = _url("https" if tls else "http", settings.host, self.port)
+        if settings.direct_port is not None:
+            self.direct_port = self._listener.add_direct_port(bind(settings.host, settings.direct_port))
 
         metrics = Metrics(settings, gate, pages, observer, self._forwarder, self._listener, self._files)
         self._admin = Admin(pages, metrics)

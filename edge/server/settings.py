@@ -22,6 +22,7 @@ Seconds = Annotated[float, Field(gt=0, le=3600)]
 class Settings(PageSettings):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: Port = 8080
+    direct_port: Port | None = None
     admin_host: str | None = None
     admin_port: Port | None = None
     proxy_protocol: bool = False

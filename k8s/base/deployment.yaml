@@ -47,6 +47,7 @@ spec:
             - serve
             - --host=0.0.0.0
             - --port=8080
+            - --direct-port=8081
             - --admin-port=9090
             - --policy=/etc/hwlab-edge/policy.yaml
           envFrom:
@@ -59,6 +60,8 @@ spec:
           ports:
             - name: http
               containerPort: 8080
+            - name: direct
+              containerPort: 8081
             - name: admin
               containerPort: 9090
           startupProbe:

@@ -15,6 +15,15 @@ spec:
               app.kubernetes.io/name: hwlab-cloud-web-frpc
       ports:
         - port: 8080
+    # Runners. This is the pod's port, to which port 8080 of the Service hwlab-cloud-web leads.
+    - from:
+        - namespaceSelector:
+            matchExpressions:
+              - key: kubernetes.io/metadata.name
+                operator: In
+                values: [agentrun-v01, agentrun-v02]
+      ports:
+        - port: 8081
     - from:
         - namespaceSelector:
             matchLabels:

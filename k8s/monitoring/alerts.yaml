@@ -94,3 +94,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The rate-limit store is away, so each replica counts alone.
+
+      - alert: HwlabEdgeTunnelDown
+        # From kube-state-metrics. An frpc pod is ready only while the frp server runs its proxy.
+        expr: max by (namespace) (kube_deployment_status_replicas_available{deployment="hwlab-cloud-web-frpc"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No frpc pod holds the public port, so visitors do not reach this edge.

@@ -39,6 +39,7 @@ BAD_STARTS = {
     "--port=-1": "'-1' is not a port",
     "--port eighty": "'eighty' is not a port",
     "--port {taken}": "Address already in use",
+    "--direct-port {taken}": "Address already in use",
     "--admin-port {taken}": "Address already in use",
     "--upstream cloud-api:6667": "--upstream: must be an address such as http://",
     "--upstream http://user:hunter2@host/api": "with no path, query or password",

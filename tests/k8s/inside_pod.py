@@ -1,4 +1,4 @@
-"""Runs in the sandbox of test_pod, as the kubelet, frpc and cloud-api. Prints what it saw."""
+"""Runs in the sandbox of test_pod, as the kubelet, frpc, a runner and cloud-api. Prints what it saw."""
 
 import asyncio
 import json
@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 from tests.wire import SIGNED_IN, Backend, Message, answer
 
-POD_ADDRESS = "10.42.0.7"
+POD_ADDRESS, RUNNER_ADDRESS = "10.42.0.7", "10.42.0.8"
 # PROXY v2, as frpc sends it: TCP over IPv4, from 203.0.113.7.
 PROXY_HEADER = b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c" + socket.inet_aton("203.0.113.7") + bytes(8)
 
 
-async def get(port, path, headers=(), first=b""):
-    reader, writer = await asyncio.open_connection(POD_ADDRESS, port)
+async def get(port, path, headers=(), first=b"", source=POD_ADDRESS):
+    reader, writer = await asyncio.open_connection(POD_ADDRESS, port, local_addr=(source, 0))
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers)
     writer.write(first + f"GET {path} HTTP/1.1\r\nHost: {POD_ADDRESS}\r\n{lines}\r\n".encode())
     message = await (await Message.read_head(reader)).read_body()
@@ -41,6 +41,12 @@ async def main(plan):
     seen["page"] = (await get(port, "/", first=PROXY_HEADER)).status
     await get(port, "/v1", SIGNED_IN, PROXY_HEADER)
     seen["forwarded"] = dict(backend.seen[0].headers)
+    backend.seen.clear()
+    request = plan["runnerPort"], "/auth/oidc/login", [("X-Forwarded-For", "203.0.113.9")]
+    refused = await get(*request, PROXY_HEADER, RUNNER_ADDRESS)
+    await get(*request, source=RUNNER_ADDRESS)
+    named = [each.get("x-forwarded-for") for each in backend.seen]
+    seen["runner"] = {"withProxyHeader": refused.status, "forwardedFor": named}
     seen["metrics"] = (await get(plan["metricsPort"], "/metrics")).body.decode()
     doctor = await asyncio.create_subprocess_exec(
         "hwlab-edge", "doctor", "--no-public", env=env, stdout=subprocess.PIPE

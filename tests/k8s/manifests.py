@@ -1,6 +1,7 @@
 """The manifests as kustomize builds them."""
 
 import subprocess
+import tomllib
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +30,22 @@ def container(name):
 
 def container_port(name):
     return next(port["containerPort"] for port in container(EDGE_NAME)["ports"] if port["name"] == name)
+
+
+def service_target(name):
+    """The port of the edge's pods that a Service leads to."""
+    (port,) = build()["Service", name]["spec"]["ports"]
+    return container_port(port["targetPort"])
+
+
+def frpc_config():
+    (volume,) = [each for each in pod(FRPC_NAME)["spec"]["volumes"] if each["name"] == "config"]
+    return tomllib.loads(build()["ConfigMap", volume["configMap"]["name"]]["data"]["frpc.toml"])
+
+
+def tunnel_target():
+    (proxy,) = frpc_config()["proxies"]
+    return service_target(proxy["localIP"])
 
 
 def environment():

@@ -1,9 +1,11 @@
 """The manifests against a real API server, and against each other."""
 
+import json
+import re
 import secrets
+import shlex
 import shutil
 import subprocess
-import tomllib
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -14,7 +16,19 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from edge.policies import SHIPPED_POLICY
 from edge.server import Settings
-from tests.k8s.manifests import EDGE_NAME, FRPC_NAME, OVERLAY, ROOT, build, container, environment, pod
+from tests.k8s.manifests import (
+    EDGE_NAME,
+    FRPC_NAME,
+    OVERLAY,
+    ROOT,
+    build,
+    container,
+    environment,
+    frpc_config,
+    pod,
+    service_target,
+    tunnel_target,
+)
 from tests.rig import free_port, wait_for
 
 pytestmark = pytest.mark.system
@@ -69,6 +83,31 @@ def test_the_api_server_takes_them_with_no_warning(kubectl, folder, namespace):
     assert len(done.stdout.splitlines()) == len(build(folder))
 
 
+def test_the_documented_upgrade_keeps_the_old_tunnels_service_until_frpc_has_moved(kubectl):
+    page = (ROOT / "docs/operations.md").read_text("utf-8").partition("### Upgrade to the direct port")[2]
+    commands = re.search(r"(?s)```shell\n(.*?)```", page)[1].replace("k8s/", f"{ROOT}/k8s/").splitlines()
+    first, *waits, last = [shlex.split(line, comments=True)[1:] for line in commands]
+    assert {wait[-1] for wait in waits} == {f"deployment/{EDGE_NAME}", f"deployment/{FRPC_NAME}"}
+
+    def targets():
+        services = json.loads(kubectl("get", "-n", "hwlab-v02", "services", "-o", "json").stdout)["items"]
+        return {each["metadata"]["name"]: each["spec"]["ports"][0]["targetPort"] for each in services}
+
+    assert kubectl("delete", "--ignore-not-found", "-k", OVERLAY).returncode == 0
+    labels = pod(EDGE_NAME)["metadata"]["labels"]
+    old = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": EDGE_NAME, "labels": labels},
+        "spec": {"selector": labels, "ports": [{"name": "http", "port": 8080, "targetPort": "http"}]},
+    }
+    assert kubectl("apply", "-n", "hwlab-v02", "-f", "-", stdin=json.dumps(old)).returncode == 0
+    assert len(kubectl(*first).stdout.splitlines()) == len(build()) - 1
+    assert targets() == {EDGE_NAME: "http", f"{EDGE_NAME}-tunnel": "http"}
+    assert kubectl(*last).returncode == 0
+    assert targets() == {EDGE_NAME: "direct", f"{EDGE_NAME}-tunnel": "http"}
+
+
 def test_a_pod_that_breaks_pod_security_would_be_noticed(kubectl):
     text = yaml.dump(build()["Deployment", EDGE_NAME]).replace("runAsNonRoot: true", "runAsNonRoot: false")
     done = kubectl("apply", "--dry-run=server", "-f", "-", stdin=text)
@@ -94,7 +133,7 @@ def test_every_selector_selects_its_own_pods():
             chosen = [
                 each for each in (EDGE_NAME, FRPC_NAME) if wanted <= pod(each)["metadata"]["labels"].items()
             ]
-            assert chosen == [name], kind
+            assert chosen == [name.removesuffix("-tunnel")], kind
 
 
 def test_a_pod_has_time_to_leave_the_service_and_then_to_drain():
@@ -103,20 +142,42 @@ def test_a_pod_has_time_to_leave_the_service_and_then_to_drain():
     assert grace < sleep + grace < pod(EDGE_NAME)["spec"]["terminationGracePeriodSeconds"]
 
 
-def test_the_edge_reaches_cloud_api_and_dns_alone_and_hears_from_the_tunnel_alone():
+def test_the_edge_reaches_cloud_api_and_dns_alone():
     rules = build()["NetworkPolicy", EDGE_NAME]["spec"]
     assert rules["policyTypes"] == ["Ingress", "Egress"]
     assert all(rule["to"] for rule in rules["egress"])
     upstream = urlsplit(environment()["HWLAB_EDGE_UPSTREAM"])
     assert [{port["port"] for port in rule["ports"]} for rule in rules["egress"]] == [{upstream.port}, {53}]
-    (public,) = [rule for rule in rules["ingress"] if {"port": 8080} in rule["ports"]]
-    assert public["from"] == [{"podSelector": {"matchLabels": pod(FRPC_NAME)["metadata"]["labels"]}}]
+
+
+def admitted_to(port):
+    rules = build()["NetworkPolicy", EDGE_NAME]["spec"]["ingress"]
+    # A name or a range could open the port unseen.
+    assert all(each == {"port": int(each["port"])} for rule in rules for each in rule["ports"])
+    assert all(rule["from"] and rule["ports"] for rule in rules)
+    return [peer for rule in rules if {"port": port} in rule["ports"] for peer in rule["from"]]
+
+
+def test_frpc_alone_reaches_the_port_that_trusts_a_proxy_header():
+    assert admitted_to(tunnel_target()) == [
+        {"podSelector": {"matchLabels": pod(FRPC_NAME)["metadata"]["labels"]}}
+    ]
+    to_edge = build()["NetworkPolicy", FRPC_NAME]["spec"]["egress"][0]
+    assert to_edge["ports"] == [{"port": tunnel_target()}]
+
+
+def test_runners_reach_the_address_that_they_are_given():
+    assert [port["port"] for port in build()["Service", EDGE_NAME]["spec"]["ports"]] == [8080]
+    (peer,) = admitted_to(service_target(EDGE_NAME))
+    assert peer["namespaceSelector"]["matchExpressions"] == [
+        {"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["agentrun-v01", "agentrun-v02"]}
+    ]
 
 
 def test_frpc_publishes_the_service_at_the_public_origin_with_a_token_from_a_secret():
     volumes = {volume["name"]: volume for volume in pod(FRPC_NAME)["spec"]["volumes"]}
     mounts = {mount["name"]: mount["mountPath"] for mount in container(FRPC_NAME)["volumeMounts"]}
-    config = tomllib.loads(build()["ConfigMap", volumes["config"]["configMap"]["name"]]["data"]["frpc.toml"])
+    config = frpc_config()
     (proxy,) = config["proxies"]
     (port,) = build()["Service", proxy["localIP"]]["spec"]["ports"]
     assert (proxy["localPort"], proxy["remotePort"]) == (port["port"], 19666)

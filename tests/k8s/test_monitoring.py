@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from edge.cli.serve import serve
 from edge.pages.answers import Pages
 from edge.server import Settings, start
-from tests.k8s.manifests import ROOT
+from tests.k8s.manifests import EDGE_NAME, FRPC_NAME, ROOT
 from tests.rig import free_port
 from tests.wire import SIGNED_IN, Backend, Client, ask
 
@@ -23,6 +23,8 @@ PANEL_QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in p
 PAGE = (ROOT / "docs/operations.md").read_text("utf-8")
 # Prometheus adds these.
 TARGET_LABELS = {"namespace", "instance"}
+# From kube-state-metrics.
+AVAILABLE = 'kube_deployment_status_replicas_available{deployment="%s"}'
 
 # alert: (the labels that it fires with, series under which it fires, series under which it is just quiet)
 # Each series has a sample a minute, and is judged after half an hour.
@@ -96,6 +98,11 @@ CASES = {
         },
     ),
     "HwlabEdgeRateStoreDown": ({}, {"rate_store_up{}": "1x20 0x10"}, {"rate_store_up{}": "1x27 0x3"}),
+    "HwlabEdgeTunnelDown": (
+        {},
+        {AVAILABLE % FRPC_NAME: "2x27 0x3", AVAILABLE % EDGE_NAME: "2x30"},
+        {AVAILABLE % FRPC_NAME: "1x29 0", AVAILABLE % EDGE_NAME: "0x30"},
+    ),
 }
 
 
@@ -106,7 +113,8 @@ def promtool(*arguments):
 
 def scenario(alert, series, firing):
     named = {
-        "hwlab_edge_" + name.replace("{", '{namespace="lab",'): values for name, values in series.items()
+        re.sub("^(?!kube_)", "hwlab_edge_", name).replace("{", '{namespace="lab",'): values
+        for name, values in series.items()
     }
     rule = RULES[alert]
     expected = [
@@ -172,7 +180,7 @@ async def test_every_metric_label_and_value_that_a_query_names_exists(running):
     samples, _ = running
     for query in [*PANEL_QUERIES, *(rule["expr"] for rule in RULES.values())]:
         selectors = re.findall(r"\b((?:hwlab|process)_\w+)(?:\{(.*?)\})?", query)
-        assert selectors, query
+        assert selectors or AVAILABLE % FRPC_NAME in query, query
         labels = set(TARGET_LABELS)
         for name, matchers in selectors:
             found = [sample.labels for sample in samples if sample.name == name]

@@ -13,8 +13,18 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.k8s.inside_pod import POD_ADDRESS
-from tests.k8s.manifests import EDGE_NAME, ROOT, build, container, container_port, environment, pod
+from tests.k8s.inside_pod import POD_ADDRESS, RUNNER_ADDRESS
+from tests.k8s.manifests import (
+    EDGE_NAME,
+    ROOT,
+    build,
+    container,
+    container_port,
+    environment,
+    pod,
+    service_target,
+    tunnel_target,
+)
 
 pytestmark = pytest.mark.system
 
@@ -23,7 +33,8 @@ def sandbox(folder):
     spec, edge = pod(EDGE_NAME)["spec"], container(EDGE_NAME)
     assert edge["securityContext"]["readOnlyRootFilesystem"] and not spec["enableServiceLinks"]
     user = spec["securityContext"]
-    network = f'ip link set lo up && ip address add {POD_ADDRESS} dev lo && exec "$@"'
+    addresses = " && ".join(f"ip address add {each} dev lo" for each in (POD_ADDRESS, RUNNER_ADDRESS))
+    network = f'ip link set lo up && {addresses} && exec "$@"'
     command = ["unshare", "--map-root-user", "--net", "sh", "-c", network, "sh"]
     command += ["bwrap", "--unshare-user", "--unshare-pid", "--die-with-parent"]
     command += ["--uid", user["runAsUser"], "--gid", user["runAsGroup"], "--cap-drop", "ALL"]
@@ -43,17 +54,17 @@ def sandbox(folder):
     return [*map(str, command), "--remount-ro", "/", "--chdir", str(ROOT)]
 
 
-def test_it_starts_passes_its_probes_serves_the_tunnel_and_stops(tmp_path):
+def test_it_starts_passes_its_probes_serves_the_tunnel_and_runners_and_stops(tmp_path):
     edge, image = container(EDGE_NAME), (ROOT / "Containerfile").read_text()
     entrypoint = json.loads(re.search(r"(?m)^ENTRYPOINT (.*)", image)[1])
     revision = re.search(r"(\w+)=\$\{REVISION\}", image.partition("\nENV PATH")[2])[1]
     probes = [edge[name]["httpGet"] for name in ("startupProbe", "readinessProbe", "livenessProbe")]
-    (service,) = build()["Service", EDGE_NAME]["spec"]["ports"]
     plan = {
         "command": edge.get("command", entrypoint) + edge["args"],
         "environment": environment() | {revision: "abc123", "PATH": str(Path(sys.executable).parent)},
         "probes": [[container_port(probe["port"]), probe["path"]] for probe in probes],
-        "port": container_port(service["targetPort"]),
+        "port": tunnel_target(),
+        "runnerPort": service_target(EDGE_NAME),
         "metricsPort": int(pod(EDGE_NAME)["metadata"]["annotations"]["prometheus.io/port"]),
     }
     command = [*sandbox(tmp_path), sys.executable, "-m", "tests.k8s.inside_pod", json.dumps(plan)]
@@ -70,5 +81,6 @@ def test_it_starts_passes_its_probes_serves_the_tunnel_and_stops(tmp_path):
         "203.0.113.7",
         public,
     )
+    assert seen["runner"] == {"withProxyHeader": 400, "forwardedFor": [RUNNER_ADDRESS]}
     assert seen["doctor"].endswith("No hop is broken. Warnings: 0.\n")
     assert seen["exit"] == 0

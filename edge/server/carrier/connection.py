@@ -44,9 +44,12 @@ class Service:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, service: Service, peer: str, *, overloaded: bool = False) -> None:
+    def __init__(
+        self, service: Service, peer: str, *, overloaded: bool = False, direct: bool = False
+    ) -> None:
         self.loop = asyncio.get_running_loop()
         self.peer = peer
+        self.direct = direct
         self.limits = service.limits
         self.repeats = service.repeats
         self.secure = False

@@ -48,7 +48,9 @@ class Exchange:
 
     def __init__(self, connection: Connection, head: RequestHead, body: RequestBody) -> None:
         target = head.path if head.path[0] == "/" else origin_form(head.path)
-        self.request = Request(head.method, target, head.headers, connection.peer, connection.secure)
+        self.request = Request(
+            head.method, target, head.headers, connection.peer, connection.secure, connection.direct
+        )
         self.started = time.perf_counter()
         self.id = ""
         self.tap: Tap | None = None

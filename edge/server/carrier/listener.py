@@ -60,7 +60,8 @@ class Listener:
         # Also those that were turned away, or closed to make room.
         self._open: set[Connection] = set()
         self._loop = asyncio.get_running_loop()
-        self._listening = listening
+        # Each listening socket, and whether it is a direct port.
+        self._sockets = {listening: False}
         self._handler = handler
         self._limits = limits
         self._tls = tls
@@ -68,29 +69,36 @@ class Listener:
         self._service = Service(limits, self._handle, on_refusal, self._forget)
         self._arriving: set[asyncio.Task[None]] = set()
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
-        self._loop.add_reader(listening, self._accept)
+        self._start_accepting(listening)
 
-    def _accept(self) -> None:
+    def add_direct_port(self, listening: socket.socket) -> int:
+        """A further port, on which no peer is a trusted proxy. The limits count all ports together."""
+        self._sockets[listening] = True
+        self._start_accepting(listening)
+        return int(listening.getsockname()[1])
+
+    def _start_accepting(self, listening: socket.socket) -> None:
+        if not self._service.stopping:
+            self._loop.add_reader(listening, self._accept, listening)
+
+    def _accept(self, listening: socket.socket) -> None:
+        direct = self._sockets[listening]
         while True:
             try:
-                client, address = self._listening.accept()
+                client, address = listening.accept()
             except BlockingIOError:
                 return
             except ConnectionAbortedError:
                 continue
             except OSError as error:
                 log.warning("accepting no connections for %g s: %s", _SWEEP_SECONDS, error.strerror)
-                self._loop.remove_reader(self._listening)
-                self._loop.call_later(_SWEEP_SECONDS, self._accept_again)
+                self._loop.remove_reader(listening)
+                self._loop.call_later(_SWEEP_SECONDS, self._start_accepting, listening)
                 return
             client.setblocking(False)
             full = len(self.connections) + len(self._arriving) >= self._limits.connections
-            task = self._loop.create_task(self._connect(client, address[0], full and not self._make_room()))
-            self._arriving.add(task)
-
-    def _accept_again(self) -> None:
-        if not self._service.stopping:
-            self._loop.add_reader(self._listening, self._accept)
+            overloaded = full and not self._make_room()
+            self._arriving.add(self._loop.create_task(self._connect(client, address[0], overloaded, direct)))
 
     def _make_room(self) -> bool:
         """Close the oldest connection that has no request under way, so that idlers lock nobody out."""
@@ -102,13 +110,13 @@ class Listener:
                 return True
         return False
 
-    async def _connect(self, client: socket.socket, peer: str, overloaded: bool) -> None:
+    async def _connect(self, client: socket.socket, peer: str, overloaded: bool, direct: bool) -> None:
         connection = None
         try:
-            if not overloaded and self._sends_proxy_header(peer):
+            if not overloaded and not direct and self._sends_proxy_header(peer):
                 async with peer_timeout(self._limits.head_seconds):
                     peer = await self._take_proxy_header(client) or peer
-            connection = Connection(self._service, peer, overloaded=overloaded)
+            connection = Connection(self._service, peer, overloaded=overloaded, direct=direct)
             handshake = (1 if overloaded else self._limits.head_seconds) if self._tls else None
             await self._loop.connect_accepted_socket(
                 lambda: connection,
@@ -173,11 +181,12 @@ class Listener:
 
     def _stop_accepting(self) -> None:
         if not self._service.stopping:
-            # The kernel would reset the connections that it has already let in.
-            self._accept()
             self._service.stopping = True
-            self._loop.remove_reader(self._listening)
-            self._listening.close()
+            for listening in self._sockets:
+                # The kernel would reset the connections that it has already let in.
+                self._accept(listening)
+                self._loop.remove_reader(listening)
+                listening.close()
 
     async def drain(self, grace: float) -> None:
         """Accept no more, and wait up to `grace` seconds for the requests under way."""

@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/name: hwlab-cloud-web-frpc
 spec:
   replicas: 2
-  # frpc has no readiness of its own; this gives a new pod time to join before an old one goes.
+  # A new pod must stay in the group this long before an old one goes.
   minReadySeconds: 10
   selector:
     matchLabels:
@@ -46,6 +46,18 @@ spec:
                 secretKeyRef:
                   name: hwlab-cloud-web-frp
                   key: group-key
+          # /healthz and `frpc status` succeed even when the server has refused the proxy, so read its state.
+          # What the probe prints, with frp's reason, goes into the pod's events.
+          readinessProbe:
+            exec:
+              command:
+                - sh
+                - -c
+                - >-
+                  wget -q -Y off -O - http://127.0.0.1:7400/api/status
+                  | awk '{ print } /"status": *"running"/ { up = 1 } END { exit !up }'
+            periodSeconds: 10
+            timeoutSeconds: 3
           resources:
             requests:
               cpu: 100m

@@ -17,7 +17,7 @@ configMapGenerator:
       - HWLAB_EDGE_UPSTREAM=http://hwlab-cloud-api.hwlab-v02.svc.cluster.local:6667
       - HWLAB_EDGE_PUBLIC_ORIGIN=http://frp.example.com:19666 # placeholder
       - HWLAB_EDGE_PROXY_PROTOCOL=true
-      # Narrow this to the cluster's pod network. The NetworkPolicy admits frpc alone.
+      # Narrow this to the cluster's pod network. The NetworkPolicy admits frpc alone to the port that trusts it.
       - HWLAB_EDGE_TRUSTED_PROXY=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
   - name: hwlab-cloud-web-frpc
     files:
