@@ -142,6 +142,7 @@
   var STATUSES = /* @__PURE__ */ new Map([
     ["missing", "missing"],
     ["accepted", "running"],
+    ["admitted", "running"],
     ["queued", "running"],
     ["pending", "running"],
     ["running", "running"],
@@ -154,6 +155,13 @@
   ]);
   function turnStatus(value) {
     return STATUSES.get(text(value)) ?? null;
+  }
+  function resultStatus(result) {
+    const stated = turnStatus(result.status);
+    if (hasEnded(stated)) return stated;
+    if (result.terminal !== true) return stated ?? (text(result.status) === null ? null : "running");
+    const others = [fields(result.agentRun).terminalStatus, fields(result.finalResponse).status];
+    return others.map(turnStatus).find(hasEnded) ?? "failed";
   }
   function hasEnded(status) {
     return status === "completed" || status === "failed" || status === "canceled";
@@ -244,6 +252,61 @@
     );
   }
 
+  // workbench/core/dialect.ts
+  var ROUTES = {
+    result: ["GET /v1/agent/chat/result/{}", "GET /v1/agent/turns/{}"],
+    trace: ["GET /v1/agent/chat/trace/{}", "GET /v1/agent/traces/{}"],
+    session: ["GET /v1/agent/sessions/{}", "GET /v1/agent/chat/inspect?sessionId={}"],
+    pods: ["GET /v1/device-pods", "GET /v1/hwpod/specs"],
+    sessions: ["GET /v1/agent/sessions"],
+    rename: ["PATCH /v1/agent/sessions/{}"],
+    messages: ["POST /v1/agent/sessions/{}/messages"],
+    profiles: ["GET /v1/agent/provider-profiles"],
+    keys: ["GET /v1/api-keys"],
+    jobs: ["GET /v1/device-pods/{}/jobs"],
+    version: ["GET /v1"]
+  };
+  var ALWAYS_ASKED = ["result", "trace", "session"];
+  function isMissingRoute({ status, body }) {
+    const { error, serviceId } = fields(body);
+    const said = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== void 0;
+    return said && serviceId !== "hwlab-cloud-web";
+  }
+  function chooseRoute(known, method, path, refused2) {
+    const asked = `${method} ${path}`;
+    for (const [feature, routes] of Object.entries(ROUTES)) {
+      const id = new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`).exec(asked);
+      if (!id) continue;
+      const pathOf = (route) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
+      const untried = routes.filter((route) => !refused2.includes(pathOf(route)));
+      const missing = /* @__PURE__ */ new Set([...known, ...routes.filter((route) => !untried.includes(route))]);
+      const next2 = untried.find((route) => !missing.has(route)) ?? (ALWAYS_ASKED.includes(feature) ? untried[0] : void 0);
+      missing.delete(next2 ?? "");
+      return { missing: [...missing], path: next2 === void 0 ? null : pathOf(next2) };
+    }
+    return { missing: [...known], path: refused2.length > 0 ? null : path };
+  }
+  function listedPods(body) {
+    const { pods, specs } = fields(body);
+    if (pods !== void 0) return list(pods);
+    return list(specs).map((value) => {
+      const entry = fields(value);
+      const [metadata, blocker] = [fields(entry.metadata), fields(entry.blocker)];
+      const device = fields(fields(entry.spec ?? fields(entry.document).spec).targetDevice);
+      const name = text(entry.name) ?? text(metadata.name);
+      return {
+        podId: text(entry.hwpodId) ?? name,
+        name,
+        board: text(device.board) ?? text(metadata.board),
+        status: entry.ok === false || text(blocker.code) ? "blocked" : "unknown",
+        simulated: device.simulation === true || metadata.simulated === true,
+        source: text(entry.source) ?? text(fields(entry.source).kind),
+        blocker: text(blocker.code) && { code: blocker.code, message: text(blocker.summary) },
+        operations: []
+      };
+    });
+  }
+
   // workbench/core/labels.ts
   var ECHOED_PHASES = [
     "run-created",
@@ -265,9 +328,11 @@
   ];
   var RESULT_PREFIX = "agentrun:result:";
   var RESULT_COMPLETED = "agentrun:result:completed";
+  var ERROR_PREFIX = "agentrun:error:";
   var TERMINAL_COMPLETED = "agentrun:terminal:completed";
   var BY_LABEL = new Map([
     ["agentrun:request:accepted", "request"],
+    ["agentrun:user:message", "prompt"],
     ["agentrun:backend:codex-app-server-starting", "setup"],
     ["agentrun:assistant:message", "assistant"],
     ["agentrun:output:stdout", "output"],
@@ -295,7 +360,7 @@
   function roleOf(type, label) {
     const known = BY_LABEL.get(label);
     if (known) return known;
-    if (type === "tool_call" || label.startsWith("item/commandExecution:")) return "tool";
+    if (type === "tool_call" || /^(item\/commandExecution|agentrun:tool):/.test(label)) return "tool";
     if (type === "assistant") return "assistant";
     const matched = BY_PATTERN.find(([pattern]) => pattern.test(label))?.[1];
     if (type === "error" && matched !== "canceled") return "error";
@@ -306,6 +371,7 @@
   }
 
   // workbench/core/events.ts
+  var KEPT_EVENTS = 6e3;
   function readEvents(trace) {
     const raws = list(trace.events);
     const seen = /* @__PURE__ */ new Set();
@@ -320,10 +386,28 @@
       seen.add(key);
       events.push(readEvent(raw, seq, roleOf2));
     }
-    const missingHead = Math.max(0, (events[0]?.seq ?? 1) - 1);
-    markOtherCommands(events, text(fields(trace.agentRun).commandId), missingHead > 0);
-    const dropped = Math.max(missingHead, (number(trace.eventCount) ?? 0) - raws.length);
-    return { events, total: raws.length, repeats: raws.length - events.length, dropped };
+    const [first] = events;
+    const headless = first !== void 0 && first.seq > 1 && !["request", "prompt"].includes(first.role);
+    const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - raws.length);
+    const dropped = headless ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
+    const ordered = inRunOrder(events, headless);
+    markOtherCommands(ordered, text(fields(trace.agentRun).commandId), headless);
+    for (const later of ordered.filter(({ role }) => role === "prompt").slice(1)) later.role = "steer";
+    return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
+  }
+  function inRunOrder(events, headless) {
+    const runs = /* @__PURE__ */ new Map();
+    const cutAt = headless ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
+    let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
+    const placed = events.map((event) => {
+      if (event.sourceSeq === null) return { event, ...furthest };
+      const run2 = runs.get(event.raw.runId) ?? runs.size;
+      runs.set(event.raw.runId, run2);
+      const place2 = { run: run2, at: event.sourceSeq };
+      if ((run2 - furthest.run || place2.at - furthest.at) > 0) furthest = place2;
+      return { event, ...place2 };
+    });
+    return placed.sort((a, b) => a.run - b.run || a.at - b.at || 0).map(({ event }) => event);
   }
   function identity(raw, seq) {
     if (typeof raw.sourceSeq === "number") return `${raw.sourceSeq} ${text(raw.runId)}`;
@@ -339,19 +423,19 @@
     const role = roleOf2(raw.type, label);
     let noise = null;
     if (role === "echo" || role === "output" || role === "usage") noise = role;
-    else if (role === "assistant" && message === "") noise = "echo";
+    else if ((role === "assistant" || role === "prompt") && message === "") noise = "echo";
     else if (named === null && message === "") noise = "malformed";
     const sourceSeq = number(raw.sourceSeq);
     const commandId = text(raw.commandId);
     return { raw, seq, sourceSeq, commandId, label, role, at: instant(raw.createdAt), message, noise };
   }
-  function markOtherCommands(events, declared, headIsGone) {
+  function markOtherCommands(events, declared, headless) {
     const own = ownCommands(events, declared);
     if (own.size === 0) return;
     for (const event of events) {
       if (event.role === "steer" && event.commandId) own.add(event.commandId);
     }
-    if (headIsGone && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
+    if (headless && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
     for (const event of events) {
       if (event.commandId && !own.has(event.commandId) && !isRunLevel(event.label))
         event.noise = "other-command";
@@ -391,10 +475,6 @@
   var ELLIPSIS = /(\.\.\.|…)$/;
   function hideCumulative(events, reply) {
     const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
-    const runId = messages[0]?.raw.runId;
-    if (messages.every((event) => event.sourceSeq !== null && event.raw.runId === runId)) {
-      messages.sort((a, b) => (a.sourceSeq ?? 0) - (b.sourceSeq ?? 0));
-    }
     const parts = [];
     const squeezedReply = squeeze(reply ?? "");
     const opening = head(messages[0]?.message ?? "");
@@ -478,13 +558,11 @@ ${ending.source.trimStart()}`;
     for (const event of events) {
       if (event.role !== "tool" || event.noise !== null) continue;
       const id = text(event.raw.itemId) ?? String(event.seq);
-      const ended = END_STATUSES.has(event.raw.status) || /:(completed|failed)$/.test(event.label);
+      const ended = END_STATUSES.has(event.raw.status) || /:(completed|failed)$/.test(event.label) || number(event.raw.exitCode) !== null;
       const call2 = latest.get(id);
       if (call2 && !call2.ended) {
         call2.last = event;
         call2.ended = ended;
-      } else if (call2 && !ended && (event.sourceSeq ?? 0) < (call2.last.sourceSeq ?? 0)) {
-        call2.first = event;
       } else {
         const fresh = { id, first: event, last: event, ended };
         latest.set(id, fresh);
@@ -495,7 +573,7 @@ ${ending.source.trimStart()}`;
   }
   function describeCall(call2, startedMs, turnEnded) {
     const { first, last } = call2;
-    const name = text(last.raw.toolName) ?? /^item\/([^:/]+)/.exec(last.label)?.[1] ?? last.label;
+    const name = text(last.raw.toolName) ?? /^(?:item\/|agentrun:tool:)([^:/]+)/.exec(last.label)?.[1] ?? last.label;
     const exitCode = number(last.raw.exitCode);
     const measured = first !== last && first.at !== null && last.at !== null ? Math.max(0, last.at - first.at) : null;
     let state = turnEnded ? "interrupted" : "running";
@@ -519,7 +597,7 @@ ${ending.source.trimStart()}`;
     const stdout = text(raw.stdoutSummary) ?? text(raw.outputSummary) ?? message;
     const filler = stdout.startsWith(name) && /^ (inProgress|started|completed|failed)(:|$)/.test(stdout.slice(name.length));
     const stderr = text(raw.stderrSummary);
-    const output = filler ? "" : stdout;
+    const output = filler || message === stdout && message === raw.command ? "" : stdout;
     return redact(stderr && output ? `${output}
 ${stderr}` : stderr ?? output);
   }
@@ -560,7 +638,7 @@ ${stderr}` : stderr ?? output);
     for (const event of events) {
       const call2 = calls.get(event);
       if (call2) rows.push(toolRow(call2, start, hasEnded(status)));
-      else if (event.noise === null && event.role !== "tool") rows.push(eventRow(event, start));
+      else if (event.noise === null && event.role !== "tool") rows.push(eventRow(event, start, status));
       else if (event.noise !== null) {
         hidden += 1;
         if (options?.noise) rows.push(noiseRow(event, event.noise, start));
@@ -606,7 +684,7 @@ ${stderr}` : stderr ?? output);
       elapsedMs: since(start, event.at)
     };
   }
-  function eventRow(event, start) {
+  function eventRow(event, start, status) {
     const row = baseRow(event, start);
     const { role, raw, seq } = event;
     if (role === "request") return titled(row, "\u8BF7\u6C42\u63A5\u53D7", { kind: role, rowId: `trace-request:${seq}` });
@@ -616,13 +694,15 @@ ${stderr}` : stderr ?? output);
     if (raw.outputTruncated === true) row.truncated = true;
     if (role === "assistant")
       return titled(row, "\u52A9\u624B\u6D88\u606F", { kind: role, tone: "ok", bodyFormat: "markdown" });
+    if (role === "prompt") return titled(row, "\u7528\u6237\u6D88\u606F", { kind: role, tone: "source", bodyFormat: "text" });
     const failed = role === "error" || role === "canceled" || raw.status === "failed";
     if (failed) {
       row.kind = role === "canceled" ? role : "error";
       row.tone = "blocked";
       const errorCode = text(raw.errorCode);
       if (errorCode) row.errorCode = errorCode;
-      if (raw.terminal === true) row.terminal = true;
+      const last = (status === "failed" || status === "canceled") && !event.label.startsWith(ERROR_PREFIX);
+      if (last && raw.terminal === true) row.terminal = true;
     } else if (role === "steer") row.kind = role;
     row.header = timedHeader(row, failed ? "fail" : "run", event.label);
     return row;
@@ -733,14 +813,16 @@ ${stderr}` : stderr ?? output);
   function turnOutcome(input) {
     const result = fields(input.result);
     const trace = fields(input.trace);
-    const stated = [result.status, fields(result.agentRun).terminalStatus, trace.status].map(turnStatus);
+    const stated = [resultStatus(result), fields(result.agentRun).terminalStatus, trace.status].map(turnStatus);
     const status = stated.find(hasEnded) ?? stated.find((known) => known !== null) ?? "missing";
     const reply = finalText(trace) ?? finalText(result);
     const traceId = text(result.traceId) ?? text(trace.traceId);
     const sessionId = sessionIdOf(result) ?? sessionIdOf(trace);
+    const prompt = "accepted" in result ? null : text(result.message);
     return {
       status,
       traceId,
+      prompt: prompt && redact(prompt),
       reply,
       provider: text(result.provider),
       model: text(result.model),
@@ -749,6 +831,15 @@ ${stderr}` : stderr ?? output);
       completion: completion(result, status, reply),
       run: run(result, trace, fields(input.previous)),
       failure: turnFailure(result, trace, status, derivedReset(sessionId, traceId))
+    };
+  }
+  function fromResult(trace, result) {
+    const [stated, status] = [turnStatus(fields(trace).status), resultStatus(fields(result))];
+    if (!hasEnded(status) || stated !== null && !hasEnded(stated)) return {};
+    const reply = finalText(trace) === null && finalText(result) !== null;
+    return {
+      ...stated === null && { status },
+      ...reply && { finalResponse: fields(result).finalResponse }
     };
   }
   function providerTrace(result) {
@@ -813,11 +904,12 @@ ${stderr}` : stderr ?? output);
     if (status !== "failed") return null;
     const error = fields(result.error);
     const evidence = providerTrace(result);
-    const kind = text(evidence.failureKind) ?? text(error.failureKind);
+    const kind = text(evidence.failureKind) ?? text(error.failureKind) ?? text(result.failureKind);
     const code = text(error.code);
-    const logged = kind === null && code === null ? lastError(trace) : null;
-    const words = worded(text(error.message) ?? text(evidence.failureMessage) ?? logged?.message);
-    const categories = [kind, code, logged?.code ?? null].map(categoryOf);
+    const said = text(error.message) ?? text(evidence.failureMessage);
+    const logged = said === null || (kind ?? code) === null ? lastError(trace) : null;
+    const words = worded(said ?? logged?.message);
+    const categories = [kind, code, (kind ?? code) === null ? logged?.code ?? null : null].map(categoryOf);
     if (categories.includes("session-blocked")) {
       const next2 = resetTo(namedReset(error) ?? reset);
       return failure("session-blocked", "session_storage_evicted", { source, ...words, ...next2 });
@@ -832,10 +924,11 @@ ${stderr}` : stderr ?? output);
     });
   }
   function lastError(trace) {
-    if (list(trace.events).length === 0) return null;
-    const prefix = "agentrun:error:";
-    const row = traceRows(trace).rows.findLast(({ label }) => label.startsWith(prefix));
-    return row ? { code: row.errorCode ?? row.label.slice(prefix.length), message: row.body } : null;
+    const { rows } = traceRows(trace);
+    const error = rows.findLast(({ label }) => label.startsWith(ERROR_PREFIX));
+    const end = rows.findLast(({ label }) => label === "agentrun:terminal:failed");
+    const code = error ? error.errorCode ?? error.label.slice(ERROR_PREFIX.length) : null;
+    return { code, message: end?.body ?? error?.body };
   }
 
   // workbench/core/poll.ts
@@ -903,8 +996,7 @@ ${stderr}` : stderr ?? output);
       return { ...step, accepted: "trace" };
     }
     const result = fields(answer.body);
-    const status = turnStatus(result.status);
-    const turnEnded = hasEnded(status) || answer.status === 200 && status === null && text(result.status) !== null;
+    const turnEnded = hasEnded(resultStatus(result));
     const announced = traceVersion(fields(result.runnerTrace));
     const changed = state.withTrace && (announced === null || announced !== state.fetched);
     const known = { ...heard, turnEnded, announced, failures: turnEnded ? 0 : state.failures };
@@ -1088,8 +1180,14 @@ ${end}`;
     Object.entries({
       answerFailure,
       cancelRequest,
+      chooseRoute,
       composerPolicy,
+      fromResult,
+      isMissingRoute,
+      listedPods,
       resultPath,
+      routes: () => ROUTES,
+      selectedSession,
       startPoll,
       steerRequest,
       stepPoll,

@@ -1,6 +1,14 @@
 /** The routes that the workbench calls, each giving a value or a failure. Turn requests are the core's. */
 
-import { type Answer, answerFailure, cancelRequest, type Failure } from "../core/index.ts";
+import {
+  type Answer,
+  answerFailure,
+  cancelRequest,
+  type Failure,
+  listedPods,
+  resultPath,
+  turnOutcome,
+} from "../core/index.ts";
 import { fields, list, text } from "../core/json.ts";
 import type { Call } from "./http.ts";
 import * as shapes from "./shapes.ts";
@@ -9,7 +17,6 @@ export type Result<T> = Readonly<{ ok: true; value: T } | { ok: false; failure: 
 export type Cloud = ReturnType<typeof createCloud>;
 export type JobOrder = Readonly<{ operation: string; dryRun: boolean; params: Record<string, string> }>;
 export type StartedJob = Readonly<{ job: shapes.Job; duplicate: boolean }>;
-export type FailureNote = Readonly<{ id: string; traceId: string; text: string; failure: Failure }>;
 
 const CLIENT = { updatedByClient: "hwlab-cloud-web" };
 const SESSIONS = "/v1/agent/sessions";
@@ -51,8 +58,8 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
         nothing,
       ),
     sessions: () => get(SESSIONS, (body) => list(fields(body).sessions).map(shapes.readSession)),
-    conversation: (sessionId: string) =>
-      get(`${SESSIONS}/${part(sessionId)}`, (body) => shapes.readConversation(body, sessionId)),
+    conversation: (sessionId: string, copies: readonly shapes.Message[]) =>
+      get(`${SESSIONS}/${part(sessionId)}`, (body) => shapes.readConversation(body, sessionId, copies)),
     profiles: () => get("/v1/agent/provider-profiles", shapes.readProfiles),
     createSession: (sessionId: string, providerProfile: string | null) =>
       post(SESSIONS, { sessionId, ...(providerProfile && { providerProfile }), ...CLIENT }, sessionIdOf),
@@ -61,20 +68,16 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
 
     submit: (request: Call) => call(request, nothing),
     cancel: (traceId: string) => call(cancelRequest(traceId), nothing),
-    saveFailure: (sessionId: string, { id, traceId, text, failure }: FailureNote) => {
-      const error = { code: failure.code, message: failure.message };
-      // The title holds the category, so that every reader can word the failure in their own language.
-      const message = { id, traceId, text, error, title: failure.category, role: "agent", status: "failed" };
-      return post(`${SESSIONS}/${part(sessionId)}/messages`, message, nothing);
-    },
+    result: (traceId: string) => get(resultPath(traceId), (result) => turnOutcome({ result })),
+    saveMessage: (sessionId: string, message: object) =>
+      post(`${SESSIONS}/${part(sessionId)}/messages`, message, nothing),
 
     keys: () => get("/v1/api-keys", (body) => list(fields(body).keys).map(shapes.readKey)),
     createKey: (requestId: string, name: string) => post("/v1/api-keys", { requestId, name }, key),
     revokeKey: (id: string) => post(`/v1/api-keys/${part(id)}/revoke`, {}, key),
     regenerateKey: (id: string) => post(`/v1/api-keys/${part(id)}/regenerate`, {}, key),
 
-    pods: () =>
-      get("/v1/device-pods", (body) => list(fields(body).pods).map((pod) => shapes.readPod(pod, body))),
+    pods: () => get("/v1/device-pods", (body) => listedPods(body).map((pod) => shapes.readPod(pod, body))),
     jobs: (podId: string) => get(jobs(podId), (body) => list(fields(body).jobs).map(shapes.readJob)),
     startJob: (podId: string, jobId: string, order: JobOrder) => post(jobs(podId), { jobId, ...order }, job),
   };

@@ -67,9 +67,14 @@ export function readWorkspace(body: unknown) {
   // A workspace has a field named "workspace" too, so its id tells it from the envelope.
   const raw = fields(text(outer.workspaceId) && "revision" in outer ? outer : outer.workspace);
   const conversationId = text(raw.selectedConversationId);
-  const messages = list(fields(raw.selectedConversation).messages ?? fields(raw.workspace).messages)
+  const messages = list(fields(raw.selectedConversation).messages)
     .map(readMessage)
     .filter((message) => (message.conversationId ?? conversationId) === conversationId);
+  // Browsers saved these, and they can be of any conversation.
+  const copies = list(fields(raw.workspace).messages).map((value, index) => ({
+    ...readMessage(value, -1 - index),
+    copy: true,
+  }));
   const session = { ...selectedSession(raw), activeTraceId: raw.activeTraceId };
   const sessionId = text(raw.selectedAgentSessionId);
   return {
@@ -79,17 +84,43 @@ export function readWorkspace(body: unknown) {
     ownerId: text(raw.ownerUserId),
     revision: number(raw.revision) ?? 0,
     sessionId,
-    conversation: sessionId === null ? null : conversationOf(sessionId, session, messages),
+    copies,
+    conversation: sessionId === null ? null : conversationOf(sessionId, session, messages, copies),
   };
 }
 
-export function readConversation(body: unknown, sessionId: string) {
+export function readConversation(body: unknown, sessionId: string, copies: readonly Message[] = []) {
   const { session, conversation } = fields(body);
-  return conversationOf(sessionId, fields(session), list(fields(conversation).messages).map(readMessage));
+  const messages = list(fields(conversation).messages).map(readMessage);
+  return conversationOf(sessionId, { sessionId, ...fields(session) }, messages, copies);
+}
+
+/** Adds the messages that `first` lacks, each by its time. The order within either list stands. */
+export function interleave(first: readonly Message[], second: readonly Message[]): Message[] {
+  const known = new Set(first.map(({ id }) => id));
+  const merged: Message[] = [];
+  let next = 0;
+  for (const message of second.filter(({ id }) => !known.has(id))) {
+    const time = message.createdAt ?? Number.POSITIVE_INFINITY;
+    for (let one = first[next]; one && (one.createdAt ?? 0) <= time; one = first[++next]) merged.push(one);
+    merged.push(message);
+  }
+  return [...merged, ...first.slice(next)];
 }
 
 /** After an eviction, a conversation goes on in a new session. What is said there is no part of this one. */
-function conversationOf(sessionId: string, session: Fields, all: readonly Message[]) {
+function conversationOf(
+  sessionId: string,
+  session: Fields,
+  stored: readonly Message[],
+  copies: readonly Message[],
+) {
+  const all = interleave(
+    stored,
+    copies.filter(
+      (one) => one.sessionId === sessionId || (one.conversationId ?? "") === text(session.conversationId),
+    ),
+  );
   const sessions = [...new Set(all.map((message) => message.sessionId))].filter((id) => id !== null);
   const later = sessions.includes(sessionId) ? sessions.slice(sessions.indexOf(sessionId) + 1) : [];
   return { sessionId, session, messages: all.filter((message) => !later.includes(message.sessionId ?? "")) };
@@ -115,10 +146,16 @@ function readProblem(value: unknown) {
   return code || message ? { code, message } : null;
 }
 
-function readMessage(value: unknown, index: number) {
+/** Begins the id of a message that this page saved because cloud-api had written none. */
+export const COPY_PREFIX = "msg_copy_";
+
+export function readMessage(value: unknown, index: number) {
   const message = fields(value);
+  const id = text(message.id) ?? `message-${index}`;
   return {
-    id: text(message.id) ?? `message-${index}`,
+    id,
+    /** A client wrote it, so cloud-api may have one of its own that says the same. */
+    copy: id.startsWith(COPY_PREFIX),
     fromUser: message.role === "user",
     kind: text(message.kind),
     title: words(message.title),
@@ -193,6 +230,8 @@ export function readPod(value: unknown, envelope: unknown) {
     board: words(pod.board),
     status: text(pod.status) ?? "unknown",
     simulated: isSimulated(pod) || isSimulated(envelope),
+    /** Only its specification is known, not its state. */
+    specOnly: fields(envelope).pods === undefined,
     fresh: freshness.state === "fresh",
     observedAt: instant(freshness.observedAt),
     blocker: readProblem(pod.blocker),

@@ -17,11 +17,6 @@ type Part = { event: TraceEvent; source: string; clipped: boolean; squeezed?: st
 
 export function hideCumulative(events: readonly TraceEvent[], reply: string | null): void {
   const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
-  // Once old events are dropped, the first copies that remain need not be in the order they were said.
-  const runId = messages[0]?.raw.runId;
-  if (messages.every((event) => event.sourceSeq !== null && event.raw.runId === runId)) {
-    messages.sort((a, b) => (a.sourceSeq ?? 0) - (b.sourceSeq ?? 0));
-  }
   const parts: Part[] = [];
   const squeezedReply = squeeze(reply ?? "");
   const opening = head(messages[0]?.message ?? "");

@@ -1,7 +1,8 @@
 // The entry of edge/client/core.js. Only strings cross between Python and the engine.
-import { composerPolicy, submitRequest } from "./composer.ts";
+import { composerPolicy, selectedSession, submitRequest } from "./composer.ts";
+import { chooseRoute, isMissingRoute, listedPods, ROUTES } from "./dialect.ts";
 import { answerFailure } from "./failures.ts";
-import { turnOutcome } from "./outcome.ts";
+import { fromResult, turnOutcome } from "./outcome.ts";
 import { startPoll, stepPoll } from "./poll.ts";
 import { traceRows } from "./rows.ts";
 import { traceView } from "./view.ts";
@@ -11,8 +12,14 @@ const FUNCTIONS = new Map(
   Object.entries({
     answerFailure,
     cancelRequest,
+    chooseRoute,
     composerPolicy,
+    fromResult,
+    isMissingRoute,
+    listedPods,
     resultPath,
+    routes: () => ROUTES,
+    selectedSession,
     startPoll,
     steerRequest,
     stepPoll,

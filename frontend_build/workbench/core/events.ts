@@ -1,4 +1,4 @@
-// From a trace's raw events to the distinct ones, each marked as this turn's or another command's.
+// From a trace's raw events to the distinct ones in their true order, each marked as this turn's or another command's.
 import { type Fields, fields, instant, isFields, list, number, text } from "./json.ts";
 import { isRunLevel, RESULT_PREFIX, type Role, roleFinder } from "./labels.ts";
 import { redact } from "./redact.ts";
@@ -20,6 +20,9 @@ export type TraceEvent = {
 
 export type Events = { events: TraceEvent[]; total: number; repeats: number; dropped: number };
 
+/** cloud-api drops a trace's oldest events past this many. */
+export const KEPT_EVENTS = 6000;
+
 export function readEvents(trace: Fields): Events {
   const raws = list(trace.events);
   const seen = new Set<string>();
@@ -34,10 +37,34 @@ export function readEvents(trace: Fields): Events {
     seen.add(key);
     events.push(readEvent(raw, seq, roleOf));
   }
-  const missingHead = Math.max(0, (events[0]?.seq ?? 1) - 1);
-  markOtherCommands(events, text(fields(trace.agentRun).commandId), missingHead > 0);
-  const dropped = Math.max(missingHead, (number(trace.eventCount) ?? 0) - raws.length);
-  return { events, total: raws.length, repeats: raws.length - events.length, dropped };
+  const [first] = events;
+  const headless = first !== undefined && first.seq > 1 && !["request", "prompt"].includes(first.role);
+  // A high first `seq` alone shows no loss: a later cloud-api numbers the events of all turns together.
+  const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - raws.length);
+  const dropped = headless ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
+  const ordered = inRunOrder(events, headless);
+  markOtherCommands(ordered, text(fields(trace.agentRun).commandId), headless);
+  for (const later of ordered.filter(({ role }) => role === "prompt").slice(1)) later.role = "steer";
+  return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
+}
+
+/**
+ * A capped trace can begin in mid-run, and then repeat the run from its start, so a run's true order is
+ * `sourceSeq`. cloud-api's own events have none, and stay behind all that had been relayed before them.
+ */
+function inRunOrder(events: readonly TraceEvent[], headless: boolean): TraceEvent[] {
+  const runs = new Map<unknown, number>();
+  const cutAt = headless ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
+  let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
+  const placed = events.map((event) => {
+    if (event.sourceSeq === null) return { event, ...furthest };
+    const run = runs.get(event.raw.runId) ?? runs.size;
+    runs.set(event.raw.runId, run);
+    const place = { run, at: event.sourceSeq };
+    if ((run - furthest.run || place.at - furthest.at) > 0) furthest = place;
+    return { event, ...place };
+  });
+  return placed.sort((a, b) => a.run - b.run || a.at - b.at || 0).map(({ event }) => event);
 }
 
 function identity(raw: Fields, seq: number): string {
@@ -57,20 +84,20 @@ function readEvent(raw: Fields, seq: number, roleOf: ReturnType<typeof roleFinde
   const role = roleOf(raw.type, label);
   let noise: Noise | null = null;
   if (role === "echo" || role === "output" || role === "usage") noise = role;
-  else if (role === "assistant" && message === "") noise = "echo";
+  else if ((role === "assistant" || role === "prompt") && message === "") noise = "echo";
   else if (named === null && message === "") noise = "malformed";
   const sourceSeq = number(raw.sourceSeq);
   const commandId = text(raw.commandId);
   return { raw, seq, sourceSeq, commandId, label, role, at: instant(raw.createdAt), message, noise };
 }
 
-function markOtherCommands(events: TraceEvent[], declared: string | null, headIsGone: boolean): void {
+function markOtherCommands(events: TraceEvent[], declared: string | null, headless: boolean): void {
   const own = ownCommands(events, declared);
   if (own.size === 0) return;
   for (const event of events) {
     if (event.role === "steer" && event.commandId) own.add(event.commandId);
   }
-  if (headIsGone && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
+  if (headless && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
   for (const event of events) {
     if (event.commandId && !own.has(event.commandId) && !isRunLevel(event.label))
       event.noise = "other-command";

@@ -6,11 +6,13 @@
 
 export type { ComposerInput, ComposerPolicy, Submission, SubmitInput } from "./composer.ts";
 export { composerPolicy, submitRequest } from "./composer.ts";
+export type { Feature, RouteChoice } from "./dialect.ts";
+export { chooseRoute, isMissingRoute, lacks, listedPods } from "./dialect.ts";
 export type { Noise } from "./events.ts";
 export type { Answer, Failure, FailureAction, FailureCategory } from "./failures.ts";
 export { answerFailure } from "./failures.ts";
 export type { Completion, NotLiveReason, Outcome, OutcomeInput, Run } from "./outcome.ts";
-export { turnOutcome } from "./outcome.ts";
+export { fromResult, turnOutcome } from "./outcome.ts";
 export type { Connection, PollAction, PollEvent, PollOptions, PollState, PollStep } from "./poll.ts";
 export { DEFAULT_WINDOW_MS, startPoll, stepPoll } from "./poll.ts";
 export type { Row, RowKind, Tone, TraceRows, Warning } from "./rows.ts";

@@ -2,6 +2,7 @@
 
 export type Role =
   | "request"
+  | "prompt"
   | "setup"
   | "event"
   | "steer"
@@ -34,10 +35,12 @@ const ECHOED_PHASES = [
 
 export const RESULT_PREFIX = "agentrun:result:";
 export const RESULT_COMPLETED = "agentrun:result:completed";
+export const ERROR_PREFIX = "agentrun:error:";
 export const TERMINAL_COMPLETED = "agentrun:terminal:completed";
 
 const BY_LABEL = new Map<string, Role>([
   ["agentrun:request:accepted", "request"],
+  ["agentrun:user:message", "prompt"],
   ["agentrun:backend:codex-app-server-starting", "setup"],
   ["agentrun:assistant:message", "assistant"],
   ["agentrun:output:stdout", "output"],
@@ -70,7 +73,7 @@ export function roleFinder(): typeof roleOf {
 function roleOf(type: unknown, label: string): Role {
   const known = BY_LABEL.get(label);
   if (known) return known;
-  if (type === "tool_call" || label.startsWith("item/commandExecution:")) return "tool";
+  if (type === "tool_call" || /^(item\/commandExecution|agentrun:tool):/.test(label)) return "tool";
   if (type === "assistant") return "assistant";
   const matched = BY_PATTERN.find(([pattern]) => pattern.test(label))?.[1];
   if (type === "error" && matched !== "canceled") return "error";

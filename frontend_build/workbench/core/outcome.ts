@@ -1,9 +1,11 @@
 // How a turn ended: whether it was truly live, on which run, and if it failed, why.
 import { finalText } from "./events.ts";
 import { categoryOf, derivedReset, type Failure, failure, namedReset, resetTo, worded } from "./failures.ts";
-import { type Fields, fields, list, text } from "./json.ts";
+import { type Fields, fields, text } from "./json.ts";
+import { ERROR_PREFIX } from "./labels.ts";
+import { redact } from "./redact.ts";
 import { traceRows } from "./rows.ts";
-import { hasEnded, type TurnStatus, turnStatus } from "./wire.ts";
+import { hasEnded, resultStatus, type TurnStatus, turnStatus } from "./wire.ts";
 
 export type NotLiveReason =
   | "not_completed"
@@ -35,6 +37,8 @@ export type OutcomeInput = {
 export type Outcome = {
   status: TurnStatus;
   traceId: string | null;
+  /** Only a later cloud-api gives it. */
+  prompt: string | null;
   reply: string | null;
   provider: string | null;
   model: string | null;
@@ -52,14 +56,17 @@ const SIMULATED =
 export function turnOutcome(input: OutcomeInput): Outcome {
   const result = fields(input.result);
   const trace = fields(input.trace);
-  const stated = [result.status, fields(result.agentRun).terminalStatus, trace.status].map(turnStatus);
+  const stated = [resultStatus(result), fields(result.agentRun).terminalStatus, trace.status].map(turnStatus);
   const status = stated.find(hasEnded) ?? stated.find((known) => known !== null) ?? "missing";
   const reply = finalText(trace) ?? finalText(result);
   const traceId = text(result.traceId) ?? text(trace.traceId);
   const sessionId = sessionIdOf(result) ?? sessionIdOf(trace);
+  // Nothing shows what `message` would be in the earlier result, which is the one with `accepted`.
+  const prompt = "accepted" in result ? null : text(result.message);
   return {
     status,
     traceId,
+    prompt: prompt && redact(prompt),
     reply,
     provider: text(result.provider),
     model: text(result.model),
@@ -68,6 +75,18 @@ export function turnOutcome(input: OutcomeInput): Outcome {
     completion: completion(result, status, reply),
     run: run(result, trace, fields(input.previous)),
     failure: turnFailure(result, trace, status, derivedReset(sessionId, traceId)),
+  };
+}
+
+/** The fields that an ended turn's trace lacks and its result has: how it ended, and the reply. */
+export function fromResult(trace: unknown, result: unknown): Fields {
+  const [stated, status] = [turnStatus(fields(trace).status), resultStatus(fields(result))];
+  // One that still says `running` was read too early, and lacks more than that.
+  if (!hasEnded(status) || (stated !== null && !hasEnded(stated))) return {};
+  const reply = finalText(trace) === null && finalText(result) !== null;
+  return {
+    ...(stated === null && { status }),
+    ...(reply && { finalResponse: fields(result).finalResponse }),
   };
 }
 
@@ -149,11 +168,12 @@ function turnFailure(
   if (status !== "failed") return null;
   const error = fields(result.error);
   const evidence = providerTrace(result);
-  const kind = text(evidence.failureKind) ?? text(error.failureKind);
+  const kind = text(evidence.failureKind) ?? text(error.failureKind) ?? text(result.failureKind);
   const code = text(error.code);
-  const logged = kind === null && code === null ? lastError(trace) : null;
-  const words = worded(text(error.message) ?? text(evidence.failureMessage) ?? logged?.message);
-  const categories = [kind, code, logged?.code ?? null].map(categoryOf);
+  const said = text(error.message) ?? text(evidence.failureMessage);
+  const logged = said === null || (kind ?? code) === null ? lastError(trace) : null;
+  const words = worded(said ?? logged?.message);
+  const categories = [kind, code, (kind ?? code) === null ? (logged?.code ?? null) : null].map(categoryOf);
   if (categories.includes("session-blocked")) {
     const next = resetTo(namedReset(error) ?? reset);
     return failure("session-blocked", "session_storage_evicted", { source, ...words, ...next });
@@ -169,9 +189,11 @@ function turnFailure(
   });
 }
 
-function lastError(trace: Fields): { code: string; message: string | undefined } | null {
-  if (list(trace.events).length === 0) return null;
-  const prefix = "agentrun:error:";
-  const row = traceRows(trace).rows.findLast(({ label }) => label.startsWith(prefix));
-  return row ? { code: row.errorCode ?? row.label.slice(prefix.length), message: row.body } : null;
+/** An error event names the kind, but may say only "AgentRun error". The cause is in the terminal one. */
+function lastError(trace: Fields): { code: string | null; message: string | undefined } {
+  const { rows } = traceRows(trace);
+  const error = rows.findLast(({ label }) => label.startsWith(ERROR_PREFIX));
+  const end = rows.findLast(({ label }) => label === "agentrun:terminal:failed");
+  const code = error ? (error.errorCode ?? error.label.slice(ERROR_PREFIX.length)) : null;
+  return { code, message: end?.body ?? error?.body };
 }

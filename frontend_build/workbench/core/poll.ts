@@ -4,7 +4,7 @@
 // only if the result shows that it changed. One request is out at a time. The only time-out is inactivity.
 import { type Answer, answerFailure, type Failure, failure } from "./failures.ts";
 import { type Fields, fields, list, number, text } from "./json.ts";
-import { hasEnded, resultPath, tracePath, turnStatus } from "./wire.ts";
+import { hasEnded, resultPath, resultStatus, tracePath } from "./wire.ts";
 
 export const DEFAULT_WINDOW_MS = 300_000;
 
@@ -133,9 +133,7 @@ function answered(state: PollState, answer: Answer, now: number): PollStep {
     return { ...step, accepted: "trace" };
   }
   const result = fields(answer.body);
-  const status = turnStatus(result.status);
-  const turnEnded =
-    hasEnded(status) || (answer.status === 200 && status === null && text(result.status) !== null);
+  const turnEnded = hasEnded(resultStatus(result));
   const announced = traceVersion(fields(result.runnerTrace));
   const changed = state.withTrace && (announced === null || announced !== state.fetched);
   const known = { ...heard, turnEnded, announced, failures: turnEnded ? 0 : state.failures };

@@ -178,7 +178,7 @@ test("headers are in UTC, round down, and count hours past a day", () => {
 });
 
 test("a trace that has lost its first events says so", () => {
-  const { rows, warnings } = traceRows(running([say("Still here.", { seq: 901 })]));
+  const { rows, warnings } = traceRows(running([say("Still here.", { seq: 901 })], { eventCount: 901 }));
   assert.deepEqual([rows[0]?.rowId, warnings], ["event:901", [{ kind: "events_dropped", count: 900 }]]);
 });
 
@@ -210,7 +210,7 @@ test("a cumulative message that ends with the reply adds nothing", () => {
 
 test("a cumulative message is recognised when the kept copies are out of order", () => {
   const trace = running([say(B, { sourceSeq: 2 }), say(A + B, { sourceSeq: 3 }), say(A, { sourceSeq: 1 })]);
-  assert.deepEqual(bodies(trace), [B, A]);
+  assert.deepEqual(bodies(trace), [A, B]);
 });
 
 test("an earlier command's tail is hidden; the run's status and a steer are kept", () => {

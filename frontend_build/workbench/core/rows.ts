@@ -3,7 +3,7 @@
 import { hideCumulative, previews } from "./cumulative.ts";
 import { finalText, type Noise, readEvents, type TraceEvent } from "./events.ts";
 import { type Fields, fields, instant, text } from "./json.ts";
-import { RESULT_COMPLETED, RESULT_PREFIX, type Role, TERMINAL_COMPLETED } from "./labels.ts";
+import { ERROR_PREFIX, RESULT_COMPLETED, RESULT_PREFIX, type Role, TERMINAL_COMPLETED } from "./labels.ts";
 import { type Call, describeCall, pairCalls, type Tool, toolBody } from "./tools.ts";
 import { hasEnded, type TurnStatus, turnStatus } from "./wire.ts";
 
@@ -65,7 +65,7 @@ export function traceRows(raw: unknown, options?: { noise?: boolean } | null): T
   for (const event of events) {
     const call = calls.get(event);
     if (call) rows.push(toolRow(call, start, hasEnded(status)));
-    else if (event.noise === null && event.role !== "tool") rows.push(eventRow(event, start));
+    else if (event.noise === null && event.role !== "tool") rows.push(eventRow(event, start, status));
     else if (event.noise !== null) {
       hidden += 1;
       if (options?.noise) rows.push(noiseRow(event, event.noise, start));
@@ -116,7 +116,7 @@ function baseRow(event: Closing, start: number | null): Row {
   };
 }
 
-function eventRow(event: TraceEvent, start: number | null): Row {
+function eventRow(event: TraceEvent, start: number | null, status: TurnStatus): Row {
   const row = baseRow(event, start);
   const { role, raw, seq } = event;
   if (role === "request") return titled(row, "请求接受", { kind: role, rowId: `trace-request:${seq}` });
@@ -126,13 +126,16 @@ function eventRow(event: TraceEvent, start: number | null): Row {
   if (raw.outputTruncated === true) row.truncated = true;
   if (role === "assistant")
     return titled(row, "助手消息", { kind: role, tone: "ok", bodyFormat: "markdown" });
+  if (role === "prompt") return titled(row, "用户消息", { kind: role, tone: "source", bodyFormat: "text" });
   const failed = role === "error" || role === "canceled" || raw.status === "failed";
   if (failed) {
     row.kind = role === "canceled" ? role : "error";
     row.tone = "blocked";
     const errorCode = text(raw.errorCode);
     if (errorCode) row.errorCode = errorCode;
-    if (raw.terminal === true) row.terminal = true;
+    // A retry's event can call itself terminal while the turn goes on.
+    const last = (status === "failed" || status === "canceled") && !event.label.startsWith(ERROR_PREFIX);
+    if (last && raw.terminal === true) row.terminal = true;
   } else if (role === "steer") row.kind = role;
   row.header = timedHeader(row, failed ? "fail" : "run", event.label);
   return row;

@@ -26,14 +26,14 @@ export function pairCalls(events: readonly TraceEvent[]): Map<TraceEvent, Call> 
   for (const event of events) {
     if (event.role !== "tool" || event.noise !== null) continue;
     const id = text(event.raw.itemId) ?? String(event.seq);
-    const ended = END_STATUSES.has(event.raw.status) || /:(completed|failed)$/.test(event.label);
+    const ended =
+      END_STATUSES.has(event.raw.status) ||
+      /:(completed|failed)$/.test(event.label) ||
+      number(event.raw.exitCode) !== null;
     const call = latest.get(id);
     if (call && !call.ended) {
       call.last = event;
       call.ended = ended;
-    } else if (call && !ended && (event.sourceSeq ?? 0) < (call.last.sourceSeq ?? 0)) {
-      // The first copy of the start was dropped, and this is a later one.
-      call.first = event;
     } else {
       const fresh = { id, first: event, last: event, ended };
       latest.set(id, fresh);
@@ -45,7 +45,8 @@ export function pairCalls(events: readonly TraceEvent[]): Map<TraceEvent, Call> 
 
 export function describeCall(call: Call, startedMs: number, turnEnded: boolean): Tool {
   const { first, last } = call;
-  const name = text(last.raw.toolName) ?? /^item\/([^:/]+)/.exec(last.label)?.[1] ?? last.label;
+  const name =
+    text(last.raw.toolName) ?? /^(?:item\/|agentrun:tool:)([^:/]+)/.exec(last.label)?.[1] ?? last.label;
   const exitCode = number(last.raw.exitCode);
   const measured =
     first !== last && first.at !== null && last.at !== null ? Math.max(0, last.at - first.at) : null;
@@ -74,7 +75,7 @@ function outputOf({ raw, message }: TraceEvent, name: string): string {
   const filler =
     stdout.startsWith(name) && /^ (inProgress|started|completed|failed)(:|$)/.test(stdout.slice(name.length));
   const stderr = text(raw.stderrSummary);
-  const output = filler ? "" : stdout;
+  const output = filler || (message === stdout && message === raw.command) ? "" : stdout;
   return redact(stderr && output ? `${output}\n${stderr}` : (stderr ?? output));
 }
 

@@ -1,5 +1,5 @@
 // The requests that the core asks for, and cloud-api's words for a turn's status.
-import { text } from "./json.ts";
+import { type Fields, fields, text } from "./json.ts";
 
 export const TURN_ROUTE = "/v1/agent/chat";
 export const STEER_ROUTE = "/v1/agent/chat/steer";
@@ -28,6 +28,7 @@ export type TurnStatus = "missing" | "running" | "completed" | "failed" | "cance
 const STATUSES = new Map<string | null, TurnStatus>([
   ["missing", "missing"],
   ["accepted", "running"],
+  ["admitted", "running"],
   ["queued", "running"],
   ["pending", "running"],
   ["running", "running"],
@@ -41,6 +42,15 @@ const STATUSES = new Map<string | null, TurnStatus>([
 
 export function turnStatus(value: unknown): TurnStatus | null {
   return STATUSES.get(text(value)) ?? null;
+}
+
+/** Only a known final status, or the turn's own `terminal`, ends it. An HTTP 200 does not, nor does an event. */
+export function resultStatus(result: Fields): TurnStatus | null {
+  const stated = turnStatus(result.status);
+  if (hasEnded(stated)) return stated;
+  if (result.terminal !== true) return stated ?? (text(result.status) === null ? null : "running");
+  const others = [fields(result.agentRun).terminalStatus, fields(result.finalResponse).status];
+  return others.map(turnStatus).find(hasEnded) ?? "failed";
 }
 
 export function hasEnded(status: TurnStatus | null): boolean {

@@ -67,7 +67,8 @@ export function openCancels(
   });
   workspace.observeConversations(
     writes.observer<Conversation>(({ intent: { sessionId, traceId } }, { session, sessionId: read }) =>
-      read !== sessionId || turnOf(traceId)
+      // A session that names no turn at all may be one that cloud-api says nothing of.
+      read !== sessionId || turnOf(traceId) || !session.lastTraceId
         ? undefined
         : composerPolicy({ session }).targetTraceId !== traceId,
     ),

@@ -6,7 +6,14 @@ import type { Answer } from "../core/index.ts";
 const ok = (body: object, status = 200): Answer => ({ status, body: structuredClone(body) });
 export const refusal = (status: number, code: string): Answer => ({ status, body: { error: { code } } });
 
-export function fakeCloud(now: () => number) {
+/** What the recorded versions lack. */
+const SPARSE = "GET /v1/agent/sessions|PATCH /v1/agent/sessions";
+const MISSING = {
+  june: new RegExp(`${SPARSE}|GET /v1/agent/traces`),
+  july: new RegExp(`${SPARSE}|/messages$|GET /v1/agent/chat/trace`),
+};
+
+export function fakeCloud(now: () => number, dialect?: string) {
   const cloud = {
     actor: "usr_a" as string | null,
     selected: "ses_1" as string | null,
@@ -14,7 +21,12 @@ export function fakeCloud(now: () => number) {
     turnMs: 60_000,
     jobMs: 3000,
     sessions: ["ses_1", "ses_2", "ses_3"].map((sessionId) => ({ sessionId, title: null, failed: false })),
+    writesMessages: !dialect,
+    /** Whether a session names its last and its running turn. */
+    namesTurns: true,
     messages: [],
+    /** What clients saved, where that goes to the inner workspace. */
+    copies: [],
     turns: [],
     jobs: [],
     keys: [],
@@ -29,6 +41,7 @@ export function fakeCloud(now: () => number) {
     end(traceId: string, status = "completed"): void {
       const turn = cloud.turns.find((one) => one.traceId === traceId);
       turn.status = turn.reply.status = status;
+      if (status === "completed") turn.reply.text = `did ${turn.text}`;
       cloud.revision++;
     },
 
@@ -44,6 +57,7 @@ export function fakeCloud(now: () => number) {
 
   function sessionView({ sessionId, title, failed }) {
     const last = cloud.turns.findLast((turn) => turn.sessionId === sessionId);
+    if (!cloud.namesTurns) return { sessionId, status: "idle" };
     const status = failed ? "failed" : last && last.status !== "completed" ? last.status : "idle";
     return {
       sessionId,
@@ -57,7 +71,7 @@ export function fakeCloud(now: () => number) {
   function detail(id: string | null) {
     const found = cloud.sessions.find(({ sessionId }) => sessionId === id);
     const session = found && sessionView(found);
-    const messages = cloud.messages.filter(({ sessionId }) => sessionId === id);
+    const messages = cloud.messages.filter(({ sessionId }) => sessionId === id && cloud.writesMessages);
     return session && { session, conversation: { ...session, messages } };
   }
 
@@ -92,7 +106,11 @@ export function fakeCloud(now: () => number) {
   function readTurn(_: unknown, traceId: string): Answer {
     const turn = cloud.turns.find((one) => one.traceId === traceId);
     if (!turn) return refusal(404, "trace_not_found");
-    return ok({ traceId, status: turn.status, events: [] }, turn.status === "running" ? 202 : 200);
+    const { status, reply, text } = turn;
+    const body = { traceId, status, events: [], finalResponse: reply.text && { text: reply.text } };
+    if (dialect === "july")
+      return ok({ ...body, message: text, ...(status === "running" && { status: "admitted" }) });
+    return ok(body, status === "running" ? 202 : 200);
   }
 
   const jobView = (job) => ({ ...job, status: now() < job.endsAt ? "running" : "succeeded" });
@@ -106,7 +124,8 @@ export function fakeCloud(now: () => number) {
       const { actor: ownerUserId, revision, selected } = cloud;
       const shown = {
         selectedConversation: detail(selected)?.conversation,
-        activeTraceId: running(selected)?.traceId,
+        activeTraceId: detail(selected)?.session.activeTraceId,
+        workspace: { messages: cloud.copies },
       };
       return ok({ workspace: { ownerUserId, revision, selectedAgentSessionId: selected, ...shown } });
     },
@@ -126,6 +145,7 @@ export function fakeCloud(now: () => number) {
     },
     "GET /v1/agent/sessions/(\\w+)": (_, id) =>
       detail(id) ? ok(detail(id)) : refusal(404, "session_not_found"),
+    "GET /v1/agent/chat/inspect\\?sessionId=(\\w+)": (_, id) => ok({ session: detail(id)?.session }),
     "PATCH /v1/agent/sessions/(\\w+)": ({ title }, id) =>
       ok(
         Object.assign(
@@ -133,14 +153,15 @@ export function fakeCloud(now: () => number) {
           { title },
         ),
       ),
-    "POST /v1/agent/sessions/(\\w+)/messages": (note, sessionId) =>
-      ok(
-        cloud.messages.find(({ id }) => id === note.id) ??
-          say({ ...note, sessionId, kind: "client-failure" }),
-      ),
+    "POST /v1/agent/sessions/(\\w+)/messages"(message, sessionId) {
+      const saved = dialect ? cloud.copies : cloud.messages;
+      if (!saved.some(({ id }) => id === message.id)) saved.push({ ...message, sessionId });
+      cloud.revision++;
+      return ok({});
+    },
     "POST /v1/agent/chat": startTurn,
     "POST /v1/agent/chat/(?:steer|cancel)": steerOrCancel,
-    "GET /v1/agent/chat/(?:result|trace)/(\\w+)": readTurn,
+    "GET /v1/agent/(?:chat/result|chat/trace|traces)/(\\w+)": readTurn,
     "GET /v1/device-pods": () => ok({ pods: [{ podId: "pod_1", status: isBusy() ? "busy" : "ready" }] }),
     "GET /v1/device-pods/pod_1/jobs": () => ok({ jobs: cloud.jobs.map(jobView).reverse() }),
     "POST /v1/device-pods/pod_1/jobs"(order) {
@@ -181,6 +202,7 @@ export function fakeCloud(now: () => number) {
     for (const turn of cloud.turns)
       if (turn.status === "running" && now() >= turn.endsAt) cloud.end(turn.traceId);
     if (path.startsWith("/v1") && !cloud.actor) return refusal(401, "unauthenticated");
+    if (MISSING[dialect]?.test(`${method} ${path}`)) return refusal(404, "not_found");
     for (const [pattern, route] of table) {
       const match = pattern.exec(`${method} ${path}`);
       if (match) return route(body, match[1]);

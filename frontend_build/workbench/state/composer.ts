@@ -17,11 +17,13 @@ type Parts = Readonly<{
   drafts: Drafts;
   outbox: Outbox;
   traces: Traces;
+  /** The last turn, if its own result says that it runs. A workspace need not. */
+  followed(): string | null;
 }>;
 
 export const EDIT_BLOCKED = "edit_blocked";
 
-export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts) {
+export function openComposer({ shown, workspace, drafts, outbox, traces, followed }: Parts) {
   const draft = computed(() => drafts.get(shown.value));
   const session = computed(() => workspace.sessionOf(shown.value));
   /** Enough is known of the session to say what Enter does. */
@@ -36,8 +38,13 @@ export function openComposer({ shown, workspace, drafts, outbox, traces }: Parts
   const activeTraceId = computed(() => composerPolicy(context.value).targetTraceId);
   /** The page knows of a turn's start and end a moment before the workspace does. */
   const runningTraceId = computed(() => {
-    const starting = outgoing.value.findLast(({ intent, missing }) => intent.mode === "turn" && !missing);
-    return [activeTraceId.value, starting?.id].find((id) => id && !isOver(traces.all.value.get(id))) ?? null;
+    const starting = outgoing.value.findLast(
+      ({ intent, missing, untraceable }) => intent.mode === "turn" && !missing && !untraceable,
+    );
+    return (
+      [activeTraceId.value, starting?.id, followed()].find((id) => id && !isOver(traces.all.value.get(id))) ??
+      null
+    );
   });
   const policy = computed(() => composerPolicy({ ...context.value, activeTraceId: runningTraceId.value }));
   /** The canceled turn after which the user chose to go on in the same session. */

@@ -6,12 +6,13 @@ import type { Failure } from "../core/index.ts";
 import { openCancels } from "./cancels.ts";
 import { openComposer } from "./composer.ts";
 import { isBlank, openDrafts } from "./drafts.ts";
+import { openJournal } from "./journal.ts";
 import { openKeys } from "./keys.ts";
 import type { Link } from "./link.ts";
-import { openNotes } from "./notes.ts";
 import { ID_CONFLICT, openOutbox } from "./outbox.ts";
 import type { Platform } from "./platform.ts";
 import { openPods } from "./pods.ts";
+import { openSeenSessions } from "./seenSessions.ts";
 import { openSelection } from "./selection.ts";
 import { openSessions } from "./sessions.ts";
 import { openShelf } from "./shelf.ts";
@@ -36,8 +37,8 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   const { cloud } = link;
   const shelf = openShelf(platform, actorId);
   const drafts = openDrafts(shelf);
-  const workspace = openWorkspace(platform, link, actorId);
-  const notes = openNotes(cloud, shelf, workspace);
+  const seen = openSeenSessions(shelf, link.serverNow);
+  const workspace = openWorkspace(platform, link, actorId, seen.all);
   const alert = signal<Alert | null>(null);
   /** The turn that ended last, until the user has come back to the page. */
   const unseenEnd = signal<Trace | null>(null);
@@ -65,9 +66,10 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     changed(message) {
       const { sessionId, text } = message.intent;
       const draft = drafts.get(sessionId);
-      notes.track(message);
+      journal.track(message);
       if (!message.missing) workspace.changed();
       if (message.state !== "confirmed") return;
+      if (message.intent.mode === "turn" && "value" in message) traces.started(message.id);
       cancels.turnArrived({ sessionId, traceId: message.id });
       if (draft.replaces !== message.id) return;
       if (draft.text === text || isBlank(draft.text)) {
@@ -83,6 +85,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     },
   });
   workspace.observeConversations(outbox.observer);
+  const journal = openJournal(link, shelf, workspace);
   const cancels = openCancels(platform, cloud, shelf, workspace, outbox);
 
   const traces = openTraces(platform, link.send, windowMs, {
@@ -90,28 +93,29 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       unseenEnd.value = trace;
     },
     gaveUp({ id }, failure) {
-      if (shown.value && id === composer.activeTraceId.value) notes.lostTrace(shown.value, id, failure);
+      if (shown.value && id === composer.activeTraceId.value) journal.lostTrace(shown.value, id, failure);
     },
   });
 
-  const composer = openComposer({ shown, workspace, drafts, outbox, traces });
+  const composer = openComposer({ shown, workspace, drafts, outbox, traces, followed });
   const conversation = computed(() => workspace.conversationOf(shown.value));
-  const entries = computed(() =>
-    groupTurns(conversation.value?.messages ?? [], composer.activeTraceId.value),
-  );
+  const messages = computed(() => (conversation.value ? journal.messagesOf(shown.value) : []));
+  const entries = computed(() => groupTurns(messages.value, composer.activeTraceId.value));
   const lastTurn = computed(() => entries.value.findLast((entry) => entry.type === "turn"));
   const pods = openPods(platform, cloud);
   const keys = openKeys(platform, cloud);
 
   workspace.observe(() => () => {
     outbox.expire();
-    for (const entry of entries.value) if (hasEndedReply(entry)) traces.expectEnd(entry.key);
+    // Where cloud-api writes no reply, a session that names its last turn and runs none says as much.
+    const idle = conversation.value?.session.lastTraceId && !composer.activeTraceId.value;
+    for (const entry of entries.value) if (hasEndedReply(entry) || idle) traces.expectEnd(entry.key);
   });
 
   const stops = [
     effect(() => {
       const unsettled = [...outbox.items.value, ...cancels.items.value.filter(isOpen)].filter(
-        ({ id, missing }) => !missing || cancels.isEarly(id),
+        ({ id, missing, untraceable }) => !(missing || untraceable) || cancels.isEarly(id),
       );
       const ids = [shown.value, ...unsettled.map(({ intent }) => intent.sessionId)];
       workspace.keep([...new Set(ids)].filter((id) => id !== null));
@@ -123,6 +127,20 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       untracked(() => {
         for (const id of ids) if (id) traces.follow(id);
       });
+    }),
+    // A turn's result settles it, whether its reply is missing or still a placeholder.
+    effect(() => {
+      const sessionId = shown.value;
+      for (const entry of entries.value) {
+        const trace = hasEndedReply(entry) ? undefined : traces.all.value.get(entry.key);
+        const outcome = trace?.whole.value && trace.outcome.value;
+        if (sessionId && outcome && isOver(trace))
+          untracked(() => journal.ended(sessionId, entry.key, outcome));
+      }
+    }),
+    effect(() => {
+      const sessionId = conversation.value?.sessionId;
+      if (sessionId && link.lacks("sessions")) seen.remember(sessionId, messages.value);
     }),
     // A trace shows its end before the workspace does.
     computed(() => isOver(traces.all.value.get(composer.activeTraceId.value ?? ""))).subscribe((over) => {
@@ -137,6 +155,11 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
         : platform.setTimer(catchUp, Math.max(0, nextCatchUpAt - platform.uptime())),
     ),
   ];
+
+  function followed(): string | null {
+    const trace = hasEndedReply(lastTurn.value) ? undefined : traces.all.value.get(lastTurn.value?.key ?? "");
+    return trace?.outcome.value && trace.lost.value?.httpStatus !== 404 ? trace.id : null;
+  }
 
   function catchUp(): void {
     nextCatchUpAt = platform.uptime() + CATCH_UP_PAUSE_MS;
@@ -206,6 +229,8 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     conversation,
     entries,
     lastTurn,
+    /** Part of the conversation on screen is in this browser and nowhere else. */
+    onlyHere: computed(() => journal.isOnlyHere(shown.value)),
     policy: composer.policy,
     /** The session on screen, as the list has it. */
     session: computed(() => workspace.listed(shown.value)),
@@ -242,7 +267,8 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
 
     close(): void {
       for (const stop of stops) stop();
-      for (const part of [outbox, cancels, selection, drafts, workspace, traces, pods, keys]) part.close();
+      for (const part of [outbox, journal, seen, cancels, selection, drafts, workspace, traces, pods, keys])
+        part.close();
     },
   };
 }

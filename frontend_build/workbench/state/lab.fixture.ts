@@ -16,7 +16,7 @@ export const CHAT = "/v1/agent/chat";
 export const DOWN: Answer = { status: 0, error: "network" };
 export const never = () => new Promise<Answer>(() => {});
 
-export function fakeLab() {
+export function fakeLab(dialect?: string) {
   const stored = new Map<string, string>();
   const timers = new Set<{ at: number; run(): void }>();
   const watchers = new Set<{ page: object; changed(key: string): void }>();
@@ -68,7 +68,7 @@ export function fakeLab() {
 
   const lab = {
     time: 1_800_000_000_000,
-    cloud: fakeCloud(() => lab.time),
+    cloud: fakeCloud(() => lab.time, dialect),
     calls: [] as Call[],
     hidden: signal(false),
     stored,
@@ -133,8 +133,8 @@ export function fakeLab() {
   return lab;
 }
 
-export async function openLab() {
-  const lab = fakeLab();
+export async function openLab(dialect?: string) {
+  const lab = fakeLab(dialect);
   const tab = await lab.open();
   return { lab, tab, desk: tab.desk };
 }

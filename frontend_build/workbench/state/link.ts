@@ -2,9 +2,10 @@
 
 import { batch, computed, signal } from "@preact/signals";
 import { createCloud } from "../api/cloud.ts";
-import type { Call, Send } from "../api/http.ts";
+import type { Call } from "../api/http.ts";
 import type { Build } from "../api/shapes.ts";
 import { type Answer, answerFailure } from "../core/index.ts";
+import { createDialect } from "./dialect.ts";
 import type { Platform } from "./platform.ts";
 
 /** A request is given up after this long with no byte of an answer. A turn's polls have their own window. */
@@ -36,33 +37,37 @@ export function createLink(platform: Platform) {
     });
   }
 
-  const send: Send = (call, onProgress) => {
+  const { routed, lacks } = createDialect();
+
+  const send = routed((call, onProgress) => {
     const exchange = platform.send(call, onProgress);
     void exchange.answer.then((answer) => {
       // Whoever stops a request knows why; it says nothing of the network.
       if (answer.error !== "timeout") observe(call, answer);
     });
     return exchange;
-  };
+  });
 
-  async function ask(call: Call): Promise<Answer> {
+  const sendTimed = routed((call) => {
     const wait = () => platform.setTimer(() => exchange.abort(), SILENCE_MS);
     let stopWaiting = wait();
     const exchange = platform.send(call, () => {
       stopWaiting();
       stopWaiting = wait();
     });
-    const answer = await exchange.answer;
-    stopWaiting();
-    observe(call, answer);
-    return answer;
-  }
+    void exchange.answer.then((answer) => {
+      stopWaiting();
+      observe(call, answer);
+    });
+    return exchange;
+  });
 
-  const cloud = createCloud(ask);
+  const cloud = createCloud((call) => sendTimed(call).answer);
 
   return {
     cloud,
     send,
+    lacks,
     edge,
     backend,
     edgeBuild,

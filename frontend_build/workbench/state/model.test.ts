@@ -198,7 +198,7 @@ const steps = fc.record({
 function checkSafety({ lab, words, confirmed, abandoned, jobs, sessions }: User): void {
   assert.deepEqual(abandoned, [], "a tab with text stays");
   const ran = lab.cloud.ran().flatMap(([sessionId, text]) => wordsOf(text).map((word) => [word, sessionId]));
-  const kept = [...lab.stored].filter(([key]) => !key.includes("/notes/")).join();
+  const kept = [...lab.stored].filter(([key]) => !key.includes("/journal/")).join();
   for (const [word, sessionId] of words) {
     const runs = ran.filter(([found]) => found === word).map(([, where]) => where);
     assert.deepEqual(
@@ -224,18 +224,36 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
   const shown = desk.shown.value;
   const ran = cloud.ran().flatMap(([sessionId, text]) => (sessionId === shown ? text : []));
   const entries = desk.entries.value;
-  const said = entries.flatMap((entry) => (entry.type === "turn" ? entry.said.map(({ text }) => text) : []));
-  assert.deepEqual(said, ran, "the conversation");
+  const said = entries.flatMap((entry) =>
+    entry.type === "turn" ? [entry.prompt ?? [], ...entry.steers].flat().map(({ text }) => text) : [],
+  );
   const arrived = cloud.messages.flatMap(({ role, id, traceId }) => (role === "user" ? [id, traceId] : []));
+  // Where cloud-api writes no messages, the text of the CLI's turns is unknown, and so is what became of some writes.
+  const untraceable = desk.composer.outgoing.value.filter(
+    ({ untraceable, intent }) => untraceable && (!cloud.writesMessages || !arrived.includes(intent.traceId)),
+  );
+  if (cloud.writesMessages) assert.deepEqual(said, ran, "the conversation");
+  else
+    assert.deepEqual(
+      said.toSorted(),
+      ran.filter((text) => said.includes(text)).sort(),
+      "only what ran, once",
+    );
   for (const { key } of entries)
     assert.ok(!arrived.some((id) => key === NOTE_PREFIX + id), "no failure of what ran");
   assert.equal(desk.policy.value.targetTraceId, cloud.running(shown)?.traceId ?? null, "the running turn");
-  for (const { state, missing, intent } of desk.composer.outgoing.value) {
+  for (const { state, missing, intent } of desk.composer.outgoing.value.filter(
+    (one) => !untraceable.includes(one),
+  )) {
     assert.deepEqual([state, missing], ["unknown", true], "nothing is still on its way");
     assert.ok(!ran.includes(intent.text), "what is shown as missing has not run");
   }
   const visible = [
-    ...ran,
+    ...said,
+    // An edit took the place of this text, which then ran after all. Only cloud-api could give it back.
+    ...cloud.turns
+      .filter(({ traceId }) => entries.some((entry) => entry.key === traceId && !entry.prompt))
+      .map(({ text }) => text),
     desk.composer.text.value,
     ...desk.composer.outgoing.value.map(({ intent }) => intent.text),
   ];
@@ -253,7 +271,8 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
   );
   assert.ok(shown === cloud.selected || desk.hasWork(shown), "with no work it follows the selection");
   const ids = (items, name = "id") => items.map((item) => item[name]).sort();
-  assert.deepEqual(ids(desk.workspace.list.value.value), ids(cloud.sessions, "sessionId"), "the sessions");
+  if (cloud.writesMessages)
+    assert.deepEqual(ids(desk.workspace.list.value.value), ids(cloud.sessions, "sessionId"), "the sessions");
   assert.deepEqual(ids(desk.pods.jobs.value), ids(cloud.jobs, "jobId"), "the jobs");
   for (const { id } of desk.pods.openWrites.value)
     assert.ok(!cloud.jobs.some(({ jobId }) => jobId === id), "no doubt of a job that ran");
@@ -280,6 +299,17 @@ async function finish(user: User): Promise<void> {
     await lab.pass(500);
     assert.equal(lab.cloud.selected, sessionId, "a click selects");
     for (let round = 0; round < 100 && tab.desk.hasWork(sessionId); round++) {
+      // The user reads in the trace whether it arrived.
+      for (const message of unknowns(tab).filter((one) => one.untraceable)) {
+        outbox.discard(message);
+        const ran = lab.cloud.ran().join();
+        tab.desk.type(
+          composer.text.value +
+            wordsOf(message.intent.text)
+              .filter((word) => !ran.includes(word))
+              .join(""),
+        );
+      }
       for (const action of ["resume", "edit", "enter"]) ACTIONS[action](user, tab, 0);
       // Nothing is on its way any more, so this is safe.
       if (composer.editBlocked.value) outbox.discard(composer.editing.value);
@@ -293,37 +323,41 @@ async function finish(user: User): Promise<void> {
   assert.deepEqual(ran.sort(), [...words.keys()].sort(), "each word has run exactly once");
 }
 
-test("each intent runs once and in its own session, no text is lost, and a quiet page tells the truth", async () => {
-  const sized = { size: "max" } as const;
-  const writeTrips = fc.oneof(
-    trips,
-    fc.record({ fate: fc.constantFrom(...FATES), up: delays, down: delays }),
-  );
-  const property = fc.asyncProperty(
-    fc.array(steps, { maxLength: 40, ...sized }),
-    fc.array(trips, { minLength: 1, maxLength: 40, ...sized }),
-    fc.array(writeTrips, { minLength: 1, maxLength: 20, ...sized }),
-    fc.constantFrom(500, 5000, 25_000, 1e9),
-    async (script, reads, writes, turnMs) => {
-      const lab = fakeLab();
-      lab.cloud.turnMs = turnMs;
-      const user = new User(lab);
-      for (const index of [0, 1]) await user.open(index);
-      // The login check is spared, or a reloaded tab might never get in.
-      const mend = lab.on(/ \/v1/, badLink(lab, reads, writes));
-      for (const { action, tab, n, pauseMs } of script) {
-        await ACTIONS[action](user, user.tabs[tab], n);
-        await lab.pass(pauseMs);
+for (const dialect of [undefined, "june", "july"])
+  test(`${dialect ?? "own"}: each intent runs once and in its own session, no text is lost, and a quiet page tells the truth`, async () => {
+    const sized = { size: "max" } as const;
+    const writeTrips = fc.oneof(
+      trips,
+      fc.record({ fate: fc.constantFrom(...FATES), up: delays, down: delays }),
+    );
+    const property = fc.asyncProperty(
+      fc.array(steps, { maxLength: 40, ...sized }),
+      fc.array(trips, { minLength: 1, maxLength: 40, ...sized }),
+      fc.array(writeTrips, { minLength: 1, maxLength: 20, ...sized }),
+      fc.constantFrom(500, 5000, 25_000, 1e9),
+      async (script, reads, writes, turnMs) => {
+        const lab = fakeLab(dialect);
+        lab.cloud.turnMs = turnMs;
+        const user = new User(lab);
+        for (const index of [0, 1]) await user.open(index);
+        // The login check is spared, or a reloaded tab might never get in.
+        const mend = lab.on(/ \/v1/, badLink(lab, reads, writes));
+        for (const { action, tab, n, pauseMs } of script) {
+          await ACTIONS[action](user, user.tabs[tab], n);
+          await lab.pass(pauseMs);
+          checkSafety(user);
+        }
+        mend();
+        await lab.pass(45_000);
         checkSafety(user);
-      }
-      mend();
-      await lab.pass(45_000);
-      checkSafety(user);
-      for (const tab of user.tabs) checkTruth(user, tab);
-      await finish(user);
-      checkSafety(user);
-    },
-  );
-  const [seed, numRuns] = [Number(process.env.MODEL_SEED ?? 4), Number(process.env.MODEL_RUNS ?? 60)];
-  await fc.assert(property, { seed, numRuns, endOnFailure: true });
-});
+        for (const tab of user.tabs) checkTruth(user, tab);
+        await finish(user);
+        checkSafety(user);
+      },
+    );
+    const [seed, numRuns] = [
+      Number(process.env.MODEL_SEED ?? 4),
+      Number(process.env.MODEL_RUNS ?? (dialect ? 20 : 60)),
+    ];
+    await fc.assert(property, { seed, numRuns, endOnFailure: true });
+  });

@@ -1,14 +1,15 @@
-/** Turns and steers on their way. Each is stored before it is sent, and stays until its conversation shows it. */
+/** Turns and steers on their way. Each is stored before it is sent, and stays until a read has settled it. */
 
 import { effect } from "@preact/signals";
-import type { Cloud } from "../api/cloud.ts";
+import type { Cloud, Result } from "../api/cloud.ts";
 import type { Conversation, Message } from "../api/shapes.ts";
 import { failure } from "../core/failures.ts";
-import type { Failure } from "../core/index.ts";
+import type { Failure, Outcome } from "../core/index.ts";
 import { SILENCE_MS } from "./link.ts";
 import { type Order, type Outgoing, outboxStorage } from "./outboxStorage.ts";
 import { isNewId, type Platform } from "./platform.ts";
 import type { Shelf } from "./shelf.ts";
+import { originals, sameText } from "./turns.ts";
 import { createWrites, type Evidence, isOpen } from "./writes.ts";
 
 export type Outbox = ReturnType<typeof openOutbox>;
@@ -27,6 +28,7 @@ const NOT_STARTED = failure("rejected", "turn_not_started");
 export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, events: OutboxEvents) {
   /** Steers that this tab has not yet put on the wire. */
   const queued = new Set<string>();
+  const lookingUp = new Set<string>();
 
   const writes = createWrites<Order, null>(platform, {
     idPrefix: "trc",
@@ -78,20 +80,34 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
     }).finally(() => stop());
   }
 
-  function examine(
-    { id, intent, state }: Outgoing,
-    { sessionId, session, messages }: Conversation,
-  ): Evidence {
+  function examine(message: Outgoing, { sessionId, session, messages }: Conversation): Evidence {
+    const { id, intent, state } = message;
     if (intent.sessionId !== sessionId || queued.has(id)) return undefined;
-    const own = messages.find(
-      (one) => one.fromUser && (intent.mode === "turn" ? one.traceId : one.id) === id,
-    );
-    // An edited message keeps its id, so what arrived may be the text from before the edit.
-    if (own && intent.edited && !sameText(own, intent.text)) return failure("rejected", ID_CONFLICT);
-    if (own || (intent.mode === "steer" && timesSaid(messages, intent) > intent.earlier)) return true;
-    // cloud-api may list a message a little after it has accepted it.
-    if (state === "confirmed") return undefined;
-    return [session.activeTraceId, session.lastTraceId].includes(id);
+    const said = saidTo(messages, intent.traceId);
+    const own = intent.mode === "turn" ? said[0] : said.find((one) => one.id === id);
+    if (own) return arrived(message, own.text);
+    // The journal has it from here on.
+    if (state === "confirmed") return false;
+    // Only cloud-api's messages show a steer: the trace has a fixed sentence in place of its text.
+    if (intent.mode === "steer")
+      return said.length > 0 ? timesSaid(messages, intent) > intent.earlier : "untraceable";
+    if (!intent.edited && [session.activeTraceId, session.lastTraceId].includes(id)) return true;
+    if (state === "unknown" && !message.untraceable) void Promise.resolve(id).then(lookUp);
+    return undefined;
+  }
+
+  /** cloud-api may write no messages, so only a turn's result can show that the turn is missing. */
+  async function lookUp(id: string): Promise<void> {
+    if (lookingUp.has(id)) return;
+    lookingUp.add(id);
+    const receive = writes.observer<Result<Outcome>>((message, result) => {
+      if (message.id !== id || !isOpen(message)) return undefined;
+      if (!result.ok)
+        return result.failure.httpStatus === 404 && result.failure.source === "cloud-api" ? false : undefined;
+      return result.value.status !== "missing" && arrived(message, result.value.prompt);
+    })();
+    const result = await cloud.result(id);
+    if (lookingUp.delete(id)) receive(result);
   }
 
   const stopWatching = shelf.watch("outbox", writes.reload);
@@ -118,7 +134,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
       else void writes.start({ ...order, earlier: timesSaid(said, order) + equal.length }, id);
     },
 
-    /** Lets go of accepted messages that their conversation has not shown in time. */
+    /** Lets go of accepted messages whose conversation cannot be read. */
     expire(): void {
       for (const message of writes.items.peek())
         if (message.state === "confirmed" && platform.now() - message.sentAt > SILENCE_MS)
@@ -127,22 +143,32 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
 
     close(): void {
       stopWatching();
+      lookingUp.clear();
       // By the time that they could be sent, the cookie may be someone else's.
       withdraw(failure("unauthenticated", "unauthenticated"));
     },
   };
 }
 
-const sameText = (message: Message, text: string) => message.text.trim() === text.trim();
+const saidTo = (messages: readonly Message[], traceId: string) =>
+  originals(messages)(traceId).filter((one) => one.fromUser);
+
+/** An edited message keeps its id, so what arrived may be the text from before the edit. */
+function arrived({ intent, failure: last }: Outgoing, text: string | null): Evidence {
+  if (!intent.edited || text?.trim() === intent.text.trim()) return true;
+  return text !== null || last?.code === ID_CONFLICT ? failure("rejected", ID_CONFLICT) : "untraceable";
+}
 
 /** A steer must not overtake its turn, or an earlier steer. */
 function isAhead(message: Outgoing, traceId: string): boolean {
   if (message.intent.traceId !== traceId) return false;
-  return message.intent.mode === "turn" ? isOpen(message) && !message.missing : message.state === "sending";
+  return message.intent.mode === "turn"
+    ? isOpen(message) && !message.missing && !message.untraceable
+    : message.state === "sending";
 }
 
 /** Counts a steer by its text, for a cloud-api that does not keep the id that the page gave it. */
 function timesSaid(messages: readonly Message[], { traceId, text }: Pick<Order, "traceId" | "text">) {
-  const said = messages.filter((one) => one.fromUser && one.traceId === traceId).slice(1);
+  const said = saidTo(messages, traceId).slice(1);
   return said.filter((one) => !isNewId("trc", one.id) && sameText(one, text)).length;
 }

@@ -26,7 +26,7 @@ const STORED = {
 } as const;
 
 type Stored = Order &
-  Pick<Outgoing, "id" | "sentAt" | "failure"> &
+  Pick<Outgoing, "id" | "sentAt" | "failure" | "untraceable"> &
   Readonly<{ state: string; attempt?: number; missing?: boolean; createdAt?: number }>;
 
 export function outboxStorage(shelf: Shelf): WriteStorage<Outgoing> {
@@ -66,9 +66,10 @@ function read({
   state,
   attempt = 1,
   missing = false,
+  untraceable = false,
   createdAt: _,
   ...intent
 }: Stored): Outgoing {
   const known = (Object.keys(STORED) as Outgoing["state"][]).find((name) => STORED[name] === state);
-  return { id, intent, state: known ?? "unknown", failure, missing, attempt, sentAt };
+  return { id, intent, state: known ?? "unknown", failure, missing, untraceable, attempt, sentAt };
 }

@@ -39,9 +39,10 @@ export function openPods(platform: Platform, cloud: Cloud) {
     };
   });
 
+  const withJobs = computed(() => (pods.value.value?.some((pod) => pod.specOnly) ? null : openId.value));
   /** The open pod's jobs. */
   const history = computed(() => {
-    const podId = openId.value;
+    const podId = withJobs.value;
     if (podId === null) return null;
     const resource: Resource<Job[]> = createResource(
       platform,

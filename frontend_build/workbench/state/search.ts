@@ -5,7 +5,7 @@ import type { Row } from "../core/index.ts";
 export const FILTERS = {
   all: () => true,
   tools: (row: Row) => row.kind === "tool",
-  messages: (row: Row) => ["assistant", "steer", "final"].includes(row.kind) && !row.preview,
+  messages: (row: Row) => ["prompt", "assistant", "steer", "final"].includes(row.kind) && !row.preview,
   problems: (row: Row) => row.kind === "error" || row.kind === "canceled" || row.tool?.state === "failed",
 };
 export type Filter = keyof typeof FILTERS;

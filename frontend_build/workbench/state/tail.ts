@@ -4,12 +4,10 @@
  * added to it and nothing is fetched. On any doubt, and always when the turn ends, the trace is fetched.
  */
 
+import { KEPT_EVENTS } from "../core/events.ts";
 import { answerFailure, type Ports, tracePath } from "../core/index.ts";
 import { type Fields, fields, list, number } from "../core/json.ts";
 import { turnStatus } from "../core/wire.ts";
-
-/** cloud-api drops its oldest events past this many, and so does the copy here. */
-const KEPT_EVENTS = 6000;
 
 const seqOf = (event: unknown) => number(fields(event).seq);
 

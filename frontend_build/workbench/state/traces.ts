@@ -5,6 +5,7 @@ import type { Send } from "../api/http.ts";
 import {
   answerFailure,
   type Failure,
+  fromResult,
   type Row,
   resultPath,
   type Subscription,
@@ -13,7 +14,8 @@ import {
   traceRows,
   turnOutcome,
 } from "../core/index.ts";
-import { hasEnded } from "../core/wire.ts";
+import { fields } from "../core/json.ts";
+import { hasEnded, resultStatus } from "../core/wire.ts";
 import type { Platform } from "./platform.ts";
 import { sparing } from "./tail.ts";
 
@@ -31,10 +33,15 @@ function createTrace(id: string) {
   const raw = signal<unknown>(null);
   const result = signal<unknown>(null);
   const withNoise = signal(false);
+  // Only an ended turn's result adds to its rows, so a running one's does not make them anew.
+  const ending = computed(() => (hasEnded(resultStatus(fields(result.value))) ? result.value : null));
   let before: TraceRows | null = null;
   const view = computed(() => {
     if (raw.value === null) return null;
-    const next = traceRows(raw.value, { noise: withNoise.value });
+    const next = traceRows(
+      { ...fields(raw.value), ...fromResult(raw.value, ending.value) },
+      { noise: withNoise.value },
+    );
     before = { ...next, rows: keepUnchanged(before?.rows ?? [], next.rows) };
     return before;
   });
@@ -154,6 +161,11 @@ export function openTraces(
     keepOnly,
     reattach,
     follow,
+
+    /** cloud-api has just accepted this turn. */
+    started(id: string): void {
+      traceOf(id).result.value ??= { status: "running" };
+    },
 
     /** The conversation says that this turn has ended, so a request that is stuck is not waited out. */
     expectEnd(id: string): void {

@@ -1,36 +1,66 @@
-/** A conversation's flat list of messages, grouped into the turns that a reader sees. */
+/**
+ * A conversation as the turns that a reader sees. A turn is a trace id, what was said to it, and its reply.
+ * cloud-api's own messages come first; a client's copy fills in only what they lack.
+ */
 
-import type { Message } from "../api/shapes.ts";
+import { COPY_PREFIX, type Message } from "../api/shapes.ts";
 import { hasEnded, turnStatus } from "../core/wire.ts";
+import { isNewId } from "./platform.ts";
 
 export type Turn = Readonly<{
   type: "turn";
   key: string;
   traceId: string | null;
-  /** The prompt, then each steer. */
-  said: Message[];
-  reply: Message | undefined;
+  /** Unknown for a turn that another client started, if nobody stored it. */
+  prompt?: Message;
+  steers: readonly Message[];
+  reply?: Message;
 }>;
 export type Entry = Turn | Readonly<{ type: "note"; key: string; message: Message }>;
 
 /** Begins the id of a saved failure, for a cloud-api that keeps no `kind`. */
 export const NOTE_PREFIX = "msg_failure_";
 
-/** `activeTraceId` gets a turn even if cloud-api lists no message of it. */
+export const isNote = ({ id, kind }: Message) =>
+  id.startsWith(NOTE_PREFIX) || (kind === "client-failure" && !id.startsWith(COPY_PREFIX));
+export const sameText = (message: Message, text: string) => message.text.trim() === text.trim();
+const isEnded = (reply: Message | undefined) => hasEnded(turnStatus(reply?.status));
+const isCopiedSteer = ({ id, traceId }: Message) =>
+  id.startsWith(COPY_PREFIX) && id !== COPY_PREFIX + traceId;
+
+/** The messages that cloud-api wrote itself, by trace id. */
+export function originals(messages: readonly Message[]): (traceId: string | null) => readonly Message[] {
+  const byTrace = new Map<string | null, Message[]>();
+  for (const message of messages.filter((one) => !one.copy && !isNote(one)))
+    byTrace.set(message.traceId, [...(byTrace.get(message.traceId) ?? []), message]);
+  return (traceId) => byTrace.get(traceId) ?? [];
+}
+
+/** Whether the messages that cloud-api wrote for a turn say what this copy does. */
+export function isRedundant(copy: Message, written: readonly Message[]): boolean {
+  if (!copy.fromUser) return written.some((one) => !isEnded(copy) || (!one.fromUser && isEnded(one)));
+  const said = written.filter((one) => one.fromUser);
+  if (!copy.id.startsWith(COPY_PREFIX)) return said.some((one) => sameText(one, copy.text));
+  if (!isCopiedSteer(copy)) return said.length > 0;
+  return said
+    .slice(1)
+    .some((one) => (isNewId("trc", one.id) ? COPY_PREFIX + one.id === copy.id : sameText(one, copy.text)));
+}
+
+/** `activeTraceId` gets a turn even if no message is about it. */
 export function groupTurns(messages: readonly Message[], activeTraceId: string | null): Entry[] {
   const entries = new Map<string, Entry>();
+  const writtenFor = originals(messages);
   const turn = (key: string, traceId: string | null): Turn => {
     const known = entries.get(key);
-    return known?.type === "turn" ? known : { type: "turn", key, traceId, said: [], reply: undefined };
+    return known?.type === "turn" ? known : { type: "turn", key, traceId, steers: [] };
   };
   for (const message of messages) {
-    if (message.kind === "client-failure" || message.id.startsWith(NOTE_PREFIX)) {
-      entries.set(message.id, { type: "note", key: message.id, message });
-      continue;
+    if (isNote(message)) entries.set(message.id, { type: "note", key: message.id, message });
+    else if (!message.copy || !isRedundant(message, writtenFor(message.traceId))) {
+      const found = turn(message.traceId ?? message.id, message.traceId);
+      entries.set(found.key, { ...found, ...partOf(found, message) });
     }
-    const found = turn(message.traceId ?? message.id, message.traceId);
-    if (message.fromUser) found.said.push(message);
-    entries.set(found.key, message.fromUser ? found : { ...found, reply: message });
   }
   if (activeTraceId) entries.set(activeTraceId, turn(activeTraceId, activeTraceId));
   return [...entries.values()].filter(
@@ -38,8 +68,12 @@ export function groupTurns(messages: readonly Message[], activeTraceId: string |
   );
 }
 
-export const hasEndedReply = (entry: Entry | undefined) =>
-  entry?.type === "turn" && hasEnded(turnStatus(entry.reply?.status));
+function partOf({ prompt, steers, reply }: Turn, message: Message): Partial<Turn> {
+  if (!message.fromUser) return isEnded(reply) && !isEnded(message) ? {} : { reply: message };
+  return prompt || isCopiedSteer(message) ? { steers: [...steers, message] } : { prompt: message };
+}
+
+export const hasEndedReply = (entry: Entry | undefined) => entry?.type === "turn" && isEnded(entry.reply);
 
 /** A note cannot be deleted, so it is left out once its message has arrived after all, or its turn has ended. */
 function isOutdated(note: Message, entries: ReadonlyMap<string, Entry>): boolean {
@@ -47,5 +81,6 @@ function isOutdated(note: Message, entries: ReadonlyMap<string, Entry>): boolean
   if (turn?.type !== "turn" || !note.id.startsWith(NOTE_PREFIX)) return false;
   const about = note.id.slice(NOTE_PREFIX.length);
   if (about === `${note.title}_${turn.key}`) return hasEndedReply(turn);
-  return about === turn.key || turn.said.some(({ id, text }) => id === about || text === note.text);
+  const said = [turn.prompt, ...turn.steers];
+  return about === turn.key || said.some((one) => one?.id.endsWith(about) || one?.text === note.text);
 }

@@ -48,9 +48,9 @@ test("messages group into turns, and a saved failure stands apart from its turn"
   const entries = groupTurns(readConversation({ conversation: { messages } }, "ses_1").messages, "b");
   assert.deepEqual(
     entries.map((entry) =>
-      entry.type === "turn" ? [entry.key, entry.said.length, entry.reply?.id] : entry.key,
+      entry.type === "turn" ? [entry.key, entry.prompt?.id, entry.steers.length, entry.reply?.id] : entry.key,
     ),
-    [["a", 2, "2"], "3", ["5", 1, undefined], ["b", 0, undefined]],
+    [["a", "1", 1, "2"], "3", ["5", "5", 0, undefined], ["b", undefined, 0, undefined]],
   );
 });
 

@@ -1,8 +1,8 @@
 /** What cloud-api holds for the account: the workspace, the list of sessions, and the conversations in use here. */
 
-import { computed, signal, untracked } from "@preact/signals";
+import { computed, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import type { Result } from "../api/cloud.ts";
-import type { Conversation, Workspace } from "../api/shapes.ts";
+import type { Conversation, Session, Workspace } from "../api/shapes.ts";
 import { failure } from "../core/failures.ts";
 import type { Fields } from "../core/json.ts";
 import type { Link } from "./link.ts";
@@ -19,7 +19,12 @@ export type WorkspaceState = ReturnType<typeof openWorkspace>;
 /** A conversation, and the place of its read among all that have begun. */
 type OrderedConversation = Readonly<{ conversation: Conversation; order: number }>;
 
-export function openWorkspace(platform: Platform, { cloud, challenges }: Link, actorId: string) {
+export function openWorkspace(
+  platform: Platform,
+  { cloud, challenges, lacks }: Link,
+  actorId: string,
+  seen: ReadonlySignal<Session[]>,
+) {
   const workspace = createResource(platform, read, () => PAUSE_MS);
   const list = createResource(platform, cloud.sessions, () => LIST_PAUSE_MS);
   /** The workspace carries the selected session's conversation. Any other has a resource of its own. */
@@ -71,7 +76,7 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
   function startReading(id: string): Resource<Conversation> {
     const resource: Resource<Conversation> = createResource(
       platform,
-      () => cloud.conversation(id),
+      () => cloud.conversation(id, workspace.value.peek()?.copies ?? []),
       () => (resource.failure.value?.httpStatus === 404 ? LIST_PAUSE_MS : PAUSE_MS),
     );
     resource.observe(conversationRead);
@@ -96,7 +101,8 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
     });
   }
 
-  const listed = (id: string | null) => list.value.value?.find((session) => session.id === id);
+  const sessions = computed(() => (lacks("sessions") ? seen.value : list.value.value));
+  const listed = (id: string | null) => sessions.value?.find((session) => session.id === id);
   const conversationOf = (id: string | null) => conversations.value.get(id ?? "")?.conversation;
   const stopWatching = platform.store.watch((key) => {
     if (key === NUDGE) void refresh();
@@ -108,6 +114,8 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
     current: workspace.value,
     failure: workspace.failure,
     list,
+    /** The list or, where cloud-api has none, the sessions that this browser has seen. */
+    sessions,
     selectedId,
     read,
     refresh,
@@ -121,7 +129,7 @@ export function openWorkspace(platform: Platform, { cloud, challenges }: Link, a
 
     /** A session as the composer's rules read it, or undefined while nothing is known of it. */
     sessionOf(id: string | null): Fields | undefined {
-      const [entry, own] = [listed(id)?.raw, conversationOf(id)?.session];
+      const [entry, own] = [lacks("sessions") ? undefined : listed(id)?.raw, conversationOf(id)?.session];
       if (!own || (entry && others.value.get(id ?? "")?.failure.value)) return entry;
       // The list says more than the workspace does, but it lags, and it can fail alone.
       if (entry && id === selectedId.value && listedAt.value === revision.value)

@@ -13,8 +13,9 @@ const texts = ({ cloud }) => cloud.ran().map(([, text]) => text);
 
 test("a read that began before a write does not show that it is missing", async () => {
   const { lab, tab, desk } = await open();
+  await tab.send("build it");
   lab.on(/GET .*workspace/, (_, serve) => Promise.resolve(serve()).finally(() => lab.sleep(2000)));
-  lab.on(TURN, loseResponse);
+  lab.on(/POST .*steer$/, loseResponse);
   await lab.pass(3000);
   await tab.send("flash it");
   await lab.pass(2000);

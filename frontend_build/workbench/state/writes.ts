@@ -24,6 +24,8 @@ export type Write<Intent, Value = unknown> = Readonly<{
   failure: Failure | null;
   /** A read that began after the last attempt had ended did not show it. */
   missing: boolean;
+  /** Such a read showed that cloud-api keeps nothing that would tell. Only another attempt can settle it. */
+  untraceable?: boolean;
   attempt: number;
   /** Renewed for as long as a page is sending it, so that other tabs can tell when that page is gone. */
   sentAt: number;
@@ -31,8 +33,11 @@ export type Write<Intent, Value = unknown> = Readonly<{
   value?: Value;
 }>;
 
-/** What a read says of a write: it is there (true), it is not (false), it can never take effect, or nothing. */
-export type Evidence = boolean | Failure | undefined;
+/**
+ * What a read says of a write: it is there (true), it is not (false), it can never take effect, no read
+ * will tell, or nothing.
+ */
+export type Evidence = boolean | Failure | "untraceable" | undefined;
 
 export type WriteStorage<W> = Readonly<{
   all(): W[];
@@ -94,7 +99,15 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
 
   async function send(before: Pick<W, "id" | "intent" | "attempt">): Promise<void> {
     const attempt = before.attempt + 1;
-    const write = put({ ...before, state: "sending", failure: null, missing: false, attempt, sentAt: now() });
+    const write = put({
+      ...before,
+      state: "sending",
+      failure: null,
+      missing: false,
+      untraceable: false,
+      attempt,
+      sentAt: now(),
+    });
     const renew = () => {
       const current = storage.get(write.id);
       if (current?.state === "sending") put({ ...current, sentAt: now() });
@@ -114,12 +127,15 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
   }
 
   function applyRead(write: W, evidence: Evidence, readIsLater: boolean): void {
-    if (evidence === undefined || write.state === "refused") return;
+    if (write.state === "refused") return;
+    const isAbsent = evidence === false && readIsLater;
     if (typeof evidence === "object") move(write, { state: "refused", failure: evidence });
-    else if (evidence || (readIsLater && write.state === "confirmed")) {
+    else if (evidence === true || (isAbsent && write.state === "confirmed")) {
       if (isOpen(write)) move(write, { state: "confirmed", failure: null, missing: false });
       discard(write);
-    } else if (readIsLater && !write.missing) move(write, { missing: true });
+    } else if (isAbsent && !write.missing) move(write, { missing: true, untraceable: false });
+    else if (evidence === "untraceable" && readIsLater && !write.untraceable)
+      move(write, { missing: false, untraceable: true });
     else if (write.state === "sending" && now() - write.sentAt > SILENCE_MS) {
       // The page that was sending it has been closed or reloaded.
       move(write, { state: "unknown", failure: answerFailure({ status: 0 }) });

@@ -44,7 +44,7 @@ function Commands() {
   const shared = address.value.trace;
   const traceId = shared ?? lastTurn.value?.traceId;
   const sessionId = shared ? null : policy.value.sessionId;
-  const prompt = lastTurn.value?.said[0]?.text;
+  const prompt = lastTurn.value?.prompt?.text;
   const steps = [
     [t.setup, setupCommand(location.origin)],
     [t.readTrace, traceId && traceCommand(traceId)],

@@ -1,5 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { NO_ROUTE } from "../../state/dialect.ts";
 import type { KeyView, KeyWrite } from "../../state/keys.ts";
 import { useDesk } from "../context.ts";
 import { Badge } from "../parts/Badge.tsx";
@@ -24,6 +25,8 @@ export function Keys() {
     )
       form.reset();
   });
+  if (failure?.code === NO_ROUTE)
+    return <FailureNotice failure={failure} heading={words.value.panels.keys} />;
   return (
     <section class="stack">
       <p class="faint">{t.intro}</p>

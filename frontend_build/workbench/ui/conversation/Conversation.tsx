@@ -33,7 +33,9 @@ function NotLoaded() {
 
 function Outgoing() {
   const { outgoing, editing } = useDesk().composer;
-  const waiting = outgoing.value.filter((message) => message !== editing.value);
+  const waiting = outgoing.value.filter(
+    (message) => message !== editing.value && message.state !== "confirmed",
+  );
   return (
     <>
       {waiting.map((message) => (
@@ -44,7 +46,7 @@ function Outgoing() {
 }
 
 function Entries() {
-  const { entries, composer, lastTurn } = useDesk();
+  const { entries, composer, lastTurn, onlyHere } = useDesk();
   const first = useSignal(Math.max(0, entries.peek().length - PAGE));
   const waiting = composer.outgoing.value;
   if (entries.value.length + waiting.length === 0) return <Welcome />;
@@ -70,6 +72,11 @@ function Entries() {
             <SavedFailure key={entry.key} message={entry.message} />
           )
         ),
+      )}
+      {onlyHere.value && (
+        <p class="faint" data-only-here>
+          {words.value.onlyHere}
+        </p>
       )}
     </>
   );

@@ -11,16 +11,17 @@ import { Said } from "./Said.tsx";
 export function OutgoingMessage({ message }: { message: Outgoing }) {
   const desk = useDesk();
   const t = words.value;
-  const { id, intent, state, missing, sentAt } = message;
+  const { id, intent, state, missing, untraceable, sentAt } = message;
   const canceled = desk.cancels.isEarly(id);
   // cloud-api could only refuse it.
   const pointless = missing && !desk.composer.canResend(message);
-  const advice = pointless ? t.outbox.cannotResend[intent.mode] : canceled ? t.outbox.canceledWhy : undefined;
+  const usual = canceled ? t.outbox.canceledWhy : untraceable ? t.outbox.untraceable : undefined;
+  const advice = pointless ? t.outbox.cannotResend[intent.mode] : usual;
   const status = [
-    state === "unknown" ? t.writes.unknown : state === "sending" ? t.outbox.sending : t.outbox.sent,
+    state === "unknown" ? t.writes.unknown : t.outbox.sending,
     canceled && t.outbox.canceled,
     // It stays below later turns.
-    missing && dateTime(sentAt),
+    (missing || untraceable) && dateTime(sentAt),
   ];
   function edit(): void {
     desk.composer.edit(message);
@@ -42,7 +43,7 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
             {t.outbox.edit}
           </Button>
         )}
-        {missing && (
+        {(missing || untraceable) && (
           <Button look="small" onClick={() => desk.outbox.discard(message)}>
             {t.outbox.discard}
           </Button>

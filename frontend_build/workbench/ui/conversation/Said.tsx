@@ -46,14 +46,6 @@ export function Said({ text, steer, children }: SaidProps) {
   );
 }
 
-export function SentMessage({ message, steer }: { message: Message; steer: boolean }) {
-  return (
-    <Said text={message.text} steer={steer}>
-      <Clock at={message.createdAt} />
-    </Said>
-  );
-}
-
 /** While the turn runs, only the newest is shown: the others would push the live rows out of view. */
 export function Steers({ messages, running }: { messages: readonly Message[]; running: boolean }) {
   const unfolded = useSignal(false);
@@ -72,7 +64,9 @@ export function Steers({ messages, running }: { messages: readonly Message[]; ru
       )}
       {messages.map((message, index) => (
         <div key={message.id} hidden={index < earlier && !unfolded.value}>
-          <SentMessage message={message} steer />
+          <Said text={message.text} steer>
+            <Clock at={message.createdAt} />
+          </Said>
         </div>
       ))}
     </>

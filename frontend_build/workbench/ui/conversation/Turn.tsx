@@ -7,19 +7,23 @@ import { useDesk } from "../context.ts";
 import { Markdown } from "../markdown/Markdown.tsx";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
+import { Clock } from "../parts/Time.tsx";
 import { TracePanel } from "../trace/TracePanel.tsx";
 import { failureDetail, failureWords, words } from "../words/index.ts";
-import { SentMessage, Steers } from "./Said.tsx";
+import { Said, Steers } from "./Said.tsx";
 import { TurnFoot } from "./TurnFoot.tsx";
 
 type Props = { turn: Turn; previousId?: string | null; last: boolean; shared?: boolean };
 
-/** Drawn from the trace once that is here, and until then from the messages that cloud-api saved. */
+/** Drawn from the trace once that is here, and until then from the messages that were saved. */
 export function TurnView({ turn, previousId, last, shared = false }: Props) {
   const { traces } = useDesk();
   const trace = traces.all.value.get(turn.traceId ?? "");
   const outcome = trace?.outcome.value;
-  const [prompt, ...steers] = turn.said;
+  const prompt =
+    turn.prompt?.text ??
+    outcome?.prompt ??
+    trace?.view.value?.rows.find((row) => row.kind === "prompt")?.body;
   const saved = turnStatus(turn.reply?.status);
   const status =
     [outcome?.status ?? null, saved].find(hasEnded) ??
@@ -32,12 +36,17 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
   const reply = (status === "completed" && (final?.body ?? outcome?.reply ?? kept)) || null;
   const lost = trace?.lost.value;
   const unknown = shared && !outcome;
-  const element = useLoadWhenSeen(turn.traceId, hasEnded(saved));
+  const element = useLoadWhenSeen(turn.traceId, saved === "completed" ? !!kept : hasEnded(saved));
   return (
     <article ref={element} class="turn" data-trace-id={turn.traceId} data-status={status}>
-      {prompt && <SentMessage message={prompt} steer={false} />}
+      {prompt && (
+        <Said text={prompt} steer={false}>
+          <Clock at={turn.prompt?.createdAt ?? trace?.view.value?.startedAt ?? null} />
+        </Said>
+      )}
+      {!prompt && outcome && !shared && <p class="said faint">{words.value.turn.noPrompt}</p>}
       {turn.traceId && !(unknown && lost) && <TracePanel id={turn.traceId} trace={trace} startOpen={last} />}
-      <Steers messages={steers} running={!hasEnded(status)} />
+      <Steers messages={turn.steers} running={!hasEnded(status)} />
       {reply && (
         <div class="reply" data-row-id={final?.rowId} data-row-tone={final?.tone}>
           <Markdown text={reply} />
@@ -57,7 +66,7 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
           trace={trace}
           previous={traces.all.value.get(previousId ?? "")}
           reply={reply}
-          prompt={shared ? undefined : prompt?.text}
+          prompt={shared ? undefined : prompt}
         />
       )}
     </article>
@@ -65,18 +74,18 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
 }
 
 /** An older turn costs no request until it is scrolled into view. */
-function useLoadWhenSeen(traceId: string | null, ended: boolean) {
+function useLoadWhenSeen(traceId: string | null, settled: boolean) {
   const { traces } = useDesk();
   const element = useRef<HTMLElement>(null);
   useEffect(() => {
     if (!traceId || !element.current) return;
     const observer = new IntersectionObserver((changes) => {
       if (changes.some((change) => change.isIntersecting))
-        void (ended ? traces.glance : traces.follow)(traceId);
+        void (settled ? traces.glance : traces.follow)(traceId);
     });
     observer.observe(element.current);
     return () => observer.disconnect();
-  }, [traces, traceId, ended]);
+  }, [traces, traceId, settled]);
   return element;
 }
 

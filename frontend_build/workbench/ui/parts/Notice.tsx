@@ -2,6 +2,7 @@ import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import type { Failure } from "../../core/index.ts";
+import { NO_ROUTE } from "../../state/dialect.ts";
 import type { Write } from "../../state/writes.ts";
 import { describeFailure, failureDetail, words } from "../words/index.ts";
 import type { Tone } from "./Badge.tsx";
@@ -43,6 +44,8 @@ type FailureProps = Pick<NoticeProps, "text" | "urgent" | "children"> & {
 export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
   const [title, text] = describeFailure(failure);
   const passing = ["session-blocked", "connection", "inactivity", "request-timeout", "rate-limited"];
+  // Nothing is wrong, and trying again would not help.
+  const lacking = failure.code === NO_ROUTE && { tone: "plain" as const, text };
   return (
     <Notice
       tone={passing.includes(failure.category) ? "warn" : "bad"}
@@ -51,6 +54,7 @@ export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
       detail={failure.source === "client" ? undefined : failureDetail(failure)}
       code={failure.code}
       {...rest}
+      {...lacking}
     />
   );
 }

@@ -34,6 +34,7 @@ export function Pods() {
             <PodCard key={pod.id} pod={pod} current={!blocker} />
           ))}
         </ul>
+        {list?.some((pod) => pod.specOnly) && <p class="faint pods-note">{t.specsOnly}</p>}
         {list?.some((pod) => pod.simulated) && <p class="faint pods-note">{t.simulatedHint}</p>}
       </div>
     </Pane>
@@ -58,7 +59,7 @@ function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
         <span class="pod-line faint" data-tone={fresh ? "good" : "warn"}>
           <span class="dot" />
           <span class="grow clip">
-            {fresh ? t.fresh : t.stale}
+            {pod.specOnly ? t.stateUnknown : fresh ? t.fresh : t.stale}
             {pod.observedAt !== null && " · "}
             <Ago at={pod.observedAt} />
           </span>
@@ -72,7 +73,7 @@ function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
         </p>
       )}
       {open && <JobForm pod={pod} />}
-      {open && <Jobs pod={pod} />}
+      {open && !pod.specOnly && <Jobs pod={pod} />}
     </li>
   );
 }

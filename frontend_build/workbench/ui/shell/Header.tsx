@@ -35,14 +35,14 @@ function PaneToggle({ name }: { name: PaneName }) {
 }
 
 function SessionTitle() {
-  const { workspace, policy, composer, session, conversation } = useDesk();
+  const { workspace, policy, composer, session, entries } = useDesk();
   const t = words.value.sessions;
   const { sessionId, sessionStatus, providerProfile } = policy.value;
   const status = composer.running.value ? "running" : sessionStatus;
   if (!sessionId)
     return <h1 class="grow clip">{workspace.current.value ? t.noneSelected : words.value.loading}</h1>;
   // Without the list, nobody knows whether the session has a title.
-  const firstMessage = conversation.value?.messages.find((message) => message.fromUser)?.text.slice(0, 80);
+  const firstMessage = entries.value.find((entry) => entry.type === "turn")?.prompt?.text.slice(0, 80);
   const title = session.value ? (session.value.title ?? t.untitled) : (firstMessage ?? t.one);
   return (
     <>

@@ -17,7 +17,8 @@ function close(): void {
 
 export function NewSession() {
   const desk = useDesk();
-  const offer = useAnswer(useWorkbench().link.cloud.profiles);
+  const { link } = useWorkbench();
+  const offer = useAnswer(link.cloud.profiles);
   const { write, start } = useWrites(desk.sessions.creations);
   const t = words.value;
   const profiles = offer?.ok ? offer.value.profiles : [];
@@ -54,6 +55,7 @@ export function NewSession() {
               defaultValue={current ?? ""}
               placeholder={t.sessions.anyProfile}
             />
+            {link.lacks("profiles") && <span class="faint">{t.sessions.noProfiles}</span>}
           </label>
         )}
         <p class="faint">{t.sessions.profileHint}</p>

@@ -26,7 +26,7 @@ export function SessionList({ children }: { children: ComponentChildren }) {
   /** Where the arrow keys are. It is an id, because the list can change its order between two presses. */
   const pointed = useSignal<string | null>(null);
   const t = words.value;
-  const all = desk.workspace.list.value.value;
+  const all = desk.workspace.sessions.value;
   const found = findSessions(all ?? [], query.value, statusWord);
   const selectedId = address.value.trace ? null : desk.shown.value;
   const placeOf = (id: string | null) => found.findIndex((session) => session.id === id);
@@ -108,6 +108,12 @@ function ListFailure() {
   const { value, failure } = useDesk().workspace.list;
   const { link } = useWorkbench();
   const t = words.value;
+  if (link.lacks("sessions"))
+    return (
+      <p class="faint" data-code="no_session_list">
+        {t.sessions.onlySeen}
+      </p>
+    );
   if (!failure.value) return value.value ? null : <p class="faint">{t.loading}</p>;
   // A lost connection has its banner.
   if (value.value && link.broken.value) return null;
@@ -146,7 +152,7 @@ function SessionLink({ session, selected, active, searching, onChoose }: LinkPro
           <span class="faint clip">{firstMessage}</span>
         )}
         <span class="session-facts" data-tone={toneOf(status)}>
-          <span class="dot" />
+          {status && <span class="dot" />}
           <span class="clip">{[statusWord(status), session.profile].filter(Boolean).join(" · ")}</span>
           {!selected && unsent.value && <span class="caution">{t.unsent}</span>}
           <Ago at={session.updatedAt} />

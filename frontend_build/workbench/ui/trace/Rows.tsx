@@ -12,7 +12,12 @@ import { isShort, Output, Preview } from "./Output.tsx";
 import { identity, toolCard } from "./ToolCard.tsx";
 import { plainOutput } from "./terminal.ts";
 
-const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = { error: "bad", steer: "steer", canceled: "warn" };
+const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = {
+  error: "bad",
+  prompt: "steer",
+  steer: "steer",
+  canceled: "warn",
+};
 
 /** A failed command and a find come unfolded. */
 export function RowView({ row, query }: { row: Row; query: string }) {

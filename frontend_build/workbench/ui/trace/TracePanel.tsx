@@ -82,9 +82,9 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
   const t = words.value.trace;
   const sought = query.value.trim();
   const narrowed = filter.value !== "all" || sought !== "";
-  // The reply is below the trace, in full view, so here it only shows as a find.
+  // The prompt is above the trace and the reply below it, in full view, so here they only show as finds.
   const rows = findRows(view.rows, filter.value, sought, shownText).filter(
-    (row) => narrowed || row.kind !== "final",
+    (row) => narrowed || (row.kind !== "final" && row.kind !== "prompt"),
   );
   const dropped = view.warnings.find((warning) => warning.kind === "events_dropped")?.count;
   const { bar, step } = useMatches(sought, filter.value, rows.length > 0, view.status === "running");

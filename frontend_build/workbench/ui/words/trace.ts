@@ -40,6 +40,7 @@ export const en = {
     copyOutput: "Copy the output",
     kinds: table({
       request: "Request accepted",
+      prompt: "Message",
       setup: "Session ready",
       steer: "Steer",
       error: "Error",
@@ -104,6 +105,7 @@ export const zh: typeof en = {
     copyOutput: "复制输出",
     kinds: {
       request: "请求已接受",
+      prompt: "消息",
       setup: "会话就绪",
       steer: "引导",
       error: "错误",

@@ -1,0 +1,90 @@
+// Which routes a cloud-api has. Its versions differ, and some routes are only assumed, so a client asks by the
+// first route of a feature and learns from each 404 `not_found` which to use instead, or that there is none.
+import type { Answer } from "./failures.ts";
+import { fields, list, text } from "./json.ts";
+
+/** `{}` is an id. */
+export const ROUTES = {
+  result: ["GET /v1/agent/chat/result/{}", "GET /v1/agent/turns/{}"],
+  trace: ["GET /v1/agent/chat/trace/{}", "GET /v1/agent/traces/{}"],
+  session: ["GET /v1/agent/sessions/{}", "GET /v1/agent/chat/inspect?sessionId={}"],
+  pods: ["GET /v1/device-pods", "GET /v1/hwpod/specs"],
+  sessions: ["GET /v1/agent/sessions"],
+  rename: ["PATCH /v1/agent/sessions/{}"],
+  messages: ["POST /v1/agent/sessions/{}/messages"],
+  profiles: ["GET /v1/agent/provider-profiles"],
+  keys: ["GET /v1/api-keys"],
+  jobs: ["GET /v1/device-pods/{}/jobs"],
+  version: ["GET /v1"],
+};
+
+export type Feature = keyof typeof ROUTES;
+
+/** A `not_found` from these may be about the id, so they are never given up. */
+const ALWAYS_ASKED: readonly Feature[] = ["result", "trace", "session"];
+
+export type RouteChoice = {
+  /** The routes that are known to be missing. Pass them to the next call. */
+  missing: string[];
+  /** Null if there is no route left to try. */
+  path: string | null;
+};
+
+/** cloud-api itself says that it has no such route. The edge's refusals and a tunnel's 404 say nothing of that. */
+export function isMissingRoute({ status, body }: Answer): boolean {
+  const { error, serviceId } = fields(body);
+  const said = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== undefined;
+  return said && serviceId !== "hwlab-cloud-web";
+}
+
+/** Where to send a request next. `refused` has the paths that were missing for this very request. */
+export function chooseRoute(
+  known: readonly string[],
+  method: string,
+  path: string,
+  refused: readonly string[],
+): RouteChoice {
+  const asked = `${method} ${path}`;
+  for (const [feature, routes] of Object.entries(ROUTES)) {
+    const id = new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`).exec(asked);
+    if (!id) continue;
+    const pathOf = (route: string) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
+    const untried = routes.filter((route) => !refused.includes(pathOf(route)));
+    const missing = new Set([...known, ...routes.filter((route) => !untried.includes(route))]);
+    const next =
+      untried.find((route) => !missing.has(route)) ??
+      (ALWAYS_ASKED.includes(feature as Feature) ? untried[0] : undefined);
+    missing.delete(next ?? "");
+    return { missing: [...missing], path: next === undefined ? null : pathOf(next) };
+  }
+  return { missing: [...known], path: refused.length > 0 ? null : path };
+}
+
+export function lacks(missing: readonly string[], feature: Feature): boolean {
+  return ROUTES[feature].every((route) => missing.includes(route));
+}
+
+/**
+ * The pods of either hardware list, in the shape of `/v1/device-pods`. A specification says what a pod is, not
+ * how it is: one that read `ok` and `discovered` was counted as not available. So none is called ready.
+ */
+export function listedPods(body: unknown): readonly unknown[] {
+  const { pods, specs } = fields(body);
+  if (pods !== undefined) return list(pods);
+  return list(specs).map((value) => {
+    const entry = fields(value);
+    const [metadata, blocker] = [fields(entry.metadata), fields(entry.blocker)];
+    const device = fields(fields(entry.spec ?? fields(entry.document).spec).targetDevice);
+    const name = text(entry.name) ?? text(metadata.name);
+    return {
+      podId: text(entry.hwpodId) ?? name,
+      name,
+      board: text(device.board) ?? text(metadata.board),
+      status: entry.ok === false || text(blocker.code) ? "blocked" : "unknown",
+      simulated: device.simulation === true || metadata.simulated === true,
+      source: text(entry.source) ?? text(fields(entry.source).kind),
+      blocker: text(blocker.code) && { code: blocker.code, message: text(blocker.summary) },
+      operations: [],
+    };
+  });
+}
