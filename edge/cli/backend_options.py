@@ -72,6 +72,11 @@ _FLAGS = (
         metavar="FACTOR",
         callback=_number,
     ),
+    _flag(
+        "dialect",
+        "Be as sparse and odd as the cloud-api that was recorded in that month.",
+        type=click.Choice(["june", "july"], case_sensitive=False),
+    ),
     _flag("model-url", "An OpenAI-compatible service, for real turns.", metavar="URL", callback=_address),
     _flag("model", "The model to ask there.", metavar="NAME"),
     _flag("model-key-file", f"A file with its key; or put the key in {KEY_VARIABLE}.", **_FILE),
@@ -124,6 +129,7 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
             model=_model(take("model_url"), take("model"), take("model_key_file")),
             oidc=_oidc(take("oidc_issuer"), take("oidc_client_id"), take("oidc_client_secret_file")),
             login_seconds=take("login_seconds"),
+            dialect=take("dialect"),
         )
         return command(*arguments, backend=backend, **flags)
 

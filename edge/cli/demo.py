@@ -37,12 +37,12 @@ def demo(data_dir: str | None, access_log: bool, record: str | None, backend: Op
             stack.push_async_callback(running.close)
             fronting = settings.model_copy(update={"upstream": running.url})
             edge = await start_edge(stack, fronting, access_log=access_log, record=record)
-            return await until_stopped(edge, lambda: _announce(edge, running, folder))
+            return await until_stopped(edge, lambda: _announce(edge, running, folder, backend.dialect))
 
     run(main)
 
 
-def _announce(edge: Edge, backend: Backend, folder: Path) -> None:
+def _announce(edge: Edge, backend: Backend, folder: Path, dialect: str | None) -> None:
     first, *others = backend.accounts
     lines = [
         f"The hwlab-edge demo is running. Open {click.style(edge.url, bold=True)}",
@@ -57,6 +57,11 @@ def _announce(edge: Edge, backend: Backend, folder: Path) -> None:
         "More accounts (name, role, password, API key):",
         *(f"  {each.username}  {each.role}  {each.password}  {each.api_key}" for each in others),
         "",
+        *(
+            [f"It answers as cloud-api did in {dialect.title()} 2026, so some features are missing."]
+            if dialect
+            else []
+        ),
         f"The built-in backend keeps its data in {folder}; its boards are simulated. Ctrl-C stops it.",
     ]
     click.echo("\n".join(lines))

@@ -2,6 +2,7 @@
 
 transport    carries bytes: `http` to an edge, `in_process` to a handler in this process
 connection   adds the key, and turns an answer into JSON or a `ClientError`
+dialect      sends a request to the route that this version of cloud-api has
 api          the routes; with the core's `wire.ts`, the only place that knows a wire shape
 core         the workbench's own TypeScript (`core.js`), run in an embedded engine
 submit       sends a turn or a steer at most once

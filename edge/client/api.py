@@ -7,7 +7,8 @@ from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 from edge.client import core
-from edge.client.connection import Connection, part
+from edge.client.connection import Connection, part, parts
+from edge.client.dialect import suppress_missing_route
 from edge.client.errors import ClientError, Json
 
 CLIENT_NAME = "hwlab-cli"
@@ -29,6 +30,14 @@ def workspace_in(answer: Json) -> Json:
 
 def session_in(answer: Json) -> Json:
     return part(answer, "session") or answer
+
+
+def session_from(workspace: Json, session_id: str, answer: Json) -> Json:
+    """What is known of a session: the answer about it, else the workspace's word, else its id alone."""
+    if part(answer, "session").get("sessionId") == session_id:
+        return part(answer, "session")
+    selected: Json = core.call("selectedSession", workspace)
+    return selected if selected["sessionId"] == session_id else {"sessionId": session_id}
 
 
 class Api:
@@ -78,7 +87,14 @@ class Api:
 
     def select_session(self, session_id: str) -> Json:
         path = _path("/v1/agent/sessions", session_id, "select")
-        return self._request("POST", path, {"updatedByClient": CLIENT_NAME})
+        with suppress_missing_route():
+            return self._request("POST", path, {"updatedByClient": CLIENT_NAME})
+        revision = workspace_in(self.workspace()).get("revision")
+        change = _given(
+            selectedAgentSessionId=session_id, expectedRevision=revision, updatedByClient=CLIENT_NAME
+        )
+        answer = self._request("PATCH", "/v1/workbench/workspace", change)
+        return answer | {"session": session_from(workspace_in(answer), session_id, {})}
 
     def result(self, trace_id: str) -> Json:
         return self._request("GET", core.call("resultPath", trace_id))
@@ -110,10 +126,16 @@ class Api:
         return self._request("POST", _path("/v1/api-keys", key_id, "regenerate"))
 
     def pods(self) -> Json:
-        return self._request("GET", "/v1/device-pods")
+        answer = self._request("GET", "/v1/device-pods")
+        return answer if "pods" in answer else answer | {"pods": core.call("listedPods", answer)}
 
     def pod(self, pod_id: str) -> Json:
-        return self._request("GET", _path("/v1/device-pods", pod_id, "status"))
+        with suppress_missing_route():
+            return self._request("GET", _path("/v1/device-pods", pod_id, "status"))
+        for pod in parts(self.pods(), "pods"):
+            if pod.get("podId") == pod_id:
+                return {"ok": True, "pod": pod}
+        raise ClientError("device_pod_not_found", "No device pod with this id is listed.")
 
     def jobs(self, pod_id: str) -> Json:
         return self._request("GET", _path("/v1/device-pods", pod_id, "jobs"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from edge import __version__
+from edge.client.dialect import Dialect
 from edge.client.errors import ClientError, Json, no_answer
 from edge.client.transport import Request, Response, Transport
 
@@ -41,6 +42,7 @@ class Connection:
         self.clock = clock
         self.last: Exchange | None = None
         self._credential = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._dialect = Dialect()
         self._timeout_ms = timeout_ms
         self._deadline = None if timeout_ms is None else clock.monotonic() + timeout_ms / 1000
 
@@ -54,6 +56,13 @@ class Connection:
         cookie: str | None = None,
     ) -> Json:
         """Make one request, once. `silence` is how long the peer may say nothing."""
+        return self._dialect.ask(
+            method, path, lambda target: self._send(method, target, body, silence, cookie)
+        )
+
+    def _send(
+        self, method: str, path: str, body: Json | None, silence: float | None, cookie: str | None
+    ) -> Json:
         limit = self._time_left()
         timeout = silence or (self._timeout_ms / 1000 if self._timeout_ms else SILENCE_SECONDS)
         headers = {"Accept": "application/json", "User-Agent": f"hwlab-cli/{__version__}"}

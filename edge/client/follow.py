@@ -47,8 +47,14 @@ def follow(
         if step["accepted"]:
             accepted[step["accepted"]] = body
         if step["accepted"] == "trace" and on_trace:
-            on_trace(body)
+            on_trace(with_result(body, accepted["result"]))
     return Ended(**accepted)
+
+
+def with_result(trace: Json, result: Json) -> Json:
+    """The trace, with the end and the reply that only its result may have."""
+    borrowed: Json = core.call("fromResult", trace | {"events": None}, result)
+    return trace | borrowed
 
 
 def _poll(connection: Connection, action: Json) -> tuple[Json, Json]:

@@ -15,7 +15,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from edge.client import core
-from edge.client.api import Api, session_in, workspace_in
+from edge.client.api import Api, session_from, workspace_in
+from edge.client.dialect import suppress_missing_route
 from edge.client.errors import ClientError, Json
 from edge.client.retry import FIRST_CONTACT, OUTAGE, is_transient, pause_after, read_patiently
 
@@ -39,14 +40,10 @@ def composer_facts(api: Api, session_id: str | None, *, patient: bool = False) -
     answer = read_patiently(api.connection, api.workspace, FIRST_CONTACT if patient else ())
     facts = {"workspace": workspace_in(answer)}
     if chosen := session_id or core.call("composerPolicy", facts)["sessionId"]:
-        try:
+        answer = {}
+        with suppress_missing_route():
             answer = read_patiently(api.connection, lambda: api.session(chosen), OUTAGE if patient else ())
-        except ClientError as error:
-            # That route is assumed. Without it, the workspace tells enough about the selected session.
-            if error.code != "not_found" or chosen != facts["workspace"].get("selectedAgentSessionId"):
-                raise
-        else:
-            facts["session"] = session_in(answer)
+        facts["session"] = session_from(facts["workspace"], chosen, answer)
     return facts
 
 

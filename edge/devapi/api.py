@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from edge.devapi import accounts
 from edge.devapi.agents.runner import Runner
 from edge.devapi.database import FILE_NAME, Database
+from edge.devapi.dialects import routes_of
 from edge.devapi.options import BackendError, Options
 from edge.devapi.presence import Presence
-from edge.devapi.routes import ROUTES
 from edge.devapi.routes.table import Body, Call, Route, invalid, is_form
 from edge.devapi.wire import MAX_BODY, Answer, Refusal
 
@@ -30,6 +30,7 @@ class CloudApi:
 
     def __init__(self, data_dir: Path, options: Options = DEFAULTS) -> None:
         self._options = options
+        self._routes = routes_of(options.dialect)
         try:
             with ExitStack() as opened:
                 data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,12 +56,16 @@ class CloudApi:
         path, _, query = target.encode(errors="replace").decode().partition("?")
         segments = [unquote(segment) for segment in path.removesuffix("/").split("/")]
         matches = {
-            route.method: (route, values) for route in ROUTES if (values := route.match(segments)) is not None
+            route.method: (route, values)
+            for route in self._routes
+            if (values := route.match(segments)) is not None
         }
         operation = f"{method} {path}"
-        if not matches:
+        match = matches.get("GET" if method == "HEAD" else method)
+        # No recording shows a 405.
+        if not matches or (match is None and self._options.dialect):
             return Refusal(404, "not_found", "cloud-api has no such route.").answer(operation)
-        if (match := matches.get("GET" if method == "HEAD" else method)) is None:
+        if match is None:
             allowed = ", ".join(matches)
             answer = Refusal(405, "method_not_allowed", f"This route takes {allowed}.").answer(operation)
             return replace(answer, headers=[*answer.headers, ("Allow", allowed)])

@@ -1,6 +1,7 @@
 """What the built-in backend can be told at its start."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 class BackendError(Exception):
@@ -43,6 +44,7 @@ class Options:
     model: ModelEndpoint | None = None
     oidc: OidcClient | None = None
     login_seconds: float = 24 * 3600
+    dialect: Literal["june", "july"] | None = None  # answer as a recorded cloud-api does
 
     @property
     def profiles(self) -> dict[str, Profile]:

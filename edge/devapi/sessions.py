@@ -12,6 +12,8 @@ from edge.devapi.wire import Json, Refusal, now
 
 PROJECT_ID = "prj_workbench"
 PREVIEW_CHARACTERS = 80
+# The kinds of message that a client saves. The backend writes the others.
+CLIENT_KINDS = ("client-failure", "client")
 
 # session status: (lifecycle status, what to do next, the same in words)
 _LIFECYCLES = {

@@ -27,6 +27,8 @@ def advise(run: Invocation, error: ClientError) -> list[str]:
             return [
                 f"Check the address (from {run.address.source}), and that the edge and its tunnel are up."
             ]
+        case "not_found" if run.address and not run.flags.built_in:
+            return [f"To see what it offers: hwlab-edge doctor --public-origin {run.address.value}"]
         case "turn_in_progress":
             return [f"To steer it: {run.command('agent', 'composer', 'submit', '--message', 'TEXT')}"]
     return []

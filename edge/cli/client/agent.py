@@ -135,8 +135,8 @@ def result(
         return turns.outcome_report(run, ended, reply_shown=True)
     ended = Ended(body, {})
     outcome = turns.outcome_of(ended)
-    if outcome["status"] == "completed" and not outcome["reply"]:
-        # Only the trace is sure to hold the reply, but the result stands without it.
+    if outcome["status"] in ("completed", "failed") and not (outcome["reply"] or body.get("error")):
+        # Only the trace is sure to hold the reply or the cause, but the result stands without it.
         with suppress(ClientError):
             ended = Ended(body, run.api.trace(target))
     return turns.outcome_report(run, ended)

@@ -26,6 +26,7 @@ _KINDS = {
     "request": ("·", "dim", "Request accepted"),
     "setup": ("·", "dim", "Session ready"),
     "completion": ("·", "dim", "Turn completed"),
+    "prompt": ("»", "magenta", None),
     "steer": ("»", "magenta", None),
     "error": ("!", "red", None),
     "canceled": ("■", "yellow", None),
@@ -49,7 +50,7 @@ def show_row(screen: Screen, row: Json, *, full: bool = False) -> None:
         mark, style, words = _KINDS.get(row["kind"], ("·", "dim", None))
         label = row["label"].removeprefix("agentrun:")
         if words is None:
-            words = label if body in label else f"{label}  {body}"
+            words = body if row["kind"] == "prompt" else label if body in label else f"{label}  {body}"
         if style == "dim" and not full and screen.is_terminal:
             line = text(one_line(words, 400), style)
             line.truncate(max(screen.console.width - 11, 20), overflow="ellipsis")

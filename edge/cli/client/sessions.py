@@ -52,7 +52,10 @@ def _selected(run: Invocation, body: Json, verb: str) -> Report:
 @click.option("--title", type=TEXT)
 def create(run: Invocation, provider_profile: str | None, title: str | None) -> Report:
     """Create an agent session, and select it."""
-    return _selected(run, run.api.create_session(provider_profile, title), "Created and selected")
+    body = run.api.create_session(provider_profile, title)
+    if title and not session_in(body).get("title"):
+        run.remark("This cloud-api did not keep the title.")
+    return _selected(run, body, "Created and selected")
 
 
 @session.command("list")

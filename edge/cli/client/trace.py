@@ -1,5 +1,6 @@
 """`client agent trace`: the workbench's rows, from the workbench's own code."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +11,8 @@ from edge.cli.client.commands import Command, Number, Report, idle_option, one_o
 from edge.cli.client.invocation import Invocation
 from edge.cli.client.printing import as_json, say
 from edge.client import core
-from edge.client.errors import Json
+from edge.client.errors import ClientError, Json
+from edge.client.follow import with_result
 from edge.client.retry import FIRST_CONTACT, read_patiently
 
 if TYPE_CHECKING:
@@ -61,6 +63,10 @@ def trace(
         return Report(
             body, lambda screen: say(as_json(body)), {"traceId": target, "traceStatus": body.get("status")}
         )
+    if body.get("status") in ("completed", None) and not body.get("finalResponse"):
+        # The reply may be in the result alone, but the trace stands without it.
+        with suppress(ClientError):
+            body = with_result(body, run.api.result(target))
     view = core.call("traceView", body, options)
     fields = {
         "traceId": target,

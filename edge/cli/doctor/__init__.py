@@ -3,7 +3,7 @@
 A request crosses four *hops*: the public address, the edge, cloud-api and the login check. `hops` and
 `logins` ask each in turn, with GET requests alone (`probe`), and note *findings* in a `report`. An edge that
 is down fails the public address too, and a cloud-api that is down the login check, so those two are blamed
-first.
+first. Given a key, `features` then asks cloud-api what it offers.
 """
 
 import asyncio
@@ -25,8 +25,9 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 
 
 @click.command(
-    epilog="It reads the same variables as serve. To test real logins too, set HWLAB_API_KEY, and "
-    "HWLAB_SESSION_COOKIE to the value of a hwlab_session cookie. Exit status: 0, or 1 if a hop is broken."
+    epilog="It reads the same variables as serve. Set HWLAB_API_KEY to test a real key and to learn which "
+    "features will work, and HWLAB_SESSION_COOKIE to the value of a hwlab_session cookie to test that. "
+    "Exit status: 0, or 1 if a hop is broken."
 )
 @flag("public_origin", "URL", "The address that users type.")
 @click.option(
@@ -39,7 +40,10 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 @flag("timeout", "SECONDS", "For each request. [8]")
 @click.option("--format", "output", type=click.Choice(["text", "json"]), default="text")
 def doctor(no_public: bool, output: str, **values: Any) -> None:
-    """Find the hop that is broken: the public address, the edge, cloud-api or the login check."""
+    """Find the hop that is broken: the public address, the edge, cloud-api or the login check.
+
+    With a key, it also says which routes and shapes cloud-api has. It makes GET requests alone.
+    """
     values = {name: value or None for name, value in values.items()}
     if no_public:
         values["public_origin"] = None

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from edge.cli.doctor.features import check_features
 from edge.cli.doctor.logins import check_assumptions, check_through_edge
 from edge.cli.doctor.probe import Reply, get
 from edge.cli.doctor.report import Hop, Level, Report
@@ -33,6 +34,9 @@ async def walk(settings: DoctorSettings) -> Report:
         await check_through_edge(report, settings, edge.url)
     else:
         report.note(Hop.LOGIN, "edge", Level.SKIP, "The edge's own check needs both the edge and cloud-api.")
+    if backend and not any(each.check == "key" and each.level is Level.FAIL for each in report.findings):
+        # Through the edge if that works, since its policy decides too.
+        await check_features(report, settings, edge.url if edge and not report.broken else backend)
     return report
 
 

@@ -53,7 +53,9 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-async def get(url: str, timeout: float, credential: Credential | None = None) -> Reply:
+async def get(
+    url: str, timeout: float, credential: Credential | None = None, limit: int = MAX_ANSWER_BYTES
+) -> Reply:
     """Follows no redirect, so a credential reaches the given address alone."""
     headers = [("Accept", "application/json"), ("User-Agent", "hwlab-edge doctor")]
     connector = _Connector()
@@ -68,11 +70,13 @@ async def get(url: str, timeout: float, credential: Credential | None = None) ->
             ) as answer,
         ):
             ahead = _clock_ahead(answer.headers.get("Date"))
-            body = b""
-            while len(body) < MAX_ANSWER_BYTES and (piece := await answer.content.read(MAX_ANSWER_BYTES)):
+            body = bytearray()
+            while len(body) < limit and (piece := await answer.content.read(limit)):
                 body += piece
             kind = f" ({answer.content_type})" if body else ""
-            return Reply(answer.status, f"answered {answer.status}{kind}", body, ahead, connector.own_address)
+            return Reply(
+                answer.status, f"answered {answer.status}{kind}", bytes(body), ahead, connector.own_address
+            )
     except (aiohttp.ClientError, OSError) as error:
         return Reply(0, _describe(error, timeout))
 

@@ -9,6 +9,8 @@ class Hop(StrEnum):
     EDGE = "edge"
     BACKEND = "cloud-api"
     LOGIN = "login check"
+    # No hop, but a heading: a feature that is missing breaks nothing else.
+    FEATURES = "features"
 
 
 class Level(StrEnum):

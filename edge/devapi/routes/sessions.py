@@ -38,9 +38,10 @@ class ClientError(Body):
     category: Name | None = None
 
 
-class ClientFailure(Body):
+class ClientMessage(Body):
     id: NewId
     text: Text
+    kind: Literal["client-failure", "client"] = "client-failure"
     role: Literal["user", "agent"] | None = None
     status: Name | None = None
     title: Name | None = None
@@ -131,8 +132,8 @@ def select_session(call: Call, body: Change) -> Answer:
 
 
 @routes.add("POST", "/v1/agent/sessions/{sessionId}/messages", 201, 200)
-def save_failure(call: Call, body: ClientFailure) -> Answer:
-    """Save a failure that only the client saw. A repeat saves nothing."""
+def save_message(call: Call, body: ClientMessage) -> Answer:
+    """Save a failure that only the client saw, or its own copy of a message. A repeat saves nothing."""
     session = _session(call)
     message = earlier = sessions.find_message(call.db, call.user_id, body.id)
     if message is None:
@@ -142,18 +143,14 @@ def save_failure(call: Call, body: ClientFailure) -> Answer:
             body.role or "agent",
             body.title,
             id=body.id,
-            kind="client-failure",
+            kind=body.kind,
             status=body.status or "failed",
             text=body.text,
             trace_id=body.trace_id,
             error=body.error and body.error.model_dump_json(exclude_none=True),
         )
         sessions.change(call.db, call.user_id, session["id"])
-    elif (message["kind"], message["session_id"], message["text"]) != (
-        "client-failure",
-        session["id"],
-        body.text,
-    ):
+    elif (message["kind"], message["session_id"], message["text"]) != (body.kind, session["id"], body.text):
         raise id_conflict("message id")
     answer = {"ok": True, "duplicate": earlier is not None, "message": sessions.message_view(message)}
     return json_answer(answer, 200 if earlier else 201)

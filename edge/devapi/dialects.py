@@ -1,0 +1,213 @@
+"""The built-in backend as sparse and odd as the cloud-api that was recorded, in June or in July 2026.
+
+A dialect is the same route table with fewer routes, and a function over each JSON answer. It has no rules and
+no data of its own, so one data folder opens in every dialect. Where no recording shows what the real service
+does, it does what is hardest for a client.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, wraps
+
+import orjson
+
+from edge.devapi import turns
+from edge.devapi.results import EVENTS_IN_A_RESULT
+from edge.devapi.routes import ROUTES
+from edge.devapi.routes.table import Body, Call, Route
+from edge.devapi.sessions import CLIENT_KINDS, message_view
+from edge.devapi.traces import KEPT_EVENTS, events_after
+from edge.devapi.wire import Answer, Json, json_answer
+
+Reshape = Callable[[Call, Json], Json]
+
+# July's `seq` is shared between turns, so no trace begins at 1.
+_SEQS_PER_TURN = 10_000
+_MESSAGE = "id role title text status traceId conversationId sessionId createdAt"
+_SESSION = "sessionId projectId status conversationId providerProfile createdAt updatedAt"
+
+
+def _only(value: Json, names: str) -> Json:
+    return {name: value[name] for name in names.split() if name in value}
+
+
+def _without(value: Json, names: str) -> Json:
+    return {name: item for name, item in value.items() if name not in names.split()}
+
+
+def _unchanged(call: Call, answer: Json) -> Json:
+    return _without(answer, "duplicate steerId")
+
+
+def _session(session: Json) -> Json:
+    return _only(session, f"{_SESSION} agentId usable threadId lastTraceId")
+
+
+def _conversation(conversation: Json) -> Json:
+    unwritten = {"messages": [], "messageCount": 0, "firstUserMessagePreview": None}
+    return conversation | unwritten | {"session": _only(conversation, "sessionId status")}
+
+
+def _workspace(call: Call, answer: Json) -> Json:
+    """Only what clients saved is there, of every conversation, in the inner workspace."""
+    workspace = answer["workspace"]
+    sql = "SELECT * FROM messages WHERE user_id = ? AND kind IN (?, ?) ORDER BY position DESC LIMIT 200"
+    saved = [_only(message_view(row), _MESSAGE) for row in call.db.all(sql, call.user_id, *CLIENT_KINDS)]
+    workspace["workspace"]["lastTraceId"] = saved[0]["traceId"] if saved else None
+    if saved:
+        workspace["workspace"]["messages"] = saved[::-1]
+    if conversation := workspace["selectedConversation"]:
+        workspace["selectedConversation"] = _conversation(conversation)
+    return answer
+
+
+def _inspected(call: Call, answer: Json) -> Json:
+    return {"ok": True, "session": _session(answer["session"]), "turns": answer["turns"]}
+
+
+def _specs(call: Call, answer: Json) -> Json:
+    found = {"ok": True, "status": "discovered", "source": {"kind": "simulated"}}
+    specs = [spec | found | {"metadata": {"name": spec["name"]}} for spec in answer["specs"]]
+    return answer | {"specs": specs, "availableCount": 0 if call.query.get("probe") == "1" else None}
+
+
+def _june_created(call: Call, answer: Json) -> Json:
+    return _without(_workspace(call, answer), "duplicate") | {"session": _session(answer["session"])}
+
+
+def _june_events(events: list[Json]) -> Iterator[Json]:
+    """A steer's text is nowhere, and an error's cause is only in the terminal event."""
+    cause = None
+    for event in events:
+        if event["label"] == "agentrun:steer:accepted":
+            event["message"] = "The steer was accepted."
+        elif event["type"] == "error":
+            cause, event["message"] = event["message"], "AgentRun error"
+        elif event["label"] == "agentrun:terminal:failed":
+            event["message"] = cause or event["message"]
+        yield event
+
+
+def _june_trace(call: Call, trace: Json) -> Json:
+    events = list(_june_events(trace["events"]))
+    counted = {"eventCount": min(trace["eventCount"], KEPT_EVENTS), "sessionStatus": None}
+    return trace | counted | {"events": events, "lastEvent": events[-1] if events else None}
+
+
+def _june_result(call: Call, result: Json) -> Json:
+    """It has no reply and no error, and its events are the oldest."""
+    turn = turns.get(call.db, call.user_id, result["traceId"])
+    oldest = [orjson.loads(row["json"]) for row in events_after(call.db, turn["id"], 0, EVENTS_IN_A_RESULT)]
+    summary = _june_trace(call, result["runnerTrace"] | {"events": oldest})
+    result["runnerTrace"] = _without(summary, "lastEvent finalResponse")
+    if result["status"] == "running":
+        return _only(result, "accepted status traceId agentRun runnerTrace")
+    session = _session(result["session"]) | _only(result["session"], "lifecycle")
+    return _without(result, "finalResponse error") | {"session": session}
+
+
+def _july_workspace(call: Call, answer: Json) -> Json:
+    workspace = _workspace(call, answer)["workspace"]
+    workspace["workspace"] = _without(workspace["workspace"], "messages")
+    return answer
+
+
+def _july_created(call: Call, answer: Json) -> Json:
+    return _only(answer, "ok status") | {"session": _only(answer["session"], _SESSION) | {"messages": []}}
+
+
+def _july_accepted(call: Call, answer: Json) -> Json:
+    return {"ok": True} | _only(answer, "status traceId accepted sessionId")
+
+
+def _prompt(call: Call, trace_id: str) -> str:
+    return str(turns.messages_of(call.db, turns.get(call.db, call.user_id, trace_id), "turn")[0]["text"])
+
+
+def _july_turn(call: Call, result: Json) -> Json:
+    turn = {"ok": True, "ownerUserId": call.user_id, "message": _prompt(call, result["traceId"])}
+    turn |= _only(result, "traceId sessionId conversationId status createdAt updatedAt finalResponse")
+    if result["status"] == "running":
+        return turn | {"status": "admitted"}
+    run = result["agentRun"]
+    return turn | {
+        "terminal": True,
+        "agentRun": _only(run, "runId commandId backendProfile status terminalStatus"),
+        "failureKind": run["providerTrace"]["failureKind"],
+    }
+
+
+def _july_trace(call: Call, trace: Json) -> Json:
+    events = _june_trace(call, trace)["events"]
+    offset = turns.get(call.db, call.user_id, trace["traceId"])["id"] * _SEQS_PER_TURN
+    if events and events[0]["type"] == "request":
+        said = {"type": "user", "label": "agentrun:user:message", "message": _prompt(call, trace["traceId"])}
+        events.insert(0, events[0] | said | {"seq": 0})
+    for event in events:
+        event["seq"] += offset
+        if event["type"] == "tool_call":
+            event["label"] = "agentrun:tool:commandExecution"
+            event.pop("toolName", None)
+        event["terminal"] |= event["type"] == "error"
+    return _only(trace, "traceId status startedAt finishedAt") | {"eventCount": len(events), "events": events}
+
+
+# By handler. A route that is not named here is missing, unless it is for signing in.
+_BOTH: dict[str, Reshape] = {
+    "steer_turn": _unchanged,
+    "cancel_turn": _unchanged,
+    "inspect_session": _inspected,
+    "list_specs": _specs,
+}
+_DIALECTS: dict[str, dict[str, Reshape]] = {
+    "june": _BOTH
+    | {
+        "get_workspace": _workspace,
+        "change_workspace": _workspace,
+        "create_session": _june_created,
+        "save_message": lambda call, answer: {"ok": True},
+        "send_turn": _unchanged,
+        "get_result": _june_result,
+        "get_trace": _june_trace,
+    },
+    "july": _BOTH
+    | {
+        "get_workspace": _july_workspace,
+        "change_workspace": _july_workspace,
+        "create_session": _july_created,
+        "send_turn": _july_accepted,
+        "get_result": _july_turn,
+        "get_trace": _july_trace,
+    },
+}
+_JULY_PATHS = {
+    "get_result": ("/v1/agent/chat/result/{traceId}", "/v1/agent/turns/{traceId}"),
+    "get_trace": ("/v1/agent/traces/{traceId}",),
+}
+
+
+@cache
+def routes_of(dialect: str | None) -> tuple[Route, ...]:
+    if dialect is None:
+        return ROUTES
+    routes = [route for route in ROUTES if route.path.startswith("/auth/")]
+    for route in ROUTES:
+        name = route.handler.__name__
+        if reshape := _DIALECTS[dialect].get(name):
+            paths = (_JULY_PATHS if dialect == "july" else {}).get(name, (route.path,))
+            routes += [replace(route, path=path, handler=_reshaped(route, reshape)) for path in paths]
+    return tuple(routes)
+
+
+def _reshaped(route: Route, reshape: Reshape) -> Callable[..., Answer]:
+    @wraps(route.handler)
+    def handler(call: Call, *bodies: Body) -> Answer:
+        if route.path == "/v1/agent/sessions":
+            # Every recorded session has an id of cloud-api's own making, and no title.
+            bodies = (bodies[0].model_copy(update={"session_id": None, "title": None}),)
+        answer = route.handler(call, *bodies)
+        assert isinstance(answer, Answer)
+        body = reshape(call, orjson.loads(answer.body))
+        return json_answer(body, 200 if body.get("status") == "admitted" else answer.status)
+
+    return handler
