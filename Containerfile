@@ -24,6 +24,6 @@ ARG REVISION=unknown
 LABEL org.opencontainers.image.title=hwlab-edge org.opencontainers.image.revision=${REVISION}
 ENV PATH=/opt/hwlab-edge/bin:${PATH} HWLAB_EDGE_REVISION=${REVISION}
 USER 10001:10001
-EXPOSE 8080 9090
+EXPOSE 8080 8081 9090
 ENTRYPOINT ["hwlab-edge"]
 CMD ["serve", "--host=0.0.0.0", "--admin-port=9090"]

@@ -27,6 +27,10 @@ def wait_for(condition, seconds=60):
     return value
 
 
+def dialect_flags(dialect):
+    return ["--dialect", dialect] if dialect else []
+
+
 class Process:
     """A command that prints its address once it listens. It keeps its port through a restart."""
 

@@ -8,11 +8,12 @@ from urllib.parse import quote, urlencode
 
 from edge.client import core
 from edge.client.connection import Connection, part, parts
-from edge.client.dialect import suppress_missing_route
+from edge.client.dialect import is_missing_route, suppress_missing_route
 from edge.client.errors import ClientError, Json
 
 CLIENT_NAME = "hwlab-cli"
 LOGIN_COOKIE = "hwlab_session"
+_INSPECT = "/v1/agent/chat/inspect"
 
 
 def _path(base: str, *segments: str) -> str:
@@ -79,7 +80,15 @@ class Api:
         return self._request("GET", "/v1/agent/sessions")
 
     def session(self, session_id: str) -> Json:
-        return self._request("GET", _path("/v1/agent/sessions", session_id))
+        """Empty if this cloud-api has no way to tell."""
+        try:
+            return self._request("GET", _path("/v1/agent/sessions", session_id))
+        except ClientError as error:
+            # `inspect` stands in for that route, and may know only the sessions that have had a turn.
+            inspected = self.connection.last and self.connection.last.path.startswith(_INSPECT)
+            if is_missing_route(error) or (inspected and error.status in (400, 404)):
+                return {}
+            raise
 
     def create_session(self, provider_profile: str | None, title: str | None) -> Json:
         body = _given(providerProfile=provider_profile, title=title, updatedByClient=CLIENT_NAME)
@@ -111,7 +120,7 @@ class Api:
         ids = _given(
             traceId=trace_id, sessionId=session_id, conversationId=conversation_id, threadId=thread_id
         )
-        return self._request("GET", f"/v1/agent/chat/inspect?{urlencode(ids, errors='replace')}".rstrip("?"))
+        return self._request("GET", f"{_INSPECT}?{urlencode(ids, errors='replace')}".rstrip("?"))
 
     def keys(self) -> Json:
         return self._request("GET", "/v1/api-keys")

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from edge.client import core
 from edge.client.api import Api, session_from, workspace_in
-from edge.client.dialect import suppress_missing_route
 from edge.client.errors import ClientError, Json
 from edge.client.retry import FIRST_CONTACT, OUTAGE, is_transient, pause_after, read_patiently
 
@@ -40,9 +39,7 @@ def composer_facts(api: Api, session_id: str | None, *, patient: bool = False) -
     answer = read_patiently(api.connection, api.workspace, FIRST_CONTACT if patient else ())
     facts = {"workspace": workspace_in(answer)}
     if chosen := session_id or core.call("composerPolicy", facts)["sessionId"]:
-        answer = {}
-        with suppress_missing_route():
-            answer = read_patiently(api.connection, lambda: api.session(chosen), OUTAGE if patient else ())
+        answer = read_patiently(api.connection, lambda: api.session(chosen), OUTAGE if patient else ())
         facts["session"] = session_from(facts["workspace"], chosen, answer)
     return facts
 

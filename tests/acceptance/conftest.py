@@ -1,12 +1,18 @@
 import pytest
 
 from tests.client.lab import Cli, Tunnel
-from tests.rig import Demo
+from tests.rig import Demo, dialect_flags
+
+
+@pytest.fixture(scope="module", params=[None, "june", "july"], ids=lambda name: name or "own")
+def dialect(request):
+    """None is the built-in backend's own; the others lack every route that was never recorded."""
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with Demo(tmp_path_factory.mktemp("demo"), "--pace", "0.02") as running:
+def demo(tmp_path_factory, dialect):
+    with Demo(tmp_path_factory.mktemp("demo"), "--pace", "0.02", *dialect_flags(dialect)) as running:
         yield running
 
 

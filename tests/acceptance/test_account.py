@@ -8,16 +8,15 @@ from tests.client.lab import KEY, Cli
 from tests.rig import wait_for
 
 
-def test_two_profiles_of_one_account_share_its_workspace(demo, tmp_path):
+def test_two_profiles_of_one_account_share_its_workspace(demo, dialect, tmp_path):
     cli, user = Cli(tmp_path), demo.users[2]
     cli.ok("auth login --base-url", demo.url, stdin=f"{user.api_key}\r\n".encode())
-    cli.ok(
-        "--profile bench auth login --base-url",
-        demo.url,
-        "--username",
-        user.username,
-        stdin=user.password.encode(),
-    )
+    login = "--profile bench auth login --base-url", demo.url
+    if dialect:
+        cli.lacks(*login, "--username", user.username, stdin=user.password.encode())
+        cli.ok(*login, stdin=user.api_key.encode())
+    else:
+        cli.ok(*login, "--username", user.username, stdin=user.password.encode())
     session_id = cli.ok("agent session create")["sessionId"]
     assert (
         cli.ok("workspace", HWLAB_PROFILE="bench")["body"]["workspace"]["selectedAgentSessionId"]
@@ -46,7 +45,11 @@ def test_a_login_warns_when_the_variable_will_override_it(demo, tmp_path, in_var
     assert (done.status, "HWLAB_API_KEY" in done.err) == (0, warns)
 
 
-def test_a_key_is_shown_once_and_stops_working_when_revoked(cli):
+def test_a_key_is_shown_once_and_stops_working_when_revoked(cli, dialect):
+    if dialect:
+        for line in ("api-key create 夜间构建", "api-key list", "api-key revoke key_1"):
+            cli.lacks(line)
+        return
     key = cli.ok("api-key create 夜间构建")["body"]["key"]
     listed = json.dumps(cli.ok("api-key list"))
     assert key["id"] in listed
@@ -57,15 +60,19 @@ def test_a_key_is_shown_once_and_stops_working_when_revoked(cli):
     wait_for(lambda: "unauthenticated" in cli.run("client", "workspace", HWLAB_API_KEY=key["secret"]).out)
 
 
-def test_regenerating_a_profiles_key_keeps_the_profile_working(demo, tmp_path):
+def test_regenerating_a_profiles_key_keeps_the_profile_working(demo, dialect, tmp_path):
     cli = Cli(tmp_path)
     cli.ok("auth login --base-url", demo.url, HWLAB_API_KEY=demo.users[3].api_key)
-    secret = cli.ok("api-key regenerate default")["body"]["key"]["secret"]
+    if dialect:
+        cli.lacks("api-key regenerate default")
+    secret = (
+        demo.users[3].api_key if dialect else cli.ok("api-key regenerate default")["body"]["key"]["secret"]
+    )
     assert secret in (tmp_path / "config/profiles/default.json").read_text()
     assert cli.ok("auth status")["body"]["actor"]["username"] == demo.users[3].username
 
 
-def test_every_reading_command_has_a_form_for_people(cli, session_id):
+def test_every_reading_command_has_a_form_for_people(cli, dialect, session_id):
     trace_id = cli.ok("agent send --wait -m", "say: 好")["traceId"]
     expected = {
         "auth status": "engineer",
@@ -80,6 +87,11 @@ def test_every_reading_command_has_a_form_for_people(cli, session_id):
         "device-pod job sim-f103-01 inspect": "dry run",
         "device-pod job sim-f103-01": "inspect",
     }
+    if dialect:
+        expected |= {"agent session status": trace_id, "device-pod status sim-esp32-04": "unknown"}
     for line, words in expected.items():
         done = cli.run("client", *line.split(), "--format", "text")
-        assert (done.status, words in done.out, '"generatedAt"' in done.out) == (0, True, False), line
+        if dialect and line.startswith(("agent session list", "api-key", "device-pod job")):
+            assert (done.status, "does not offer" in done.err, done.out) == (1, True, ""), line
+        else:
+            assert (done.status, words in done.out, '"generatedAt"' in done.out) == (0, True, False), line

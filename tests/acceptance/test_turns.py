@@ -4,10 +4,12 @@ import http.client
 import json
 from contextlib import closing
 
+import pytest
+
 from edge import __version__
 from tests.client.lab import KEY, Cli, Tunnel, answer
 from tests.client.node import call_in_node
-from tests.rig import Demo, wait_for
+from tests.rig import Demo, dialect_flags, wait_for
 
 
 def get(demo, path):
@@ -24,12 +26,16 @@ def test_the_page_and_the_health_check_come_from_this_edge(demo):
     assert (health["serviceId"], health["version"]) == ("hwlab-cloud-web", __version__)
 
 
-def test_a_send_needs_a_session_and_then_gives_a_result_and_a_trace(demo, tmp_path):
+def test_a_send_needs_a_session_and_then_gives_a_result_and_a_trace(demo, dialect, tmp_path):
     cli = Cli(tmp_path, demo.url, demo.users[2].api_key)
     assert cli.ok("agent composer status")["body"]["sessionRequired"] is True
     cli.fails("session_required", "agent send --message hello")
     cli.fails("session_required", "agent composer submit --message hello")
-    assert cli.ok("agent session list")["body"]["sessions"] == []
+    assert cli.ok("workspace")["body"]["workspace"]["selectedAgentSessionId"] is None
+    if dialect:
+        cli.lacks("agent session list")
+    else:
+        assert cli.ok("agent session list")["body"]["sessions"] == []
 
     session_id = cli.ok("agent session create")["body"]["session"]["sessionId"]
     sent = cli.ok("agent send --session-id", session_id, "--message", "say: 完成")
@@ -60,16 +66,19 @@ def test_the_composer_steers_a_running_turn(cli, tunnel, session_id):
     assert len(tunnel.turns()) == 1
 
 
-def test_a_trace_renders_as_the_browsers_rows_in_the_known_envelope(cli, tunnel, session_id):
+def test_a_trace_renders_as_the_browsers_rows_in_the_known_envelope(cli, dialect, tunnel, session_id):
     trace_id = cli.ok("agent send --wait -m", "failing tool")["traceId"]
     envelope = cli.ok("agent trace", trace_id, "--render", "web", "--limit", "80")
-    browser = call_in_node("traceRows", cli.ok("agent trace --raw", trace_id)["body"])
+    raw, result = (cli.ok(line, trace_id)["body"] for line in ("agent trace --raw", "agent result"))
+    browser = call_in_node("traceRows", raw | call_in_node("fromResult", raw, result))
     rows = envelope["body"]["rows"]
     assert [{k: v for k, v in row.items() if k != "bodyChars"} for row in rows] == browser["rows"]
     assert {"request", "setup", "tool", "assistant", "final"} <= {row["kind"] for row in rows}
     assert envelope["body"]["noiseEventCount"] == browser["noiseEventCount"] > 0
 
-    path = f"/v1/agent/chat/trace/{trace_id}"
+    assert "events_dropped" not in json.dumps(envelope["rendererWarnings"])
+
+    path = f"/v1/agent/{'traces' if dialect == 'july' else 'chat/trace'}/{trace_id}"
     assert (envelope["cli"], envelope["action"]) == ("hwlab-cli", "client.agent.trace")
     assert (envelope["route"], envelope["request"]["url"]) == (
         {"method": "GET", "path": path},
@@ -79,20 +88,33 @@ def test_a_trace_renders_as_the_browsers_rows_in_the_known_envelope(cli, tunnel,
     assert cli.ok("agent trace --tail 2")["body"]["rows"] == rows[-2:]
 
 
-def test_a_follow_up_reuses_the_run_and_a_models_result_is_live(tmp_path):
+def test_a_follow_up_reuses_the_run_and_a_models_result_is_live(tmp_path, dialect):
     with Tunnel() as model:
         model.faults["POST"] = [answer(200, {"choices": [{"message": {"content": text}}]}) for text in "AB"]
         with Demo(
-            tmp_path / "demo", "--pace", "0", "--model-url", f"{model.url}/v1", "--model", "small-1"
+            tmp_path / "demo",
+            "--pace",
+            "0",
+            "--model-url",
+            f"{model.url}/v1",
+            "--model",
+            "small-1",
+            *dialect_flags(dialect),
         ) as demo:
             cli = Cli(tmp_path, demo.url, demo.users[1].api_key)
             cli.ok("agent session create")
             first, second = (cli.ok("agent send --wait -m", text) for text in ("one", "two"))
     before, after = first["body"]["agentRun"], second["body"]["agentRun"]
-    assert (before["runId"], before["jobName"]) == (after["runId"], after["jobName"])
+    assert (before["runId"], second["assistantText"]) == (after["runId"], "B")
     assert before["commandId"] != after["commandId"]
+    if dialect == "july":
+        # Its result names no provider, model or runner, so nothing is claimed of them.
+        outcome = second["outcome"]
+        assert (outcome["run"]["kind"], outcome["completion"]["label"]) == ("unknown", "NOT-LIVE")
+        return
+    assert before["jobName"] == after["jobName"]
     assert [each["outcome"]["run"]["kind"] for each in (first, second)] == ["new", "reused"]
-    assert (second["assistantText"], second["outcome"]["completion"]["label"]) == ("B", "DEV-LIVE")
+    assert second["outcome"]["completion"]["label"] == "DEV-LIVE"
 
 
 def test_after_a_cancel_only_the_thread_id_goes_on_and_no_old_tail_comes_back(cli, tunnel, session_id):
@@ -106,7 +128,7 @@ def test_after_a_cancel_only_the_thread_id_goes_on_and_no_old_tail_comes_back(cl
     again = cli.ok("agent send --wait -m", "say: fresh")
     assert again["sessionId"] == session_id
     request = tunnel.turns()[-1]
-    assert request["threadId"] == again["outcome"]["threadId"] is not None
+    assert request["threadId"] == cli.ok("agent session status")["body"]["session"]["threadId"] is not None
     assert [name for name in request if "thread" in name.lower()] == ["threadId"]
     assert not {"messages", "conversationContext"} & set(request)
     assert "long turn" not in json.dumps(request)
@@ -121,12 +143,17 @@ def test_a_failed_session_takes_no_more_turns(cli, tunnel, session_id):
     assert len(tunnel.turns()) == 1
 
 
-def test_a_send_does_without_the_assumed_session_route_only_for_the_selected_session(cli, tunnel, session_id):
-    no_route = answer(404, {"error": {"code": "not_found"}})
-    tunnel.faults["GET /v1/agent/sessions/"] = [no_route] * 9
+@pytest.mark.parametrize("code", ["not_found", "no_turn_yet"])
+def test_a_session_of_which_no_route_tells_still_takes_a_turn(cli, tunnel, session_id, code):
+    tunnel.faults["GET /v1/agent/sessions/"] = [answer(404, {"error": {"code": "not_found"}})] * 20
+    tunnel.faults["GET /v1/agent/chat/inspect"] = [answer(404, {"error": {"code": code}})] * 20
     assert cli.ok("agent send --wait -m", "say: one")["sessionId"] == session_id
+    assert cli.ok("agent result")["assistantText"] == "one"
+    assert cli.ok("agent session status")["body"]["session"]["status"] == "idle"
     assert cli.run("-p", "say: two").out == "two\n"
-    cli.fails("not_found", "agent send -m three --session-id", session_id)
+    assert cli.ok("agent send --wait --session-id", session_id, "-m", "say: 3")["sessionId"] == session_id
+    cli.fails("session_not_found", "agent session status", session_id)
+    cli.fails("session_not_found", "agent send -m four --session-id ses_unknown")
 
 
 def test_an_evicted_session_is_shown_and_not_rolled(cli, session_id):
@@ -138,12 +165,27 @@ def test_an_evicted_session_is_shown_and_not_rolled(cli, session_id):
     assert cli.ok("agent send --wait -m", "say: on")["sessionId"] == failure["resetSessionId"]
 
 
-def test_a_refused_dry_run_gets_cloud_apis_4xx(cli):
-    refusal = cli.fails("device_pod_blocked", "device-pod job sim-nrf52-03 flash --dry-run")
-    assert (refusal["httpStatus"], refusal["error"]["details"]["serviceId"]) == (409, "hwlab-cloud-api")
+def test_no_pod_is_called_ready_that_is_not_known_to_be(cli, dialect):
+    pods = cli.ok("device-pod list")["body"]["pods"]
+    assert [pod["status"] for pod in pods] == (
+        ["unknown"] * 4 if dialect else ["ready", "ready", "offline", "blocked"]
+    )
+    assert {(pod["simulated"] or pod["source"] == "simulated", bool(pod["operations"])) for pod in pods} == {
+        (True, not dialect)
+    }
+    cli.fails("device_pod_not_found", "device-pod status no-such-pod")
 
 
-def test_a_job_is_a_dry_run_unless_executed(cli):
+def test_a_refused_dry_run_gets_cloud_apis_4xx(cli, dialect):
+    code, status = ("not_found", 404) if dialect else ("device_pod_blocked", 409)
+    refusal = cli.fails(code, "device-pod job sim-nrf52-03 flash --dry-run")
+    assert (refusal["httpStatus"], refusal["error"]["details"]["serviceId"]) == (status, "hwlab-cloud-api")
+
+
+def test_a_job_is_a_dry_run_unless_executed(cli, dialect):
+    if dialect:
+        cli.lacks("device-pod job sim-f103-01 reset --execute --wait")
+        return
     assert cli.ok("device-pod job sim-f103-01 reset")["body"]["job"]["dryRun"] is True
     job = cli.ok("device-pod job sim-f103-01 flash --param image=app.hex --execute --wait")["body"]["job"]
     assert (job["dryRun"], job["status"], job["params"]) == (False, "succeeded", {"image": "app.hex"})

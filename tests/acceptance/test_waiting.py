@@ -20,6 +20,16 @@ def test_a_wait_rides_out_a_bad_tunnel_and_sends_the_turn_once(cli, tunnel):
     assert not any(tunnel.faults.values())
 
 
+def test_a_wait_outlasts_a_200_that_is_no_end_and_asks_a_missing_route_once(cli, tunnel):
+    trace_id = cli.ok("agent send -m", "say: late")["traceId"]
+    early = [answer(200, {"ok": True, "status": status}) for status in ("admitted", "admitted", "projecting")]
+    tunnel.faults["GET /v1/agent/chat/result"] = early
+    done = cli.run("client", "agent", "result", "--wait", trace_id, "--format", "text")
+    assert (done.status, "late" in done.out, "completed" in done.out, early) == (0, True, True, [])
+    old, new = (sum(part in request.line for request in tunnel.seen) for part in ("/chat/trace/", "/traces/"))
+    assert (old, new) in ((3, 0), (1, 3))
+
+
 def test_a_script_that_retries_with_its_own_trace_id_sends_once(cli, tunnel):
     sends = [cli.ok("agent send --trace-id trc_nightly_1 -m hello") for _ in range(2)]
     assert ([each["duplicate"] for each in sends], len(tunnel.turns())) == ([False, True], 1)
@@ -30,11 +40,13 @@ def test_a_script_that_retries_with_its_own_trace_id_sends_once(cli, tunnel):
     assert ("This message was not sent" in again.err, len(tunnel.turns())) == (True, 1)
 
 
-def test_a_cancel_with_no_trace_says_whose_turn_it_took(cli):
+def test_a_cancel_with_no_trace_says_whose_turn_it_took(cli, dialect):
     session_id = cli.ok("agent session create --title 夜间")["sessionId"]
     assert "has no turn" in cli.fails("trace_id_required", "agent trace")["error"]["message"]
     cli.ok("agent send -m", "long turn")
-    assert f"{session_id} (夜间)" in cli.run("client", "agent", "cancel", "--format", "text").err
+    assert (session_id if dialect else f"{session_id} (夜间)") in cli.run(
+        "client", "agent", "cancel", "--format", "text"
+    ).err
     cli.ok("agent session create")
 
 

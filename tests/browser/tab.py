@@ -90,7 +90,7 @@ class Tab:
         """Its id."""
         before = self.session_id()
         self.page.get_by_role("button", name=re.compile("^(New session|新建会话)$")).first.click()
-        expect(self.dialog.get_by_role("radio").first).to_be_visible()
+        expect(self.dialog.locator("[name=profile]").first).to_be_visible()
         self.dialog.locator("[type=submit]").click()
         expect(self.dialog).to_be_hidden()
         expect(self.page).to_have_url(re.compile(f"session=(?!{before})"))

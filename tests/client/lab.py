@@ -48,6 +48,10 @@ class Cli:
         assert envelope["error"]["code"] == code
         return envelope
 
+    def lacks(self, line, *words, **more):
+        """The command says that this cloud-api has no route for it."""
+        assert "does not offer" in self.fails("not_found", line, *words, **more)["error"]["message"]
+
     def start(self, *words, output=subprocess.PIPE):
         return subprocess.Popen(
             [CLI, *words], stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=self.env
@@ -102,7 +106,7 @@ class _Relay(BaseHTTPRequestHandler):
                 return faults.pop(0)(self)
         return self.forward()(self)
 
-    do_GET = do_POST = relay
+    do_GET = do_POST = do_PATCH = relay
 
     def forward(self):
         with closing(http.client.HTTPConnection("127.0.0.1", self.server.edge_port)) as edge:

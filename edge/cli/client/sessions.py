@@ -7,7 +7,7 @@ import click
 from edge.cli.client.commands import TEXT, Group, Report, one_of
 from edge.cli.client.invocation import Invocation
 from edge.client import core
-from edge.client.api import session_in, workspace_in
+from edge.client.api import session_from, session_in, workspace_in
 from edge.client.connection import part, parts
 from edge.client.errors import ClientError, Json
 
@@ -107,6 +107,13 @@ def status(run: Invocation, given: str | None, session_id: str | None) -> Report
             "session_required", "No agent session is selected.", details={"action": "choose-session"}
         )
     body = run.api.session(chosen)
+    if session_in(body).get("sessionId") != chosen:
+        workspace = workspace_in(run.api.workspace())
+        if workspace.get("selectedAgentSessionId") != chosen:
+            raise ClientError(
+                "session_not_found", "cloud-api tells nothing of this session unless it is selected."
+            )
+        body = {"session": session_from(workspace, chosen, {})}
 
     def show(screen: "Screen") -> None:
         from edge.cli.client.screen import one_line
