@@ -84,6 +84,18 @@ def test_every_link_leads_somewhere(name):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
+def test_every_statement_about_cloud_api_has_a_mark():
+    _, _, statements = PAGES["docs/cloud-api.md"].read_text("utf-8").partition("\n## ")
+    for block in statements.split("\n\n")[1:]:
+        if block.startswith("|"):
+            head, _, *rows = block.splitlines()
+            assert head.endswith("| Mark |"), head
+            marks = [row.rsplit("|", 2)[1] for row in rows]
+        else:
+            marks = [] if block.startswith("#") else [block]
+        assert all(re.search("observed|inferred|assumed", mark) for mark in marks), block
+
+
 def test_the_readme_lists_every_page():
     assert [
         name for name in PAGES if name != "README.md" and f"]({name})" not in prose(PAGES["README.md"])
