@@ -103,6 +103,10 @@ class Api:
             selectedAgentSessionId=session_id, expectedRevision=revision, updatedByClient=CLIENT_NAME
         )
         answer = self._request("PATCH", "/v1/workbench/workspace", change)
+        if workspace_in(answer).get("selectedAgentSessionId", session_id) != session_id:
+            raise ClientError(
+                "invalid_response", "cloud-api took the request, but did not select that session."
+            )
         return answer | {"session": session_from(workspace_in(answer), session_id, {})}
 
     def result(self, trace_id: str) -> Json:
@@ -136,7 +140,10 @@ class Api:
 
     def pods(self) -> Json:
         answer = self._request("GET", "/v1/device-pods")
-        return answer if "pods" in answer else answer | {"pods": core.call("listedPods", answer)}
+        pods = answer["pods"] if isinstance(answer.get("pods"), list) else core.call("listedPods", answer)
+        if pods is None:
+            raise ClientError("invalid_response", "The list of pods has neither `pods` nor `specs`.")
+        return answer | {"pods": pods}
 
     def pod(self, pod_id: str) -> Json:
         with suppress_missing_route():

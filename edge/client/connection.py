@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from edge import __version__
-from edge.client.dialect import Dialect
+from edge.client.dialect import Dialect, rest_of_result
 from edge.client.errors import ClientError, Json, no_answer
 from edge.client.transport import Request, Response, Transport
 
@@ -56,9 +56,19 @@ class Connection:
         cookie: str | None = None,
     ) -> Json:
         """Make one request, once. `silence` is how long the peer may say nothing."""
-        return self._dialect.ask(
+        answer = self._dialect.ask(
             method, path, lambda target: self._send(method, target, body, silence, cookie)
         )
+        if elsewhere := rest_of_result(path, answer):
+            main = self.last
+            try:
+                answer |= self._send(method, elsewhere, None, silence, cookie)
+            except ClientError as error:
+                # The result stands without the rest, unless only the link failed.
+                if error.status is None:
+                    raise
+            self.last = main
+        return answer
 
     def _send(
         self, method: str, path: str, body: Json | None, silence: float | None, cookie: str | None

@@ -234,6 +234,14 @@
       lastTraceId: known.lastTraceId
     };
   }
+  function sessionAfter(known, lastResult) {
+    const [session, result] = [fields(known), fields(lastResult)];
+    const after2 = fields(result.session);
+    if ((text(session.status) ?? "idle") !== "idle") return session;
+    if (turnStatus(result.status) === "running") return { ...session, activeTraceId: result.traceId };
+    const spent = after2.sessionId === session.sessionId && UNUSABLE.has(after2.status);
+    return spent ? { ...session, status: after2.status } : session;
+  }
   function runningTrace(session, workspace) {
     const selected = workspace.selectedAgentSessionId === session.sessionId;
     return text(session.activeTraceId) ?? (selected ? text(workspace.activeTraceId) : null) ?? (BUSY.has(session.status) ? text(session.lastTraceId) : null);
@@ -266,7 +274,11 @@
     jobs: ["GET /v1/device-pods/{}/jobs"],
     version: ["GET /v1"]
   };
-  var ALWAYS_ASKED = ["result", "trace", "session"];
+  var UNKNOWN_ID = {
+    result: "trace_not_found",
+    trace: "trace_not_found",
+    session: "session_not_found"
+  };
   function isMissingRoute({ status, body }) {
     const { error, serviceId } = fields(body);
     const said = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== void 0;
@@ -278,18 +290,28 @@
       const id = new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`).exec(asked);
       if (!id) continue;
       const pathOf = (route) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
+      const unknownId = UNKNOWN_ID[feature];
+      const nameOf = (route) => unknownId ? route : `${method} ${pathOf(route)}`;
       const untried = routes.filter((route) => !refused2.includes(pathOf(route)));
-      const missing = /* @__PURE__ */ new Set([...known, ...routes.filter((route) => !untried.includes(route))]);
-      const next2 = untried.find((route) => !missing.has(route)) ?? (ALWAYS_ASKED.includes(feature) ? untried[0] : void 0);
-      missing.delete(next2 ?? "");
-      return { missing: [...missing], path: next2 === void 0 ? null : pathOf(next2) };
+      const missing = /* @__PURE__ */ new Set([...known, ...routes.filter((route) => !untried.includes(route)).map(nameOf)]);
+      const next2 = untried.find((route) => !missing.has(nameOf(route))) ?? (unknownId && untried[0]);
+      if (!next2) return { missing: [...missing], path: null, unknownId };
+      missing.delete(next2);
+      return { missing: [...missing], path: pathOf(next2) };
     }
     return { missing: [...known], path: refused2.length > 0 ? null : path };
   }
+  function restOfResult(path, body) {
+    const result = fields(body);
+    const id = /^\/v1\/agent\/chat\/result\/([^/?]+)$/.exec(path)?.[1];
+    const whole = ["accepted", "terminal", "finalResponse"].some((name) => name in result);
+    return id && !whole && hasEnded(turnStatus(result.status)) ? `/v1/agent/turns/${id}` : null;
+  }
   function listedPods(body) {
     const { pods, specs } = fields(body);
-    if (pods !== void 0) return list(pods);
-    return list(specs).map((value) => {
+    if (Array.isArray(pods)) return pods;
+    if (!Array.isArray(specs)) return null;
+    return specs.map((value) => {
       const entry = fields(value);
       const [metadata, blocker] = [fields(entry.metadata), fields(entry.blocker)];
       const device = fields(fields(entry.spec ?? fields(entry.document).spec).targetDevice);
@@ -392,7 +414,6 @@
     const dropped = headless ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
     const ordered = inRunOrder(events, headless);
     markOtherCommands(ordered, text(fields(trace.agentRun).commandId), headless);
-    for (const later of ordered.filter(({ role }) => role === "prompt").slice(1)) later.role = "steer";
     return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
   }
   function inRunOrder(events, headless) {
@@ -400,6 +421,7 @@
     const cutAt = headless ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
     let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
     const placed = events.map((event) => {
+      if (headless && event.role === "request") return { event, run: -1, at: 0 };
       if (event.sourceSeq === null) return { event, ...furthest };
       const run2 = runs.get(event.raw.runId) ?? runs.size;
       runs.set(event.raw.runId, run2);
@@ -431,6 +453,10 @@
   }
   function markOtherCommands(events, declared, headless) {
     const own = ownCommands(events, declared);
+    const isOwn = ({ commandId }) => own.size === 0 || commandId === null || own.has(commandId);
+    const prompts = events.filter(({ role }) => role === "prompt");
+    const ownPrompt = prompts.findIndex(isOwn);
+    for (const later of ownPrompt < 0 ? [] : prompts.slice(ownPrompt + 1)) later.role = "steer";
     if (own.size === 0) return;
     for (const event of events) {
       if (event.role === "steer" && event.commandId) own.add(event.commandId);
@@ -473,7 +499,7 @@
   var CLIPPED_CHARS = 80;
   var TELLING_CHARS = 24;
   var ELLIPSIS = /(\.\.\.|…)$/;
-  function hideCumulative(events, reply) {
+  function hideCumulative(events, reply, capped) {
     const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
     const parts = [];
     const squeezedReply = squeeze(reply ?? "");
@@ -482,14 +508,20 @@
       const part = toPart(event, event.message);
       const start = head(event.message);
       const alike = start.startsWith(opening) || opening.startsWith(start);
-      const known = alike ? restated(part, parts, squeezedReply) : null;
+      const lost = capped && !alike ? beforeKept(part, parts) : 0;
+      const rest2 = lost > 0 ? toPart(event, after(part.source, lost)) : part;
+      const known = alike || lost > 0 ? restated(rest2, parts, squeezedReply) : null;
       if (known === null) {
         parts.push(part);
       } else {
         event.noise = "cumulative";
-        if (known < squeezed(part).length) keepEnding(part, known, parts, squeezedReply);
+        if (known < squeezed(rest2).length) keepEnding(rest2, known, parts, squeezedReply);
       }
     }
+  }
+  function beforeKept(message, parts) {
+    const kept = parts.slice(0, 2).map(squeezed).join("");
+    return parts.length > 1 && kept.length >= TELLING_CHARS ? Math.max(0, squeezed(message).indexOf(kept)) : 0;
   }
   function previews(message, reply) {
     const [short, whole] = [squeeze(message), squeeze(reply)];
@@ -631,7 +663,7 @@ ${stderr}` : stderr ?? output);
     const start = instant(trace.startedAt) ?? instant(trace.createdAt) ?? own.find((e) => e.at !== null)?.at ?? null;
     const status = statusOf(trace, own);
     const reply = finalText(trace);
-    hideCumulative(events, reply);
+    hideCumulative(events, reply, dropped > 0);
     const calls = pairCalls(events);
     const rows = [];
     let hidden = 0;
@@ -952,6 +984,7 @@ ${stderr}` : stderr ?? output);
       connection: "ok",
       pending: null,
       turnEnded: false,
+      needsReply: false,
       finished: null,
       failures: 0,
       announced: null,
@@ -992,14 +1025,24 @@ ${stderr}` : stderr ?? output);
     if (problem) return refused(state, problem, answer, now);
     const heard = { ...state, pending: null, connection: "ok", activeAt: now };
     if (state.pending === "trace") {
+      const lags = state.needsReply && ["running", "missing"].includes(turnStatus(fields(answer.body).status) ?? "");
+      if (lags && state.failures + 1 < LAST_TRACE_ATTEMPTS)
+        return {
+          ...next(
+            { ...heard, failures: state.failures + 1, dueAt: now + withinWindow(state, backoff(state)) },
+            now
+          ),
+          accepted: "trace"
+        };
       const step = state.turnEnded ? finish(heard, { type: "done" }) : rest({ ...heard, fetched: state.announced }, now);
       return { ...step, accepted: "trace" };
     }
     const result = fields(answer.body);
     const turnEnded = hasEnded(resultStatus(result));
+    const needsReply = resultStatus(result) === "completed" && finalText(result) === null;
     const announced = traceVersion(fields(result.runnerTrace));
     const changed = state.withTrace && (announced === null || announced !== state.fetched);
-    const known = { ...heard, turnEnded, announced, failures: turnEnded ? 0 : state.failures };
+    const known = { ...heard, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };
     return { ...turnEnded || changed ? request(known, "trace", now) : rest(known, now), accepted: "result" };
   }
   function traceVersion(summary) {
@@ -1017,9 +1060,8 @@ ${stderr}` : stderr ?? output);
     }
     if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
       return finish(state, { type: "done" });
-    const backoff = Math.min(state.intervalMs * 2 ** Math.min(state.failures, 10), MAX_BACKOFF_MS);
     const asked = Math.min(number(answer.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
-    const dueAt = now + withinWindow(state, Math.max(backoff, asked, interval(state)));
+    const dueAt = now + withinWindow(state, Math.max(backoff(state), asked, interval(state)));
     const activeAt = serverFault ? now : state.activeAt;
     return next(
       { ...state, pending: null, connection: lost ? "lost" : "retrying", failures, dueAt, activeAt },
@@ -1054,6 +1096,9 @@ ${stderr}` : stderr ?? output);
   }
   function finish(state, action) {
     return { state: { ...state, pending: null, finished: action }, accepted: null, action };
+  }
+  function backoff(state) {
+    return Math.min(state.intervalMs * 2 ** Math.min(state.failures, 10), MAX_BACKOFF_MS);
   }
   function deadline(state) {
     return state.activeAt + (state.windowMs ?? Number.POSITIVE_INFINITY);
@@ -1185,9 +1230,11 @@ ${end}`;
       fromResult,
       isMissingRoute,
       listedPods,
+      restOfResult,
       resultPath,
       routes: () => ROUTES,
       selectedSession,
+      sessionAfter,
       startPoll,
       steerRequest,
       stepPoll,

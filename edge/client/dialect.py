@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from edge.client import core
-from edge.client.errors import ClientError
-
-T = TypeVar("T")
+from edge.client.errors import ClientError, Json
 
 
 def is_missing_route(error: ClientError) -> bool:
@@ -27,13 +24,13 @@ class Dialect:
     def __init__(self) -> None:
         self._missing: list[str] = []
 
-    def ask(self, method: str, path: str, send: Callable[[str], T]) -> T:
+    def ask(self, method: str, path: str, send: Callable[[str], Json]) -> Json:
         """Send to `path`, or to the route that this cloud-api has in its place."""
         refused: list[str] = []
         refusal = ClientError(
             "not_found", "", answer={"status": 404, "body": {"error": {"code": "not_found"}}}
         )
-        while target := self._choose(method, path, refused):
+        while target := (choice := self._choose(method, path, refused))["path"]:
             try:
                 return send(target)
             except ClientError as error:
@@ -41,14 +38,23 @@ class Dialect:
                     raise
                 refused.append(target)
                 refusal = error
-        tried = " or ".join(each.partition("?")[0] for each in refused or [path])
-        message = f"This cloud-api does not offer that: it has no {method} {tried}."
+        tried = f"{method} {' or '.join(each.partition('?')[0] for each in refused or [path])}"
+        if choice.get("unknownId"):
+            message = f"cloud-api does not know this id: it has no {tried}."
+        else:
+            message = f"This cloud-api does not offer that: it has no {tried}."
         raise ClientError(refusal.code, message, details=refusal.details, answer=refusal.answer)
 
-    def _choose(self, method: str, path: str, refused: list[str]) -> str | None:
+    def _choose(self, method: str, path: str, refused: list[str]) -> Json:
         if not (self._missing or refused):
-            return path  # without starting the engine
-        choice = core.call("chooseRoute", self._missing, method, path, refused)
+            return {"path": path}  # without starting the engine
+        choice: Json = core.call("chooseRoute", self._missing, method, path, refused)
         self._missing = choice["missing"]
-        target: str | None = choice["path"]
-        return target
+        return choice
+
+
+def rest_of_result(path: str, body: Json) -> str | None:
+    """Where the rest of this answer is, if it is a result that lacks some."""
+    outline = dict.fromkeys(body) | {"status": body.get("status")}
+    elsewhere: str | None = core.call("restOfResult", path, outline) if "/result/" in path else None
+    return elsewhere

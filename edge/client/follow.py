@@ -66,4 +66,7 @@ def _poll(connection: Connection, action: Json) -> tuple[Json, Json]:
         if error.answer is None:
             raise
         return {}, error.answer
-    return body, {"status": connection.last_status, "body": {} if action["what"] == "trace" else body}
+    return body, {
+        "status": connection.last_status,
+        "body": {"status": body.get("status")} if action["what"] == "trace" else body,
+    }

@@ -40,8 +40,24 @@ def composer_facts(api: Api, session_id: str | None, *, patient: bool = False) -
     facts = {"workspace": workspace_in(answer)}
     if chosen := session_id or core.call("composerPolicy", facts)["sessionId"]:
         answer = read_patiently(api.connection, lambda: api.session(chosen), OUTAGE if patient else ())
-        facts["session"] = session_from(facts["workspace"], chosen, answer)
+        session = session_from(facts["workspace"], chosen, answer)
+        facts["session"] = read_patiently(
+            api.connection, lambda: _after_last_turn(api, session), OUTAGE if patient else ()
+        )
     return facts
+
+
+def _after_last_turn(api: Api, session: Json) -> Json:
+    """A session in the recorded shape may not show that its last turn runs, or failed. The result does."""
+    if "activeTraceId" in session or session.get("status") != "idle" or not session.get("lastTraceId"):
+        return session
+    try:
+        corrected: Json = core.call("sessionAfter", session, api.result(str(session["lastTraceId"])))
+    except ClientError as error:
+        if error.status == 404:
+            return session
+        raise
+    return corrected
 
 
 def compose(

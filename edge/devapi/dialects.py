@@ -35,7 +35,8 @@ def _without(value: Json, names: str) -> Json:
     return {name: item for name, item in value.items() if name not in names.split()}
 
 
-def _unchanged(call: Call, answer: Json) -> Json:
+def _unmarked(call: Call, answer: Json) -> Json:
+    """Nothing tells a repeat from the first."""
     return _without(answer, "duplicate steerId")
 
 
@@ -137,6 +138,11 @@ def _july_turn(call: Call, result: Json) -> Json:
     }
 
 
+def _july_result(call: Call, result: Json) -> Json:
+    """As far as the recordings go."""
+    return _without(_july_turn(call, result), "terminal agentRun finalResponse failureKind")
+
+
 def _july_trace(call: Call, trace: Json) -> Json:
     events = _june_trace(call, trace)["events"]
     offset = turns.get(call.db, call.user_id, trace["traceId"])["id"] * _SEQS_PER_TURN
@@ -154,8 +160,8 @@ def _july_trace(call: Call, trace: Json) -> Json:
 
 # By handler. A route that is not named here is missing, unless it is for signing in.
 _BOTH: dict[str, Reshape] = {
-    "steer_turn": _unchanged,
-    "cancel_turn": _unchanged,
+    "steer_turn": _unmarked,
+    "cancel_turn": _unmarked,
     "inspect_session": _inspected,
     "list_specs": _specs,
 }
@@ -166,7 +172,7 @@ _DIALECTS: dict[str, dict[str, Reshape]] = {
         "change_workspace": _workspace,
         "create_session": _june_created,
         "save_message": lambda call, answer: {"ok": True},
-        "send_turn": _unchanged,
+        "send_turn": _unmarked,
         "get_result": _june_result,
         "get_trace": _june_trace,
     },
@@ -176,13 +182,9 @@ _DIALECTS: dict[str, dict[str, Reshape]] = {
         "change_workspace": _july_workspace,
         "create_session": _july_created,
         "send_turn": _july_accepted,
-        "get_result": _july_turn,
+        "get_result": _july_result,
         "get_trace": _july_trace,
     },
-}
-_JULY_PATHS = {
-    "get_result": ("/v1/agent/chat/result/{traceId}", "/v1/agent/turns/{traceId}"),
-    "get_trace": ("/v1/agent/traces/{traceId}",),
 }
 
 
@@ -190,16 +192,17 @@ _JULY_PATHS = {
 def routes_of(dialect: str | None) -> tuple[Route, ...]:
     if dialect is None:
         return ROUTES
-    routes = [route for route in ROUTES if route.path.startswith("/auth/")]
-    for route in ROUTES:
-        name = route.handler.__name__
-        if reshape := _DIALECTS[dialect].get(name):
-            paths = (_JULY_PATHS if dialect == "july" else {}).get(name, (route.path,))
-            routes += [replace(route, path=path, handler=_reshaped(route, reshape)) for path in paths]
-    return tuple(routes)
+    named = {route.handler.__name__: route for route in ROUTES}
+    routes = {name: _reshaped(named[name], reshape) for name, reshape in _DIALECTS[dialect].items()}
+    if dialect == "july":
+        routes["get_trace"] = replace(routes["get_trace"], path="/v1/agent/traces/{traceId}")
+        routes["get_turn"] = replace(
+            _reshaped(named["get_result"], _july_turn), path="/v1/agent/turns/{traceId}"
+        )
+    return (*(route for route in ROUTES if route.path.startswith("/auth/")), *routes.values())
 
 
-def _reshaped(route: Route, reshape: Reshape) -> Callable[..., Answer]:
+def _reshaped(route: Route, reshape: Reshape) -> Route:
     @wraps(route.handler)
     def handler(call: Call, *bodies: Body) -> Answer:
         if route.path == "/v1/agent/sessions":
@@ -210,4 +213,4 @@ def _reshaped(route: Route, reshape: Reshape) -> Callable[..., Answer]:
         body = reshape(call, orjson.loads(answer.body))
         return json_answer(body, 200 if body.get("status") == "admitted" else answer.status)
 
-    return handler
+    return replace(route, handler=handler)

@@ -152,7 +152,7 @@ def test_a_session_of_which_no_route_tells_still_takes_a_turn(cli, tunnel, sessi
     assert cli.ok("agent session status")["body"]["session"]["status"] == "idle"
     assert cli.run("-p", "say: two").out == "two\n"
     assert cli.ok("agent send --wait --session-id", session_id, "-m", "say: 3")["sessionId"] == session_id
-    cli.fails("session_not_found", "agent session status", session_id)
+    cli.fails("not_found", "agent session status", session_id)
     cli.fails("session_not_found", "agent send -m four --session-id ses_unknown")
 
 
@@ -200,3 +200,25 @@ def test_headless_runs_through_the_edge_when_an_address_is_set(cli, tunnel):
     done = cli.run("-p", "say: through")
     assert (done.status, done.out, len(tunnel.turns())) == (0, "through\n", 1)
     assert cli.ok("workspace")["body"]["workspace"]["workspace"]["workspaceRevisionConflict"] is False
+
+
+def test_a_session_that_reads_idle_throughout_is_corrected_by_its_last_result(cli, tunnel, session_id):
+    trace_id = cli.ok("agent send -m", "long turn")["traceId"]
+    idle = {"session": {"sessionId": session_id, "status": "idle", "lastTraceId": trace_id}}
+    tunnel.faults["GET /v1/agent/sessions/"] = [answer(200, idle)] * 9
+    workspace = {"workspaceId": "wsp_1", "selectedAgentSessionId": session_id, "activeTraceId": None}
+    tunnel.faults["GET /v1/workbench/workspace"] = [answer(200, workspace)] * 9
+    assert cli.ok("agent composer status")["body"]["submitMode"] == "steer"
+    assert cli.ok("agent cancel")["traceId"] == trace_id
+
+
+def test_a_selection_is_reported_only_if_it_held(cli, tunnel, session_id):
+    tunnel.faults["POST /v1/agent/sessions/"] = [answer(404, {"error": {"code": "not_found"}})]
+    tunnel.faults["PATCH"] = [answer(200, {"workspace": {"selectedAgentSessionId": session_id}})]
+    cli.fails("invalid_response", "agent session select ses_other")
+
+
+def test_an_unknown_turn_is_not_called_a_missing_feature(cli, tunnel):
+    for route in ("chat/result", "turns"):
+        tunnel.faults[f"GET /v1/agent/{route}"] = [answer(404, {"error": {"code": "not_found"}})]
+    assert "does not know this id" in cli.fails("not_found", "agent result trc_typo")["error"]["message"]

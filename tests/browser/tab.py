@@ -10,6 +10,8 @@ from tests.rig import wait_for
 # Not localhost, so the browser treats the origin as it treats the tunnel's: as insecure.
 HOST = "lab.test"
 CHROMIUM_ARGS = [f"--host-resolver-rules=MAP {HOST} 127.0.0.1"]
+# The page looks for a turn that may not have arrived by asking for its result.
+MISSING_TURN = "404.*/v1/agent/chat/result/"
 
 _PASTE_CATCHER = """() => {
   window.pasted = new Promise((resolve) => document.addEventListener("paste", (event) => {

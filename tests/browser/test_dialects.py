@@ -103,7 +103,9 @@ def test_the_clis_turn_is_followed_and_stays_when_the_next_begins(tab, demo, use
     tab.ends()
     tab.ask("failed turn", "failed")
     tab.reload()
-    expect(tab.turns.first).to_contain_text("say: from the CLI" if dialect == "july" else "Started elsewhere")
+    expect(tab.turns.first).to_contain_text(
+        "say: from the CLI" if dialect == "july" else "message was not stored"
+    )
     expect(tab.page.locator(".reply")).to_have_text(["from the CLI"])
     expect(tab.turn.locator(".notice")).to_contain_text("three times")
 

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.beside import backend_thread, cli
+from tests.browser.tab import MISSING_TURN
 from tests.rig import Serve
 
 pytestmark = pytest.mark.browser
@@ -126,6 +127,7 @@ def test_the_tunnels_own_errors_read_as_a_lost_connection(tab, status, body):
 
 
 def test_a_message_sent_while_offline_waits_and_its_failure_is_saved_later(demo, user, tab, new_tab):
+    tab.tolerate(MISSING_TURN)
     tab.tolerate("net::ERR_INTERNET_DISCONNECTED")
     tab.page.context.set_offline(True)
     tab.send("say: through the tunnel")
@@ -161,6 +163,7 @@ def test_a_message_whose_answer_was_lost_is_found_and_not_sent_again(demo, tab, 
 
 
 def test_a_backend_fault_and_a_time_out_read_differently(tab):
+    tab.tolerate(MISSING_TURN)
     fault = {"error": {"code": "storage_unavailable", "message": "The disk is full."}}
     tab.tolerate("503.*/v1/agent/chat")
     tab.page.route(f"**{CHAT}", lambda route: route.fulfill(status=503, json=fault), times=1)

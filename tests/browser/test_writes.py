@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.beside import cli
+from tests.browser.tab import MISSING_TURN
 from tests.browser.test_pods import JOBS, open_pod
 
 pytestmark = pytest.mark.browser
@@ -35,6 +36,7 @@ def test_a_poll_from_before_a_send_does_not_make_it_a_failure(demo, tab):
 
 
 def test_an_edited_message_cannot_run_beside_its_late_original(demo, user, tab):
+    tab.tolerate(MISSING_TURN)
     tab.tolerate("net::ERR_FAILED|409.*/chat")
     tab.page.route(f"**{CHAT}", lambda route: route.abort(), times=1)
     tab.send("say: flash the firmware")
@@ -55,6 +57,7 @@ def test_an_edited_message_cannot_run_beside_its_late_original(demo, user, tab):
 
 
 def test_an_edit_that_would_be_a_new_message_waits_until_its_original_is_discarded(tab):
+    tab.tolerate(MISSING_TURN)
     tab.tolerate("net::ERR_FAILED")
     tab.page.route(f"**{CHAT}", lambda route: route.abort(), times=1)
     tab.send("say: flash the firmware")
@@ -91,6 +94,7 @@ def test_cancel_passes_hung_steers_and_a_lost_response_leaves_no_notice(demo, ta
 
 
 def test_an_edit_is_marked_and_stays_one_when_it_is_retyped(tab):
+    tab.tolerate(MISSING_TURN)
     tab.tolerate("net::ERR_FAILED")
     tab.page.route(f"**{CHAT}", lambda route: route.abort(), times=1)
     tab.send("say: flash A")

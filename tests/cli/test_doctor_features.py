@@ -67,3 +67,23 @@ async def test_an_answer_that_the_clients_cannot_read_is_named(demo, start, faul
 async def test_a_key_that_is_not_valid_tells_nothing_of_features(demo):
     report = await doctor("--url", demo.url, HWLAB_API_KEY="hwl_live_not-a-key")
     assert (report.broken, [check for hop, check in report.found if hop == "features"]) == ("login check", [])
+
+
+async def test_a_workspace_that_names_no_turn_blames_no_route(demo, tmp_path):
+    key = demo.users[1].api_key
+    last = Cli(tmp_path, demo.url, key).ok("agent result")
+    inner = {"lastTraceId": "trc_of_long_ago"}
+    workspace = {
+        "workspaceId": "w",
+        "revision": 1,
+        "selectedAgentSessionId": last["sessionId"],
+        "workspace": inner,
+    }
+    with Tunnel(demo.port) as tunnel:
+        tunnel.faults["GET /v1/workbench"] = [answer(200, workspace)] * 2
+        tunnel.faults["GET /v1/agent/sessions"] = [answer(200, {"sessions": []})] * 4
+        blind = await doctor("--url", tunnel.url, HWLAB_API_KEY=key)
+        told = await doctor("--url", tunnel.url, "--trace-id", last["traceId"], HWLAB_API_KEY=key)
+    assert [each.found["features", "result"]["level"] for each in (blind, told)] == ["skip", "ok"]
+    assert "not checked" in blind.found["features", "sessions"]["message"]
+    assert told.warned - blind.warned == {"last-turn"}

@@ -8,6 +8,7 @@ import click
 from edge.cli.client import turns
 from edge.cli.client.commands import TEXT, Group, Report, idle_option, one_of, session_option, wait_option
 from edge.cli.client.invocation import Invocation
+from edge.cli.client.printing import as_json, say
 from edge.cli.client.text_input import message_options, read_message
 from edge.client import core, submit
 from edge.client.connection import part, parts
@@ -164,6 +165,9 @@ def inspect(
         from edge.cli.client.screen import local_time, state
         from edge.cli.client.sessions import session_facts
 
+        if not part(body, "session"):
+            say(as_json(body))  # The answer's shape is only assumed.
+            return
         screen.facts(session_facts(part(body, "session")))
         for turn in parts(body, "turns"):
             screen.line()

@@ -110,9 +110,7 @@ def status(run: Invocation, given: str | None, session_id: str | None) -> Report
     if session_in(body).get("sessionId") != chosen:
         workspace = workspace_in(run.api.workspace())
         if workspace.get("selectedAgentSessionId") != chosen:
-            raise ClientError(
-                "session_not_found", "cloud-api tells nothing of this session unless it is selected."
-            )
+            raise ClientError("not_found", "cloud-api tells nothing of this session unless it is selected.")
         body = {"session": session_from(workspace, chosen, {})}
 
     def show(screen: "Screen") -> None:

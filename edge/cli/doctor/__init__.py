@@ -37,6 +37,7 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 @flag("upstream", "URL", "cloud-api itself. [ask it through the edge]")
 @settings_flags(["session_path", "key_path"])
 @flag("protected_path", "PATH", "A route that needs a login and is safe to GET. [/v1]")
+@click.option("--trace-id", metavar="ID", help="The turn to read. [the selected session's last]")
 @flag("timeout", "SECONDS", "For each request. [8]")
 @click.option("--format", "output", type=click.Choice(["text", "json"]), default="text")
 def doctor(no_public: bool, output: str, **values: Any) -> None:

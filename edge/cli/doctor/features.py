@@ -15,13 +15,14 @@ from edge.cli.doctor.settings import DoctorSettings
 from edge.client import core
 from edge.client.api import workspace_in
 from edge.client.connection import part, parts
+from edge.client.dialect import rest_of_result
 from edge.client.errors import Json
 from edge.client.http import MAX_ANSWER_BYTES
 from edge.logins.credentials import Credential
 
 _WORKSPACE = "/v1/workbench/workspace"
 _PLAIN_LABELS = ("agentrun:backend:", "agentrun:run:", "agentrun:command:", "agentrun:runner-job:")
-_NO_TURN = "Run one turn in the selected session, as with `hwlab-cli -p hello`, and ask again."
+_NO_TURN = "Run a turn, as with `hwlab-cli -p hello`, and give its id in --trace-id."
 
 
 class _Feature(NamedTuple):
@@ -92,7 +93,11 @@ class _Survey:
             if not _is_missing(reply):
                 return self._judge(check, route.replace("{}", "{id}"), reply)
         named = " or ".join(routes).replace("{}", "{id}")
-        self.note(check, Level.WARN, f"{feature.name}: there is no {named}.", feature.without)
+        if check in ("result", "trace"):
+            message = f"{feature.name}: cloud-api does not know that turn, or has no {named}."
+            self.note(check, Level.WARN, message, _NO_TURN)
+        else:
+            self.note(check, Level.WARN, f"{feature.name}: there is no {named}.", feature.without)
         return None
 
     def _judge(self, check: str, route: str, reply: Reply) -> Json | None:
@@ -114,7 +119,12 @@ class _Survey:
             message = f"{feature.name}: the answer of {route} lacks {', '.join(absent)}."
             self.note(check, Level.WARN, message, feature.without)
             return None
-        self.note(check, Level.OK, f"{feature.name}: {route}.")
+        empty = body.get(feature.fields.partition("[]")[0]) == []
+        self.note(
+            check,
+            Level.OK,
+            f"{feature.name}: {route}." + empty * " It is empty, so its fields are not checked.",
+        )
         return body
 
     def skip(self, checks: Iterable[str], why: str, advice: str | None = None) -> None:
@@ -137,11 +147,12 @@ async def check_features(report: Report, settings: DoctorSettings, base: str) ->
         survey.skip(["session"], "this account has none")
     await survey.read("profiles")
     await survey.read("keys")
-    traces = [each.get("lastTraceId") for each in (*sessions, part(workspace, "workspace"))]
-    if trace_id := next(filter(None, traces), None):
-        await _check_turn(survey, str(trace_id))
+    if trace_id := settings.trace_id or next(
+        filter(None, (each.get("lastTraceId") for each in sessions)), None
+    ):
+        await _check_turn(survey, str(trace_id), selected)
     else:
-        survey.skip(["result", "trace"], "no turn was found", _NO_TURN)
+        survey.skip(["result", "trace"], "no session names a turn", _NO_TURN)
     _check_messages(survey, workspace, selected.get("lastTraceId"))
     await _check_hardware(survey)
     message = (
@@ -150,12 +161,20 @@ async def check_features(report: Report, settings: DoctorSettings, base: str) ->
     survey.note("writes", Level.SKIP, message)
 
 
-async def _check_turn(survey: _Survey, trace_id: str) -> None:
+async def _check_turn(survey: _Survey, trace_id: str, selected: Json) -> None:
     result, trace = await survey.read("result", trace_id), await survey.read("trace", trace_id)
     if result is None:
         return
+    if result.get("sessionId") == selected["sessionId"] is not None and not selected.get("lastTraceId"):
+        advice = (
+            "The workbench shows only turns that a browser started, and the CLI needs each trace id named."
+        )
+        survey.note("last-turn", Level.WARN, "The workspace does not name its session's last turn.", advice)
+    if elsewhere := rest_of_result(core.call("resultPath", trace_id), result):
+        rest = await get(survey.base + elsewhere, survey.timeout, survey.key, MAX_ANSWER_BYTES)
+        result |= rest.json if rest.status == 200 else {}
     outcome = core.call("turnOutcome", {"result": result, "trace": trace})
-    said = f"The last turn's status is `{result['status']}`, read as {outcome['status']}"
+    said = f"The turn's status is `{result['status']}`, read as {outcome['status']}"
     if outcome["status"] in ("running", "missing"):
         survey.note("reply", Level.SKIP, f"{said}.", "If that turn has ended, a wait for it would not.")
     elif outcome["status"] != "completed":
@@ -176,7 +195,7 @@ async def _check_turn(survey: _Survey, trace_id: str) -> None:
 
 def _check_messages(survey: _Survey, workspace: Json, trace_id: object) -> None:
     if not trace_id:
-        survey.note("messages", Level.SKIP, "Messages: not tried, as the selected session has no turn.")
+        survey.note("messages", Level.SKIP, "Messages: not tried, as the selected session names no turn.")
         return
     holders = {"the conversation": "selectedConversation", "the inner workspace": "workspace"}
     for place, name in holders.items():

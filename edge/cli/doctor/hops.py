@@ -60,7 +60,9 @@ async def _public(report: Report, settings: DoctorSettings) -> _Edge | None:
         note("reach", Level.OK, f"{url} leads to the edge.")
         _check_client(report, health)
     else:
-        advice = "Check frps, that frpc is Ready, and that it sends its PROXY header to the port that trusts it."
+        advice = (
+            "Check frps, that frpc is Ready, and that it sends its PROXY header to the port that trusts it."
+        )
         if "certificate" in health.summary:
             advice = "Renew it or, for a private authority, name that in SSL_CERT_FILE."
         note("reach", Level.FAIL, _not_edge(url, health), advice)

@@ -16,5 +16,6 @@ class DoctorSettings(BaseModel):
     protected_path: RoutePath = "/v1"
     # Longer than the edge waits for a login check, so that its 503 arrives.
     timeout: float = Field(default=8, gt=0, le=600)
+    trace_id: str | None = None
     api_key: str | None = Field(default=None, repr=False)
     cookie: str | None = Field(default=None, repr=False)

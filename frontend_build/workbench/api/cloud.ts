@@ -1,5 +1,6 @@
 /** The routes that the workbench calls, each giving a value or a failure. Turn requests are the core's. */
 
+import { failure } from "../core/failures.ts";
 import {
   type Answer,
   answerFailure,
@@ -27,8 +28,8 @@ const nothing = () => null;
 export function createCloud(ask: (call: Call) => Promise<Answer>) {
   async function call<T>(request: Call, read: (body: unknown) => T): Promise<Result<T>> {
     const answer = await ask(request);
-    const failure = answer.status === 204 ? null : answerFailure(answer);
-    return failure ? { ok: false, failure } : { ok: true, value: read(answer.body) };
+    const problem = answer.status === 204 ? null : answerFailure(answer);
+    return problem ? { ok: false, failure: problem } : { ok: true, value: read(answer.body) };
   }
   const get = <T>(path: string, read: (body: unknown) => T) => call({ method: "GET", path }, read);
   const post = <T>(path: string, body: object, read: (body: unknown) => T) =>
@@ -66,7 +67,8 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
     renameSession: (sessionId: string, title: string) =>
       call({ method: "PATCH", path: `${SESSIONS}/${part(sessionId)}`, body: { title } }, nothing),
 
-    submit: (request: Call) => call(request, nothing),
+    /** Gives the trace id that cloud-api answers with. */
+    submit: (request: Call) => call(request, (body) => text(fields(body).traceId)),
     cancel: (traceId: string) => call(cancelRequest(traceId), nothing),
     result: (traceId: string) => get(resultPath(traceId), (result) => turnOutcome({ result })),
     saveMessage: (sessionId: string, message: object) =>
@@ -77,7 +79,15 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
     revokeKey: (id: string) => post(`/v1/api-keys/${part(id)}/revoke`, {}, key),
     regenerateKey: (id: string) => post(`/v1/api-keys/${part(id)}/regenerate`, {}, key),
 
-    pods: () => get("/v1/device-pods", (body) => listedPods(body).map((pod) => shapes.readPod(pod, body))),
+    async pods(): Promise<Result<shapes.Pod[]>> {
+      const read = await get("/v1/device-pods", (body) =>
+        listedPods(body)?.map((pod) => shapes.readPod(pod, body)),
+      );
+      if (!read.ok) return read;
+      return read.value
+        ? { ok: true, value: read.value }
+        : { ok: false, failure: failure("backend", "invalid_response") };
+    },
     jobs: (podId: string) => get(jobs(podId), (body) => list(fields(body).jobs).map(shapes.readJob)),
     startJob: (podId: string, jobId: string, order: JobOrder) => post(jobs(podId), { jobId, ...order }, job),
   };

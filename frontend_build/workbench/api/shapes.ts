@@ -68,13 +68,12 @@ export function readWorkspace(body: unknown) {
   const raw = fields(text(outer.workspaceId) && "revision" in outer ? outer : outer.workspace);
   const conversationId = text(raw.selectedConversationId);
   const messages = list(fields(raw.selectedConversation).messages)
-    .map(readMessage)
+    .map(readStored)
     .filter((message) => (message.conversationId ?? conversationId) === conversationId);
   // Browsers saved these, and they can be of any conversation.
-  const copies = list(fields(raw.workspace).messages).map((value, index) => ({
-    ...readMessage(value, -1 - index),
-    copy: true,
-  }));
+  const copies = list(fields(raw.workspace).messages).map((value, index) =>
+    readMessage(value, -1 - index, "other-client"),
+  );
   const session = { ...selectedSession(raw), activeTraceId: raw.activeTraceId };
   const sessionId = text(raw.selectedAgentSessionId);
   return {
@@ -91,7 +90,7 @@ export function readWorkspace(body: unknown) {
 
 export function readConversation(body: unknown, sessionId: string, copies: readonly Message[] = []) {
   const { session, conversation } = fields(body);
-  const messages = list(fields(conversation).messages).map(readMessage);
+  const messages = list(fields(conversation).messages).map(readStored);
   return conversationOf(sessionId, { sessionId, ...fields(session) }, messages, copies);
 }
 
@@ -146,16 +145,21 @@ function readProblem(value: unknown) {
   return code || message ? { code, message } : null;
 }
 
+export const WRITERS = ["cloud-api", "other-client", "workbench"] as const;
+type Writer = (typeof WRITERS)[number];
+
+const readStored = (value: unknown, index: number) => readMessage(value, index, "cloud-api");
+
 /** Begins the id of a message that this page saved because cloud-api had written none. */
 export const COPY_PREFIX = "msg_copy_";
 
-export function readMessage(value: unknown, index: number) {
+export function readMessage(value: unknown, index: number, writer: Writer) {
   const message = fields(value);
   const id = text(message.id) ?? `message-${index}`;
   return {
     id,
-    /** A client wrote it, so cloud-api may have one of its own that says the same. */
-    copy: id.startsWith(COPY_PREFIX),
+    /** Who wrote it. Two may have written the same, and then the one that is first in WRITERS counts. */
+    writer: id.startsWith(COPY_PREFIX) ? "workbench" : writer,
     fromUser: message.role === "user",
     kind: text(message.kind),
     title: words(message.title),

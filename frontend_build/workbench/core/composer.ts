@@ -1,7 +1,7 @@
 // What a submit does: start a turn, steer the running one, or ask for a session. It never makes one.
 import { derivedReset, type Failure, failure, namedReset, resetTo } from "./failures.ts";
 import { type Fields, fields, isFields, number, text } from "./json.ts";
-import { type Request, STEER_ROUTE, steerRequest, TURN_ROUTE } from "./wire.ts";
+import { type Request, STEER_ROUTE, steerRequest, TURN_ROUTE, turnStatus } from "./wire.ts";
 
 export type ComposerInput = {
   workspace?: unknown;
@@ -113,6 +113,19 @@ export function selectedSession(workspace: Fields): Fields {
     threadId: known.threadId,
     lastTraceId: known.lastTraceId,
   };
+}
+
+/**
+ * A session, corrected by its last turn's result. No workspace was recorded during or after a turn, so one may
+ * say `idle` throughout. Only a status that is known to mean running counts: any other must not lock the session.
+ */
+export function sessionAfter(known: unknown, lastResult: unknown): Fields {
+  const [session, result] = [fields(known), fields(lastResult)];
+  const after = fields(result.session);
+  if ((text(session.status) ?? "idle") !== "idle") return session;
+  if (turnStatus(result.status) === "running") return { ...session, activeTraceId: result.traceId };
+  const spent = after.sessionId === session.sessionId && UNUSABLE.has(after.status);
+  return spent ? { ...session, status: after.status } : session;
 }
 
 function runningTrace(session: Fields, workspace: Fields): string | null {

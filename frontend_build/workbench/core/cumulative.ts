@@ -15,7 +15,7 @@ const ELLIPSIS = /(\.\.\.|…)$/;
 
 type Part = { event: TraceEvent; source: string; clipped: boolean; squeezed?: string };
 
-export function hideCumulative(events: readonly TraceEvent[], reply: string | null): void {
+export function hideCumulative(events: readonly TraceEvent[], reply: string | null, capped: boolean): void {
   const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
   const parts: Part[] = [];
   const squeezedReply = squeeze(reply ?? "");
@@ -24,14 +24,23 @@ export function hideCumulative(events: readonly TraceEvent[], reply: string | nu
     const part = toPart(event, event.message);
     const start = head(event.message);
     const alike = start.startsWith(opening) || opening.startsWith(start);
-    const known = alike ? restated(part, parts, squeezedReply) : null;
+    // In a capped trace, it opens with messages that were dropped.
+    const lost = capped && !alike ? beforeKept(part, parts) : 0;
+    const rest = lost > 0 ? toPart(event, after(part.source, lost)) : part;
+    const known = alike || lost > 0 ? restated(rest, parts, squeezedReply) : null;
     if (known === null) {
       parts.push(part);
     } else {
       event.noise = "cumulative";
-      if (known < squeezed(part).length) keepEnding(part, known, parts, squeezedReply);
+      if (known < squeezed(rest).length) keepEnding(rest, known, parts, squeezedReply);
     }
   }
+}
+
+/** How many characters of a message come before the first two that the trace still has; 0 if they are not in it. */
+function beforeKept(message: Part, parts: readonly Part[]): number {
+  const kept = parts.slice(0, 2).map(squeezed).join("");
+  return parts.length > 1 && kept.length >= TELLING_CHARS ? Math.max(0, squeezed(message).indexOf(kept)) : 0;
 }
 
 /** Whether a message is the reply itself, with its white space collapsed or its end clipped. */

@@ -84,3 +84,13 @@ test("a specification is never a ready pod, and offers no job", () => {
     ["Bench", "A9", "The node is away."],
   );
 });
+
+test("one session's not_found stops no other's messages from being saved", () => {
+  const { ask } = client(/ses_2/);
+  const save = (id: string) => ask(`/v1/agent/sessions/${id}/messages`, "POST").length;
+  assert.deepEqual(["ses_1", "ses_1", "ses_2"].map(save), [1, 0, 1]);
+});
+
+test("an answer that is neither list is not an empty one", () => {
+  assert.deepEqual([listedPods({ items: [{}] }), listedPods({ specs: [] })], [null, []]);
+});

@@ -1,7 +1,8 @@
 // Which routes a cloud-api has. Its versions differ, and some routes are only assumed, so a client asks by the
 // first route of a feature and learns from each 404 `not_found` which to use instead, or that there is none.
 import type { Answer } from "./failures.ts";
-import { fields, list, text } from "./json.ts";
+import { fields, text } from "./json.ts";
+import { hasEnded, turnStatus } from "./wire.ts";
 
 /** `{}` is an id. */
 export const ROUTES = {
@@ -20,14 +21,20 @@ export const ROUTES = {
 
 export type Feature = keyof typeof ROUTES;
 
-/** A `not_found` from these may be about the id, so they are never given up. */
-const ALWAYS_ASKED: readonly Feature[] = ["result", "trace", "session"];
+/** A `not_found` from these may be about the id, so they are never given up, and it is worded as this code. */
+const UNKNOWN_ID: Partial<Record<Feature, string>> = {
+  result: "trace_not_found",
+  trace: "trace_not_found",
+  session: "session_not_found",
+};
 
 export type RouteChoice = {
   /** The routes that are known to be missing. Pass them to the next call. */
   missing: string[];
   /** Null if there is no route left to try. */
   path: string | null;
+  /** With no route left: it may be the id that cloud-api does not know. */
+  unknownId?: string;
 };
 
 /** cloud-api itself says that it has no such route. The edge's refusals and a tunnel's 404 say nothing of that. */
@@ -49,15 +56,25 @@ export function chooseRoute(
     const id = new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`).exec(asked);
     if (!id) continue;
     const pathOf = (route: string) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
+    const unknownId = UNKNOWN_ID[feature as Feature];
+    // With no other route to show which it was, one id's `not_found` is held against that id alone.
+    const nameOf = (route: string) => (unknownId ? route : `${method} ${pathOf(route)}`);
     const untried = routes.filter((route) => !refused.includes(pathOf(route)));
-    const missing = new Set([...known, ...routes.filter((route) => !untried.includes(route))]);
-    const next =
-      untried.find((route) => !missing.has(route)) ??
-      (ALWAYS_ASKED.includes(feature as Feature) ? untried[0] : undefined);
-    missing.delete(next ?? "");
-    return { missing: [...missing], path: next === undefined ? null : pathOf(next) };
+    const missing = new Set([...known, ...routes.filter((route) => !untried.includes(route)).map(nameOf)]);
+    const next = untried.find((route) => !missing.has(nameOf(route))) ?? (unknownId && untried[0]);
+    if (!next) return { missing: [...missing], path: null, unknownId };
+    missing.delete(next);
+    return { missing: [...missing], path: pathOf(next) };
   }
   return { missing: [...known], path: refused.length > 0 ? null : path };
+}
+
+/** July's recorded result ends before any reply, and its turn has one. So where to ask for the rest, if anywhere. */
+export function restOfResult(path: string, body: unknown): string | null {
+  const result = fields(body);
+  const id = /^\/v1\/agent\/chat\/result\/([^/?]+)$/.exec(path)?.[1];
+  const whole = ["accepted", "terminal", "finalResponse"].some((name) => name in result);
+  return id && !whole && hasEnded(turnStatus(result.status)) ? `/v1/agent/turns/${id}` : null;
 }
 
 export function lacks(missing: readonly string[], feature: Feature): boolean {
@@ -67,11 +84,13 @@ export function lacks(missing: readonly string[], feature: Feature): boolean {
 /**
  * The pods of either hardware list, in the shape of `/v1/device-pods`. A specification says what a pod is, not
  * how it is: one that read `ok` and `discovered` was counted as not available. So none is called ready.
+ * Null if the answer is neither list.
  */
-export function listedPods(body: unknown): readonly unknown[] {
+export function listedPods(body: unknown): readonly unknown[] | null {
   const { pods, specs } = fields(body);
-  if (pods !== undefined) return list(pods);
-  return list(specs).map((value) => {
+  if (Array.isArray(pods)) return pods;
+  if (!Array.isArray(specs)) return null;
+  return specs.map((value) => {
     const entry = fields(value);
     const [metadata, blocker] = [fields(entry.metadata), fields(entry.blocker)];
     const device = fields(fields(entry.spec ?? fields(entry.document).spec).targetDevice);

@@ -1,6 +1,6 @@
 // The entry of edge/client/core.js. Only strings cross between Python and the engine.
-import { composerPolicy, selectedSession, submitRequest } from "./composer.ts";
-import { chooseRoute, isMissingRoute, listedPods, ROUTES } from "./dialect.ts";
+import { composerPolicy, selectedSession, sessionAfter, submitRequest } from "./composer.ts";
+import { chooseRoute, isMissingRoute, listedPods, ROUTES, restOfResult } from "./dialect.ts";
 import { answerFailure } from "./failures.ts";
 import { fromResult, turnOutcome } from "./outcome.ts";
 import { startPoll, stepPoll } from "./poll.ts";
@@ -17,9 +17,11 @@ const FUNCTIONS = new Map(
     fromResult,
     isMissingRoute,
     listedPods,
+    restOfResult,
     resultPath,
     routes: () => ROUTES,
     selectedSession,
+    sessionAfter,
     startPoll,
     steerRequest,
     stepPoll,

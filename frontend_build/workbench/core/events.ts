@@ -44,7 +44,6 @@ export function readEvents(trace: Fields): Events {
   const dropped = headless ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
   const ordered = inRunOrder(events, headless);
   markOtherCommands(ordered, text(fields(trace.agentRun).commandId), headless);
-  for (const later of ordered.filter(({ role }) => role === "prompt").slice(1)) later.role = "steer";
   return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
 }
 
@@ -57,6 +56,8 @@ function inRunOrder(events: readonly TraceEvent[], headless: boolean): TraceEven
   const cutAt = headless ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
   let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
   const placed = events.map((event) => {
+    // A copy of the request, whose original was dropped.
+    if (headless && event.role === "request") return { event, run: -1, at: 0 };
     if (event.sourceSeq === null) return { event, ...furthest };
     const run = runs.get(event.raw.runId) ?? runs.size;
     runs.set(event.raw.runId, run);
@@ -93,6 +94,10 @@ function readEvent(raw: Fields, seq: number, roleOf: ReturnType<typeof roleFinde
 
 function markOtherCommands(events: TraceEvent[], declared: string | null, headless: boolean): void {
   const own = ownCommands(events, declared);
+  const isOwn = ({ commandId }: TraceEvent) => own.size === 0 || commandId === null || own.has(commandId);
+  const prompts = events.filter(({ role }) => role === "prompt");
+  const ownPrompt = prompts.findIndex(isOwn);
+  for (const later of ownPrompt < 0 ? [] : prompts.slice(ownPrompt + 1)) later.role = "steer";
   if (own.size === 0) return;
   for (const event of events) {
     if (event.role === "steer" && event.commandId) own.add(event.commandId);

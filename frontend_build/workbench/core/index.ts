@@ -5,9 +5,9 @@
 // surface; embedded.ts offers it to Python.
 
 export type { ComposerInput, ComposerPolicy, Submission, SubmitInput } from "./composer.ts";
-export { composerPolicy, submitRequest } from "./composer.ts";
+export { composerPolicy, sessionAfter, submitRequest } from "./composer.ts";
 export type { Feature, RouteChoice } from "./dialect.ts";
-export { chooseRoute, isMissingRoute, lacks, listedPods } from "./dialect.ts";
+export { chooseRoute, isMissingRoute, lacks, listedPods, restOfResult } from "./dialect.ts";
 export type { Noise } from "./events.ts";
 export type { Answer, Failure, FailureAction, FailureCategory } from "./failures.ts";
 export { answerFailure } from "./failures.ts";

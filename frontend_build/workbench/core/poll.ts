@@ -2,9 +2,10 @@
 //
 // The result is small and the trace can be megabytes, so each round asks for the result, and for the trace
 // only if the result shows that it changed. One request is out at a time. The only time-out is inactivity.
+import { finalText } from "./events.ts";
 import { type Answer, answerFailure, type Failure, failure } from "./failures.ts";
 import { type Fields, fields, list, number, text } from "./json.ts";
-import { hasEnded, resultPath, resultStatus, tracePath } from "./wire.ts";
+import { hasEnded, resultPath, resultStatus, tracePath, turnStatus } from "./wire.ts";
 
 export const DEFAULT_WINDOW_MS = 300_000;
 
@@ -18,7 +19,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 const STALL_MS = 75_000;
 /** A timer this late means that the client was suspended, which says nothing about the turn. */
 const SUSPENDED_MS = 5000;
-/** Once the turn has ended, its result is not held back for ever by a trace that the server cannot give. */
+/** Once the turn has ended, its result is not held back for ever by a trace that lags or fails. */
 const LAST_TRACE_ATTEMPTS = 5;
 
 export type Connection = "ok" | "retrying" | "lost";
@@ -46,6 +47,8 @@ export type PollState = Readonly<{
   /** The request that is out. When this turns null with no answer, abandon that request. */
   pending: Target | null;
   turnEnded: boolean;
+  /** It has completed, and only its trace can have the reply. */
+  needsReply: boolean;
   finished: PollAction | null;
   failures: number;
   /** The trace's version by the last result, and that of the last trace fetched. */
@@ -85,6 +88,7 @@ export function startPoll(options: PollOptions): PollStep {
     connection: "ok",
     pending: null,
     turnEnded: false,
+    needsReply: false,
     finished: null,
     failures: 0,
     announced: null,
@@ -127,6 +131,16 @@ function answered(state: PollState, answer: Answer, now: number): PollStep {
   if (problem) return refused(state, problem, answer, now);
   const heard: PollState = { ...state, pending: null, connection: "ok", activeAt: now };
   if (state.pending === "trace") {
+    const lags =
+      state.needsReply && ["running", "missing"].includes(turnStatus(fields(answer.body).status) ?? "");
+    if (lags && state.failures + 1 < LAST_TRACE_ATTEMPTS)
+      return {
+        ...next(
+          { ...heard, failures: state.failures + 1, dueAt: now + withinWindow(state, backoff(state)) },
+          now,
+        ),
+        accepted: "trace",
+      };
     const step = state.turnEnded
       ? finish(heard, { type: "done" })
       : rest({ ...heard, fetched: state.announced }, now);
@@ -134,9 +148,10 @@ function answered(state: PollState, answer: Answer, now: number): PollStep {
   }
   const result = fields(answer.body);
   const turnEnded = hasEnded(resultStatus(result));
+  const needsReply = resultStatus(result) === "completed" && finalText(result) === null;
   const announced = traceVersion(fields(result.runnerTrace));
   const changed = state.withTrace && (announced === null || announced !== state.fetched);
-  const known = { ...heard, turnEnded, announced, failures: turnEnded ? 0 : state.failures };
+  const known = { ...heard, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };
   return { ...(turnEnded || changed ? request(known, "trace", now) : rest(known, now)), accepted: "result" };
 }
 
@@ -158,9 +173,8 @@ function refused(state: PollState, problem: Failure, answer: Answer, now: number
   }
   if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
     return finish(state, { type: "done" });
-  const backoff = Math.min(state.intervalMs * 2 ** Math.min(state.failures, 10), MAX_BACKOFF_MS);
   const asked = Math.min(number(answer.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
-  const dueAt = now + withinWindow(state, Math.max(backoff, asked, interval(state)));
+  const dueAt = now + withinWindow(state, Math.max(backoff(state), asked, interval(state)));
   const activeAt = serverFault ? now : state.activeAt;
   return next(
     { ...state, pending: null, connection: lost ? "lost" : "retrying", failures, dueAt, activeAt },
@@ -203,6 +217,10 @@ function wait(state: PollState, until: number, now: number): PollStep {
 
 function finish(state: PollState, action: PollAction): PollStep {
   return { state: { ...state, pending: null, finished: action }, accepted: null, action };
+}
+
+function backoff(state: PollState): number {
+  return Math.min(state.intervalMs * 2 ** Math.min(state.failures, 10), MAX_BACKOFF_MS);
 }
 
 function deadline(state: PollState): number {

@@ -162,3 +162,50 @@ test("a turn's `message` is its prompt and never its reply, which the trace borr
   assert.deepEqual(kinds({ ...trace, ...fromResult(trace, result) }), ["final"]);
   assert.deepEqual(fromResult({ ...trace, status: "running" }, result), {});
 });
+
+test("a July steer keeps its command's events, and an earlier command's prompt is not this turn's", () => {
+  const events = [
+    { ...user("Earlier."), commandId: "cmd_old" },
+    user("Build it."),
+    { ...user("Use -O0."), commandId: "cmd_s" },
+    say("Steered.", { commandId: "cmd_s" }),
+  ];
+  assert.deepEqual(kinds(running(events, { agentRun: { commandId: "cmd_a" } })), [
+    "prompt",
+    "steer",
+    "assistant",
+  ]);
+});
+
+test("a capped trace puts a repeated request first, and hides a message that restates dropped ones too", () => {
+  const [kept, next] = ["Checking page twenty.", "Checking page forty."];
+  const events = [say(kept, { seq: 901 }), say(next), request(), say(`Checking page zero.${kept}${next}`)];
+  assert.deepEqual(kinds(running(events, { eventCount: 904 })), ["request", "assistant", "assistant"]);
+});
+
+test("a completed turn waits a while for a trace that lags, unless its result has the reply", () => {
+  function traceReads(result: Draft, lag: number): number {
+    let [step, reads, now] = [startPoll({ traceId: "trc_1", now: 0 }), 0, 0];
+    while (step.action.type !== "done") {
+      const { action, state } = step;
+      if (action.type === "wait") now += action.wakeInMs;
+      const body = action.what === "trace" ? { status: reads++ < lag ? "running" : "completed" } : result;
+      step = stepPoll(
+        state,
+        action.type === "wait"
+          ? { type: "wake", now }
+          : { type: "answer", now, answer: { status: 200, body } },
+      );
+    }
+    return reads;
+  }
+  const completed = { status: "completed" };
+  assert.deepEqual(
+    [
+      traceReads(completed, 2),
+      traceReads(completed, 99),
+      traceReads({ ...completed, finalResponse: "Done." }, 2),
+    ],
+    [3, 5, 1],
+  );
+});

@@ -57,7 +57,7 @@ export function traceRows(raw: unknown, options?: { noise?: boolean } | null): T
     instant(trace.startedAt) ?? instant(trace.createdAt) ?? own.find((e) => e.at !== null)?.at ?? null;
   const status = statusOf(trace, own);
   const reply = finalText(trace);
-  hideCumulative(events, reply);
+  hideCumulative(events, reply, dropped > 0);
   const calls = pairCalls(events);
 
   const rows: Row[] = [];

@@ -22,6 +22,8 @@ export function openCancels(
   shelf: Shelf,
   workspace: WorkspaceState,
   outbox: Outbox,
+  /** cloud-api says that this turn is not running. */
+  notRunning: (traceId: string) => void,
 ) {
   /** The ids of the turns to stop when they arrive. */
   const early = signal(shelf.all("cancels"));
@@ -37,6 +39,7 @@ export function openCancels(
       // A turn that has ended meanwhile is what the user wanted, and one that is not there yet is stopped later.
       const harmless = ["turn_not_running", isEarly(traceId) && "trace_not_found"];
       const result = await cloud.cancel(traceId);
+      if (!result.ok && result.failure.code === "turn_not_running") notRunning(traceId);
       return !result.ok && harmless.includes(result.failure.code) ? { ok: true, value: null } : result;
     },
   });
@@ -55,9 +58,9 @@ export function openCancels(
     for (const write of writes.items.peek()) if (write.intent.traceId === traceId) writes.discard(write);
   }
 
-  function turnArrived(target: Target): void {
-    if (!shelf.get(`cancels/${target.traceId}`)) return;
-    lift(target.traceId);
+  function turnArrived(target: Target, sentAs = target.traceId): void {
+    if (!shelf.get(`cancels/${sentAs}`)) return;
+    lift(sentAs);
     void writes.start(target);
   }
 

@@ -86,10 +86,10 @@ export function fakeCloud(now: () => number, dialect?: string) {
     if (earlier) return earlier.text === text ? ok({ duplicate: true }, 202) : refusal(409, "id_conflict");
     if (detail(sessionId)?.session.status === "failed") return refusal(409, "session_failed");
     if (running(sessionId)) return refusal(409, "turn_in_progress");
-    say({ id: `msg_${serial++}`, role: "user", sessionId, traceId, text });
+    say({ id: `msg_${serial++}`, role: "user", kind: "turn", sessionId, traceId, text });
     const reply = say({ id: `msg_${serial++}`, role: "agent", sessionId, traceId, status: "running" });
     cloud.turns.push({ traceId, sessionId, text, reply, status: "running", endsAt: now() + cloud.turnMs });
-    return ok({}, 202);
+    return ok({ traceId }, 202);
   }
 
   function steerOrCancel({ traceId, steerId, message: text }): Answer {
@@ -110,7 +110,7 @@ export function fakeCloud(now: () => number, dialect?: string) {
     const body = { traceId, status, events: [], finalResponse: reply.text && { text: reply.text } };
     if (dialect === "july")
       return ok({ ...body, message: text, ...(status === "running" && { status: "admitted" }) });
-    return ok(body, status === "running" ? 202 : 200);
+    return ok({ ...body, accepted: true }, status === "running" ? 202 : 200);
   }
 
   const jobView = (job) => ({ ...job, status: now() < job.endsAt ? "running" : "succeeded" });

@@ -2,7 +2,7 @@
 
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { failure } from "../core/failures.ts";
-import { composerPolicy, type Failure, submitRequest } from "../core/index.ts";
+import { composerPolicy, type Failure, sessionAfter, submitRequest } from "../core/index.ts";
 import type { Draft, Drafts } from "./drafts.ts";
 import { ID_CONFLICT, type Outbox } from "./outbox.ts";
 import type { Outgoing } from "./outboxStorage.ts";
@@ -17,33 +17,38 @@ type Parts = Readonly<{
   drafts: Drafts;
   outbox: Outbox;
   traces: Traces;
-  /** The last turn, if its own result says that it runs. A workspace need not. */
-  followed(): string | null;
+  /** The result of the session's last turn, which may know more than the workspace does. */
+  lastResult(): unknown;
 }>;
 
 export const EDIT_BLOCKED = "edit_blocked";
 
-export function openComposer({ shown, workspace, drafts, outbox, traces, followed }: Parts) {
+export function openComposer({ shown, workspace, drafts, outbox, traces, lastResult }: Parts) {
   const draft = computed(() => drafts.get(shown.value));
   const session = computed(() => workspace.sessionOf(shown.value));
   /** Enough is known of the session to say what Enter does. */
   const ready = computed(() => workspace.current.value !== null && (shown.value === null || !!session.value));
-  const context = computed(() => ({
+  const named = computed(() => ({
     workspace: workspace.current.value?.raw,
     session: session.value ?? { sessionId: shown.value },
+  }));
+  const context = computed(() => ({
+    ...named.value,
+    session: sessionAfter(named.value.session, lastResult()),
   }));
   const outgoing = computed(() =>
     outbox.items.value.filter(({ intent }) => intent.sessionId === shown.value),
   );
-  const activeTraceId = computed(() => composerPolicy(context.value).targetTraceId);
+  const activeTraceId = computed(() => composerPolicy(named.value).targetTraceId);
   /** The page knows of a turn's start and end a moment before the workspace does. */
   const runningTraceId = computed(() => {
     const starting = outgoing.value.findLast(
       ({ intent, missing, untraceable }) => intent.mode === "turn" && !missing && !untraceable,
     );
     return (
-      [activeTraceId.value, starting?.id, followed()].find((id) => id && !isOver(traces.all.value.get(id))) ??
-      null
+      [activeTraceId.value, starting?.id, composerPolicy(context.value).targetTraceId].find(
+        (id) => id && !isOver(traces.all.value.get(id)),
+      ) ?? null
     );
   });
   const policy = computed(() => composerPolicy({ ...context.value, activeTraceId: runningTraceId.value }));

@@ -33,6 +33,8 @@ const RETYPING_MS = 3000;
 /** Where one read fails and another works, each catch-up would cause the next at once. */
 const CATCH_UP_PAUSE_MS = 2000;
 
+const NOT_RUNNING = ["turn_not_running", "turn_not_started"];
+
 export function openDesk(platform: Platform, link: Link, actorId: string, windowMs: ReadonlySignal<number>) {
   const { cloud } = link;
   const shelf = openShelf(platform, actorId);
@@ -42,6 +44,8 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   const alert = signal<Alert | null>(null);
   /** The turn that ended last, until the user has come back to the page. */
   const unseenEnd = signal<Trace | null>(null);
+  /** cloud-api has said that this turn is not running, whatever its result says. */
+  const disowned = signal<string | null>(null);
   let typedAt = Number.NEGATIVE_INFINITY;
   let nextCatchUpAt = 0;
 
@@ -64,13 +68,16 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
 
   const outbox = openOutbox(platform, cloud, shelf, {
     changed(message) {
-      const { sessionId, text } = message.intent;
+      const { mode, sessionId, text } = message.intent;
+      // cloud-api may have given the turn an id of its own.
+      const traceId = (mode === "turn" && message.value) || message.intent.traceId;
       const draft = drafts.get(sessionId);
-      journal.track(message);
+      journal.track(message, traceId);
       if (!message.missing) workspace.changed();
       if (message.state !== "confirmed") return;
-      if (message.intent.mode === "turn" && "value" in message) traces.started(message.id);
-      cancels.turnArrived({ sessionId, traceId: message.id });
+      if (mode === "turn" && "value" in message) traces.started(traceId);
+      if (mode === "turn") cancels.turnArrived({ sessionId, traceId }, message.id);
+      if (traceId !== message.intent.traceId) outbox.discard(message);
       if (draft.replaces !== message.id) return;
       if (draft.text === text || isBlank(draft.text)) {
         drafts.set(sessionId, { text: "" });
@@ -78,15 +85,24 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       } else drafts.change(sessionId, { arrived: true });
     },
     resent: ({ id }) => cancels.lift(id),
-    returned({ id, intent: { sessionId, text } }, failure) {
+    returned({ id, intent: { mode, sessionId, traceId, text } }, failure) {
+      if (mode === "steer" && failure.httpStatus && NOT_RUNNING.includes(failure.code))
+        disowned.value = traceId;
       if (drafts.get(sessionId).replaces !== id) drafts.restore(sessionId, { text });
       if (failure.code === ID_CONFLICT) drafts.change(sessionId, { arrived: true });
       alert.value = { type: "failure", sessionId, failure, during: "send" };
     },
   });
   workspace.observeConversations(outbox.observer);
-  const journal = openJournal(link, shelf, workspace);
-  const cancels = openCancels(platform, cloud, shelf, workspace, outbox);
+  const journal = openJournal(platform, link, shelf, workspace);
+  const cancels = openCancels(
+    platform,
+    cloud,
+    shelf,
+    workspace,
+    outbox,
+    (traceId) => (disowned.value = traceId),
+  );
 
   const traces = openTraces(platform, link.send, windowMs, {
     ended(trace) {
@@ -97,7 +113,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     },
   });
 
-  const composer = openComposer({ shown, workspace, drafts, outbox, traces, followed });
+  const composer = openComposer({ shown, workspace, drafts, outbox, traces, lastResult });
   const conversation = computed(() => workspace.conversationOf(shown.value));
   const messages = computed(() => (conversation.value ? journal.messagesOf(shown.value) : []));
   const entries = computed(() => groupTurns(messages.value, composer.activeTraceId.value));
@@ -140,7 +156,9 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     }),
     effect(() => {
       const sessionId = conversation.value?.sessionId;
-      if (sessionId && link.lacks("sessions")) seen.remember(sessionId, messages.value);
+      const listed = workspace.list.value.value?.find(({ id }) => id === sessionId);
+      if (sessionId && (link.lacks("sessions") || (listed && !("title" in listed.raw))))
+        seen.remember(sessionId, messages.value, composer.policy.value.sessionStatus);
     }),
     // A trace shows its end before the workspace does.
     computed(() => isOver(traces.all.value.get(composer.activeTraceId.value ?? ""))).subscribe((over) => {
@@ -156,9 +174,11 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     ),
   ];
 
-  function followed(): string | null {
-    const trace = hasEndedReply(lastTurn.value) ? undefined : traces.all.value.get(lastTurn.value?.key ?? "");
-    return trace?.outcome.value && trace.lost.value?.httpStatus !== 404 ? trace.id : null;
+  function lastResult(): unknown {
+    const trace = traces.all.value.get(lastTurn.value?.key ?? "");
+    const doubted =
+      hasEndedReply(lastTurn.value) || trace?.lost.value?.httpStatus === 404 || trace?.id === disowned.value;
+    return isOver(trace) || !doubted ? trace?.result.value : null;
   }
 
   function catchUp(): void {

@@ -2,7 +2,16 @@
 
 import { signal } from "@preact/signals";
 import type { Exchange, Send } from "../api/http.ts";
-import { type Answer, chooseRoute, type Feature, isMissingRoute, lacks } from "../core/index.ts";
+import {
+  type Answer,
+  answerFailure,
+  chooseRoute,
+  type Feature,
+  isMissingRoute,
+  lacks,
+  restOfResult,
+} from "../core/index.ts";
+import { fields } from "../core/json.ts";
 
 /** The code of a request that this cloud-api has no route for. */
 export const NO_ROUTE = "not_found";
@@ -17,13 +26,27 @@ export function createDialect() {
       (send: Send): Send =>
       (call, onProgress) => {
         let exchange: Exchange | undefined;
-        async function ask(refused: readonly string[]): Promise<Answer> {
-          const { path, missing: now } = chooseRoute(missing.peek(), call.method, call.path, refused);
-          if (now.join() !== missing.peek().join()) missing.value = now;
-          if (path === null) return { status: 404, body: { error: { code: NO_ROUTE } } };
+        function sendTo(path: string): Promise<Answer> {
           exchange = send({ ...call, path }, onProgress);
-          const answer = await exchange.answer;
-          return isMissingRoute(answer) ? ask([...refused, path]) : answer;
+          return exchange.answer;
+        }
+        async function ask(refused: readonly string[]): Promise<Answer> {
+          const {
+            path,
+            missing: now,
+            unknownId,
+          } = chooseRoute(missing.peek(), call.method, call.path, refused);
+          if (now.join() !== missing.peek().join()) missing.value = now;
+          if (path === null) return { status: 404, body: { error: { code: unknownId ?? NO_ROUTE } } };
+          const answer = await sendTo(path);
+          if (isMissingRoute(answer)) return ask([...refused, path]);
+          const elsewhere = restOfResult(path, answer.body);
+          const rest = elsewhere && (await sendTo(elsewhere));
+          // The result stands without the rest, unless only the link failed.
+          if (rest && rest.status === 0) return rest;
+          return !rest || answerFailure(rest)
+            ? answer
+            : { ...answer, body: { ...fields(answer.body), ...fields(rest.body) } };
         }
         return { answer: ask([]), abort: () => exchange?.abort() };
       },

@@ -76,18 +76,18 @@ test("a save that is accepted and never shown counts as kept in this browser", a
   );
 });
 
-test("a save that fails is tried again, and nothing is claimed meanwhile", async () => {
+test("a save that fails is tried again, ever more seldom, and the page says who has the message", async () => {
   const { lab, tab, desk } = await openLab("june");
   const mend = lab.on(/POST .*messages$/, () => refusal(503, "storage_unavailable"));
   await tab.send("one");
   await lab.pass(10_000);
-  assert.deepEqual([lab.cloud.copies, desk.onlyHere.value], [[], false]);
+  assert.deepEqual([lab.cloud.copies, desk.onlyHere.value], [[], true]);
+  await lab.pass(50_000);
+  assert.ok(lab.posts("/messages").length < 6);
   mend();
   await lab.pass(10_000);
-  assert.deepEqual(
-    lab.cloud.copies.map(({ text }) => text),
-    ["one"],
-  );
+  assert.deepEqual(lab.cloud.copies.map(({ text }) => text).sort(), ["did one", "one"]);
+  assert.equal(desk.onlyHere.value, false);
 });
 
 test("messages that cloud-api writes late take the place of the saved ones", async () => {
@@ -119,9 +119,9 @@ for (const dialect of SPARSE) {
       await lab.pass(8000);
     }
     assert.deepEqual(shown(desk), [
-      [null, "did a"],
+      [dialect === "july" ? "a" : null, "did a"],
       ["b", "did b"],
-      [null, "did c"],
+      [dialect === "july" ? "c" : null, "did c"],
     ]);
   });
 
@@ -219,4 +219,97 @@ test("a route that is known to be missing says nothing of the link", async () =>
   await lab.pass(3000);
   await tab.workbench.link.cloud.sessions();
   assert.equal(tab.workbench.link.edge.value, "down");
+});
+
+for (const [name, changes] of [
+  ["an id", (id: string) => ({ id: `srv_${id}` })],
+  ["a status", () => ({ status: "sent" })],
+] as const) {
+  test(`a saved message that comes back with ${name} of cloud-api's own shows once`, async () => {
+    const { lab, tab, desk } = await openLab("june");
+    lab.on(/POST .*messages$/, (call) =>
+      lab.cloud.serve({ ...call, body: { ...call.body, ...changes(call.body.id) } }),
+    );
+    lab.cloud.turnMs = 5000;
+    await tab.send("one");
+    await lab.pass(30_000);
+    assert.deepEqual(
+      [shown(desk), desk.onlyHere.value, lab.posts("/messages").length],
+      [[["one", "did one"]], false, 2],
+    );
+  });
+}
+
+test("a turn that gets a trace id of cloud-api's own is followed by that id", async () => {
+  const { lab, tab, desk } = await openLab("june");
+  lab.on(TURN, (call) => lab.cloud.serve({ ...call, body: { ...call.body, traceId: "theirs" } }));
+  await tab.send("one");
+  assert.equal(desk.policy.value.targetTraceId, "theirs");
+  await lab.pass(70_000);
+  assert.deepEqual(shown(desk), [["one", "did one"]]);
+});
+
+test("a result that never ends does not lock a session that runs nothing", async () => {
+  const { lab, tab, desk } = await openLab("june");
+  let status = "timeout";
+  lab.on(/GET .*\/old$/, () => ({ status: 200, body: { accepted: true, traceId: "old", status } }));
+  fromCli(lab, "old");
+  lab.cloud.end("old");
+  await lab.pass(5000);
+  assert.equal(desk.policy.value.submitMode, "turn");
+  status = "running";
+  await lab.pass(5000);
+  await tab.send("next");
+  assert.deepEqual([desk.composer.text.value, desk.policy.value.submitMode], ["next", "turn"]);
+});
+
+test("a session that its last result calls failed takes no turn, whatever the workspace says", async () => {
+  const { lab, tab, desk } = await openLab("june");
+  lab.cloud.namesTurns = false;
+  const session = { sessionId: "ses_1", status: "failed" };
+  lab.on(/GET .*result/, () => ({ status: 200, body: { accepted: true, status: "failed", session } }));
+  await tab.send("one");
+  await lab.pass(5000);
+  assert.equal(desk.composer.blocker.value?.code, "session_failed");
+  assert.equal(desk.workspace.listed("ses_1").status, "failed");
+});
+
+test("a steer is not called missing by a cloud-api that is only known to list prompts", async () => {
+  const { lab, tab, desk } = await openLab();
+  await tab.send("one");
+  lab.cloud.messages[0].kind = undefined;
+  lab.on(/POST .*steer$/, () => DOWN);
+  await tab.send("faster");
+  await lab.pass(10_000);
+  assert.deepEqual([desk.outbox.items.value[0].untraceable, shown(desk)], [true, [["one", null]]]);
+});
+
+test("an idle page stores nothing, and seldom looks for a turn that is missing", async () => {
+  const { lab, tab } = await openLab("july");
+  lab.on(TURN, () => DOWN);
+  await tab.send(`one hwl_live_${"s".repeat(30)}`);
+  await lab.pass(10_000);
+  const [stored, calls] = [[...lab.stored].join(), lab.calls.length];
+  await lab.pass(100_000);
+  assert.equal([...lab.stored].join(), stored);
+  assert.ok(lab.calls.slice(calls).filter(({ path }) => path.includes("/result/")).length <= 5);
+});
+
+test("the session that follows an eviction shows the turns before it, and has a title with no key in it", async () => {
+  const { lab, tab, desk } = await openLab("july");
+  lab.cloud.turnMs = 0;
+  await tab.send(`use hwl_live_${"s".repeat(30)}`);
+  await lab.pass(3000);
+  lab.cloud.sessions.push({ sessionId: "ses_1-reset-trc_1234" });
+  await desk.select("ses_1-reset-trc_1234");
+  await lab.pass(3000);
+  assert.deepEqual([shown(desk).length, desk.session.value.title], [1, "use hwl_live_sss…"]);
+});
+
+test("a list with no titles gets those that this browser knows", async () => {
+  const { lab, tab, desk } = await openLab();
+  lab.on(/GET .*sessions$/, () => ({ status: 200, body: { sessions: [{ sessionId: "ses_1" }] } }));
+  await tab.send("one");
+  await lab.pass(3000);
+  assert.equal(desk.session.value.title, "one");
 });

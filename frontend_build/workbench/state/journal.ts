@@ -8,14 +8,15 @@
  * when a later read still lacks it. It leaves when cloud-api has one of its own that says the same.
  */
 
-import { signal } from "@preact/signals";
+import { batch, signal } from "@preact/signals";
 import { COPY_PREFIX, type Conversation, interleave, type Message, readMessage } from "../api/shapes.ts";
 import type { Failure, Outcome } from "../core/index.ts";
 import { type Fields, fields, text } from "../core/json.ts";
 import type { Link } from "./link.ts";
 import type { Outgoing } from "./outboxStorage.ts";
+import type { Platform } from "./platform.ts";
 import type { Shelf } from "./shelf.ts";
-import { isNote, isRedundant, NOTE_PREFIX, originals } from "./turns.ts";
+import { isCopiedSteer, isEnded, isNote, isRedundant, isSaidBy, NOTE_PREFIX, writtenBy } from "./turns.ts";
 import type { WorkspaceState } from "./workspace.ts";
 import { wasRefused } from "./writes.ts";
 
@@ -31,11 +32,22 @@ const MAX_REPLY_CHARS = 200_000;
 /** The browser's 5 million are shared with drafts and the outbox, which must never be crowded out. */
 const MAX_CHARS = 1_500_000;
 
+const NEXT: Partial<Record<Stage, Stage>> = { new: "due", sent: "kept" };
+/** After a server's fault. It doubles for each message. */
+const RETRY_MS = 2000;
+
 const replyId = (traceId: string) => `${COPY_PREFIX}reply_${traceId}`;
 const problem = ({ code, message }: Failure) => ({ code, message });
 
-export function openJournal({ cloud, serverNow }: Link, shelf: Shelf, workspace: WorkspaceState) {
+export function openJournal(
+  { uptime }: Platform,
+  { cloud, serverNow }: Link,
+  shelf: Shelf,
+  workspace: WorkspaceState,
+) {
   const items = signal(load());
+  /** The messages that a server's fault has kept from being saved: how often, and when to try next. */
+  const faults = signal<ReadonlyMap<string, { count: number; retryAt: number }>>(new Map());
   let saving = false;
   let closed = false;
 
@@ -46,7 +58,7 @@ export function openJournal({ cloud, serverNow }: Link, shelf: Shelf, workspace:
       return {
         stage: stage as Stage,
         raw: fields(message),
-        message: { ...readMessage(message, 0), copy: true },
+        message: readMessage(message, 0, "workbench"),
       };
     });
     let room = MAX_CHARS;
@@ -70,8 +82,14 @@ export function openJournal({ cloud, serverNow }: Link, shelf: Shelf, workspace:
     items.value.filter(({ message }) => message.sessionId === sessionId);
 
   function messagesOf(sessionId: string | null): Message[] {
-    const own = itemsOf(sessionId).map(({ message }) => message);
-    return interleave(workspace.conversationOf(sessionId)?.messages ?? [], own);
+    const own = items.value
+      .map(({ message }) => message)
+      // After an eviction, the conversation goes on in a session whose id extends the old one's.
+      .filter((one) => one.sessionId === sessionId || sessionId?.startsWith(`${one.sessionId}-reset-`));
+    // cloud-api need not give a saved reply back with its status.
+    const replies = new Map(own.filter(isEnded).map((reply) => [reply.id, reply]));
+    const held = workspace.conversationOf(sessionId)?.messages ?? [];
+    return interleave(held, own).map((message) => replies.get(message.id) ?? message);
   }
 
   function add(stage: Stage, message: Fields & { id: string; sessionId: string }): void {
@@ -83,6 +101,10 @@ export function openJournal({ cloud, serverNow }: Link, shelf: Shelf, workspace:
     const createdAt = fields(stored(message.id).message).createdAt ?? new Date(time).toISOString();
     put(stage, { role: "agent", kind: "client", text: "", ...message, createdAt });
     reload();
+  }
+
+  function addSaid(id: string, said: Omit<Note, "failure">): void {
+    add("new", { ...said, id: COPY_PREFIX + id, role: "user", status: "sent" });
   }
 
   function addNote(id: string, { sessionId, traceId, text, failure }: Note): void {
@@ -98,20 +120,26 @@ export function openJournal({ cloud, serverNow }: Link, shelf: Shelf, workspace:
     add("due", { id, sessionId, traceId, text: clipped, ...about });
   }
 
+  /** Tells whether a conversation has a message, under its id or as another writer's. */
+  function holder(messages: readonly Message[]): (message: Message) => boolean {
+    const [ids, written] = [new Set(messages.map(({ id }) => id)), writtenBy(messages)];
+    return (message) => ids.has(message.id) || (!isNote(message) && isRedundant(message, written));
+  }
+
   function compare({ sessionId, session, messages }: Conversation, before: ReadonlyMap<string, Stage>): void {
-    const writtenFor = originals(messages);
-    const held = new Map(messages.map((message) => [message.id, message]));
-    let changed = false;
-    for (const { stage, raw, message } of itemsOf(sessionId)) {
-      const twin = held.get(message.id);
-      const lacking = !twin && before.get(message.id) === stage && text(message.text);
-      if (isNote(message) ? twin && !twin.copy : isRedundant(message, writtenFor(message.traceId)))
-        shelf.remove(`journal/${message.id}`);
-      else if (lacking && (stage === "new" || stage === "sent")) put(stage === "new" ? "due" : "kept", raw);
-      else continue;
-      changed = true;
-    }
-    if (changed) reload();
+    const [holds, written] = [holder(messages), writtenBy(messages)];
+    const isNeedless = (message: Message) =>
+      isNote(message)
+        ? messages.some(({ id, writer }) => id === message.id && writer === "cloud-api")
+        : isSaidBy(written("cloud-api", message.traceId), message);
+    const needless = itemsOf(sessionId).filter(({ message }) => isNeedless(message));
+    const lacking = itemsOf(sessionId).filter(
+      ({ stage, message }) =>
+        NEXT[stage] && before.get(message.id) === stage && text(message.text) && !holds(message),
+    );
+    for (const { message } of needless) shelf.remove(`journal/${message.id}`);
+    for (const { stage, raw } of lacking) put(NEXT[stage] ?? stage, raw);
+    if (needless.length + lacking.length > 0) reload();
     // cloud-api names only the last turn, so each is noted before the next takes its place.
     for (const traceId of [session.lastTraceId, session.activeTraceId].map(text)) {
       const known = messagesOf(sessionId).some((one) => one.traceId === traceId && !isNote(one));
@@ -120,18 +148,39 @@ export function openJournal({ cloud, serverNow }: Link, shelf: Shelf, workspace:
   }
 
   async function save(): Promise<void> {
-    if (saving) return;
+    const due = items
+      .peek()
+      .filter(
+        ({ stage, message }) => stage === "due" && (faults.peek().get(message.id)?.retryAt ?? 0) <= uptime(),
+      );
+    if (saving || due.length === 0) return;
     saving = true;
-    for (const { raw, message } of items.peek().filter(({ stage }) => stage === "due")) {
-      if (closed || stored(message.id).stage !== "due") continue;
-      const answer = await cloud.saveMessage(message.sessionId ?? "", raw);
-      if (!answer.ok && (!wasRefused(answer.failure) || [401, 429].includes(answer.failure.httpStatus ?? 0)))
+    const next = new Map(faults.peek());
+    let saved = false;
+    for (const {
+      raw,
+      message: { id, sessionId },
+    } of due) {
+      if (closed || stored(id).stage !== "due") continue;
+      const answer = await cloud.saveMessage(sessionId ?? "", raw);
+      // The link, the login or the rate is at fault, so the others would fare no better.
+      if (
+        !answer.ok &&
+        (answer.failure.source === "client" || [401, 429].includes(answer.failure.httpStatus ?? 0))
+      )
         break;
-      if (stored(message.id).stage === "due") put(answer.ok ? "sent" : "kept", raw);
-      reload();
-      if (answer.ok) workspace.changed();
+      saved ||= answer.ok;
+      const count = (next.get(id)?.count ?? 0) + 1;
+      if (!answer.ok && !wasRefused(answer.failure))
+        next.set(id, { count, retryAt: uptime() + RETRY_MS * 2 ** count });
+      else if (stored(id).stage === "due") put(answer.ok ? "sent" : "kept", raw);
     }
     saving = false;
+    batch(() => {
+      faults.value = next;
+      reload();
+    });
+    if (saved) workspace.changed();
   }
 
   // Where earlier releases keep the failures that they have yet to save.
@@ -153,20 +202,30 @@ export function openJournal({ cloud, serverNow }: Link, shelf: Shelf, workspace:
 
     /** Part of the conversation is in this browser and nowhere else. */
     isOnlyHere(sessionId: string | null): boolean {
-      const held = new Set(workspace.conversationOf(sessionId)?.messages.map(({ id }) => id));
-      return itemsOf(sessionId).some(({ stage, message }) => stage === "kept" && !held.has(message.id));
+      const holds = holder(workspace.conversationOf(sessionId)?.messages ?? []);
+      const isStuck = ({ stage, message }: Item) =>
+        stage === "kept" || (stage === "due" && (faults.value.get(message.id)?.count ?? 0) > 1);
+      return itemsOf(sessionId).some((item) => isStuck(item) && !holds(item.message));
     },
 
     /** A message gets a note once it is refused or missing. An unknown outcome alone is no failure. */
-    track({ id, intent: { sessionId, traceId, text }, state, missing, failure }: Outgoing): void {
+    track(
+      { id, intent: { mode, sessionId, text }, state, missing, failure }: Outgoing,
+      traceId: string,
+    ): void {
       if (state === "confirmed") {
         shelf.remove(`journal/${NOTE_PREFIX}${id}`);
-        add("new", { id: COPY_PREFIX + id, sessionId, traceId, text, role: "user", status: "sent" });
+        addSaid(mode === "turn" ? traceId : id, { sessionId, traceId, text });
       } else if (failure && (missing || state === "refused"))
         addNote(NOTE_PREFIX + id, { sessionId, traceId, text, failure });
     },
 
-    ended(sessionId: string, traceId: string, { status, reply, failure }: Outcome): void {
+    ended(sessionId: string, traceId: string, { status, prompt, reply, failure }: Outcome): void {
+      if (
+        prompt &&
+        !messagesOf(sessionId).some((one) => one.fromUser && one.traceId === traceId && !isCopiedSteer(one))
+      )
+        addSaid(traceId, { sessionId, traceId, text: prompt });
       const error = status === "failed" && failure ? problem(failure) : undefined;
       const said = error?.message ?? reply ?? "";
       const text = said.length > MAX_REPLY_CHARS ? "" : said;

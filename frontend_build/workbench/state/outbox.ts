@@ -9,7 +9,7 @@ import { SILENCE_MS } from "./link.ts";
 import { type Order, type Outgoing, outboxStorage } from "./outboxStorage.ts";
 import { isNewId, type Platform } from "./platform.ts";
 import type { Shelf } from "./shelf.ts";
-import { originals, sameText } from "./turns.ts";
+import { sameText, writtenBy } from "./turns.ts";
 import { createWrites, type Evidence, isOpen } from "./writes.ts";
 
 export type Outbox = ReturnType<typeof openOutbox>;
@@ -23,14 +23,17 @@ export type OutboxEvents = Readonly<{
 
 /** An edit was refused because its original had arrived. */
 export const ID_CONFLICT = "id_conflict";
+/** A turn that is missing may yet arrive, but seldom does. */
+const MISSING_PAUSE_MS = 20_000;
 const NOT_STARTED = failure("rejected", "turn_not_started");
 
 export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, events: OutboxEvents) {
   /** Steers that this tab has not yet put on the wire. */
   const queued = new Set<string>();
   const lookingUp = new Set<string>();
+  const lookedAt = new Map<string, number>();
 
-  const writes = createWrites<Order, null>(platform, {
+  const writes = createWrites<Order, string | null>(platform, {
     idPrefix: "trc",
     storage: outboxStorage(shelf),
 
@@ -89,10 +92,17 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
     // The journal has it from here on.
     if (state === "confirmed") return false;
     // Only cloud-api's messages show a steer: the trace has a fixed sentence in place of its text.
-    if (intent.mode === "steer")
-      return said.length > 0 ? timesSaid(messages, intent) > intent.earlier : "untraceable";
-    if (!intent.edited && [session.activeTraceId, session.lastTraceId].includes(id)) return true;
-    if (state === "unknown" && !message.untraceable) void Promise.resolve(id).then(lookUp);
+    if (intent.mode === "steer") {
+      const listsSteers = said[0]?.kind === "turn" || said.length > 1;
+      return listsSteers ? timesSaid(messages, intent) > intent.earlier : "untraceable";
+    }
+    const named = [session.activeTraceId, session.lastTraceId].includes(id);
+    if (named && !intent.edited) return true;
+    const recent =
+      message.missing &&
+      !named &&
+      platform.uptime() - (lookedAt.get(id) ?? -MISSING_PAUSE_MS) < MISSING_PAUSE_MS;
+    if (state === "unknown" && !message.untraceable && !recent) void Promise.resolve(id).then(lookUp);
     return undefined;
   }
 
@@ -100,6 +110,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
   async function lookUp(id: string): Promise<void> {
     if (lookingUp.has(id)) return;
     lookingUp.add(id);
+    lookedAt.set(id, platform.uptime());
     const receive = writes.observer<Result<Outcome>>((message, result) => {
       if (message.id !== id || !isOpen(message)) return undefined;
       if (!result.ok)
@@ -151,7 +162,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
 }
 
 const saidTo = (messages: readonly Message[], traceId: string) =>
-  originals(messages)(traceId).filter((one) => one.fromUser);
+  writtenBy(messages)("cloud-api", traceId).filter((one) => one.fromUser);
 
 /** An edited message keeps its id, so what arrived may be the text from before the edit. */
 function arrived({ intent, failure: last }: Outgoing, text: string | null): Evidence {

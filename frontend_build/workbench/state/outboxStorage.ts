@@ -16,7 +16,8 @@ export type Order = Readonly<{
   /** An earlier attempt had other text. */
   edited?: boolean;
 }>;
-export type Outgoing = Write<Order, null>;
+/** Its value is the trace id that cloud-api answered with. */
+export type Outgoing = Write<Order, string | null>;
 
 const STORED = {
   sending: "sending",

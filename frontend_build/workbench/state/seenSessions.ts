@@ -1,18 +1,19 @@
-/** The sessions that this browser has shown, to go back to where cloud-api has no list of them. */
+/** The sessions that this browser has shown, for a cloud-api that has no list of them, or no titles. */
 
 import { signal } from "@preact/signals";
 import { type Message, readSession } from "../api/shapes.ts";
-import { fields } from "../core/json.ts";
+import { fields, text } from "../core/json.ts";
+import { redact } from "../core/redact.ts";
 import type { Shelf } from "./shelf.ts";
 
 const PREVIEW_CHARS = 80;
 
 export function openSeenSessions(shelf: Shelf, now: () => number) {
-  // A status is not kept: it would be out of date.
+  const renewed = new Set<string>();
   const load = () =>
     shelf
       .all("sessions")
-      .map((value) => ({ ...readSession(value), status: "" }))
+      .map((value) => ({ ...readSession(value), status: text(fields(value).status) ?? "" }))
       .sort((a, b) => (b.updatedAt ?? 0) - (a.updatedAt ?? 0));
   const all = signal(load());
 
@@ -24,21 +25,23 @@ export function openSeenSessions(shelf: Shelf, now: () => number) {
     all,
     close: shelf.watch("sessions", reload),
 
-    remember(sessionId: string, messages: readonly Message[]): void {
-      const first = messages
-        .find(({ fromUser }) => fromUser)
-        ?.text.trim()
+    remember(sessionId: string, messages: readonly Message[], status: string | null): void {
+      const first = redact(messages.find(({ fromUser }) => fromUser)?.text ?? "")
+        .trim()
         .replace(/\s+/g, " ");
       const [known, last] = [fields(shelf.get(`sessions/${sessionId}`)), messages.at(-1)?.createdAt];
-      shelf.set(`sessions/${sessionId}`, {
+      const session = {
         sessionId,
         firstUserMessagePreview:
-          known.firstUserMessagePreview ||
-          Array.from(first ?? "")
-            .slice(0, PREVIEW_CHARS)
-            .join(""),
+          known.firstUserMessagePreview || Array.from(first).slice(0, PREVIEW_CHARS).join(""),
         updatedAt: last ? new Date(last).toISOString() : (known.updatedAt ?? new Date(now()).toISOString()),
-      });
+        // Any other would soon be out of date.
+        status: status === "failed" || status === "evicted" ? status : "",
+      };
+      // Once for each page in any case, which renews its week.
+      if (renewed.has(sessionId) && JSON.stringify(session) === JSON.stringify(known)) return;
+      renewed.add(sessionId);
+      shelf.set(`sessions/${sessionId}`, session);
       reload();
     },
   };

@@ -164,7 +164,7 @@ export function openTraces(
 
     /** cloud-api has just accepted this turn. */
     started(id: string): void {
-      traceOf(id).result.value ??= { status: "running" };
+      traceOf(id).result.value ??= { traceId: id, status: "running" };
     },
 
     /** The conversation says that this turn has ended, so a request that is stuck is not waited out. */

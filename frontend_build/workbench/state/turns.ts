@@ -3,7 +3,7 @@
  * cloud-api's own messages come first; a client's copy fills in only what they lack.
  */
 
-import { COPY_PREFIX, type Message } from "../api/shapes.ts";
+import { COPY_PREFIX, type Message, WRITERS } from "../api/shapes.ts";
 import { hasEnded, turnStatus } from "../core/wire.ts";
 import { isNewId } from "./platform.ts";
 
@@ -24,40 +24,50 @@ export const NOTE_PREFIX = "msg_failure_";
 export const isNote = ({ id, kind }: Message) =>
   id.startsWith(NOTE_PREFIX) || (kind === "client-failure" && !id.startsWith(COPY_PREFIX));
 export const sameText = (message: Message, text: string) => message.text.trim() === text.trim();
-const isEnded = (reply: Message | undefined) => hasEnded(turnStatus(reply?.status));
-const isCopiedSteer = ({ id, traceId }: Message) =>
+export const isEnded = (reply: Message | undefined) => hasEnded(turnStatus(reply?.status));
+export const isCopiedSteer = ({ id, traceId }: Message) =>
   id.startsWith(COPY_PREFIX) && id !== COPY_PREFIX + traceId;
 
-/** The messages that cloud-api wrote itself, by trace id. */
-export function originals(messages: readonly Message[]): (traceId: string | null) => readonly Message[] {
-  const byTrace = new Map<string | null, Message[]>();
-  for (const message of messages.filter((one) => !one.copy && !isNote(one)))
-    byTrace.set(message.traceId, [...(byTrace.get(message.traceId) ?? []), message]);
-  return (traceId) => byTrace.get(traceId) ?? [];
+/** Finds what one writer has written for a turn. */
+export function writtenBy(messages: readonly Message[]) {
+  const byTurn = new Map<string, Message[]>();
+  for (const message of messages.filter((one) => !isNote(one))) {
+    const key = `${message.writer} ${message.traceId}`;
+    byTurn.set(key, [...(byTurn.get(key) ?? []), message]);
+  }
+  return (writer: Message["writer"], traceId: string | null): readonly Message[] =>
+    byTurn.get(`${writer} ${traceId}`) ?? [];
 }
 
-/** Whether the messages that cloud-api wrote for a turn say what this copy does. */
-export function isRedundant(copy: Message, written: readonly Message[]): boolean {
-  if (!copy.fromUser) return written.some((one) => !isEnded(copy) || (!one.fromUser && isEnded(one)));
-  const said = written.filter((one) => one.fromUser);
-  if (!copy.id.startsWith(COPY_PREFIX)) return said.some((one) => sameText(one, copy.text));
-  if (!isCopiedSteer(copy)) return said.length > 0;
+/** Whether another writer's messages for the same turn say what this one does. */
+export function isSaidBy(others: readonly Message[], message: Message): boolean {
+  if (!message.fromUser) return others.some((one) => !isEnded(message) || (!one.fromUser && isEnded(one)));
+  const said = others.filter((one) => one.fromUser);
+  if (message.writer !== "workbench") return said.some((one) => sameText(one, message.text));
+  if (!isCopiedSteer(message)) return said.length > 0;
   return said
     .slice(1)
-    .some((one) => (isNewId("trc", one.id) ? COPY_PREFIX + one.id === copy.id : sameText(one, copy.text)));
+    .some((one) =>
+      isNewId("trc", one.id) ? COPY_PREFIX + one.id === message.id : sameText(one, message.text),
+    );
 }
+
+export const isRedundant = (message: Message, written: ReturnType<typeof writtenBy>) =>
+  WRITERS.slice(0, WRITERS.indexOf(message.writer)).some((writer) =>
+    isSaidBy(written(writer, message.traceId), message),
+  );
 
 /** `activeTraceId` gets a turn even if no message is about it. */
 export function groupTurns(messages: readonly Message[], activeTraceId: string | null): Entry[] {
   const entries = new Map<string, Entry>();
-  const writtenFor = originals(messages);
+  const written = writtenBy(messages);
   const turn = (key: string, traceId: string | null): Turn => {
     const known = entries.get(key);
     return known?.type === "turn" ? known : { type: "turn", key, traceId, steers: [] };
   };
   for (const message of messages) {
     if (isNote(message)) entries.set(message.id, { type: "note", key: message.id, message });
-    else if (!message.copy || !isRedundant(message, writtenFor(message.traceId))) {
+    else if (!isRedundant(message, written)) {
       const found = turn(message.traceId ?? message.id, message.traceId);
       entries.set(found.key, { ...found, ...partOf(found, message) });
     }

@@ -101,7 +101,11 @@ export function openWorkspace(
     });
   }
 
-  const sessions = computed(() => (lacks("sessions") ? seen.value : list.value.value));
+  const sessions = computed(() => {
+    if (lacks("sessions")) return seen.value;
+    const titles = new Map(seen.value.map(({ id, title }) => [id, title]));
+    return list.value.value?.map((one) => (one.title ? one : { ...one, title: titles.get(one.id) ?? null }));
+  });
   const listed = (id: string | null) => sessions.value?.find((session) => session.id === id);
   const conversationOf = (id: string | null) => conversations.value.get(id ?? "")?.conversation;
   const stopWatching = platform.store.watch((key) => {

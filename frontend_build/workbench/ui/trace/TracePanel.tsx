@@ -70,7 +70,9 @@ export function TracePanel({ id, trace, startOpen }: Props) {
       {view && <Timeline view={view} />}
       {open.value && trace && view && <TraceBody trace={trace} view={view} />}
       {open.value && !view && (
-        <p class="trace-body faint">{trace?.whole.value ? t.unavailable : t.waiting}</p>
+        <p class="trace-body faint">
+          {trace?.whole.value || trace?.lost.value?.httpStatus === 404 ? t.unavailable : t.waiting}
+        </p>
       )}
     </div>
   );

@@ -67,6 +67,7 @@ const failureCodes: Table<Advice> = {
     "The workspace changed elsewhere",
     "This is its latest state. Choose again if you still want to switch.",
   ],
+  invalid_response: ["cloud-api's response was not understood", "Ask the operator to run hwlab-edge doctor."],
   not_found: [
     "This cloud-api does not have it",
     "Its version may lack the feature. The rest of the page works.",
@@ -128,7 +129,8 @@ export const en = {
   failures,
   failureCodes,
   serverSaid: (message: string) => message,
-  onlyHere: "cloud-api did not store these messages. Only this browser keeps them, for a week.",
+  onlyHere:
+    "cloud-api has not stored all of this conversation. Only this browser keeps the rest, for a week.",
   outOfDate: "May be out of date",
   tryingAgain: "The page keeps trying.",
   invalid: {
@@ -308,7 +310,7 @@ export const en = {
     notFollowed: "State unknown",
     catchingUp: "the rest of the trace is loading…",
     incomplete: "the trace shown is incomplete",
-    noPrompt: "Started elsewhere. Its message was not stored.",
+    noPrompt: "This turn's message was not stored.",
     failed: "The turn failed",
     reattach: "Follow again",
     askAgain: "Put this message in the composer again",
