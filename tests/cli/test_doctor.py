@@ -88,8 +88,9 @@ async def test_it_reads_the_variables_of_serve_and_only_ever_reads(backend, edge
         HWLAB_API_KEY="root\n",
         HWLAB_SESSION_COOKIE="hwlab_session=ada",
     )
-    # This backend sends no Date.
-    assert [check for (_, check), each in report.found.items() if each["level"] != "ok"] == ["clock"]
+    # This backend sends no Date, and has none of cloud-api's features.
+    not_ok = [place for place, each in report.found.items() if each["level"] != "ok"]
+    assert [check for hop, check in not_ok if hop != "features"] == ["clock"]
     assert {("cloud-api", "direct"), ("login check", "edge-cookie")} <= set(report.found)
     assert {request.line.split()[0] for request in backend.seen + backend.checks} == {"GET"}
 

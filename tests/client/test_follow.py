@@ -9,7 +9,7 @@ RUNNING = 202, {"status": "running"}
 
 
 def ended(request):
-    return 200, {"status": "completed", "from": request.target.split("/")[-2]}
+    return 200, {"accepted": True, "status": "completed", "from": request.target.split("/")[-2]}
 
 
 def test_a_turn_of_ten_hours_survives_with_an_outage_every_hour():
