@@ -313,3 +313,12 @@ test("a list with no titles gets those that this browser knows", async () => {
   await lab.pass(3000);
   assert.equal(desk.session.value.title, "one");
 });
+
+test("a July reply that is in the turn alone is found there", async () => {
+  const { lab, tab, desk } = await openLab("july");
+  const answer = (body: object) => () => ({ status: 200, body: { status: "completed", ...body } });
+  lab.on(/GET .*(result|traces)\//, answer({}));
+  lab.on(/GET .*turns\//, answer({ terminal: true, finalResponse: { text: "found" } }));
+  await tab.send("one");
+  assert.deepEqual(shown(desk), [["one", "found"]]);
+});
