@@ -322,3 +322,17 @@ test("a July reply that is in the turn alone is found there", async () => {
   await tab.send("one");
   assert.deepEqual(shown(desk), [["one", "found"]]);
 });
+
+test("a turn that arrives after it was edited is shown, and not as a failure", async () => {
+  const { lab, tab, desk } = await openLab("june");
+  lab.cloud.namesTurns = false;
+  const mend = lab.on(TURN, () => DOWN);
+  await tab.send("original");
+  await lab.pass(3000);
+  mend();
+  desk.composer.edit(desk.outbox.items.value[0]);
+  lab.cloud.serve(lab.posts(CHAT)[0]);
+  await tab.send("edited");
+  await lab.pass(3000);
+  assert.deepEqual([shown(desk), desk.composer.text.value], [[[null, null]], "edited"]);
+});

@@ -13,6 +13,7 @@ import { COPY_PREFIX, type Conversation, interleave, type Message, readMessage }
 import type { Failure, Outcome } from "../core/index.ts";
 import { type Fields, fields, text } from "../core/json.ts";
 import type { Link } from "./link.ts";
+import { ID_CONFLICT } from "./outbox.ts";
 import type { Outgoing } from "./outboxStorage.ts";
 import type { Platform } from "./platform.ts";
 import type { Shelf } from "./shelf.ts";
@@ -103,6 +104,12 @@ export function openJournal(
     reload();
   }
 
+  /** A turn of which only the id is known. */
+  function addTurn(sessionId: string, traceId: string): void {
+    const known = messagesOf(sessionId).some((one) => one.traceId === traceId && !isNote(one));
+    if (!known) add("new", { id: replyId(traceId), sessionId, traceId });
+  }
+
   function addSaid(id: string, said: Omit<Note, "failure">): void {
     add("new", { ...said, id: COPY_PREFIX + id, role: "user", status: "sent" });
   }
@@ -141,10 +148,8 @@ export function openJournal(
     for (const { stage, raw } of lacking) put(NEXT[stage] ?? stage, raw);
     if (needless.length + lacking.length > 0) reload();
     // cloud-api names only the last turn, so each is noted before the next takes its place.
-    for (const traceId of [session.lastTraceId, session.activeTraceId].map(text)) {
-      const known = messagesOf(sessionId).some((one) => one.traceId === traceId && !isNote(one));
-      if (traceId && !known) add("new", { id: replyId(traceId), sessionId, traceId });
-    }
+    for (const traceId of [session.lastTraceId, session.activeTraceId].map(text))
+      if (traceId) addTurn(sessionId, traceId);
   }
 
   async function save(): Promise<void> {
@@ -210,12 +215,15 @@ export function openJournal(
 
     /** A message gets a note once it is refused or missing. An unknown outcome alone is no failure. */
     track(
-      { id, intent: { mode, sessionId, text }, state, missing, failure }: Outgoing,
+      { id, intent: { mode, sessionId, text }, state, missing, untraceable, failure }: Outgoing,
       traceId: string,
     ): void {
       if (state === "confirmed") {
         shelf.remove(`journal/${NOTE_PREFIX}${id}`);
         addSaid(mode === "turn" ? traceId : id, { sessionId, traceId, text });
+      } else if (mode === "turn" && (untraceable || failure?.code === ID_CONFLICT)) {
+        // It has arrived, in one of its versions.
+        addTurn(sessionId, traceId);
       } else if (failure && (missing || state === "refused"))
         addNote(NOTE_PREFIX + id, { sessionId, traceId, text, failure });
     },

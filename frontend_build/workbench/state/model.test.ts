@@ -168,7 +168,11 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
   cliSelect: ({ lab: { cloud } }, _, n) => cloud.select(pick(cloud.sessions, n).sessionId),
   cliSend(user) {
     const { cloud } = user.lab;
-    const body = { traceId: `cli_${user.serial++}`, sessionId: cloud.selected, message: "from the CLI" };
+    const body = {
+      traceId: `cli_${user.serial++}`,
+      sessionId: cloud.selected,
+      message: `from the CLI, ${user.serial}`,
+    };
     cloud.serve({ method: "POST", path: CHAT, body });
   },
 };
