@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge.devapi import openapi_document
+from edge.devapi.dialects import routes_of
 from edge.devapi.routes import ROUTES
 from edge.policies import SHIPPED_POLICY, Verdict, decide, load_policy, match
 from tests.devapi.caller import CHAT
@@ -14,6 +15,7 @@ from tests.devapi.caller import CHAT
 DOCS = Path(__file__).parents[2] / "docs"
 DOCUMENT = openapi_document()
 OPERATIONS = {(method.upper(), path) for path, methods in DOCUMENT["paths"].items() for method in methods}
+IN_ANY_DIALECT = OPERATIONS | {(route.method, route.path) for route in routes_of("june") + routes_of("july")}
 
 
 async def test_the_document_is_served_and_describes_requests(me):
@@ -27,14 +29,14 @@ async def test_the_document_is_served_and_describes_requests(me):
 
 def test_the_shipped_policy_forwards_every_route():
     policy = load_policy(SHIPPED_POLICY)
-    for method, path in OPERATIONS:
+    for method, path in IN_ANY_DIALECT:
         verdict = decide(match(policy, method, re.sub(r"[{}]", "", path)), "admin").verdict
         assert verdict is Verdict.FORWARD, (method, path)
 
 
 def test_the_manual_names_exactly_the_routes_that_exist():
     manual = (DOCS / "cloud-api.md").read_text("utf-8")
-    assert set(re.findall(r"`(GET|POST|PATCH) (/[\w/{}.-]*)", manual)) == OPERATIONS
+    assert set(re.findall(r"`(GET|POST|PATCH) (/[\w/{}.-]*)", manual)) == IN_ANY_DIALECT
 
 
 async def test_a_refusal_says_that_it_comes_from_cloud_api(me):
