@@ -89,6 +89,7 @@ def test_the_page_fits_from_a_phone_to_a_wide_screen(tab):
 def test_on_a_phone_the_panes_are_drawers(tab):
     tab.page.set_viewport_size({"width": 390, "height": 760})
     tab.button("Device pods").click()
+    expect(tab.page.locator("[data-pod]").first).to_be_visible()
     check_layout(tab.page, ["[data-pod]"])
     tab.page.keyboard.press("Escape")
     expect(tab.button("Device pods")).to_be_focused()
