@@ -279,6 +279,11 @@
     trace: "trace_not_found",
     session: "session_not_found"
   };
+  var CHOICES = Object.entries(ROUTES).map(([feature, routes]) => ({
+    pattern: new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`),
+    routes,
+    unknownId: UNKNOWN_ID[feature]
+  }));
   function isMissingRoute({ status, body }) {
     const { error, serviceId } = fields(body);
     const said = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== void 0;
@@ -286,11 +291,10 @@
   }
   function chooseRoute(known, method, path, refused2) {
     const asked = `${method} ${path}`;
-    for (const [feature, routes] of Object.entries(ROUTES)) {
-      const id = new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`).exec(asked);
+    for (const { pattern, routes, unknownId } of CHOICES) {
+      const id = pattern.exec(asked);
       if (!id) continue;
       const pathOf = (route) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
-      const unknownId = UNKNOWN_ID[feature];
       const nameOf = (route) => unknownId ? route : `${method} ${pathOf(route)}`;
       const untried = routes.filter((route) => !refused2.includes(pathOf(route)));
       const missing = /* @__PURE__ */ new Set([...known, ...routes.filter((route) => !untried.includes(route)).map(nameOf)]);
@@ -939,9 +943,10 @@ ${stderr}` : stderr ?? output);
     const kind = text(evidence.failureKind) ?? text(error.failureKind) ?? text(result.failureKind);
     const code = text(error.code);
     const said = text(error.message) ?? text(evidence.failureMessage);
-    const logged = said === null || (kind ?? code) === null ? lastError(trace) : null;
+    const unnamed = kind === null && code === null;
+    const logged = said === null || unnamed ? lastError(trace) : null;
     const words = worded(said ?? logged?.message);
-    const categories = [kind, code, (kind ?? code) === null ? logged?.code ?? null : null].map(categoryOf);
+    const categories = [kind, code, unnamed ? logged?.code ?? null : null].map(categoryOf);
     if (categories.includes("session-blocked")) {
       const next2 = resetTo(namedReset(error) ?? reset);
       return failure("session-blocked", "session_storage_evicted", { source, ...words, ...next2 });
@@ -1038,8 +1043,9 @@ ${stderr}` : stderr ?? output);
       return { ...step, accepted: "trace" };
     }
     const result = fields(answer.body);
-    const turnEnded = hasEnded(resultStatus(result));
-    const needsReply = resultStatus(result) === "completed" && finalText(result) === null;
+    const status = resultStatus(result);
+    const turnEnded = hasEnded(status);
+    const needsReply = status === "completed" && finalText(result) === null;
     const announced = traceVersion(fields(result.runnerTrace));
     const changed = state.withTrace && (announced === null || announced !== state.fetched);
     const known = { ...heard, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };

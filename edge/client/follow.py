@@ -47,7 +47,7 @@ def follow(
         if step["accepted"]:
             accepted[step["accepted"]] = body
         if step["accepted"] == "trace" and on_trace:
-            on_trace(with_result(body, accepted["result"]))
+            on_trace(with_result(body, accepted["result"]) if step["state"]["turnEnded"] else body)
     return Ended(**accepted)
 
 

@@ -236,12 +236,15 @@ def check(**changes):
     return oidc.verify(token(**changes), KEYS, "issuer", "us", "n")
 
 
-BAD_TOKENS = {
+NOT_THE_ISSUERS = {
     "another key": {"key": OTHER_KEY},
     "an unknown key id": {"kid": "two"},
     "no signature": {"key": None, "algorithm": "none"},
     "a shared secret": {"key": "x" * 32, "algorithm": "HS256"},
     "another issuer": {"iss": "other"},
+}
+BAD_TOKENS = {
+    **NOT_THE_ISSUERS,
     "another audience": {"aud": "other"},
     "another party": {"aud": ["us", "other"], "azp": "other"},
     "another nonce": {"nonce": "other"},
@@ -269,11 +272,7 @@ def realm_roles(access, **id_claims):
 
 
 BAD_ACCESS_TOKENS = {
-    "another key": {"key": OTHER_KEY},
-    "an unknown key id": {"kid": "two"},
-    "no signature": {"key": None, "algorithm": "none"},
-    "a shared secret": {"key": "x" * 32, "algorithm": "HS256"},
-    "another issuer": {"iss": "other"},
+    **NOT_THE_ISSUERS,
     "another user": {"sub": "other"},
     "no user": {"sub": None},
     "another client": {"aud": "us", "azp": "other"},

@@ -120,11 +120,8 @@ class _Survey:
             self.note(check, Level.WARN, message, feature.without)
             return None
         empty = body.get(feature.fields.partition("[]")[0]) == []
-        self.note(
-            check,
-            Level.OK,
-            f"{feature.name}: {route}." + empty * " It is empty, so its fields are not checked.",
-        )
+        caveat = " It is empty, so its fields are not checked." if empty else ""
+        self.note(check, Level.OK, f"{feature.name}: {route}.{caveat}")
         return body
 
     def skip(self, checks: Iterable[str], why: str, advice: str | None = None) -> None:

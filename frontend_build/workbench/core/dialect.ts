@@ -28,7 +28,13 @@ const UNKNOWN_ID: Partial<Record<Feature, string>> = {
   session: "session_not_found",
 };
 
-export type RouteChoice = {
+const CHOICES = Object.entries(ROUTES).map(([feature, routes]) => ({
+  pattern: new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`),
+  routes,
+  unknownId: UNKNOWN_ID[feature as Feature],
+}));
+
+type RouteChoice = {
   /** The routes that are known to be missing. Pass them to the next call. */
   missing: string[];
   /** Null if there is no route left to try. */
@@ -52,11 +58,10 @@ export function chooseRoute(
   refused: readonly string[],
 ): RouteChoice {
   const asked = `${method} ${path}`;
-  for (const [feature, routes] of Object.entries(ROUTES)) {
-    const id = new RegExp(`^${routes[0]?.replace("{}", "([^/?]+)")}$`).exec(asked);
+  for (const { pattern, routes, unknownId } of CHOICES) {
+    const id = pattern.exec(asked);
     if (!id) continue;
     const pathOf = (route: string) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
-    const unknownId = UNKNOWN_ID[feature as Feature];
     // With no other route to show which it was, one id's `not_found` is held against that id alone.
     const nameOf = (route: string) => (unknownId ? route : `${method} ${pathOf(route)}`);
     const untried = routes.filter((route) => !refused.includes(pathOf(route)));

@@ -6,7 +6,7 @@
 
 export type { ComposerInput, ComposerPolicy, Submission, SubmitInput } from "./composer.ts";
 export { composerPolicy, sessionAfter, submitRequest } from "./composer.ts";
-export type { Feature, RouteChoice } from "./dialect.ts";
+export type { Feature } from "./dialect.ts";
 export { chooseRoute, isMissingRoute, lacks, listedPods, restOfResult } from "./dialect.ts";
 export type { Noise } from "./events.ts";
 export type { Answer, Failure, FailureAction, FailureCategory } from "./failures.ts";

@@ -171,9 +171,10 @@ function turnFailure(
   const kind = text(evidence.failureKind) ?? text(error.failureKind) ?? text(result.failureKind);
   const code = text(error.code);
   const said = text(error.message) ?? text(evidence.failureMessage);
-  const logged = said === null || (kind ?? code) === null ? lastError(trace) : null;
+  const unnamed = kind === null && code === null;
+  const logged = said === null || unnamed ? lastError(trace) : null;
   const words = worded(said ?? logged?.message);
-  const categories = [kind, code, (kind ?? code) === null ? (logged?.code ?? null) : null].map(categoryOf);
+  const categories = [kind, code, unnamed ? (logged?.code ?? null) : null].map(categoryOf);
   if (categories.includes("session-blocked")) {
     const next = resetTo(namedReset(error) ?? reset);
     return failure("session-blocked", "session_storage_evicted", { source, ...words, ...next });

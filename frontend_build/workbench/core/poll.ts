@@ -147,8 +147,9 @@ function answered(state: PollState, answer: Answer, now: number): PollStep {
     return { ...step, accepted: "trace" };
   }
   const result = fields(answer.body);
-  const turnEnded = hasEnded(resultStatus(result));
-  const needsReply = resultStatus(result) === "completed" && finalText(result) === null;
+  const status = resultStatus(result);
+  const turnEnded = hasEnded(status);
+  const needsReply = status === "completed" && finalText(result) === null;
   const announced = traceVersion(fields(result.runnerTrace));
   const changed = state.withTrace && (announced === null || announced !== state.fetched);
   const known = { ...heard, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };

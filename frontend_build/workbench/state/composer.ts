@@ -9,7 +9,7 @@ import type { Outgoing } from "./outboxStorage.ts";
 import { newId } from "./platform.ts";
 import { isOver, type Traces } from "./traces.ts";
 import type { WorkspaceState } from "./workspace.ts";
-import { isOpen } from "./writes.ts";
+import { isExpected, isOpen } from "./writes.ts";
 
 type Parts = Readonly<{
   shown: ReadonlySignal<string | null>;
@@ -43,7 +43,7 @@ export function openComposer({ shown, workspace, drafts, outbox, traces, lastRes
   /** The page knows of a turn's start and end a moment before the workspace does. */
   const runningTraceId = computed(() => {
     const starting = outgoing.value.findLast(
-      ({ intent, missing, untraceable }) => intent.mode === "turn" && !missing && !untraceable,
+      (message) => message.intent.mode === "turn" && isExpected(message),
     );
     return (
       [activeTraceId.value, starting?.id, composerPolicy(context.value).targetTraceId].find(

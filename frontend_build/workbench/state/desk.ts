@@ -19,7 +19,7 @@ import { openShelf } from "./shelf.ts";
 import { isOver, openTraces, type Trace } from "./traces.ts";
 import { groupTurns, hasEndedReply } from "./turns.ts";
 import { openWorkspace } from "./workspace.ts";
-import { isOpen } from "./writes.ts";
+import { isExpected, isOpen } from "./writes.ts";
 
 /** Something that happened, told above the composer until the user's next action. */
 export type Alert = Readonly<
@@ -131,7 +131,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   const stops = [
     effect(() => {
       const unsettled = [...outbox.items.value, ...cancels.items.value.filter(isOpen)].filter(
-        ({ id, missing, untraceable }) => !(missing || untraceable) || cancels.isEarly(id),
+        (write) => isExpected(write) || cancels.isEarly(write.id),
       );
       const ids = [shown.value, ...unsettled.map(({ intent }) => intent.sessionId)];
       workspace.keep([...new Set(ids)].filter((id) => id !== null));

@@ -21,7 +21,6 @@ import { isCopiedSteer, isEnded, isNote, isRedundant, isSaidBy, NOTE_PREFIX, wri
 import type { WorkspaceState } from "./workspace.ts";
 import { wasRefused } from "./writes.ts";
 
-export type Journal = ReturnType<typeof openJournal>;
 type Stage = "new" | "due" | "sent" | "kept";
 /** `raw` is the message as it is stored, here and by cloud-api. */
 type Item = Readonly<{ stage: Stage; raw: Fields; message: Message }>;
@@ -128,19 +127,24 @@ export function openJournal(
   }
 
   /** Tells whether a conversation has a message, under its id or as another writer's. */
-  function holder(messages: readonly Message[]): (message: Message) => boolean {
-    const [ids, written] = [new Set(messages.map(({ id }) => id)), writtenBy(messages)];
+  function holder(
+    messages: readonly Message[],
+    written = writtenBy(messages),
+  ): (message: Message) => boolean {
+    const ids = new Set(messages.map(({ id }) => id));
     return (message) => ids.has(message.id) || (!isNote(message) && isRedundant(message, written));
   }
 
   function compare({ sessionId, session, messages }: Conversation, before: ReadonlyMap<string, Stage>): void {
-    const [holds, written] = [holder(messages), writtenBy(messages)];
+    const written = writtenBy(messages);
+    const holds = holder(messages, written);
+    const own = itemsOf(sessionId);
     const isNeedless = (message: Message) =>
       isNote(message)
         ? messages.some(({ id, writer }) => id === message.id && writer === "cloud-api")
         : isSaidBy(written("cloud-api", message.traceId), message);
-    const needless = itemsOf(sessionId).filter(({ message }) => isNeedless(message));
-    const lacking = itemsOf(sessionId).filter(
+    const needless = own.filter(({ message }) => isNeedless(message));
+    const lacking = own.filter(
       ({ stage, message }) =>
         NEXT[stage] && before.get(message.id) === stage && text(message.text) && !holds(message),
     );

@@ -10,7 +10,7 @@ import { type Order, type Outgoing, outboxStorage } from "./outboxStorage.ts";
 import { isNewId, type Platform } from "./platform.ts";
 import type { Shelf } from "./shelf.ts";
 import { sameText, writtenBy } from "./turns.ts";
-import { createWrites, type Evidence, isOpen } from "./writes.ts";
+import { createWrites, type Evidence, isExpected, isOpen } from "./writes.ts";
 
 export type Outbox = ReturnType<typeof openOutbox>;
 export type OutboxEvents = Readonly<{
@@ -174,7 +174,7 @@ function arrived({ intent, failure: last }: Outgoing, text: string | null): Evid
 function isAhead(message: Outgoing, traceId: string): boolean {
   if (message.intent.traceId !== traceId) return false;
   return message.intent.mode === "turn"
-    ? isOpen(message) && !message.missing && !message.untraceable
+    ? isOpen(message) && isExpected(message)
     : message.state === "sending";
 }
 

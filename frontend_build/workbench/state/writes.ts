@@ -58,6 +58,9 @@ type Options<Intent, Value> = Readonly<{
 
 export const isOpen = ({ state }: Write<unknown>) => state === "sending" || state === "unknown";
 
+/** No read has found it missing or untraceable. */
+export const isExpected = ({ missing, untraceable }: Write<unknown>) => !missing && !untraceable;
+
 /** Asking for the same again, while its outcome is not known, is the same intent. */
 export const findOpen = <W extends Write<unknown>>(all: readonly W[], intent: W["intent"]) =>
   all.find((write) => isOpen(write) && JSON.stringify(write.intent) === JSON.stringify(intent));
