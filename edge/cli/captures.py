@@ -10,7 +10,7 @@ from edge.gate.recording import Recorder
 from edge.gate.settings import StartError
 
 if TYPE_CHECKING:
-    from edge.traffic.backend import RecordedBackend
+    from edge.traffic.replay.backend import RecordedBackend
 
 log = logging.getLogger("edge.capture")
 
@@ -30,7 +30,7 @@ def open_recorder(
     if not file:
         return None
     from edge.traffic import CaptureError
-    from edge.traffic.record import Recording
+    from edge.traffic.record.recording import Recording
 
     try:
         recording = Recording(Path(file), public_origin)
@@ -46,8 +46,8 @@ def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
     if not file:
         return None
     from edge.traffic import CaptureError
-    from edge.traffic.backend import RecordedBackend
-    from edge.traffic.capture import read_capture
+    from edge.traffic.replay.backend import RecordedBackend
+    from edge.traffic.replay.capture import read_capture
 
     try:
         capture = read_capture(Path(file), bodies=True)

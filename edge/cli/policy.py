@@ -12,17 +12,19 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from edge.cli.policy_source import open_policy, read_source
-from edge.policies import Policy, PolicyError, Problem, diff_report, reports
-from edge.policies.diff import Diff, Kind
-from edge.policies.drift import drift as find_drift
-from edge.policies.expectations import run_tests
-from edge.policies.explain import explain as explain_request
-from edge.policies.lint import Finding, lint
-from edge.policies.model import policy_schema
-from edge.policies.openapi import read_operations
-from edge.policies.problems import TooComplex, printable
-from edge.policies.routes import ANONYMOUS
-from edge.policies.table import Table
+from edge.policies import Policy, PolicyError, Problem
+from edge.policies.core.problems import TooComplex, printable
+from edge.policies.core.routes import ANONYMOUS
+from edge.policies.diff import report as diff_report
+from edge.policies.diff.compare import Diff, Kind
+from edge.policies.file.model import policy_schema
+from edge.policies.review import reports
+from edge.policies.review.drift import drift as find_drift
+from edge.policies.review.expectations import run_tests
+from edge.policies.review.explain import explain as explain_request
+from edge.policies.review.lint import Finding, lint
+from edge.policies.review.openapi import read_operations
+from edge.policies.review.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FILE = click.Path(path_type=Path, readable=False)
@@ -208,7 +210,7 @@ def _open_both(*names: str) -> list[Policy]:
 
 def _count_traffic(found: Diff, path: Path, caller: str | None, host: str | None) -> diff_report.Traffic:
     from edge.traffic import CaptureError
-    from edge.traffic.capture import read_capture
+    from edge.traffic.replay.capture import read_capture
 
     try:
         capture = read_capture(path, host=host, bodies=False)

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from edge.policies import Policy, PolicyError, Problem, parse_policy
-from edge.policies.yamltree import POLICY_BOUNDS, read_bytes
+from edge.policies.file.yamltree import POLICY_BOUNDS, read_bytes
 
 
 def open_policy(name: str) -> Policy:

@@ -6,7 +6,7 @@ import click
 
 from edge.cli.replay import CaptureFailure
 from edge.traffic import CaptureError
-from edge.traffic.redact import redact_file
+from edge.traffic.redact.file import redact_file
 
 _MAX_LISTED = 10
 

@@ -9,9 +9,10 @@ import click
 from click.core import ParameterSource
 
 from edge.policies import PolicyError, load_policy
-from edge.traffic import CaptureError, render
-from edge.traffic.capture import read_capture
-from edge.traffic.report import Report
+from edge.traffic import CaptureError
+from edge.traffic.replay import render
+from edge.traffic.replay.capture import read_capture
+from edge.traffic.replay.report import Report
 
 MAX_SECRET_BYTES = 16 * 1024
 _FILE = click.Path(path_type=Path)
@@ -106,7 +107,7 @@ def _check_flags(policy: Path | None, role: str | None, target: str | None, live
 
 
 def _offline(path: Path, host: str | None, policy_file: Path, role: str | None) -> Report:
-    from edge.traffic.offline import replay_offline
+    from edge.traffic.replay.offline import replay_offline
 
     policy = load_policy(policy_file)
     return replay_offline(read_capture(path, host=host), policy, role)
@@ -116,8 +117,8 @@ def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> Repo
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from edge.traffic.live import LiveOptions, replay_live
-    from edge.traffic.resending import Logins
+    from edge.traffic.replay.live import LiveOptions, replay_live
+    from edge.traffic.replay.resending import Logins
 
     cookie = _secret(flags["cookie_file"])
     options = LiveOptions(

@@ -5,8 +5,8 @@ import threading
 import time
 
 from edge.policies import Policy
-from edge.policies.diff import diff_policies
-from edge.policies.problems import Budget, TooComplex
+from edge.policies.core.problems import Budget, TooComplex
+from edge.policies.diff.compare import diff_policies
 
 log = logging.getLogger(__name__)
 

@@ -9,14 +9,14 @@ Patterns have no regular expressions, so the places are finite. That is why `dif
 they visit every place, and ask the same functions that the server asks.
 """
 
-from edge.policies.decisions import Decision, Verdict
-from edge.policies.decisions import behaviour as behaviour
-from edge.policies.limits import RateLimit as RateLimit
-from edge.policies.load import SHIPPED_POLICY, load_policy, parse_policy
-from edge.policies.matching import Match, Policy, decide, match
-from edge.policies.problems import PolicyError, Problem
-from edge.policies.routes import Access as Access
-from edge.policies.routes import Route
+from edge.policies.core.decisions import Decision, Verdict
+from edge.policies.core.decisions import behaviour as behaviour
+from edge.policies.core.limits import RateLimit as RateLimit
+from edge.policies.core.matching import Match, Policy, decide, match
+from edge.policies.core.problems import PolicyError, Problem
+from edge.policies.core.routes import Access as Access
+from edge.policies.core.routes import Route
+from edge.policies.file.load import SHIPPED_POLICY, load_policy, parse_policy
 
 # The public API. The names imported `as` themselves are for the edge's other packages alone.
 __all__ = [

@@ -5,7 +5,7 @@ from prometheus_client.registry import Collector
 
 from edge.gate.messages import SERVICE_ID, Answer, error_answer, json_answer, new_request_id
 from edge.pages.answers import Pages
-from edge.server.carrier.exchange import Exchange
+from edge.server.downstream.exchange import Exchange
 
 
 class Admin:

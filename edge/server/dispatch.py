@@ -7,7 +7,7 @@ from edge.gate.messages import Admission
 from edge.gate.recording import Recorder
 from edge.pages.answers import Pages
 from edge.policies import Decision, Verdict
-from edge.server.carrier.exchange import Exchange
+from edge.server.downstream.exchange import Exchange
 from edge.server.forward import Forwarder, Passage
 from edge.server.observe import Observer
 

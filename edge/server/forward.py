@@ -6,14 +6,13 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from edge.gate.admit import Gate, Refused, refuse, too_large
-from edge.gate.encodings import accepted_encodings
 from edge.gate.headers import read_length
 from edge.gate.messages import Admission
 from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, UpstreamTimeout
+from edge.http.encodings import accepted_encodings
 from edge.http.media import drops_partial_record, is_endless
 from edge.policies import Route
 from edge.repeats import Repeats
-from edge.server.carrier.exchange import Exchange
 from edge.server.compress import (
     Gzip,
     gzip_headers,
@@ -21,6 +20,7 @@ from edge.server.compress import (
     not_modified_headers,
     vary_header,
 )
+from edge.server.downstream.exchange import Exchange
 
 log = logging.getLogger(__name__)
 

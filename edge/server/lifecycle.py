@@ -17,14 +17,14 @@ from edge.gate.upstream import Upstream
 from edge.logins.identify import Identity
 from edge.pages.answers import Pages
 from edge.server.admin import Admin
-from edge.server.carrier.limits import Limits
-from edge.server.carrier.listener import Listener, bind
 from edge.server.dispatch import Dispatcher
+from edge.server.downstream.limits import Limits
+from edge.server.downstream.listener import Listener, bind
 from edge.server.forward import Forwarder
 from edge.server.metrics import Metrics
 from edge.server.observe import Observer, OnAccess
-from edge.server.pool import Pool
 from edge.server.settings import Settings
+from edge.server.upstream import Pool
 
 log = logging.getLogger(__name__)
 logging.getLogger("edge").addHandler(logging.NullHandler())

@@ -14,7 +14,7 @@ from edge.gate.rates import SharedRates
 from edge.gate.reload import PolicyFile
 from edge.logins.identify import Logins
 from edge.pages.answers import Pages
-from edge.server.carrier.listener import Listener
+from edge.server.downstream.listener import Listener
 from edge.server.forward import Forwarder
 from edge.server.observe import BUCKET_SECONDS, Observer
 from edge.server.settings import Settings

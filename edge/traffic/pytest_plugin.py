@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from edge.traffic.report import Report
+    from edge.traffic.replay.report import Report
 
 
 @pytest.fixture(scope="session")
@@ -31,9 +31,9 @@ def _replay(
     # Imported here, so that test runs which never ask for the fixture pay nothing.
     from edge.policies import PolicyError, load_policy
     from edge.traffic import CaptureError
-    from edge.traffic.capture import read_capture
-    from edge.traffic.offline import replay_offline
-    from edge.traffic.render import as_text
+    from edge.traffic.replay.capture import read_capture
+    from edge.traffic.replay.offline import replay_offline
+    from edge.traffic.replay.render import as_text
 
     try:
         report = replay_offline(read_capture(Path(capture), host=host), load_policy(Path(policy)), role)

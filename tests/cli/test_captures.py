@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from edge.traffic.capture import read_capture
+from edge.traffic.replay.capture import read_capture
 from tests.rig import EDGE, Demo, Process, Serve, free_port, wait_for
 from tests.traffic.captures import entry, leaks, ruled, save, save_policy, saved_entries
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.policies import PolicyError, behaviour, decide, match
-from edge.policies.diff import Diff
-from edge.policies.lint import lint
-from edge.policies.routes import UNNAMED_METHOD
+from edge.policies.core.routes import UNNAMED_METHOD
+from edge.policies.diff.compare import Diff
+from edge.policies.review.lint import lint
 from tests.policies import oracle
 from tests.policies.oracle import METHODS, PATHS, RESPELT, ROLES
 from tests.policies.written import policy_of

@@ -8,11 +8,11 @@ from jsonschema import Draft7Validator
 
 from edge.devapi import openapi_document
 from edge.policies import SHIPPED_POLICY, load_policy
-from edge.policies.drift import drift
-from edge.policies.expectations import run_tests
-from edge.policies.lint import lint
-from edge.policies.model import policy_schema
-from edge.policies.openapi import read_operations
+from edge.policies.file.model import policy_schema
+from edge.policies.review.drift import drift
+from edge.policies.review.expectations import run_tests
+from edge.policies.review.lint import lint
+from edge.policies.review.openapi import read_operations
 from tests.policies.written import ask, policy_of, problems_of, route, text_of
 
 POLICY = load_policy(SHIPPED_POLICY)

@@ -5,7 +5,7 @@ import pytest
 from edge.gate.admit import Gate
 from edge.pages.answers import Pages
 from edge.server import Settings, start
-from edge.server.pool.answer import Answer
+from edge.server.upstream.answer import Answer
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, until
 
 # What fails, the request, and the route and verdict that are logged.

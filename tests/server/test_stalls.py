@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from edge.logins import identify
-from edge.server.pool import pool
+from edge.server.upstream import pool
 from edge.timeouts import peer_timeout
 from tests.rig import Serve
 from tests.wire import SIGNED_IN, Client, answer, ask, busy_loop

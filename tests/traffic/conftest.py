@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from edge.server import Settings, start
-from edge.traffic.record import Recording
+from edge.traffic.record.recording import Recording
 from tests.edges import backend, bundle, policy_file  # noqa: F401
 
 

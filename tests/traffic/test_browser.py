@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edge.policies import SHIPPED_POLICY
-from edge.traffic.redact import redact_file
+from edge.traffic.redact.file import redact_file
 from frontend_build.browser import launch_chromium
 from tests.browser.beside import balancer
 from tests.browser.tab import CHROMIUM_ARGS, HOST, Tab, origin_of

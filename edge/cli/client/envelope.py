@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from edge import __version__
-from edge.cli.client.commands import Report
+from edge.cli.client.declare import Report
 from edge.cli.client.invocation import ADDRESS_VARIABLE, Invocation
 from edge.client import core
 from edge.client.errors import ClientError, Json

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from edge.cli.client.printing import note
+from edge.cli.client.terminal.printing import note
 from edge.client.api import Api
 from edge.client.connection import Connection, Exchange
 from edge.client.errors import ClientError
@@ -17,7 +17,7 @@ from edge.client.profiles import Profile, Profiles
 from edge.client.transport import Transport
 
 if TYPE_CHECKING:
-    from edge.cli.client.screen import Screen
+    from edge.cli.client.terminal.screen import Screen
 
 ADDRESS_VARIABLE = "HWLAB_RUNTIME_WEB_URL"
 KEY_VARIABLE = "HWLAB_API_KEY"
@@ -57,7 +57,7 @@ class Invocation:
 
     @cached_property
     def screen(self) -> "Screen":
-        from edge.cli.client.screen import Screen
+        from edge.cli.client.terminal.screen import Screen
 
         return Screen(sys.stdout)
 

@@ -11,9 +11,9 @@ import click
 from edge import __version__
 from edge.cli.client import HELP, envelope
 from edge.cli.client.advice import advise
-from edge.cli.client.commands import TEXT, Group, Report, idle_option, session_option
+from edge.cli.client.declare import TEXT, Group, Report, idle_option, session_option
 from edge.cli.client.invocation import Invocation
-from edge.cli.client.printing import as_json, note, prepare_streams, say
+from edge.cli.client.terminal.printing import as_json, note, prepare_streams, say
 from edge.client.errors import ClientError
 
 client = Group(
@@ -53,7 +53,7 @@ def root(ctx: click.Context, /, prompt: str | None, **options: Any) -> int | Non
         return None
     if prompt is None:
         raise click.exceptions.NoArgsIsHelpError(ctx)
-    from edge.cli.client.headless import run_task
+    from edge.cli.client.commands.headless import run_task
 
     return run_task(ctx.obj, prompt, **options)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from edge.cli.client.printing import note
+from edge.cli.client.terminal.printing import note
 from edge.client.errors import ClientError
 
 # The shipped policy's limit on a request's body.

@@ -1,0 +1,1 @@
+"""The commands of `hwlab-cli`, one module for each subject."""

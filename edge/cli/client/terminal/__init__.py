@@ -1,0 +1,1 @@
+"""Output for people: tables, Markdown and trace rows on a terminal."""

@@ -1,0 +1,1 @@
+"""The policy in memory: paths, patterns, routes, limits, the automaton, `match` and `decide`."""

@@ -1,0 +1,63 @@
+"""The two pure functions: find a request's route, then judge a caller against it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from edge.policies.core.automaton import Place
+from edge.policies.core.decisions import AMBIGUOUS_CASE, Decision, Verdict, for_caller
+from edge.policies.core.paths import PathRefused, fold, read_path
+from edge.policies.core.routes import Access, Route
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Policy:
+    name: str
+    digest: str
+    routes: tuple[Route, ...]
+    places: tuple[Place, ...] = field(repr=False)  # the first is the root
+
+
+class Match(NamedTuple):
+    route: Route | None
+    segments: tuple[str, ...]
+    needs_caller: bool
+    decision: Decision  # before the caller is looked at: use `decide`
+
+
+def match(policy: Policy, method: str, target: str) -> Match:
+    """Find the route for a raw request target, which may include a query."""
+    try:
+        segments = read_path(target)
+    except PathRefused as refusal:
+        message = f"T{str(refusal)[1:]}."
+        return Match(None, (), False, Decision(Verdict.REFUSE, refusal.status, refusal.code, message))
+    decision = decision_at(*locate(policy, segments), method)
+    route = decision.route
+    return Match(route, segments, route is not None and route.access is Access.AUTHENTICATED, decision)
+
+
+def decide(match: Match, role: str | None) -> Decision:
+    """Judge a caller, who has one role or is anonymous (None)."""
+    return for_caller(match.decision, role) if match.needs_caller else match.decision
+
+
+def locate(policy: Policy, segments: tuple[str, ...]) -> tuple[Place, Place]:
+    """Where a path leads as it is written, and where it leads with letter case ignored."""
+    written = folded = policy.places[0]
+    for segment in segments:
+        if written is folded and (child := written.by_literal.get(segment)):
+            written = folded = child
+        else:
+            written = written.by_literal.get(segment, written.by_other)
+            folded = folded.by_folded.get(fold(segment), folded.by_other)
+    return written, folded
+
+
+def decision_at(written: Place, folded: Place, method: str) -> Decision:
+    decision = written.decision(method)
+    if written is not folded:
+        # Rules are compared, not routes, so that splitting a route in two changes no answer.
+        ours, theirs = decision.route, folded.decision(method).route
+        if ours is not theirs and (ours is None or theirs is None or ours.rule != theirs.rule):
+            return AMBIGUOUS_CASE
+    return decision

@@ -1,0 +1,88 @@
+"""Path patterns, as sets of paths: which holds which, and what two have in common."""
+
+import re
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+from urllib.parse import quote
+
+from edge.policies.core.paths import read_path
+from edge.policies.core.problems import quoted
+
+MAX_SEGMENTS = 32
+MAX_LENGTH = 1024
+
+_ONE = re.compile(r"\{[\w-]+\}").fullmatch
+_REST = re.compile(r"\{[\w-]+\.\.\.\}").fullmatch
+# Other routers' wildcards and regular expressions. As literals they would make a deny that denies nothing.
+_FOREIGN = re.compile(r"[{}*<>｛｝\[\]|^]|\A:|\$\Z|\A(?:\.\.\.|…|\.\+|\(\.\+\))\Z").search
+
+
+class Pattern(NamedTuple):
+    """`segments` are literals, or None for any one segment; with `rest`, zero or more others may follow."""
+
+    segments: tuple[str | None, ...]
+    rest: bool = False
+
+    def matches(self, path: Sequence[str | None]) -> bool:
+        if len(path) < len(self.segments) or (len(path) > len(self.segments) and not self.rest):
+            return False
+        return all(ours is None or ours == theirs for ours, theirs in zip(self.segments, path, strict=False))
+
+    def holds(self, other: "Pattern") -> bool:
+        """Whether every path of `other` is one of ours."""
+        return (self.rest or not other.rest) and self.matches(other.segments)
+
+    def overlap(self, other: "Pattern") -> "Pattern":
+        """The paths in both, given that there are some."""
+        segments = tuple(ours or theirs for ours, theirs in zip_longest(self.segments, other.segments))
+        return Pattern(segments, self.rest and other.rest)
+
+    @property
+    def narrowness(self) -> tuple[int, int, bool]:
+        """A sort key that is greater for a pattern strictly inside another."""
+        return len(self.segments) - self.segments.count(None), len(self.segments), not self.rest
+
+    def __str__(self) -> str:
+        parts = [_spelt(segment) if segment else "{any}" for segment in self.segments]
+        return "/" + "/".join(parts + ["{rest...}"] * self.rest)
+
+
+EVERY_PATH = Pattern((), rest=True)
+
+
+def _spelt(literal: str) -> str:
+    """As a policy would have to write it."""
+    if literal.isprintable() and not _FOREIGN(literal) and not any(char in literal for char in " %?#"):
+        return literal
+    return quote(literal, safe="").replace(".", "%2E")
+
+
+def parse_pattern(text: str) -> Pattern:
+    """Raises ValueError, saying how to write it."""
+    if len(text) > MAX_LENGTH or text.count("/") > MAX_SEGMENTS:
+        raise ValueError(f"a path has at most {MAX_LENGTH} characters and {MAX_SEGMENTS} segments")
+    if not text.startswith("/"):
+        raise ValueError(f"{quoted(text)} must start with a slash, as in /v1/{{rest...}}")
+    if "?" in text:
+        raise ValueError("a route never looks at the query; remove the ? and what follows")
+    if any(char.isspace() or not char.isprintable() for char in text):
+        raise ValueError(f"{quoted(text)} has a space or an invisible character; write a space as %20")
+    literals = read_path(text)
+    # Syntax is read before decoding, so that an escape such as %2A is always a literal.
+    parts = text.removesuffix("/").split("/")[1:]
+    rest = bool(parts and _REST(parts[-1]))
+    return Pattern(tuple(map(_segment, parts[:-1] if rest else parts, literals)), rest)
+
+
+def _segment(part: str, literal: str) -> str | None:
+    if _ONE(part):
+        return None
+    if _REST(part):
+        raise ValueError(f"{quoted(part)} takes the rest of the path, so it must come last")
+    if _FOREIGN(part):
+        raise ValueError(
+            f"{quoted(part)} is not a segment; write a literal, {{name}} for any one segment, "
+            "or a last {name...} for any number"
+        )
+    return literal

@@ -1,0 +1,172 @@
+"""A change of behaviour between two policies, and how one pair of decisions is put into words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from edge.policies.core.decisions import Decision, Verdict, behaviour, for_caller
+from edge.policies.core.limits import Limits
+from edge.policies.core.problems import printable
+from edge.policies.core.routes import ANONYMOUS, Access, Route
+from edge.policies.diff.scopes import Scope
+
+
+class Kind(StrEnum):
+    WIDENED = "widened"
+    NARROWED = "narrowed"
+    CHANGED = "changed"
+
+
+class Example(NamedTuple):
+    method: str
+    path: str
+    role: str | None
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path} as {ANONYMOUS if self.role is None else self.role}"
+
+
+class Cause(NamedTuple):
+    """A route that is responsible, with the lines of the keys that matter."""
+
+    side: str  # "old" or "new"
+    route: str | None  # None is the file's defaults
+    lines: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Change:
+    kind: Kind
+    wording: str  # a sentence, in which {where} stands for the scopes
+    scopes: tuple[Scope, ...]
+    example: Example
+    before: Decision
+    after: Decision
+    causes: tuple[Cause, ...]
+
+    def where(self, literal: Callable[[str], str] = str) -> str:
+        if len(self.scopes) > 2:
+            return f"{literal(str(self.scopes[0]))} and {len(self.scopes) - 1} other paths"
+        return " and ".join(literal(str(scope)) for scope in self.scopes)
+
+    @property
+    def refused_either_way(self) -> bool:
+        return self.before.verdict is self.after.verdict is Verdict.REFUSE
+
+    @property
+    def summary(self) -> str:
+        return printable(self.wording.replace("{where}", self.where(), 1))
+
+
+class Recount(NamedTuple):
+    """Each route counts its own rate limit, so a split multiplies an allowance and a merge divides it."""
+
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+
+class Effect(NamedTuple):
+    """What happens to some callers where one decision gives way to another."""
+
+    kind: Kind
+    wording: str
+    keys: tuple[str, ...]  # the policy keys behind it
+    role: str | None  # a caller who shows it
+    stands_alone: bool  # access is reported route by route; the same edit to many limits is one change
+
+
+_ACCESS_KEYS = ("access", "roles")
+
+
+def named_roles(before: Decision, after: Decision) -> frozenset[str]:
+    return frozenset().union(*(decision.route.roles for decision in (before, after) if decision.route))
+
+
+def other_role(named: frozenset[str]) -> str:
+    """A role that stands for all that are not named."""
+    return next(
+        role for role in ("user", *(f"other{n or ''}" for n in range(len(named) + 1))) if role not in named
+    )
+
+
+def effects(before: Decision, after: Decision) -> dict[str | None, Effect]:
+    """The effect on each kind of caller whose behaviour changes. Both decisions have yet to see a caller."""
+    named = named_roles(before, after)
+    alike: dict[tuple[object, ...], list[str | None]] = {}
+    for role in (None, other_role(named), *sorted(named)):
+        was, now = for_caller(before, role), for_caller(after, role)
+        if behaviour(was) != behaviour(now):
+            # To gain or lose access is one story, whichever refusal is on the other side.
+            story = (was.verdict, now.verdict) if was.limits or now.limits else (str(was), str(now))
+            alike.setdefault(story, []).append(role)
+    found: dict[str | None, Effect] = {}
+    for roles in alike.values():
+        found |= dict.fromkeys(roles, _effect(before, after, _callers(roles, named), roles[0]))
+    return found
+
+
+def _effect(before: Decision, after: Decision, who: str, role: str | None) -> Effect:
+    was, now = for_caller(before, role), for_caller(after, role)
+    if was.limits and now.limits:
+        return _limits_effect(was.limits, now.limits, role)
+    if now.limits:
+        who = after.route.audience if after.route and _is_open(after.route, before.route) else who
+        wording = f"{who} can now {{where}}; before, {_state(before)}"
+        return Effect(Kind.WIDENED, wording, _ACCESS_KEYS, role, True)
+    if was.limits:
+        wording = f"{who} can no longer {{where}}; now, {_state(after)}"
+        wording = wording.replace("anyone can no longer", "nobody can now", 1) if who == "anyone" else wording
+        return Effect(Kind.NARROWED, wording.removesuffix("; now, nobody"), _ACCESS_KEYS, role, True)
+    if Verdict.LOCAL in (was.verdict, now.verdict):
+        verb, rest = (
+            ("loses", f"now {_refusal(now)}") if was.status is None else ("gains", f"before, {_refusal(was)}")
+        )
+        wording = f"the bundle {verb} {{where}}{_only(who)}; {rest}"
+        return Effect(Kind.CHANGED, wording, _ACCESS_KEYS, role, False)
+    routed = bool(before.route or after.route)
+    first, second = (_refusal(was), _refusal(now)) if routed else (was, now)
+    wording = f"{{where}}{_only(who)}: still refused, now with {second}; before, {first}"
+    return Effect(Kind.CHANGED, wording, _ACCESS_KEYS, role, False)
+
+
+def _limits_effect(was: Limits, now: Limits, role: str | None) -> Effect:
+    kind = Kind.WIDENED if now.exceeds(was) else Kind.NARROWED if was.exceeds(now) else Kind.CHANGED
+    old, new = was.in_words(), now.in_words()
+    keys = tuple(key for key in old if old[key] != new[key])
+    edits = " and ".join(f"{key} goes from {old[key]} to {new[key]}" for key in keys)
+    return Effect(kind, f"{edits} for {{where}}", keys, role, False)
+
+
+def _is_open(route: Route, before: Route | None) -> bool:
+    """Whether the whole new audience is the natural subject: "anyone can now...; before, signed-in users"."""
+    return not route.roles or before is None or before.access is Access.DENY
+
+
+def _state(decision: Decision) -> str:
+    if decision.verdict is Verdict.LOCAL:
+        return "served from the bundle"
+    if decision.route:
+        return "denied" if decision.route.access is Access.DENY else decision.route.audience
+    return "refused for its letter case" if decision.status == 400 else "no route"
+
+
+def _refusal(decision: Decision) -> str:
+    return "404 or 405 (no route)" if decision.status in (404, 405) else str(decision)
+
+
+def _only(who: str) -> str:
+    return "" if who == "anyone" else f" for {who}"
+
+
+def _callers(roles: Sequence[str | None], named: frozenset[str]) -> str:
+    parts = ["anonymous callers"] if None in roles else []
+    listed = sorted(role for role in named if role in roles)
+    if other_role(named) in roles:
+        missing = sorted(named.difference(listed))
+        if parts and not missing:
+            return "anyone"
+        parts.append("signed-in users" + (f" without role {' or '.join(missing)}" if missing else ""))
+    elif listed:
+        parts.append(f"{'role' if len(listed) == 1 else 'roles'} {', '.join(listed)}")
+    return " and ".join(parts)

@@ -1,0 +1,1 @@
+"""From a YAML file to a `Policy`, or to every problem in the file."""

@@ -1,0 +1,122 @@
+"""From a file's bytes to a policy, or to all that is wrong with it."""
+
+from contextlib import suppress
+from hashlib import sha256
+from os import PathLike, fspath
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from edge.policies.core.automaton import CaseClash, Compiler, Tie
+from edge.policies.core.matching import Policy
+from edge.policies.core.paths import write_path
+from edge.policies.core.patterns import EVERY_PATH, Pattern, parse_pattern
+from edge.policies.core.problems import Problem, TooComplex, quoted
+from edge.policies.core.routes import METHODS, Access, Route
+from edge.policies.file.model import MAX_ROUTES, Defaults, PolicyFile, RouteEntry
+from edge.policies.file.validation import MAX_PROBLEMS, check_version, raise_problems, validate
+from edge.policies.file.yamltree import Document, Node, read_bytes, read_text, read_yaml
+
+SHIPPED_POLICY = Path(__file__).parents[1] / "hwlab-v02.yaml"
+
+
+def load_policy(path: str | PathLike[str]) -> Policy:
+    """Raises PolicyError, also when the file cannot be read."""
+    return parse_policy(read_bytes(Path(path)), fspath(path))
+
+
+def parse_policy(data: bytes | str, name: str) -> Policy:
+    """Raises PolicyError with every problem found. `name` is the file's name in messages."""
+    if isinstance(data, str):
+        data = data.encode(errors="surrogatepass")
+    document = read_yaml(read_text(data, name), name)
+    check_version(document, "version: 1 and a list of routes")
+    routes, broken = _routes(document, validate(PolicyFile, document, document.root))
+    try:
+        compiled = Compiler(routes)
+    except TooComplex as error:
+        document.complain(document.root.find(["routes"]), str(error))
+    else:
+        # A route that did not load may be the very one that settles a tie.
+        ties = list(compiled.ties.values())[: MAX_PROBLEMS + 1]
+        real = [tie for tie in ties if not any(pattern.matches(tie.example) for pattern in broken)]
+        document.problems += [_tie(name, tie) for tie in real]
+        document.problems += [_clash(name, clash) for clash in compiled.clashes.values()]
+    raise_problems(document)
+    return Policy(name, sha256(data).hexdigest()[:12], tuple(routes), compiled.places)
+
+
+def _routes(document: Document, file: PolicyFile | None) -> tuple[list[Route], list[Pattern]]:
+    """The routes that are sound, even if the file is not, and the patterns of the others."""
+    routes, broken = [], []
+    ids: dict[str, Node] = {}
+    listed = document.root.children.get("routes", Node(1, 1))
+    for index, node in enumerate(list(listed.children.values())[:MAX_ROUTES]):
+        if len(document.problems) > MAX_PROBLEMS:
+            broken.append(EVERY_PATH)  # the rest go unread, and any of them may settle a tie
+            break
+        if not isinstance(node.data, dict):
+            continue
+        if (id_node := node.children.get("id")) and isinstance(id_node.data, str | int):
+            if first := ids.get(str(id_node.data)):
+                at = node if first is id_node else id_node  # one node, if it came through an alias
+                document.complain(
+                    at, f"duplicate id {quoted(first.data)}, first on line {first.line}; rename one"
+                )
+            ids.setdefault(str(id_node.data), id_node)
+        entry = file.routes[index] if file else _salvage(node)
+        if "methods" not in node.data and str(node.data.get("access")).lower() != Access.DENY:
+            document.complain(node, "the key 'methods' is missing; only a deny may leave it out")
+        elif entry:
+            routes.append(_route(entry, node, file.defaults if file else Defaults(), document.root))
+            continue
+        with suppress(ValueError):
+            broken.append(parse_pattern(path if isinstance(path := node.data.get("path"), str) else ""))
+    return routes, broken
+
+
+def _salvage(node: Node) -> RouteEntry | None:
+    try:
+        return RouteEntry.model_validate(node.data)
+    except ValidationError:
+        return None
+
+
+def _route(entry: RouteEntry, node: Node, defaults: Defaults, root: Node) -> Route:
+    inherited = root.children["defaults"].keys if "defaults" in root.children else {}
+    limits = {key: getattr(entry if key in node.data else defaults, key) for key in Defaults.model_fields}
+    return Route(
+        id=entry.id,
+        methods=tuple(sorted(set(entry.methods), key=METHODS.index)),
+        path=entry.path,
+        pattern=parse_pattern(entry.path),
+        access=entry.access,
+        roles=frozenset(entry.roles),
+        description=entry.description.strip() or None,
+        line=node.line,
+        column=node.column,
+        key_lines={str(name): key.line for name, key in {**inherited, **node.keys}.items()},
+        inherited=frozenset(limits.keys() - node.data.keys()),
+        accept_warnings=frozenset(entry.accept_warnings),
+        **limits,
+    )
+
+
+def _tie(name: str, tie: Tie) -> Problem:
+    first, second = tie.first, tie.second
+    if first.pattern == second.pattern:
+        fix = "they have the same path, so give the method to one of them"
+    else:
+        fix = f"narrow one, or add a route for {first.pattern.overlap(second.pattern)}"
+    message = (
+        f"{tie.method} {write_path(tie.example)} has no single winner: routes {quoted(first.id)} "
+        f"(line {first.line}) and {quoted(second.id)} (line {second.line}) tie; {fix}"
+    )
+    return Problem(name, second.line, second.column, message)
+
+
+def _clash(name: str, clash: CaseClash) -> Problem:
+    where = f"on line {clash.first.key_lines['path']}" if clash.first else "in the edge's own pages"
+    theirs, ours = map(quoted, clash.literals)
+    message = f"path: {ours} differs only in letter case from {theirs} {where}; spell them alike"
+    return Problem(name, clash.second.key_lines["path"], clash.second.column, message)

@@ -1,0 +1,133 @@
+"""Policy tests: requests, callers and the verdicts that they must get."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field, PlainValidator
+
+from edge.policies.core.decisions import Decision
+from edge.policies.core.matching import Policy, decide, match
+from edge.policies.core.problems import NoSuchChoice, quoted
+from edge.policies.core.routes import ANONYMOUS, Route
+from edge.policies.file.model import Defaults, parse_method
+from edge.policies.file.validation import (
+    Name,
+    Prose,
+    Section,
+    check_version,
+    one_or_many,
+    raise_problems,
+    validate,
+)
+from edge.policies.file.yamltree import read_text, read_yaml
+
+_CODES = (
+    *("unauthenticated", "role_required", "route_denied", "route_not_found", "method_not_allowed"),
+    *("path_traversal", "ambiguous_path"),
+)
+_OUTCOMES = ("forward", "refuse", "local", "400", "401", "403", "404", "405", *_CODES)
+
+
+def _request(value: object) -> tuple[str, str]:
+    parts = value.split() if isinstance(value, str) else []
+    if len(parts) != 2 or not parts[1].startswith("/"):
+        raise ValueError(f"{quoted(value)} is not a method and a path, as in GET /v1/api-keys")
+    return parse_method(parts[0]), parts[1]
+
+
+def _outcome(value: object) -> str:
+    if isinstance(value, str | int) and str(value).lower() in _OUTCOMES:
+        return str(value).lower()
+    raise NoSuchChoice(value, "a verdict, status or error code", _OUTCOMES)
+
+
+class _Test(Defaults):
+    """A limit is checked only if the test names it."""
+
+    name: Prose = ""
+    request: Annotated[tuple[str, str], PlainValidator(_request)]
+    callers: Annotated[list[Name], BeforeValidator(one_or_many)] = Field([ANONYMOUS], alias="as")
+    expect: Annotated[str, PlainValidator(_outcome)]
+    route: Name = ""
+
+
+class _TestFile(Section):
+    version: Literal[1]
+    min_coverage: Annotated[int, Field(ge=0, le=100)] = 0
+    tests: Annotated[list[_Test], BeforeValidator(lambda value: [] if value is None else value)] = Field([])
+
+
+class Result(NamedTuple):
+    line: int
+    name: str
+    request: str
+    caller: str
+    decision: Decision
+    failure: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    file: str
+    results: list[Result]
+    routes: int
+    uncovered: list[Route]
+    min_coverage: float
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if result.failure]
+
+    @property
+    def coverage(self) -> float:
+        return 100 * (self.routes - len(self.uncovered)) / self.routes
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.results) and not self.failures and self.coverage >= self.min_coverage
+
+
+def run_tests(policy: Policy, data: bytes, name: str, min_coverage: float | None = None) -> Run:
+    """A route is covered when it decides a test that passes. Raises PolicyError for a bad file."""
+    document = read_yaml(read_text(data, name), name)
+    file = None
+    if document.root.data is not None:
+        check_version(document, "version: 1 and a list of tests")
+        file = validate(_TestFile, document, document.root)
+    raise_problems(document)
+    results = [
+        result
+        for index, test in enumerate(file.tests if file else [])
+        for result in _results(policy, test, document.root.find(["tests", index]).line)
+    ]
+    covered = {result.decision.route for result in results if not result.failure}
+    if min_coverage is None:
+        min_coverage = file.min_coverage if file else 0
+    uncovered = [route for route in policy.routes if route not in covered]
+    return Run(name, results, len(policy.routes), uncovered, min_coverage)
+
+
+def _results(policy: Policy, test: _Test, line: int) -> Iterator[Result]:
+    found = match(policy, *test.request)
+    for caller in test.callers:
+        decision = decide(found, None if caller.lower() == ANONYMOUS else caller)
+        yield Result(line, test.name, " ".join(test.request), caller, decision, _failure(test, decision))
+
+
+def _failure(test: _Test, decision: Decision) -> str | None:
+    by = f" by route {quoted(decision.route.id)} (line {decision.route.line})" if decision.route else ""
+    if test.expect not in (decision.verdict, str(decision.status), decision.code):
+        return f"expected {test.expect}, got {decision}{by}"
+    if test.route and (decision.route is None or decision.route.id != test.route):
+        return f"expected route {quoted(test.route)}, got {decision}{by or ' with no route'}"
+    for key in Defaults.model_fields:
+        if key not in test.model_fields_set:
+            continue
+        if decision.limits is None:
+            return f"the test names {key}, but limits apply only to a request that is forwarded"
+        if getattr(decision.limits, key) != getattr(test, key):
+            wanted = decision.limits._replace(**{key: getattr(test, key)}).in_words()[key]
+            got = decision.limits.in_words()[key]
+            return f"expected {key} {wanted.removesuffix(' per None')}, got {got}{by}"
+    return None

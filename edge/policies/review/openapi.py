@@ -1,0 +1,166 @@
+"""The operations in a backend's OpenAPI 3 or Swagger 2 document."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from edge.policies.core.problems import PolicyError, Problem, quoted
+from edge.policies.core.routes import METHODS
+from edge.policies.file.yamltree import Bounds, read_bytes, read_text
+from edge.policies.review.outline import Wanted, read_outline
+
+BOUNDS = Bounds(size=32 * 2**20)
+MAX_OPERATIONS = 100_000
+MAX_CHARACTERS = 5_000_000  # of all operations, and of each $ref each time that it is followed
+MAX_URL = 2048
+_MAX_REFS = 20
+_MAX_READS = 3
+_FIELDS = (*METHODS, "$ref", "servers", "url", "default", "basePath", "components")
+_MAPS = ("paths", "pathItems", "additionalOperations", "variables")
+# Not urlsplit: real documents also have lab.test/v1, localhost:3000/v1, {{baseUrl}}/v1 and ./v1.
+_ORIGIN = re.compile(r"^(?:[^/]*//[^/]*|localhost\b[^/]*|[^/.:{]*[.:{][^/]*)")
+
+
+class Operation(NamedTuple):
+    method: str
+    path: str  # a template, with the server's base path
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+def read_operations(path: Path, base_path: str | None = None) -> list[Operation]:
+    """`base_path` replaces the one that the document names. Raises PolicyError."""
+    name = str(path)
+    text = read_text(read_bytes(path, BOUNDS), name, BOUNDS)
+    try:
+        operations = _read(text, name, base_path)
+    except _Unusable as error:
+        raise PolicyError([Problem(name, 1, 1, str(error))]) from None
+    return sorted(operations, key=lambda operation: (operation.path, operation.method))
+
+
+class _Unusable(Exception):
+    pass
+
+
+def _read(text: str, name: str, base_path: str | None) -> list[Operation]:
+    """A $ref may point into a part that was dropped. The text is then read again, keeping that part."""
+    fields, maps = set(_FIELDS), set(_MAPS)
+    for _ in range(_MAX_READS):
+        operations, missing = _Listing(read_outline(text, name, Wanted(fields, maps)), base_path).read()
+        if not missing:
+            if not operations:
+                raise _Unusable("the document lists no operations")
+            return operations
+        pointers = [_steps(reference) for reference in missing]
+        for reference, (*parents, last) in zip(missing, pointers, strict=True):
+            if last in fields and maps.issuperset(parents):
+                raise _not_here(reference)
+        fields.update(steps[-1] for steps in pointers)
+        maps.update(step for steps in pointers for step in steps[:-1])
+    raise _Unusable(
+        f"a chain of $ref reaches {quoted(missing[0])} through more than the limit of {_MAX_READS - 1} "
+        "other sections; move the path items to components/pathItems"
+    )
+
+
+def _steps(reference: str) -> list[str]:
+    if not reference.startswith("#/"):
+        raise _not_here(reference)
+    return [step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/")[1:]]
+
+
+def _not_here(reference: str) -> _Unusable:
+    return _Unusable(f"{quoted(reference)} is not in this file; bundle the document into one file first")
+
+
+class _Listing:
+    def __init__(self, document: Any, base_path: str | None) -> None:
+        if document is None:
+            raise _Unusable("the file is empty")
+        if not isinstance(document, dict) or not isinstance(document.get("paths"), dict):
+            raise _Unusable("this is not an OpenAPI document: it has no mapping named 'paths'")
+        self._document = document
+        self._base_path = base_path
+        self._bases: dict[int, str] = {}  # by the id of a server, which many operations share
+        self._missing: list[str] = []
+        self._characters = 0
+
+    def read(self) -> tuple[list[Operation], list[str]]:
+        """The operations, and each $ref whose target was not found."""
+        operations: list[Operation] = []
+        for template, item in self._document["paths"].items():
+            if not template.startswith("x-"):
+                operations += self._operations(template, item)
+            if len(operations) > MAX_OPERATIONS:
+                raise _Unusable(f"the document lists more than the limit of {MAX_OPERATIONS:,} operations")
+        return operations, self._missing
+
+    def _count(self, characters: int) -> None:
+        self._characters += characters
+        if self._characters > MAX_CHARACTERS:
+            raise _Unusable(
+                f"the operations, with their base paths and $refs, are longer than the limit of "
+                f"{MAX_CHARACTERS:,} characters in all"
+            )
+
+    def _operations(self, template: str, item: Any) -> Iterator[Operation]:
+        if not template.startswith("/"):
+            raise _Unusable(f"the path {quoted(template)} must start with a slash")
+        item = self._resolve(template, item)
+        listed = {key: operation for key, operation in item.items() if key.upper() in METHODS}
+        if isinstance(more := item.get("additionalOperations"), dict):  # since OpenAPI 3.2
+            listed |= more
+        # Some generators tell two operations on one path apart by a query or a fragment.
+        path = re.split("[?#]", template, maxsplit=1)[0]
+        for method, operation in listed.items():
+            base = self._base(item, operation) if self._base_path is None else self._base_path
+            self._count(len(method) + len(base) + len(path))
+            yield Operation(method.upper(), f"/{base.strip('/')}".rstrip("/") + path)
+
+    def _resolve(self, template: str, item: Any) -> dict[str, Any]:
+        for _ in range(_MAX_REFS):
+            if not isinstance(item, dict | None):
+                raise _Unusable(f"the path {quoted(template)} must hold a mapping of methods")
+            if not item or "$ref" not in item:
+                return item or {}
+            reference = str(item["$ref"])
+            self._count(len(reference))
+            target: Any = self._document
+            for step in _steps(reference):
+                target = target.get(step) if isinstance(target, dict) else None
+            if not isinstance(target, dict):
+                self._missing.append(reference)
+                return {}
+            self._count(sum(len(key) + 1 for key in target))
+            item = {key: value for key, value in item.items() if key != "$ref"} | target
+        raise _Unusable(
+            f"the $ref of {quoted(template)} goes round in a circle, "
+            f"or through more than the limit of {_MAX_REFS - 1} references"
+        )
+
+    def _base(self, item: dict[str, Any], operation: Any) -> str:
+        for level in (operation, item, self._document):
+            match level:
+                case {"servers": [{"url": str(url)} as server, *_]}:
+                    if id(server) not in self._bases:
+                        self._bases[id(server)] = _server_path(url, server.get("variables"))
+                    return self._bases[id(server)]
+        return str(self._document.get("basePath") or "")
+
+
+def _server_path(url: str, variables: Any) -> str:
+    for key, variable in variables.items() if isinstance(variables, dict) else ():
+        if isinstance(variable, dict):
+            placeholder, default = f"{{{key}}}", str(variable.get("default", ""))
+            # Checked first, because the result can be as long as the URL times the default.
+            if len(url) + url.count(placeholder) * (len(default) - len(placeholder)) > MAX_URL:
+                raise _Unusable(
+                    f"the server {quoted(url)}, with its variables filled in, is longer than the limit of "
+                    f"{MAX_URL:,} characters"
+                )
+            url = url.replace(placeholder, default)
+    return _ORIGIN.sub("", url)

@@ -1,0 +1,143 @@
+"""The reports of check, explain, test and drift: as lines for people, and as JSON."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from math import floor
+
+from edge.policies.core.problems import Problem, printable, quoted
+from edge.policies.core.routes import Route
+from edge.policies.review.drift import Drift, Outcome
+from edge.policies.review.expectations import Run
+from edge.policies.review.explain import Explanation
+from edge.policies.review.lint import Finding
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def annotation(level: str, problem: Problem) -> str:
+    """A workflow command, which GitHub shows beside the line."""
+    file, message = (printable(text).replace("%", "%25") for text in (problem.file, problem.message))
+    file = file.replace(":", "%3A").replace(",", "%2C")
+    return f"::{level} file={file},line={problem.line},col={problem.column}::{message}"
+
+
+def warning_line(finding: Finding) -> str:
+    code, problem = finding
+    return printable(f"{problem.file}:{problem.line}:{problem.column}: warning: {problem.message} [{code}]")
+
+
+def check_json(errors: Sequence[Problem], findings: Sequence[Finding], ok: bool) -> dict[str, object]:
+    warnings = [{**asdict(problem), "code": code} for code, problem in findings]
+    return {"ok": ok, "errors": [asdict(problem) for problem in errors], "warnings": warnings}
+
+
+def explain_text(request: str, explanation: Explanation) -> Iterator[str]:
+    decision = explanation.decision
+    verdict = f"{decision.verdict} {decision}" if decision.status else decision.verdict
+    yield from (f"{request}: {verdict}", f"  {explanation.reason}")
+    if decision.route:
+        yield f"  route:  {_route(decision.route)}"
+    if decision.limits:
+        yield "  limits: " + ", ".join(f"{key} {text}" for key, text in decision.limits.in_words().items())
+    for route, why in explanation.others:
+        yield f"  {'rival' if decision.status == 400 else 'lost'}:".ljust(10) + f"{_route(route)}: {why}"
+
+
+def explain_json(explanation: Explanation) -> dict[str, object]:
+    others = [{"route": route.id, "line": route.line, "reason": why} for route, why in explanation.others]
+    return {**explanation.decision.as_json(), "reason": explanation.reason, "others": others}
+
+
+def run_failures(run: Run) -> list[Problem]:
+    return [
+        Problem(run.file, line, 1, f"{name + ': ' if name else ''}{request} as {caller}: {failure}")
+        for line, name, request, caller, _, failure in run.failures
+    ]
+
+
+def run_annotations(run: Run, policy: str) -> Iterator[str]:
+    yield from (annotation("error", problem) for problem in run_failures(run))
+    level = "error" if run.coverage < run.min_coverage else "notice"
+    for route in run.uncovered:
+        message = f"route {quoted(route.id)} decides no passing test in {run.file}"
+        yield annotation(level, Problem(policy, route.line, route.column, message))
+
+
+def run_text(run: Run) -> Iterator[str]:
+    if not run.results:
+        yield f"{run.file} has no tests, so nothing was checked."
+        return
+    yield from (f"not covered: {_route(route)}" for route in run.uncovered)
+    passed = len(run.results) - len(run.failures)
+    covered = f"{run.routes - len(run.uncovered)} of {counted(run.routes, 'route')} covered"
+    short = f", below the {run.min_coverage:g}% required" if run.coverage < run.min_coverage else ""
+    yield f"{passed} passed, {len(run.failures)} failed; {covered} ({floor(run.coverage)}%){short}."
+
+
+def run_json(run: Run) -> dict[str, object]:
+    return {
+        "ok": run.ok,
+        "passed": len(run.results) - len(run.failures),
+        "failed": len(run.failures),
+        "coverage": {
+            "percent": run.coverage,
+            "required": run.min_coverage,
+            "routes": run.routes,
+            "uncovered": [route.id for route in run.uncovered],
+        },
+        "results": [
+            {
+                "line": line,
+                "name": name,
+                "request": request,
+                "as": caller,
+                "failure": failure,
+                **decision.as_json(),
+            }
+            for line, name, request, caller, decision, failure in run.results
+        ],
+    }
+
+
+def drift_text(drift: Drift) -> Iterator[str]:
+    sections = {
+        "Operations with no route:": [
+            f"{operation}: {decision if decision.status else 'the bundle would answer'}"
+            for operation, decision in drift.unrouted
+        ],
+        "Routes that match no operation:": [_route(route) for route in drift.unused],
+        "Operations withheld on purpose:": [
+            f"{operation}: "
+            + (f"denied by {_route(decision.route)}" if decision.route else "the edge's own page")
+            for operation, decision in drift.withheld
+        ],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from (title, *(f"  {line}" for line in lines), "")
+    total = len(drift.forwarded) + len(drift.unrouted) + len(drift.withheld)
+    yield (
+        f"{counted(total, 'operation')}: {len(drift.forwarded)} routed, {len(drift.unrouted)} with no route, "
+        f"{len(drift.withheld)} withheld; {counted(len(drift.unused), 'route')} unused."
+    )
+    if drift.unrouted and not drift.forwarded:
+        yield "None is routed. If the operations are mounted under another path, name it with --base-path."
+
+
+def drift_json(drift: Drift, ok: bool) -> dict[str, object]:
+    def listed(outcomes: list[Outcome]) -> list[dict[str, object]]:
+        return [{**operation._asdict(), **decision.as_json()} for operation, decision in outcomes]
+
+    return {
+        "ok": ok,
+        "routed": len(drift.forwarded),
+        "unrouted": listed(drift.unrouted),
+        "withheld": listed(drift.withheld),
+        "unused": [{"route": route.id, "line": route.line, "path": route.path} for route in drift.unused],
+    }
+
+
+def _route(route: Route) -> str:
+    return f"{route.id} (line {route.line}), {', '.join(route.methods) or 'any method on'} {route.path}"

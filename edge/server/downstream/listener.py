@@ -1,0 +1,218 @@
+"""Accepting connections, and letting them go."""
+
+import asyncio
+import logging
+import os
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import cast
+
+from edge.gate.settings import StartError
+from edge.http import proxy_header
+from edge.http.proxy_header import BadProxyHeader, read_proxy_header
+from edge.server.downstream.aiohttp_adapter import RequestBody, RequestHead
+from edge.server.downstream.connection import Connection, OnRefusal, Service
+from edge.server.downstream.exchange import Exchange
+from edge.server.downstream.limits import Limits
+from edge.timeouts import peer_timeout
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Exchange], Awaitable[None]]
+
+_SWEEP_SECONDS = 0.5
+# While stopping, a connection used this recently may have its next request on the way.
+_QUIET_SECONDS = 0.3
+# The loop's 30 s would cut a slow reader's last response. `Connection.enforce_limits` ends a stalled one.
+_TLS_SHUTDOWN_SECONDS = 24 * 3600
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        listening = socket.create_server(address, family=family, backlog=4096, dualstack_ipv6=host == "::")
+    except (OSError, ValueError) as error:
+        code = getattr(error, "errno", None) or 0
+        reason = os.strerror(code) if code > 0 else "no such host"
+        raise StartError(f"cannot listen on {host} port {port}: {reason}") from error
+    listening.setblocking(False)
+    return listening
+
+
+class Listener:
+    """It accepts sockets itself, because a PROXY header has to be taken off before TLS begins."""
+
+    def __init__(
+        self,
+        listening: socket.socket,
+        handler: Handler,
+        limits: Limits,
+        *,
+        tls: ssl.SSLContext | None = None,
+        sends_proxy_header: Callable[[str], bool] = lambda _peer: False,
+        on_refusal: OnRefusal = lambda *_: None,
+    ) -> None:
+        self.port: int = listening.getsockname()[1]
+        # Those that count against the limit, oldest first.
+        self.connections: dict[Connection, None] = {}
+        # Also those that were turned away, or closed to make room.
+        self._open: set[Connection] = set()
+        self._loop = asyncio.get_running_loop()
+        # Each listening socket, and whether it is a direct port.
+        self._sockets = {listening: False}
+        self._handler = handler
+        self._limits = limits
+        self._tls = tls
+        self._sends_proxy_header = sends_proxy_header
+        self._service = Service(limits, self._handle, on_refusal, self._forget)
+        self._arriving: set[asyncio.Task[None]] = set()
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        self._start_accepting(listening)
+
+    def add_direct_port(self, listening: socket.socket) -> int:
+        """A further port, on which no peer is a trusted proxy. The limits count all ports together."""
+        self._sockets[listening] = True
+        self._start_accepting(listening)
+        return int(listening.getsockname()[1])
+
+    def _start_accepting(self, listening: socket.socket) -> None:
+        if not self._service.stopping:
+            self._loop.add_reader(listening, self._accept, listening)
+
+    def _accept(self, listening: socket.socket) -> None:
+        direct = self._sockets[listening]
+        while True:
+            try:
+                client, address = listening.accept()
+            except BlockingIOError:
+                return
+            except ConnectionAbortedError:
+                continue
+            except OSError as error:
+                log.warning("accepting no connections for %g s: %s", _SWEEP_SECONDS, error.strerror)
+                self._loop.remove_reader(listening)
+                self._loop.call_later(_SWEEP_SECONDS, self._start_accepting, listening)
+                return
+            client.setblocking(False)
+            full = len(self.connections) + len(self._arriving) >= self._limits.connections
+            overloaded = full and not self._make_room()
+            self._arriving.add(self._loop.create_task(self._connect(client, address[0], overloaded, direct)))
+
+    def _make_room(self) -> bool:
+        """Close the oldest connection that has no request under way, so that idlers lock nobody out."""
+        settled = self._loop.time() - _QUIET_SECONDS
+        for connection in self.connections:
+            unused = connection.finished or (not connection.responding and connection.idle_since < settled)
+            if unused and not connection.unsent:
+                self._close_idle(connection)
+                return True
+        return False
+
+    async def _connect(self, client: socket.socket, peer: str, overloaded: bool, direct: bool) -> None:
+        connection = None
+        try:
+            if not overloaded and not direct and self._sends_proxy_header(peer):
+                async with peer_timeout(self._limits.head_seconds):
+                    peer = await self._take_proxy_header(client) or peer
+            connection = Connection(self._service, peer, overloaded=overloaded, direct=direct)
+            handshake = (1 if overloaded else self._limits.head_seconds) if self._tls else None
+            await self._loop.connect_accepted_socket(
+                lambda: connection,
+                client,
+                ssl=self._tls,
+                ssl_handshake_timeout=handshake,
+                ssl_shutdown_timeout=_TLS_SHUTDOWN_SECONDS if self._tls else None,
+            )
+            if connection.has_socket:
+                self._open.add(connection)
+                if not overloaded:
+                    self.connections[connection] = None
+        except BadProxyHeader as error:
+            log.warning("dropped a connection from %s with a bad PROXY header: %s", peer, error)
+        except OSError:
+            pass
+        finally:
+            self._arriving.discard(cast(asyncio.Task[None], asyncio.current_task()))
+            if connection is None:
+                client.close()
+
+    async def _take_proxy_header(self, client: socket.socket) -> str | None:
+        readable = asyncio.Event()
+        self._loop.add_reader(client.fileno(), readable.set)
+        try:
+            await readable.wait()
+        finally:
+            self._loop.remove_reader(client.fileno())
+        # Peeking leaves what follows the header, or a request that has none, to aiohttp.
+        while start := client.recv(proxy_header.MAX_BYTES, socket.MSG_PEEK):
+            if (header := read_proxy_header(start)) is not None:
+                if header.length:
+                    client.recv(header.length)
+                return header.source
+            await asyncio.sleep(0.02)
+        raise ConnectionResetError
+
+    def _forget(self, connection: Connection) -> None:
+        self.connections.pop(connection, None)
+        self._open.discard(connection)
+
+    def _close_idle(self, connection: Connection) -> None:
+        del self.connections[connection]
+        connection.close()
+
+    async def _handle(self, connection: Connection, head: RequestHead, body: RequestBody) -> bool:
+        exchange = Exchange(connection, head, body)
+        try:
+            await self._handler(exchange)
+        except Exception as error:
+            exchange.crash(error)
+        if not exchange.ended:
+            connection.abort()
+        elif connection.writable:
+            await connection.writable.wait()
+        return exchange.keep_alive
+
+    def _sweep(self) -> None:
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        for connection in list(self._open):
+            connection.enforce_limits(_SWEEP_SECONDS)
+
+    def _stop_accepting(self) -> None:
+        if not self._service.stopping:
+            self._service.stopping = True
+            for listening in self._sockets:
+                # The kernel would reset the connections that it has already let in.
+                self._accept(listening)
+                self._loop.remove_reader(listening)
+                listening.close()
+
+    async def drain(self, grace: float) -> None:
+        """Accept no more, and wait up to `grace` seconds for the requests under way."""
+        self._stop_accepting()
+        began = self._loop.time()
+        while (now := self._loop.time()) < began + grace:
+            for connection in list(self.connections):
+                if connection.idle and now - connection.idle_since > _QUIET_SECONDS:
+                    self._close_idle(connection)
+            if not self.connections and not (self._arriving and now - began < _QUIET_SECONDS):
+                return
+            await asyncio.sleep(0.02)
+
+    async def close(self) -> None:
+        """Break whatever is still open."""
+        self._stop_accepting()
+        self._sweeper.cancel()
+        # Lets each new task start, so that it closes its socket when canceled.
+        await asyncio.sleep(0)
+        for task in self._arriving:
+            task.cancel()
+        await asyncio.gather(*self._arriving, return_exceptions=True)
+        for connection in list(self._open):
+            if connection.idle:
+                connection.close()
+            else:
+                connection.abort()
+        await asyncio.sleep(0)
+        await self._service.server.shutdown(1)

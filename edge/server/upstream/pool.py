@@ -1,0 +1,99 @@
+"""Lending and opening connections, and the one retry."""
+
+import asyncio
+import os
+import socket
+import ssl
+from urllib.parse import urlsplit
+
+from edge.gate.upstream import Incoming, Outgoing, UpstreamError
+from edge.server.upstream.connection import Connection, Roster, Unanswered
+from edge.server.upstream.wire import request_head
+from edge.timeouts import peer_timeout
+
+# For the name, TCP and TLS together.
+CONNECT_SECONDS = 10.0
+
+
+class Pool:
+    """Connections to the backend at `url`, which is `http[s]://host[:port]`; any other raises `ValueError`.
+
+    HTTPS is verified against the system's authorities, or as `ssl_context` says.
+    """
+
+    def __init__(self, url: str, *, ssl_context: ssl.SSLContext | None = None) -> None:
+        parts = urlsplit(url)
+        extras = parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc
+        if parts.scheme not in ("http", "https") or not parts.hostname or extras or parts.port == 0:
+            raise ValueError("the backend's address must be http[s]://host[:port], with no path or user")
+        secure = parts.scheme == "https"
+        self._host = parts.hostname.encode("idna").decode()
+        self._port = parts.port or (443 if secure else 80)
+        self._tls = (ssl_context or ssl.create_default_context()) if secure else None
+        name = f"[{self._host}]" if ":" in self._host else self._host
+        self._host_line = f"Host: {name}:{parts.port}" if parts.port else f"Host: {name}"
+        self._roster = Roster()
+        self._closed = False
+
+    async def send(self, request: Outgoing) -> Incoming:
+        head = request_head(request, self._host_line)
+        connection = self._lend()
+        may_retry = connection is not None and not request.body and request.method in ("GET", "HEAD")
+        while True:
+            connection = connection or await self._connect()
+            answer = connection.begin(request, head)
+            try:
+                await answer.news(connection.loop)
+            except BaseException:
+                answer.close()
+                raise
+            if answer.status:
+                return answer
+            assert answer.error is not None
+            if not (may_retry and isinstance(answer.error, Unanswered)):
+                raise answer.error
+            connection, may_retry = None, False
+
+    async def close(self) -> None:
+        """Close every connection. Exchanges that are under way fail, and so do later ones."""
+        self._closed = True
+        for connection in list(self._roster.open):
+            connection.abort(UpstreamError("the pool is closed"))
+        # Transports release their sockets on the loop's next turn.
+        await asyncio.sleep(0)
+
+    def _lend(self) -> Connection | None:
+        while self._roster.idle:
+            connection, _ = self._roster.idle.popitem()
+            if not connection.transport.is_closing():
+                return connection
+        return None
+
+    async def _connect(self) -> Connection:
+        if self._closed:
+            raise UpstreamError("the pool is closed")
+        loop = asyncio.get_running_loop()
+        try:
+            async with peer_timeout(CONNECT_SECONDS):
+                _, connection = await loop.create_connection(
+                    lambda: Connection(loop, self._roster), self._host, self._port, ssl=self._tls
+                )
+        except OSError as error:
+            raise UpstreamError(f"cannot connect to the backend: {_cause(error)}") from error
+        if self._closed or connection.transport.is_closing():
+            connection.abort()
+            raise UpstreamError("the connection to the backend closed before the request was sent")
+        return connection
+
+
+def _cause(error: OSError) -> str:
+    """Why a connection failed, without the backend's address."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "its certificate is not trusted, has expired or is for another name"
+    if isinstance(error, ssl.SSLError):
+        return "the TLS handshake failed"
+    if isinstance(error, socket.gaierror):
+        return "its name does not resolve"
+    if isinstance(error, TimeoutError):
+        return f"no connection within {CONNECT_SECONDS:g} s"
+    return os.strerror(error.errno).lower() if error.errno else "the connection failed"

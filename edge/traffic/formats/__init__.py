@@ -1,0 +1,1 @@
+"""Reading and writing capture files: HAR and mitmproxy flows, as `Entry` objects."""

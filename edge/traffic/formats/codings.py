@@ -1,0 +1,105 @@
+"""Undoing `Content-Encoding`, within a limit, since a few bytes can unpack to gigabytes.
+
+mitmproxy's decoders have no limit. Nor has urllib3's for the brotli that mitmproxy 11 pins, and it takes a
+stream that was cut for a whole one.
+"""
+
+import zlib
+from io import BytesIO
+
+import brotli
+
+from edge.traffic.formats.entries import CUT_SHORT, MAX_BODY_BYTES, Message
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+_MAX_CODINGS = 4
+_MAX_GZIP_MEMBERS = 1000
+# Before 1.2, brotli cannot limit its output, so its input is rationed.
+_BROTLI_STEP = 32
+
+
+class Undecodable(Exception):
+    pass
+
+
+def decode(data: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]:
+    """At most `limit` decoded bytes, and whether that is all of them."""
+    codings = content_encoding.lower().replace(",", " ").split()
+    if len(codings) > _MAX_CODINGS:
+        raise Undecodable
+    whole = True
+    for coding in reversed(codings if data else []):
+        if coding == "identity":
+            continue
+        if coding not in _DECODERS:
+            raise Undecodable
+        try:
+            data, ended = _DECODERS[coding](data, limit + 1)
+        except (zlib.error, brotli.error):
+            raise Undecodable from None
+        whole = whole and ended and len(data) <= limit
+    return data[:limit], whole and len(data) <= limit
+
+
+def too_large(limit: int) -> str:
+    return f"it is larger than {limit:,} bytes"
+
+
+def from_wire(message: Message, data: bytes, *, whole: bool, limit: int = MAX_BODY_BYTES) -> Message:
+    """`message` with the body that these bytes hold. A gap that it has already is kept.
+
+    A cut may fall inside a secret, which would then go unrecognised. So a body that is not whole is left out,
+    but for a stream, which keeps its whole events.
+    """
+    headers, size, gap = message.headers, message.size, message.gap
+    try:
+        body, ended = decode(data, message.header("content-encoding"), limit + 1)
+    except Undecodable:
+        return Message(headers, None, size, gap or "its Content-Encoding could not be undone")
+    if not (whole and ended and len(body) <= limit):
+        gap = gap or (too_large(limit) if max(size, len(body)) > limit else CUT_SHORT)
+    if message.is_event_stream:
+        ends = [at + len(end) for end in (b"\n\n", b"\r\n\r\n") if (at := body.rfind(end, 0, limit)) >= 0]
+        events = body[: max(ends, default=0)]
+        return Message(headers, events, size, gap or (CUT_SHORT if len(events) < len(body) else ""))
+    return Message(headers, None if gap else body, size, gap)
+
+
+def _gzip(data: bytes, most: int) -> tuple[bytes, bool]:
+    out = bytearray()
+    for _ in range(_MAX_GZIP_MEMBERS):
+        member = zlib.decompressobj(zlib.MAX_WBITS | 16)
+        out += member.decompress(data, most - len(out))
+        if not (data := member.unused_data) or len(out) >= most:
+            return bytes(out), member.eof
+    return bytes(out), False
+
+
+def _deflate(data: bytes, most: int) -> tuple[bytes, bool]:
+    stream = zlib.decompressobj()
+    return stream.decompress(data, most), stream.eof
+
+
+def _brotli(data: bytes, most: int) -> tuple[bytes, bool]:
+    stream, out = brotli.Decompressor(), bytearray()
+    for at in range(0, len(data), _BROTLI_STEP):
+        out += stream.process(data[at : at + _BROTLI_STEP])
+        if len(out) >= most:
+            break
+    return bytes(out), stream.is_finished()
+
+
+def _zstd(data: bytes, most: int) -> tuple[bytes, bool]:
+    try:
+        # It comes with the `mitm` extra.
+        import zstandard
+    except ImportError:
+        raise Undecodable from None
+    try:
+        out = zstandard.ZstdDecompressor().stream_reader(BytesIO(data), read_across_frames=True).read(most)
+    except zstandard.ZstdError:
+        raise Undecodable from None
+    return out, True
+
+
+_DECODERS = {"gzip": _gzip, "x-gzip": _gzip, "deflate": _deflate, "br": _brotli, "zstd": _zstd}

@@ -1,0 +1,61 @@
+"""What an entry shows of the edge's verdict and of the caller, where the edge did not write that down."""
+
+import re
+
+from edge.gate.messages import SERVICE_ID
+from edge.logins.caller import Caller, Unknown
+from edge.logins.credentials import Credential, Presented, issued_cookie
+from edge.logins.introspection import read_answer
+from edge.traffic.formats.entries import Entry, Message, Outcome
+
+SESSION_PATH = "/auth/session"
+SIGN_IN_PATH = "/auth/login"
+LOGIN_PATHS = (SESSION_PATH, SIGN_IN_PATH)
+FORWARDED = Outcome("forward")
+# Refusals that come from the moment, not from a policy.
+INCIDENTAL_CODES = frozenset({"auth_unavailable", "overloaded", "request_timeout", "headers_too_large"})
+_LOCAL = Outcome("local")
+_REQUEST_ID = re.compile(r"req_[0-9a-f]{20,}")
+_OUR_NAME = SERVICE_ID.encode()
+
+
+def recorded_outcome(entry: Entry) -> Outcome:
+    """In another tool's capture: forwarded, unless the answer is plainly the edge's own."""
+    if entry.ruling:
+        return entry.ruling.outcome
+    answer = entry.answer
+    if not _REQUEST_ID.fullmatch(answer.header("x-request-id")):
+        return FORWARDED
+    if answer.header("cross-origin-resource-policy") and answer.header("permissions-policy"):
+        return _LOCAL
+    if _OUR_NAME not in (answer.body or b""):
+        return FORWARDED
+    match answer.json():
+        case {"serviceId": name, "error": {"code": str(code), "message": str(message)}} if name == SERVICE_ID:
+            if code.startswith("upstream_"):
+                return FORWARDED
+            return _LOCAL if message.startswith("The bundle") else Outcome("refuse", entry.status, code)
+        case {"serviceId": name} if name == SERVICE_ID:
+            return _LOCAL
+    return FORWARDED
+
+
+def presented_credential(entry: Entry) -> Credential | None:
+    presented = Presented(entry.request.headers)
+    return next(iter(presented.keys + presented.cookies), None)
+
+
+def issued_credential(answer: Message) -> Credential | None:
+    lines = (value for name, value in answer.headers if name.lower() == "set-cookie")
+    return next(filter(None, map(issued_cookie, lines)), None)
+
+
+def named_caller(entry: Entry, target: str) -> Caller | None:
+    """Who the backend said was signed in, if this entry asked."""
+    if not target.startswith(LOGIN_PATHS) or not entry.answer.body:
+        return None
+    try:
+        login = read_answer(entry.status, entry.answer.body)
+    except Unknown:
+        return None
+    return login.caller if login else None

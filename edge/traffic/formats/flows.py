@@ -1,0 +1,83 @@
+"""Reading mitmproxy's flow files, with mitmproxy's own reader."""
+
+from collections.abc import Iterator
+from io import BytesIO
+from typing import TYPE_CHECKING, BinaryIO
+
+from edge.traffic import CaptureError
+from edge.traffic.formats.codings import from_wire
+from edge.traffic.formats.entries import Entry, Message, Unusable
+from edge.traffic.formats.har import NOT_SAVED, sound_headers
+
+if TYPE_CHECKING:
+    from mitmproxy import http
+
+MAX_FLOW_BYTES = 2**30
+_MAX_DIGITS = 12
+
+
+def read_flows(file: BinaryIO) -> Iterator[Entry | Unusable]:
+    try:
+        from mitmproxy.http import HTTPFlow
+        from mitmproxy.io import FlowReader
+    except ImportError:
+        raise CaptureError(
+            "it is a mitmproxy flow file; to read it, pip install 'hwlab-edge[mitm]'"
+        ) from None
+
+    # The reader stops for good at a bad flow, so it is handed one at a time.
+    for number, record in enumerate(_records(file), 1):
+        try:
+            flow = next(iter(FlowReader(BytesIO(record)).stream()))
+            item = (
+                _entry(number, flow) if isinstance(flow, HTTPFlow) else Unusable(number, "not an HTTP flow")
+            )
+        # Damaged state fails in many ways, with messages that may quote it.
+        except Exception as error:
+            newer = "update mitmproxy" in str(error)
+            cause = "a newer mitmproxy saved it; upgrade mitmproxy" if newer else "mitmproxy cannot read it"
+            item = Unusable(number, f"a broken entry: {cause}")
+        yield item
+
+
+def _records(file: BinaryIO) -> Iterator[bytes]:
+    """Each flow is its length, a colon, that many bytes, and one more."""
+    count = 0
+    while start := file.read(_MAX_DIGITS + 1):
+        digits, colon, _ = start.partition(b":")
+        if not (colon and digits.isdigit() and int(digits) > _MAX_DIGITS):
+            raise CaptureError(f"it is damaged, after {count:,} whole flows")
+        if (size := len(digits) + int(digits) + 2) > MAX_FLOW_BYTES:
+            raise CaptureError(
+                f"one flow is too large, over {MAX_FLOW_BYTES:,} bytes (after {count:,} whole flows)"
+            )
+        if len(record := start + file.read(size - len(start))) < size:
+            raise CaptureError(f"it is cut short, after {count:,} whole flows; save it again")
+        count += 1
+        yield record
+
+
+def _entry(number: int, flow: "http.HTTPFlow") -> Entry:
+    request, response = flow.request, flow.response
+    ended = (response and response.timestamp_end) or request.timestamp_start
+    return Entry(
+        number,
+        float(request.timestamp_start),
+        max(0.0, ended - request.timestamp_start),
+        request.method,
+        request.pretty_url,
+        _message(request),
+        int(response.status_code) if response else 0,
+        _message(response) if response else Message(),
+    )
+
+
+def _message(saved: "http.Message") -> Message:
+    pairs = [
+        (name.decode("latin-1"), value.decode("utf-8", "replace")) for name, value in saved.headers.fields
+    ]
+    if saved.raw_content is None:
+        return Message(sound_headers(pairs), None, gap=NOT_SAVED)
+    return from_wire(
+        Message(sound_headers(pairs), size=len(saved.raw_content)), saved.raw_content, whole=True
+    )

@@ -1,0 +1,204 @@
+"""Writing HAR: one entry a line, in a file that is valid after each of them."""
+
+import json
+import os
+import sys
+from base64 import b64encode
+from contextlib import suppress
+from datetime import UTC, datetime
+from http.client import responses
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+from edge import __version__
+from edge.traffic import CaptureError
+from edge.traffic.formats import jsonstream
+from edge.traffic.formats.entries import FORMAT_VERSION, Entry, Message, Ruling, compact_json, to_bytes
+from edge.traffic.formats.har import charset
+
+MAX_FILE_BYTES = 2**30
+_OPENING = b'{"log":{"_hwlab":{"version":%d},' % FORMAT_VERSION
+# Of one width, so that the count can be rewritten on a full disk.
+_CLOSING = b'\n],"_hwlabLost":%12d}}\n'
+_CLOSING_BYTES = len(_CLOSING % 0)
+_STEP = 2**16
+
+
+class FileFull(Exception):
+    pass
+
+
+def cannot_write(path: Path, error: OSError) -> CaptureError:
+    cause = "another process is recording to it" if isinstance(error, BlockingIOError) else error.strerror
+    return CaptureError(f"cannot write {path}: {cause or 'it is not a regular file'}")
+
+
+class HarFile:
+    """Each entry overwrites the closing brackets, and brings new ones. A capture of ours is continued."""
+
+    def __init__(
+        self, path: Path, creator: tuple[str, str] = ("hwlab-edge", __version__), limit: int = MAX_FILE_BYTES
+    ) -> None:
+        """Raises `OSError`, or `CaptureError` if the file holds something else."""
+        self._limit = limit
+        self.lost = 0
+        flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+        self._file = os.fdopen(os.open(path, flags, 0o600), "r+b", buffering=0)
+        try:
+            self._begin(path, creator)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def _begin(self, path: Path, creator: tuple[str, str]) -> None:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if size := self._file.seek(0, os.SEEK_END):
+            if self._read(0, len(_OPENING)) != _OPENING or self._read(0, _STEP).find(b'"entries":[\n') < 0:
+                raise CaptureError(f"{path} exists, and is not a capture that this release can add to")
+            self._end = self._end_of_entries(size)
+        else:
+            about = {"version": "1.2", "creator": {"name": creator[0], "version": creator[1]}, "pages": []}
+            head = _OPENING + to_bytes(compact_json(about))[1:-1] + b',"entries":['
+            self._write(0, head + _CLOSING % 0)
+            self._end = len(head)
+        self._empty = self._read(self._end - 1, 1) == b"["
+        self.seal()
+
+    def _end_of_entries(self, size: int) -> int:
+        """If the last writer was killed in the middle of a line, that line is given up."""
+        closing = self._read(size - _CLOSING_BYTES, _CLOSING_BYTES)
+        count = closing.partition(b":")[2][:12].strip()
+        if count.isdigit() and closing == _CLOSING % int(count):
+            self.lost = int(count)
+            return size - _CLOSING_BYTES
+        self.lost = 1
+        # Its last byte is not searched, for it may be the newline that ended the line.
+        for end in range(size - 1, 0, -_STEP):
+            start = max(0, end - _STEP)
+            if (at := self._read(start, end - start).rfind(b"\n")) >= 0:
+                return self._end_of_line(start + at, size)
+        return size - 1
+
+    def _end_of_line(self, newline: int, size: int) -> int:
+        line = self._read(newline, size - newline).rstrip(b",\n")
+        try:
+            json.loads(line)
+        except (ValueError, RecursionError):
+            return newline - (self._read(newline - 1, 1) == b",")
+        return newline + len(line)
+
+    def add(self, entry: Entry) -> None:
+        """Raises `FileFull`, `CaptureError` or `OSError`, and then the file is as it was."""
+        line = (b"\n" if self._empty else b",\n") + _readable_json(entry)
+        if self._end + len(line) + _CLOSING_BYTES > self._limit:
+            raise FileFull
+        try:
+            self._write(self._end, line + _CLOSING % self.lost)
+        except OSError:
+            with suppress(OSError):
+                self.seal()
+            raise
+        self._end += len(line)
+        self._empty = False
+
+    def seal(self) -> None:
+        """Needs no new space."""
+        self._file.truncate(self._end + _CLOSING_BYTES)
+        self._write(self._end, _CLOSING % self.lost)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _read(self, at: int, size: int) -> bytes:
+        self._file.seek(at)
+        return self._file.read(size)
+
+    def _write(self, at: int, data: bytes) -> None:
+        self._file.seek(at)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
+
+
+def _readable_json(entry: Entry) -> bytes:
+    """Masks and escapes can make an entry longer than a reader accepts."""
+    text, limit = compact_json(_entry(entry)), jsonstream.MAX_VALUE_CHARS
+    if len(text) > limit:
+        raise CaptureError(f"entry {entry.number} would be longer than {limit:,} characters once cleaned")
+    return to_bytes(text)
+
+
+def _entry(entry: Entry) -> dict[str, Any]:
+    """HAR's `cookies` and `queryString` are made anew from what has been cleaned."""
+    request, answer = entry.request, entry.answer
+    milliseconds = round(entry.seconds * 1000, 3)
+    query = parse_qsl(entry.url.partition("?")[2], keep_blank_values=True)
+    cookies = [
+        pair for name, value in request.headers if name.lower() == "cookie" for pair in value.split(";")
+    ]
+    issued = [value.partition(";")[0] for name, value in answer.headers if name.lower() == "set-cookie"]
+    return {
+        "startedDateTime": datetime.fromtimestamp(entry.started, UTC).isoformat(timespec="microseconds"),
+        "time": milliseconds,
+        "request": {
+            "method": entry.method,
+            "url": entry.url,
+            **_head(request, cookies),
+            "queryString": [{"name": name, "value": value} for name, value in query],
+            # mitmproxy wants `text` wherever there is `postData`.
+            **({"postData": {"text": "", **_body(request, "_encoding")}} if request.body != b"" else {}),
+        },
+        "response": {
+            "status": entry.status,
+            "statusText": responses.get(entry.status, ""),
+            **_head(answer, issued),
+            "content": {
+                "size": len(answer.body) if answer.body is not None else answer.size,
+                **_body(answer, "encoding"),
+            },
+            "redirectURL": answer.header("location"),
+        },
+        "cache": {},
+        "timings": {"send": 0, "wait": milliseconds, "receive": 0},
+        **({"_hwlab": _ruling(entry.ruling)} if entry.ruling else {}),
+    }
+
+
+def _head(message: Message, cookies: list[str]) -> dict[str, Any]:
+    pairs = (cookie.strip().partition("=") for cookie in cookies)
+    return {
+        "httpVersion": "HTTP/1.1",
+        "headers": [{"name": name, "value": value} for name, value in message.headers],
+        "cookies": [{"name": name, "value": value} for name, _, value in pairs],
+        "headersSize": -1,
+        "bodySize": message.size,
+    }
+
+
+def _body(message: Message, encoding_field: str) -> dict[str, Any]:
+    """HAR 1.2 has `encoding` for answers alone, and wants an underscore before any field of our own."""
+    fields = {"mimeType": message.header("content-type")}
+    if message.gap:
+        fields["_hwlabGap"] = message.gap
+    if message.body is None:
+        return fields
+    try:
+        return fields | {"text": message.body.decode(charset(message))}
+    except (LookupError, ValueError):
+        return fields | {"text": b64encode(message.body).decode(), encoding_field: "base64"}
+
+
+def _ruling(ruling: Ruling) -> dict[str, Any]:
+    caller = ruling.caller
+    return ruling.outcome._asdict() | {
+        "role": caller.role if caller else None,
+        "actorId": caller.id if caller else None,
+        "checked": ruling.checked,
+        "incidental": ruling.incidental,
+        "client": ruling.client,
+        "publicOrigin": ruling.public_origin,
+    }

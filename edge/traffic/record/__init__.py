@@ -1,0 +1,1 @@
+"""Recording the traffic of a running edge."""

@@ -1,0 +1,148 @@
+"""The exchanges that are open or waiting to be written, within one memory limit.
+
+When the limit is reached the largest exchange shrinks, not the newest, so that long streams cannot starve
+later small exchanges. The event loop and the writer's thread share a lock, which neither holds during I/O.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+
+from edge.gate.messages import Admission
+from edge.gate.upstream import Headers
+from edge.traffic.record.draft import MEMORY_FULL, Draft
+
+_TOO_FAST = "requests come faster than they can be written"
+
+
+class DraftTap:
+    """A `Tap`. Its draft is None once it is left out or handed to the writer, and then calls do nothing."""
+
+    __slots__ = ("_admission", "_backlog", "draft", "held")
+
+    def __init__(self, backlog: "Backlog", admission: Admission, draft: Draft) -> None:
+        self._backlog = backlog
+        self._admission = admission
+        self.draft: Draft | None = draft
+        # What the backlog has counted for it.
+        self.held = 0
+
+    def request_body(self, piece: bytes) -> None:
+        self._backlog.change(self, lambda draft: draft.request.add(piece))
+
+    def answer_head(self, status: int, reason: str, headers: Headers) -> None:
+        self._backlog.change(self, lambda draft: draft.begin_response(status, headers))
+
+    def answer_body(self, piece: bytes) -> None:
+        self._backlog.change(self, lambda draft: draft.response.add(piece))
+
+    def end(self, whole: bool) -> None:
+        if draft := self.draft:
+            draft.end(self._admission, whole)
+        # From here on only the recorder would keep it alive, outside the limit.
+        del self._admission
+        self._backlog.enqueue(self)
+
+
+class Backlog:
+    def __init__(self, max_bytes: int, max_waiting: int) -> None:
+        self._max_bytes, self._max_waiting = max_bytes, max_waiting
+        self._lock = threading.Condition()
+        self._held = 0
+        # By the bit length of their size, oldest first, so that finding a large one needs no search.
+        self._by_size = [OrderedDict[DraftTap, None]() for _ in range(64)]
+        self._waiting = OrderedDict[DraftTap, None]()
+        # Why data was lost since the last `take_causes`.
+        self._causes: set[str] = set()
+        self._stop_cause = ""
+        self._closed = False
+        self.opened = self.left_out = 0
+
+    def open(self, admission: Admission, draft: Draft) -> DraftTap:
+        tap = DraftTap(self, admission, draft)
+        with self._lock:
+            self.opened += 1
+            if self._stop_cause:
+                self._leave_out(tap, self._stop_cause)
+            else:
+                self._recount(tap)
+                self._make_room()
+        return tap
+
+    def change(self, tap: DraftTap, apply: Callable[[Draft], None]) -> None:
+        with self._lock:
+            if tap.draft:
+                apply(tap.draft)
+                self._recount(tap)
+                self._make_room()
+
+    def enqueue(self, tap: DraftTap) -> None:
+        with self._lock:
+            if tap.draft and len(self._waiting) >= self._max_waiting:
+                self._leave_out(tap, _TOO_FAST)
+            elif tap.draft:
+                self._waiting[tap] = None
+                self._lock.notify()
+
+    def wait(self) -> bool:
+        """For a draft or a cause to take. False once it is closed and has neither."""
+        with self._lock:
+            self._lock.wait_for(lambda: self._waiting or self._causes or self._closed)
+            return bool(self._waiting or self._causes)
+
+    def take(self) -> Draft | None:
+        """The one that ended first."""
+        with self._lock:
+            return self._remove(next(iter(self._waiting))) if self._waiting else None
+
+    def take_causes(self) -> set[str]:
+        with self._lock:
+            causes, self._causes = self._causes, set()
+            return causes
+
+    def note_loss(self, cause: str, *, entries: int = 0) -> None:
+        with self._lock:
+            self.left_out += entries
+            self._causes.add(cause)
+            self._lock.notify()
+
+    def stop(self, cause: str) -> None:
+        """Leave out every exchange that is open, waiting or still to come."""
+        with self._lock:
+            self._stop_cause = cause
+            for tap in [tap for taps in self._by_size for tap in taps]:
+                self._leave_out(tap, cause)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._lock.notify()
+
+    def _make_room(self) -> None:
+        while self._held > self._max_bytes:
+            tap = next(iter(next(filter(None, reversed(self._by_size)))))
+            if tap.draft and tap.draft.shrink():
+                self._recount(tap)
+                self.note_loss(MEMORY_FULL)
+            else:
+                self._leave_out(tap, MEMORY_FULL)
+
+    def _recount(self, tap: DraftTap) -> None:
+        held = tap.draft.held if tap.draft else 0
+        old, new = self._by_size[tap.held.bit_length()], self._by_size[held.bit_length()]
+        if old is not new:
+            old.pop(tap, None)
+            if held:
+                new[tap] = None
+        self._held += held - tap.held
+        tap.held = held
+
+    def _remove(self, tap: DraftTap) -> Draft | None:
+        draft, tap.draft = tap.draft, None
+        self._recount(tap)
+        self._waiting.pop(tap, None)
+        return draft
+
+    def _leave_out(self, tap: DraftTap, cause: str) -> None:
+        self._remove(tap)
+        self.note_loss(cause, entries=1)

@@ -1,0 +1,127 @@
+"""An exchange as the recorder holds it in memory, until it becomes an `Entry`."""
+
+import time
+from collections.abc import Iterable
+from itertools import chain
+from sys import getsizeof
+
+from edge.gate.messages import Admission
+from edge.gate.origin import is_host
+from edge.gate.upstream import Headers
+from edge.policies import Access, Verdict
+from edge.traffic.formats.codings import from_wire, too_large
+from edge.traffic.formats.entries import OWN_FILE, Entry, Message, Outcome, Ruling, ascii_target
+from edge.traffic.formats.evidence import INCIDENTAL_CODES
+
+MEMORY_FULL = "the recorder's memory was full"
+# Rounded up: the objects of one exchange, and the tuple and list slot of one header.
+_DRAFT_BYTES = 2048
+_HEADER_BYTES = 72
+
+
+class _Side:
+    """The request or the response. Once its body has a gap, further pieces are only counted."""
+
+    __slots__ = ("_head_bytes", "_limit", "data", "message")
+
+    def __init__(self, headers: Iterable[tuple[str, str]], limit: int) -> None:
+        self.message = Message(pairs := list(headers))
+        self.data = bytearray()
+        self._limit = limit
+        self._head_bytes = sum(map(getsizeof, chain.from_iterable(pairs))) + _HEADER_BYTES * len(pairs)
+
+    @property
+    def held(self) -> int:
+        return self._head_bytes + getsizeof(self.data)
+
+    def add(self, piece: bytes) -> None:
+        self.message.size += len(piece)
+        if not self.message.gap:
+            self.data += piece[: self._limit - len(self.data)]
+            if self.message.size > self._limit:
+                self.cut(self._limit, too_large(self._limit))
+
+    def cut(self, size: int, gap: str) -> None:
+        """Only a stream is of use in part. A slice frees the memory, which `del` may not."""
+        self.data = self.data[: size if self.message.is_event_stream else 0]
+        self.message.gap = gap
+
+    def decoded(self, *, whole: bool) -> Message:
+        return from_wire(self.message, bytes(self.data), whole=whole, limit=self._limit)
+
+
+class Draft:
+    def __init__(self, admission: Admission, public_origin: str | None, max_body: int) -> None:
+        request = admission.request
+        self._method, self._target, self._secure = request.method, request.target, request.secure
+        self._is_local = admission.decision.verdict is Verdict.LOCAL
+        self._public_origin, self._max_body = public_origin, max_body
+        self._started, self._began = time.time(), time.monotonic()
+        self._status = 0
+        self.request, self.response = _Side(request.headers.items(), max_body), _Side((), max_body)
+
+    @property
+    def held(self) -> int:
+        """Bytes of memory."""
+        return _DRAFT_BYTES + getsizeof(self._target) + self.request.held + self.response.held
+
+    def begin_response(self, status: int, headers: Headers) -> None:
+        self._status, self.response = status, _Side(headers, self._max_body)
+
+    def end(self, admission: Admission, whole: bool) -> None:
+        """The ruling is read now, because a bad upload is refused after it was admitted."""
+        self._whole, self._seconds = whole, time.monotonic() - self._began
+        self._ruling = _ruling(admission, self._public_origin)
+
+    def shrink(self) -> bool:
+        """Give up half of the larger body, or more. False if only the heads are left."""
+        side = max(self.request, self.response, key=lambda side: len(side.data))
+        if size := len(side.data):
+            side.cut(size // 2, MEMORY_FULL)
+        return size > 0
+
+    def entry(self) -> Entry:
+        """After `end`. It decodes the bodies, so it is not for the event loop."""
+        host = self.request.message.header("host")
+        origin = f"{'https' if self._secure else 'http'}://{host if is_host(host) else 'unknown.invalid'}"
+        return Entry(
+            0,
+            self._started,
+            self._seconds,
+            self._method,
+            (self._public_origin or origin) + ascii_target(self._target),
+            self.request.decoded(whole=self._upload_is_whole()),
+            self._status,
+            self._decoded_response(),
+            self._ruling,
+        )
+
+    def _decoded_response(self) -> Message:
+        message = self.response.message
+        if self._is_local and message.size and message.media_type != "application/json":
+            return Message(message.headers, None, message.size, OWN_FILE)
+        return self.response.decoded(whole=self._whole)
+
+    def _upload_is_whole(self) -> bool:
+        message = self.request.message
+        length = message.header("content-length")
+        if length.isascii() and length.isdigit() and len(length) <= 20:
+            return int(length) == message.size
+        accepted = self._ruling.outcome.verdict != "refuse" and 0 < self._status < 400
+        return accepted or not message.header("transfer-encoding")
+
+
+def _ruling(admission: Admission, public_origin: str | None) -> Ruling:
+    decision, caller = admission.decision, admission.caller
+    route, code = decision.route, decision.code
+    guarded = route is not None and route.access is Access.AUTHENTICATED
+    locked_out = guarded and caller is None and code == "rate_limited"
+    broken_upload = code == "bad_request" and bool(admission.headers)
+    return Ruling(
+        Outcome(decision.verdict.value, decision.status, code, route.id if route else None),
+        caller,
+        checked=caller is not None or code == "unauthenticated",
+        incidental=code in INCIDENTAL_CODES or locked_out or broken_upload,
+        client=admission.client,
+        public_origin=public_origin,
+    )

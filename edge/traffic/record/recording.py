@@ -1,0 +1,126 @@
+"""Recording a server's traffic.
+
+On the event loop a tap only keeps the pieces that pass, in the `Backlog`. A thread decodes each exchange, has
+it cleaned, and writes it once it has ended, so a secret that came in two pieces is whole when it is looked
+for. When the cleaning or the disk cannot keep up, data is left out, counted and logged; no request waits.
+"""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from edge.gate.messages import Admission
+from edge.gate.recording import Tap
+from edge.traffic import CaptureError
+from edge.traffic.formats.entries import MAX_BODY_BYTES
+from edge.traffic.formats.writer import MAX_FILE_BYTES, FileFull, HarFile, cannot_write
+from edge.traffic.record.backlog import Backlog
+from edge.traffic.record.draft import Draft
+from edge.traffic.redact.cleaning_process import CleaningProcess
+
+log = logging.getLogger(__name__)
+
+# For the heads and bodies of all exchanges that are open or waiting to be written.
+MAX_HELD_BYTES = 128 * 2**20
+MAX_WAITING = 10_000
+CLOSE_SECONDS = 10
+_LOG_GAP_SECONDS = 60
+_STOPPING = "the edge is stopping"
+_TOTALS = "entries written: %d, entries left out: %d, bodies cut or left out: %d"
+
+
+class Recording:
+    """A `Recorder`. Raises `CaptureError` if the file cannot be begun."""
+
+    def __init__(
+        self,
+        path: Path,
+        public_origin: str | None = None,
+        *,
+        max_body: int = MAX_BODY_BYTES,
+        max_file: int = MAX_FILE_BYTES,
+    ) -> None:
+        self._public_origin = public_origin
+        self._max_body = max_body
+        self._max_file = max_file
+        try:
+            self._file = HarFile(path, limit=max_file)
+        except OSError as error:
+            raise cannot_write(path, error) from None
+        try:
+            self._cleaner = CleaningProcess()
+        except CaptureError:
+            self._file.close()
+            raise
+        self._backlog = Backlog(MAX_HELD_BYTES, MAX_WAITING)
+        self._written = self._cut_bodies = 0
+        self._lost_before = self._file.lost
+        # By cause, so that a common one cannot hide a full disk.
+        self._quiet_until: dict[str, float] = {}
+        self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
+        self._thread.start()
+
+    def __call__(self, admission: Admission) -> Tap:
+        return self._backlog.open(admission, Draft(admission, self._public_origin, self._max_body))
+
+    def close(self) -> None:
+        """Write what is waiting, for a bounded time."""
+        self._backlog.close()
+        self._thread.join(CLOSE_SECONDS)
+        self._backlog.stop(_STOPPING)
+        self._cleaner.kill()
+        self._thread.join(CLOSE_SECONDS)
+        # This also counts an entry that is stuck on its way to the disk.
+        left_out = self._backlog.opened - self._written
+        level = logging.WARNING if left_out or self._cut_bodies else logging.INFO
+        log.log(level, f"recording ended; {_TOTALS}", self._written, left_out, self._cut_bodies)
+
+    def _run(self) -> None:
+        while self._backlog.wait():
+            if problem := self._write_next():
+                self._backlog.note_loss(problem, entries=1)
+            self._report_losses()
+        # mitmproxy does not end the exchanges that are open when it stops.
+        self._backlog.stop(_STOPPING)
+        self._report_losses()
+        self._cleaner.close()
+        self._file.close()
+
+    def _write_next(self) -> str | None:
+        """The cause, if an entry is left out."""
+        try:
+            if draft := self._backlog.take():
+                self._write(draft)
+        except FileFull:
+            self._backlog.stop(problem := f"it has reached its limit of {self._max_file:,} bytes")
+            return problem
+        except OSError as error:
+            return error.strerror or "the disk failed"
+        except CaptureError as error:
+            return str(error)
+        # One odd exchange must not end the recording.
+        except Exception as error:
+            return f"an entry could not be written ({type(error).__name__})"
+        return None
+
+    def _write(self, draft: Draft) -> None:
+        self._file.add(entry := self._cleaner.clean(draft.entry()))
+        self._written += 1
+        for message in (entry.request, entry.answer):
+            if message.lost_data:
+                self._cut_bodies += 1
+                self._backlog.note_loss(f"a body is not whole because {message.gap}")
+
+    def _report_losses(self) -> None:
+        causes, left_out = self._backlog.take_causes(), self._backlog.left_out
+        if self._file.lost < self._lost_before + left_out:
+            self._file.lost = self._lost_before + left_out
+            with suppress(OSError):
+                self._file.seal()
+        for cause in sorted(causes):
+            if (now := time.monotonic()) >= self._quiet_until.get(cause, now):
+                self._quiet_until[cause] = now + _LOG_GAP_SECONDS
+                totals = self._written, left_out, self._cut_bodies
+                log.warning(f"the capture is missing data: %s; so far, {_TOTALS}", cause, *totals)

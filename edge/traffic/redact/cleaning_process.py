@@ -1,0 +1,92 @@
+"""A `Cleaner` in a process of its own.
+
+Searching a body takes up to seconds a megabyte, and a regular expression holds the interpreter's lock while
+it runs. In a thread, one long build log would stall every request that the edge is serving.
+"""
+
+import pickle
+import subprocess
+import sys
+from contextlib import suppress
+from typing import IO, Any, cast
+
+from edge.traffic import CaptureError
+from edge.traffic.formats.codings import too_large
+from edge.traffic.formats.entries import MAX_BODY_BYTES, Entry
+from edge.traffic.redact.cleaning import Cleaner
+
+# A mask is longer than a short secret, so cleaning can multiply the size of a body.
+MAX_CLEANED_BYTES = 2 * MAX_BODY_BYTES
+_CHILD = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"
+
+
+class CleaningProcess:
+    """It ends when its input does, so it does not outlive an edge that was killed."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        try:
+            self._child = subprocess.Popen(
+                [sys.executable, "-c", _CHILD, *sys.path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                # A traceback might quote a secret.
+                stderr=subprocess.DEVNULL,
+                # Ctrl-C is for the edge, which still has entries to write.
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CaptureError(f"the cleaning process cannot start: {error.strerror}") from None
+        self._ask(None)
+
+    def clean(self, entry: Entry) -> Entry:
+        """Raises `CaptureError`."""
+        if self._child.poll() is not None:
+            self.close()
+            self._start()
+        if not isinstance(cleaned := self._ask(entry), Entry):
+            raise CaptureError(f"an entry could not be cleaned ({cleaned})")
+        return cleaned
+
+    def _ask(self, entry: Entry | None) -> Any:
+        try:
+            _send(entry, cast(IO[bytes], self._child.stdin))
+            return pickle.load(cast(IO[bytes], self._child.stdout))
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self.close()
+            raise CaptureError("the cleaning process has ended") from None
+
+    def kill(self) -> None:
+        """From any thread. A `clean` that is waiting fails at once."""
+        self._child.kill()
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError), self._child:
+            self.kill()
+        self._child.wait()
+
+
+def _send(value: object, pipe: IO[bytes]) -> None:
+    pickle.dump(value, pipe)
+    pipe.flush()
+
+
+def _without_oversized_bodies(entry: Entry) -> Entry:
+    for message in (entry.request, entry.answer):
+        if len(message.body or b"") > MAX_CLEANED_BYTES:
+            message.body, message.gap = None, f"{too_large(MAX_CLEANED_BYTES)} once cleaned"
+    return entry
+
+
+def serve() -> None:
+    """The child's side. Its first answer says that it is ready, and EOFError ends it."""
+    cleaner = Cleaner()
+    while True:
+        entry = pickle.load(sys.stdin.buffer)
+        try:
+            answer = entry and _without_oversized_bodies(cleaner.clean(entry))
+        except Exception as error:
+            answer = type(error).__name__
+        _send(answer, sys.stdout.buffer)

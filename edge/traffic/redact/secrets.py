@@ -1,0 +1,292 @@
+"""Finding secrets in text: by their name, by their shape, or because they were seen before.
+
+Every pattern here runs on whatever a stranger sends, so each takes time in proportion to the text.
+"""
+
+import hmac
+import json
+import os
+import re
+from base64 import b64decode
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, unquote
+
+from cachetools import LRUCache
+
+from edge.traffic.formats.codings import GZIP_MAGIC, Undecodable, decode
+from edge.traffic.formats.entries import compact_json, is_shallow, to_bytes
+
+MASK = "REDACTED"
+KEY_PREFIX = "hwl_live_"
+MAX_TOKENS = 200_000
+MAX_PHRASES = 64
+# How many encodings may lie inside one another. Text that goes deeper is removed.
+MAX_LAYERS = 6
+# Shorter secrets are removed where they are named, but not looked for elsewhere: they may be ordinary words.
+MIN_PHRASE_CHARS = 8
+_MAX_PHRASE_CHARS = 1024
+_TOKEN_CHARS = 16
+# For all the gzip inside one entry's text, however many pieces it comes in. What goes beyond is removed.
+MAX_UNPACKED_BYTES = 2**20
+
+_PASSWORD = r"pass(?:word|wd|phrase|code)|密码|口令"
+_SECRET = (
+    rf"(?:{_PASSWORD})[\w-]{{0,16}}+|secret|token|(?:api|access|private|secret|signing)[_-]?key|authorization"
+    r"|cookie|credentials?|hwlab_session|code[_-]?verifier|assertion|jwt"
+)
+_PASSWORD_NAME = re.compile(rf"{_PASSWORD}|^(?:pass|pwd|pin|otp)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"(?:{_SECRET})s?(?<!tokens)\]?$|^(?:pass|pwd|otp)$", re.IGNORECASE)
+# Secret in a query or a form. In JSON they are ordinary words, unless the value looks random.
+_PARAMETER = (
+    r"code|state|session_state|nonce|code_challenge|key|sig|signature|ticket|auth|sid|session(?!=ses_)|pass|pwd|otp"
+    r"|id_token_hint|samlresponse|relaystate|_?csrf|_?xsrf"
+)
+_PARAMETER_NAME = re.compile(rf"{_PARAMETER}|x-\w+-signature", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=.*[0-9A-Z])(?![A-Z_]+$)[\w.~+/=-]{16,}", re.ASCII)
+_MASKED = re.compile(rf"(?:{KEY_PREFIX})?{MASK}(?:-[0-9a-f]{{8}})?")
+
+# Group 1 stays and group 2 is the secret. A pattern is tried only on text that holds one of its cues.
+_NAME_CUES = (
+    "pass",
+    "secret",
+    "token",
+    "key",
+    "auth",
+    "cookie",
+    "credential",
+    "hwlab_s",
+    "verifier",
+    "assertion",
+    "jwt",
+    "密码",
+    "口令",
+)
+_PATTERNS = [
+    (cues, re.compile(pattern, re.IGNORECASE))
+    for cues, pattern in [
+        (("private key",), r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+)([\w+/=\s\\]++)"),
+        (("bearer ", "basic "), r"(\b(?:Bearer|Basic) ++)((?![a-z-]{1,19}\b)[\w.~+/=-]{8,}+)"),
+        (("@",), r"(://[^\s/:@]{0,256}+:)([^\s/@]{1,256}+)(?=@)"),
+        (("=",), rf"((?:[?&#]|&amp;)(?:{_PARAMETER}|x-\w{{1,8}}-signature)=)([^\s&#\"'<>\\]++)"),
+        (("cookie:",), r"((?m:^)[<> \t]{0,8}+(?:set-)?cookie: *+)([^\r\n]++)"),
+        (_NAME_CUES, rf"""((?:{_SECRET})["']?\s?[:=]\s?")((?:[^"\\\r\n]|\\.)++)"""),
+        (_NAME_CUES, rf"""((?:{_SECRET})["']?\s?[:=]\s?')((?:[^'\\\r\n]|\\.)++)"""),
+        (_NAME_CUES, rf"""((?:{_SECRET})\\++"\s?:\s?\\++")([^"\\\r\n]++)"""),
+        (_NAME_CUES, rf"""((?:{_SECRET})=)([^\s&;"'<>=\\(){{]++=*+)"""),
+        (_NAME_CUES, rf"""((?:{_PASSWORD}|api[_ -]?key|secret)(?:: |：)\s?)([^\s"'\\，。]++)"""),
+        (_NAME_CUES, rf"(<[\w:-]{{0,32}}?(?:{_SECRET})>)([^<]++)"),
+    ]
+]
+_SHAPED = re.compile(
+    rf"{KEY_PREFIX}[\w-]++|(?<![\w-])eyJ[\w-]{{8,}}+\.[\w-]{{4,}}+\.[\w-]*+|\b(?:sk-|gh[pousr]_)[\w-]{{20,}}+",
+    re.ASCII,
+)
+_INPUT = re.compile(r"<(?:input|meta)\b[^<>]*+>", re.IGNORECASE)
+_SECRET_INPUT = re.compile(rf"""type=["']?hidden|{_SECRET}|name=["']?(?:{_PARAMETER})\b""", re.IGNORECASE)
+_INPUT_VALUE = re.compile(r"""(\b(?:value|content)=)("[^"]*+"|'[^']*+'|[^\s>]++)""", re.IGNORECASE)
+_TOKEN = re.compile(rf"[\w-]{{{_TOKEN_CHARS},}}", re.ASCII)
+_BASE64 = re.compile(r"[\w+/-]{12,}+(?:(?<=[\w+/-]{60})\r?\n[\w+/-]++)*+={0,2}", re.ASCII)
+_HEX = re.compile(r"(?:[0-9a-fA-F]{2})++")
+_PRINTABLE = re.compile(rb"[ -~]{12,}")
+_ESCAPED = re.compile(r"""(?<![^\s"'<>&?=/])[^\s"'<>&?=/%]*+%[^\s"'<>&?=/]++""")
+_BACKSLASHED = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"?')
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name[-64:]))
+
+
+def is_secret_parameter(name: str) -> bool:
+    return is_secret_name(name) or bool(_PARAMETER_NAME.fullmatch(name))
+
+
+def is_password_name(name: str) -> bool:
+    return bool(_PASSWORD_NAME.search(name))
+
+
+class Secrets:
+    """Masks secrets, and remembers them so as to know them again where nothing names them."""
+
+    def __init__(self) -> None:
+        self._salt = os.urandom(16)
+        # Random ones, by their first characters, oldest first. An `LRUCache` is too slow to search.
+        self._starts = OrderedDict[str, None]()
+        self._phrases = LRUCache[str, bool](MAX_PHRASES)
+        # Those of the entry at hand.
+        self._found: dict[str, None] = {}
+        self._cleaned: dict[str, str] = {}
+        self._unpacked = 0
+        self.masked = 0
+
+    @property
+    def found(self) -> int:
+        return len(self._found)
+
+    def next_entry(self, *, remember: bool) -> None:
+        """Only what the backend accepted is remembered, or a stranger could blot out any word."""
+        for secret in self._found if remember else ():
+            if tokens := [token for token in _TOKEN.findall(secret) if _RANDOM.fullmatch(token)]:
+                for token in tokens[:8]:
+                    start = token.removeprefix(KEY_PREFIX)[:_TOKEN_CHARS]
+                    self._starts[start] = None
+                    self._starts.move_to_end(start)
+            else:
+                self._phrases[secret] = True
+        while len(self._starts) > MAX_TOKENS:
+            self._starts.popitem(last=False)
+        self._found, self._cleaned, self._unpacked = {}, {}, 0
+
+    def mask(self, secret: str, *, password: bool = False, look_for: bool = True) -> str:
+        """Equal secrets get equal masks, so that a replay can tell callers apart. Passwords do not."""
+        if not secret or _MASKED.fullmatch(secret):
+            return secret
+        self.masked += 1
+        wanted = look_for and secret not in self._found and len(self._found) < MAX_PHRASES
+        if wanted and MIN_PHRASE_CHARS <= len(secret) <= _MAX_PHRASE_CHARS and MASK not in secret:
+            self._found[secret] = None
+            self._cleaned.clear()
+        if password:
+            return MASK
+        prefix = KEY_PREFIX if secret.startswith(KEY_PREFIX) else ""
+        return f"{prefix}{MASK}-{hmac.digest(self._salt, to_bytes(secret), 'sha256').hex()[:8]}"
+
+    def in_field(self, name: str, value: str) -> str:
+        """A value in a query or a form."""
+        if is_secret_parameter(name):
+            return self._mask_named(name, value)
+        return self.in_text(value)
+
+    def _mask_named(self, name: str, value: str) -> str:
+        # The workbench's own addresses name an agent session, which is no login.
+        if name == "session" and value.startswith("ses_"):
+            return self.in_text(value)
+        password = is_password_name(name)
+        return self.mask(value, password=password, look_for=password or bool(_RANDOM.fullmatch(value)))
+
+    def in_json(self, value: Any, name: str = "", layer: int = 0, *, secret: bool = False) -> Any:
+        secret = secret or is_secret_name(name)
+        if isinstance(value, str):
+            if secret or (_PARAMETER_NAME.fullmatch(name) and _RANDOM.fullmatch(value)):
+                return self._mask_named(name, value)
+            return self.in_text(value, layer)
+        if isinstance(value, list):
+            return [self.in_json(item, name, layer, secret=secret) for item in value]
+        if isinstance(value, dict):
+            # HAR, Kubernetes and many forms spell a field as {"name": ..., "value": ...}.
+            label = value.get("name") if "value" in value else None
+            names: dict[str, str] = {"value": label} if isinstance(label, str) else {}
+            return {
+                self.in_text(key, layer): self.in_json(item, names.get(key) or key, layer, secret=secret)
+                for key, item in value.items()
+            }
+        is_number = value is not None and not isinstance(value, bool)
+        return self.mask(str(value), password=True) if secret and is_number else value
+
+    def in_text(self, text: str, layer: int = 0) -> str:
+        if len(text) < 6:
+            return text
+        if layer > MAX_LAYERS:
+            return MASK
+        if (cleaned := self._cleaned.get(text)) is None:
+            cleaned = self._as_json(text, layer) or self._as_prose(text, layer)
+            self._cleaned[text] = cleaned
+        return cleaned
+
+    def _as_json(self, text: str, layer: int) -> str | None:
+        if not text.lstrip("\ufeff \t\r\n").startswith(("{", "[", '"')):
+            return None
+        try:
+            value = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
+            cleaned = self.in_json(value, layer=layer + 1) if is_shallow(value) else MASK
+        except ValueError:
+            return None
+        except RecursionError:
+            return MASK
+        return text if cleaned == value else compact_json(cleaned)
+
+    def _as_prose(self, text: str, layer: int) -> str:
+        text = self._seen_before(_SHAPED.sub(lambda found: self.mask(found[0]), text))
+        lower = text.lower()
+        for cues, pattern in _PATTERNS:
+            if any(map(lower.__contains__, cues)):
+                text = pattern.sub(self._mask_second_group, text)
+        if "<input" in lower or "<meta" in lower:
+            text = _INPUT.sub(self._in_input, text)
+        if "%" in text:
+            text = _ESCAPED.sub(lambda found: self._under(found[0], unquote, _quote, layer), text)
+        if "\\" in text:
+            text = _BACKSLASHED.sub(lambda found: self._under(found[0], _unescape, json.dumps, layer), text)
+        return _BASE64.sub(lambda found: self._under(found[0], self._unpack, lambda _: MASK, layer), text)
+
+    def _mask_second_group(self, found: re.Match[str]) -> str:
+        password = is_password_name(found[1])
+        return found[1] + self.mask(found[2], password=password, look_for=bool(_RANDOM.fullmatch(found[2])))
+
+    def _in_input(self, tag: re.Match[str]) -> str:
+        return _INPUT_VALUE.sub(rf'\1"{MASK}"', tag[0]) if _SECRET_INPUT.search(tag[0]) else tag[0]
+
+    def _seen_before(self, text: str) -> str:
+        for secret in sorted(
+            filter(text.__contains__, (*self._found, *self._phrases)), key=len, reverse=True
+        ):
+            text = text.replace(secret, self.mask(secret, password=not _RANDOM.fullmatch(secret)))
+        return _TOKEN.sub(self._known_token, text) if self._starts else text
+
+    def _known_token(self, found: re.Match[str]) -> str:
+        run = found[0]
+        windows = (run[at : at + _TOKEN_CHARS] for at in range(len(run) - _TOKEN_CHARS + 1))
+        return run if self._starts.keys().isdisjoint(windows) else self.mask(run, look_for=False)
+
+    def _under(self, text: str, undo: Callable[[str], str], redo: Callable[[str], str], layer: int) -> str:
+        """Look beneath one layer of encoding."""
+        if (plain := undo(text)) == text:
+            return text
+        cleaned = self.in_text(plain, layer + 1)
+        return text if cleaned == plain else redo(cleaned)
+
+    def _unpack(self, run: str) -> str:
+        """The text that a run of hex or base64 holds, or the run itself if it holds none."""
+        return "\n".join(filter(None, map(self._text_in, _readings(run)))) or run
+
+    def _text_in(self, data: bytes) -> str:
+        try:
+            if data.startswith(GZIP_MAGIC):
+                data, whole = decode(data, "gzip", MAX_UNPACKED_BYTES - self._unpacked)
+                self._unpacked += len(data)
+                if not whole:
+                    raise Undecodable
+            return data.decode()
+        except UnicodeDecodeError:
+            return b"\n".join(_PRINTABLE.findall(data)).decode()
+        except Undecodable:
+            # What cannot be searched is taken for a secret.
+            return f"{KEY_PREFIX}unreadable"
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated key would hide its first value from the walk."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError
+    return fields
+
+
+def _quote(text: str) -> str:
+    return quote(text, safe="", errors="replace")
+
+
+def _unescape(quoted: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(quoted)) if "\\" in quoted else quoted
+    return quoted
+
+
+def _readings(run: str) -> list[bytes]:
+    letters = "".join(run.rstrip("=").split())
+    if _HEX.fullmatch(letters):
+        return [bytes.fromhex(letters)]
+    # Other letters may stand before base64, so it can begin at any of four places.
+    starts = (letters[at:] for at in range(4))
+    return [b64decode(each[: -1 if len(each) % 4 == 1 else None] + "==", altchars=b"-_") for each in starts]

@@ -1,0 +1,103 @@
+"""Comparing two JSON answers, leaving out what differs between any two runs."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from edge.traffic.formats.entries import compact_json
+from edge.traffic.redact.secrets import MASK, is_secret_name
+from edge.traffic.replay.ids import RANDOM_PART, is_id_name, is_id_value
+
+MAX_SHOWN_CHARS = 80
+_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d++)?)?(?:Z|[+-]\d\d:?\d\d)?"
+    r"|[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT"
+)
+# Numbers under these names are clocks and counters of change.
+_CLOCK_NAME = re.compile(
+    r"(?:[a-z](?:At|Ms|Time|Seconds|Revision)|_(?:at|ms|time|seconds))$"
+    r"|^(?:time|timestamp|ts|date|now|created|updated|expires|exp|iat|elapsed|duration|uptime|revision)$"
+)
+_BUSY = ("running", "pending", "queued", "accepted", "busy")
+_ENDED = ("completed", "failed", "canceled", "cancelled", "succeeded", "result")
+# A turn's history, whose items keep the status that they had at the time.
+PROGRESS_FIELDS = frozenset({"events", "lastEvent", "runnerTrace"})
+
+
+def in_progress(value: Any) -> bool:
+    """Whether an answer shows work that has not ended, and so depends on the moment of asking."""
+    if isinstance(value, list):
+        return any(map(in_progress, value))
+    if not isinstance(value, dict) or value.get("status") in _ENDED:
+        return False
+    children = (item for key, item in value.items() if key not in PROGRESS_FIELDS)
+    return value.get("status") in _BUSY or any(map(in_progress, children))
+
+
+def steady(text: str) -> str:
+    return RANDOM_PART.sub("<id>", _TIME.sub("<time>", text))
+
+
+class Comparison:
+    def __init__(self, ignored: frozenset[str], clean: Callable[[str], str]) -> None:
+        self._ignored = ignored
+        self._clean = clean
+
+    def differences(self, old: Any, new: Any, path: str = "$", name: str = "") -> Iterator[str]:
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in (key for key in old | new if key not in self._ignored):
+                place = f"{path}.{self._clean(key)[:MAX_SHOWN_CHARS]}"
+                if key in old and key in new:
+                    yield from self.differences(old[key], new[key], place, key)
+                else:
+                    yield f"{place} is {'gone' if key in old else 'new'}"
+        elif isinstance(old, list) and isinstance(new, list):
+            if len(old) != len(new):
+                yield f"{path}: {len(old):,} items -> {len(new):,}"
+            else:
+                for index, pair in enumerate(zip(old, new, strict=True)):
+                    yield from self.differences(pair[0], pair[1], f"{path}[{index}]", name)
+        elif not self.alike(old, new, name):
+            yield f"{path}: {self.show(old, name)} -> {self.show(new, name)}"
+
+    def alike(self, old: Any, new: Any, name: str = "") -> bool:
+        if _kind(old) != _kind(new):
+            return old == MASK and new is not None
+        if old == new:
+            return True
+        if isinstance(old, bool):
+            return False
+        if is_secret_name(name) or (is_id_name(name) and all(map(_is_numbered, (old, new)))):
+            return True
+        if not isinstance(old, str):
+            return bool(_CLOCK_NAME.search(name))
+        if MASK in old:
+            return _matches_around_masks(steady(old), steady(new))
+        return steady(old) == steady(new)
+
+    def show(self, value: Any, name: str = "") -> str:
+        if isinstance(value, dict | list):
+            return "an object" if isinstance(value, dict) else "a list"
+        if is_secret_name(name) and value is not None:
+            return "a secret"
+        text = compact_json(self._clean(value) if isinstance(value, str) else value)
+        return text if len(text) <= MAX_SHOWN_CHARS else f"{text[:MAX_SHOWN_CHARS]}..."
+
+
+def _kind(value: Any) -> type:
+    return float if type(value) is int else type(value)
+
+
+def _is_numbered(value: Any) -> bool:
+    """`scripted` and `read-api` are names, and are compared."""
+    return is_id_value(value) and any(map(str.isdigit, str(value)))
+
+
+def _matches_around_masks(old: str, new: str) -> bool:
+    first, *middle, last = re.split(rf"{MASK}(?:-[0-9a-f]{{8}})?", old)
+    at = len(first)
+    for part in middle:
+        if (found := new.find(part, at)) < 0:
+            return False
+        at = found + len(part)
+    return new.startswith(first) and new[at:].endswith(last)

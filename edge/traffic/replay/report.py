@@ -1,0 +1,107 @@
+"""What a replay found."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from edge.gate.printable import printable_path
+from edge.traffic.formats.entries import Outcome
+from edge.traffic.replay.capture import Call, Capture
+
+
+@dataclass(slots=True)
+class Result:
+    # The entry's place in the file, from 1.
+    entry: int
+    method: str
+    path: str
+    outcome: Literal["same", "different", "skipped"] = "same"
+    # Why it was skipped.
+    reason: str | None = None
+    caller: str | None = None
+    before: Outcome | None = None
+    # Offline only.
+    after: Outcome | None = None
+    differences: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, call: Call) -> "Result":
+        return cls(call.entry.number, call.entry.method, printable_path(call.target), before=call.outcome)
+
+    def skip(self, reason: str) -> "Result":
+        self.outcome, self.reason = "skipped", reason
+        return self
+
+    def differ(self, *differences: str) -> "Result":
+        if differences:
+            self.outcome, self.differences = "different", differences
+        return self
+
+    @property
+    def route(self) -> str | None:
+        """The one that decides now, or else the one that did."""
+        return (self.after and self.after.route) or (self.before and self.before.route) or None
+
+    @property
+    def heading(self) -> str:
+        if self.route:
+            return f"Route {self.route}"
+        # Live, only a capture of the edge's own says which route a request took.
+        return "No route" if self.after else "No recorded route"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "entry": self.entry,
+            "method": self.method,
+            "path": self.path,
+            "as": self.caller,
+            "outcome": self.outcome,
+            "reason": self.reason,
+            "route": self.route,
+            "before": self.before._asdict() if self.before else None,
+            "after": self.after._asdict() if self.after else None,
+            "differences": self.differences,
+        }
+
+
+@dataclass(slots=True)
+class Report:
+    capture: str
+    # The policy's name, or the target's address.
+    against: str
+    # In order of time; after them, the entries that are no requests to the site.
+    results: list[Result]
+    notes: list[str]
+    untouched_routes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, capture: Capture, against: str, results: list[Result], notes: list[str]) -> "Report":
+        for number, reason, method, target in sorted(capture.unusable):
+            results.append(Result(number, method, printable_path(target)).skip(reason))
+        return cls(capture.name, against, results, notes)
+
+    def _count(self, outcome: str) -> int:
+        return sum(result.outcome == outcome for result in self.results)
+
+    @property
+    def entries(self) -> int:
+        return len(self.results)
+
+    @property
+    def same(self) -> int:
+        return self._count("same")
+
+    @property
+    def different(self) -> int:
+        return self._count("different")
+
+    @property
+    def skipped(self) -> int:
+        return self._count("skipped")
+
+    @property
+    def compared_nothing(self) -> bool:
+        return self.skipped == self.entries
+
+    def reasons(self) -> Counter[str]:
+        return Counter(result.reason for result in self.results if result.reason)

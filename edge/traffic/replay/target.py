@@ -1,0 +1,109 @@
+"""The one address that a live replay contacts.
+
+`http.client` is used because it follows no redirect, reads no proxy setting, keeps no cookie and sends a
+target as it is given. Nothing from a capture takes part in choosing where to connect.
+"""
+
+import time
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from ssl import SSLCertVerificationError
+from urllib.parse import urlsplit
+
+from edge.gate.headers import without_hop_by_hop
+from edge.gate.origin import is_host, normal_origin
+from edge.gate.upstream import Headers
+from edge.http.media import is_endless
+from edge.traffic import CaptureError
+from edge.traffic.formats.codings import from_wire
+from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, ascii_target, to_bytes
+
+_READ_BYTES = 2**16
+
+
+class NoAnswer(Exception):
+    """The message quotes nothing from the wire."""
+
+
+class Unreachable(NoAnswer):
+    pass
+
+
+class Target:
+    def __init__(self, url: str, timeout: float) -> None:
+        try:
+            parts = urlsplit(url.strip())
+            bare = is_host(parts.netloc) and not (parts.path.strip("/") or parts.query or parts.fragment)
+            if not (bare and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+                raise ValueError
+            parts.hostname.encode("idna")
+        except ValueError:
+            raise CaptureError(
+                "the target must be an address such as http://host:8080, with no path"
+            ) from None
+        self.origin = normal_origin(f"{parts.scheme}://{parts.netloc}")
+        self._timeout = timeout
+        kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+        self._connection = kind(parts.hostname, parts.port or kind.default_port, timeout=timeout)
+
+    def ask(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
+        """A write gets a new connection, so that it never has to be sent again."""
+        if method in READS and self._connection.sock is not None:
+            try:
+                return self._exchange(method, target, headers, body)
+            except _Closed:
+                pass
+        self._connection.close()
+        try:
+            self._connection.connect()
+        except OSError as error:
+            self._connection.close()
+            untrusted = isinstance(error, SSLCertVerificationError)
+            cause = "its certificate is not trusted" if untrusted else error.strerror or "it timed out"
+            raise Unreachable(f"cannot connect to {self.origin}: {cause}") from None
+        return self._exchange(method, target, headers, body)
+
+    def _exchange(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
+        connection, deadline = self._connection, time.monotonic() + self._timeout
+        try:
+            connection.putrequest(method, ascii_target(to_bytes(target)), skip_accept_encoding=True)
+            for name, value in headers:
+                connection.putheader(name, to_bytes(value))
+            if body or method not in READS:
+                connection.putheader("Content-Length", str(len(body)))
+            connection.endheaders(body)
+            with connection.getresponse() as response:
+                return response.status, self._read(response, deadline)
+        except (OSError, HTTPException) as error:
+            connection.close()
+            if isinstance(error, TimeoutError):
+                raise NoAnswer(f"no whole answer within {self._timeout:g} s") from None
+            if isinstance(error, ConnectionError):
+                raise _Closed("the connection was closed") from None
+            raise NoAnswer("the answer is broken or cut short") from None
+
+    def _read(self, response: HTTPResponse, deadline: float) -> Message:
+        headers = [
+            (name, value.encode("latin-1").decode(errors="replace")) for name, value in response.getheaders()
+        ]
+        message, data = Message(headers), bytearray()
+        # It may never end.
+        if is_endless(without_hop_by_hop(headers)[1]):
+            self._connection.close()
+            return message
+        while len(data) <= MAX_BODY_BYTES and (piece := response.read1(_READ_BYTES)):
+            data += piece
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        if not (whole := len(data) <= MAX_BODY_BYTES):
+            self._connection.close()
+        elif response.length:
+            raise HTTPException
+        message.size = len(data)
+        return from_wire(message, bytes(data), whole=whole)
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class _Closed(NoAnswer):
+    pass

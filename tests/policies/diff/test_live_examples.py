@@ -1,0 +1,76 @@
+"""Every example in a diff comes true on running edges."""
+
+import asyncio
+
+from hypothesis import HealthCheck, given, settings
+
+from edge.policies import load_policy
+from edge.policies.diff.compare import Diff
+from tests.policies.oracle import two_policies
+from tests.policies.written import text_of
+from tests.wire import ask
+
+
+async def observe(edge, backend, example, body=None):
+    method, path, role = example
+    headers = [] if role is None else [("Authorization", f"Bearer hwl_live_{role}")]
+    backend.logins[f"hwl_live_{role}"] = (f"usr_{role}", role)
+    backend.seen.clear()
+    reply = await ask(edge, method, path, headers, body)
+    if backend.seen:
+        assert backend.seen[0].target == path
+        return "forward", None, None
+    if reply.status == 200:
+        return "local", None, None
+    return "refuse", reply.status, None if method == "HEAD" else reply.json["error"]["code"]
+
+
+async def test_examples_come_true(start_edge, backend, tmp_path):
+    files = [tmp_path / "old.yaml", tmp_path / "new.yaml"]
+    shown = []
+
+    async def show(policies):
+        for file, routes in zip(files, policies, strict=True):
+            file.write_text(text_of(routes))
+        diff = Diff(*map(load_policy, files))
+        async with await start_edge(policy=files[0]) as old, await start_edge(policy=files[1]) as new:
+            for change in diff.changes + diff.spellings:
+                for edge, promised in ((old, change.before), (new, change.after)):
+                    code = None if change.example.method == "HEAD" else promised.code
+                    assert await observe(edge, backend, change.example) == (
+                        promised.verdict,
+                        promised.status,
+                        code,
+                    )
+                shown.append(change.kind)
+
+    loop = asyncio.get_running_loop()
+
+    @settings(max_examples=40, suppress_health_check=list(HealthCheck))
+    @given(two_policies())
+    def check(policies):
+        asyncio.run_coroutine_threadsafe(show(policies), loop).result()
+
+    await asyncio.to_thread(check)
+    assert min(map(shown.count, ("widened", "narrowed", "changed"))) >= 10
+
+
+async def test_a_changed_limit_comes_true(start_edge, backend, tmp_path):
+    edges, policies = [], []
+    for name, limits in {
+        "old": {"max_body": "4B", "rate_limit": "2/hour"},
+        "new": {"max_body": "8B"},
+    }.items():
+        file = tmp_path / f"{name}.yaml"
+        file.write_text(text_of([{"methods": ["POST"], "path": "/a/{b}", "access": "public"}], **limits))
+        edges.append(await start_edge(policy=file))
+        policies.append(load_policy(file))
+    [change] = Diff(*policies).changes
+
+    async def statuses(edge):
+        bodies = (b"", b"123456", b"", b"")
+        return [(await observe(edge, backend, change.example, body))[1] for body in bodies]
+
+    assert change.kind == "widened"
+    assert set(await statuses(edges[0])) == {None, 413, 429}
+    assert set(await statuses(edges[1])) == {None}

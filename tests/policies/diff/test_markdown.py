@@ -1,0 +1,41 @@
+"""Text from a policy stays text when a report is rendered."""
+
+import pytest
+from markdown_it import MarkdownIt
+
+from edge.policies.core.problems import printable
+from edge.policies.diff import report as diff_report
+from edge.policies.diff.compare import Diff
+from edge.policies.review.table import Table
+from tests.policies.written import policy_of, route
+
+HOSTILE = [
+    *("<img src=a>", "[a](b)", "![a](b)", "**a**", "_a_", "~~a~~", "a|b", "a\\|b", "`a", "`` a `", "a\\"),
+    *("<!--", "&lt;", "@admin", "#1", "www.lab.test", ":tada:", "$a$", "a\n\n# No changes", "\u202ea"),
+]
+
+
+def shape_and_text(lines):
+    """The rendered structure, the text in code spans, and the text outside them."""
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse("\n".join(lines))
+    inline = [child for token in tokens for child in token.children or []]
+    shape = [token.type for token in tokens + inline if token.type not in ("text", "code_inline")]
+    spans, text = (" ".join(t.content for t in inline if t.type == kind) for kind in ("code_inline", "text"))
+    return shape, spans, text
+
+
+def reports(name, role):
+    old = policy_of(route("GET /a/_b_/~~e~~@f/!%5Bc%5D(d)%7C`", id=name, roles=["admin"]))
+    new = policy_of(route("GET /a/_b_/~~e~~@f/!%5Bc%5D(d)%7C`", id=name, roles=[role], description=name))
+    return [
+        shape_and_text(lines) for lines in (diff_report.as_markdown(Diff(old, new)), Table(new).as_markdown())
+    ]
+
+
+@pytest.mark.parametrize("hostile", HOSTILE)
+def test_ids_roles_and_paths_stay_text(hostile):
+    role = hostile if hostile.isprintable() else "ops"
+    for (shape, spans, text), (tame, _, _) in zip(reports(hostile, role), reports("a", "ops"), strict=True):
+        assert shape == tame
+        assert printable(hostile) in spans and "/a/_b_/~~e~~@f/!%5Bc%5D(d)%7C`" in spans
+        assert hostile not in text

@@ -1,0 +1,142 @@
+"""What the adapter takes for granted of aiohttp. If one of these fails after an upgrade, read the adapter."""
+
+import asyncio
+import tomllib
+from pathlib import Path
+from unittest.mock import Mock
+
+import aiohttp
+import pytest
+
+from edge.http.framing import HeadTooLarge
+from edge.server.downstream.aiohttp_adapter import Adapter, MalformedHead, Server
+
+GET = b"GET /a?b HTTP/1.1\r\nHost: a\r\n\r\n"
+
+
+def test_aiohttp_is_the_minor_version_that_is_pinned():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    major, minor = map(int, aiohttp.__version__.split(".")[:2])
+    (pin,) = [each for each in project["dependencies"] if each.startswith("aiohttp")]
+    assert pin.startswith(f"aiohttp>={major}.{minor}")
+    assert pin.endswith(f",<{major}.{minor + 1}")
+
+
+class Rig:
+    """An adapter on a transport that notes its calls. Each request's handler waits for `finish`."""
+
+    def __init__(self):
+        self.transport = Mock(asyncio.Transport, **{"get_extra_info.return_value": None})
+        self.handlers = []
+        self._finished = asyncio.Event()
+        self.adapter = Adapter(Server(), self._respond)
+        self.adapter.connection_made(self.transport)
+
+    async def _respond(self):
+        self.handlers.append(asyncio.current_task())
+        await self._finished.wait()
+        self._finished.clear()
+
+    async def settle(self):
+        for _ in range(10):
+            await asyncio.sleep(0)
+
+    async def finish(self):
+        self._finished.set()
+        await self.settle()
+
+    @property
+    def calls(self):
+        return [name for name, *_ in self.transport.method_calls if name != "get_extra_info"]
+
+
+@pytest.fixture
+async def rig():
+    yield (rig := Rig())
+    rig.adapter.connection_lost(None)
+    await rig.settle()
+
+
+async def test_a_head_is_parsed_at_once_and_handled_later(rig):
+    await rig.settle()
+    rig.adapter.feed_head(GET[:-1], False)
+    rig.adapter.feed_head(GET[-1:], True)
+    head = rig.adapter.head
+    assert (head.method, head.path, head.version, head.headers["host"]) == ("GET", "/a?b", (1, 1), "a")
+    assert (bool(head.chunked), head.should_close, rig.adapter.body.at_eof()) == (False, False, True)
+    assert not rig.handlers
+    await rig.settle()
+    assert len(rig.handlers) == 1
+
+
+@pytest.mark.parametrize("more", [b"", b"Connection: Upgrade\r\nUpgrade: websocket\r\n"])
+async def test_aiohttp_writes_nothing_closes_nothing_and_takes_the_next_request(rig, more):
+    for number in range(40):
+        rig.adapter.feed_head(
+            b"POST /%d HTTP/1.1\r\nHost: a\r\n%bContent-Length: 2\r\n\r\n" % (number, more), True
+        )
+        rig.adapter.feed_body(b"ab", True)
+        assert rig.adapter.has_whole_body()
+        assert (rig.adapter.head.path, rig.adapter.body.read_nowait()) == (f"/{number}", b"ab")
+        await rig.finish()
+    assert len(rig.handlers) == 40
+    assert set(rig.calls) <= {"resume_reading"}
+
+
+@pytest.mark.parametrize(
+    "data,last,error",
+    [
+        (b"\x16\x03\x01", False, MalformedHead),
+        (b"GET /" + b"a" * 40_000, False, HeadTooLarge),
+        (GET[:-2] + b"A: b\r\n" * 200, False, HeadTooLarge),
+        # The parser and the framing disagree on where the head ends.
+        (GET, False, MalformedHead),
+        (GET[:-2], True, MalformedHead),
+        (GET + GET, True, MalformedHead),
+    ],
+)
+async def test_a_bad_head_raises_and_aiohttp_says_nothing(rig, caplog, data, last, error):
+    with pytest.raises(error):
+        rig.adapter.feed_head(data, last)
+    await rig.finish()
+    assert (rig.calls, caplog.text) == ([], "")
+
+
+async def test_an_unread_body_pauses_the_socket_and_abandoning_it_resumes(rig, caplog):
+    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n", True)
+    rig.adapter.feed_body(b"x" * 128 * 1024, False)
+    assert rig.calls == []
+    rig.adapter.feed_body(b"x", False)
+    assert rig.calls == ["pause_reading"]
+    rig.adapter.abandon_body(KeyError())
+    with pytest.raises(KeyError):
+        await rig.adapter.body.readany()
+    await rig.finish()
+    assert (rig.calls, caplog.text) == (["pause_reading", "resume_reading"], "")
+
+
+async def test_a_body_in_tiny_pieces_is_kept_in_few_objects(rig):
+    pieces = [b"%02d" % (number % 100) for number in range(20_000)]
+    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 50000\r\n\r\n", True)
+    for piece in pieces:
+        rig.adapter.feed_body(piece, False)
+    assert len(rig.adapter.body._buffer) < 2000
+    assert rig.adapter.body.read_nowait() == b"".join(pieces)
+
+
+async def test_losing_the_connection_cancels_the_handler_and_fails_the_body(rig):
+    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n", True)
+    body = rig.adapter.body
+    await rig.settle()
+    rig.adapter.connection_lost(None)
+    await rig.settle()
+    assert rig.handlers[0].cancelled()
+    assert isinstance(body.exception(), ConnectionResetError)
+
+
+async def test_a_shutdown_ends_a_handler_that_does_not_end_itself(rig):
+    rig.adapter.feed_head(GET, True)
+    await rig.settle()
+    await rig.adapter.shutdown(0.01)
+    await rig.settle()
+    assert rig.handlers[0].cancelled()

@@ -1,0 +1,254 @@
+"""Back-pressure, aborts, early answers and the clock for silence."""
+
+import asyncio
+import select
+import socket
+import tracemalloc
+
+import pytest
+
+from edge.gate.upstream import Outgoing, UpstreamError, UpstreamTimeout
+from edge.server.upstream import Pool
+from tests.server.upstream.backend import (
+    CHUNKED,
+    drain,
+    fetch,
+    get,
+    ok,
+    on_both_loops,
+    serving,
+    stream,
+    until,
+)
+
+MIB = 1 << 20
+BLOCK = b"x" * MIB
+PATIENCE = 0.5
+
+
+def post(body, length=None, **options):
+    return Outgoing("POST", "/", [], body, length, **options)
+
+
+async def endless():
+    while True:
+        yield BLOCK
+
+
+async def silent(peer):
+    await peer.head()
+    await peer.hung_up()
+
+
+@on_both_loops
+async def test_a_gibibyte_goes_each_way_in_a_few_mebibytes():
+    async def echo(peer):
+        await peer.head()
+        await peer.say(CHUNKED)
+        while data := await peer.reader.read(MIB):
+            peer.writer.write(data)
+            await peer.writer.drain()
+
+    async with serving(echo) as (client, _):
+        tracemalloc.start()
+        try:
+            answer, size = await client.send(post(stream(*[BLOCK] * 1024))), 0
+            # Long enough for either direction to run far ahead, if it could.
+            await asyncio.sleep(0.5)
+            while piece := await answer.read():
+                size += len(piece)
+            _, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert size == 1024 * MIB
+    assert peak < 6 * MIB
+
+
+@on_both_loops
+async def test_the_head_and_each_piece_arrive_at_once_and_closing_aborts():
+    async with serving(silent) as (client, backend):
+        sending = asyncio.create_task(client.send(get()))
+        await until(lambda: backend.heads)
+        await backend.peers[0].say(CHUNKED)
+        answer = await sending
+        assert answer.whole() is None
+        await backend.peers[0].say(b"9\r\nhalf")
+        assert await answer.read() == b"half"
+        answer.close()
+        answer.close()
+        await until(lambda: backend.ended)
+        with pytest.raises(UpstreamError, match="aborted"):
+            await answer.read()
+
+
+@on_both_loops
+async def test_a_body_is_not_whole_once_some_was_read():
+    async def script(peer):
+        await peer.head()
+        await peer.say(ok())
+
+    async with serving(script) as (client, _):
+        answer = await client.send(get())
+        assert (answer.whole(), await answer.read(), answer.whole()) == (b"ok", b"ok", None)
+
+
+@on_both_loops
+async def test_cancelling_aborts_the_request_and_its_upload():
+    stopped = asyncio.Event()
+
+    async def body():
+        try:
+            yield b"start"
+            await asyncio.Event().wait()
+        finally:
+            stopped.set()
+
+    async with serving(silent) as (client, backend):
+        sending = asyncio.create_task(client.send(post(body())))
+        await until(lambda: backend.heads)
+        await asyncio.sleep(0.02)
+        sending.cancel()
+        await until(lambda: backend.ended and stopped.is_set())
+
+
+@pytest.mark.parametrize("answered", [False, True], ids=["before the head", "after the head"])
+@pytest.mark.parametrize("kind", [LookupError, ConnectionResetError, asyncio.CancelledError])
+@on_both_loops
+async def test_what_the_body_raises_reaches_the_caller_and_the_backend_sees_no_end(kind, answered):
+    error, fail, received = kind(), asyncio.Event(), []
+
+    async def body():
+        yield b"start"
+        await fail.wait()
+        raise error
+
+    async def script(peer):
+        await peer.head()
+        await peer.reader.readuntil(b"start\r\n")
+        await (peer.say(CHUNKED) if answered else asyncio.sleep(0))
+        fail.set()
+        received.append(await peer.reader.read())
+
+    async with serving(script) as (client, _):
+        with pytest.raises(kind) as caught:
+            await fetch(client, post(body()))
+        await until(lambda: received)
+    assert (caught.value, received) == (error, [b""])
+
+
+@pytest.mark.parametrize(("length", "word"), [(3, "longer"), (9, "shorter")])
+@on_both_loops
+async def test_a_body_must_have_its_stated_length(length, word):
+    async with serving(silent) as (client, _):
+        with pytest.raises(ValueError, match=word):
+            await fetch(client, post(stream(b"ab", b"cd"), length))
+
+
+@on_both_loops
+async def test_a_finished_upload_leaves_its_connection_for_the_next():
+    async def script(peer):
+        while True:
+            await peer.head()
+            await peer.reader.readuntil(b"end")
+            await peer.say(ok())
+
+    async with serving(script) as (client, backend):
+        for _ in range(5):
+            assert await fetch(client, post(stream(b"the ", b"end"), 7)) == b"ok"
+        assert len(backend.peers) == 1
+
+
+@on_both_loops
+async def test_a_refusal_is_delivered_although_the_next_write_fails():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        async def body():
+            yield b"start"
+            # With no turn of the loop in between, the answer and the reset both come before the next write.
+            with server.accept()[0] as peer:
+                peer.sendall(b"HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
+            while True:
+                yield BLOCK
+
+        answer = await Pool(f"http://127.0.0.1:{server.getsockname()[1]}").send(post(body()))
+        assert (answer.status, await drain(answer)) == (413, b"no")
+
+
+@pytest.mark.parametrize("together", [True, False], ids=["with the data", "later"])
+@on_both_loops
+async def test_a_reset_does_not_end_a_body_that_runs_until_the_close(together):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        sending = asyncio.create_task(Pool(f"http://127.0.0.1:{server.getsockname()[1]}").send(get()))
+        # Closing with the request unread makes the reset.
+        with (await asyncio.get_running_loop().sock_accept(server))[0] as peer:
+            await until(lambda: select.select([peer], [], [], 0)[0])
+            peer.sendall(b"HTTP/1.1 200 OK\r\n\r\nsome")
+            if not together:
+                await sending
+        answer = await sending
+        assert await answer.read() == b"some"
+        with pytest.raises(UpstreamError, match="cut short"):
+            await answer.read()
+        assert answer.whole() is None
+
+
+@pytest.mark.parametrize(
+    "said", [b"", b"HTTP/1.1 200", CHUNKED + b"1\r\na\r\n"], ids=["none", "head", "body"]
+)
+@pytest.mark.parametrize("body", [lambda: None, lambda: stream(b"a"), endless], ids=["none", "sent", "stuck"])
+@on_both_loops
+async def test_silence_times_out(said, body):
+    async def script(peer):
+        await peer.head()
+        await peer.say(said)
+        await asyncio.Event().wait()
+
+    async with serving(script) as (client, _):
+        with pytest.raises(UpstreamTimeout, match=r"silent for 0\.05 s"):
+            await fetch(client, post(body(), idle_timeout=0.05))
+
+
+@on_both_loops
+async def test_there_is_no_total_time_out():
+    async def script(peer):
+        await peer.head()
+        await peer.say(CHUNKED)
+        for _ in range(20):
+            await asyncio.sleep(PATIENCE / 10)
+            await peer.say(b"1\r\na\r\n")
+        await peer.say(b"0\r\n\r\n")
+
+    async with serving(script) as (client, _):
+        assert await fetch(client, get(idle_timeout=PATIENCE)) == b"a" * 20
+
+
+@on_both_loops
+async def test_a_slow_reader_is_not_the_backends_silence():
+    async def script(peer):
+        await peer.head()
+        await peer.say(b"HTTP/1.1 200 OK\r\n\r\n" + BLOCK)
+        await peer.hung_up()
+
+    async with serving(script) as (client, _):
+        answer, size = await client.send(get(idle_timeout=PATIENCE)), 0
+        await asyncio.sleep(2 * PATIENCE)
+        while size < MIB:
+            size += len(await answer.read())
+        with pytest.raises(UpstreamTimeout):
+            await answer.read()
+
+
+@on_both_loops
+async def test_a_slow_uploader_is_not_the_backends_silence():
+    async def body():
+        yield b"the "
+        await asyncio.sleep(2 * PATIENCE)
+        yield b"end"
+
+    async def script(peer):
+        await peer.reader.readuntil(b"the end")
+        await peer.say(ok())
+
+    async with serving(script) as (client, _):
+        assert await fetch(client, post(body(), 7, idle_timeout=PATIENCE)) == b"ok"

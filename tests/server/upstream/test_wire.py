@@ -1,0 +1,192 @@
+"""The framing alone: what is refused, the limits, and a fuzz."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.gate.upstream import Outgoing, UpstreamError
+from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.server.upstream.wire import MAX_INTERIM_ANSWERS, AnswerParser, request_head
+from tests.server.upstream import answers
+from tests.server.upstream.backend import CHUNKED, ok
+
+
+def parse(pieces, method="GET"):
+    """What was read before the backend hung up: (status, reason, headers, body), reusable; None if broken."""
+    parser, left_over = AnswerParser(method), False
+    try:
+        for piece in pieces:
+            if parser.complete:
+                left_over = True
+            else:
+                parser.feed(piece)
+    except UpstreamError as error:
+        assert "secret" not in str(error)
+        return None
+    parser.feed_eof()
+    if not parser.complete:
+        return None
+    seen = parser.status, parser.reason, parser.headers, b"".join(parser.pieces)
+    return seen, parser.reusable and not left_over
+
+
+def head(*lines, first=b"HTTP/1.1 200 OK"):
+    return b"\r\n".join([first, *lines, b"\r\n"])
+
+
+def line(size):
+    return b"X: ".ljust(size, b"a")
+
+
+END = b"0\r\n\r\n"
+BROKEN = {
+    "not HTTP": b"SSH-2.0-secret\r\n",
+    "RTSP": head(first=b"RTSP/1.0 200 OK"),
+    "HTTP/2.0": head(first=b"HTTP/2.0 200 OK"),
+    "status under 100": head(first=b"HTTP/1.1 099 secret") + ok(),
+    "status of four digits": head(first=b"HTTP/1.1 2000 OK"),
+    "control character in the reason": head(first=b"HTTP/1.1 200 secret\x00"),
+    "upgrade": head(b"Connection: upgrade", b"Upgrade: secret", first=b"HTTP/1.1 101 Go") + ok(),
+    "bare 101": head(first=b"HTTP/1.1 101 Go") + ok(),
+    "endless interim answers": answers.INTERIM[0] * (MAX_INTERIM_ANSWERS + 1) + ok(),
+    "two lengths": head(b"Content-Length: 1", b"Content-Length: 2") + b"ab",
+    "one length twice": head(b"Content-Length: 1", b"Content-Length: 1") + b"a",
+    "list of lengths": head(b"Content-Length: 1, 1") + b"a",
+    "signed length": head(b"Content-Length: +1") + b"a",
+    "empty length": head(b"Content-Length:"),
+    "length past 64 bits": head(b"Content-Length: " + b"9" * 5000),
+    "length, then chunked": head(b"Content-Length: 5", b"Transfer-Encoding: chunked") + END,
+    "chunked, then length": head(b"Transfer-Encoding: chunked", b"Content-Length: 5") + END,
+    "unknown coding": head(b"Transfer-Encoding: secret") + END,
+    "empty coding": head(b"Transfer-Encoding:") + END,
+    "gzip under chunked": head(b"Transfer-Encoding: gzip, chunked") + END,
+    "chunked twice": head(b"Transfer-Encoding: chunked", b"Transfer-Encoding: chunked") + END,
+    "chunked in HTTP/1.0": head(b"Transfer-Encoding: chunked", first=b"HTTP/1.0 200 OK") + END,
+    "space before the colon": head(b"X : secret"),
+    "space after a framing name": head(b"Content-Length : 1") + b"a",
+    "no colon": head(b"secret"),
+    "folded line": head(b"X: a", b" secret"),
+    "folded empty line": head(b"X:", b" secret"),
+    "bare LF": head(b"X: a\nSet-Cookie: secret"),
+    "bare CR": head(b"X: a\rSet-Cookie: secret"),
+    "NUL in a value": head(b"X: secret\x00"),
+    "chunk size that is no number": CHUNKED + b"secret\r\n" + END,
+    "chunk longer than its size": CHUNKED + b"1\r\nsecret\r\n" + END,
+    "chunk ended by a bare LF": CHUNKED + b"1\r\na\n" + END,
+    "line over the limit": head(line(MAX_LINE_BYTES + 1)),
+    "head over the limit": head(line(MAX_LINE_BYTES), line(MAX_HEAD_BYTES - MAX_LINE_BYTES - 22)),
+    "too many headers": head(*[b"X: a"] * (MAX_HEADER_COUNT + 1)),
+}
+AT_THE_LIMIT = {
+    "line": head(line(MAX_LINE_BYTES)),
+    "head": head(line(MAX_LINE_BYTES), line(MAX_HEAD_BYTES - MAX_LINE_BYTES - 23)),
+    "headers": head(*[b"X: a"] * MAX_HEADER_COUNT),
+    "interim answers": answers.INTERIM[0] * MAX_INTERIM_ANSWERS + head(),
+    "zeros before a length": head(b"Content-Length: " + b"0" * 5000 + b"4"),
+    "no reason": head(first=b"HTTP/1.1 200"),
+}
+
+
+def bytewise(wire):
+    return answers.split(wire, range(len(wire)))
+
+
+@pytest.mark.parametrize("wire", BROKEN.values(), ids=BROKEN)
+def test_a_broken_answer_is_refused_without_being_quoted(wire):
+    assert parse([wire]) is None
+    assert parse(bytewise(wire)) is None
+
+
+@pytest.mark.parametrize("wire", AT_THE_LIMIT.values(), ids=AT_THE_LIMIT)
+def test_an_answer_at_a_limit_passes(wire):
+    for pieces in ([wire + b"body"], bytewise(wire + b"body")):
+        (status, _, _, body), _ = parse(pieces)
+        assert (status, body) == (200, b"body")
+
+
+@pytest.mark.parametrize("start", [b"SSH-2.0", b"HTTP/1.1 200 OK\r\n" + line(MAX_HEAD_BYTES)], ids=len)
+def test_a_hopeless_head_is_refused_before_it_ends(start):
+    with pytest.raises(UpstreamError):
+        AnswerParser("GET").feed(start)
+
+
+@pytest.mark.parametrize(
+    ("framing", "reusable"),
+    [(b"Content-Length: 0", True), (b"Content-Length: 2", False), (b"Transfer-Encoding: chunked", False)],
+)
+def test_a_204_that_announces_a_body_ends_its_connection(framing, reusable):
+    (_, _, _, body), kept = parse([head(framing, first=b"HTTP/1.1 204 No Content")])
+    assert (body, kept) == (b"", reusable)
+
+
+FRAGMENTS = [
+    *(bytes([byte]) for byte in b"\r\n\t :;,0f-\x00\x7f\xff"),
+    b"",
+    b"\r\n",
+    b"\r\n ",
+    b"\r\nContent-Length: 3",
+    b"\r\nTransfer-Encoding: chunked",
+    b"\r\nConnection: upgrade\r\nUpgrade: x",
+]
+
+
+@st.composite
+def mutants(draw):
+    sample = draw(answers.samples())
+    wire = bytearray(sample.wire)
+    for _ in range(draw(st.integers(1, 3))):
+        # Half of the edits fall at a line's end or a colon, where they change the structure.
+        joints = [found.start() for found in re.finditer(rb"\r|:|$", wire)]
+        at = draw(st.integers(0, len(wire)) | st.sampled_from(joints))
+        wire[at : at + draw(st.integers(0, 2))] = draw(st.sampled_from(FRAGMENTS))
+    return sample.method, bytes(wire)
+
+
+@settings(max_examples=1500)
+@given(mutant=mutants(), cuts=answers.cuts)
+def test_damaged_answers_are_refused_or_safe_to_pass_on_however_they_are_split(mutant, cuts):
+    method, wire = mutant
+    result = parse([wire], method)
+    assert parse(answers.split(wire, cuts), method) == result
+    if result is None:
+        return
+    (status, reason, headers, body), reusable = result
+    assert 200 <= status <= 999
+    assert all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name, _ in headers)
+    assert not re.search(r"[\x00-\x08\x0a-\x1f\x7f]", reason + "".join(value for _, value in headers))
+    framing = [(n.lower(), v) for n, v in headers if n.lower() in ("content-length", "transfer-encoding")]
+    assert len(framing) <= 1
+    if method == "HEAD" or status in (204, 304):
+        assert body == b""
+    elif "content-length" in dict(framing):
+        assert len(body) == int(framing[0][1])
+    if reusable:
+        # The answer took up every byte, and no more.
+        assert parse([wire[:-1]], method) is None
+        assert parse([wire + b"\n"], method) == (result[0], False)
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        Outgoing("GET", "/a b", []),
+        Outgoing("GET /x", "/", []),
+        Outgoing("GET", "/\n", []),
+        Outgoing("GET", "/", [("X", "a\rb")]),
+        Outgoing("GET", "/", [("X\n", "a")]),
+        Outgoing("GET", "/", [("X", "\0")]),
+    ],
+)
+def test_text_cannot_change_the_structure_of_a_request(request_):
+    with pytest.raises(ValueError, match="line break"):
+        request_head(request_, "Host: backend")
+
+
+@pytest.mark.parametrize(("method", "framing"), [("GET", b""), ("POST", b"Content-Length: 0\r\n")])
+def test_a_request_keeps_its_bytes_and_gains_only_host_and_framing(method, framing):
+    written = request_head(Outgoing(method, "/\udcff", [("x-A", "\udce9")]), "Host: backend")
+    assert (
+        written == method.encode() + b" /\xff HTTP/1.1\r\nHost: backend\r\nx-A: \xe9\r\n" + framing + b"\r\n"
+    )
