@@ -20,7 +20,7 @@ POOLING = ["http-reuse always", "retries 0"]
 # What the allocator may keep of the peak, beyond what it kept after the warm-up.
 MEMORY_SLACK_MIB = 10
 # Long enough for pooled connections to expire.
-REST_SECONDS = 12
+SETTLE_SECONDS = 12
 
 
 class Chaos:
@@ -63,7 +63,7 @@ async def storm(
     ports = [edge.port, front] * (CLIENTS // 2)
     clients = [keep_asking(port, random.Random(rng.random()), ledger, until) for port in ports]
     await asyncio.gather(chaos.run(until), *clients)
-    await asyncio.sleep(REST_SECONDS)
+    await asyncio.sleep(SETTLE_SECONDS)
     process = psutil.Process(edge.process.pid)
     return process.memory_info().rss / 2**20, process.num_fds()
 

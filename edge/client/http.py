@@ -16,7 +16,7 @@ from edge.client.errors import ClientError, no_answer
 from edge.client.transport import Request, Response
 
 # cloud-api's largest answer is a trace of about 10 MB.
-MAX_ANSWER_BYTES = 64 * 1024 * 1024
+MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 
 
 def normal_address(address: str) -> str:
@@ -106,9 +106,9 @@ def _read_body(answer: http.client.HTTPResponse, deadline: float | None) -> byte
     inflater = zlib.decompressobj(wbits=31) if compressed else None
     body = bytearray()
     while chunk := answer.read1(256 * 1024):
-        body += inflater.decompress(chunk, MAX_ANSWER_BYTES + 1 - len(body)) if inflater else chunk
-        if len(body) > MAX_ANSWER_BYTES:
-            message = f"The answer is larger than {MAX_ANSWER_BYTES >> 20} MiB."
+        body += inflater.decompress(chunk, MAX_RESPONSE_BYTES + 1 - len(body)) if inflater else chunk
+        if len(body) > MAX_RESPONSE_BYTES:
+            message = f"The answer is larger than {MAX_RESPONSE_BYTES >> 20} MiB."
             raise ClientError("response_too_large", message)
         if deadline is not None and time.monotonic() > deadline:
             raise TimeoutError

@@ -28,7 +28,7 @@ def limit_key(client: str) -> str:
     return str(IPv6Network((address, 64), strict=False)) if isinstance(address, IPv6Address) else client
 
 
-class Proxies:
+class TrustedProxies:
     def __init__(self, trusted: Iterable[IPv4Network | IPv6Network] = ()) -> None:
         self._trusted = tuple(trusted)
         self._read = lru_cache(maxsize=4096)(self._read_uncached)

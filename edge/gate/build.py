@@ -7,12 +7,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from edge.gate.address import Proxies
+from edge.gate.address import TrustedProxies
 from edge.gate.admit import Gate
-from edge.gate.rates import SharedRates
+from edge.gate.rates import SharedRateStore
 from edge.gate.settings import GateSettings, StartError
 from edge.gate.shadow import Shadow
-from edge.logins.caller import Check
+from edge.logins.caller import LoginCheck
 from edge.logins.fetch import Fetcher
 from edge.logins.identify import CHECK_SECONDS, Identity, Logins
 from edge.logins.introspection import introspect
@@ -29,7 +29,7 @@ MAX_SECRET_BYTES = 4096
 
 @asynccontextmanager
 async def open_gate(
-    settings: GateSettings, *, identity: Identity | None = None, proxies: Proxies | None = None
+    settings: GateSettings, *, identity: Identity | None = None, proxies: TrustedProxies | None = None
 ) -> AsyncIterator[Gate]:
     """Contacts nothing, so the edge starts while its backend is down. Raises `StartError`."""
     policy = _load(settings.policy)
@@ -37,7 +37,7 @@ async def open_gate(
     async with AsyncExitStack() as stack:
         rates = None
         if settings.redis_url:
-            rates = SharedRates(settings.redis_url)
+            rates = SharedRateStore(settings.redis_url)
             stack.push_async_callback(rates.close)
         gate = Gate(policy, settings, identity or _logins(settings, stack), rates, proxies)
         gate.shadow = shadow
@@ -54,7 +54,7 @@ def _load(path: Path) -> Policy:
 def _logins(settings: GateSettings, stack: AsyncExitStack) -> Logins:
     fetcher = Fetcher(CHECK_SECONDS)
     stack.push_async_callback(fetcher.close)
-    check_cookie: Check = partial(introspect, fetcher, settings.upstream + settings.session_path)
+    check_cookie: LoginCheck = partial(introspect, fetcher, settings.upstream + settings.session_path)
     if settings.jwt_secret_file:
         secret = shared_secret(_read_secret(settings.jwt_secret_file))
         check_cookie = TokenCheck(secret, settings.jwt_issuer, settings.jwt_audience)

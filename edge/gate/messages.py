@@ -9,7 +9,7 @@ from multidict import MultiMapping
 
 from edge.gate.upstream import Headers
 from edge.logins.caller import Caller
-from edge.logins.credentials import Presented
+from edge.logins.credentials import PresentedCredentials
 from edge.policies import Decision
 
 SERVICE_ID = "hwlab-cloud-web"
@@ -37,7 +37,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Response:
     """A whole answer of the edge's own. The carrier adds the framing and the request id."""
 
     status: int
@@ -46,7 +46,7 @@ class Answer:
 
 
 @dataclass(slots=True)
-class Admission:
+class RequestContext:
     id: str
     request: Request
     client: str
@@ -55,27 +55,27 @@ class Admission:
     decision: Decision
     caller: Caller | None = None
     # Set when the verdict is `refuse`.
-    refusal: Answer | None = None
+    refusal: Response | None = None
     # Set when the verdict is `forward`: the headers that go on, and the origin that the client used.
     headers: Headers = ()
     origin: str = ""
     # The credentials of a logout, to be forgotten.
-    signing_out: Presented | None = None
+    signing_out: PresentedCredentials | None = None
     # The shadow policy's verdict, if it disagrees.
     shadow: str | None = None
 
 
-def json_answer(body: object, status: int = 200, headers: Headers = ()) -> Answer:
+def json_response(body: object, status: int = 200, headers: Headers = ()) -> Response:
     own = [
         ("Content-Type", "application/json"),
         ("Cache-Control", "no-store"),
         ("X-Content-Type-Options", "nosniff"),
     ]
-    return Answer(status, [*own, *headers], orjson.dumps(body))
+    return Response(status, [*own, *headers], orjson.dumps(body))
 
 
-def error_answer(status: int, code: str, message: str, request_id: str, headers: Headers = ()) -> Answer:
+def error_response(status: int, code: str, message: str, request_id: str, headers: Headers = ()) -> Response:
     if status == 401:
         headers = [*headers, ("WWW-Authenticate", f'Bearer realm="{SERVICE_ID}"')]
     body = {"error": {"code": code, "message": message}, "serviceId": SERVICE_ID, "requestId": request_id}
-    return json_answer(body, status, headers)
+    return json_response(body, status, headers)

@@ -15,10 +15,10 @@ log = logging.getLogger(__name__)
 
 MAX_WINDOWS = 200_000
 STORE_SECONDS = 0.25
-STORE_REST_SECONDS = 5
+STORE_RETRY_SECONDS = 5
 
 
-class Rates(Protocol):
+class RateStore(Protocol):
     async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
         """Count a request. If it is over the limit, the seconds until the next one may pass."""
 
@@ -29,7 +29,7 @@ class _Window:
     count: int = 0
 
 
-class LocalRates:
+class LocalRateStore:
     """Not the `limits` package's memory store, which has no bound on its keys."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -46,14 +46,14 @@ class LocalRates:
         return window.ends - now if window.count > limit.count else None
 
 
-class SharedRates:
+class SharedRateStore:
     """Counts in Redis or Valkey, for all replicas. Local counts are kept too, so an outage loses little."""
 
     def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
         from limits.aio.storage import RedisStorage
 
         self._clock = clock
-        self._local = LocalRates(clock)
+        self._local = LocalRateStore(clock)
         self._store = RedisStorage(
             f"async+{url}",
             implementation="valkey",
@@ -78,7 +78,7 @@ class SharedRates:
             if self.up:
                 log.warning("the rate-limit store failed (%s); counting per process", type(error).__name__)
             self.up = False
-            self._rest_until = self._clock() + STORE_REST_SECONDS
+            self._rest_until = self._clock() + STORE_RETRY_SECONDS
             return None
         if not self.up:
             log.info("the rate-limit store is back")

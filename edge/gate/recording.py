@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from edge.gate.messages import Admission
+from edge.gate.messages import RequestContext
 from edge.gate.upstream import Headers
 
 
@@ -12,13 +12,13 @@ class Tap(Protocol):
 
     def request_body(self, piece: bytes) -> None: ...
 
-    def answer_head(self, status: int, reason: str, headers: Headers) -> None: ...
+    def response_head(self, status: int, reason: str, headers: Headers) -> None: ...
 
-    def answer_body(self, piece: bytes) -> None:
+    def response_body(self, piece: bytes) -> None:
         """Unchunked, and encoded as the head's `Content-Encoding` says."""
 
     def end(self, whole: bool) -> None:
         """Always called, once. `whole` is false if the answer was cut or never began."""
 
 
-Recorder = Callable[[Admission], Tap]
+Recorder = Callable[[RequestContext], Tap]

@@ -15,16 +15,16 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
 # Half a file can be a valid policy that lacks its last `deny`, so a file must stay unchanged for this long.
-REST_SECONDS = 1.5
+SETTLE_SECONDS = 1.5
 
 _Stamp = tuple[int, int, int, int] | None
 
 
-class PolicyFile:
+class PolicyWatcher:
     """Polls, since a ConfigMap swaps a link further up the path and some mounts send no events."""
 
     def __init__(
-        self, name: str, path: Path, policy: Policy, apply: Callable[["PolicyFile"], Awaitable[None]]
+        self, name: str, path: Path, policy: Policy, apply: Callable[["PolicyWatcher"], Awaitable[None]]
     ) -> None:
         self.name = name
         self.policy = policy
@@ -51,12 +51,12 @@ class PolicyFile:
     async def _follow(self) -> None:
         # The file may have changed since it was first read, so no stamp counts as loaded yet.
         loaded: _Stamp | bool = False
-        stamp, rested_at = self._stamp(), monotonic() + REST_SECONDS
+        stamp, rested_at = self._stamp(), monotonic() + SETTLE_SECONDS
         while True:
             await asyncio.sleep(POLL_SECONDS)
             previous, stamp = stamp, self._stamp()
             if stamp != previous:
-                rested_at = monotonic() + REST_SECONDS
+                rested_at = monotonic() + SETTLE_SECONDS
             elif monotonic() >= rested_at and (self._asked or stamp != loaded):
                 self._asked = False
                 await self._reload(stamp)
@@ -93,14 +93,14 @@ def _load(path: Path) -> Policy | PolicyError:
 
 
 def follow_policies(
-    settings: GateSettings, gate: Gate, enforce: Callable[[PolicyFile], Awaitable[None]]
-) -> list[PolicyFile]:
+    settings: GateSettings, gate: Gate, enforce: Callable[[PolicyWatcher], Awaitable[None]]
+) -> list[PolicyWatcher]:
     """The carrier enforces a new policy itself, since it knows the open requests."""
-    files = [PolicyFile("policy", settings.policy, gate.policy, enforce)]
+    files = [PolicyWatcher("policy", settings.policy, gate.policy, enforce)]
     if settings.shadow_policy and (shadow := gate.shadow):
 
-        async def apply(file: PolicyFile) -> None:
+        async def apply(file: PolicyWatcher) -> None:
             shadow.policy = file.policy
 
-        files.append(PolicyFile("shadow policy", settings.shadow_policy, shadow.policy, apply))
+        files.append(PolicyWatcher("shadow policy", settings.shadow_policy, shadow.policy, apply))
     return files

@@ -3,10 +3,10 @@
 import logging
 from collections import Counter
 
-from edge.gate.messages import Admission
+from edge.gate.messages import RequestContext
 from edge.gate.printable import printable_path
+from edge.log_throttle import LogThrottle
 from edge.policies import Decision, Policy, Verdict, behaviour, decide, match
-from edge.repeats import Repeats
 
 log = logging.getLogger(__name__)
 
@@ -16,10 +16,10 @@ class Shadow:
         self.policy = policy
         # By the enforced route's id, and each side's verdict.
         self.disagreements = Counter[tuple[str, str, str]]()
-        self._repeats = Repeats()
+        self._log_throttle = LogThrottle()
 
-    def judge(self, admission: Admission, *, identified: bool) -> None:
-        request, caller, enforced = admission.request, admission.caller, admission.decision
+    def judge(self, context: RequestContext, *, identified: bool) -> None:
+        request, caller, enforced = context.request, context.caller, context.decision
         found = match(self.policy, request.method, request.target)
         candidate = decide(found, caller.role if caller else None)
         if behaviour(candidate) == behaviour(enforced):
@@ -30,12 +30,12 @@ class Shadow:
             verdict, outcome = "needs_login", f"need a login ({_route(candidate)})"
         elif candidate.verdict is enforced.verdict is Verdict.FORWARD:
             outcome += " with other limits"
-        admission.shadow = verdict
+        context.shadow = verdict
         self.disagreements[_route(enforced), enforced.verdict.value, verdict] += 1
-        if self._repeats.is_news((request.method, _describe(enforced), outcome)):
+        if self._log_throttle.allow((request.method, _describe(enforced), outcome)):
             log.info(
                 "shadow policy disagrees on %s %s (%s): we %s; it would %s",
-                *(request.method, printable_path(request.target), admission.id, _describe(enforced), outcome),
+                *(request.method, printable_path(request.target), context.id, _describe(enforced), outcome),
             )
 
 

@@ -17,7 +17,7 @@ class UpstreamTimeout(UpstreamError):
 
 
 @dataclass(slots=True)
-class Outgoing:
+class UpstreamRequest:
     """A request for the backend.
 
     `headers` holds no `Host`, hop-by-hop or framing header: the upstream writes `Host` and the framing, and
@@ -33,7 +33,7 @@ class Outgoing:
     idle_timeout: float | None = None
 
 
-class Incoming(Protocol):
+class UpstreamResponse(Protocol):
     """An answer whose head has arrived. Its headers are as sent, its body unchunked but still encoded."""
 
     @property
@@ -56,7 +56,7 @@ class Incoming(Protocol):
 
 
 class Upstream(Protocol):
-    async def send(self, request: Outgoing) -> Incoming:
+    async def send(self, request: UpstreamRequest) -> UpstreamResponse:
         """Wait for the final answer's head. Cancelling this aborts the request."""
 
     async def close(self) -> None: ...

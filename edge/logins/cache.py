@@ -23,14 +23,14 @@ def fingerprint(credential: Credential) -> bytes:
 class LoginCache:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._answers = FIFOCache[bytes, tuple[float, Login | None]](MAX_ENTRIES)
+        self._results = FIFOCache[bytes, tuple[float, Login | None]](MAX_ENTRIES)
         # Apart from the answers, so that junk cannot push a real login out.
         self._once_valid = LRUCache[bytes, bool](MAX_ENTRIES)
         self._checking: dict[bytes, asyncio.Task[Login | None]] = {}
 
     def fresh(self, key: bytes) -> Login | None:
         """The answer, if it still counts. Raises `KeyError` if not."""
-        until, login = self._answers[key]
+        until, login = self._results[key]
         if until <= self._clock():
             raise KeyError
         return login
@@ -59,24 +59,24 @@ class LoginCache:
             self._once_valid[key] = True
             if login.expires is not None:
                 until = min(until, self._clock() + login.expires - time.time())
-        self._answers[key] = until, login
+        self._results[key] = until, login
         return login
 
     def was_valid(self, key: bytes) -> bool:
         return key in self._once_valid
 
     def was_invalid(self, key: bytes) -> bool:
-        return key in self._answers and self._answers[key][1] is None
+        return key in self._results and self._results[key][1] is None
 
     def vouch(self, key: bytes) -> None:
         """The backend has just issued this credential. It is still checked, but never as junk."""
         self._once_valid[key] = True
         if self.was_invalid(key):
-            del self._answers[key]
+            del self._results[key]
 
     def forget(self, key: bytes) -> None:
         """Also disowns a check under way, whose answer may predate a logout."""
-        self._answers.pop(key, None)
+        self._results.pop(key, None)
         self._checking.pop(key, None)
 
     async def close(self) -> None:

@@ -20,11 +20,11 @@ class Login:
     expires: float | None = None
 
 
-class Unknown(Exception):
+class CheckUnavailable(Exception):
     """The check could not be made, so the credential may well be valid. The message quotes no credential."""
 
 
-class Unreadable(Unknown):
+class UnreadableCredential(CheckUnavailable):
     """The backend would not even read the credential. Unlike an outage, that is the sender's doing."""
 
 
@@ -37,4 +37,4 @@ class TooManyFailures(Exception):
 
 
 # None means invalid.
-Check = Callable[[Credential], Awaitable[Login | None]]
+LoginCheck = Callable[[Credential], Awaitable[Login | None]]

@@ -26,7 +26,7 @@ class Credential(NamedTuple):
         return f"<credential in {self.header}>"
 
 
-class Presented:
+class PresentedCredentials:
     """The credentials of one request.
 
     Cookies are split by hand: other applications on the same host set values with JSON or stray quotes,

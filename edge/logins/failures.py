@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from edge.logins.caller import Login, TooManyFailures, Unreadable
+from edge.logins.caller import Login, TooManyFailures, UnreadableCredential
 
 MAX_FAILURES = 60
 WINDOW_SECONDS = 60
@@ -48,7 +48,7 @@ class FailureBudget:
             if (login := await run()) is None:
                 self._charge(account)
             return login
-        except Unreadable:
+        except UnreadableCredential:
             self._charge(account)
             raise
         finally:

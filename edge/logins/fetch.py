@@ -8,10 +8,10 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
-from edge.logins.caller import Unknown
+from edge.logins.caller import CheckUnavailable
 from edge.timeouts import peer_timeout
 
-MAX_ANSWER_BYTES = 1024 * 1024
+MAX_RESPONSE_BYTES = 1024 * 1024
 # An answer may renew a large cookie.
 _MAX_LINE_BYTES = 32 * 1024
 
@@ -53,19 +53,19 @@ class Fetcher:
         try:
             async with (
                 peer_timeout(self._timeout),
-                self._session.get(URL(url), headers=headers, allow_redirects=False) as answer,
+                self._session.get(URL(url), headers=headers, allow_redirects=False) as response,
             ):
                 body = bytearray()
-                async for piece in answer.content.iter_any():
+                async for piece in response.content.iter_any():
                     body += piece
-                    if len(body) > MAX_ANSWER_BYTES:
-                        raise Unknown("its answer is larger than 1 MiB")
-                return answer.status, bytes(body)
+                    if len(body) > MAX_RESPONSE_BYTES:
+                        raise CheckUnavailable("its answer is larger than 1 MiB")
+                return response.status, bytes(body)
         except TimeoutError:
-            raise Unknown(f"it gave no answer in {self._timeout:g} s") from None
+            raise CheckUnavailable(f"it gave no answer in {self._timeout:g} s") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # aiohttp's own message may quote headers.
-            raise Unknown(f"it cannot be reached ({type(error).__name__})") from None
+            raise CheckUnavailable(f"it cannot be reached ({type(error).__name__})") from None
 
     async def close(self) -> None:
         if self._session is not None:

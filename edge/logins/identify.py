@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from edge.log_throttle import LogThrottle
 from edge.logins.cache import LoginCache, fingerprint
-from edge.logins.caller import Caller, Check, Login, TooManyFailures, Unknown
-from edge.logins.credentials import Credential, Presented
+from edge.logins.caller import Caller, CheckUnavailable, Login, LoginCheck, TooManyFailures
+from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.failures import FailureBudget
 from edge.logins.tokens import TokenCheck
-from edge.repeats import Repeats
 from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
@@ -28,26 +28,26 @@ class Identified(NamedTuple):
 class Identity(Protocol):
     """What the gate needs to know of logins."""
 
-    async def identify(self, presented: Presented, client: str) -> Identified | None:
-        """None is anonymous. Raises `Unknown` or `TooManyFailures`."""
+    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
+        """None is anonymous. Raises `CheckUnavailable` or `TooManyFailures`."""
 
     def signed_in(self, cookie: Credential) -> None: ...
 
-    def signed_out(self, presented: Presented) -> None: ...
+    def signed_out(self, presented: PresentedCredentials) -> None: ...
 
 
 class Logins:
     def __init__(
-        self, check_cookie: Check, check_key: Check, clock: Callable[[], float] = time.monotonic
+        self, check_cookie: LoginCheck, check_key: LoginCheck, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._check_cookie = check_cookie
         self._check_key = check_key
         self._cache = LoginCache(clock)
         self._budget = FailureBudget(clock)
-        self._repeats = Repeats(clock)
+        self._log_throttle = LogThrottle(clock)
         self.checks = Counter[str](valid=0, invalid=0, unknown=0, throttled=0)
 
-    async def identify(self, presented: Presented, client: str) -> Identified | None:
+    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
         candidates = presented.keys[:1] or presented.cookies
         if len(candidates) != 1:
             return await self._identify_among(candidates, client)
@@ -95,19 +95,19 @@ class Logins:
         except TooManyFailures:
             self.checks["throttled"] += 1
             raise
-        except (Unknown, TimeoutError) as error:
+        except (CheckUnavailable, TimeoutError) as error:
             self.checks["unknown"] += 1
             reason = str(error) or "too many login checks are waiting"
-            if self._repeats.is_news(reason):
+            if self._log_throttle.allow(reason):
                 log.warning("answering 503: %s", reason)
-            raise Unknown(reason) from None
+            raise CheckUnavailable(reason) from None
         self.checks["valid" if login else "invalid"] += 1
         return login
 
     def signed_in(self, cookie: Credential) -> None:
         self._cache.vouch(fingerprint(cookie))
 
-    def signed_out(self, presented: Presented) -> None:
+    def signed_out(self, presented: PresentedCredentials) -> None:
         for credential in presented.cookies + presented.keys:
             self._cache.forget(fingerprint(credential))
 

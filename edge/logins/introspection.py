@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from edge.logins.caller import Caller, Login, Unknown, Unreadable
+from edge.logins.caller import Caller, CheckUnavailable, Login, UnreadableCredential
 from edge.logins.credentials import Credential
 from edge.logins.fetch import Fetcher
 
@@ -14,32 +14,36 @@ _MOMENT = TypeAdapter(datetime)
 
 async def introspect(fetcher: Fetcher, url: str, credential: Credential) -> Login | None:
     try:
-        return read_answer(*await fetcher.get(url, [credential.as_header()]))
-    except Unknown as error:
+        return read_login_response(*await fetcher.get(url, [credential.as_header()]))
+    except CheckUnavailable as error:
         raise type(error)(f"the backend's login check failed: {error}") from None
 
 
-def read_answer(status: int, body: bytes) -> Login | None:
+def read_login_response(status: int, body: bytes) -> Login | None:
     if status in (401, 403):
         return None
     if status != 200:
-        raise (Unreadable if status in (400, 431) else Unknown)(f"it answered {status}")
+        raise (UnreadableCredential if status in (400, 431) else CheckUnavailable)(f"it answered {status}")
     try:
-        answer = orjson.loads(body)
+        response = orjson.loads(body)
     except orjson.JSONDecodeError:
-        raise Unknown("its answer is not JSON") from None
-    if not isinstance(answer, dict) or answer.get("actor") is None or answer.get("authenticated") is False:
+        raise CheckUnavailable("its answer is not JSON") from None
+    if (
+        not isinstance(response, dict)
+        or response.get("actor") is None
+        or response.get("authenticated") is False
+    ):
         return None
-    match answer["actor"]:
+    match response["actor"]:
         case {"id": str() | int() as actor_id} as actor if actor_id != "" and not isinstance(actor_id, bool):
             role = actor.get("role")
-            return Login(Caller(str(actor_id), role if isinstance(role, str) else ""), _expiry(answer))
-    raise Unknown("the actor in its answer has no id")
+            return Login(Caller(str(actor_id), role if isinstance(role, str) else ""), _expiry(response))
+    raise CheckUnavailable("the actor in its answer has no id")
 
 
-def _expiry(answer: dict[str, object]) -> float | None:
+def _expiry(response: dict[str, object]) -> float | None:
     try:
-        moment = _MOMENT.validate_python(answer.get("expiresAt"))
+        moment = _MOMENT.validate_python(response.get("expiresAt"))
     except ValidationError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

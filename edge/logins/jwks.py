@@ -8,7 +8,7 @@ from collections.abc import Callable
 import jwt
 import orjson
 
-from edge.logins.caller import Unknown
+from edge.logins.caller import CheckUnavailable
 from edge.logins.fetch import Fetcher
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class KeySet:
         if self._fetching is not None:
             await asyncio.shield(self._fetching)
         if (key := self._find(kid)) is None and self._failure:
-            raise Unknown(f"the JWKS could not be fetched: {self._failure}")
+            raise CheckUnavailable(f"the JWKS could not be fetched: {self._failure}")
         return key
 
     def _find(self, kid: str | None) -> jwt.PyJWK | None:
@@ -56,7 +56,7 @@ class KeySet:
     async def _fetch(self) -> None:
         try:
             keys = _read_keys(*await self._fetcher.get(self._url))
-        except Unknown as error:
+        except CheckUnavailable as error:
             self._failure = str(error)
             self._refetch_at = self._clock() + (REFETCH_GAP_SECONDS if self._keys else RETRY_GAP_SECONDS)
             self._refresh_at = self._refetch_at
@@ -77,12 +77,12 @@ class KeySet:
 
 def _read_keys(status: int, body: bytes) -> list[jwt.PyJWK]:
     if status != 200:
-        raise Unknown(f"it answered {status}")
+        raise CheckUnavailable(f"it answered {status}")
     try:
         published = jwt.PyJWKSet.from_dict(orjson.loads(body)).keys
     except (jwt.PyJWTError, ValueError, TypeError, AttributeError, KeyError):
-        raise Unknown("its answer is not a key set") from None
+        raise CheckUnavailable("its answer is not a key set") from None
     keys = [key for key in published if key.algorithm_name in ALGORITHMS and key.public_key_use != "enc"]
     if not keys:
-        raise Unknown("it holds no public signing key")
+        raise CheckUnavailable("it holds no public signing key")
     return keys

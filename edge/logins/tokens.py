@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import jwt
 
+from edge.log_throttle import LogThrottle
 from edge.logins.caller import Caller, Login
 from edge.logins.credentials import Credential
-from edge.repeats import Repeats
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class TokenCheck:
     audience: str | None = None
 
     def __post_init__(self) -> None:
-        self._repeats = Repeats()
+        self._log_throttle = LogThrottle()
 
     async def __call__(self, credential: Credential) -> Login | None:
         try:
@@ -80,5 +80,5 @@ class TokenCheck:
             reason = f"it has no {error.claim} claim"
         else:
             reason = _REASONS.get(type(error), "it is not a well-formed JWT")
-        if self._repeats.is_news(reason):
+        if self._log_throttle.allow(reason):
             log.warning("refused a login cookie: %s", reason)

@@ -14,14 +14,14 @@ from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from edge.gate.admit import Gate, Refused, refuse, too_large
 from edge.gate.build import open_gate
-from edge.gate.messages import Admission, error_answer, new_request_id
+from edge.gate.messages import RequestContext, error_response, new_request_id
 from edge.gate.printable import printable_path
 from edge.gate.recording import Recorder, Tap
-from edge.gate.reload import PolicyFile, follow_policies
+from edge.gate.reload import PolicyWatcher, follow_policies
 from edge.gate.settings import StartError
 from edge.mitm import flows, options
-from edge.mitm.passage import MAX_KEPT_BYTES, Passage
-from edge.pages.answers import Pages
+from edge.mitm.forwarded import MAX_KEPT_BYTES, ForwardedFlow
+from edge.pages.responses import Pages
 from edge.pages.settings import PageSettings
 from edge.policies import Verdict
 
@@ -43,8 +43,8 @@ class EdgeAddon:
         self._settings: PageSettings | None = None
         self._opening: asyncio.Task[_Opened | None] | None = None
         self._stack = AsyncExitStack()
-        self._files: list[PolicyFile] = []
-        self._passages: dict[str, Passage] = {}
+        self._files: list[PolicyWatcher] = []
+        self._forwarded: dict[str, ForwardedFlow] = {}
 
     def install(self, master: Master) -> None:
         """Last in the chain, so that the gate judges a request as the other addons have left it."""
@@ -84,27 +84,27 @@ class EdgeAddon:
             return
         given, request_id = flow.response, new_request_id()
         message = "The gate could not judge this request, so it was not forwarded. The log has the cause."
-        flows.write_answer(flow, error_answer(500, "gate_failed", message, request_id), request_id)
+        flows.write_response(flow, error_response(500, "gate_failed", message, request_id), request_id)
         flow.comment = "refuse gate_failed"
         if (opened := await self._opened()) is None:
             return
-        admission = await _admit(flow, opened.gate)
-        flows.mark(flow, admission)
+        context = await _admit(flow, opened.gate)
+        flows.mark(flow, context)
         if self._recorder:
-            self._taps[flow.id] = self._recorder(admission)
+            self._taps[flow.id] = self._recorder(context)
             self._taps[flow.id].request_body(flow.request.raw_content or b"")
-        request = admission.request
+        request = context.request
         log.info("%s %s: %s", printable_path(request.method), printable_path(request.target), flow.comment)
-        if admission.refusal:
-            flows.write_answer(flow, admission.refusal, admission.id)
+        if context.refusal:
+            flows.write_response(flow, context.refusal, context.id)
         elif given is not None:
             # Such as map_local's: it stands in for the upstream or the bundle, under the policy.
             flow.response = given
-        elif admission.decision.verdict is Verdict.LOCAL:
-            flows.write_answer(flow, opened.pages.answer(admission), admission.id)
-        elif admission.decision.verdict is Verdict.FORWARD:
-            flows.aim_at_upstream(flow, admission, opened.upstream)
-            self._passages[flow.id] = Passage(flow, admission, opened.gate)
+        elif context.decision.verdict is Verdict.LOCAL:
+            flows.write_response(flow, opened.pages.respond(context), context.id)
+        elif context.decision.verdict is Verdict.FORWARD:
+            flows.aim_at_upstream(flow, context, opened.upstream)
+            self._forwarded[flow.id] = ForwardedFlow(flow, context, opened.gate)
             flow.response = None
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
@@ -116,16 +116,16 @@ class EdgeAddon:
             data.server.sni = address[0]
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        if (passage := self._passages.get(flow.id)) and flow.response:
-            passage.answer_began(flow.response)
+        if (forwarded := self._forwarded.get(flow.id)) and flow.response:
+            forwarded.response_began(flow.response)
         if (tap := self._taps.get(flow.id)) and (response := flow.response):
-            tap.answer_head(response.status_code, response.reason, flows.read_headers(response))
+            tap.response_head(response.status_code, response.reason, flows.read_headers(response))
 
     def response(self, flow: http.HTTPFlow) -> None:
-        if passage := self._passages.pop(flow.id, None):
-            passage.stop_waiting()
+        if forwarded := self._forwarded.pop(flow.id, None):
+            forwarded.stop_waiting()
         if tap := self._taps.pop(flow.id, None):
-            tap.answer_body(body := (flow.response and flow.response.raw_content) or b"")
+            tap.response_body(body := (flow.response and flow.response.raw_content) or b"")
             clipped = flow.response and flow.response.stream and len(body) >= MAX_KEPT_BYTES
             tap.end(not (flow.error or clipped))
 
@@ -160,24 +160,24 @@ class EdgeAddon:
             self._stack.push_async_callback(file.close)
         return opened
 
-    async def _enforce(self, opened: _Opened, file: PolicyFile) -> None:
+    async def _enforce(self, opened: _Opened, file: PolicyWatcher) -> None:
         opened.pages.reload_error = file.error
         if opened.gate.policy is not file.policy:
             opened.gate.policy = file.policy
-            for flow_id, passage in list(self._passages.items()):
-                if not await opened.gate.still_forwards(passage.admission) and flow_id in self._passages:
-                    passage.cut("the new policy refuses it")
+            for flow_id, forwarded in list(self._forwarded.items()):
+                if not await opened.gate.still_forwards(forwarded.context) and flow_id in self._forwarded:
+                    forwarded.cut("the new policy refuses it")
 
 
-async def _admit(flow: http.HTTPFlow, gate: Gate) -> Admission:
+async def _admit(flow: http.HTTPFlow, gate: Gate) -> RequestContext:
     request = flows.read_request(flow)
-    admission = await gate.admit(request)
-    route = admission.decision.route
+    context = await gate.admit(request)
+    route = context.decision.route
     try:
         flows.check_head(request)
         # The gate saw only what the head announced.
-        if route and not admission.refusal and len(flow.request.raw_content or b"") > route.max_body:
+        if route and not context.refusal and len(flow.request.raw_content or b"") > route.max_body:
             raise too_large(route)
     except Refused as why:
-        refuse(admission, why)
-    return admission
+        refuse(context, why)
+    return context

@@ -7,7 +7,7 @@ from mitmproxy import http
 from multidict import CIMultiDict
 
 from edge.gate.admit import Gate, Refused
-from edge.gate.messages import Admission, Answer, Request
+from edge.gate.messages import Request, RequestContext, Response
 from edge.gate.upstream import Headers
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.policies import Verdict
@@ -51,21 +51,21 @@ def check_head(request: Request) -> None:
         raise Refused(400, "bad_request", "The request is not well-formed HTTP.")
 
 
-def write_answer(flow: http.HTTPFlow, answer: Answer, request_id: str) -> None:
-    headers = [*answer.headers, ("X-Request-Id", request_id), ("Date", formatdate(usegmt=True))]
-    if answer.status != 304:
-        headers.append(("Content-Length", str(len(answer.body))))
+def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> None:
+    headers = [*response.headers, ("X-Request-Id", request_id), ("Date", formatdate(usegmt=True))]
+    if response.status != 304:
+        headers.append(("Content-Length", str(len(response.body))))
     # Given a body, `make` would encode it a second time.
-    response = http.Response.make(answer.status)
-    response.headers = _write_headers(headers)
-    response.raw_content = b"" if flow.request.method == "HEAD" else answer.body
-    flow.response = response
+    made = http.Response.make(response.status)
+    made.headers = _write_headers(headers)
+    made.raw_content = b"" if flow.request.method == "HEAD" else response.body
+    flow.response = made
 
 
-def aim_at_upstream(flow: http.HTTPFlow, admission: Admission, upstream: str) -> None:
+def aim_at_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str) -> None:
     """Leave in the request only what the gate lets go on, whichever host it named."""
     request, target = flow.request, urlsplit(upstream)
-    headers = list(admission.headers)
+    headers = list(context.headers)
     if request.raw_content or "Content-Length" in request.headers or "Transfer-Encoding" in request.headers:
         headers.append(("Content-Length", str(len(request.raw_content or b""))))
     headers += _connection_line(request)
@@ -85,10 +85,10 @@ def address_of(upstream: str) -> tuple[str, int]:
     return target.hostname or "", target.port or {"http": 80, "https": 443}[target.scheme]
 
 
-def pass_answer(response: http.Response, admission: Admission, gate: Gate) -> None:
-    headers, present = gate.answered(admission, read_headers(response))
+def pass_response(response: http.Response, context: RequestContext, gate: Gate) -> None:
+    headers, present = gate.on_response(context, read_headers(response))
     if "x-request-id" not in present:
-        headers.append(("X-Request-Id", admission.id))
+        headers.append(("X-Request-Id", context.id))
     headers += [("Transfer-Encoding", value) for value in response.headers.get_all("Transfer-Encoding")]
     response.headers = _write_headers(headers + _connection_line(response))
 
@@ -98,16 +98,16 @@ def _connection_line(message: http.Message) -> list[tuple[str, str]]:
     return [("Connection", "close")] if "close" in message.headers.get("Connection", "").lower() else []
 
 
-def mark(flow: http.HTTPFlow, admission: Admission) -> None:
-    decision = admission.decision
+def mark(flow: http.HTTPFlow, context: RequestContext) -> None:
+    decision = context.decision
     route = decision.route.id if decision.route else None
     flow.metadata["hwlab"] = {
         "verdict": decision.verdict.value,
         "route": route,
         "code": decision.code,
-        "role": admission.caller.role if admission.caller else None,
-        "shadow": admission.shadow,
-        "requestId": admission.id,
+        "role": context.caller.role if context.caller else None,
+        "shadow": context.shadow,
+        "requestId": context.id,
     }
     words = [decision.verdict.value, decision.code, route and f"route={route}"]
     flow.comment = " ".join(filter(None, words))

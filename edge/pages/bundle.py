@@ -10,7 +10,7 @@ from pathlib import Path
 
 import brotli
 
-from edge.gate.messages import Answer, Request
+from edge.gate.messages import Request, Response
 from edge.gate.settings import StartError
 from edge.gate.upstream import Headers
 from edge.http.encodings import accepted_encodings
@@ -39,8 +39,8 @@ _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,12}$")
 @dataclass(frozen=True, slots=True)
 class _Variant:
     etag: str
-    full: Answer
-    unchanged: Answer
+    full: Response
+    unchanged: Response
 
 
 class Bundle:
@@ -52,7 +52,7 @@ class Bundle:
             digest.update(repr(parts).encode() + sha256(content).digest())
         self.digest = digest.hexdigest()[:12]
 
-    def answer(self, request: Request, segments: tuple[str, ...]) -> Answer | None:
+    def respond(self, request: Request, segments: tuple[str, ...]) -> Response | None:
         """None for a missing file. An address that names no file is a page of the application."""
         variants = self._files.get(segments) or self._files.get((*segments, "index.html"))
         if variants is None:
@@ -121,6 +121,6 @@ def _variants(name: str, content: bytes, security: Headers) -> dict[str, _Varian
         # A 304 updates the stored headers, so a changed security policy reaches browsers too.
         unchanged = [("ETag", etag), *caching, *security]
         coding = [] if encoding == "identity" else [("Content-Encoding", encoding)]
-        full = Answer(200, [("Content-Type", media_type), *coding, *unchanged], body)
-        variants[encoding] = _Variant(etag, full, Answer(304, unchanged, b""))
+        full = Response(200, [("Content-Type", media_type), *coding, *unchanged], body)
+        variants[encoding] = _Variant(etag, full, Response(304, unchanged, b""))
     return variants

@@ -3,8 +3,8 @@
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.registry import Collector
 
-from edge.gate.messages import SERVICE_ID, Answer, error_answer, json_answer, new_request_id
-from edge.pages.answers import Pages
+from edge.gate.messages import SERVICE_ID, Response, error_response, json_response, new_request_id
+from edge.pages.responses import Pages
 from edge.server.downstream.exchange import Exchange
 
 
@@ -15,7 +15,7 @@ class Admin:
         self._registry = CollectorRegistry()
         self._registry.register(metrics)
         ProcessCollector(registry=self._registry)
-        self._answers = {
+        self._responses = {
             "/health": pages.health,
             "/health/live": pages.health,
             "/health/ready": self._readiness,
@@ -24,20 +24,20 @@ class Admin:
 
     async def __call__(self, exchange: Exchange) -> None:
         exchange.id = new_request_id()
-        answer = self._answers.get(exchange.request.target.partition("?")[0].rstrip("/"))
-        if answer is None:
-            message = f"The admin port serves {', '.join(self._answers)}."
-            exchange.send(error_answer(404, "route_not_found", message, exchange.id))
+        response = self._responses.get(exchange.request.target.partition("?")[0].rstrip("/"))
+        if response is None:
+            message = f"The admin port serves {', '.join(self._responses)}."
+            exchange.send(error_response(404, "route_not_found", message, exchange.id))
         elif exchange.request.method not in ("GET", "HEAD"):
             allow = [("Allow", "GET, HEAD")]
-            exchange.send(error_answer(405, "method_not_allowed", "Use GET.", exchange.id, allow))
+            exchange.send(error_response(405, "method_not_allowed", "Use GET.", exchange.id, allow))
         else:
-            exchange.send(answer())
+            exchange.send(response())
 
-    def _readiness(self) -> Answer:
+    def _readiness(self) -> Response:
         body = {"ok": self.ready, "status": "ready" if self.ready else "stopping", "serviceId": SERVICE_ID}
-        return json_answer(body, 200 if self.ready else 503)
+        return json_response(body, 200 if self.ready else 503)
 
-    def _metrics(self) -> Answer:
+    def _metrics(self) -> Response:
         media_type = "text/plain; version=0.0.4; charset=utf-8"
-        return Answer(200, [("Content-Type", media_type)], generate_latest(self._registry))
+        return Response(200, [("Content-Type", media_type)], generate_latest(self._registry))

@@ -18,7 +18,7 @@ _BYTES_PER_SECOND_YIELDED = 40e6
 _LEVEL = 3
 _GZIP_WRAPPER = 31
 
-_PACKED = ("image/", "audio/", "video/", "font/", "multipart/", "zip", "zstd")
+_ALREADY_COMPRESSED = ("image/", "audio/", "video/", "font/", "multipart/", "zip", "zstd")
 # They describe the plain bytes.
 _OUTDATED = {"content-length", "accept-ranges", "content-md5", "digest", "content-digest", "repr-digest"}
 
@@ -30,7 +30,7 @@ def is_compressible(status: int, headers: Mapping[str, str], length: int | None)
         or headers.get("content-encoding", "identity").lower() != "identity"
         or "no-transform" in headers.get("cache-control", "").lower()
         or is_stream(media_type)
-        or any(mark in media_type for mark in _PACKED)
+        or any(mark in media_type for mark in _ALREADY_COMPRESSED)
     ):
         return False
     # Of the answers with no length, only a JSON document is surely not a stream.
@@ -64,7 +64,7 @@ class Gzip:
         self._stream = zlib_ng.compressobj(_LEVEL, zlib_ng.DEFLATED, _GZIP_WRAPPER)
         self._slice = MIN_SLICE_BYTES
 
-    async def pack(self, piece: bytes, *, last: bool = False) -> bytes:
+    async def compress(self, piece: bytes, *, last: bool = False) -> bytes:
         """All of `piece` can be read from the result, so nothing waits in the compressor."""
         parts = []
         rest = memoryview(piece)

@@ -3,9 +3,9 @@
 from asyncio import CancelledError
 
 from edge.gate.admit import Gate
-from edge.gate.messages import Admission
+from edge.gate.messages import RequestContext
 from edge.gate.recording import Recorder
-from edge.pages.answers import Pages
+from edge.pages.responses import Pages
 from edge.policies import Decision, Verdict
 from edge.server.downstream.exchange import Exchange
 from edge.server.forward import Forwarder, Passage
@@ -24,7 +24,7 @@ class Dispatcher:
 
     async def __call__(self, exchange: Exchange) -> None:
         try:
-            admission = await self._gate.admit(exchange.request)
+            context = await self._gate.admit(exchange.request)
         except CancelledError:
             self._observer.finished(Passage(exchange, self._gate.abandoned(exchange.request)))
             raise
@@ -32,19 +32,19 @@ class Dispatcher:
             exchange.crash(error)
             # Not `abandoned`, which would run some of the code that may just have failed.
             request = exchange.request
-            unjudged = Admission(exchange.id, request, request.peer, (), Decision(Verdict.REFUSE))
+            unjudged = RequestContext(exchange.id, request, request.peer, (), Decision(Verdict.REFUSE))
             self._observer.finished(Passage(exchange, unjudged))
             return
-        exchange.id = admission.id
-        passage = Passage(exchange, admission)
+        exchange.id = context.id
+        passage = Passage(exchange, context)
         try:
             if self._recorder:
-                exchange.tap = self._recorder(admission)
-            decision = admission.decision
+                exchange.tap = self._recorder(context)
+            decision = context.decision
             if decision.verdict is Verdict.FORWARD and decision.route:
                 await self._forwarder.forward(passage, decision.route)
             else:
-                await exchange.send_in_pieces(admission.refusal or self._pages.answer(admission))
+                await exchange.send_in_pieces(context.refusal or self._pages.respond(context))
         except Exception as error:
             exchange.crash(error)
         finally:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from edge.gate.admit import Gate, Refused, refuse, too_large
 from edge.gate.headers import read_length
-from edge.gate.messages import Admission
-from edge.gate.upstream import Incoming, Outgoing, Upstream, UpstreamError, UpstreamTimeout
+from edge.gate.messages import RequestContext
+from edge.gate.upstream import Upstream, UpstreamError, UpstreamRequest, UpstreamResponse, UpstreamTimeout
 from edge.http.encodings import accepted_encodings
 from edge.http.media import drops_partial_record, is_endless
+from edge.log_throttle import LogThrottle
 from edge.policies import Route
-from edge.repeats import Repeats
 from edge.server.compress import (
     Gzip,
     gzip_headers,
@@ -30,7 +30,7 @@ class Passage:
     """One request on its way through the server."""
 
     exchange: Exchange
-    admission: Admission
+    context: RequestContext
     # Until the backend's head arrived, or it failed.
     upstream_seconds: float | None = None
     # A stream, which has no end of its own.
@@ -44,45 +44,45 @@ class Forwarder:
         self._gate = gate
         self._upstream = upstream
         self._stopping = False
-        self._repeats = Repeats()
+        self._log_throttle = LogThrottle()
         self.open: set[Passage] = set()
 
     async def forward(self, passage: Passage, route: Route) -> None:
-        exchange, admission = passage.exchange, passage.admission
+        exchange, context = passage.exchange, passage.context
         request = exchange.request
-        outgoing = Outgoing(
-            request.method, request.target, admission.headers, idle_timeout=route.idle_timeout
+        upstream_request = UpstreamRequest(
+            request.method, request.target, context.headers, idle_timeout=route.idle_timeout
         )
         self.open.add(passage)
         try:
             if exchange.has_body:
-                outgoing.length = exchange.length
-                outgoing.body = await _upload(exchange, route)
+                upstream_request.length = exchange.length
+                upstream_request.body = await _upload(exchange, route)
             elif exchange.length == 0:
-                outgoing.body = b""
+                upstream_request.body = b""
             began = time.perf_counter()
             try:
-                incoming = await self._upstream.send(outgoing)
+                upstream_response = await self._upstream.send(upstream_request)
             finally:
                 passage.upstream_seconds = time.perf_counter() - began
             try:
-                await self._relay(passage, route, incoming)
+                await self._relay(passage, route, upstream_response)
             finally:
-                incoming.close()
+                upstream_response.close()
         # An answer that has begun is left unended, and so the carrier breaks the connection.
         except Refused as why:
-            refuse(admission, why)
-            if admission.refusal and not exchange.status:
-                exchange.send(admission.refusal)
+            refuse(context, why)
+            if context.refusal and not exchange.status:
+                exchange.send(context.refusal)
         except UpstreamError as error:
             self._fail(passage, error)
         finally:
             self.open.discard(passage)
 
-    async def _relay(self, passage: Passage, route: Route, incoming: Incoming) -> None:
-        exchange, status = passage.exchange, incoming.status
-        headers, present = self._gate.answered(passage.admission, incoming.headers)
-        whole = incoming.whole()
+    async def _relay(self, passage: Passage, route: Route, upstream_response: UpstreamResponse) -> None:
+        exchange, status = passage.exchange, upstream_response.status
+        headers, present = self._gate.on_response(passage.context, upstream_response.headers)
+        whole = upstream_response.whole()
         if "content-length" in present:
             length: int | None = read_length(present["content-length"])
         else:
@@ -97,9 +97,9 @@ class Forwarder:
             if "gzip" in accepted and exchange.request.method != "HEAD":
                 gzip, headers = Gzip(), gzip_headers(headers)
                 present.pop("content-length", None)
-                whole = None if whole is None else await gzip.pack(whole, last=True)
+                whole = None if whole is None else await gzip.compress(whole, last=True)
                 length = None if whole is None else len(whole)
-        exchange.start(status, incoming.reason, headers, length, body=whole, present=present)
+        exchange.start(status, upstream_response.reason, headers, length, body=whole, present=present)
         if exchange.ended:
             return
         passage.endless = is_endless(present)
@@ -111,11 +111,11 @@ class Forwarder:
             if not by_line:
                 exchange.hang_up()
             return
-        while piece := await incoming.read():
+        while piece := await upstream_response.read():
             passage.mid_record = by_line and not piece.endswith(b"\n")
-            await exchange.write(await gzip.pack(piece) if gzip else piece)
+            await exchange.write(await gzip.compress(piece) if gzip else piece)
         if gzip:
-            await exchange.write(await gzip.pack(b"", last=True))
+            await exchange.write(await gzip.compress(b"", last=True))
         exchange.end()
 
     def _fail(self, passage: Passage, error: UpstreamError) -> None:
@@ -123,8 +123,8 @@ class Forwarder:
             status, code, message = 504, "upstream_timeout", "The backend stayed silent for too long."
         else:
             status, code, message = 502, "upstream_unavailable", "The backend gave no usable answer."
-        if self._repeats.is_news(str(error)):
-            log.warning("%s on %s: %s", code, passage.admission.id, error)
+        if self._log_throttle.allow(str(error)):
+            log.warning("%s on %s: %s", code, passage.context.id, error)
         passage.exchange.fail(status, code, message)
 
     def end_streams(self) -> None:
@@ -138,7 +138,7 @@ class Forwarder:
 
     async def end_refused(self) -> int:
         """Break the open requests that today's policy refuses, and count them."""
-        refused = [each for each in list(self.open) if not await self._gate.still_forwards(each.admission)]
+        refused = [each for each in list(self.open) if not await self._gate.still_forwards(each.context)]
         for passage in refused:
             if passage in self.open:
                 passage.exchange.abort()

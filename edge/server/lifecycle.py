@@ -7,18 +7,18 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from edge.gate.address import Proxies
+from edge.gate.address import TrustedProxies
 from edge.gate.admit import Gate
 from edge.gate.build import open_gate
 from edge.gate.recording import Recorder
-from edge.gate.reload import PolicyFile, follow_policies
+from edge.gate.reload import PolicyWatcher, follow_policies
 from edge.gate.settings import StartError
 from edge.gate.upstream import Upstream
 from edge.logins.identify import Identity
-from edge.pages.answers import Pages
+from edge.pages.responses import Pages
 from edge.server.admin import Admin
 from edge.server.dispatch import Dispatcher
-from edge.server.downstream.limits import Limits
+from edge.server.downstream.limits import ConnectionLimits
 from edge.server.downstream.listener import Listener, bind
 from edge.server.forward import Forwarder
 from edge.server.metrics import Metrics
@@ -29,7 +29,7 @@ from edge.server.upstream import Pool
 log = logging.getLogger(__name__)
 logging.getLogger("edge").addHandler(logging.NullHandler())
 
-_ADMIN_LIMITS = Limits(connections=100, head_seconds=5, stall_seconds=10)
+_ADMIN_LIMITS = ConnectionLimits(connections=100, head_seconds=5, stall_seconds=10)
 
 
 class Edge:
@@ -55,7 +55,7 @@ class Edge:
         settings, stack = self._settings, self._stack
         tls = _tls(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
         # Behind a tcp tunnel, X-Forwarded-For is the visitor's own word.
-        proxies = Proxies() if settings.proxy_protocol else None
+        proxies = TrustedProxies() if settings.proxy_protocol else None
         gate = await stack.enter_async_context(open_gate(settings, identity=identity, proxies=proxies))
         pages = Pages(settings, gate)
         upstream = upstream or Pool(settings.upstream)
@@ -69,10 +69,12 @@ class Edge:
         self._listener = Listener(
             bind(settings.host, settings.port),
             Dispatcher(gate, pages, self._forwarder, observer, recorder),
-            Limits(settings.max_connections, settings.head_timeout, settings.stall_timeout),
+            ConnectionLimits(settings.max_connections, settings.head_timeout, settings.stall_timeout),
             tls=tls,
-            sends_proxy_header=Proxies(settings.trusted_proxy if settings.proxy_protocol else ()).trusts,
-            on_refusal=observer.dismissed,
+            sends_proxy_header=TrustedProxies(
+                settings.trusted_proxy if settings.proxy_protocol else ()
+            ).trusts,
+            on_refusal=observer.connection_refused,
         )
         stack.push_async_callback(self._listener.close)
         self.port = self._listener.port
@@ -133,7 +135,7 @@ async def start(
     return edge
 
 
-async def _enforce(gate: Gate, pages: Pages, forwarder: Forwarder, file: PolicyFile) -> None:
+async def _enforce(gate: Gate, pages: Pages, forwarder: Forwarder, file: PolicyWatcher) -> None:
     pages.reload_error = file.error
     if gate.policy is not file.policy:
         gate.policy = file.policy

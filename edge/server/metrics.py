@@ -10,10 +10,10 @@ from prometheus_client.registry import Collector
 
 from edge import __version__
 from edge.gate.admit import Gate
-from edge.gate.rates import SharedRates
-from edge.gate.reload import PolicyFile
+from edge.gate.rates import SharedRateStore
+from edge.gate.reload import PolicyWatcher
 from edge.logins.identify import Logins
-from edge.pages.answers import Pages
+from edge.pages.responses import Pages
 from edge.server.downstream.listener import Listener
 from edge.server.forward import Forwarder
 from edge.server.observe import BUCKET_SECONDS, Observer
@@ -30,7 +30,7 @@ class Metrics(Collector):
     observer: Observer
     forwarder: Forwarder
     listener: Listener
-    files: Sequence[PolicyFile]
+    files: Sequence[PolicyWatcher]
 
     def collect(self) -> Iterable[Metric]:
         yield from self._traffic()
@@ -79,7 +79,7 @@ class Metrics(Collector):
         yield _gauge("max_connections", "The limit on client connections.", self.settings.max_connections)
         yield _gauge("requests_in_flight", "Requests open at the backend.", len(self.forwarder.open))
         yield _gauge("streams", "Open event streams.", streams)
-        if isinstance(self.gate.rates, SharedRates):
+        if isinstance(self.gate.rates, SharedRateStore):
             yield _gauge(
                 "rate_store_up", "0 while rates are counted per process instead.", self.gate.rates.up
             )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from edge.gate.printable import printable_path
-from edge.repeats import Repeats
+from edge.log_throttle import LogThrottle
 from edge.server.forward import Passage
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Observer:
         self.timings: dict[str, Timings] = {}
         self._loop = asyncio.get_running_loop()
         self._finished: list[tuple[Passage, float]] = []
-        self._repeats = Repeats()
+        self._log_throttle = LogThrottle()
 
     def finished(self, passage: Passage) -> None:
         """Noted on the loop's next turn, with the others of this one, since a tight loop is cheaper."""
@@ -53,8 +53,8 @@ class Observer:
             self._note(passage, ended)
 
     def _note(self, passage: Passage, ended: float) -> None:
-        exchange, admission = passage.exchange, passage.admission
-        decision, caller, request = admission.decision, admission.caller, exchange.request
+        exchange, context = passage.exchange, passage.context
+        decision, caller, request = context.decision, context.caller, exchange.request
         route = decision.route.id if decision.route else None
         status = exchange.status or CLIENT_LEFT
         code = exchange.failure or decision.code
@@ -68,7 +68,7 @@ class Observer:
             return
         entry: dict[str, object] = {
             "time": datetime.now(UTC),
-            "requestId": admission.id,
+            "requestId": context.id,
             "method": request.method,
             "path": printable_path(request.target),
             "status": status,
@@ -76,17 +76,17 @@ class Observer:
             "verdict": decision.verdict,
             "code": code,
             "actorId": caller.id if caller else None,
-            "client": admission.client,
+            "client": context.client,
             "bytes": exchange.sent,
             "whole": exchange.whole,
             "durationMs": int((ended - exchange.started) * 1e6) / 1000,
             "upstreamMs": None if seconds is None else int(seconds * 1e6) / 1000,
         }
-        if admission.shadow:
-            entry["shadow"] = admission.shadow
+        if context.shadow:
+            entry["shadow"] = context.shadow
         self._hand_over(self._on_access, entry)
 
-    def dismissed(self, request_id: str, client: str, status: int, code: str) -> None:
+    def connection_refused(self, request_id: str, client: str, status: int, code: str) -> None:
         """The carrier refused a connection that held no usable request."""
         self.requests["none", "refuse", status, code] += 1
         if self._on_access is not None:
@@ -102,5 +102,5 @@ class Observer:
             on_access(entry)
         # The embedder's fault must cost no other entry, and no connection.
         except Exception as error:
-            if self._repeats.is_news(type(error).__name__):
+            if self._log_throttle.allow(type(error).__name__):
                 log.exception("on_access failed")

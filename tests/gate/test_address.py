@@ -2,7 +2,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from edge.gate.address import Proxies, limit_key
+from edge.gate.address import TrustedProxies, limit_key
 
 CLIENTS = {
     "an untrusted peer's word": ("192.0.2.1", ["198.51.100.7"], "192.0.2.1"),
@@ -19,7 +19,7 @@ CLIENTS = {
 
 @pytest.mark.parametrize("peer,forwarded_for,want", CLIENTS.values(), ids=CLIENTS)
 def test_the_client_is_the_last_hop_that_nobody_vouches_for(peer, forwarded_for, want):
-    assert Proxies([ip_network("10.0.0.0/8")]).client(peer, forwarded_for) == want
+    assert TrustedProxies([ip_network("10.0.0.0/8")]).client(peer, forwarded_for) == want
 
 
 def test_a_whole_ipv6_subnet_is_one_client_and_its_neighbour_another():

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from edge.gate import rates
-from edge.gate.rates import LocalRates
+from edge.gate.rates import LocalRateStore
 from edge.policies import RateLimit
 from tests.rig import free_port
 from tests.wire import ask, busy_loop, until
@@ -34,7 +34,7 @@ async def test_a_protected_route_counts_each_user_whatever_the_credential(edge):
 
 async def test_a_window_ends_on_time_however_often_it_refused():
     now = [5.0]
-    local, limit = LocalRates(lambda: now[0]), RateLimit(2, 60)
+    local, limit = LocalRateStore(lambda: now[0]), RateLimit(2, 60)
     waits = []
     for now[0] in (5, 6, 7, 64, 65, 65, 66):
         waits.append(await local.hit("route", limit, "a"))
@@ -81,7 +81,7 @@ async def test_an_outage_of_the_store_falls_back_to_local_counts(start_edge, sto
 
 @pytest.mark.system
 async def test_counts_are_shared_again_once_the_store_is_back(start_edge, store, caplog, monkeypatch):
-    monkeypatch.setattr(rates, "STORE_REST_SECONDS", 0)
+    monkeypatch.setattr(rates, "STORE_RETRY_SECONDS", 0)
     one, two = await start_edge(redis_url=store.url), await start_edge(redis_url=store.url)
     store.send_signal(signal.SIGSTOP)
     assert await statuses(one, "/open/scarce", 1) == [200]

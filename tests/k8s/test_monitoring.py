@@ -10,7 +10,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge.cli.serve import serve
-from edge.pages.answers import Pages
+from edge.pages.responses import Pages
 from edge.server import Settings, start
 from tests.k8s.manifests import EDGE_NAME, FRPC_NAME, ROOT
 from tests.rig import free_port
@@ -170,7 +170,7 @@ async def running(tmp_path):
             assert [(await ask(edge, "GET", "/v1", SIGNED_IN)).status for _ in range(2)] == [200, 429]
             backend.reply = b"not HTTP\r\n\r\n"
             assert (await ask(edge, "GET", "/v1", [("Cookie", "hwlab_session=bob")])).status == 502
-            with patch.object(Pages, "answer", side_effect=KeyError):
+            with patch.object(Pages, "respond", side_effect=KeyError):
                 assert (await ask(edge, "GET", "/")).status == 500
             text = (await admin.ask("GET", "/metrics")).body.decode()
     return [sample for family in text_string_to_metric_families(text) for sample in family.samples], lines

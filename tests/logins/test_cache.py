@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from edge.logins import cache
-from edge.logins.caller import Caller, Login, TooManyFailures, Unknown
-from edge.logins.credentials import Presented
+from edge.logins.caller import Caller, CheckUnavailable, Login, TooManyFailures
+from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Logins
 
 
@@ -26,7 +26,7 @@ class World:
         self.now += self.takes
         await self.may_answer.wait()
         if credential.secret.startswith("unknown"):
-            raise Unknown("down")
+            raise CheckUnavailable("down")
         return login
 
     async def is_in(self, secret, client="198.51.100.7"):
@@ -38,7 +38,7 @@ class World:
 
 
 def presenting(secret):
-    return Presented([("Cookie", f"hwlab_session={secret}")])
+    return PresentedCredentials([("Cookie", f"hwlab_session={secret}")])
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ async def test_a_secret_that_no_header_carries_faithfully_is_not_asked_about(wor
 
 async def test_each_kind_of_answer_is_counted(world):
     await world.is_in("good")
-    with pytest.raises(Unknown):
+    with pytest.raises(CheckUnavailable):
         await world.is_in("unknown")
     await world.spend_budget()
     with pytest.raises(TooManyFailures):
@@ -167,7 +167,7 @@ async def test_closing_ends_the_checks_under_way(world):
 
 async def test_an_outage_spends_no_budget(world):
     for number in range(100):
-        with pytest.raises(Unknown):
+        with pytest.raises(CheckUnavailable):
             await world.is_in(f"unknown{number}")
     assert await world.is_in("good")
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.logins.credentials import Credential, Presented, issued_cookie
+from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
 
 BITS = [
     "hwlab_session",
@@ -26,10 +26,10 @@ BITS = [
 @settings(max_examples=500)
 @given(st.lists(st.lists(st.sampled_from(BITS), max_size=14).map("".join), max_size=3))
 def test_no_reader_finds_a_login_cookie_beside_the_checked_one(lines):
-    presented = Presented(("Cookie", line) for line in lines)
+    presented = PresentedCredentials(("Cookie", line) for line in lines)
     for checked in [None] if presented.problem() else [None, *presented.cookies]:
         line = dict(presented.only(checked)).get("Cookie", "")
-        assert Presented([("Cookie", line)]).cookies == ([checked] if checked else [])
+        assert PresentedCredentials([("Cookie", line)]).cookies == ([checked] if checked else [])
         others = [pair for pair in line.split("; ") if not checked or pair != checked.as_header()[1]]
         assert not re.search(r'(?i)(^|[;,"\s])hwlab_session\s*=', ";".join(others))
 
@@ -41,7 +41,7 @@ def test_a_credential_does_not_print_its_secret():
 @pytest.mark.parametrize("count,refused", [(8, False), (9, True)])
 def test_eight_login_cookies_are_the_most(count, refused):
     line = "; ".join(f"hwlab_session={number}" for number in range(count))
-    assert bool(Presented([("Cookie", line)]).problem()) == refused
+    assert bool(PresentedCredentials([("Cookie", line)]).problem()) == refused
 
 
 @pytest.mark.parametrize(

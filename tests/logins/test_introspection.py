@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from edge.logins.caller import Unknown
-from edge.logins.introspection import read_answer
+from edge.logins.caller import CheckUnavailable
+from edge.logins.introspection import read_login_response
 
 
 def read(**answer):
-    return read_answer(200, json.dumps(answer).encode())
+    return read_login_response(200, json.dumps(answer).encode())
 
 
 def test_an_answer_with_no_actor_is_no_login():
@@ -16,7 +16,7 @@ def test_an_answer_with_no_actor_is_no_login():
 
 @pytest.mark.parametrize("actor_id", ["", True, None])
 def test_an_actor_with_no_id_is_neither_let_in_nor_signed_out(actor_id):
-    with pytest.raises(Unknown):
+    with pytest.raises(CheckUnavailable):
         read(actor={"id": actor_id})
 
 

@@ -8,7 +8,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from edge.logins.caller import Unknown
+from edge.logins.caller import CheckUnavailable
 from edge.logins.fetch import Fetcher
 from edge.logins.jwks import KeySet
 from tests.wire import Backend, answer, ask, until
@@ -176,7 +176,7 @@ async def test_keys_outlast_an_outage_and_a_withdrawn_one_goes(issuer, broken):
     keys = KeySet(fetcher, issuer.url, lambda: now[0])
     assert await keys("old")
     issuer.reply, now[0] = broken, 301
-    with pytest.raises(Unknown):
+    with pytest.raises(CheckUnavailable):
         await keys("new")
     assert await keys("old")
     issuer.reply, now[0] = published("new"), 400

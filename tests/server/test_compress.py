@@ -81,7 +81,7 @@ async def test_other_requests_get_turns_while_a_body_is_packed_and_cannot_starve
 ):
     monkeypatch.setattr("edge.server.compress.perf_counter", count(step=turn_seconds).__next__)
     body = b"x" * slice_bytes * 40
-    packing = asyncio.create_task(Gzip().pack(body, last=True))
+    packing = asyncio.create_task(Gzip().compress(body, last=True))
     turns = 0
     while not packing.done():
         turns += 1

@@ -3,16 +3,16 @@
 import pytest
 
 from edge.gate.admit import Gate
-from edge.pages.answers import Pages
+from edge.pages.responses import Pages
 from edge.server import Settings, start
-from edge.server.upstream.answer import Answer
+from edge.server.upstream.response import ResponseReader
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, until
 
 # What fails, the request, and the route and verdict that are logged.
 PLACES = {
     "the gate": (Gate, "_open", "/v1/x", None, "refuse"),
-    "a page": (Pages, "answer", "/health", None, "local"),
-    "forwarding": (Gate, "answered", "/v1/x", "api", "forward"),
+    "a page": (Pages, "respond", "/health", None, "local"),
+    "forwarding": (Gate, "on_response", "/v1/x", "api", "forward"),
 }
 
 
@@ -60,7 +60,7 @@ async def test_it_is_a_500_everywhere(edge, monkeypatch, caplog, kind, owner, na
 
 async def test_after_the_head_it_resets_the_connection_and_keeps_its_code(edge, backend, monkeypatch):
     backend.reply = STREAM_HEAD
-    monkeypatch.setattr(Answer, "read", failing(KeyError))
+    monkeypatch.setattr(ResponseReader, "read", failing(KeyError))
     with pytest.raises(ConnectionResetError):
         await ask(edge, "GET", "/open")
     (entry,) = await until(lambda: edge.log)

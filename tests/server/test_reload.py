@@ -180,7 +180,7 @@ async def test_a_stream_whose_login_cannot_be_checked_does_not_outlive_a_new_log
 
 async def test_a_reload_that_is_asked_for_during_a_stop_does_not_hold_it_up(policy_file):
     for turns in range(4):
-        file = reload.PolicyFile("policy", policy_file, load_policy(policy_file), AsyncMock())
+        file = reload.PolicyWatcher("policy", policy_file, load_policy(policy_file), AsyncMock())
         await asyncio.sleep(0.01)
         file.reload_soon()
         for _ in range(turns):
@@ -191,9 +191,9 @@ async def test_a_reload_that_is_asked_for_during_a_stop_does_not_hold_it_up(poli
 async def test_asking_for_a_reload_reads_once_a_file_that_looks_unchanged(
     start_edge, policy_file, monkeypatch, caplog
 ):
-    monkeypatch.setattr(reload.PolicyFile, "_stamp", lambda _: None)
+    monkeypatch.setattr(reload.PolicyWatcher, "_stamp", lambda _: None)
     edge = await start_edge(admin_port=0)
-    await asyncio.sleep(reload.REST_SECONDS + 1)
+    await asyncio.sleep(reload.SETTLE_SECONDS + 1)
     many = "".join(f"  - {{id: r{n}, methods: GET, path: /v1/r{n}, access: public}}\n" for n in range(53))
     for text, logged in ((POLICY + many, "and 3 more"), ("version: 99", "keeping the last good")):
         policy_file.write_text(text)

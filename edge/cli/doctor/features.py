@@ -17,7 +17,7 @@ from edge.client.api import workspace_in
 from edge.client.connection import part, parts
 from edge.client.dialect import rest_of_result
 from edge.client.errors import Json
-from edge.client.http import MAX_ANSWER_BYTES
+from edge.client.http import MAX_RESPONSE_BYTES
 from edge.logins.credentials import Credential
 
 _WORKSPACE = "/v1/workbench/workspace"
@@ -89,7 +89,7 @@ class _Survey:
         routes = [f"GET {_WORKSPACE}"] if check == "workspace" else core.call("routes")[check]
         for route in routes:
             path = route.removeprefix("GET ").replace("{}", quote(of, safe="", errors="replace"))
-            reply = await get(self.base + path, self.timeout, self.key, MAX_ANSWER_BYTES)
+            reply = await get(self.base + path, self.timeout, self.key, MAX_RESPONSE_BYTES)
             if not _is_missing(reply):
                 return self._judge(check, route.replace("{}", "{id}"), reply)
         named = " or ".join(routes).replace("{}", "{id}")
@@ -168,7 +168,7 @@ async def _check_turn(survey: _Survey, trace_id: str, selected: Json) -> None:
         )
         survey.note("last-turn", Level.WARN, "The workspace does not name its session's last turn.", advice)
     if elsewhere := rest_of_result(core.call("resultPath", trace_id), result):
-        rest = await get(survey.base + elsewhere, survey.timeout, survey.key, MAX_ANSWER_BYTES)
+        rest = await get(survey.base + elsewhere, survey.timeout, survey.key, MAX_RESPONSE_BYTES)
         result |= rest.json if rest.status == 200 else {}
     outcome = core.call("turnOutcome", {"result": result, "trace": trace})
     said = f"The turn's status is `{result['status']}`, read as {outcome['status']}"

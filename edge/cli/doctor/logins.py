@@ -6,9 +6,9 @@ from typing import NamedTuple
 from edge.cli.doctor.probe import get
 from edge.cli.doctor.report import Hop, Level, Report
 from edge.cli.doctor.settings import DoctorSettings
-from edge.logins.caller import Unknown
+from edge.logins.caller import CheckUnavailable
 from edge.logins.credentials import Credential
-from edge.logins.introspection import read_answer
+from edge.logins.introspection import read_login_response
 
 _MADE_UP_KEY = Credential("Authorization", "hwl_live_made-up-by-the-doctor")
 _MADE_UP_COOKIE = Credential("Cookie", "made-up-by-the-doctor")
@@ -47,11 +47,11 @@ async def check_assumptions(report: Report, settings: DoctorSettings, backend: s
         try:
             if reply.edge_error:
                 note(check, Level.SKIP, f"The edge does not pass {path} on. Give --upstream.")
-            elif read_answer(reply.status, reply.body) is None:
+            elif read_login_response(reply.status, reply.body) is None:
                 note(check, Level.OK, f"{path} turns a made-up {kind} down.")
             else:
                 note(check, Level.FAIL, f"{path} signs in a made-up {kind}.", "Anyone can pass the edge.")
-        except Unknown:
+        except CheckUnavailable:
             message = f"Given a made-up {kind}, {path} {reply.summary}, which the edge cannot read."
             note(check, Level.FAIL, message, f"{_SHAPE} Check {flag}.")
     for real in _real_credentials(settings):
@@ -78,8 +78,8 @@ async def _check_real(report: Report, settings: DoctorSettings, backend: str, re
     if reply.edge_error:
         return
     try:
-        login = read_answer(reply.status, reply.body)
-    except Unknown as error:
+        login = read_login_response(reply.status, reply.body)
+    except CheckUnavailable as error:
         note(bad, f"Given {real.name} at {path}, {error if reply.status else f'it {reply.summary}'}.", _SHAPE)
         return
     if login is None:

@@ -13,7 +13,7 @@ import orjson
 from edge.gate.messages import SERVICE_ID
 from edge.http.limits import MAX_LINE_BYTES
 from edge.logins.credentials import Credential
-from edge.logins.fetch import MAX_ANSWER_BYTES
+from edge.logins.fetch import MAX_RESPONSE_BYTES
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class _Connector(aiohttp.TCPConnector):
 
 
 async def get(
-    url: str, timeout: float, credential: Credential | None = None, limit: int = MAX_ANSWER_BYTES
+    url: str, timeout: float, credential: Credential | None = None, limit: int = MAX_RESPONSE_BYTES
 ) -> Reply:
     """Follows no redirect, so a credential reaches the given address alone."""
     headers = [("Accept", "application/json"), ("User-Agent", "hwlab-edge doctor")]

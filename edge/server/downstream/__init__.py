@@ -1,6 +1,6 @@
 """HTTP/1.1 towards clients, on aiohttp's low-level server. It is given a handler and knows nothing behind it.
 
-The `Listener` accepts sockets and reads PROXY headers. A `Connection` passes its bytes through
-`edge.http.framing`, so that aiohttp gets one request at a time, and holds the client to the `Limits`. Only
-`aiohttp_adapter` knows aiohttp. The handler gets an `Exchange`: one request, and the means to answer it.
+The `Listener` accepts sockets and reads PROXY headers. A `DownstreamConnection` passes its bytes through
+`edge.http.framing`, so that aiohttp gets one request at a time, and enforces the `ConnectionLimits`. Only
+`aiohttp_adapter` imports aiohttp. The handler gets an `Exchange`: one request, and the means to answer it.
 """

@@ -2,7 +2,7 @@
 
 Left to itself, aiohttp parses all that arrives and queues it, with no limit on a head's total size, and its C
 parser adds one request's last trailer to the headers of the next. So it does not own the socket here: a
-`Connection` does, and calls an `Adapter` as a transport would.
+`DownstreamConnection` does, and calls an `Adapter` as a transport would.
 `tests/server/downstream/test_aiohttp_adapter.py` checks each thing that this file relies on.
 """
 

@@ -9,13 +9,13 @@ from typing import cast
 from edge.http.chunks import MalformedChunk
 from edge.http.framing import BODY, CLOSED, DONE, HEAD, IDLE, MUST_CLOSE, Framing, HeadPart, HeadTooLarge
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
-from edge.repeats import Repeats
+from edge.log_throttle import LogThrottle
 from edge.server.downstream.aiohttp_adapter import Adapter, MalformedHead, RequestBody, RequestHead, Server
 from edge.server.downstream.heads import body_length
-from edge.server.downstream.limits import LINGER_SECONDS, Limits
+from edge.server.downstream.limits import LINGER_SECONDS, ConnectionLimits
 from edge.server.downstream.sockets import peer_has_left, reset, unacknowledged_bytes
-from edge.server.downstream.wire import last_words
-from edge.server.outbox import Outbox
+from edge.server.downstream.wire import connection_refusal
+from edge.server.write_batch import WriteBatch
 
 # Told of a refusal that no handler saw: its id, the peer, the status and the code.
 OnRefusal = Callable[[str, str, int, str], None]
@@ -28,40 +28,40 @@ _HEAD_TOO_LARGE = (
 
 
 @dataclass(slots=True)
-class Service:
+class ListenerState:
     """What the connections of one listener share."""
 
-    limits: Limits
+    limits: ConnectionLimits
     # Writes the response to one request, and says whether the connection may carry another.
-    handle: Callable[["Connection", RequestHead, RequestBody], Awaitable[bool]]
+    handle: Callable[["DownstreamConnection", RequestHead, RequestBody], Awaitable[bool]]
     on_refusal: OnRefusal
-    on_lost: Callable[["Connection"], None]
+    on_lost: Callable[["DownstreamConnection"], None]
     # From now on, each response that begins is its connection's last.
     stopping: bool = False
     server: Server = field(default_factory=Server)
-    outbox: Outbox = field(default_factory=Outbox)
-    repeats: Repeats = field(default_factory=Repeats)
+    write_batch: WriteBatch = field(default_factory=WriteBatch)
+    log_throttle: LogThrottle = field(default_factory=LogThrottle)
 
 
-class Connection(asyncio.Protocol):
+class DownstreamConnection(asyncio.Protocol):
     def __init__(
-        self, service: Service, peer: str, *, overloaded: bool = False, direct: bool = False
+        self, listener: ListenerState, peer: str, *, overloaded: bool = False, direct: bool = False
     ) -> None:
         self.loop = asyncio.get_running_loop()
         self.peer = peer
         self.direct = direct
-        self.limits = service.limits
-        self.repeats = service.repeats
+        self.limits = listener.limits
+        self.log_throttle = listener.log_throttle
         self.secure = False
         self.idle_since = self.loop.time()
         # Present while the client is not taking our bytes. If it leaves instead, the handler is canceled.
         self.writable: asyncio.Event | None = None
-        self._service = service
+        self._listener = listener
         self._overloaded = overloaded
         self._framing = Framing()
-        self._adapter = Adapter(service.server, self._respond)
-        self._wire: asyncio.Transport | None = None
-        self._posted = b""
+        self._adapter = Adapter(listener.server, self._respond)
+        self._transport: asyncio.Transport | None = None
+        self._batched = b""
         self._written = self._taken = 0
         # Seconds spent on the present head or on lingering, and since the client last took a byte.
         self._waited = self._stalled = 0.0
@@ -70,11 +70,11 @@ class Connection(asyncio.Protocol):
 
     @property
     def has_socket(self) -> bool:
-        return self._wire is not None
+        return self._transport is not None
 
     @property
     def is_open(self) -> bool:
-        return self._wire is not None and not self._wire.is_closing()
+        return self._transport is not None and not self._transport.is_closing()
 
     @property
     def responding(self) -> bool:
@@ -83,7 +83,7 @@ class Connection(asyncio.Protocol):
     @property
     def reusable(self) -> bool:
         """Whether another request may follow a response that begins now."""
-        return self._framing.state is DONE and self._adapter.has_whole_body() and not self._service.stopping
+        return self._framing.state is DONE and self._adapter.has_whole_body() and not self._listener.stopping
 
     @property
     def idle(self) -> bool:
@@ -97,30 +97,30 @@ class Connection(asyncio.Protocol):
     @property
     def unsent(self) -> int:
         """The bytes that closing the socket now could lose."""
-        if self._wire is None:
+        if self._transport is None:
             return 0
-        unsent = self._wire.get_write_buffer_size() + len(self._posted)
+        unsent = self._transport.get_write_buffer_size() + len(self._batched)
         # The kernel takes more only once much of its buffer is free, which hides a slow reader's progress.
         # It discards its buffer if input arrives after a close. A TLS transport undercounts its own.
         if unsent or (self.finished and (self._framing.dropped or self.secure)):
-            unsent += unacknowledged_bytes(self._wire)
+            unsent += unacknowledged_bytes(self._transport)
         return unsent
 
     # Reading
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._wire = cast(asyncio.Transport, transport)
-        self._wire.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
+        self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
         self.secure = transport.get_extra_info("sslcontext") is not None
         self._adapter.connection_made(transport)
         if self._overloaded:
             self._refuse(503, "overloaded", "The edge has no room for another connection; try again.")
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._wire = None
+        self._transport = None
         self._framing.close()
         self._adapter.connection_lost(exc)
-        self._service.on_lost(self)
+        self._listener.on_lost(self)
 
     def data_received(self, data: bytes) -> None:
         """Only a body that the handler has yet to read pauses this."""
@@ -146,7 +146,7 @@ class Connection(asyncio.Protocol):
         # aiohttp also calls this for a head that it accepts and we have refused.
         if framing.state is CLOSED:
             return
-        keep_alive = await self._service.handle(self, self._adapter.head, self._adapter.body)
+        keep_alive = await self._listener.handle(self, self._adapter.head, self._adapter.body)
         self.idle_since, self._waited = self.loop.time(), 0.0
         if not (keep_alive and framing.state is DONE):
             self._finish()
@@ -158,21 +158,21 @@ class Connection(asyncio.Protocol):
 
     def write(self, data: bytes, *, soon: bool = False) -> None:
         """`soon` lets it wait for the loop's next turn. It is for a connection that stays open."""
-        if self._wire is None or self._wire.is_closing():
+        if self._transport is None or self._transport.is_closing():
             raise ConnectionResetError("the client has left")
-        if self._posted:
+        if self._batched:
             self.flush()
         self._written += len(data)
         if soon:
-            self._posted = data
-            self._service.outbox.post(self)
+            self._batched = data
+            self._listener.write_batch.add(self)
         else:
-            self._wire.write(data)
+            self._transport.write(data)
 
     def flush(self) -> None:
-        data, self._posted = self._posted, b""
-        if data and self._wire is not None and not self._wire.is_closing():
-            self._wire.write(data)
+        data, self._batched = self._batched, b""
+        if data and self._transport is not None and not self._transport.is_closing():
+            self._transport.write(data)
 
     def pause_writing(self) -> None:
         self.writable = asyncio.Event()
@@ -187,9 +187,9 @@ class Connection(asyncio.Protocol):
     def _refuse(self, status: int, code: str, message: str) -> None:
         """For a connection that has no usable request, and so no response under way."""
         if self.is_open:
-            request_id, response = last_words(status, code, message)
+            request_id, response = connection_refusal(status, code, message)
             self.write(response)
-            self._service.on_refusal(request_id, self.peer, status, code)
+            self._listener.on_refusal(request_id, self.peer, status, code)
         self._finish()
 
     def _finish(self) -> None:
@@ -200,12 +200,12 @@ class Connection(asyncio.Protocol):
         self._framing.close()
         self._adapter.abandon_body(ConnectionResetError("the response has ended"))
         self._waited = 0.0
-        if self._wire is None or self._wire.is_closing():
+        if self._transport is None or self._transport.is_closing():
             return
         self.flush()
-        if self._wire.can_write_eof():
+        if self._transport.can_write_eof():
             with suppress(OSError):
-                self._wire.write_eof()
+                self._transport.write_eof()
         # TLS has no half close, and a client may be waiting for the end.
         elif not self._framing.dropped:
             self.close()
@@ -214,40 +214,40 @@ class Connection(asyncio.Protocol):
         """In good order, once what was written has been sent."""
         self._framing.close()
         self.flush()
-        if self._wire is not None and not self._wire.is_closing():
-            self._wire.close()
+        if self._transport is not None and not self._transport.is_closing():
+            self._transport.close()
 
     def abort(self) -> None:
         """Reset the connection, which even an HTTP/1.0 client cannot take for the end of a body."""
         self._framing.close()
-        if self._wire is not None:
-            reset(self._wire)
+        if self._transport is not None:
+            reset(self._transport)
 
     def enforce_limits(self, interval: float) -> None:
         """Called every `interval` seconds, which costs less than timers for every request.
 
         It counts calls and reads no clock, so a client is not blamed for a stall of our own.
         """
-        if self._wire is None:
+        if self._transport is None:
             return
         # aiohttp closes an idle connection by itself.
-        if self._wire.is_closing():
+        if self._transport.is_closing():
             self._framing.close()
         state, unsent = self._framing.state, self.unsent
         if not unsent or self._written - unsent != self._taken:
             self._taken, self._stalled = self._written - unsent, 0.0
         else:
             self._stalled += interval
-        paused = self.responding and not self._wire.is_reading()
-        if self._stalled > self.limits.stall_seconds or (paused and peer_has_left(self._wire)):
+        paused = self.responding and not self._transport.is_reading()
+        if self._stalled > self.limits.stall_seconds or (paused and peer_has_left(self._transport)):
             self.abort()
         elif state is HEAD and self._waited >= self.limits.head_seconds:
             message = f"The request's head took over {self.limits.head_seconds:g} s."
             self._refuse(408, "request_timeout", message)
         elif state is CLOSED and not unsent and self._waited >= LINGER_SECONDS:
             # TLS would wait for the client's own close_notify.
-            if self._wire.is_closing():
-                self._wire.abort()
+            if self._transport.is_closing():
+                self._transport.abort()
             self.close()
         elif state is HEAD or (state is CLOSED and not unsent):
             self._waited += interval

@@ -7,12 +7,12 @@ from contextlib import suppress
 from traceback import format_tb
 
 from edge.gate.admit import Refused
-from edge.gate.messages import Answer, Request, error_answer, new_request_id
+from edge.gate.messages import Request, Response, error_response, new_request_id
 from edge.gate.recording import Tap
 from edge.gate.upstream import Headers
 from edge.http.chunks import MalformedChunk
 from edge.server.downstream.aiohttp_adapter import RequestBody, RequestHead
-from edge.server.downstream.connection import Connection
+from edge.server.downstream.connection import DownstreamConnection
 from edge.server.downstream.heads import HTTP_1_1, origin_form
 from edge.server.downstream.limits import MIN_UPLOAD_RATE
 from edge.server.downstream.wire import date_line, head
@@ -31,8 +31,8 @@ class Exchange:
         "_body",
         "_chunked",
         "_connection",
+        "_http_1_1",
         "_hung_up",
-        "_modern",
         "_sends_body",
         "ended",
         "failure",
@@ -46,7 +46,7 @@ class Exchange:
         "tap",
     )
 
-    def __init__(self, connection: Connection, head: RequestHead, body: RequestBody) -> None:
+    def __init__(self, connection: DownstreamConnection, head: RequestHead, body: RequestBody) -> None:
         target = head.path if head.path[0] == "/" else origin_form(head.path)
         self.request = Request(
             head.method, target, head.headers, connection.peer, connection.secure, connection.direct
@@ -63,7 +63,7 @@ class Exchange:
         self.keep_alive = not head.should_close
         self.has_body = head.chunked or not body.at_eof()
         self._body = body
-        self._modern = head.version == HTTP_1_1
+        self._http_1_1 = head.version == HTTP_1_1
         self._connection = connection
         self._chunked = self._hung_up = False
         self._sends_body = True
@@ -78,16 +78,16 @@ class Exchange:
     async def body(self) -> AsyncIterator[bytes]:
         """Its pieces as they arrive. Raises `Refused` if they are malformed or too slow."""
         content, connection = self._body, self._connection
-        if self._modern and self.request.headers.get("Expect", "").lower() == "100-continue":
+        if self._http_1_1 and self.request.headers.get("Expect", "").lower() == "100-continue":
             connection.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        patience = most = connection.limits.stall_seconds
+        timeout = max_timeout = connection.limits.stall_seconds
         try:
             while not content.at_eof():
                 if not (piece := content.read_nowait()):
-                    async with peer_timeout(patience) as timer:
+                    async with peer_timeout(timeout) as timer:
                         piece = await content.readany()
-                    patience -= timer.elapsed
-                patience = min(most, patience + len(piece) / MIN_UPLOAD_RATE)
+                    timeout -= timer.elapsed
+                timeout = min(max_timeout, timeout + len(piece) / MIN_UPLOAD_RATE)
                 if piece:
                     if self.tap:
                         self.tap.request_body(piece)
@@ -105,16 +105,16 @@ class Exchange:
 
     # The answer.
 
-    def send(self, answer: Answer) -> None:
-        self.start(answer.status, "", answer.headers, len(answer.body), body=answer.body)
+    def send(self, response: Response) -> None:
+        self.start(response.status, "", response.headers, len(response.body), body=response.body)
 
-    async def send_in_pieces(self, answer: Answer) -> None:
+    async def send_in_pieces(self, response: Response) -> None:
         """As `send`, for a body of any size."""
-        body = answer.body
+        body = response.body
         if len(body) <= _PIECE_BYTES or self.request.method == "HEAD":
-            self.send(answer)
+            self.send(response)
             return
-        self.start(answer.status, "", answer.headers, len(body))
+        self.start(response.status, "", response.headers, len(body))
         for at in range(0, len(body), _PIECE_BYTES):
             await self.write(body[at : at + _PIECE_BYTES])
         self.end()
@@ -141,7 +141,7 @@ class Exchange:
         self._sends_body = not bodiless and self.request.method != "HEAD"
         if length is None:
             if self._sends_body:
-                self._chunked = self._modern
+                self._chunked = self._http_1_1
                 own += "Transfer-Encoding: chunked\r\n" if self._chunked else ""
                 self.keep_alive &= self._chunked
         elif not bodiless and "content-length" not in present:
@@ -150,7 +150,7 @@ class Exchange:
             self.keep_alive = False
         if not self.keep_alive:
             own += "Connection: close\r\n"
-        elif not self._modern:
+        elif not self._http_1_1:
             own += "Connection: keep-alive\r\n"
         data = head(status, reason, headers, own)
         if body and self._sends_body:
@@ -161,9 +161,9 @@ class Exchange:
         self.status = status
         self.ended = body is not None or not self._sends_body
         if self.tap:
-            self.tap.answer_head(status, reason, headers)
+            self.tap.response_head(status, reason, headers)
             if self.sent and body:
-                self.tap.answer_body(body)
+                self.tap.response_body(body)
 
     async def write(self, piece: bytes) -> None:
         """Returns when the client is ready for more."""
@@ -171,7 +171,7 @@ class Exchange:
             self.sent += len(piece)
             self._connection.write(b"%x\r\n%b\r\n" % (len(piece), piece) if self._chunked else piece)
             if self.tap:
-                self.tap.answer_body(piece)
+                self.tap.response_body(piece)
             if writable := self._connection.writable:
                 await writable.wait()
 
@@ -191,7 +191,7 @@ class Exchange:
         self.id = self.id or new_request_id()
         if not self.status:
             with suppress(ConnectionError):
-                self.send(error_answer(status, code, message, self.id))
+                self.send(error_response(status, code, message, self.id))
 
     def crash(self, error: Exception) -> None:
         """The handler raised `error`. Unless that says that the client has left, it is our own bug."""
@@ -201,7 +201,7 @@ class Exchange:
         self.fail(500, "internal_error", "The edge failed on this request. Its log has the cause.")
         # Without the error's message, which may quote a header.
         stack = "".join(format_tb(error.__traceback__)) + type(error).__name__
-        if self._connection.repeats.is_news(stack):
+        if self._connection.log_throttle.allow(stack):
             log.error("internal_error on %s\nTraceback (most recent call last):\n%s", self.id, stack)
 
     def hang_up(self) -> None:

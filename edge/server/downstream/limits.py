@@ -11,7 +11,7 @@ LINGER_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class ConnectionLimits:
     connections: int
     # For a PROXY header, a TLS handshake, and a request's head from its first byte.
     head_seconds: float

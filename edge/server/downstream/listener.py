@@ -12,9 +12,9 @@ from edge.gate.settings import StartError
 from edge.http import proxy_header
 from edge.http.proxy_header import BadProxyHeader, read_proxy_header
 from edge.server.downstream.aiohttp_adapter import RequestBody, RequestHead
-from edge.server.downstream.connection import Connection, OnRefusal, Service
+from edge.server.downstream.connection import DownstreamConnection, ListenerState, OnRefusal
 from edge.server.downstream.exchange import Exchange
-from edge.server.downstream.limits import Limits
+from edge.server.downstream.limits import ConnectionLimits
 from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ Handler = Callable[[Exchange], Awaitable[None]]
 _SWEEP_SECONDS = 0.5
 # While stopping, a connection used this recently may have its next request on the way.
 _QUIET_SECONDS = 0.3
-# The loop's 30 s would cut a slow reader's last response. `Connection.enforce_limits` ends a stalled one.
+# asyncio's default of 30 s would cut a slow client's last response. `enforce_limits` ends a stalled client.
 _TLS_SHUTDOWN_SECONDS = 24 * 3600
 
 
@@ -48,7 +48,7 @@ class Listener:
         self,
         listening: socket.socket,
         handler: Handler,
-        limits: Limits,
+        limits: ConnectionLimits,
         *,
         tls: ssl.SSLContext | None = None,
         sends_proxy_header: Callable[[str], bool] = lambda _peer: False,
@@ -56,9 +56,9 @@ class Listener:
     ) -> None:
         self.port: int = listening.getsockname()[1]
         # Those that count against the limit, oldest first.
-        self.connections: dict[Connection, None] = {}
+        self.connections: dict[DownstreamConnection, None] = {}
         # Also those that were turned away, or closed to make room.
-        self._open: set[Connection] = set()
+        self._open: set[DownstreamConnection] = set()
         self._loop = asyncio.get_running_loop()
         # Each listening socket, and whether it is a direct port.
         self._sockets = {listening: False}
@@ -66,7 +66,7 @@ class Listener:
         self._limits = limits
         self._tls = tls
         self._sends_proxy_header = sends_proxy_header
-        self._service = Service(limits, self._handle, on_refusal, self._forget)
+        self._state = ListenerState(limits, self._handle, on_refusal, self._forget)
         self._arriving: set[asyncio.Task[None]] = set()
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
         self._start_accepting(listening)
@@ -78,7 +78,7 @@ class Listener:
         return int(listening.getsockname()[1])
 
     def _start_accepting(self, listening: socket.socket) -> None:
-        if not self._service.stopping:
+        if not self._state.stopping:
             self._loop.add_reader(listening, self._accept, listening)
 
     def _accept(self, listening: socket.socket) -> None:
@@ -116,7 +116,7 @@ class Listener:
             if not overloaded and not direct and self._sends_proxy_header(peer):
                 async with peer_timeout(self._limits.head_seconds):
                     peer = await self._take_proxy_header(client) or peer
-            connection = Connection(self._service, peer, overloaded=overloaded, direct=direct)
+            connection = DownstreamConnection(self._state, peer, overloaded=overloaded, direct=direct)
             handshake = (1 if overloaded else self._limits.head_seconds) if self._tls else None
             await self._loop.connect_accepted_socket(
                 lambda: connection,
@@ -154,15 +154,15 @@ class Listener:
             await asyncio.sleep(0.02)
         raise ConnectionResetError
 
-    def _forget(self, connection: Connection) -> None:
+    def _forget(self, connection: DownstreamConnection) -> None:
         self.connections.pop(connection, None)
         self._open.discard(connection)
 
-    def _close_idle(self, connection: Connection) -> None:
+    def _close_idle(self, connection: DownstreamConnection) -> None:
         del self.connections[connection]
         connection.close()
 
-    async def _handle(self, connection: Connection, head: RequestHead, body: RequestBody) -> bool:
+    async def _handle(self, connection: DownstreamConnection, head: RequestHead, body: RequestBody) -> bool:
         exchange = Exchange(connection, head, body)
         try:
             await self._handler(exchange)
@@ -180,8 +180,8 @@ class Listener:
             connection.enforce_limits(_SWEEP_SECONDS)
 
     def _stop_accepting(self) -> None:
-        if not self._service.stopping:
-            self._service.stopping = True
+        if not self._state.stopping:
+            self._state.stopping = True
             for listening in self._sockets:
                 # The kernel would reset the connections that it has already let in.
                 self._accept(listening)
@@ -215,4 +215,4 @@ class Listener:
             else:
                 connection.abort()
         await asyncio.sleep(0)
-        await self._service.server.shutdown(1)
+        await self._state.server.shutdown(1)

@@ -8,7 +8,7 @@ from email.utils import formatdate
 from functools import lru_cache
 from http.client import responses
 
-from edge.gate.messages import error_answer, new_request_id
+from edge.gate.messages import error_response, new_request_id
 from edge.gate.upstream import Headers
 
 
@@ -30,11 +30,11 @@ def head(status: int, reason: str, headers: Headers, own_lines: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def last_words(status: int, code: str, message: str) -> tuple[str, bytes]:
+def connection_refusal(status: int, code: str, message: str) -> tuple[str, bytes]:
     """A refusal for a connection that has no usable request, and the id that it was given."""
     request_id = new_request_id()
     retry = [("Retry-After", "1")] if status == 503 else []
-    answer = error_answer(status, code, message, request_id, retry)
+    response = error_response(status, code, message, request_id, retry)
     own = f"X-Request-Id: {request_id}\r\n{date_line()}"
-    own += f"Content-Length: {len(answer.body)}\r\nConnection: close\r\n"
-    return request_id, head(status, "", answer.headers, own) + answer.body
+    own += f"Content-Length: {len(response.body)}\r\nConnection: close\r\n"
+    return request_id, head(status, "", response.headers, own) + response.body

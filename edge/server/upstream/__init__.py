@@ -4,8 +4,8 @@ A general client spends half of a forwarded request's time on things that a prox
 redirects, decoding, URL normalising). This one has four parts:
 
 - `wire` turns a request into bytes and bytes into an answer. It has no I/O.
-- An `Answer` is what the caller waits on and reads from.
-- A `Connection` carries one exchange at a time, with back-pressure both ways and a clock for silence.
+- An `ResponseReader` is what the caller waits on and reads from.
+- A `UpstreamConnection` carries one exchange at a time, with back-pressure both ways and a clock for silence.
 - The `Pool` lends an idle connection or opens a new one. It never queues.
 
 A connection is reused only after a whole request and a whole, plainly framed answer with nothing behind it.

@@ -9,10 +9,10 @@ from math import inf
 from time import monotonic
 from typing import cast
 
-from edge.gate.upstream import Outgoing, UpstreamError, UpstreamTimeout
-from edge.server.outbox import Outbox
-from edge.server.upstream.answer import Answer
-from edge.server.upstream.wire import is_last
+from edge.gate.upstream import UpstreamError, UpstreamRequest, UpstreamTimeout
+from edge.server.upstream.response import ResponseReader
+from edge.server.upstream.wire import must_close_after
+from edge.server.write_batch import WriteBatch
 from edge.timeouts import PeerTimer
 
 MAX_IDLE_CONNECTIONS = 256
@@ -26,32 +26,32 @@ _WRITE_BUFFER_BYTES = 256
 _EXTRA_SECONDS = 0.06
 
 
-class Unanswered(UpstreamError):
+class ClosedBeforeResponse(UpstreamError):
     """The connection ended before the first byte of an answer."""
 
 
 @dataclass(slots=True)
-class Roster:
+class PoolState:
     """A pool's connections, which enter and leave by themselves."""
 
-    open: set["Connection"] = field(default_factory=set)
+    open: set["UpstreamConnection"] = field(default_factory=set)
     # An ordered set. The newest is lent first, so that a surplus grows old and goes.
-    idle: dict["Connection", None] = field(default_factory=dict)
-    outbox: Outbox = field(default_factory=Outbox)
+    idle: dict["UpstreamConnection", None] = field(default_factory=dict)
+    write_batch: WriteBatch = field(default_factory=WriteBatch)
 
 
-class Connection(asyncio.Protocol):
+class UpstreamConnection(asyncio.Protocol):
     __slots__ = (
-        "_alarm",
-        "_alarm_at",
-        "_answer",
         "_buffered",
+        "_close_after",
         "_deadline",
         "_drained",
-        "_heard",
-        "_last",
-        "_patience",
-        "_roster",
+        "_idle_timeout",
+        "_pool",
+        "_response",
+        "_response_began",
+        "_timer",
+        "_timer_at",
         "_unsent",
         "_upload",
         "loop",
@@ -59,34 +59,34 @@ class Connection(asyncio.Protocol):
     )
     transport: asyncio.Transport
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, roster: Roster) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, pool_state: PoolState) -> None:
         self.loop = loop
-        self._roster = roster
-        self._answer: Answer | None = None
-        self._heard = self._last = False
+        self._pool = pool_state
+        self._response: ResponseReader | None = None
+        self._response_began = self._close_after = False
         self._buffered = 0
         self._unsent = b""
         self._upload: asyncio.Task[None] | None = None
         # Present while the backend is not taking our bytes.
         self._drained: asyncio.Event | None = None
-        self._patience = self._deadline = self._alarm_at = inf
-        self._alarm: asyncio.TimerHandle | PeerTimer | None = None
+        self._idle_timeout = self._deadline = self._timer_at = inf
+        self._timer: asyncio.TimerHandle | PeerTimer | None = None
 
-    def begin(self, request: Outgoing, head: bytes) -> Answer:
-        answer = self._answer = Answer(request.method, self)
-        self._heard = False
-        self._patience = inf if request.idle_timeout is None else request.idle_timeout
+    def begin(self, request: UpstreamRequest, head: bytes) -> ResponseReader:
+        response = self._response = ResponseReader(request.method, self)
+        self._response_began = False
+        self._idle_timeout = inf if request.idle_timeout is None else request.idle_timeout
         body = request.body
-        self._last = body is not None and is_last(request)
+        self._close_after = body is not None and must_close_after(request)
         if body is None or (isinstance(body, bytes) and len(body) <= BUFFER_BYTES):
             self._unsent = head + body if body else head
-            self._roster.outbox.post(self)
+            self._pool.write_batch.add(self)
         else:
             self.transport.write(head)
             pieces, length = (_once(body), len(body)) if isinstance(body, bytes) else (body, request.length)
-            self._upload = self.loop.create_task(self._send_body(answer, pieces, length))
-        self._restart_clock()
-        return answer
+            self._upload = self.loop.create_task(self._send_body(response, pieces, length))
+        self._restart_idle_timer()
+        return response
 
     def flush(self) -> None:
         data, self._unsent = self._unsent, b""
@@ -96,16 +96,16 @@ class Connection(asyncio.Protocol):
     def want_more(self) -> None:
         paused, self._buffered = self._buffered > BUFFER_BYTES, 0
         if paused:
-            self._restart_clock()
+            self._restart_idle_timer()
             self.transport.resume_reading()
 
     def abort(self, error: BaseException | None = None) -> None:
         """Close at once. An exchange that is under way fails with `error`."""
-        self._roster.idle.pop(self, None)
-        answer, self._answer = self._answer, None
-        if answer is not None:
-            answer.source, answer.error = None, error
-            answer.wake()
+        self._pool.idle.pop(self, None)
+        response, self._response = self._response, None
+        if response is not None:
+            response.source, response.error = None, error
+            response.wake()
         if self._upload is not None:
             self._upload.cancel()
             self._upload = None
@@ -116,78 +116,80 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self.transport.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
-        self._roster.open.add(self)
+        self._pool.open.add(self)
 
     def data_received(self, data: bytes) -> None:
-        answer = self._answer
-        if answer is None or self._unsent:
-            self.abort(Unanswered("the backend spoke before it was asked"))
+        response = self._response
+        if response is None or self._unsent:
+            self.abort(ClosedBeforeResponse("the backend spoke before it was asked"))
             return
-        self._heard = True
+        self._response_began = True
         try:
-            answer.feed(data)
+            response.feed(data)
         except UpstreamError as error:
             self.abort(error)
             return
-        if answer.complete:
-            self._finish(answer)
+        if response.complete:
+            self._finish(response)
             return
-        if answer.pieces:
+        if response.pieces:
             self._buffered += len(data)
             if self._buffered > BUFFER_BYTES:
                 self.transport.pause_reading()
-        self._restart_clock()
-        if answer.status:
-            answer.wake()
+        self._restart_idle_timer()
+        if response.status:
+            response.wake()
 
     def eof_received(self) -> None:
-        if self._answer is not None:
-            self._answer.feed_eof()
-        self._hang_up()
+        if self._response is not None:
+            self._response.feed_eof()
+        self._on_closed()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if exc is not None and self._answer is not None:
-            self._salvage(self._answer)
-        self._hang_up()
-        self._roster.open.discard(self)
-        if self._alarm is not None:
-            self._alarm.cancel()
+        if exc is not None and self._response is not None:
+            self._read_leftover(self._response)
+        self._on_closed()
+        self._pool.open.discard(self)
+        if self._timer is not None:
+            self._timer.cancel()
 
-    def _finish(self, answer: Answer) -> None:
-        idle = self._roster.idle
+    def _finish(self, response: ResponseReader) -> None:
+        idle = self._pool.idle
         all_sent = self._upload is None and not self.transport.get_write_buffer_size()
-        if self._last or not (answer.reusable and all_sent and len(idle) < MAX_IDLE_CONNECTIONS):
+        if self._close_after or not (response.reusable and all_sent and len(idle) < MAX_IDLE_CONNECTIONS):
             self.abort()
             return
-        self._answer = answer.source = None
-        answer.wake()
+        self._response = response.source = None
+        response.wake()
         if self._buffered:
             self.want_more()
         idle[self] = None
         self._set_deadline(monotonic() + MAX_IDLE_SECONDS)
 
-    def _hang_up(self) -> None:
-        if self._answer is None or self._answer.complete:
+    def _on_closed(self) -> None:
+        if self._response is None or self._response.complete:
             self.abort()
-        elif self._heard:
+        elif self._response_began:
             self.abort(UpstreamError("the backend's answer was cut short"))
         else:
-            self.abort(Unanswered("the backend closed the connection without an answer"))
+            self.abort(ClosedBeforeResponse("the backend closed the connection without an answer"))
 
-    def _salvage(self, answer: Answer) -> None:
+    def _read_leftover(self, response: ResponseReader) -> None:
         """Read what a failed write left in the kernel: a backend may refuse an upload and hang up at once."""
         socket = self.transport.get_extra_info("socket")
         if socket is None or self.transport.get_extra_info("sslcontext") is not None:
             return
         with suppress(OSError, UpstreamError), socket.dup() as duplicate:
             duplicate.setblocking(False)
-            while not answer.complete and (data := duplicate.recv(BUFFER_BYTES)):
-                self._heard = True
-                answer.feed(data)
+            while not response.complete and (data := duplicate.recv(BUFFER_BYTES)):
+                self._response_began = True
+                response.feed(data)
 
     # The request's body
 
-    async def _send_body(self, answer: Answer, pieces: AsyncIterator[bytes], length: int | None) -> None:
+    async def _send_body(
+        self, response: ResponseReader, pieces: AsyncIterator[bytes], length: int | None
+    ) -> None:
         try:
             sent = 0
             async for piece in pieces:
@@ -210,50 +212,50 @@ class Connection(asyncio.Protocol):
                 self.transport.write(b"0\r\n\r\n")
         except BaseException as error:
             # Our own cancellation comes only once the exchange is over; all else is the caller's to see.
-            if self._answer is answer:
+            if self._response is response:
                 self._upload = None
                 self.abort(error)
         else:
             self._upload = None
-            self._restart_clock()
+            self._restart_idle_timer()
 
     def pause_writing(self) -> None:
         self._drained = asyncio.Event()
-        self._restart_clock()
+        self._restart_idle_timer()
 
     def resume_writing(self) -> None:
         drained, self._drained = self._drained, None
         if drained is not None:
             drained.set()
-        self._restart_clock()
+        self._restart_idle_timer()
 
     # The clock
 
-    def _restart_clock(self) -> None:
+    def _restart_idle_timer(self) -> None:
         """Silence counts only while it is the backend that we wait for."""
-        if self._answer is None:
+        if self._response is None:
             return
         waiting_for_client = self._buffered > BUFFER_BYTES or (self._upload and not self._drained)
-        self._set_deadline(inf if waiting_for_client else monotonic() + self._patience)
+        self._set_deadline(inf if waiting_for_client else monotonic() + self._idle_timeout)
 
     def _set_deadline(self, deadline: float) -> None:
         # Re-arm the timer when it fires, not on every read.
         self._deadline = deadline
-        if deadline < self._alarm_at:
-            if self._alarm is not None:
-                self._alarm.cancel()
-            self._alarm_at = deadline
-            self._alarm = self.loop.call_later(max(deadline - monotonic(), 0.001), self._ring)
+        if deadline < self._timer_at:
+            if self._timer is not None:
+                self._timer.cancel()
+            self._timer_at = deadline
+            self._timer = self.loop.call_later(max(deadline - monotonic(), 0.001), self._on_timer)
 
-    def _ring(self, extended: bool = False) -> None:
-        self._alarm, self._alarm_at = None, inf
+    def _on_timer(self, extended: bool = False) -> None:
+        self._timer, self._timer_at = None, inf
         if monotonic() < self._deadline:
             self._set_deadline(self._deadline)
-        elif self._answer is not None and not extended:
-            self._alarm_at = self._deadline
-            self._alarm = PeerTimer(_EXTRA_SECONDS, partial(self._ring, extended=True))
+        elif self._response is not None and not extended:
+            self._timer_at = self._deadline
+            self._timer = PeerTimer(_EXTRA_SECONDS, partial(self._on_timer, extended=True))
         else:
-            self.abort(UpstreamTimeout(f"the backend was silent for {self._patience:g} s"))
+            self.abort(UpstreamTimeout(f"the backend was silent for {self._idle_timeout:g} s"))
 
 
 async def _once(body: bytes) -> AsyncIterator[bytes]:

@@ -6,8 +6,8 @@ import socket
 import ssl
 from urllib.parse import urlsplit
 
-from edge.gate.upstream import Incoming, Outgoing, UpstreamError
-from edge.server.upstream.connection import Connection, Roster, Unanswered
+from edge.gate.upstream import UpstreamError, UpstreamRequest, UpstreamResponse
+from edge.server.upstream.connection import ClosedBeforeResponse, PoolState, UpstreamConnection
 from edge.server.upstream.wire import request_head
 from edge.timeouts import peer_timeout
 
@@ -32,51 +32,51 @@ class Pool:
         self._tls = (ssl_context or ssl.create_default_context()) if secure else None
         name = f"[{self._host}]" if ":" in self._host else self._host
         self._host_line = f"Host: {name}:{parts.port}" if parts.port else f"Host: {name}"
-        self._roster = Roster()
+        self._pool = PoolState()
         self._closed = False
 
-    async def send(self, request: Outgoing) -> Incoming:
+    async def send(self, request: UpstreamRequest) -> UpstreamResponse:
         head = request_head(request, self._host_line)
-        connection = self._lend()
+        connection = self._take_idle()
         may_retry = connection is not None and not request.body and request.method in ("GET", "HEAD")
         while True:
             connection = connection or await self._connect()
-            answer = connection.begin(request, head)
+            response = connection.begin(request, head)
             try:
-                await answer.news(connection.loop)
+                await response.next_event(connection.loop)
             except BaseException:
-                answer.close()
+                response.close()
                 raise
-            if answer.status:
-                return answer
-            assert answer.error is not None
-            if not (may_retry and isinstance(answer.error, Unanswered)):
-                raise answer.error
+            if response.status:
+                return response
+            assert response.error is not None
+            if not (may_retry and isinstance(response.error, ClosedBeforeResponse)):
+                raise response.error
             connection, may_retry = None, False
 
     async def close(self) -> None:
         """Close every connection. Exchanges that are under way fail, and so do later ones."""
         self._closed = True
-        for connection in list(self._roster.open):
+        for connection in list(self._pool.open):
             connection.abort(UpstreamError("the pool is closed"))
         # Transports release their sockets on the loop's next turn.
         await asyncio.sleep(0)
 
-    def _lend(self) -> Connection | None:
-        while self._roster.idle:
-            connection, _ = self._roster.idle.popitem()
+    def _take_idle(self) -> UpstreamConnection | None:
+        while self._pool.idle:
+            connection, _ = self._pool.idle.popitem()
             if not connection.transport.is_closing():
                 return connection
         return None
 
-    async def _connect(self) -> Connection:
+    async def _connect(self) -> UpstreamConnection:
         if self._closed:
             raise UpstreamError("the pool is closed")
         loop = asyncio.get_running_loop()
         try:
             async with peer_timeout(CONNECT_SECONDS):
                 _, connection = await loop.create_connection(
-                    lambda: Connection(loop, self._roster), self._host, self._port, ssl=self._tls
+                    lambda: UpstreamConnection(loop, self._pool), self._host, self._port, ssl=self._tls
                 )
         except OSError as error:
             raise UpstreamError(f"cannot connect to the backend: {_cause(error)}") from error

@@ -5,11 +5,11 @@ import re
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from edge.gate.headers import read_length
-from edge.gate.upstream import Outgoing, UpstreamError
+from edge.gate.upstream import UpstreamError, UpstreamRequest
 from edge.http.chunks import ChunkDecoder, MalformedChunk
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 
-MAX_INTERIM_ANSWERS = 100
+MAX_INTERIM_RESPONSES = 100
 
 # Stricter than llhttp, which also takes RTSP, HTTP/2.0 and control characters in the reason.
 _STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: ([^\x00-\x08\x0a-\x1f\x7f]*))?")
@@ -18,12 +18,12 @@ _METHODS_WITH_CONTENT = frozenset({"POST", "PUT", "PATCH"})
 _UNTIL_CLOSE = -1
 
 
-def is_last(request: Outgoing) -> bool:
+def must_close_after(request: UpstreamRequest) -> bool:
     """Many backends never read a body that they do not expect, and run it as a request that nobody judged."""
     return request.method not in _METHODS_WITH_CONTENT and bool(request.body)
 
 
-def request_head(request: Outgoing, host: str) -> bytes:
+def request_head(request: UpstreamRequest, host: str) -> bytes:
     """Raises `ValueError` for text that would change the request's structure."""
     lines = [f"{request.method} {request.target} HTTP/1.1", host, *map(": ".join, request.headers)]
     body = request.body
@@ -36,7 +36,7 @@ def request_head(request: Outgoing, host: str) -> bytes:
         lines.append(f"Content-Length: {request.length}")
     else:
         lines.append("Transfer-Encoding: chunked")
-    if body and is_last(request):
+    if body and must_close_after(request):
         lines.append("Connection: close")
     text = "".join(lines)
     if "\r" in text or "\n" in text or "\0" in text or " " in request.target or " " in request.method:
@@ -45,7 +45,7 @@ def request_head(request: Outgoing, host: str) -> bytes:
     return "\r\n".join(lines).encode("utf-8", "surrogateescape")
 
 
-class AnswerParser:
+class ResponseParser:
     """Reads one answer. `status` is 0 until the final head is in; the body gathers in `pieces`."""
 
     __slots__ = (
@@ -140,9 +140,9 @@ class AnswerParser:
         if len(lines) > MAX_HEADER_COUNT:
             raise UpstreamError(f"the backend's answer has over {MAX_HEADER_COUNT} headers")
         if first == "HTTP/1.1 200 OK":
-            modern, status, reason = True, 200, "OK"
+            http_1_1, status, reason = True, 200, "OK"
         elif found := _STATUS_LINE.fullmatch(first):
-            modern, status, reason = found[1] == "1", int(found[2]), (found[3] or "").strip(" \t")
+            http_1_1, status, reason = found[1] == "1", int(found[2]), (found[3] or "").strip(" \t")
         else:
             raise UpstreamError("the status line of the backend's answer is malformed")
         if status < 200:
@@ -156,23 +156,23 @@ class AnswerParser:
             headers.append((name, value))
             if (key := name.lower()) in _FRAMING_HEADERS:
                 framing[key] = f"{framing[key]},{value}" if key in framing else value
-        self._choose_framing(status, modern, framing)
+        self._choose_framing(status, http_1_1, framing)
         self.status, self.reason, self.headers = status, reason, headers
 
     def _skip_interim(self, status: int) -> None:
         if status == 101:
             raise UpstreamError("the backend switched protocols unasked")
         self._interim += 1
-        if self._interim > MAX_INTERIM_ANSWERS:
-            raise UpstreamError(f"the backend sent over {MAX_INTERIM_ANSWERS} interim answers")
+        if self._interim > MAX_INTERIM_RESPONSES:
+            raise UpstreamError(f"the backend sent over {MAX_INTERIM_RESPONSES} interim answers")
 
-    def _choose_framing(self, status: int, modern: bool, framing: dict[str, str]) -> None:
+    def _choose_framing(self, status: int, http_1_1: bool, framing: dict[str, str]) -> None:
         """RFC 9112, section 6.3. llhttp has refused a repeated length, and one that is not a number."""
         length, coding = framing.get("content-length"), framing.get("transfer-encoding")
-        if coding is not None and (length is not None or not modern or coding.lower() != "chunked"):
+        if coding is not None and (length is not None or not http_1_1 or coding.lower() != "chunked"):
             raise UpstreamError("the backend's answer has conflicting framing or an unknown transfer coding")
         size = _UNTIL_CLOSE if length is None else read_length(length)
-        self.reusable = modern and "close" not in framing.get("connection", "").lower()
+        self.reusable = http_1_1 and "close" not in framing.get("connection", "").lower()
         if status == 204 or self._head_only:
             # A backend that announces a body here may well send it, and the next caller would get it.
             if coding is not None or size > 0:

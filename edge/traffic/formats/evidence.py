@@ -3,9 +3,9 @@
 import re
 
 from edge.gate.messages import SERVICE_ID
-from edge.logins.caller import Caller, Unknown
-from edge.logins.credentials import Credential, Presented, issued_cookie
-from edge.logins.introspection import read_answer
+from edge.logins.caller import Caller, CheckUnavailable
+from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
+from edge.logins.introspection import read_login_response
 from edge.traffic.formats.entries import Entry, Message, Outcome
 
 SESSION_PATH = "/auth/session"
@@ -41,7 +41,7 @@ def recorded_outcome(entry: Entry) -> Outcome:
 
 
 def presented_credential(entry: Entry) -> Credential | None:
-    presented = Presented(entry.request.headers)
+    presented = PresentedCredentials(entry.request.headers)
     return next(iter(presented.keys + presented.cookies), None)
 
 
@@ -55,7 +55,7 @@ def named_caller(entry: Entry, target: str) -> Caller | None:
     if not target.startswith(LOGIN_PATHS) or not entry.answer.body:
         return None
     try:
-        login = read_answer(entry.status, entry.answer.body)
-    except Unknown:
+        login = read_login_response(entry.status, entry.answer.body)
+    except CheckUnavailable:
         return None
     return login.caller if login else None

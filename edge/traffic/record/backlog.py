@@ -8,7 +8,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
-from edge.gate.messages import Admission
+from edge.gate.messages import RequestContext
 from edge.gate.upstream import Headers
 from edge.traffic.record.draft import MEMORY_FULL, Draft
 
@@ -18,11 +18,11 @@ _TOO_FAST = "requests come faster than they can be written"
 class DraftTap:
     """A `Tap`. Its draft is None once it is left out or handed to the writer, and then calls do nothing."""
 
-    __slots__ = ("_admission", "_backlog", "draft", "held")
+    __slots__ = ("_backlog", "_context", "draft", "held")
 
-    def __init__(self, backlog: "Backlog", admission: Admission, draft: Draft) -> None:
+    def __init__(self, backlog: "Backlog", context: RequestContext, draft: Draft) -> None:
         self._backlog = backlog
-        self._admission = admission
+        self._context = context
         self.draft: Draft | None = draft
         # What the backlog has counted for it.
         self.held = 0
@@ -30,17 +30,17 @@ class DraftTap:
     def request_body(self, piece: bytes) -> None:
         self._backlog.change(self, lambda draft: draft.request.add(piece))
 
-    def answer_head(self, status: int, reason: str, headers: Headers) -> None:
+    def response_head(self, status: int, reason: str, headers: Headers) -> None:
         self._backlog.change(self, lambda draft: draft.begin_response(status, headers))
 
-    def answer_body(self, piece: bytes) -> None:
+    def response_body(self, piece: bytes) -> None:
         self._backlog.change(self, lambda draft: draft.response.add(piece))
 
     def end(self, whole: bool) -> None:
         if draft := self.draft:
-            draft.end(self._admission, whole)
+            draft.end(self._context, whole)
         # From here on only the recorder would keep it alive, outside the limit.
-        del self._admission
+        del self._context
         self._backlog.enqueue(self)
 
 
@@ -58,8 +58,8 @@ class Backlog:
         self._closed = False
         self.opened = self.left_out = 0
 
-    def open(self, admission: Admission, draft: Draft) -> DraftTap:
-        tap = DraftTap(self, admission, draft)
+    def open(self, context: RequestContext, draft: Draft) -> DraftTap:
+        tap = DraftTap(self, context, draft)
         with self._lock:
             self.opened += 1
             if self._stop_cause:

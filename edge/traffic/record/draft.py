@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 from sys import getsizeof
 
-from edge.gate.messages import Admission
+from edge.gate.messages import RequestContext
 from edge.gate.origin import is_host
 from edge.gate.upstream import Headers
 from edge.policies import Access, Verdict
@@ -51,10 +51,10 @@ class _Side:
 
 
 class Draft:
-    def __init__(self, admission: Admission, public_origin: str | None, max_body: int) -> None:
-        request = admission.request
+    def __init__(self, context: RequestContext, public_origin: str | None, max_body: int) -> None:
+        request = context.request
         self._method, self._target, self._secure = request.method, request.target, request.secure
-        self._is_local = admission.decision.verdict is Verdict.LOCAL
+        self._is_local = context.decision.verdict is Verdict.LOCAL
         self._public_origin, self._max_body = public_origin, max_body
         self._started, self._began = time.time(), time.monotonic()
         self._status = 0
@@ -68,10 +68,10 @@ class Draft:
     def begin_response(self, status: int, headers: Headers) -> None:
         self._status, self.response = status, _Side(headers, self._max_body)
 
-    def end(self, admission: Admission, whole: bool) -> None:
+    def end(self, context: RequestContext, whole: bool) -> None:
         """The ruling is read now, because a bad upload is refused after it was admitted."""
         self._whole, self._seconds = whole, time.monotonic() - self._began
-        self._ruling = _ruling(admission, self._public_origin)
+        self._ruling = _ruling(context, self._public_origin)
 
     def shrink(self) -> bool:
         """Give up half of the larger body, or more. False if only the heads are left."""
@@ -111,17 +111,17 @@ class Draft:
         return accepted or not message.header("transfer-encoding")
 
 
-def _ruling(admission: Admission, public_origin: str | None) -> Ruling:
-    decision, caller = admission.decision, admission.caller
+def _ruling(context: RequestContext, public_origin: str | None) -> Ruling:
+    decision, caller = context.decision, context.caller
     route, code = decision.route, decision.code
     guarded = route is not None and route.access is Access.AUTHENTICATED
     locked_out = guarded and caller is None and code == "rate_limited"
-    broken_upload = code == "bad_request" and bool(admission.headers)
+    broken_upload = code == "bad_request" and bool(context.headers)
     return Ruling(
         Outcome(decision.verdict.value, decision.status, code, route.id if route else None),
         caller,
         checked=caller is not None or code == "unauthenticated",
         incidental=code in INCIDENTAL_CODES or locked_out or broken_upload,
-        client=admission.client,
+        client=context.client,
         public_origin=public_origin,
     )

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from edge.gate.messages import Admission
+from edge.gate.messages import RequestContext
 from edge.gate.recording import Tap
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES
@@ -62,8 +62,8 @@ class Recording:
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
-    def __call__(self, admission: Admission) -> Tap:
-        return self._backlog.open(admission, Draft(admission, self._public_origin, self._max_body))
+    def __call__(self, context: RequestContext) -> Tap:
+        return self._backlog.open(context, Draft(context, self._public_origin, self._max_body))
 
     def close(self) -> None:
         """Write what is waiting, for a bounded time."""

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from http.client import responses
 from urllib.parse import parse_qsl, unquote
 
-from edge.gate.messages import json_answer
-from edge.gate.upstream import Headers, Incoming, Outgoing, UpstreamTimeout
+from edge.gate.messages import json_response
+from edge.gate.upstream import Headers, UpstreamRequest, UpstreamResponse, UpstreamTimeout
 from edge.logins.caller import Caller
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, split_url
@@ -43,7 +43,7 @@ _STALE_HEADERS = frozenset(
 
 @dataclass(slots=True)
 class _Stored:
-    """An `Incoming` from memory. A stream that the recorder cut has no end: it goes silent and times out."""
+    """An `UpstreamResponse` from memory. A stream that the recorder cut goes silent and times out."""
 
     status: int
     headers: Headers
@@ -113,7 +113,7 @@ class RecordedBackend:
             return self.caller is not None and named_caller(call.entry, call.target) == self.caller
         return call.caller in (None, SOMEBODY, self.caller)
 
-    async def send(self, request: Outgoing) -> Incoming:
+    async def send(self, request: UpstreamRequest) -> UpstreamResponse:
         body = await _read_body(request)
         target = self._to_recorded.in_target(request.target)
         answers = self._answers.get(_key(request.method, target))
@@ -145,7 +145,7 @@ class RecordedBackend:
             if self._calls[answers.places[0]].entry.method in READS:
                 answers.next = bisect_right(answers.places, place)
 
-    def _answer(self, call: Call, idle_timeout: float | None) -> Incoming:
+    def _answer(self, call: Call, idle_timeout: float | None) -> UpstreamResponse:
         entry = call.entry
         headers = [("Cache-Control", "no-store")]
         for name, value in entry.answer.headers_for_decoded_body():
@@ -159,12 +159,12 @@ class RecordedBackend:
         status = 200 if entry.status == 304 else entry.status
         return _Stored(status, headers, body, entry.answer.lost_data, idle_timeout)
 
-    def _unrecorded(self, target: str) -> Incoming:
+    def _unrecorded(self, target: str) -> UpstreamResponse:
         if target.partition("?")[0] != SESSION_PATH or self.caller is None:
             return _missing("The capture holds no answer to this request.")
         # The capture began after the page had loaded.
         actor = {"id": self.caller.id, "username": "recorded-caller", "role": self.caller.role}
-        answer = json_answer({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
+        answer = json_response({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
         return _Stored(200, answer.headers, answer.body)
 
     async def close(self) -> None:
@@ -209,12 +209,12 @@ def _path_on(origin: str, location: str) -> str | None:
     return location if location.startswith("/") and location[1:2] not in ("/", "\\", "\t") else None
 
 
-def _missing(message: str) -> Incoming:
-    answer = json_answer({"error": {"code": "not_in_capture", "message": message}})
+def _missing(message: str) -> UpstreamResponse:
+    answer = json_response({"error": {"code": "not_in_capture", "message": message}})
     return _Stored(404, answer.headers, answer.body)
 
 
-async def _read_body(request: Outgoing) -> bytes:
+async def _read_body(request: UpstreamRequest) -> bytes:
     if request.body is None or isinstance(request.body, bytes):
         return request.body or b""
     body = bytearray()

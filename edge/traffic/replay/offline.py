@@ -6,11 +6,11 @@ from functools import cache
 from multidict import CIMultiDict
 
 from edge.gate.admit import Gate
-from edge.gate.messages import Admission, Request
-from edge.gate.rates import LocalRates
+from edge.gate.messages import Request, RequestContext
+from edge.gate.rates import LocalRateStore
 from edge.gate.settings import GateSettings
 from edge.logins.caller import Caller
-from edge.logins.credentials import Credential, Presented
+from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.identify import Identified
 from edge.policies import Policy
 from edge.policies.core.routes import ANONYMOUS
@@ -28,13 +28,13 @@ class KnownCaller:
     def __init__(self, caller: Caller | None = None) -> None:
         self.caller = caller
 
-    async def identify(self, presented: Presented, client: str) -> Identified | None:
+    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
         return Identified(self.caller, None) if self.caller else None
 
     def signed_in(self, cookie: Credential) -> None:
         pass
 
-    def signed_out(self, presented: Presented) -> None:
+    def signed_out(self, presented: PresentedCredentials) -> None:
         pass
 
 
@@ -52,7 +52,7 @@ class _Judge:
         self._policy = policy
         self._identity = KnownCaller()
         self._now = 0.0
-        self._rates = LocalRates(lambda: self._now)
+        self._rates = LocalRateStore(lambda: self._now)
         self._gate = cache(self._make_gate)
         self.touched: set[str | None] = set()
 
@@ -103,12 +103,12 @@ def _request(call: Call) -> Request:
     return Request(entry.method, call.target, headers, client or "192.0.2.1", secure=scheme == "https")
 
 
-def _at_once(admitting: Coroutine[None, None, Admission]) -> Admission:
+def _at_once(admitting: Coroutine[None, None, RequestContext]) -> RequestContext:
     """With no logins to check, the gate never waits. Needing no loop, a replay also works inside one."""
     try:
         admitting.send(None)
     except StopIteration as done:
-        admission: Admission = done.value
-        return admission
+        context: RequestContext = done.value
+        return context
     admitting.close()
     raise RuntimeError("the gate waited for something during an offline replay")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import pytest
 import uvloop
 
-from edge.gate.upstream import Outgoing, UpstreamError
+from edge.gate.upstream import UpstreamError, UpstreamRequest
 from edge.server.upstream import Pool
 
 LOOPS = {"asyncio": asyncio.new_event_loop, "uvloop": uvloop.new_event_loop}
@@ -43,7 +43,7 @@ def ok(body=b"ok"):
 
 
 def get(target="/", **options):
-    return Outgoing("GET", target, [], **options)
+    return UpstreamRequest("GET", target, [], **options)
 
 
 async def stream(*pieces):

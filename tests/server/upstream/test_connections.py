@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from edge.gate.upstream import Outgoing, UpstreamError, UpstreamTimeout
+from edge.gate.upstream import UpstreamError, UpstreamRequest, UpstreamTimeout
 from edge.server.upstream import Pool, connection, pool
 from tests.server.upstream.backend import (
     CHUNKED,
@@ -66,15 +66,15 @@ async def test_small_exchanges_share_a_connection_and_need_no_task_or_timer(monk
     monkeypatch.setattr(connection, "MAX_IDLE_SECONDS", 60)
     async with serving(always_ok) as (client, backend):
         await fetch(client)
-        [kept] = client._roster.idle
-        alarm, tasks = kept._alarm, []
+        [kept] = client._pool.idle
+        alarm, tasks = kept._timer, []
         kept.loop.set_task_factory(lambda *arguments, **_: tasks.append(arguments))
         for _ in range(20):
             answer = await client.send(get(idle_timeout=120))
             assert answer.whole() == b"ok"
             answer.close()
         kept.loop.set_task_factory(None)
-        assert (len(backend.peers), tasks, kept._alarm) == (1, [], alarm)
+        assert (len(backend.peers), tasks, kept._timer) == (1, [], alarm)
 
 
 @on_both_loops
@@ -95,7 +95,7 @@ async def test_streams_do_not_queue_and_the_surplus_is_not_kept(monkeypatch):
         release.set()
         assert await asyncio.gather(*map(drain, streams)) == [b""] * 300
         await until(lambda: backend.ended >= 295)
-        assert len(client._roster.open) == 5
+        assert len(client._pool.open) == 5
 
 
 @on_both_loops
@@ -121,14 +121,14 @@ async def test_a_backend_that_speaks_unasked_loses_the_connection(unasked, monke
         await fetch(client)
         await backend.peers[0].say(unasked)
         await until(lambda: backend.ended)
-        assert await fetch(client, Outgoing("POST", "/", [])) == b"ok"
+        assert await fetch(client, UpstreamRequest("POST", "/", [])) == b"ok"
 
 
 @on_both_loops
 async def test_bytes_that_arrive_before_the_request_has_left_are_not_its_answer():
     async with serving(always_ok) as (client, _):
         await fetch(client)
-        [kept] = client._roster.idle
+        [kept] = client._pool.idle
         kept.loop.call_soon(kept.data_received, ok(b"stale"))
         assert await fetch(client) == b"ok"
 
@@ -139,7 +139,7 @@ async def test_a_request_that_is_aborted_before_it_leaves_does_not_hold_up_the_o
         await asyncio.gather(fetch(client), fetch(client))
         doomed = asyncio.create_task(fetch(client, get("/doomed")))
         other = asyncio.create_task(fetch(client))
-        last = list(client._roster.idle)[-1]
+        last = list(client._pool.idle)[-1]
         last.loop.call_soon(last.abort, UpstreamError())
         assert await other == b"ok"
         with pytest.raises(UpstreamError):
@@ -149,13 +149,13 @@ async def test_a_request_that_is_aborted_before_it_leaves_does_not_hold_up_the_o
 
 RETRIES = {
     "GET": (lambda: get(), b"", True),
-    "HEAD": (lambda: Outgoing("HEAD", "/", []), b"", True),
+    "HEAD": (lambda: UpstreamRequest("HEAD", "/", []), b"", True),
     "GET with a body": (lambda: get(body=b"x"), b"", False),
     "GET with a stream": (lambda: get(body=stream(b"x")), b"", False),
     "GET after one byte": (lambda: get(), b"H", False),
     "GET after an interim answer": (lambda: get(), b"HTTP/1.1 100 Continue\r\n\r\n", False),
-    "POST": (lambda: Outgoing("POST", "/", []), b"", False),
-    "DELETE": (lambda: Outgoing("DELETE", "/", []), b"", False),
+    "POST": (lambda: UpstreamRequest("POST", "/", []), b"", False),
+    "DELETE": (lambda: UpstreamRequest("DELETE", "/", []), b"", False),
 }
 
 

@@ -7,9 +7,9 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.gate.upstream import Outgoing
+from edge.gate.upstream import UpstreamRequest
 from edge.server.upstream import Pool
-from tests.server.upstream import answers
+from tests.server.upstream import responses as answers
 from tests.server.upstream.backend import CHUNKED, LOOPS, fetch, get, ok, outcome, run, serving, stream
 from tests.server.upstream.oracle import SessionUpstream
 
@@ -30,7 +30,7 @@ async def exchange(upstream, method, pieces, *, hang_up):
                 return
 
     async with serving(script, upstream=upstream) as (client, backend):
-        seen = await outcome(client, Outgoing(method, "/", []))
+        seen = await outcome(client, UpstreamRequest(method, "/", []))
         assert await fetch(client, get("/next")) == b"next"
         return seen, len(backend.peers) == 1
 
@@ -95,7 +95,7 @@ def test_an_early_answer_is_delivered_while_the_client_is_still_uploading(loop, 
     async def check(upstream):
         method = "HEAD" if sample.method == "HEAD" else "POST"
         async with serving(script, upstream=upstream) as (client, _):
-            assert await outcome(client, Outgoing(method, "/", [], stalled(), length)) == sample.seen
+            assert await outcome(client, UpstreamRequest(method, "/", [], stalled(), length)) == sample.seen
             assert await fetch(client, get("/next")) == b"next"
 
     for upstream in BOTH:
@@ -129,7 +129,8 @@ def test_a_server_receives_the_same_request_from_both(loop, method, target, head
             client = upstream(f"http://{host}")
             content = body if form == "bytes" else stream(*parts)
             await fetch(
-                client, Outgoing(method, target, headers, content, len(body) if form == "sized" else None)
+                client,
+                UpstreamRequest(method, target, headers, content, len(body) if form == "sized" else None),
             )
             await client.close()
         await runner.cleanup()

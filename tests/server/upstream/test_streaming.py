@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from edge.gate.upstream import Outgoing, UpstreamError, UpstreamTimeout
+from edge.gate.upstream import UpstreamError, UpstreamRequest, UpstreamTimeout
 from edge.server.upstream import Pool
 from tests.server.upstream.backend import (
     CHUNKED,
@@ -27,7 +27,7 @@ PATIENCE = 0.5
 
 
 def post(body, length=None, **options):
-    return Outgoing("POST", "/", [], body, length, **options)
+    return UpstreamRequest("POST", "/", [], body, length, **options)
 
 
 async def endless():

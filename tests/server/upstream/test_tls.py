@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from edge.gate.upstream import Outgoing, UpstreamError
+from edge.gate.upstream import UpstreamError, UpstreamRequest
 from tests.server.upstream.backend import always_ok, drain, fetch, get, ok, on_both_loops, serving, stream
 
 
@@ -64,7 +64,7 @@ async def test_a_slow_reader_gets_all_that_was_sent_before_the_close(tmp_path, s
         await peer.say(ok(echo) if framed else b"HTTP/1.1 200 OK\r\n\r\n" + echo)
 
     async with serving(script, **contexts(tmp_path)) as (client, _):
-        answer = await client.send(Outgoing("POST", "/", [], stream(body), size))
+        answer = await client.send(UpstreamRequest("POST", "/", [], stream(body), size))
         await asyncio.sleep(0.1)
         assert len(await drain(answer)) == size
 

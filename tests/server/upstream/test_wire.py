@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.gate.upstream import Outgoing, UpstreamError
+from edge.gate.upstream import UpstreamError, UpstreamRequest
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
-from edge.server.upstream.wire import MAX_INTERIM_ANSWERS, AnswerParser, request_head
-from tests.server.upstream import answers
+from edge.server.upstream.wire import MAX_INTERIM_RESPONSES, ResponseParser, request_head
+from tests.server.upstream import responses as answers
 from tests.server.upstream.backend import CHUNKED, ok
 
 
 def parse(pieces, method="GET"):
     """What was read before the backend hung up: (status, reason, headers, body), reusable; None if broken."""
-    parser, left_over = AnswerParser(method), False
+    parser, left_over = ResponseParser(method), False
     try:
         for piece in pieces:
             if parser.complete:
@@ -50,7 +50,7 @@ BROKEN = {
     "control character in the reason": head(first=b"HTTP/1.1 200 secret\x00"),
     "upgrade": head(b"Connection: upgrade", b"Upgrade: secret", first=b"HTTP/1.1 101 Go") + ok(),
     "bare 101": head(first=b"HTTP/1.1 101 Go") + ok(),
-    "endless interim answers": answers.INTERIM[0] * (MAX_INTERIM_ANSWERS + 1) + ok(),
+    "endless interim answers": answers.INTERIM[0] * (MAX_INTERIM_RESPONSES + 1) + ok(),
     "two lengths": head(b"Content-Length: 1", b"Content-Length: 2") + b"ab",
     "one length twice": head(b"Content-Length: 1", b"Content-Length: 1") + b"a",
     "list of lengths": head(b"Content-Length: 1, 1") + b"a",
@@ -83,7 +83,7 @@ AT_THE_LIMIT = {
     "line": head(line(MAX_LINE_BYTES)),
     "head": head(line(MAX_LINE_BYTES), line(MAX_HEAD_BYTES - MAX_LINE_BYTES - 23)),
     "headers": head(*[b"X: a"] * MAX_HEADER_COUNT),
-    "interim answers": answers.INTERIM[0] * MAX_INTERIM_ANSWERS + head(),
+    "interim answers": answers.INTERIM[0] * MAX_INTERIM_RESPONSES + head(),
     "zeros before a length": head(b"Content-Length: " + b"0" * 5000 + b"4"),
     "no reason": head(first=b"HTTP/1.1 200"),
 }
@@ -109,7 +109,7 @@ def test_an_answer_at_a_limit_passes(wire):
 @pytest.mark.parametrize("start", [b"SSH-2.0", b"HTTP/1.1 200 OK\r\n" + line(MAX_HEAD_BYTES)], ids=len)
 def test_a_hopeless_head_is_refused_before_it_ends(start):
     with pytest.raises(UpstreamError):
-        AnswerParser("GET").feed(start)
+        ResponseParser("GET").feed(start)
 
 
 @pytest.mark.parametrize(
@@ -171,12 +171,12 @@ def test_damaged_answers_are_refused_or_safe_to_pass_on_however_they_are_split(m
 @pytest.mark.parametrize(
     "request_",
     [
-        Outgoing("GET", "/a b", []),
-        Outgoing("GET /x", "/", []),
-        Outgoing("GET", "/\n", []),
-        Outgoing("GET", "/", [("X", "a\rb")]),
-        Outgoing("GET", "/", [("X\n", "a")]),
-        Outgoing("GET", "/", [("X", "\0")]),
+        UpstreamRequest("GET", "/a b", []),
+        UpstreamRequest("GET /x", "/", []),
+        UpstreamRequest("GET", "/\n", []),
+        UpstreamRequest("GET", "/", [("X", "a\rb")]),
+        UpstreamRequest("GET", "/", [("X\n", "a")]),
+        UpstreamRequest("GET", "/", [("X", "\0")]),
     ],
 )
 def test_text_cannot_change_the_structure_of_a_request(request_):
@@ -186,7 +186,7 @@ def test_text_cannot_change_the_structure_of_a_request(request_):
 
 @pytest.mark.parametrize(("method", "framing"), [("GET", b""), ("POST", b"Content-Length: 0\r\n")])
 def test_a_request_keeps_its_bytes_and_gains_only_host_and_framing(method, framing):
-    written = request_head(Outgoing(method, "/\udcff", [("x-A", "\udce9")]), "Host: backend")
+    written = request_head(UpstreamRequest(method, "/\udcff", [("x-A", "\udce9")]), "Host: backend")
     assert (
         written == method.encode() + b" /\xff HTTP/1.1\r\nHost: backend\r\nx-A: \xe9\r\n" + framing + b"\r\n"
     )

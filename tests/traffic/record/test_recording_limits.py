@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 import pytest
 from multidict import CIMultiDict
 
-from edge.gate.messages import Admission, Request
+from edge.gate.messages import Request, RequestContext
 from edge.policies import SHIPPED_POLICY, decide, load_policy, match
 from edge.traffic.record import recording as record
 from edge.traffic.replay.capture import read_capture
@@ -135,9 +135,11 @@ async def test_a_body_that_masks_make_too_large_is_left_out(recording_edge, monk
 def test_an_exchange_that_is_still_open_at_the_end_is_counted(tmp_path, caplog):
     recording = record.Recording(path := tmp_path / "a.har")
     decision = decide(match(load_policy(SHIPPED_POLICY), "GET", "/v1/a"), "user")
-    tap = recording(Admission("req_1", Request("GET", "/v1/a", CIMultiDict(), "::1"), "::1", (), decision))
+    tap = recording(
+        RequestContext("req_1", Request("GET", "/v1/a", CIMultiDict(), "::1"), "::1", (), decision)
+    )
     recording.close()
-    tap.answer_body(b"late")
+    tap.response_body(b"late")
     tap.end(False)
     assert read_capture(path).about.lost == 1
     assert totals(0, 1, 0) in caplog.text

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from edge.gate.upstream import Outgoing, UpstreamTimeout
+from edge.gate.upstream import UpstreamRequest, UpstreamTimeout
 from edge.server import Settings, start
 from edge.traffic import CaptureError
 from edge.traffic.replay.backend import RecordedBackend
@@ -109,7 +109,7 @@ async def test_a_stream_that_the_recorder_cut_times_out_after_its_last_event(tmp
     raw = entry(url="/v1/events", **ruled(role="user"))
     raw["response"]["content"] = cut_stream()
     recorded = RecordedBackend(read_capture(save(tmp_path, raw), bodies=True))
-    incoming = await recorded.send(Outgoing("GET", "/v1/events", [], idle_timeout=0.01))
+    incoming = await recorded.send(UpstreamRequest("GET", "/v1/events", [], idle_timeout=0.01))
     assert (incoming.whole(), await incoming.read()) == (None, b"data: 1\n\n")
     with pytest.raises(UpstreamTimeout):
         await incoming.read()

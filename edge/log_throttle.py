@@ -9,11 +9,11 @@ QUIET_SECONDS = 10
 MAX_KINDS = 1024
 
 
-class Repeats:
+class LogThrottle:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._recent: TTLCache[Hashable, bool] = TTLCache(MAX_KINDS, QUIET_SECONDS, clock)
 
-    def is_news(self, kind: Hashable) -> bool:
+    def allow(self, kind: Hashable) -> bool:
         if kind in self._recent:
             return False
         self._recent[kind] = True

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edge import __version__
 from edge.gate.admit import Gate
-from edge.gate.messages import SERVICE_ID, Admission, Answer, error_answer, json_answer
+from edge.gate.messages import SERVICE_ID, RequestContext, Response, error_response, json_response
 from edge.gate.upstream import Headers
 from edge.pages.bundle import Bundle
 from edge.pages.settings import PageSettings
@@ -30,24 +30,24 @@ class Pages:
         self.bundle = Bundle(settings.static, self._security(settings.csp))
         # Why the policy file on disk is not the one in force, if it is not.
         self.reload_error: str | None = None
-        self._help: tuple[Policy, Answer, Answer] | None = None
+        self._help: tuple[Policy, Response, Response] | None = None
 
-    def answer(self, admission: Admission) -> Answer:
-        request = admission.request
-        if admission.segments in (("health",), ("health", "live")):
-            return self.health(admission.client)
-        if admission.segments == ("help",):
+    def respond(self, context: RequestContext) -> Response:
+        request = context.request
+        if context.segments in (("health",), ("health", "live")):
+            return self.health(context.client)
+        if context.segments == ("help",):
             if self._help is None or self._help[0] is not self._gate.policy:
                 self._help = self._make_help(self._gate.policy)
             return self._help[1] if "text/html" in request.headers.get("Accept", "") else self._help[2]
-        return self.bundle.answer(request, admission.segments) or error_answer(
-            404, "route_not_found", "The bundle has no such file.", admission.id
+        return self.bundle.respond(request, context.segments) or error_response(
+            404, "route_not_found", "The bundle has no such file.", context.id
         )
 
-    def health(self, client: str | None = None) -> Answer:
+    def health(self, client: str | None = None) -> Response:
         """`client` is whom the edge takes the asker for, which shows whether a tunnel hides its visitors."""
         policy = self._gate.policy
-        return json_answer(
+        return json_response(
             {
                 "ok": True,
                 "status": "ok",
@@ -65,7 +65,7 @@ class Pages:
             }
         )
 
-    def _make_help(self, policy: Policy) -> tuple[Policy, Answer, Answer]:
+    def _make_help(self, policy: Policy) -> tuple[Policy, Response, Response]:
         summary = _summarise(policy)
         templates = Environment(
             loader=PackageLoader("edge.pages", "."), autoescape=True, undefined=StrictUndefined
@@ -79,8 +79,8 @@ class Pages:
             ("Cache-Control", "no-store"),
             ("Vary", "Accept"),
         ]
-        html = Answer(200, [*headers, *self._security(csp)], page.encode())
-        return policy, html, json_answer(summary, headers=[("Vary", "Accept")])
+        html = Response(200, [*headers, *self._security(csp)], page.encode())
+        return policy, html, json_response(summary, headers=[("Vary", "Accept")])
 
     def _security(self, csp: str) -> Headers:
         headers = [

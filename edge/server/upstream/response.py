@@ -4,10 +4,10 @@ import asyncio
 from typing import Protocol
 
 from edge.gate.upstream import UpstreamError
-from edge.server.upstream.wire import AnswerParser
+from edge.server.upstream.wire import ResponseParser
 
 
-class Source(Protocol):
+class BodySource(Protocol):
     """What an answer may ask of the connection that feeds it."""
 
     def want_more(self) -> None: ...
@@ -15,20 +15,20 @@ class Source(Protocol):
     def abort(self, error: BaseException) -> None: ...
 
 
-class Answer(AnswerParser):
-    """Implements `Incoming`. Whatever arrived before a failure is read first, then the failure is raised."""
+class ResponseReader(ResponseParser):
+    """An `UpstreamResponse`. After a failure, `read` returns what had arrived, and then raises."""
 
-    __slots__ = ("_touched", "_waiter", "error", "source")
+    __slots__ = ("_waiter", "_was_read", "error", "source")
 
-    def __init__(self, method: str, source: Source) -> None:
+    def __init__(self, method: str, source: BodySource) -> None:
         super().__init__(method)
         # None once the exchange is over, when the connection may be serving someone else.
-        self.source: Source | None = source
+        self.source: BodySource | None = source
         self.error: BaseException | None = None
         self._waiter: asyncio.Future[None] | None = None
-        self._touched = False
+        self._was_read = False
 
-    def news(self, loop: asyncio.AbstractEventLoop) -> asyncio.Future[None]:
+    def next_event(self, loop: asyncio.AbstractEventLoop) -> asyncio.Future[None]:
         """Resolves at the next `wake`."""
         self._waiter = loop.create_future()
         return self._waiter
@@ -39,7 +39,7 @@ class Answer(AnswerParser):
             waiter.set_result(None)
 
     def whole(self) -> bytes | None:
-        return b"".join(self.pieces) if self.complete and not self._touched else None
+        return b"".join(self.pieces) if self.complete and not self._was_read else None
 
     async def read(self) -> bytes:
         while not self.pieces:
@@ -47,8 +47,8 @@ class Answer(AnswerParser):
                 return b""
             if self.error is not None:
                 raise self.error
-            await self.news(asyncio.get_running_loop())
-        self._touched = True
+            await self.next_event(asyncio.get_running_loop())
+        self._was_read = True
         piece = b"".join(self.pieces)
         self.pieces.clear()
         if self.source is not None:

@@ -5,9 +5,9 @@ import logging
 from mitmproxy import ctx, http
 
 from edge.gate.admit import Gate
-from edge.gate.messages import Admission
+from edge.gate.messages import RequestContext
 from edge.http.media import is_stream
-from edge.mitm.flows import pass_answer
+from edge.mitm.flows import pass_response
 from edge.timeouts import PeerTimer
 
 log = logging.getLogger(__name__)
@@ -16,16 +16,16 @@ log = logging.getLogger(__name__)
 MAX_KEPT_BYTES = 1024 * 1024
 
 
-class Passage:
-    def __init__(self, flow: http.HTTPFlow, admission: Admission, gate: Gate) -> None:
-        self.admission = admission
+class ForwardedFlow:
+    def __init__(self, flow: http.HTTPFlow, context: RequestContext, gate: Gate) -> None:
+        self.context = context
         self._flow = flow
         self._gate = gate
         self._timer: PeerTimer | None = None
         self._wait_again()
 
-    def answer_began(self, response: http.Response) -> None:
-        pass_answer(response, self.admission, self._gate)
+    def response_began(self, response: http.Response) -> None:
+        pass_response(response, self.context, self._gate)
         if is_stream(response.headers.get("Content-Type", "")):
             response.stream = self._pass_piece
             self._wait_again()
@@ -46,7 +46,7 @@ class Passage:
 
     def _wait_again(self) -> None:
         self.stop_waiting()
-        route = self.admission.decision.route
+        route = self.context.decision.route
         if route and route.idle_timeout is not None:
             self._timer = PeerTimer(route.idle_timeout, self._time_out)
 
@@ -61,6 +61,6 @@ class Passage:
         flow = self._flow
         handler = ctx.master.addons.get("proxyserver").connections.get(flow.client_conn.id)
         if handler and flow.client_conn in handler.transports:
-            log.warning("cut %s: %s", self.admission.id, why)
+            log.warning("cut %s: %s", self.context.id, why)
             flow.comment += f"; cut: {why}"
             handler.close_connection(flow.client_conn)

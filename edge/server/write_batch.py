@@ -15,11 +15,11 @@ class Sender(Protocol):
     def flush(self) -> None: ...
 
 
-class Outbox:
+class WriteBatch:
     def __init__(self) -> None:
         self._due: list[Sender] = []
 
-    def post(self, sender: Sender) -> None:
+    def add(self, sender: Sender) -> None:
         if not self._due:
             sender.loop.call_soon(self._flush)
         self._due.append(sender)
