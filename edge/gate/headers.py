@@ -1,4 +1,4 @@
-"""Which headers cross the edge, in each direction."""
+"""The headers that the edge drops, adds or rewrites when it forwards."""
 
 import re
 from collections.abc import Container
@@ -6,28 +6,16 @@ from functools import lru_cache
 
 from multidict import MultiMapping
 
-from edge.gate.origin import normal_origin
-from edge.gate.upstream import Headers
+from edge.gate.context import RequestContext
+from edge.http.headers import HOP_BY_HOP, connection_options
+from edge.http.origins import normal_origin
 from edge.logins.credentials import CREDENTIAL_HEADERS
 
-# RFC 9110, section 7.6.1. Trailers are not forwarded, so neither is their announcement.
-_HOP_BY_HOP = frozenset(
-    {
-        "connection",
-        "keep-alive",
-        "proxy-authenticate",
-        "proxy-authorization",
-        "proxy-connection",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-    }
-)
+# The edge writes its own `Host`, `Content-Length` and `X-Request-Id`, and responds to `Expect` itself.
 _REWRITTEN = {"host", "content-length", "expect", "x-request-id"}
-# A backend may believe these about the client; only the edge may speak of that.
+# A backend may take the client's address from these, or (`Proxy`, CVE-2016-5385) an outgoing proxy.
 _FORWARDING = {"forwarded", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "proxy"}
-# A backend that obeys these would run another request than the one that the policy judged.
+# A backend that obeys these would run a different method or path from the one that the policy allowed.
 _OVERRIDES = {
     "x-http-method",
     "x-http-method-override",
@@ -35,31 +23,27 @@ _OVERRIDES = {
     "x-original-url",
     "x-rewrite-url",
 }
-_NOT_FORWARDED = _HOP_BY_HOP | _REWRITTEN | _FORWARDING | _OVERRIDES
+_DROPPED = HOP_BY_HOP | _REWRITTEN | _FORWARDING | _OVERRIDES
 
 _ABSOLUTE = re.compile(r"(https?:)?//([^/?#]*)", re.IGNORECASE)
-
-
-def _listed(connection: str) -> set[str]:
-    return {name.strip() for name in connection.lower().split(",")}
 
 
 @lru_cache(maxsize=256)
 def _name_if_forwarded(written: str) -> str | None:
     # CGI-style backends read `X_Forwarded_For` as `X-Forwarded-For`.
     name = written.lower().replace("_", "-")
-    return None if name in _NOT_FORWARDED or name.startswith("x-forwarded") else name
+    return None if name in _DROPPED or name.startswith("x-forwarded") else name
 
 
-def sort_request_headers(
+def filter_request_headers(
     headers: MultiMapping[str],
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    """The ordinary headers that go on, and those that may hold a credential."""
+    """Drop the headers that are never forwarded. Returns the others as (ordinary, may hold a credential)."""
     ordinary = []
     credentials = []
     listed: Container[str] = ()
     if (connection := headers.getall("Connection", None)) and connection != ["keep-alive"]:
-        listed = _listed(",".join(connection).replace("_", "-"))
+        listed = connection_options(",".join(connection).replace("_", "-"))
     for header in headers.items():
         name = _name_if_forwarded(header[0])
         if name is None or name in listed:
@@ -71,26 +55,16 @@ def sort_request_headers(
     return ordinary, credentials
 
 
-def read_length(digits: str) -> int:
-    """A Content-Length, whose leading zeros may be too many for `int`."""
-    return int(digits.lstrip("0") or 0)
-
-
-def without_hop_by_hop(headers: Headers) -> tuple[list[tuple[str, str]], dict[str, str]]:
-    """An answer's end-to-end headers, and the values of each, joined, by its name in lower case."""
-    kept = []
-    by_name: dict[str, str] = {}
-    listed: set[str] = set()
-    for header in headers:
-        name = header[0].lower()
-        if name not in _HOP_BY_HOP:
-            kept.append(header)
-            by_name[name] = f"{by_name[name]}, {header[1]}" if name in by_name else header[1]
-        elif name == "connection" and header[1] != "keep-alive":
-            listed |= _listed(header[1])
-    if listed and not listed.isdisjoint(by_name):
-        return without_hop_by_hop([header for header in kept if header[0].lower() not in listed])
-    return kept, by_name
+def forwarding_headers(context: RequestContext, scheme: str, host: str) -> list[tuple[str, str]]:
+    """The headers that the edge adds. `scheme` and `host` are those of the URL that the client used."""
+    headers = [
+        ("X-Forwarded-For", context.client),
+        ("X-Forwarded-Proto", scheme),
+        ("X-Request-Id", context.id),
+    ]
+    if host:
+        headers.append(("X-Forwarded-Host", host))
+    return headers
 
 
 def public_location(location: str, upstream: str, origin: str) -> str:
@@ -101,5 +75,5 @@ def public_location(location: str, upstream: str, origin: str) -> str:
     if normal_origin(f"{scheme}//{found[2]}") != upstream:
         return location
     rest = location[found.end() :]
-    # With no origin to put in front, `//host` would name another site.
+    # With no origin in front, a path that starts with `//` would be read as another host.
     return origin + rest if origin else "/" + rest.lstrip("/\\")

@@ -17,6 +17,9 @@ MAX_WINDOWS = 200_000
 STORE_SECONDS = 0.25
 STORE_RETRY_SECONDS = 5
 
+# What is counted: the route's id, its limit, and the user or the client address.
+RateKey = tuple[str, RateLimit, str]
+
 
 class RateStore(Protocol):
     async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
@@ -37,6 +40,10 @@ class LocalRateStore:
         self._windows = FIFOCache[tuple[str, float, str], _Window](MAX_WINDOWS)
 
     async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+        return self.count(route_id, limit, who)
+
+    def count(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+        """The same as `hit`, for code that has no event loop."""
         now = self._clock()
         key = route_id, limit.seconds, who
         window = self._windows.get(key)
@@ -68,7 +75,7 @@ class SharedRateStore:
     async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
         from limits.errors import StorageError
 
-        wait = await self._local.hit(route_id, limit, who)
+        wait = self._local.count(route_id, limit, who)
         if wait is not None or self._clock() < self._rest_until:
             return wait
         try:

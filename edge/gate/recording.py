@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from edge.gate.messages import RequestContext
-from edge.gate.upstream import Headers
+from edge.gate.context import RequestContext
+from edge.http.messages import Headers
 
 
 class Tap(Protocol):

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from pathlib import Path
 from time import monotonic
+from typing import Protocol
 
 from edge.gate.admit import Gate
+from edge.gate.context import RequestContext
 from edge.gate.settings import GateSettings
 from edge.gate.summary import Summaries
 from edge.policies import Policy, PolicyError, load_policy
@@ -92,15 +95,40 @@ def _load(path: Path) -> Policy | PolicyError:
         return error
 
 
+class OpenRequest(Protocol):
+    """A request that a carrier has forwarded, and whose response has not ended."""
+
+    @property
+    def context(self) -> RequestContext: ...
+
+    def abort(self) -> None: ...
+
+
 def follow_policies(
-    settings: GateSettings, gate: Gate, enforce: Callable[[PolicyWatcher], Awaitable[None]]
+    settings: GateSettings, gate: Gate, open_requests: Collection[OpenRequest]
 ) -> list[PolicyWatcher]:
-    """The carrier enforces a new policy itself, since it knows the open requests."""
-    files = [PolicyWatcher("policy", settings.policy, gate.policy, enforce)]
+    """Watch the policy file, and the shadow policy's file. The carrier keeps `open_requests` up to date."""
+    watchers = [PolicyWatcher("policy", settings.policy, gate.policy, partial(_enforce, gate, open_requests))]
     if settings.shadow_policy and (shadow := gate.shadow):
 
-        async def apply(file: PolicyWatcher) -> None:
-            shadow.policy = file.policy
+        async def apply(watcher: PolicyWatcher) -> None:
+            shadow.policy = watcher.policy
 
-        files.append(PolicyWatcher("shadow policy", settings.shadow_policy, shadow.policy, apply))
-    return files
+        watchers.append(PolicyWatcher("shadow policy", settings.shadow_policy, shadow.policy, apply))
+    return watchers
+
+
+async def _enforce(gate: Gate, open_requests: Collection[OpenRequest], watcher: PolicyWatcher) -> None:
+    """Put the watcher's policy in force, and abort the open requests that it refuses."""
+    gate.reload_error = watcher.error
+    if gate.policy is watcher.policy:
+        return
+    gate.policy = watcher.policy
+    aborted = 0
+    for request in list(open_requests):
+        # The request may end by itself while its login is being checked.
+        if not await gate.still_forwards(request.context) and request in open_requests:
+            request.abort()
+            aborted += 1
+    if aborted:
+        log.info("ended %d open requests that the new policy refuses", aborted)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from edge.gate.origin import is_host, normal_origin
+from edge.http.origins import is_host, normal_origin
 from edge.policies import SHIPPED_POLICY
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from edge.gate.messages import RequestContext
+from edge.gate.context import RequestContext
 from edge.gate.printable import printable_path
 from edge.log_throttle import LogThrottle
 from edge.policies import Decision, Policy, Verdict, behaviour, decide, match
@@ -18,7 +18,7 @@ class Shadow:
         self.disagreements = Counter[tuple[str, str, str]]()
         self._log_throttle = LogThrottle()
 
-    def judge(self, context: RequestContext, *, identified: bool) -> None:
+    def compare(self, context: RequestContext) -> None:
         request, caller, enforced = context.request, context.caller, context.decision
         found = match(self.policy, request.method, request.target)
         candidate = decide(found, caller.role if caller else None)
@@ -26,7 +26,7 @@ class Shadow:
             return
         verdict, outcome = candidate.verdict.value, _describe(candidate)
         # A shadow may not slow traffic or load the backend, so it checks no login that the policy did not.
-        if found.needs_caller and not identified:
+        if found.needs_caller and not context.match.needs_caller:
             verdict, outcome = "needs_login", f"need a login ({_route(candidate)})"
         elif candidate.verdict is enforced.verdict is Verdict.FORWARD:
             outcome += " with other limits"

@@ -1,11 +1,10 @@
 """The one narrow interface through which the edge reaches its backend."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Protocol
 
-# In wire order and wire case. Text is UTF-8 with `surrogateescape`, so any byte survives the round trip.
-Headers = Sequence[tuple[str, str]]
+from edge.http.messages import Headers
 
 
 class UpstreamError(Exception):

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from contextlib import AsyncExitStack
-from functools import partial
 from typing import NamedTuple
 
 from mitmproxy import http
@@ -12,12 +11,13 @@ from mitmproxy.exceptions import OptionsError
 from mitmproxy.master import Master
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from edge.gate.admit import Gate, Refused, refuse, too_large
+from edge.gate.admit import Gate
 from edge.gate.build import open_gate
-from edge.gate.messages import RequestContext, error_response, new_request_id
+from edge.gate.context import RequestContext, new_request_id
 from edge.gate.printable import printable_path
 from edge.gate.recording import Recorder, Tap
 from edge.gate.reload import PolicyWatcher, follow_policies
+from edge.gate.responses import Refused, error_response, too_large
 from edge.gate.settings import StartError
 from edge.mitm import flows, options
 from edge.mitm.forwarded import MAX_KEPT_BYTES, ForwardedFlow
@@ -43,7 +43,7 @@ class EdgeAddon:
         self._settings: PageSettings | None = None
         self._opening: asyncio.Task[_Opened | None] | None = None
         self._stack = AsyncExitStack()
-        self._files: list[PolicyWatcher] = []
+        self._watchers: list[PolicyWatcher] = []
         self._forwarded: dict[str, ForwardedFlow] = {}
 
     def install(self, master: Master) -> None:
@@ -95,8 +95,8 @@ class EdgeAddon:
             self._taps[flow.id].request_body(flow.request.raw_content or b"")
         request = context.request
         log.info("%s %s: %s", printable_path(request.method), printable_path(request.target), flow.comment)
-        if context.refusal:
-            flows.write_response(flow, context.refusal, context.id)
+        if refusal := context.refusal():
+            flows.write_response(flow, refusal, context.id)
         elif given is not None:
             # Such as map_local's: it stands in for the upstream or the bundle, under the policy.
             flow.response = given
@@ -137,8 +137,8 @@ class EdgeAddon:
 
     def reload(self) -> None:
         """Read the policy files again, changed or not. One that has just been written must rest first."""
-        for file in self._files:
-            file.reload_soon()
+        for watcher in self._watchers:
+            watcher.reload_soon()
 
     async def _opened(self) -> _Opened | None:
         return await asyncio.shield(self._opening) if self._opening else None
@@ -155,29 +155,21 @@ class EdgeAddon:
         except StartError as error:
             log.error("hwlab-edge forwards nothing: %s", error)
             return None
-        self._files = follow_policies(settings, gate, partial(self._enforce, opened))
-        for file in self._files:
-            self._stack.push_async_callback(file.close)
+        self._watchers = follow_policies(settings, gate, self._forwarded.values())
+        for watcher in self._watchers:
+            self._stack.push_async_callback(watcher.close)
         return opened
-
-    async def _enforce(self, opened: _Opened, file: PolicyWatcher) -> None:
-        opened.pages.reload_error = file.error
-        if opened.gate.policy is not file.policy:
-            opened.gate.policy = file.policy
-            for flow_id, forwarded in list(self._forwarded.items()):
-                if not await opened.gate.still_forwards(forwarded.context) and flow_id in self._forwarded:
-                    forwarded.cut("the new policy refuses it")
 
 
 async def _admit(flow: http.HTTPFlow, gate: Gate) -> RequestContext:
-    request = flows.read_request(flow)
-    context = await gate.admit(request)
+    context = RequestContext(flows.read_request(flow))
+    await gate.admit(context)
     route = context.decision.route
     try:
-        flows.check_head(request)
+        flows.check_head(context.request)
         # The gate saw only what the head announced.
-        if route and not context.refusal and len(flow.request.raw_content or b"") > route.max_body:
+        if route and context.admitted and len(flow.request.raw_content or b"") > route.max_body:
             raise too_large(route)
     except Refused as why:
-        refuse(context, why)
+        context.refuse(why)
     return context

@@ -6,10 +6,11 @@ from urllib.parse import urlsplit
 from mitmproxy import http
 from multidict import CIMultiDict
 
-from edge.gate.admit import Gate, Refused
-from edge.gate.messages import Request, RequestContext, Response
-from edge.gate.upstream import Headers
+from edge.gate.admit import Gate
+from edge.gate.context import RequestContext
+from edge.gate.responses import Refused
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.http.messages import Headers, Request, Response
 from edge.policies import Verdict
 
 _MARKERS = {Verdict.FORWARD: "", Verdict.LOCAL: ":house:", Verdict.REFUSE: ":no_entry:"}
@@ -65,7 +66,7 @@ def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> 
 def aim_at_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str) -> None:
     """Leave in the request only what the gate lets go on, whichever host it named."""
     request, target = flow.request, urlsplit(upstream)
-    headers = list(context.headers)
+    headers = list(context.upstream_headers)
     if request.raw_content or "Content-Length" in request.headers or "Transfer-Encoding" in request.headers:
         headers.append(("Content-Length", str(len(request.raw_content or b""))))
     headers += _connection_line(request)

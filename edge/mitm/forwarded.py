@@ -5,7 +5,7 @@ import logging
 from mitmproxy import ctx, http
 
 from edge.gate.admit import Gate
-from edge.gate.messages import RequestContext
+from edge.gate.context import RequestContext
 from edge.http.media import is_stream
 from edge.mitm.flows import pass_response
 from edge.timeouts import PeerTimer
@@ -54,9 +54,9 @@ class ForwardedFlow:
         if self._flow.intercepted:
             self._wait_again()
         else:
-            self.cut("the upstream stayed silent for longer than the route's idle_timeout")
+            self.abort("the upstream stayed silent for longer than the route's idle_timeout")
 
-    def cut(self, why: str) -> None:
+    def abort(self, why: str = "the new policy refuses it") -> None:
         """`flow.kill()` would take effect at the flow's next hook, which a stream may never reach."""
         flow = self._flow
         handler = ctx.master.addons.get("proxyserver").connections.get(flow.client_conn.id)

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import brotli
 
-from edge.gate.messages import Request, Response
 from edge.gate.settings import StartError
-from edge.gate.upstream import Headers
 from edge.http.encodings import accepted_encodings
+from edge.http.messages import Headers, Request, Response
 
 MAX_FILES = 10_000
 MAX_BYTES = 128 * 1024 * 1024

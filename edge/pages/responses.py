@@ -8,8 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edge import __version__
 from edge.gate.admit import Gate
-from edge.gate.messages import SERVICE_ID, RequestContext, Response, error_response, json_response
-from edge.gate.upstream import Headers
+from edge.gate.context import RequestContext
+from edge.gate.responses import SERVICE_ID, error_response, json_response
+from edge.http.messages import Headers, Response
 from edge.pages.bundle import Bundle
 from edge.pages.settings import PageSettings
 from edge.policies import Policy
@@ -28,19 +29,17 @@ class Pages:
         self._settings = settings
         self._gate = gate
         self.bundle = Bundle(settings.static, self._security(settings.csp))
-        # Why the policy file on disk is not the one in force, if it is not.
-        self.reload_error: str | None = None
         self._help: tuple[Policy, Response, Response] | None = None
 
     def respond(self, context: RequestContext) -> Response:
         request = context.request
-        if context.segments in (("health",), ("health", "live")):
+        if context.match.segments in (("health",), ("health", "live")):
             return self.health(context.client)
-        if context.segments == ("help",):
+        if context.match.segments == ("help",):
             if self._help is None or self._help[0] is not self._gate.policy:
                 self._help = self._make_help(self._gate.policy)
             return self._help[1] if "text/html" in request.headers.get("Accept", "") else self._help[2]
-        return self.bundle.respond(request, context.segments) or error_response(
+        return self.bundle.respond(request, context.match.segments) or error_response(
             404, "route_not_found", "The bundle has no such file.", context.id
         )
 
@@ -58,7 +57,7 @@ class Pages:
                 "policy": {
                     "digest": policy.digest,
                     "routes": len(policy.routes),
-                    "reloadError": self.reload_error,
+                    "reloadError": self._gate.reload_error,
                 },
                 "bundle": {"digest": self.bundle.digest},
                 "client": client,

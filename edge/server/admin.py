@@ -3,9 +3,12 @@
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.registry import Collector
 
-from edge.gate.messages import SERVICE_ID, Response, error_response, json_response, new_request_id
+from edge.gate.context import RequestContext
+from edge.gate.responses import SERVICE_ID, error_response, json_response
+from edge.http.messages import Response
 from edge.pages.responses import Pages
-from edge.server.downstream.exchange import Exchange
+from edge.server.downstream.body import BodyReader
+from edge.server.downstream.writer import ResponseWriter
 
 
 class Admin:
@@ -22,17 +25,18 @@ class Admin:
             "/metrics": self._metrics,
         }
 
-    async def __call__(self, exchange: Exchange) -> None:
-        exchange.id = new_request_id()
-        response = self._responses.get(exchange.request.target.partition("?")[0].rstrip("/"))
-        if response is None:
+    async def __call__(
+        self, context: RequestContext, body: BodyReader | None, writer: ResponseWriter
+    ) -> None:
+        respond = self._responses.get(context.request.target.partition("?")[0].rstrip("/"))
+        if respond is None:
             message = f"The admin port serves {', '.join(self._responses)}."
-            exchange.send(error_response(404, "route_not_found", message, exchange.id))
-        elif exchange.request.method not in ("GET", "HEAD"):
+            writer.send(error_response(404, "route_not_found", message, context.id))
+        elif context.request.method not in ("GET", "HEAD"):
             allow = [("Allow", "GET, HEAD")]
-            exchange.send(error_response(405, "method_not_allowed", "Use GET.", exchange.id, allow))
+            writer.send(error_response(405, "method_not_allowed", "Use GET.", context.id, allow))
         else:
-            exchange.send(response())
+            writer.send(respond())
 
     def _readiness(self) -> Response:
         body = {"ok": self.ready, "status": "ready" if self.ready else "stopping", "serviceId": SERVICE_ID}

@@ -6,8 +6,8 @@ from time import perf_counter
 
 from zlib_ng import zlib_ng
 
-from edge.gate.upstream import Headers
 from edge.http.media import is_stream
+from edge.http.messages import Headers
 
 MIN_BYTES = 256
 # The event loop gets a turn after each slice, and a small request needs several turns. So slices are short

@@ -1,14 +1,13 @@
-"""The handler of the public port: ask the gate, then refuse, answer or forward."""
-
-from asyncio import CancelledError
+"""The handler of the public port: run the gate, then refuse, serve a page of the edge, or forward."""
 
 from edge.gate.admit import Gate
-from edge.gate.messages import RequestContext
+from edge.gate.context import RequestContext
 from edge.gate.recording import Recorder
 from edge.pages.responses import Pages
-from edge.policies import Decision, Verdict
-from edge.server.downstream.exchange import Exchange
-from edge.server.forward import Forwarder, Passage
+from edge.policies import Verdict
+from edge.server.downstream.body import BodyReader
+from edge.server.downstream.writer import ResponseWriter
+from edge.server.forward import Forwarder
 from edge.server.observe import Observer
 
 
@@ -22,32 +21,23 @@ class Dispatcher:
         self._observer = observer
         self._recorder = recorder
 
-    async def __call__(self, exchange: Exchange) -> None:
+    async def __call__(
+        self, context: RequestContext, body: BodyReader | None, writer: ResponseWriter
+    ) -> None:
         try:
-            context = await self._gate.admit(exchange.request)
-        except CancelledError:
-            self._observer.finished(Passage(exchange, self._gate.abandoned(exchange.request)))
-            raise
-        except Exception as error:
-            exchange.crash(error)
-            # Not `abandoned`, which would run some of the code that may just have failed.
-            request = exchange.request
-            unjudged = RequestContext(exchange.id, request, request.peer, (), Decision(Verdict.REFUSE))
-            self._observer.finished(Passage(exchange, unjudged))
-            return
-        exchange.id = context.id
-        passage = Passage(exchange, context)
-        try:
+            await self._gate.admit(context)
             if self._recorder:
-                exchange.tap = self._recorder(context)
+                writer.tap = self._recorder(context)
+                if body:
+                    body.tap = writer.tap
             decision = context.decision
             if decision.verdict is Verdict.FORWARD and decision.route:
-                await self._forwarder.forward(passage, decision.route)
+                await self._forwarder.forward(context, decision.route, body, writer)
             else:
-                await exchange.send_in_pieces(context.refusal or self._pages.respond(context))
+                await writer.send_in_pieces(context.refusal() or self._pages.respond(context))
         except Exception as error:
-            exchange.crash(error)
+            writer.crash(error)
         finally:
-            self._observer.finished(passage)
-            if exchange.tap:
-                exchange.tap.end(exchange.whole)
+            self._observer.finished(writer)
+            if writer.tap:
+                writer.tap.end(writer.whole)

@@ -4,14 +4,12 @@ import asyncio
 import logging
 import ssl
 from contextlib import AsyncExitStack
-from functools import partial
 from pathlib import Path
 
 from edge.gate.address import TrustedProxies
-from edge.gate.admit import Gate
 from edge.gate.build import open_gate
 from edge.gate.recording import Recorder
-from edge.gate.reload import PolicyWatcher, follow_policies
+from edge.gate.reload import follow_policies
 from edge.gate.settings import StartError
 from edge.gate.upstream import Upstream
 from edge.logins.identify import Identity
@@ -61,9 +59,9 @@ class Edge:
         upstream = upstream or Pool(settings.upstream)
         stack.push_async_callback(upstream.close)
         self._forwarder = Forwarder(gate, upstream)
-        self._files = follow_policies(settings, gate, partial(_enforce, gate, pages, self._forwarder))
-        for file in self._files:
-            stack.push_async_callback(file.close)
+        self._watchers = follow_policies(settings, gate, self._forwarder.open)
+        for watcher in self._watchers:
+            stack.push_async_callback(watcher.close)
 
         observer = Observer(on_access)
         self._listener = Listener(
@@ -82,7 +80,7 @@ class Edge:
         if settings.direct_port is not None:
             self.direct_port = self._listener.add_direct_port(bind(settings.host, settings.direct_port))
 
-        metrics = Metrics(settings, gate, pages, observer, self._forwarder, self._listener, self._files)
+        metrics = Metrics(settings, gate, pages, observer, self._forwarder, self._listener, self._watchers)
         self._admin = Admin(pages, metrics)
         if settings.admin_port is not None:
             admin = Listener(
@@ -93,8 +91,8 @@ class Edge:
 
     def reload(self) -> None:
         """Read the policy files again, changed or not. One that has just been written must rest first."""
-        for file in self._files:
-            file.reload_soon()
+        for watcher in self._watchers:
+            watcher.reload_soon()
 
     async def drain(self) -> None:
         """Stop being ready, end the streams, give the other requests the grace period, and close."""
@@ -133,14 +131,6 @@ async def start(
         await edge._stack.aclose()
         raise
     return edge
-
-
-async def _enforce(gate: Gate, pages: Pages, forwarder: Forwarder, file: PolicyWatcher) -> None:
-    pages.reload_error = file.error
-    if gate.policy is not file.policy:
-        gate.policy = file.policy
-        if ended := await forwarder.end_refused():
-            log.info("ended %d open requests that the new policy refuses", ended)
 
 
 def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:

@@ -30,7 +30,7 @@ class Metrics(Collector):
     observer: Observer
     forwarder: Forwarder
     listener: Listener
-    files: Sequence[PolicyWatcher]
+    watchers: Sequence[PolicyWatcher]
 
     def collect(self) -> Iterable[Metric]:
         yield from self._traffic()
@@ -54,14 +54,14 @@ class Metrics(Collector):
             )
 
     def _policies(self) -> Iterator[Metric]:
-        reloads = {(file.name, "ok"): file.reloads for file in self.files}
-        reloads |= {(file.name, "failed"): file.failures for file in self.files}
+        reloads = {(watcher.name, "ok"): watcher.reloads for watcher in self.watchers}
+        reloads |= {(watcher.name, "failed"): watcher.failures for watcher in self.watchers}
         yield _counter("policy_reloads", "Reloads of a policy file.", ["file", "result"], reloads)
         good = GaugeMetricFamily(
             f"{_PREFIX}policy_last_reload_ok", "0 while the file on disk does not load.", labels=["file"]
         )
-        for file in self.files:
-            good.add_metric([file.name], file.error is None)
+        for watcher in self.watchers:
+            good.add_metric([watcher.name], watcher.error is None)
         yield good
         if self.gate.shadow:
             labels = ("route", "verdict", "shadow")
@@ -74,7 +74,7 @@ class Metrics(Collector):
         yield info
 
     def _load(self) -> Iterator[Metric]:
-        streams = sum(passage.endless for passage in self.forwarder.open)
+        streams = sum(writer.endless for writer in self.forwarder.open)
         yield _gauge("connections", "Open client connections.", len(self.listener.connections))
         yield _gauge("max_connections", "The limit on client connections.", self.settings.max_connections)
         yield _gauge("requests_in_flight", "Requests open at the backend.", len(self.forwarder.open))

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from edge.gate.printable import printable_path
 from edge.log_throttle import LogThrottle
-from edge.server.forward import Passage
+from edge.server.downstream.writer import ResponseWriter
 
 log = logging.getLogger(__name__)
 
@@ -38,28 +38,28 @@ class Observer:
         self.requests = Counter[tuple[str, str, int, str]]()
         self.timings: dict[str, Timings] = {}
         self._loop = asyncio.get_running_loop()
-        self._finished: list[tuple[Passage, float]] = []
+        self._finished: list[tuple[ResponseWriter, float]] = []
         self._log_throttle = LogThrottle()
 
-    def finished(self, passage: Passage) -> None:
+    def finished(self, writer: ResponseWriter) -> None:
         """Noted on the loop's next turn, with the others of this one, since a tight loop is cheaper."""
         if not self._finished:
             self._loop.call_soon(self._note_finished)
-        self._finished.append((passage, time.perf_counter()))
+        self._finished.append((writer, time.perf_counter()))
 
     def _note_finished(self) -> None:
         finished, self._finished = self._finished, []
-        for passage, ended in finished:
-            self._note(passage, ended)
+        for writer, ended in finished:
+            self._note(writer, ended)
 
-    def _note(self, passage: Passage, ended: float) -> None:
-        exchange, context = passage.exchange, passage.context
-        decision, caller, request = context.decision, context.caller, exchange.request
+    def _note(self, writer: ResponseWriter, ended: float) -> None:
+        context = writer.context
+        decision, caller, request = context.decision, context.caller, context.request
         route = decision.route.id if decision.route else None
-        status = exchange.status or CLIENT_LEFT
-        code = exchange.failure or decision.code
+        status = writer.status or CLIENT_LEFT
+        code = writer.failure or decision.code
         self.requests[route or "none", decision.verdict, status, code or ""] += 1
-        if (seconds := passage.upstream_seconds) is not None and route:
+        if (seconds := context.upstream_seconds) is not None and route:
             if (timings := self.timings.get(route)) is None:
                 timings = self.timings[route] = Timings()
             timings.counts[bisect_left(BUCKET_SECONDS, seconds)] += 1
@@ -77,9 +77,9 @@ class Observer:
             "code": code,
             "actorId": caller.id if caller else None,
             "client": context.client,
-            "bytes": exchange.sent,
-            "whole": exchange.whole,
-            "durationMs": int((ended - exchange.started) * 1e6) / 1000,
+            "bytes": writer.sent,
+            "whole": writer.whole,
+            "durationMs": int((ended - context.started) * 1e6) / 1000,
             "upstreamMs": None if seconds is None else int(seconds * 1e6) / 1000,
         }
         if context.shadow:

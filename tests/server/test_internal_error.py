@@ -3,6 +3,7 @@
 import pytest
 
 from edge.gate.admit import Gate
+from edge.gate.checks import Checks
 from edge.pages.responses import Pages
 from edge.server import Settings, start
 from edge.server.upstream.response import ResponseReader
@@ -10,7 +11,7 @@ from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, until
 
 # What fails, the request, and the route and verdict that are logged.
 PLACES = {
-    "the gate": (Gate, "_open", "/v1/x", None, "refuse"),
+    "the gate": (Checks, "before_login", "/v1/x", None, "refuse"),
     "a page": (Pages, "respond", "/health", None, "local"),
     "forwarding": (Gate, "on_response", "/v1/x", "api", "forward"),
 }

@@ -10,7 +10,7 @@ from edge.cli.doctor.probe import Reply, get
 from edge.cli.doctor.report import Hop, Level, Report
 from edge.cli.doctor.settings import DoctorSettings
 from edge.gate.address import parse_address
-from edge.gate.messages import SERVICE_ID
+from edge.gate.responses import SERVICE_ID
 from edge.logins.tokens import LEEWAY_SECONDS
 
 MAX_SKEW_SECONDS = 10

@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 import orjson
 
-from edge.gate.messages import SERVICE_ID
+from edge.gate.responses import SERVICE_ID
 from edge.http.limits import MAX_LINE_BYTES
 from edge.logins.credentials import Credential
 from edge.logins.fetch import MAX_RESPONSE_BYTES

@@ -2,5 +2,7 @@
 
 The `Listener` accepts sockets and reads PROXY headers. A `DownstreamConnection` passes its bytes through
 `edge.http.framing`, so that aiohttp gets one request at a time, and enforces the `ConnectionLimits`. Only
-`aiohttp_adapter` imports aiohttp. The handler gets an `Exchange`: one request, and the means to answer it.
+`aiohttp_adapter` imports aiohttp.
+
+For each request, the handler gets its `RequestContext`, a `BodyReader` and a `ResponseWriter`.
 """

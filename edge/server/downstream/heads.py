@@ -2,7 +2,7 @@
 
 import re
 
-from edge.gate.headers import read_length
+from edge.http.headers import read_length
 from edge.server.downstream.aiohttp_adapter import MalformedHead, RequestHead
 
 HTTP_1_0, HTTP_1_1 = (1, 0), (1, 1)

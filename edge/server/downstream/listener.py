@@ -8,18 +8,23 @@ import ssl
 from collections.abc import Awaitable, Callable
 from typing import cast
 
+from edge.gate.context import RequestContext
 from edge.gate.settings import StartError
 from edge.http import proxy_header
+from edge.http.messages import Request
 from edge.http.proxy_header import BadProxyHeader, read_proxy_header
 from edge.server.downstream.aiohttp_adapter import RequestBody, RequestHead
+from edge.server.downstream.body import BodyReader
 from edge.server.downstream.connection import DownstreamConnection, ListenerState, OnRefusal
-from edge.server.downstream.exchange import Exchange
+from edge.server.downstream.heads import origin_form
 from edge.server.downstream.limits import ConnectionLimits
+from edge.server.downstream.writer import ResponseWriter
 from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
 
-Handler = Callable[[Exchange], Awaitable[None]]
+# The reader is None if the request has no body.
+Handler = Callable[[RequestContext, BodyReader | None, ResponseWriter], Awaitable[None]]
 
 _SWEEP_SECONDS = 0.5
 # While stopping, a connection used this recently may have its next request on the way.
@@ -163,16 +168,21 @@ class Listener:
         connection.close()
 
     async def _handle(self, connection: DownstreamConnection, head: RequestHead, body: RequestBody) -> bool:
-        exchange = Exchange(connection, head, body)
+        target = head.path if head.path[0] == "/" else origin_form(head.path)
+        context = RequestContext(
+            Request(head.method, target, head.headers, connection.peer, connection.secure, connection.direct)
+        )
+        reader = BodyReader(connection, head, body) if head.chunked or not body.at_eof() else None
+        writer = ResponseWriter(connection, head, context)
         try:
-            await self._handler(exchange)
+            await self._handler(context, reader, writer)
         except Exception as error:
-            exchange.crash(error)
-        if not exchange.ended:
+            writer.crash(error)
+        if not writer.ended:
             connection.abort()
         elif connection.writable:
             await connection.writable.wait()
-        return exchange.keep_alive
+        return writer.keep_alive
 
     def _sweep(self) -> None:
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)

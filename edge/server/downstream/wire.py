@@ -8,8 +8,9 @@ from email.utils import formatdate
 from functools import lru_cache
 from http.client import responses
 
-from edge.gate.messages import error_response, new_request_id
-from edge.gate.upstream import Headers
+from edge.gate.context import new_request_id
+from edge.gate.responses import error_response
+from edge.http.messages import Headers
 
 
 @lru_cache(maxsize=1)

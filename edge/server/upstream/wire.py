@@ -4,9 +4,9 @@ import re
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-from edge.gate.headers import read_length
 from edge.gate.upstream import UpstreamError, UpstreamRequest
 from edge.http.chunks import ChunkDecoder, MalformedChunk
+from edge.http.headers import read_length
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 
 MAX_INTERIM_RESPONSES = 100

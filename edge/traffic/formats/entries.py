@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from edge.gate.headers import without_hop_by_hop
-from edge.gate.origin import normal_origin
-from edge.gate.upstream import Headers
+from edge.http.headers import without_hop_by_hop
+from edge.http.messages import Headers
+from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
 
 # Of what we add to HAR, under `_hwlab`.

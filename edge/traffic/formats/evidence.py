@@ -2,7 +2,7 @@
 
 import re
 
-from edge.gate.messages import SERVICE_ID
+from edge.gate.responses import SERVICE_ID
 from edge.logins.caller import Caller, CheckUnavailable
 from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
 from edge.logins.introspection import read_login_response

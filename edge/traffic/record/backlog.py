@@ -8,8 +8,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
-from edge.gate.messages import RequestContext
-from edge.gate.upstream import Headers
+from edge.gate.context import RequestContext
+from edge.http.messages import Headers
 from edge.traffic.record.draft import MEMORY_FULL, Draft
 
 _TOO_FAST = "requests come faster than they can be written"

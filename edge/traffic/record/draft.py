@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import chain
 from sys import getsizeof
 
-from edge.gate.messages import RequestContext
-from edge.gate.origin import is_host
-from edge.gate.upstream import Headers
+from edge.gate.context import RequestContext
+from edge.http.messages import Headers
+from edge.http.origins import is_host
 from edge.policies import Access, Verdict
 from edge.traffic.formats.codings import from_wire, too_large
 from edge.traffic.formats.entries import OWN_FILE, Entry, Message, Outcome, Ruling, ascii_target
@@ -116,7 +116,7 @@ def _ruling(context: RequestContext, public_origin: str | None) -> Ruling:
     route, code = decision.route, decision.code
     guarded = route is not None and route.access is Access.AUTHENTICATED
     locked_out = guarded and caller is None and code == "rate_limited"
-    broken_upload = code == "bad_request" and bool(context.headers)
+    broken_upload = code == "bad_request" and context.admitted
     return Ruling(
         Outcome(decision.verdict.value, decision.status, code, route.id if route else None),
         caller,

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from edge.gate.messages import RequestContext
+from edge.gate.context import RequestContext
 from edge.gate.recording import Tap
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES

@@ -13,16 +13,18 @@ from dataclasses import dataclass, field
 from http.client import responses
 from urllib.parse import parse_qsl, unquote
 
-from edge.gate.messages import json_response
-from edge.gate.upstream import Headers, UpstreamRequest, UpstreamResponse, UpstreamTimeout
+from edge.gate.responses import json_response
+from edge.gate.upstream import UpstreamRequest, UpstreamResponse, UpstreamTimeout
+from edge.http.messages import Headers
 from edge.logins.caller import Caller
+from edge.logins.credentials import Credential, PresentedCredentials
+from edge.logins.identify import Identified
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, split_url
 from edge.traffic.formats.evidence import SESSION_PATH, named_caller
 from edge.traffic.redact.secrets import is_secret_parameter
 from edge.traffic.replay.capture import SOMEBODY, Call, Capture
 from edge.traffic.replay.ids import RANDOM_PART, Renames, paired_ids
-from edge.traffic.replay.offline import KnownCaller
 
 # They would describe another moment, or make a browser keep what is about to change.
 _STALE_HEADERS = frozenset(
@@ -80,6 +82,22 @@ class _Answers:
     def take(self, not_before: int) -> int:
         self.next = min(max(self.next, bisect_left(self.places, not_before)) + 1, len(self.places))
         return self.places[self.next - 1]
+
+
+class KnownCaller:
+    """An `Identity` that checks nothing: whoever calls is `caller`."""
+
+    def __init__(self, caller: Caller | None = None) -> None:
+        self.caller = caller
+
+    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
+        return Identified(self.caller, None) if self.caller else None
+
+    def signed_in(self, cookie: Credential) -> None:
+        pass
+
+    def signed_out(self, presented: PresentedCredentials) -> None:
+        pass
 
 
 class RecordedBackend:

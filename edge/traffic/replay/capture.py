@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.gate.origin import normal_origin
+from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
 from edge.logins.credentials import Credential
 from edge.policies.core.routes import ANONYMOUS

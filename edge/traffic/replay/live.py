@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from edge.gate.messages import SERVICE_ID
+from edge.gate.responses import SERVICE_ID
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import READS, Message, split_url
 from edge.traffic.redact.cleaning import Cleaner

@@ -1,17 +1,15 @@
 """Replaying a capture through the real gate, with the capture's own clock and callers, and no network."""
 
-from collections.abc import Coroutine
 from functools import cache
 
 from multidict import CIMultiDict
 
-from edge.gate.admit import Gate
-from edge.gate.messages import Request, RequestContext
+from edge.gate.checks import Checks
+from edge.gate.context import RequestContext
 from edge.gate.rates import LocalRateStore
 from edge.gate.settings import GateSettings
+from edge.http.messages import Request
 from edge.logins.caller import Caller
-from edge.logins.credentials import Credential, PresentedCredentials
-from edge.logins.identify import Identified
 from edge.policies import Policy
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic.formats.entries import Outcome
@@ -20,22 +18,6 @@ from edge.traffic.replay.capture import SOMEBODY, Call, Capture
 from edge.traffic.replay.report import Report, Result
 
 NO_BACKEND = "http://capture.invalid"
-
-
-class KnownCaller:
-    """An `Identity` that checks nothing: whoever calls is `caller`."""
-
-    def __init__(self, caller: Caller | None = None) -> None:
-        self.caller = caller
-
-    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
-        return Identified(self.caller, None) if self.caller else None
-
-    def signed_in(self, cookie: Credential) -> None:
-        pass
-
-    def signed_out(self, presented: PresentedCredentials) -> None:
-        pass
 
 
 def replay_offline(capture: Capture, policy: Policy, role: str | None = None) -> Report:
@@ -50,26 +32,26 @@ def replay_offline(capture: Capture, policy: Policy, role: str | None = None) ->
 class _Judge:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._identity = KnownCaller()
         self._now = 0.0
         self._rates = LocalRateStore(lambda: self._now)
-        self._gate = cache(self._make_gate)
+        self._checks = cache(self._make_checks)
         self.touched: set[str | None] = set()
 
-    def _make_gate(self, public_origin: str | None) -> Gate:
+    def _make_checks(self, public_origin: str | None) -> Checks:
         settings = GateSettings.model_construct(upstream=NO_BACKEND, public_origin=public_origin)
-        return Gate(self._policy, settings, self._identity, self._rates)
+        return Checks(self._policy, settings)
 
     def judge(self, call: Call, role: str | None) -> Result:
         entry, before, result = call.entry, call.outcome, Result.of(call)
         ruling = entry.ruling
         caller = call.caller_as(role)
-        self._identity.caller = caller and Caller(caller.id or _stand_in_id(call), caller.role)
+        known = caller and Caller(caller.id or _stand_in_id(call), caller.role)
         # With no times to go by, no two requests share a rate limit's window.
         self._now = entry.started or self._now + 86_400
-        gate = self._gate(ruling.public_origin if ruling else None)
+        checks = self._checks(ruling.public_origin if ruling else None)
         # Also when it will be skipped, since it counted towards the limits.
-        decision = _at_once(gate.admit(_request(call))).decision
+        checks.run(context := RequestContext(_request(call)), known, self._rates.count)
+        decision = context.decision
         route = decision.route.id if decision.route else None
         self.touched.add(route)
         result.caller = (caller.role or "a signed-in caller") if caller else ANONYMOUS
@@ -101,14 +83,3 @@ def _request(call: Call) -> Request:
         headers.setdefault("Content-Length", str(entry.request.size))
     client = entry.ruling.client if entry.ruling else ""
     return Request(entry.method, call.target, headers, client or "192.0.2.1", secure=scheme == "https")
-
-
-def _at_once(admitting: Coroutine[None, None, RequestContext]) -> RequestContext:
-    """With no logins to check, the gate never waits. Needing no loop, a replay also works inside one."""
-    try:
-        admitting.send(None)
-    except StopIteration as done:
-        context: RequestContext = done.value
-        return context
-    admitting.close()
-    raise RuntimeError("the gate waited for something during an offline replay")

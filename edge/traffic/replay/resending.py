@@ -7,7 +7,7 @@ from urllib.parse import quote_plus
 
 from multidict import CIMultiDict
 
-from edge.gate.headers import sort_request_headers
+from edge.gate.headers import filter_request_headers
 from edge.logins.credentials import Credential
 from edge.traffic.formats.entries import READS, Entry, Message, compact_json, split_url, to_bytes
 from edge.traffic.formats.evidence import SIGN_IN_PATH, issued_credential
@@ -83,7 +83,7 @@ class Resender:
 
     def _headers(self, call: Call) -> list[tuple[str, str]]:
         # As at the gate: this also drops the headers that would turn a GET into another method.
-        ordinary, _ = sort_request_headers(CIMultiDict(call.entry.request.headers_for_decoded_body()))
+        ordinary, _ = filter_request_headers(CIMultiDict(call.entry.request.headers_for_decoded_body()))
         headers = [("Accept-Encoding", "gzip")]
         for name, value in ordinary:
             lower = name.lower()

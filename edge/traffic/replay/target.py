@@ -9,10 +9,10 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnec
 from ssl import SSLCertVerificationError
 from urllib.parse import urlsplit
 
-from edge.gate.headers import without_hop_by_hop
-from edge.gate.origin import is_host, normal_origin
-from edge.gate.upstream import Headers
+from edge.http.headers import without_hop_by_hop
 from edge.http.media import is_endless
+from edge.http.messages import Headers
+from edge.http.origins import is_host, normal_origin
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import from_wire
 from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, ascii_target, to_bytes

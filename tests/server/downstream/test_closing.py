@@ -79,7 +79,7 @@ async def test_a_tls_client_that_never_closes_loses_its_socket(start_edge, backe
 async def test_a_slow_tls_reader_gets_all_of_its_last_response(start_edge, tls, bundle, monkeypatch):
     monkeypatch.setattr("asyncio.constants.SSL_SHUTDOWN_TIMEOUT", 0.3)
     # In one write, so that the connection is closed while most of the response is unsent.
-    monkeypatch.setattr("edge.server.downstream.exchange._PIECE_BYTES", 16 << 20)
+    monkeypatch.setattr("edge.server.downstream.writer._PIECE_BYTES", 16 << 20)
     (bundle / "large.png").write_bytes(large := b"x" * (16 << 20))
     edge = await start_edge(**tls, static=bundle)
     async with Client(edge.port, ssl=ssl.create_default_context(cafile=tls["tls_cert"])) as client:

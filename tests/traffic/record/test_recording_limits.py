@@ -8,7 +8,8 @@ from contextlib import AsyncExitStack
 import pytest
 from multidict import CIMultiDict
 
-from edge.gate.messages import Request, RequestContext
+from edge.gate.context import RequestContext
+from edge.http.messages import Request
 from edge.policies import SHIPPED_POLICY, decide, load_policy, match
 from edge.traffic.record import recording as record
 from edge.traffic.replay.capture import read_capture
@@ -136,7 +137,9 @@ def test_an_exchange_that_is_still_open_at_the_end_is_counted(tmp_path, caplog):
     recording = record.Recording(path := tmp_path / "a.har")
     decision = decide(match(load_policy(SHIPPED_POLICY), "GET", "/v1/a"), "user")
     tap = recording(
-        RequestContext("req_1", Request("GET", "/v1/a", CIMultiDict(), "::1"), "::1", (), decision)
+        RequestContext(
+            Request("GET", "/v1/a", CIMultiDict(), "::1"), "req_1", client="::1", decision=decision
+        )
     )
     recording.close()
     tap.response_body(b"late")

@@ -1,22 +1,17 @@
-"""One request, and the means to answer it."""
+"""Writing one response to the client."""
 
 import logging
-import time
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from traceback import format_tb
 
-from edge.gate.admit import Refused
-from edge.gate.messages import Request, Response, error_response, new_request_id
+from edge.gate.context import RequestContext
 from edge.gate.recording import Tap
-from edge.gate.upstream import Headers
-from edge.http.chunks import MalformedChunk
-from edge.server.downstream.aiohttp_adapter import RequestBody, RequestHead
+from edge.gate.responses import error_response
+from edge.http.messages import Headers, Response
+from edge.server.downstream.aiohttp_adapter import RequestHead
 from edge.server.downstream.connection import DownstreamConnection
-from edge.server.downstream.heads import HTTP_1_1, origin_form
-from edge.server.downstream.limits import MIN_UPLOAD_RATE
+from edge.server.downstream.heads import HTTP_1_1
 from edge.server.downstream.wire import date_line, head
-from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
 
@@ -26,84 +21,45 @@ _SMALL_BYTES = 16 * 1024
 _PIECE_BYTES = 128 * 1024
 
 
-class Exchange:
+class ResponseWriter:
+    """Call `send` or `send_in_pieces`; or else `start`, then `write` for each piece, then `end`."""
+
     __slots__ = (
-        "_body",
         "_chunked",
         "_connection",
+        "_ended_early",
         "_http_1_1",
-        "_hung_up",
         "_sends_body",
+        "context",
         "ended",
+        "endless",
         "failure",
-        "has_body",
-        "id",
         "keep_alive",
-        "request",
+        "mid_record",
         "sent",
-        "started",
         "status",
         "tap",
     )
 
-    def __init__(self, connection: DownstreamConnection, head: RequestHead, body: RequestBody) -> None:
-        target = head.path if head.path[0] == "/" else origin_form(head.path)
-        self.request = Request(
-            head.method, target, head.headers, connection.peer, connection.secure, connection.direct
-        )
-        self.started = time.perf_counter()
-        self.id = ""
+    def __init__(self, connection: DownstreamConnection, head: RequestHead, context: RequestContext) -> None:
+        self.context = context
         self.tap: Tap | None = None
-        # 0 until the answer's head has gone out.
+        # 0 until the response's head has been written.
         self.status = 0
+        # The bytes of the body that have been written.
         self.sent = 0
         self.ended = False
-        # The code of what went wrong behind the gate, in the backend or in the edge.
+        # The error code of a failure after admission, in the backend or in the edge.
         self.failure: str | None = None
+        # The response is a stream that never ends by itself, so a drain does not wait for it.
+        self.endless = False
+        # The stream is in the middle of a line. If it ended now, the client would take that line as complete.
+        self.mid_record = False
         self.keep_alive = not head.should_close
-        self.has_body = head.chunked or not body.at_eof()
-        self._body = body
         self._http_1_1 = head.version == HTTP_1_1
         self._connection = connection
-        self._chunked = self._hung_up = False
+        self._chunked = self._ended_early = False
         self._sends_body = True
-
-    # The request's body.
-
-    @property
-    def length(self) -> int | None:
-        length = self.request.headers.get("Content-Length")
-        return None if length is None else int(length)
-
-    async def body(self) -> AsyncIterator[bytes]:
-        """Its pieces as they arrive. Raises `Refused` if they are malformed or too slow."""
-        content, connection = self._body, self._connection
-        if self._http_1_1 and self.request.headers.get("Expect", "").lower() == "100-continue":
-            connection.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        timeout = max_timeout = connection.limits.stall_seconds
-        try:
-            while not content.at_eof():
-                if not (piece := content.read_nowait()):
-                    async with peer_timeout(timeout) as timer:
-                        piece = await content.readany()
-                    timeout -= timer.elapsed
-                timeout = min(max_timeout, timeout + len(piece) / MIN_UPLOAD_RATE)
-                if piece:
-                    if self.tap:
-                        self.tap.request_body(piece)
-                    yield piece
-            if error := content.exception():
-                raise error
-        except TimeoutError:
-            raise Refused(408, "request_timeout", "The request's body came too slowly.") from None
-        except MalformedChunk:
-            raise Refused(400, "bad_request", "The request's chunks are malformed.") from None
-
-    @property
-    def body_is_read(self) -> bool:
-        return self._body.at_eof()
-
-    # The answer.
 
     def send(self, response: Response) -> None:
         self.start(response.status, "", response.headers, len(response.body), body=response.body)
@@ -111,7 +67,7 @@ class Exchange:
     async def send_in_pieces(self, response: Response) -> None:
         """As `send`, for a body of any size."""
         body = response.body
-        if len(body) <= _PIECE_BYTES or self.request.method == "HEAD":
+        if len(body) <= _PIECE_BYTES or self.context.request.method == "HEAD":
             self.send(response)
             return
         self.start(response.status, "", response.headers, len(body))
@@ -133,12 +89,12 @@ class Exchange:
 
         `present` names, in lower case, those headers that the carrier need not add.
         """
-        own = "" if "x-request-id" in present else f"X-Request-Id: {self.id}\r\n"
+        own = "" if "x-request-id" in present else f"X-Request-Id: {self.context.id}\r\n"
         # RFC 9110, section 6.6.1, asks this of a proxy too.
         if "date" not in present:
             own += date_line()
         bodiless = status in (204, 304)
-        self._sends_body = not bodiless and self.request.method != "HEAD"
+        self._sends_body = not bodiless and self.context.request.method != "HEAD"
         if length is None:
             if self._sends_body:
                 self._chunked = self._http_1_1
@@ -183,15 +139,14 @@ class Exchange:
     @property
     def whole(self) -> bool:
         """Whether the response reached an end of its own."""
-        return self.ended and not self._hung_up
+        return self.ended and not self._ended_early
 
     def fail(self, status: int, code: str, message: str) -> None:
         """A response that has begun is left unended instead, and so the connection is reset."""
         self.failure = code
-        self.id = self.id or new_request_id()
         if not self.status:
             with suppress(ConnectionError):
-                self.send(error_response(status, code, message, self.id))
+                self.send(error_response(status, code, message, self.context.id))
 
     def crash(self, error: Exception) -> None:
         """The handler raised `error`. Unless that says that the client has left, it is our own bug."""
@@ -202,11 +157,11 @@ class Exchange:
         # Without the error's message, which may quote a header.
         stack = "".join(format_tb(error.__traceback__)) + type(error).__name__
         if self._connection.log_throttle.allow(stack):
-            log.error("internal_error on %s\nTraceback (most recent call last):\n%s", self.id, stack)
+            log.error("internal_error on %s\nTraceback (most recent call last):\n%s", self.context.id, stack)
 
-    def hang_up(self) -> None:
+    def end_early(self) -> None:
         """End an endless answer in good order, from outside its handler."""
-        self._hung_up = True
+        self._ended_early = True
         with suppress(ConnectionError):
             self.end()
         self._connection.close()

@@ -1,0 +1,71 @@
+"""The one object that stands for a request, from its arrival to its line in the access log."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from math import ceil
+from secrets import token_hex
+from time import perf_counter
+
+from edge.gate.responses import Refused, error_response
+from edge.http.messages import Request, Response
+from edge.logins.caller import Caller
+from edge.logins.credentials import PresentedCredentials
+from edge.policies import Decision, Match, Verdict
+
+_PROCESS = token_hex(6)
+_serial = count(1)
+
+# The values before the gate has run. The verdict is `refuse`, so an unchecked request is never forwarded.
+_UNDECIDED = Decision(Verdict.REFUSE)
+_UNMATCHED = Match(None, (), False, _UNDECIDED)
+_NO_CREDENTIALS = PresentedCredentials(())
+
+
+def new_request_id() -> str:
+    return f"req_{_PROCESS}{next(_serial):08x}"
+
+
+@dataclass(slots=True, eq=False)
+class RequestContext:
+    """The carrier creates it from the request's head. The gate fills it in, and everything later reads it."""
+
+    request: Request
+    id: str = field(default_factory=new_request_id)
+    # On the `perf_counter` clock.
+    started: float = field(default_factory=perf_counter)
+
+    # The client's IP address: `request.peer`, or the address that a trusted proxy forwarded for.
+    client: str = ""
+    # The route that the policy found, and the decoded path.
+    match: Match = _UNMATCHED
+    decision: Decision = _UNDECIDED
+    credentials: PresentedCredentials = _NO_CREDENTIALS
+    # None if the request is anonymous, or its route needs no login.
+    caller: Caller | None = None
+    # Seconds, for the `Retry-After` header of a refusal.
+    retry_after: float | None = None
+    # The shadow policy's verdict, if it disagrees.
+    shadow: str | None = None
+
+    # The request passed every check of the gate. Its body can still be refused afterwards.
+    admitted: bool = False
+    # Once admitted: the headers to send to the backend, and the origin that the client used.
+    upstream_headers: list[tuple[str, str]] = field(default_factory=list)
+    origin: str = ""
+    # From sending the request to the backend until the response's head arrived, or the attempt failed.
+    upstream_seconds: float | None = None
+
+    def refuse(self, why: Refused) -> None:
+        """Change the verdict to `refuse`. Carriers call this too, if the body turns out to be bad."""
+        self.decision = Decision(Verdict.REFUSE, why.status, why.code, str(why), self.decision.route)
+        self.retry_after = why.retry_after
+
+    def refusal(self) -> Response | None:
+        """The error response to send, or None if the request was not refused."""
+        decision = self.decision
+        if not (decision.status and decision.code and decision.message):
+            return None
+        headers = [("Allow", ", ".join(decision.allow))] if decision.allow else []
+        if self.retry_after is not None:
+            headers.append(("Retry-After", str(max(1, ceil(self.retry_after)))))
+        return error_response(decision.status, decision.code, decision.message, self.id, headers)

@@ -1,0 +1,38 @@
+"""The edge's own JSON responses, and the exception that refuses a request."""
+
+import orjson
+
+from edge.http.messages import Headers, Response
+from edge.policies import Route
+
+SERVICE_ID = "hwlab-cloud-web"
+
+
+class Refused(Exception):
+    """A refusal that the policy alone cannot decide: it depends on the origin, the credentials or a limit."""
+
+    def __init__(self, status: int, code: str, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.retry_after = retry_after
+
+
+def too_large(route: Route) -> Refused:
+    return Refused(413, "body_too_large", f"This route takes a body of at most {route.max_body:,} bytes.")
+
+
+def json_response(body: object, status: int = 200, headers: Headers = ()) -> Response:
+    own = [
+        ("Content-Type", "application/json"),
+        ("Cache-Control", "no-store"),
+        ("X-Content-Type-Options", "nosniff"),
+    ]
+    return Response(status, [*own, *headers], orjson.dumps(body))
+
+
+def error_response(status: int, code: str, message: str, request_id: str, headers: Headers = ()) -> Response:
+    if status == 401:
+        headers = [*headers, ("WWW-Authenticate", f'Bearer realm="{SERVICE_ID}"')]
+    body = {"error": {"code": code, "message": message}, "serviceId": SERVICE_ID, "requestId": request_id}
+    return json_response(body, status, headers)

@@ -1,0 +1,36 @@
+"""The head of a request, and a complete response, as plain values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from multidict import MultiMapping
+
+# In the order and letter case in which they were sent. The text is UTF-8 with `surrogateescape`, so any
+# byte can be written back unchanged.
+Headers = Sequence[tuple[str, str]]
+
+
+@dataclass(slots=True)
+class Request:
+    """A request's head as the client sent it, and the connection that it came on."""
+
+    method: str
+    # The path and the query, not decoded.
+    target: str
+    # Names are case-insensitive.
+    headers: MultiMapping[str]
+    # The IP address at the other end of the connection, or the one in the connection's PROXY header.
+    peer: str
+    # The connection uses TLS.
+    secure: bool = False
+    # The connection is on `--direct-port`, where no peer is a trusted proxy.
+    direct: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A response whose body is all in memory. The carrier adds the framing headers and the request id."""
+
+    status: int
+    headers: Headers
+    body: bytes
