@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 
 import click
 
+from edge.http.origins import InvalidUrl, parse_base_url
+
 if TYPE_CHECKING:
     from edge.devapi import ModelEndpoint, OidcClient
 
@@ -24,13 +26,13 @@ def _address(context: click.Context, parameter: click.Parameter, value: str | No
     if not value:
         return None
     try:
-        parts = urlsplit(value.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or parts.username or parts.query or parts.fragment:
-        raise click.BadParameter("give an http:// or https:// address, with no credentials and no query")
-    return parts.geturl().rstrip("/").removesuffix("/chat/completions")
+        parse_base_url(value)
+    except InvalidUrl:
+        raise click.BadParameter(
+            "give an http:// or https:// URL, with no credentials and no query"
+        ) from None
+    # Not normalised further: an OpenID issuer is compared letter for letter.
+    return urlsplit(value.strip()).geturl().rstrip("/").removesuffix("/chat/completions")
 
 
 def _number(context: click.Context, parameter: click.Parameter, value: float) -> float:

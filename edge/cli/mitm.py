@@ -18,6 +18,7 @@ from edge.cli.flags import make_settings, settings_flags
 from edge.cli.output import logging_to_stderr
 from edge.gate.recording import Recorder
 from edge.gate.settings import StartError
+from edge.http.origins import bracketed
 from edge.mitm import SCRIPT
 from edge.pages.settings import PageSettings
 from edge.server.settings import Port
@@ -99,7 +100,7 @@ class _Announcer:
         if self._addons.get("errorcheck").logger.has_errored:
             return
         host, port, *_ = self._addons.get("proxyserver").listen_addrs()[0]
-        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        url = f"http://{bracketed(host)}:{port}"
         if not sys.stdout.isatty():
             click.echo(json.dumps({"event": "listening", "url": url}))
         click.echo(f"hwlab-edge is listening on {url}, inside mitmproxy", err=True)

@@ -12,8 +12,9 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from edge.cli.policy_source import open_policy, read_source
+from edge.escaping import printable
 from edge.policies import Policy, PolicyError, Problem
-from edge.policies.core.problems import TooComplex, printable
+from edge.policies.core.problems import TooComplex
 from edge.policies.core.routes import ANONYMOUS
 from edge.policies.diff import report as diff_report
 from edge.policies.diff.compare import Diff, Kind

@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from edge.escaping import printable
 from edge.policies import PolicyError, load_policy
 from edge.traffic import CaptureError
 from edge.traffic.replay import render
@@ -24,7 +25,7 @@ class CaptureFailure(click.ClickException):
     exit_code = 2
 
     def __init__(self, error: Exception) -> None:
-        super().__init__("\n".join(map(render.plain, str(error).split("\n"))))
+        super().__init__("\n".join(map(printable, str(error).split("\n"))))
 
 
 @click.command(

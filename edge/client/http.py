@@ -14,6 +14,7 @@ from urllib.parse import quote, urlsplit
 
 from edge.client.errors import ClientError, no_answer
 from edge.client.transport import Request, Response
+from edge.http.origins import InvalidUrl, parse_base_url
 
 # cloud-api's largest answer is a trace of about 10 MB.
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
@@ -22,26 +23,11 @@ MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 def normal_address(address: str) -> str:
     """The one spelling of an edge's address, so that two can be compared."""
     try:
-        parts = urlsplit(address.strip())
-        port = parts.port
-        host = (parts.hostname or "").encode("idna").decode()
-    except ValueError as error:
-        raise _bad_address("has a malformed host or port") from error
-    if parts.scheme not in ("http", "https") or not host:
-        raise _bad_address("must start with http:// or https:// and name a host")
-    if " " in host or not host.isprintable():
-        raise _bad_address("has a space or a control character in its host")
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise _bad_address("must not hold a user name, a password, a query or a fragment")
-    authority = f"[{host}]" if ":" in host else host
-    if port not in (None, 80 if parts.scheme == "http" else 443):
-        authority += f":{port}"
-    return f"{parts.scheme}://{authority}{quote(parts.path.rstrip('/'), safe='/%')}"
-
-
-def _bad_address(problem: str) -> ClientError:
-    # The address is not quoted, since it may hold a password.
-    return ClientError("invalid_base_url", f"The address {problem}. Write it like http://lab.example:19666")
+        url = parse_base_url(address)
+    except InvalidUrl as problem:
+        message = f"The address {problem}. Write it like http://lab.example:19666"
+        raise ClientError("invalid_base_url", message) from None
+    return url.origin + quote(url.path.rstrip("/"), safe="/%")
 
 
 class HttpTransport:

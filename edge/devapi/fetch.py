@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from edge.fetch import fetch_capped
+
 MAX_ANSWER = 4 * 1024 * 1024
 CONNECT_SECONDS = 10
 
@@ -15,17 +17,13 @@ async def fetch(method: str, url: str, silence: float, **request: Any) -> tuple[
 
     timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=silence)
     try:
-        # No redirects: they would carry our credentials to an address that nobody configured.
-        async with aiohttp.request(method, url, timeout=timeout, allow_redirects=False, **request) as answer:
-            body = bytearray()
-            async for chunk in answer.content.iter_any():
-                body += chunk
-                if len(body) > MAX_ANSWER:
-                    raise Unreachable(f"it sent more than {MAX_ANSWER >> 20} MiB")
-            return answer.status, bytes(body)
+        got = await fetch_capped(aiohttp.request, method, url, MAX_ANSWER, timeout=timeout, **request)
     except aiohttp.ClientConnectorError as error:
         raise Unreachable(f"cannot connect to {error.host}:{error.port} ({error.os_error})") from error
     except TimeoutError as error:
         raise Unreachable("it timed out") from error
     except aiohttp.ClientError as error:
         raise Unreachable(f"the exchange broke off ({type(error).__name__})") from error
+    if got.truncated:
+        raise Unreachable(f"it sent more than {MAX_ANSWER >> 20} MiB")
+    return got.response.status, got.body

@@ -3,11 +3,10 @@
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from edge.http.origins import is_host, normal_origin
+from edge.http.origins import HTTP_SCHEMES, InvalidUrl, parse_origin, parse_url
 from edge.policies import SHIPPED_POLICY
 
 
@@ -17,20 +16,14 @@ class StartError(Exception):
 
 def _url(text: str, schemes: tuple[str, ...], example: str) -> str:
     try:
-        parts = urlsplit(text)
-        valid = parts.scheme in schemes and parts.port != 0 and is_host(parts.netloc.rpartition("@")[2])
-    except ValueError:
-        valid = False
-    if not valid:
-        raise ValueError(f"must be an address such as {example}")
-    return text
+        parse_url(text, schemes)
+    except InvalidUrl:
+        raise ValueError(f"must be an address such as {example}") from None
+    return text.strip()
 
 
 def _origin(text: str) -> str:
-    parts = urlsplit(_url(text.strip(), ("http", "https"), "http://host:6667"))
-    if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc:
-        raise ValueError("must be a scheme, a host and a port alone, with no path, query or password")
-    return normal_origin(f"{parts.scheme}://{parts.netloc}")
+    return parse_origin(_url(text, HTTP_SCHEMES, "http://host:6667")).origin
 
 
 def _path(text: str) -> str:
@@ -53,7 +46,7 @@ def _network(value: object) -> IPv4Network | IPv6Network:
 Origin = Annotated[str, AfterValidator(_origin)]
 RoutePath = Annotated[str, AfterValidator(_path)]
 Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
-JwksUrl = Annotated[str, AfterValidator(lambda text: _url(text, ("http", "https"), "https://host/jwks.json"))]
+JwksUrl = Annotated[str, AfterValidator(lambda text: _url(text, HTTP_SCHEMES, "https://host/jwks.json"))]
 StoreUrl = Annotated[
     str,
     AfterValidator(lambda text: _url(text, ("redis", "rediss", "valkey", "valkeys"), "redis://host:6379")),

@@ -8,6 +8,7 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
+from edge.fetch import fetch_capped
 from edge.logins.caller import CheckUnavailable
 from edge.timeouts import peer_timeout
 
@@ -51,21 +52,18 @@ class Fetcher:
                 max_field_size=_MAX_LINE_BYTES,
             )
         try:
-            async with (
-                peer_timeout(self._timeout),
-                self._session.get(URL(url), headers=headers, allow_redirects=False) as response,
-            ):
-                body = bytearray()
-                async for piece in response.content.iter_any():
-                    body += piece
-                    if len(body) > MAX_RESPONSE_BYTES:
-                        raise CheckUnavailable("its answer is larger than 1 MiB")
-                return response.status, bytes(body)
+            async with peer_timeout(self._timeout):
+                got = await fetch_capped(
+                    self._session.request, "GET", URL(url), MAX_RESPONSE_BYTES, headers=headers
+                )
         except TimeoutError:
             raise CheckUnavailable(f"it gave no answer in {self._timeout:g} s") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # aiohttp's own message may quote headers.
             raise CheckUnavailable(f"it cannot be reached ({type(error).__name__})") from None
+        if got.truncated:
+            raise CheckUnavailable("its answer is larger than 1 MiB")
+        return got.response.status, got.body
 
     async def close(self) -> None:
         if self._session is not None:

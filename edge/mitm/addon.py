@@ -19,6 +19,7 @@ from edge.gate.recording import Recorder, Tap
 from edge.gate.reload import PolicyWatcher, follow_policies
 from edge.gate.responses import Refused, error_response, too_large
 from edge.gate.settings import StartError
+from edge.http.origins import parse_origin
 from edge.mitm import flows, options
 from edge.mitm.forwarded import MAX_KEPT_BYTES, ForwardedFlow
 from edge.pages.responses import Pages
@@ -109,11 +110,11 @@ class EdgeAddon:
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
         """Whatever was made of a request after it was judged, no other host is contacted."""
-        address = flows.address_of(self._settings.upstream) if self._settings else None
-        if address is None or data.server.address != address:
+        backend = parse_origin(self._settings.upstream) if self._settings else None
+        if backend is None or data.server.address != (backend.host, backend.port):
             data.server.error = "hwlab-edge connects to its upstream alone"
         else:
-            data.server.sni = address[0]
+            data.server.sni = backend.host
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         if (forwarded := self._forwarded.get(flow.id)) and flow.response:

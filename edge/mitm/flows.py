@@ -1,7 +1,6 @@
 """Between mitmproxy's flows and the gate's messages."""
 
 from email.utils import formatdate
-from urllib.parse import urlsplit
 
 from mitmproxy import http
 from multidict import CIMultiDict
@@ -11,6 +10,7 @@ from edge.gate.context import RequestContext
 from edge.gate.responses import Refused
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.http.messages import Headers, Request, Response
+from edge.http.origins import parse_origin
 from edge.policies import Verdict
 
 _MARKERS = {Verdict.FORWARD: "", Verdict.LOCAL: ":house:", Verdict.REFUSE: ":no_entry:"}
@@ -65,25 +65,20 @@ def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> 
 
 def aim_at_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str) -> None:
     """Leave in the request only what the gate lets go on, whichever host it named."""
-    request, target = flow.request, urlsplit(upstream)
+    request, target = flow.request, parse_origin(upstream)
     headers = list(context.upstream_headers)
     if request.raw_content or "Content-Length" in request.headers or "Transfer-Encoding" in request.headers:
         headers.append(("Content-Length", str(len(request.raw_content or b""))))
     headers += _connection_line(request)
     request.scheme = target.scheme
-    request.data.host, request.data.port = address_of(upstream)
+    request.data.host, request.data.port = target.host, target.port
     if request.is_http2 or request.is_http3:
-        request.authority = target.netloc
+        request.authority = target.authority
     else:
         request.authority = ""
-        headers.insert(0, ("Host", target.netloc))
+        headers.insert(0, ("Host", target.authority))
     request.headers = _write_headers(headers)
     request.trailers = None
-
-
-def address_of(upstream: str) -> tuple[str, int]:
-    target = urlsplit(upstream)
-    return target.hostname or "", target.port or {"http": 80, "https": 443}[target.scheme]
 
 
 def pass_response(response: http.Response, context: RequestContext, gate: Gate) -> None:

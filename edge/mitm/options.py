@@ -9,6 +9,7 @@ from mitmproxy.options import Options
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 from pydantic import ValidationError
 
+from edge.http.origins import bracketed
 from edge.pages.settings import PageSettings
 
 log = logging.getLogger(__name__)
@@ -83,5 +84,5 @@ def _upstream(specs: Sequence[str]) -> str:
     }
     match list(targets):
         case [("http" | "https" as scheme, (str(host), port))]:
-            return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+            return f"{scheme}://{bracketed(host)}:{port}"
     raise OptionsError("hwlab-edge stands in front of one backend: give --mode reverse:http://HOST:PORT")

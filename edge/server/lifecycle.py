@@ -12,6 +12,7 @@ from edge.gate.recording import Recorder
 from edge.gate.reload import follow_policies
 from edge.gate.settings import StartError
 from edge.gate.upstream import Upstream
+from edge.http.origins import bracketed
 from edge.logins.identify import Identity
 from edge.pages.responses import Pages
 from edge.server.admin import Admin
@@ -150,4 +151,4 @@ def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
 
 def _url(scheme: str, host: str, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+    return f"{scheme}://{bracketed(host)}:{port}"

@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 import orjson
 
+from edge.fetch import fetch_capped
 from edge.gate.responses import SERVICE_ID
 from edge.http.limits import MAX_LINE_BYTES
 from edge.logins.credentials import Credential
@@ -58,27 +59,20 @@ async def get(
 ) -> Reply:
     """Follows no redirect, so a credential reaches the given address alone."""
     headers = [("Accept", "application/json"), ("User-Agent", "hwlab-edge doctor")]
+    if credential:
+        headers.append(credential.as_header())
     connector = _Connector()
     try:
-        async with (
-            aiohttp.ClientSession(connector=connector, max_field_size=MAX_LINE_BYTES) as session,
-            session.get(
-                url,
-                headers=headers + ([credential.as_header()] if credential else []),
-                allow_redirects=False,
-                timeout=aiohttp.ClientTimeout(total=timeout),
-            ) as answer,
-        ):
-            ahead = _clock_ahead(answer.headers.get("Date"))
-            body = bytearray()
-            while len(body) < limit and (piece := await answer.content.read(limit)):
-                body += piece
-            kind = f" ({answer.content_type})" if body else ""
-            return Reply(
-                answer.status, f"answered {answer.status}{kind}", bytes(body), ahead, connector.own_address
-            )
+        async with aiohttp.ClientSession(
+            connector=connector, max_field_size=MAX_LINE_BYTES, timeout=aiohttp.ClientTimeout(total=timeout)
+        ) as session:
+            response, body, _ = await fetch_capped(session.request, "GET", url, limit, headers=headers)
     except (aiohttp.ClientError, OSError) as error:
         return Reply(0, _describe(error, timeout))
+    summary = f"answered {response.status}" + (f" ({response.content_type})" if body else "")
+    return Reply(
+        response.status, summary, body, _clock_ahead(response.headers.get("Date")), connector.own_address
+    )
 
 
 def _clock_ahead(date: str | None) -> float | None:

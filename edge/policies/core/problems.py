@@ -4,12 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-
-def printable(text: str) -> str:
-    """Spell out line breaks, terminal escapes and invisible characters, so a file cannot forge a report."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+from edge.escaping import printable
 
 
 def quoted(value: object) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from edge.escaping import printable
 from edge.policies.core.decisions import Decision, Verdict, behaviour, for_caller
 from edge.policies.core.limits import Limits
-from edge.policies.core.problems import printable
 from edge.policies.core.routes import ANONYMOUS, Access, Route
 from edge.policies.diff.scopes import Scope
 

@@ -2,7 +2,7 @@
 
 import re
 
-from edge.policies.core.problems import printable
+from edge.escaping import printable
 
 _ORDINARY_WORD = re.compile(r"\(?[A-Za-z0-9]+(?:[_/'-][A-Za-z0-9]+)*[),;:.]*").fullmatch
 

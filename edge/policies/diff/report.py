@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from edge.escaping import printable
 from edge.policies.core.decisions import Decision
-from edge.policies.core.problems import printable
 from edge.policies.core.routes import ANONYMOUS, UNNAMED_METHOD
 from edge.policies.diff.changes import Cause, Change, Kind, Recount
 from edge.policies.diff.compare import Diff

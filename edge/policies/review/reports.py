@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from math import floor
 
-from edge.policies.core.problems import Problem, printable, quoted
+from edge.escaping import printable
+from edge.policies.core.problems import Problem, quoted
 from edge.policies.core.routes import Route
 from edge.policies.review.drift import Drift, Outcome
 from edge.policies.review.expectations import Run

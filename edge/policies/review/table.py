@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from unicodedata import east_asian_width
 
+from edge.escaping import printable
 from edge.policies.core.decisions import Verdict, by_route, for_caller
 from edge.policies.core.matching import Policy
-from edge.policies.core.problems import printable
 from edge.policies.core.routes import ANONYMOUS, Access, Route
 from edge.policies.diff.markdown import code, prose, row
 from edge.policies.file.model import Defaults

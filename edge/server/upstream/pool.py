@@ -4,9 +4,9 @@ import asyncio
 import os
 import socket
 import ssl
-from urllib.parse import urlsplit
 
 from edge.gate.upstream import UpstreamError, UpstreamRequest, UpstreamResponse
+from edge.http.origins import InvalidUrl, parse_origin
 from edge.server.upstream.connection import ClosedBeforeResponse, PoolState, UpstreamConnection
 from edge.server.upstream.wire import request_head
 from edge.timeouts import peer_timeout
@@ -22,16 +22,15 @@ class Pool:
     """
 
     def __init__(self, url: str, *, ssl_context: ssl.SSLContext | None = None) -> None:
-        parts = urlsplit(url)
-        extras = parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc
-        if parts.scheme not in ("http", "https") or not parts.hostname or extras or parts.port == 0:
-            raise ValueError("the backend's address must be http[s]://host[:port], with no path or user")
-        secure = parts.scheme == "https"
-        self._host = parts.hostname.encode("idna").decode()
-        self._port = parts.port or (443 if secure else 80)
-        self._tls = (ssl_context or ssl.create_default_context()) if secure else None
-        name = f"[{self._host}]" if ":" in self._host else self._host
-        self._host_line = f"Host: {name}:{parts.port}" if parts.port else f"Host: {name}"
+        try:
+            backend = parse_origin(url)
+        except InvalidUrl:
+            raise ValueError(
+                "the backend's URL must be http[s]://host[:port], with no path or user"
+            ) from None
+        self._host, self._port = backend.host, backend.port
+        self._tls = (ssl_context or ssl.create_default_context()) if backend.scheme == "https" else None
+        self._host_line = f"Host: {backend.authority}"
         self._pool = PoolState()
         self._closed = False
 

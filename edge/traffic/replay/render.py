@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from edge.escaping import printable
 from edge.traffic.replay.report import Report, Result
 
 MAX_LINES_PER_GROUP = 10
@@ -34,7 +35,7 @@ def as_text(report: Report) -> str:
     ]
     if report.compared_nothing:
         lines.append(NOTHING_COMPARED)
-    return "\n".join(map(plain, lines))
+    return "\n".join(map(printable, lines))
 
 
 def _group(results: list[Result]) -> Iterator[str]:
@@ -57,10 +58,6 @@ def _request(result: Result) -> str:
     return f"{result.method} {result.path}{f' as {result.caller}' if result.caller else ''}".strip()
 
 
-def plain(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def as_json(report: Report) -> str:
     head = {
         "entries": report.entries,
@@ -80,17 +77,19 @@ def as_junit(report: Report) -> str:
     counts = {"tests": report.entries + errors, "failures": report.different, "skipped": report.skipped}
     totals = {name: str(count) for name, count in (counts | {"errors": errors}).items()}
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, name=plain(f"{report.capture} against {report.against}"))
+    suite = SubElement(
+        root, "testsuite", totals, name=printable(f"{report.capture} against {report.against}")
+    )
     for result in report.results:
-        name = plain(f"entry {result.entry}: {_request(result)}")
-        case = SubElement(suite, "testcase", classname=plain(result.route or "no route"), name=name)
+        name = printable(f"entry {result.entry}: {_request(result)}")
+        case = SubElement(suite, "testcase", classname=printable(result.route or "no route"), name=name)
         if result.reason:
-            SubElement(case, "skipped", message=plain(result.reason))
-        elif differences := list(map(plain, result.differences)):
+            SubElement(case, "skipped", message=printable(result.reason))
+        elif differences := list(map(printable, result.differences)):
             SubElement(case, "failure", message=differences[0]).text = "\n".join(differences)
     if errors:
         SubElement(SubElement(suite, "testcase", name="the capture"), "error", message=NOTHING_COMPARED)
     if report.notes:
-        SubElement(suite, "system-out").text = "\n".join(map(plain, report.notes))
+        SubElement(suite, "system-out").text = "\n".join(map(printable, report.notes))
     indent(root)
     return tostring(root, "unicode").encode("ascii", "xmlcharrefreplace").decode()

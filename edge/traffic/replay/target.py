@@ -7,12 +7,11 @@ target as it is given. Nothing from a capture takes part in choosing where to co
 import time
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from ssl import SSLCertVerificationError
-from urllib.parse import urlsplit
 
 from edge.http.headers import without_hop_by_hop
 from edge.http.media import is_endless
 from edge.http.messages import Headers
-from edge.http.origins import is_host, normal_origin
+from edge.http.origins import InvalidUrl, parse_origin
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import from_wire
 from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, ascii_target, to_bytes
@@ -31,19 +30,15 @@ class Unreachable(NoAnswer):
 class Target:
     def __init__(self, url: str, timeout: float) -> None:
         try:
-            parts = urlsplit(url.strip())
-            bare = is_host(parts.netloc) and not (parts.path.strip("/") or parts.query or parts.fragment)
-            if not (bare and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
-                raise ValueError
-            parts.hostname.encode("idna")
-        except ValueError:
+            target = parse_origin(url)
+        except InvalidUrl:
             raise CaptureError(
                 "the target must be an address such as http://host:8080, with no path"
             ) from None
-        self.origin = normal_origin(f"{parts.scheme}://{parts.netloc}")
+        self.origin = target.origin
         self._timeout = timeout
-        kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-        self._connection = kind(parts.hostname, parts.port or kind.default_port, timeout=timeout)
+        kind = HTTPSConnection if target.scheme == "https" else HTTPConnection
+        self._connection = kind(target.host, target.port, timeout=timeout)
 
     def ask(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
         """A write gets a new connection, so that it never has to be sent again."""

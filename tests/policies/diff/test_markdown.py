@@ -3,7 +3,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from edge.policies.core.problems import printable
+from edge.escaping import printable
 from edge.policies.diff import report as diff_report
 from edge.policies.diff.compare import Diff
 from edge.policies.review.table import Table
