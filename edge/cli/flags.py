@@ -1,6 +1,6 @@
-"""The flags that make the edge's settings. Each is also a variable: `--port` is HWLAB_EDGE_PORT."""
+"""The flags for the edge's settings. Each is also an environment variable: `--port` is HWLAB_EDGE_PORT."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import click
@@ -9,42 +9,43 @@ from pydantic import BaseModel, ValidationError
 Command = TypeVar("Command", bound=Callable[..., Any])
 Model = TypeVar("Model", bound=BaseModel)
 
-# name: (what follows the flag, or None for a switch; the help)
+# name: (the value's placeholder, or None for a switch; the help text).
+# `settings_flags` adds a default from the settings' model. A default that needs words is written here, in [].
 FLAGS: dict[str, tuple[str | None, str]] = {
     "upstream": ("URL", "The backend, such as http://cloud-api:6667."),
-    "host": ("ADDRESS", "Where to listen. [127.0.0.1]"),
-    "port": ("N", "0 picks a free port. [8080]"),
-    "policy": ("FILE", "The route policy. [the shipped one]"),
-    "shadow_policy": ("FILE", "A candidate policy to judge on live traffic, never enforced."),
-    "static": ("DIR", "The bundle to serve. [the workbench]"),
-    "csp": ("TEXT", "The bundle's Content-Security-Policy. [its own origin alone, nothing inline]"),
-    "public_origin": ("URL", "The address that users type. [each request's own]"),
-    "trusted_proxy": ("CIDR", "A proxy whose word on the client's address counts. Repeatable."),
-    "proxy_protocol": (None, "Trusted proxies give that address in a PROXY header, not X-Forwarded-For."),
-    "direct_port": ("N", "Also serve here, where no PROXY header or X-Forwarded-For is trusted."),
+    "host": ("ADDRESS", "The IP address or host name to listen on."),
+    "port": ("N", "The port to listen on. 0 picks a free port."),
+    "policy": ("FILE", "The route policy. [the shipped policy]"),
+    "shadow_policy": ("FILE", "A candidate policy. It is compared on live traffic, and never enforced."),
+    "static": ("DIR", "The static files (the bundle) to serve. [the workbench]"),
+    "csp": ("TEXT", "The bundle's Content-Security-Policy header. [same origin only, nothing inline]"),
+    "public_origin": ("URL", "The origin that users type into the browser. [each request's Host]"),
+    "trusted_proxy": ("CIDR", "Proxies whose X-Forwarded-For or PROXY header is trusted. Repeatable."),
+    "proxy_protocol": (None, "Read the client's address from a PROXY header, not from X-Forwarded-For."),
+    "direct_port": ("N", "Also listen on this port, where no PROXY header or X-Forwarded-For is trusted."),
     "tls_cert": ("FILE", "Serve HTTPS with this PEM certificate chain."),
-    "tls_key": ("FILE", "Its key, if that is in another file."),
-    "session_path": ("PATH", "Where the backend tells whose cookie this is. [/auth/session]"),
-    "key_path": ("PATH", "Where it tells whose API key this is. [/auth/session]"),
-    "logout_path": ("PATH", "A request here makes the edge forget the login at once. [/auth/logout]"),
-    "jwt_secret_file": ("FILE", "Verify cookies here, as HS256 tokens."),
-    "jwks_url": ("URL", "Verify cookies here, against these published keys."),
-    "jwt_issuer": ("TEXT", "The iss that tokens must have."),
-    "jwt_audience": ("TEXT", "The aud that tokens must have."),
+    "tls_key": ("FILE", "The certificate's private key, if it is in another file."),
+    "session_path": ("PATH", "The backend's path that returns the user of a login cookie."),
+    "key_path": ("PATH", "The backend's path that returns the user of an API key."),
+    "logout_path": ("PATH", "A request to this path removes its login from the edge's cache."),
+    "jwt_secret_file": ("FILE", "Verify login cookies in the edge, as HS256 JWTs with this secret."),
+    "jwks_url": ("URL", "Verify login cookies in the edge, as JWTs signed by a key of this JWKS."),
+    "jwt_issuer": ("TEXT", "The iss claim that a JWT must have."),
+    "jwt_audience": ("TEXT", "The aud claim that a JWT must have."),
     "redis_url": ("URL", "Share rate limits between replicas through this Redis or Valkey."),
-    "admin_port": ("N", "Serve probes and metrics here."),
-    "admin_host": ("ADDRESS", "Where the admin port listens. [as --host]"),
-    "grace": ("SECONDS", "How long requests may go on after SIGTERM. [15]"),
-    "max_connections": ("N", "Client connections at once. [10000]"),
-    "head_timeout": ("SECONDS", "How long a request's head may take. [15]"),
-    "stall_timeout": ("SECONDS", "How long a client may stall an upload or a download. [60]"),
+    "admin_port": ("N", "Serve the health probes and the metrics on this port."),
+    "admin_host": ("ADDRESS", "The address that the admin port listens on. [the same as --host]"),
+    "grace": ("SECONDS", "The grace period: how long open requests may run after SIGTERM."),
+    "max_connections": ("N", "The most client connections that may be open at once."),
+    "head_timeout": ("SECONDS", "The timeout for receiving a request's line and headers."),
+    "stall_timeout": ("SECONDS", "The timeout for a client that stops sending or reading a body."),
     "revision": ("TEXT", "The revision that /health reports."),
     "environment": ("TEXT", "The environment that /health reports."),
 }
 
 
 def flag(name: str, metavar: str | None, help_text: str, **more: Any) -> Callable[[Command], Command]:
-    """Values stay text, so that the settings' model alone judges them."""
+    """Values stay strings, so that only the settings' model validates them."""
     if metavar is None:
         more["is_flag"] = True
     return click.option(
@@ -57,13 +58,22 @@ def flag(name: str, metavar: str | None, help_text: str, **more: Any) -> Callabl
     )
 
 
-def settings_flags(names: Iterable[str]) -> Callable[[Command], Command]:
-    wanted = set(names)
+def with_default(help_text: str, model: type[BaseModel], name: str) -> str:
+    """`help_text`, followed by the default that `model` gives to the setting `name`."""
+    default = model.model_fields[name].default
+    if help_text.endswith("]") or type(default) not in (str, int, float):
+        return help_text
+    return f"{help_text} [{default}]"
+
+
+def settings_flags(model: type[BaseModel], *names: str) -> Callable[[Command], Command]:
+    """Add a flag for each of `names`, or else for every field of `model`."""
 
     def decorate(command: Command) -> Command:
-        for name in reversed(FLAGS):
-            if name in wanted:
-                command = flag(name, *FLAGS[name], multiple=name == "trusted_proxy")(command)
+        for name, (metavar, help_text) in reversed(FLAGS.items()):
+            if name in (names or model.model_fields):
+                help_text = with_default(help_text, model, name)
+                command = flag(name, metavar, help_text, multiple=name == "trusted_proxy")(command)
         return command
 
     return decorate

@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
-from pydantic import Field
 
 from edge.cli.captures import open_recorder, record_flag
 from edge.cli.flags import make_settings, settings_flags
@@ -20,20 +19,14 @@ from edge.gate.recording import Recorder
 from edge.gate.settings import StartError
 from edge.http.origins import bracketed
 from edge.mitm import SCRIPT
-from edge.pages.settings import PageSettings
-from edge.server.settings import Port
-
-
-class _Settings(PageSettings):
-    host: str = Field(default="127.0.0.1", min_length=1)
-    port: Port = 8080
+from edge.server.settings import ListenSettings
 
 
 @click.command(
     epilog="For mitmweb, or mitmdump with your own options:\n\n\b\n"
     '  mitmweb -s "$(hwlab-edge mitm --script)" --mode reverse:http://HOST:PORT'
 )
-@settings_flags(_Settings.model_fields)
+@settings_flags(ListenSettings)
 @record_flag
 @click.option("--save-flows", metavar="FILE", help="Write mitmproxy's flow file. It holds credentials.")
 @click.option("--script", is_flag=True, help="Print the path of the addon, for mitmproxy's -s.")
@@ -46,7 +39,7 @@ def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any
     if script:
         click.echo(SCRIPT)
         return
-    settings = make_settings(_Settings, values)
+    settings = make_settings(ListenSettings, values)
     # Stop on SIGINT, as `serve` does, even if a script's `&` has left it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with logging_to_stderr(), ExitStack() as stack:
@@ -61,7 +54,9 @@ def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any
             sys.exit(130)
 
 
-async def _run(settings: _Settings, folder: str, save_flows: str | None, recorder: Recorder | None) -> None:
+async def _run(
+    settings: ListenSettings, folder: str, save_flows: str | None, recorder: Recorder | None
+) -> None:
     from mitmproxy.exceptions import OptionsError
     from mitmproxy.options import Options
     from mitmproxy.tools.dump import DumpMaster

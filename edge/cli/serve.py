@@ -14,14 +14,14 @@ from edge.cli.captures import (
     record_flag,
     upstream_capture_flag,
 )
-from edge.cli.flags import FLAGS, flag, make_settings, settings_flags
+from edge.cli.flags import flag, make_settings, settings_flags
 from edge.cli.output import AccessLog
 from edge.cli.process import fit_to_file_limit, run, until_stopped
 from edge.server import Edge, Settings, start
 
 
 @click.command(epilog="Each flag is also a variable: --upstream is HWLAB_EDGE_UPSTREAM, and so on.")
-@settings_flags(FLAGS)
+@settings_flags(Settings)
 @flag("no_access_log", None, "Write no line for each request on standard output.")
 @record_flag
 @upstream_capture_flag

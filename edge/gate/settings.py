@@ -9,6 +9,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from edge.http.origins import HTTP_SCHEMES, InvalidUrl, parse_origin, parse_url
 from edge.policies import SHIPPED_POLICY
 
+# The route of cloud-api that returns the user of a cookie or an API key.
+SESSION_PATH = "/auth/session"
+
 
 class StartError(Exception):
     """The edge cannot start. The message names the cause and quotes no secret."""
@@ -61,8 +64,8 @@ class GateSettings(BaseModel):
     shadow_policy: Path | None = None
     public_origin: Origin | None = None
     trusted_proxy: tuple[Network, ...] = ()
-    session_path: RoutePath = "/auth/session"
-    key_path: RoutePath = "/auth/session"
+    session_path: RoutePath = SESSION_PATH
+    key_path: RoutePath = SESSION_PATH
     logout_path: RoutePath = "/auth/logout"
     jwt_secret_file: Path | None = None
     jwks_url: JwksUrl | None = None

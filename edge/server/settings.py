@@ -7,6 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from edge.pages.settings import PageSettings
 
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8080
+
 
 def _port(value: object) -> int:
     text = str(value).strip()
@@ -19,9 +22,14 @@ Port = Annotated[int, BeforeValidator(_port)]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
 
 
-class Settings(PageSettings):
-    host: str = Field(default="127.0.0.1", min_length=1)
-    port: Port = 8080
+class ListenSettings(PageSettings):
+    """The settings that `serve` and `mitm` share."""
+
+    host: str = Field(default=DEFAULT_HOST, min_length=1)
+    port: Port = DEFAULT_PORT
+
+
+class Settings(ListenSettings):
     direct_port: Port | None = None
     admin_host: str | None = None
     admin_port: Port | None = None

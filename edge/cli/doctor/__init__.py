@@ -18,8 +18,10 @@ import click
 from edge.cli.doctor.hops import walk
 from edge.cli.doctor.report import Level, Report
 from edge.cli.doctor.settings import DoctorSettings
-from edge.cli.flags import flag, make_settings, settings_flags
+from edge.cli.flags import flag, make_settings, settings_flags, with_default
+from edge.server.settings import DEFAULT_HOST, DEFAULT_PORT
 
+_LOCAL_EDGE = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
 _COLOURS = {Level.OK: "green", Level.WARN: "yellow", Level.FAIL: "red", Level.SKIP: None}
 _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 
@@ -33,12 +35,16 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 @click.option(
     "--no-public", is_flag=True, help="Leave the public address out, as in a pod that cannot reach it."
 )
-@flag("url", "URL", "The edge itself. [with no public address, http://127.0.0.1:8080]")
+@flag("url", "URL", f"The edge itself. [with no public address, {_LOCAL_EDGE}]")
 @flag("upstream", "URL", "cloud-api itself. [ask it through the edge]")
-@settings_flags(["session_path", "key_path"])
-@flag("protected_path", "PATH", "A route that needs a login and is safe to GET. [/v1]")
+@settings_flags(DoctorSettings, "session_path", "key_path")
+@flag(
+    "protected_path",
+    "PATH",
+    with_default("A route that needs a login and is safe to GET.", DoctorSettings, "protected_path"),
+)
 @click.option("--trace-id", metavar="ID", help="The turn to read. [the selected session's last]")
-@flag("timeout", "SECONDS", "For each request. [8]")
+@flag("timeout", "SECONDS", with_default("The timeout of each request.", DoctorSettings, "timeout"))
 @click.option("--format", "output", type=click.Choice(["text", "json"]), default="text")
 def doctor(no_public: bool, output: str, **values: Any) -> None:
     """Find the hop that is broken: the public address, the edge, cloud-api or the login check.
@@ -49,7 +55,7 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
     if no_public:
         values["public_origin"] = None
     if not (values["url"] or values["public_origin"]):
-        values["url"] = "http://127.0.0.1:8080"
+        values["url"] = _LOCAL_EDGE
     for name, variable in _CREDENTIALS.items():
         secret = os.environ.get(variable, "").strip()
         if not (secret.isascii() and secret.isprintable()):

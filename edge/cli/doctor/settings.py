@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from edge.gate.settings import Origin, RoutePath
+from edge.gate.settings import SESSION_PATH, Origin, RoutePath
 
 
 class DoctorSettings(BaseModel):
@@ -11,8 +11,8 @@ class DoctorSettings(BaseModel):
     public_origin: Origin | None = None
     url: Origin | None = None
     upstream: Origin | None = None
-    session_path: RoutePath = "/auth/session"
-    key_path: RoutePath = "/auth/session"
+    session_path: RoutePath = SESSION_PATH
+    key_path: RoutePath = SESSION_PATH
     protected_path: RoutePath = "/v1"
     # Longer than the edge waits for a login check, so that its 503 arrives.
     timeout: float = Field(default=8, gt=0, le=600)

@@ -3,12 +3,12 @@
 import re
 
 from edge.gate.responses import SERVICE_ID
+from edge.gate.settings import SESSION_PATH
 from edge.logins.caller import Caller, CheckUnavailable
 from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
 from edge.logins.introspection import read_login_response
 from edge.traffic.formats.entries import Entry, Message, Outcome
 
-SESSION_PATH = "/auth/session"
 SIGN_IN_PATH = "/auth/login"
 LOGIN_PATHS = (SESSION_PATH, SIGN_IN_PATH)
 FORWARDED = Outcome("forward")
