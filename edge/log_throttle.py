@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable
 
 from cachetools import TTLCache
 
-QUIET_SECONDS = 10
+INTERVAL_SECONDS = 10
 MAX_KINDS = 1024
 
 
 class LogThrottle:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._recent: TTLCache[Hashable, bool] = TTLCache(MAX_KINDS, QUIET_SECONDS, clock)
+        self._recent: TTLCache[Hashable, bool] = TTLCache(MAX_KINDS, INTERVAL_SECONDS, clock)
 
     def allow(self, kind: Hashable) -> bool:
         if kind in self._recent:

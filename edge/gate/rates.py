@@ -22,7 +22,7 @@ RateKey = tuple[str, RateLimit, str]
 
 
 class RateStore(Protocol):
-    async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+    async def hit(self, route_id: str, limit: RateLimit, counted: str) -> float | None:
         """Count a request. If it is over the limit, the seconds until the next one may pass."""
 
 
@@ -39,13 +39,13 @@ class LocalRateStore:
         self._clock = clock
         self._windows = FIFOCache[tuple[str, float, str], _Window](MAX_WINDOWS)
 
-    async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
-        return self.count(route_id, limit, who)
+    async def hit(self, route_id: str, limit: RateLimit, counted: str) -> float | None:
+        return self.count(route_id, limit, counted)
 
-    def count(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+    def count(self, route_id: str, limit: RateLimit, counted: str) -> float | None:
         """The same as `hit`, for code that has no event loop."""
         now = self._clock()
-        key = route_id, limit.seconds, who
+        key = route_id, limit.seconds, counted
         window = self._windows.get(key)
         if window is None or window.ends <= now:
             window = self._windows[key] = _Window(now + limit.seconds)
@@ -69,23 +69,23 @@ class SharedRateStore:
             # Ours is the only time-out. The client's uses `wait_for`, which can swallow ours on Python 3.11.
             socket_timeout=None,  # type: ignore[arg-type]
         )
-        self._rest_until = float("-inf")
+        self._retry_at = float("-inf")
         self.up = True
 
-    async def hit(self, route_id: str, limit: RateLimit, who: str) -> float | None:
+    async def hit(self, route_id: str, limit: RateLimit, counted: str) -> float | None:
         from limits.errors import StorageError
 
-        wait = self._local.count(route_id, limit, who)
-        if wait is not None or self._clock() < self._rest_until:
+        wait = self._local.count(route_id, limit, counted)
+        if wait is not None or self._clock() < self._retry_at:
             return wait
         try:
             async with peer_timeout(STORE_SECONDS):
-                wait = await self._count(f"{route_id}/{limit.seconds}/{who}", limit)
+                wait = await self._count(f"{route_id}/{limit.seconds}/{counted}", limit)
         except (StorageError, OSError, TimeoutError) as error:
             if self.up:
                 log.warning("the rate-limit store failed (%s); counting per process", type(error).__name__)
             self.up = False
-            self._rest_until = self._clock() + STORE_RETRY_SECONDS
+            self._retry_at = self._clock() + STORE_RETRY_SECONDS
             return None
         if not self.up:
             log.info("the rate-limit store is back")

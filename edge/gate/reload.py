@@ -11,7 +11,7 @@ from typing import Protocol
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.settings import GateSettings
-from edge.gate.summary import Summaries
+from edge.gate.summary import ChangeLogger
 from edge.policies import Policy, PolicyError, load_policy
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ class PolicyWatcher:
         self.reloads = self.failures = 0
         self._path = path
         self._apply = apply
-        self._asked = False
-        self._summaries = Summaries()
+        self._requested = False
+        self._change_logger = ChangeLogger()
         self._task = asyncio.create_task(self._follow())
 
     def _stamp(self) -> _Stamp:
@@ -49,19 +49,19 @@ class PolicyWatcher:
 
     def reload_soon(self) -> None:
         """Read the file even if it looks unchanged. One that has just changed still has to rest."""
-        self._asked = True
+        self._requested = True
 
     async def _follow(self) -> None:
         # The file may have changed since it was first read, so no stamp counts as loaded yet.
         loaded: _Stamp | bool = False
-        stamp, rested_at = self._stamp(), monotonic() + SETTLE_SECONDS
+        stamp, settled_at = self._stamp(), monotonic() + SETTLE_SECONDS
         while True:
             await asyncio.sleep(POLL_SECONDS)
             previous, stamp = stamp, self._stamp()
             if stamp != previous:
-                rested_at = monotonic() + SETTLE_SECONDS
-            elif monotonic() >= rested_at and (self._asked or stamp != loaded):
-                self._asked = False
+                settled_at = monotonic() + SETTLE_SECONDS
+            elif monotonic() >= settled_at and (self._requested or stamp != loaded):
+                self._requested = False
                 await self._reload(stamp)
                 loaded = stamp
 
@@ -79,11 +79,11 @@ class PolicyWatcher:
             self.policy = candidate
             self.reloads += 1
             log.info("reloaded the %s, from %s to %s", self.name, old.digest, candidate.digest)
-            self._summaries.start(self.name, old, candidate)
+            self._change_logger.start(self.name, old, candidate)
         await self._apply(self)
 
     async def close(self) -> None:
-        self._summaries.stop()
+        self._change_logger.stop()
         self._task.cancel()
         await asyncio.wait([self._task])
 

@@ -21,11 +21,11 @@ _PAUSE_SECONDS = 0.002
 class _PacedBudget(Budget):
     def __init__(self) -> None:
         super().__init__(MAX_STEPS, "the summary")
-        self.withdrawn = False
+        self.canceled = False
         self._until_pause = _STEPS_BETWEEN_PAUSES
 
     def spend(self, steps: int) -> None:
-        if self.withdrawn:
+        if self.canceled:
             raise TooComplex
         super().spend(steps)
         self._until_pause -= steps
@@ -34,7 +34,7 @@ class _PacedBudget(Budget):
             time.sleep(_PAUSE_SECONDS)
 
 
-class Summaries:
+class ChangeLogger:
     """One at a time: the next reload cuts a summary short."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Summaries:
         threading.Thread(target=_log_changes, args=arguments, name="policy-summary", daemon=True).start()
 
     def stop(self) -> None:
-        self._budget.withdrawn = True
+        self._budget.canceled = True
 
 
 def _log_changes(name: str, old: Policy, new: Policy, budget: Budget) -> None:

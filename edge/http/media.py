@@ -7,7 +7,7 @@ _STREAM = re.compile(
     r"\s*(text/event-stream|multipart/x-mixed-replace|[^;]*(ndjson|jsonl|json-seq|stream\+json))",
     re.IGNORECASE,
 )
-_OF_A_FILE = ("content-length", "content-disposition", "etag", "last-modified")
+_FILE_HEADERS = ("content-length", "content-disposition", "etag", "last-modified")
 
 
 def is_stream(content_type: str) -> bool:
@@ -17,7 +17,7 @@ def is_stream(content_type: str) -> bool:
 
 def is_endless(headers: Mapping[str, str]) -> bool:
     """Whether a response is a stream, and not a file of records. `headers` has its names in lower case."""
-    return is_stream(headers.get("content-type", "")) and not any(name in headers for name in _OF_A_FILE)
+    return is_stream(headers.get("content-type", "")) and not any(name in headers for name in _FILE_HEADERS)
 
 
 def drops_partial_record(content_type: str) -> bool:

@@ -68,7 +68,7 @@ class LoginCache:
     def was_invalid(self, key: bytes) -> bool:
         return key in self._results and self._results[key][1] is None
 
-    def vouch(self, key: bytes) -> None:
+    def mark_issued(self, key: bytes) -> None:
         """The backend has just issued this credential. It is still checked, but never as junk."""
         self._once_valid[key] = True
         if self.was_invalid(key):

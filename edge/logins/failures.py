@@ -15,7 +15,7 @@ MAX_ADDRESSES = 20_000
 
 
 @dataclass(slots=True)
-class _Account:
+class _Usage:
     window_ends: float = float("-inf")
     failures: int = 0
     running: int = 0
@@ -32,35 +32,35 @@ class FailureBudget:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._accounts = LRUCache[str, _Account](MAX_ADDRESSES)
+        self._usages = LRUCache[str, _Usage](MAX_ADDRESSES)
 
     async def spend(self, client: str, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
-        if (account := self._accounts.get(client)) is None:
-            account = self._accounts[client] = _Account()
-        async with account.queue:
-            while self._failures(account) + account.running >= MAX_FAILURES:
-                if not account.running:
-                    raise TooManyFailures(account.window_ends - self._clock())
-                account.settled.clear()
-                await account.settled.wait()
-            account.running += 1
+        if (usage := self._usages.get(client)) is None:
+            usage = self._usages[client] = _Usage()
+        async with usage.queue:
+            while self._failures(usage) + usage.running >= MAX_FAILURES:
+                if not usage.running:
+                    raise TooManyFailures(usage.window_ends - self._clock())
+                usage.settled.clear()
+                await usage.settled.wait()
+            usage.running += 1
         try:
             if (login := await run()) is None:
-                self._charge(account)
+                self._charge(usage)
             return login
         except UnreadableCredential:
-            self._charge(account)
+            self._charge(usage)
             raise
         finally:
-            account.running -= 1
-            account.settled.set()
+            usage.running -= 1
+            usage.settled.set()
 
-    def _charge(self, account: _Account) -> None:
-        if self._failures(account) == 0:
-            account.window_ends = self._clock() + WINDOW_SECONDS
-        account.failures += 1
+    def _charge(self, usage: _Usage) -> None:
+        if self._failures(usage) == 0:
+            usage.window_ends = self._clock() + WINDOW_SECONDS
+        usage.failures += 1
 
-    def _failures(self, account: _Account) -> int:
-        if self._clock() >= account.window_ends:
-            account.failures = 0
-        return account.failures
+    def _failures(self, usage: _Usage) -> int:
+        if self._clock() >= usage.window_ends:
+            usage.failures = 0
+        return usage.failures

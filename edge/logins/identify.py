@@ -61,9 +61,9 @@ class Logins:
         stale = {cookie: self._cache.was_invalid(fingerprint(cookie)) for cookie in cookies}
         for cookie in sorted(cookies, key=stale.__getitem__):
             # A browser sends its stale cookie for hours. Five of them would use up their address's budget.
-            payer = None if valid and stale[cookie] else client
+            charged_client = None if valid and stale[cookie] else client
             try:
-                if login := await self._login(cookie, payer):
+                if login := await self._login(cookie, charged_client):
                     valid.append(Identified(login.caller, cookie))
             except TooManyFailures as error:
                 throttled = error
@@ -71,27 +71,27 @@ class Logins:
             raise throttled
         return valid[0] if len({each.caller.id for each in valid}) == 1 else None
 
-    async def _login(self, credential: Credential, payer: str | None) -> Login | None:
-        """`payer` is the address whose budget a failure counts against."""
+    async def _login(self, credential: Credential, charged_client: str | None) -> Login | None:
+        """`charged_client` is the address whose budget a failure counts against."""
         key = fingerprint(credential)
         try:
             return self._cache.fresh(key)
         except KeyError:
             pass
-        return await self._cache.check(key, partial(self._check, credential, key, payer))
+        return await self._cache.check(key, partial(self._check, credential, key, charged_client))
 
-    async def _check(self, credential: Credential, key: bytes, payer: str | None) -> Login | None:
+    async def _check(self, credential: Credential, key: bytes, charged_client: str | None) -> Login | None:
         # Other bytes would not reach the check as they reach the backend.
         if not (credential.secret.isascii() and credential.secret.isprintable()):
             return None
         check = self._check_cookie if credential.header == "Cookie" else self._check_key
         if isinstance(check, TokenCheck) or self._cache.was_valid(key):
-            payer = None
+            charged_client = None
         try:
             # The fetch has its own, shorter time-out; this one also covers the wait for the budget.
             async with peer_timeout(2 * CHECK_SECONDS):
                 run = partial(check, credential)
-                login = await (run() if payer is None else self._budget.spend(payer, run))
+                login = await (run() if charged_client is None else self._budget.spend(charged_client, run))
         except TooManyFailures:
             self.checks["throttled"] += 1
             raise
@@ -105,7 +105,7 @@ class Logins:
         return login
 
     def signed_in(self, cookie: Credential) -> None:
-        self._cache.vouch(fingerprint(cookie))
+        self._cache.mark_issued(fingerprint(cookie))
 
     def signed_out(self, presented: PresentedCredentials) -> None:
         for credential in presented.cookies + presented.keys:

@@ -9,7 +9,7 @@ from edge.logins.caller import Caller, CheckUnavailable, Login, UnreadableCreden
 from edge.logins.credentials import Credential
 from edge.logins.fetch import Fetcher
 
-_MOMENT = TypeAdapter(datetime)
+_DATETIME = TypeAdapter(datetime)
 
 
 async def introspect(fetcher: Fetcher, url: str, credential: Credential) -> Login | None:
@@ -25,25 +25,25 @@ def read_login_response(status: int, body: bytes) -> Login | None:
     if status != 200:
         raise (UnreadableCredential if status in (400, 431) else CheckUnavailable)(f"it answered {status}")
     try:
-        response = orjson.loads(body)
+        document = orjson.loads(body)
     except orjson.JSONDecodeError:
         raise CheckUnavailable("its answer is not JSON") from None
     if (
-        not isinstance(response, dict)
-        or response.get("actor") is None
-        or response.get("authenticated") is False
+        not isinstance(document, dict)
+        or document.get("actor") is None
+        or document.get("authenticated") is False
     ):
         return None
-    match response["actor"]:
+    match document["actor"]:
         case {"id": str() | int() as actor_id} as actor if actor_id != "" and not isinstance(actor_id, bool):
             role = actor.get("role")
-            return Login(Caller(str(actor_id), role if isinstance(role, str) else ""), _expiry(response))
+            return Login(Caller(str(actor_id), role if isinstance(role, str) else ""), _expiry(document))
     raise CheckUnavailable("the actor in its answer has no id")
 
 
-def _expiry(response: dict[str, object]) -> float | None:
+def _expiry(document: dict[str, object]) -> float | None:
     try:
-        moment = _MOMENT.validate_python(response.get("expiresAt"))
+        expires = _DATETIME.validate_python(document.get("expiresAt"))
     except ValidationError:
         return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return expires.replace(tzinfo=expires.tzinfo or UTC).timestamp()

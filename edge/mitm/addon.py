@@ -29,7 +29,7 @@ from edge.policies import Verdict
 log = logging.getLogger(__name__)
 
 
-class _Opened(NamedTuple):
+class _OpenGate(NamedTuple):
     upstream: str
     gate: Gate
     pages: Pages
@@ -42,7 +42,7 @@ class EdgeAddon:
         self._recorder = recorder
         self._taps: dict[str, Tap] = {}
         self._settings: PageSettings | None = None
-        self._opening: asyncio.Task[_Opened | None] | None = None
+        self._opening: asyncio.Task[_OpenGate | None] | None = None
         self._stack = AsyncExitStack()
         self._watchers: list[PolicyWatcher] = []
         self._forwarded: dict[str, ForwardedFlow] = {}
@@ -104,7 +104,7 @@ class EdgeAddon:
         elif context.decision.verdict is Verdict.LOCAL:
             flows.write_response(flow, opened.pages.respond(context), context.id)
         elif context.decision.verdict is Verdict.FORWARD:
-            flows.aim_at_upstream(flow, context, opened.upstream)
+            flows.rewrite_for_upstream(flow, context, opened.upstream)
             self._forwarded[flow.id] = ForwardedFlow(flow, context, opened.gate)
             flow.response = None
 
@@ -124,7 +124,7 @@ class EdgeAddon:
 
     def response(self, flow: http.HTTPFlow) -> None:
         if forwarded := self._forwarded.pop(flow.id, None):
-            forwarded.stop_waiting()
+            forwarded.stop_idle_timer()
         if tap := self._taps.pop(flow.id, None):
             tap.response_body(body := (flow.response and flow.response.raw_content) or b"")
             clipped = flow.response and flow.response.stream and len(body) >= MAX_KEPT_BYTES
@@ -141,18 +141,18 @@ class EdgeAddon:
         for watcher in self._watchers:
             watcher.reload_soon()
 
-    async def _opened(self) -> _Opened | None:
+    async def _opened(self) -> _OpenGate | None:
         return await asyncio.shield(self._opening) if self._opening else None
 
     async def _reopen(
-        self, settings: PageSettings, earlier: asyncio.Task[_Opened | None] | None
-    ) -> _Opened | None:
+        self, settings: PageSettings, earlier: asyncio.Task[_OpenGate | None] | None
+    ) -> _OpenGate | None:
         if earlier:
             await asyncio.wait([earlier])
         await self._stack.aclose()
         try:
             gate = await self._stack.enter_async_context(open_gate(settings))
-            opened = _Opened(settings.upstream, gate, Pages(settings, gate))
+            opened = _OpenGate(settings.upstream, gate, Pages(settings, gate))
         except StartError as error:
             log.error("hwlab-edge forwards nothing: %s", error)
             return None

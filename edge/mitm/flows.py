@@ -63,7 +63,7 @@ def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> 
     flow.response = made
 
 
-def aim_at_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str) -> None:
+def rewrite_for_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str) -> None:
     """Leave in the request only what the gate lets go on, whichever host it named."""
     request, target = flow.request, parse_origin(upstream)
     headers = list(context.upstream_headers)
@@ -81,9 +81,9 @@ def aim_at_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str)
     request.trailers = None
 
 
-def pass_response(response: http.Response, context: RequestContext, gate: Gate) -> None:
-    headers, present = gate.on_response(context, read_headers(response))
-    if "x-request-id" not in present:
+def rewrite_response(response: http.Response, context: RequestContext, gate: Gate) -> None:
+    headers, by_name = gate.on_response(context, read_headers(response))
+    if "x-request-id" not in by_name:
         headers.append(("X-Request-Id", context.id))
     headers += [("Transfer-Encoding", value) for value in response.headers.get_all("Transfer-Encoding")]
     response.headers = _write_headers(headers + _connection_line(response))

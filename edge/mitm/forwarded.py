@@ -7,7 +7,7 @@ from mitmproxy import ctx, http
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.http.media import is_stream
-from edge.mitm.flows import pass_response
+from edge.mitm.flows import rewrite_response
 from edge.timeouts import PeerTimer
 
 log = logging.getLogger(__name__)
@@ -22,37 +22,37 @@ class ForwardedFlow:
         self._flow = flow
         self._gate = gate
         self._timer: PeerTimer | None = None
-        self._wait_again()
+        self._restart_idle_timer()
 
     def response_began(self, response: http.Response) -> None:
-        pass_response(response, self.context, self._gate)
+        rewrite_response(response, self.context, self._gate)
         if is_stream(response.headers.get("Content-Type", "")):
             response.stream = self._pass_piece
-            self._wait_again()
+            self._restart_idle_timer()
         else:
             # It is read whole, so that it can be edited; mitmproxy tells nothing of its progress.
-            self.stop_waiting()
+            self.stop_idle_timer()
 
     def _pass_piece(self, piece: bytes) -> bytes:
-        self._wait_again()
+        self._restart_idle_timer()
         # With every piece, because the addons that save flows hear of the end before this one.
         if (response := self._flow.response) and len(kept := response.raw_content or b"") < MAX_KEPT_BYTES:
             response.raw_content = kept + piece[: MAX_KEPT_BYTES - len(kept)]
         return piece
 
-    def stop_waiting(self) -> None:
+    def stop_idle_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
 
-    def _wait_again(self) -> None:
-        self.stop_waiting()
+    def _restart_idle_timer(self) -> None:
+        self.stop_idle_timer()
         route = self.context.decision.route
         if route and route.idle_timeout is not None:
             self._timer = PeerTimer(route.idle_timeout, self._time_out)
 
     def _time_out(self) -> None:
         if self._flow.intercepted:
-            self._wait_again()
+            self._restart_idle_timer()
         else:
             self.abort("the upstream stayed silent for longer than the route's idle_timeout")
 

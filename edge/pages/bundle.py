@@ -39,7 +39,7 @@ _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,12}$")
 class _Variant:
     etag: str
     full: Response
-    unchanged: Response
+    not_modified: Response
 
 
 class Bundle:
@@ -63,8 +63,8 @@ class Bundle:
             if encoding in variants:
                 variant = variants[encoding]
                 break
-        known = request.headers.get("If-None-Match", "")
-        return variant.unchanged if variant.etag in known or known == "*" else variant.full
+        cached_etags = request.headers.get("If-None-Match", "")
+        return variant.not_modified if variant.etag in cached_etags or cached_etags == "*" else variant.full
 
 
 def _read_files(folder: Path) -> Iterator[tuple[tuple[str, ...], bytes]]:
@@ -106,8 +106,8 @@ def _variants(name: str, content: bytes, security: Headers) -> dict[str, _Varian
     media_type = _TYPES.get(Path(name).suffix.lower(), "application/octet-stream")
     bodies = {"identity": content}
     if _COMPRESSIBLE.match(media_type):
-        packed = {"gzip": gzip.compress(content, mtime=0), "br": brotli.compress(content, quality=9)}
-        bodies |= {encoding: body for encoding, body in packed.items() if len(body) < len(content)}
+        compressed = {"gzip": gzip.compress(content, mtime=0), "br": brotli.compress(content, quality=9)}
+        bodies |= {encoding: body for encoding, body in compressed.items() if len(body) < len(content)}
     immutable = _HASHED.search(name) and media_type != "text/html"
     caching = [("Cache-Control", "max-age=31536000, immutable" if immutable else "no-cache")]
     if len(bodies) > 1:
@@ -118,8 +118,8 @@ def _variants(name: str, content: bytes, security: Headers) -> dict[str, _Varian
     for encoding, body in bodies.items():
         etag = f'"{sha256(content).hexdigest()[:20]}-{encoding}"'
         # A 304 updates the stored headers, so a changed security policy reaches browsers too.
-        unchanged = [("ETag", etag), *caching, *security]
+        not_modified = [("ETag", etag), *caching, *security]
         coding = [] if encoding == "identity" else [("Content-Encoding", encoding)]
-        full = Response(200, [("Content-Type", media_type), *coding, *unchanged], body)
-        variants[encoding] = _Variant(etag, full, Response(304, unchanged, b""))
+        full = Response(200, [("Content-Type", media_type), *coding, *not_modified], body)
+        variants[encoding] = _Variant(etag, full, Response(304, not_modified, b""))
     return variants

@@ -20,7 +20,14 @@ _GZIP_WRAPPER = 31
 
 _ALREADY_COMPRESSED = ("image/", "audio/", "video/", "font/", "multipart/", "zip", "zstd")
 # They describe the plain bytes.
-_OUTDATED = {"content-length", "accept-ranges", "content-md5", "digest", "content-digest", "repr-digest"}
+_INVALID_AFTER_GZIP = {
+    "content-length",
+    "accept-ranges",
+    "content-md5",
+    "digest",
+    "content-digest",
+    "repr-digest",
+}
 
 
 def is_compressible(status: int, headers: Mapping[str, str], length: int | None) -> bool:
@@ -41,10 +48,10 @@ def vary_header(headers: Mapping[str, str]) -> list[tuple[str, str]]:
     return [] if "accept-encoding" in headers.get("vary", "").lower() else [("Vary", "Accept-Encoding")]
 
 
-def not_modified_headers(headers: Headers, held: str) -> list[tuple[str, str]]:
+def not_modified_headers(headers: Headers, cached_etags: str) -> list[tuple[str, str]]:
     """A cache refreshes only the copy whose tag the 304 names, and a packed copy's tag is weak."""
     return [
-        (name, f"W/{value}" if name.lower() == "etag" and f"W/{value}" in held else value)
+        (name, f"W/{value}" if name.lower() == "etag" and f"W/{value}" in cached_etags else value)
         for name, value in headers
     ]
 
@@ -54,7 +61,7 @@ def gzip_headers(headers: Headers) -> list[tuple[str, str]]:
     for name, value in headers:
         if name.lower() == "etag":
             changed.append((name, value if value.startswith("W/") else f"W/{value}"))
-        elif name.lower() not in _OUTDATED and name.lower() != "content-encoding":
+        elif name.lower() not in _INVALID_AFTER_GZIP and name.lower() != "content-encoding":
             changed.append((name, value))
     return changed
 
@@ -73,8 +80,8 @@ class Gzip:
             rest = rest[self._slice :]
             yielded = perf_counter()
             await asyncio.sleep(0)
-            earned = int((perf_counter() - yielded) * _BYTES_PER_SECOND_YIELDED)
-            self._slice = min(max(earned, MIN_SLICE_BYTES), MAX_SLICE_BYTES)
+            size = int((perf_counter() - yielded) * _BYTES_PER_SECOND_YIELDED)
+            self._slice = min(max(size, MIN_SLICE_BYTES), MAX_SLICE_BYTES)
         parts.append(self._stream.compress(rest))
         parts.append(self._stream.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH))
         return b"".join(parts)

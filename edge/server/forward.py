@@ -70,38 +70,38 @@ class Forwarder:
 
     async def _relay(self, route: Route, upstream_response: UpstreamResponse, writer: ResponseWriter) -> None:
         context, status = writer.context, upstream_response.status
-        headers, present = self._gate.on_response(context, upstream_response.headers)
+        headers, by_name = self._gate.on_response(context, upstream_response.headers)
         whole = upstream_response.whole()
-        if "content-length" in present:
-            length: int | None = read_length(present["content-length"])
+        if "content-length" in by_name:
+            length: int | None = read_length(by_name["content-length"])
         else:
             length = None if whole is None or context.request.method == "HEAD" else len(whole)
         gzip = None
         if route.compress and status == 304:
-            held = ",".join(context.request.headers.getall("If-None-Match", ()))
-            headers = not_modified_headers(headers, held) + vary_header(present)
-        elif route.compress and is_compressible(status, present, length):
-            headers += vary_header(present)
+            cached_etags = ",".join(context.request.headers.getall("If-None-Match", ()))
+            headers = not_modified_headers(headers, cached_etags) + vary_header(by_name)
+        elif route.compress and is_compressible(status, by_name, length):
+            headers += vary_header(by_name)
             accepted = accepted_encodings(context.request.headers.get("Accept-Encoding", ""))
             if "gzip" in accepted and context.request.method != "HEAD":
                 gzip, headers = Gzip(), gzip_headers(headers)
-                present.pop("content-length", None)
+                by_name.pop("content-length", None)
                 whole = None if whole is None else await gzip.compress(whole, last=True)
                 length = None if whole is None else len(whole)
-        writer.start(status, upstream_response.reason, headers, length, body=whole, present=present)
+        writer.start(status, upstream_response.reason, headers, length, body=whole, present=by_name)
         if writer.ended:
             return
-        writer.endless = is_endless(present)
-        by_line = writer.endless and not drops_partial_record(present["content-type"])
+        writer.endless = is_endless(by_name)
+        read_by_lines = writer.endless and not drops_partial_record(by_name["content-type"])
         # Free the headers: an idle stream keeps its locals alive.
-        del headers, present
+        del headers, by_name
         if writer.endless and self._stopping:
             # Left unended, it is reset: a reader of lines would take an empty body for the whole.
-            if not by_line:
+            if not read_by_lines:
                 writer.end_early()
             return
         while piece := await upstream_response.read():
-            writer.mid_record = by_line and not piece.endswith(b"\n")
+            writer.mid_record = read_by_lines and not piece.endswith(b"\n")
             await writer.write(await gzip.compress(piece) if gzip else piece)
         if gzip:
             await writer.write(await gzip.compress(b"", last=True))

@@ -44,15 +44,15 @@ class Observer:
     def finished(self, writer: ResponseWriter) -> None:
         """Noted on the loop's next turn, with the others of this one, since a tight loop is cheaper."""
         if not self._finished:
-            self._loop.call_soon(self._note_finished)
+            self._loop.call_soon(self._record_finished)
         self._finished.append((writer, time.perf_counter()))
 
-    def _note_finished(self) -> None:
+    def _record_finished(self) -> None:
         finished, self._finished = self._finished, []
         for writer, ended in finished:
-            self._note(writer, ended)
+            self._record(writer, ended)
 
-    def _note(self, writer: ResponseWriter, ended: float) -> None:
+    def _record(self, writer: ResponseWriter, ended: float) -> None:
         context = writer.context
         decision, caller, request = context.decision, context.caller, context.request
         route = decision.route.id if decision.route else None
@@ -84,7 +84,7 @@ class Observer:
         }
         if context.shadow:
             entry["shadow"] = context.shadow
-        self._hand_over(self._on_access, entry)
+        self._emit(self._on_access, entry)
 
     def connection_refused(self, request_id: str, client: str, status: int, code: str) -> None:
         """The carrier refused a connection that held no usable request."""
@@ -95,9 +95,9 @@ class Observer:
             )
             known = {"status": status, "verdict": "refuse", "code": code, "client": client}
             entry = {"time": datetime.now(UTC), "requestId": request_id, **unknown, **known}
-            self._hand_over(self._on_access, entry)
+            self._emit(self._on_access, entry)
 
-    def _hand_over(self, on_access: OnAccess, entry: dict[str, object]) -> None:
+    def _emit(self, on_access: OnAccess, entry: dict[str, object]) -> None:
         try:
             on_access(entry)
         # The embedder's fault must cost no other entry, and no connection.

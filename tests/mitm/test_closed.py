@@ -28,7 +28,7 @@ from edge.gate.admit import Gate
 from edge.mitm import addon, flows
 
 STEPS = {"read": (flows, "read_request"), "admit": (Gate, "admit"), "mark": (flows, "mark"),
-         "aim": (flows, "aim_at_upstream"), "watch": (addon, "ForwardedFlow")}
+         "aim": (flows, "rewrite_for_upstream"), "watch": (addon, "ForwardedFlow")}
 WHOLE = {step: getattr(*place) for step, place in STEPS.items()}
 
 def broken(*_):

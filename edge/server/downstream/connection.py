@@ -62,7 +62,7 @@ class DownstreamConnection(asyncio.Protocol):
         self._adapter = Adapter(listener.server, self._respond)
         self._transport: asyncio.Transport | None = None
         self._batched = b""
-        self._written = self._taken = 0
+        self._written = self._acknowledged = 0
         # Seconds spent on the present head or on lingering, and since the client last took a byte.
         self._waited = self._stalled = 0.0
 
@@ -234,8 +234,8 @@ class DownstreamConnection(asyncio.Protocol):
         if self._transport.is_closing():
             self._framing.close()
         state, unsent = self._framing.state, self.unsent
-        if not unsent or self._written - unsent != self._taken:
-            self._taken, self._stalled = self._written - unsent, 0.0
+        if not unsent or self._written - unsent != self._acknowledged:
+            self._acknowledged, self._stalled = self._written - unsent, 0.0
         else:
             self._stalled += interval
         paused = self.responding and not self._transport.is_reading()

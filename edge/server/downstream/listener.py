@@ -26,9 +26,9 @@ log = logging.getLogger(__name__)
 # The reader is None if the request has no body.
 Handler = Callable[[RequestContext, BodyReader | None, ResponseWriter], Awaitable[None]]
 
-_SWEEP_SECONDS = 0.5
+_LIMITS_INTERVAL_SECONDS = 0.5
 # While stopping, a connection used this recently may have its next request on the way.
-_QUIET_SECONDS = 0.3
+_RECENTLY_USED_SECONDS = 0.3
 # asyncio's default of 30 s would cut a slow client's last response. `enforce_limits` ends a stalled client.
 _TLS_SHUTDOWN_SECONDS = 24 * 3600
 
@@ -72,8 +72,8 @@ class Listener:
         self._tls = tls
         self._sends_proxy_header = sends_proxy_header
         self._state = ListenerState(limits, self._handle, on_refusal, self._forget)
-        self._arriving: set[asyncio.Task[None]] = set()
-        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        self._connecting: set[asyncio.Task[None]] = set()
+        self._limits_timer = self._loop.call_later(_LIMITS_INTERVAL_SECONDS, self._enforce_limits)
         self._start_accepting(listening)
 
     def add_direct_port(self, listening: socket.socket) -> int:
@@ -96,20 +96,24 @@ class Listener:
             except ConnectionAbortedError:
                 continue
             except OSError as error:
-                log.warning("accepting no connections for %g s: %s", _SWEEP_SECONDS, error.strerror)
+                log.warning("accepting no connections for %g s: %s", _LIMITS_INTERVAL_SECONDS, error.strerror)
                 self._loop.remove_reader(listening)
-                self._loop.call_later(_SWEEP_SECONDS, self._start_accepting, listening)
+                self._loop.call_later(_LIMITS_INTERVAL_SECONDS, self._start_accepting, listening)
                 return
             client.setblocking(False)
-            full = len(self.connections) + len(self._arriving) >= self._limits.connections
+            full = len(self.connections) + len(self._connecting) >= self._limits.connections
             overloaded = full and not self._make_room()
-            self._arriving.add(self._loop.create_task(self._connect(client, address[0], overloaded, direct)))
+            self._connecting.add(
+                self._loop.create_task(self._connect(client, address[0], overloaded, direct))
+            )
 
     def _make_room(self) -> bool:
         """Close the oldest connection that has no request under way, so that idlers lock nobody out."""
-        settled = self._loop.time() - _QUIET_SECONDS
+        idle_before = self._loop.time() - _RECENTLY_USED_SECONDS
         for connection in self.connections:
-            unused = connection.finished or (not connection.responding and connection.idle_since < settled)
+            unused = connection.finished or (
+                not connection.responding and connection.idle_since < idle_before
+            )
             if unused and not connection.unsent:
                 self._close_idle(connection)
                 return True
@@ -139,7 +143,7 @@ class Listener:
         except OSError:
             pass
         finally:
-            self._arriving.discard(cast(asyncio.Task[None], asyncio.current_task()))
+            self._connecting.discard(cast(asyncio.Task[None], asyncio.current_task()))
             if connection is None:
                 client.close()
 
@@ -184,10 +188,10 @@ class Listener:
             await connection.writable.wait()
         return writer.keep_alive
 
-    def _sweep(self) -> None:
-        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+    def _enforce_limits(self) -> None:
+        self._limits_timer = self._loop.call_later(_LIMITS_INTERVAL_SECONDS, self._enforce_limits)
         for connection in list(self._open):
-            connection.enforce_limits(_SWEEP_SECONDS)
+            connection.enforce_limits(_LIMITS_INTERVAL_SECONDS)
 
     def _stop_accepting(self) -> None:
         if not self._state.stopping:
@@ -204,21 +208,21 @@ class Listener:
         began = self._loop.time()
         while (now := self._loop.time()) < began + grace:
             for connection in list(self.connections):
-                if connection.idle and now - connection.idle_since > _QUIET_SECONDS:
+                if connection.idle and now - connection.idle_since > _RECENTLY_USED_SECONDS:
                     self._close_idle(connection)
-            if not self.connections and not (self._arriving and now - began < _QUIET_SECONDS):
+            if not self.connections and not (self._connecting and now - began < _RECENTLY_USED_SECONDS):
                 return
             await asyncio.sleep(0.02)
 
     async def close(self) -> None:
         """Break whatever is still open."""
         self._stop_accepting()
-        self._sweeper.cancel()
+        self._limits_timer.cancel()
         # Lets each new task start, so that it closes its socket when canceled.
         await asyncio.sleep(0)
-        for task in self._arriving:
+        for task in self._connecting:
             task.cancel()
-        await asyncio.gather(*self._arriving, return_exceptions=True)
+        await asyncio.gather(*self._connecting, return_exceptions=True)
         for connection in list(self._open):
             if connection.idle:
                 connection.close()

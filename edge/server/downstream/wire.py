@@ -36,6 +36,6 @@ def connection_refusal(status: int, code: str, message: str) -> tuple[str, bytes
     request_id = new_request_id()
     retry = [("Retry-After", "1")] if status == 503 else []
     response = error_response(status, code, message, request_id, retry)
-    own = f"X-Request-Id: {request_id}\r\n{date_line()}"
-    own += f"Content-Length: {len(response.body)}\r\nConnection: close\r\n"
-    return request_id, head(status, "", response.headers, own) + response.body
+    own_lines = f"X-Request-Id: {request_id}\r\n{date_line()}"
+    own_lines += f"Content-Length: {len(response.body)}\r\nConnection: close\r\n"
+    return request_id, head(status, "", response.headers, own_lines) + response.body

@@ -89,26 +89,26 @@ class ResponseWriter:
 
         `present` names, in lower case, those headers that the carrier need not add.
         """
-        own = "" if "x-request-id" in present else f"X-Request-Id: {self.context.id}\r\n"
+        own_lines = "" if "x-request-id" in present else f"X-Request-Id: {self.context.id}\r\n"
         # RFC 9110, section 6.6.1, asks this of a proxy too.
         if "date" not in present:
-            own += date_line()
+            own_lines += date_line()
         bodiless = status in (204, 304)
         self._sends_body = not bodiless and self.context.request.method != "HEAD"
         if length is None:
             if self._sends_body:
                 self._chunked = self._http_1_1
-                own += "Transfer-Encoding: chunked\r\n" if self._chunked else ""
+                own_lines += "Transfer-Encoding: chunked\r\n" if self._chunked else ""
                 self.keep_alive &= self._chunked
         elif not bodiless and "content-length" not in present:
-            own += f"Content-Length: {length}\r\n"
+            own_lines += f"Content-Length: {length}\r\n"
         if not self._connection.reusable:
             self.keep_alive = False
         if not self.keep_alive:
-            own += "Connection: close\r\n"
+            own_lines += "Connection: close\r\n"
         elif not self._http_1_1:
-            own += "Connection: keep-alive\r\n"
-        data = head(status, reason, headers, own)
+            own_lines += "Connection: keep-alive\r\n"
+        data = head(status, reason, headers, own_lines)
         if body and self._sends_body:
             self.sent = len(body)
             data += body
