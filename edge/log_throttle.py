@@ -1,4 +1,4 @@
-"""Keeps a fault that every request meets from filling the log."""
+"""Limits repeated log lines, so that a fault that hits every request does not flood the log."""
 
 import time
 from collections.abc import Callable, Hashable

@@ -1,15 +1,16 @@
-"""Time-outs that measure a peer's silence, and not our own.
+"""Timeouts that count only the time that a peer was silent, not time in which the edge was stalled.
 
-A plain timer runs on while the event loop is busy or the process gets no CPU. It then fires before the loop
-has read a response that came long ago, or has even sent the request. These count in steps instead, and a
-step that comes late still counts as one. So the peer always gets its time, and `STEPS` turns of the loop.
+An ordinary timer keeps running while the event loop is busy or the process gets no CPU. It can then fire
+before the loop has read a response that arrived long ago, or has even sent the request. These timeouts are
+divided into `STEPS` steps, and a step that runs late still counts as one. So the peer always gets the full
+time, and at least `STEPS` iterations of the event loop.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-# A new connection and a few round trips take about 20 turns.
+# A new connection and a few round trips take about 20 iterations of the event loop.
 STEPS = 30
 
 
@@ -31,7 +32,7 @@ class PeerTimer:
 
     @property
     def elapsed(self) -> float:
-        """The seconds that count against the peer."""
+        """The seconds of the timeout that are used up."""
         return min(self._loop.time() - self._began, (self._steps + 1) * self._step_seconds)
 
     def cancel(self) -> None:
@@ -40,7 +41,7 @@ class PeerTimer:
 
 @asynccontextmanager
 async def peer_timeout(seconds: float) -> AsyncIterator[PeerTimer]:
-    """As `asyncio.timeout`, it raises `TimeoutError`."""
+    """Like `asyncio.timeout`, and raises the same `TimeoutError`."""
     async with asyncio.timeout(None) as timeout:
         timer = PeerTimer(seconds, lambda: timeout.reschedule(0))
         try:

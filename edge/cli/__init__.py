@@ -1,1 +1,1 @@
-"""The two commands: the only code that prints, reads the environment or handles signals."""
+"""The two commands. No other package prints, reads environment variables or handles signals."""

@@ -40,10 +40,11 @@ def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any
         click.echo(SCRIPT)
         return
     settings = make_settings(ListenSettings, values)
-    # Stop on SIGINT, as `serve` does, even if a script's `&` has left it ignored.
+    # Stop on SIGINT, as `serve` does. A shell script that starts a command with `&` sets SIGINT to ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with logging_to_stderr(), ExitStack() as stack:
-        # mitmproxy makes a certificate authority on start. Nobody is asked to trust it, so it is not kept.
+        # mitmproxy creates a certificate authority at start-up. No client needs to trust it, so it is
+        # temporary.
         folder = stack.enter_context(TemporaryDirectory())
         try:
             recorder = open_recorder(stack, record, settings.public_origin)
@@ -64,7 +65,7 @@ async def _run(
     from edge.mitm.addon import EdgeAddon
     from edge.mitm.options import as_options
 
-    # Not mitmdump's own lines, which show query values.
+    # Turn off mitmdump's own log lines, which would show query strings.
     master = DumpMaster(Options(confdir=folder), with_termlog=False, with_dumper=False)
     addon = EdgeAddon(recorder)
     try:
@@ -73,7 +74,7 @@ async def _run(
             mode=[f"reverse:{settings.upstream}@{settings.host}:{settings.port}"],
             listen_host=settings.host,
             save_stream_file=save_flows,
-            # The authorities that `serve` trusts.
+            # The same certificate authorities that `serve` trusts.
             ssl_verify_upstream_trusted_ca=ssl.get_default_verify_paths().cafile,
         )
     except OptionsError as error:

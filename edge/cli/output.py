@@ -1,4 +1,4 @@
-"""Standard output and standard error of a command that serves: a stuck reader must not stop the loop."""
+"""Non-blocking standard output and standard error, so that a blocked pipe cannot stall the event loop."""
 
 import io
 import logging
@@ -19,16 +19,17 @@ if TYPE_CHECKING:
 log = logging.getLogger("edge.output")
 
 FLUSH_SECONDS = 0.1
-# How long an exit waits for a reader to take what is left.
+# How long the process waits at exit for the remaining output to be written.
 CLOSE_SECONDS = 1
 MAX_WAITING_ACCESS_LINES = 50_000
 MAX_WAITING_LOG_MESSAGES = 5_000
 
 
 class BackgroundWriter(io.RawIOBase):
-    """A thread writes, so that a slow or stuck reader costs lines and never delays a request or an exit.
+    """Writes from a thread. If the reader is too slow, lines are dropped, and no request or exit is delayed.
 
-    Each write is kept or dropped whole. `loss` is the warning about those dropped, with `%d` for the count.
+    Each write is kept or dropped as a whole. `loss` is the warning about dropped writes, with `%d` for their
+    count.
     """
 
     def __init__(self, descriptor: int, limit: int, loss: str) -> None:
@@ -57,7 +58,7 @@ class BackgroundWriter(io.RawIOBase):
         return len(data)
 
     def flush(self) -> None:
-        """Does not wait."""
+        """Wake the thread, without waiting for it to write."""
         self._wake.set()
 
     def close(self) -> None:
@@ -80,7 +81,7 @@ class BackgroundWriter(io.RawIOBase):
             while data:
                 try:
                     data = data[os.write(self.name, data) :]
-                # The descriptor is shared, and its other owner may have made it non-blocking.
+                # Another process that shares the descriptor may have made it non-blocking.
                 except BlockingIOError:
                     select.select([], [self.name], [])
         except OSError:
@@ -92,7 +93,7 @@ class BackgroundWriter(io.RawIOBase):
 
 
 class AccessLog:
-    """One JSON line a request on standard output."""
+    """Writes one JSON line for each request to standard output."""
 
     def __init__(self) -> None:
         loss = "dropped %d access lines, because standard output did not take them"
@@ -103,9 +104,10 @@ class AccessLog:
         try:
             line = orjson.dumps(entry, option=orjson.OPT_UTC_Z)
         except orjson.JSONEncodeError:
-            # A token's subject can hold half a surrogate pair.
+            # A JWT's `sub` can contain a lone surrogate, which orjson cannot encode.
             line = orjson.dumps(entry | {"actorId": ascii(entry["actorId"])}, option=orjson.OPT_UTC_Z)
-        # The sum is a copy of the right size; orjson's own buffer is several times larger.
+        # `+` makes a copy of the exact size. orjson's own buffer is several times larger, and would be
+        # queued.
         self._writer.write(line + b"\n")
 
 

@@ -1,4 +1,4 @@
-"""What a command that serves does for its process: the loop, the log, the signals and the exit status."""
+"""Process set-up for the commands that serve: the event loop, logging, signals and the exit status."""
 
 import asyncio
 import gc
@@ -15,7 +15,7 @@ from edge.server import Edge, Settings, StartError
 
 log = logging.getLogger("edge.process")
 
-# Each client connection may hold one to the backend; the rest is for login checks, probes and files.
+# Each client connection may need one to the backend. The spare files are for login checks, probes and reads.
 _FILES_PER_CONNECTION = 2
 _SPARE_FILES = 200
 
@@ -39,7 +39,10 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 
 
 def fit_to_file_limit(settings: Settings) -> Settings:
-    """Raise the limit on open files, or else lower ours, so that a full edge can still say so."""
+    """Raise the limit on open files. If it stays too low, lower `max_connections` to fit.
+
+    An edge that is full can then still accept a connection and respond with 503.
+    """
     if sys.platform == "win32":
         return settings
     import resource
@@ -64,7 +67,8 @@ async def until_stopped(edge: Edge, announce: Callable[[], None]) -> int:
         loop.add_signal_handler(signal.SIGHUP, edge.reload)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, signals.put_nowait, number)
-    # What start-up made lives for good, and requests make few cycles: collect less, and less often.
+    # Objects from start-up are never freed, and requests create few reference cycles. So exclude the former
+    # from garbage collection, and collect less often.
     gc.freeze()
     gc.set_threshold(10_000)
     async with edge:

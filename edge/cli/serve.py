@@ -64,7 +64,7 @@ async def start_edge(
 
 
 def _announce(edge: Edge, settings: Settings) -> None:
-    # Standard output stays JSON lines for the programs that read it.
+    # Standard output holds only JSON lines, because programs read it.
     if not sys.stdout.isatty():
         ports = {"adminPort": edge.admin_port} | (
             {"directPort": edge.direct_port} if edge.direct_port else {}

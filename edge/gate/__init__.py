@@ -1,6 +1,11 @@
-"""One request's admission, whatever carries it.
+"""The gate decides on a request: forward it, refuse it, or let the edge serve it.
 
-A carrier hands `Gate.admit` a `Request` and gets an `RequestContext`: the policy's decision after the origin
-check, the caller and the limits, with either the refusal to send or the headers that go on. The gate never
-touches a body or a client's socket. `upstream` and `recording` are the interfaces that carriers plug into.
+A *carrier* (the server or the mitmproxy addon) moves the bytes. It creates a `RequestContext` and calls
+`Gate.admit`, which writes the decision into it. The gate never touches a body or a client's socket.
+
+- Pure, with no I/O: `checks` (the steps, in order), `conditions` (each reason to refuse), `headers` (what is
+  dropped and added), `address` (the client's IP address), `shadow` (the candidate policy).
+- Awaited: `admit` calls the login check (`edge.logins`) and the rate store (`rates`) between the steps.
+- Start and reload: `settings`, `build`, `reload`, `summary`.
+- Interfaces that the server uses to reach a backend and a recorder: `upstream`, `recording`.
 """

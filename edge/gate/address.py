@@ -1,4 +1,4 @@
-"""The client's real address, behind proxies that the operator trusts."""
+"""Finding the client's IP address when the request came through trusted proxies."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -9,7 +9,7 @@ _MAX_ADDRESS_CHARS = 64
 
 
 def parse_address(text: str) -> IPv4Address | IPv6Address | None:
-    """Also reads `1.2.3.4:80` and `[::1]:80`, which some proxies write, and unmaps `::ffff:1.2.3.4`."""
+    """Also accepts a port (`1.2.3.4:80`, `[::1]:80`), and converts `::ffff:1.2.3.4` to IPv4."""
     if text.startswith("["):
         text = text[1:].partition("]")[0]
     elif text.count(":") == 1:
@@ -23,7 +23,7 @@ def parse_address(text: str) -> IPv4Address | IPv6Address | None:
 
 @lru_cache(maxsize=4096)
 def limit_key(client: str) -> str:
-    """One subscriber usually holds a whole IPv6 /64, so limits count it as one client."""
+    """The key under which limits count a client. One user often has a whole IPv6 /64, so that is one key."""
     address = parse_address(client)
     return str(IPv6Network((address, 64), strict=False)) if isinstance(address, IPv6Address) else client
 
@@ -42,7 +42,10 @@ class TrustedProxies:
         return self._read(peer)[1]
 
     def client(self, peer: str, forwarded_for: Sequence[str]) -> str:
-        """Reads from the right, since everything left of the first untrusted hop is the visitor's own."""
+        """Read `X-Forwarded-For` from the right, up to the first address that is not a trusted proxy.
+
+        Anything to the left of that address may have been forged by the client.
+        """
         client, trusted = self._read(peer)
         if trusted and forwarded_for:
             for hop in reversed(",".join(forwarded_for).rsplit(",", MAX_HOPS)[-MAX_HOPS:]):

@@ -1,4 +1,4 @@
-"""From settings to a working gate."""
+"""Building a `Gate` from its settings."""
 
 import logging
 from codecs import BOM_UTF8
@@ -22,7 +22,7 @@ from edge.policies import Policy, PolicyError, load_policy
 
 log = logging.getLogger(__name__)
 
-# RFC 7518, section 3.2: anyone who holds one token can guess a shorter secret offline.
+# RFC 7518, section 3.2. A shorter secret can be brute-forced offline by anyone who has one token.
 MIN_SECRET_BYTES = 32
 MAX_SECRET_BYTES = 4096
 
@@ -31,7 +31,7 @@ MAX_SECRET_BYTES = 4096
 async def open_gate(
     settings: GateSettings, *, identity: Identity | None = None, proxies: TrustedProxies | None = None
 ) -> AsyncIterator[Gate]:
-    """Contacts nothing, so the edge starts while its backend is down. Raises `StartError`."""
+    """Opens no connection, so the edge can start while its backend is down. Raises `StartError`."""
     policy = _load(settings.policy)
     shadow = Shadow(_load(settings.shadow_policy)) if settings.shadow_policy else None
     async with AsyncExitStack() as stack:
@@ -84,7 +84,7 @@ def _read_secret(path: Path) -> bytes:
         raise StartError(
             f"the JWT secret in {path} is {size}: HS256 needs {MIN_SECRET_BYTES} to {MAX_SECRET_BYTES} bytes"
         )
-    # It may be a slip of the editor, or truly part of what the backend signs with.
+    # Only a warning: the white space may be a mistake, or really part of the backend's secret.
     if secret != secret.strip():
         log.warning("the JWT secret in %s begins or ends with white space, which counts as part of it", path)
     return secret

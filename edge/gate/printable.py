@@ -8,7 +8,7 @@ _API_KEY = re.compile(r"(hwl_live_)[^/]+")
 
 
 def printable_path(target: str) -> str:
-    """No query, no API key that was pasted into the path, and nothing that a terminal would obey."""
+    """Removes the query and any API key in the path, and percent-encodes control characters."""
     path = target.partition("?")[0].partition("#")[0][:MAX_PATH_CHARS]
     if not (path.isascii() and path.isprintable()):
         path = quote(path, safe="/%:@!$&'()*+,;=", errors="surrogateescape")

@@ -1,4 +1,4 @@
-"""Rate limits. A client's window opens with its first request and lasts the limit's period."""
+"""Rate limits, counted in fixed windows. A client's window starts with its first request."""
 
 import logging
 import time
@@ -23,7 +23,10 @@ RateKey = tuple[str, RateLimit, str]
 
 class RateStore(Protocol):
     async def hit(self, route_id: str, limit: RateLimit, counted: str) -> float | None:
-        """Count a request. If it is over the limit, the seconds until the next one may pass."""
+        """Count a request.
+
+        Returns None if it is within the limit, or else the seconds until the window ends.
+        """
 
 
 @dataclass(slots=True)
@@ -33,7 +36,7 @@ class _Window:
 
 
 class LocalRateStore:
-    """Not the `limits` package's memory store, which has no bound on its keys."""
+    """Counts in this process. The `limits` package's memory store is not used: its size has no bound."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -54,7 +57,7 @@ class LocalRateStore:
 
 
 class SharedRateStore:
-    """Counts in Redis or Valkey, for all replicas. Local counts are kept too, so an outage loses little."""
+    """Counts in Redis or Valkey, for all replicas. It counts locally too, as the fallback for an outage."""
 
     def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
         from limits.aio.storage import RedisStorage
@@ -66,7 +69,8 @@ class SharedRateStore:
             implementation="valkey",
             key_prefix="hwlab-edge",
             wrap_exceptions=True,
-            # Ours is the only time-out. The client's uses `wait_for`, which can swallow ours on Python 3.11.
+            # Only `peer_timeout` applies. The Valkey client's own timeout uses `wait_for`, which on Python
+            # 3.11 can swallow the cancellation that `peer_timeout` relies on.
             socket_timeout=None,  # type: ignore[arg-type]
         )
         self._retry_at = float("-inf")
@@ -98,5 +102,5 @@ class SharedRateStore:
         return await self._store.get_expiry(key) - time.time()
 
     async def close(self) -> None:
-        # `limits` has no call that closes a store, and types its bridge without this one.
+        # `limits` has no method to close a store, and its type hints lack `get_connection`.
         await self._store.bridge.get_connection().aclose()  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""The interface through which a carrier shows its traffic to a recorder."""
+"""The interface through which a carrier passes its traffic to a recorder."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -8,17 +8,20 @@ from edge.http.messages import Headers
 
 
 class Tap(Protocol):
-    """One exchange as the client sees it. Called on the event loop: no method may block or raise."""
+    """Receives one request and its response, as the client sees them.
+
+    It is called on the event loop, so no method may block or raise.
+    """
 
     def request_body(self, piece: bytes) -> None: ...
 
     def response_head(self, status: int, reason: str, headers: Headers) -> None: ...
 
     def response_body(self, piece: bytes) -> None:
-        """Unchunked, and encoded as the head's `Content-Encoding` says."""
+        """Without the chunked coding, but still compressed if `Content-Encoding` says so."""
 
     def end(self, whole: bool) -> None:
-        """Always called, once. `whole` is false if the answer was cut or never began."""
+        """Always called, exactly once. `whole` is false if the response was cut short or never began."""
 
 
 Recorder = Callable[[RequestContext], Tap]

@@ -1,4 +1,4 @@
-"""Following a policy's file."""
+"""Reloading a policy when its file changes, and enforcing the new policy on open requests."""
 
 import asyncio
 import logging
@@ -17,21 +17,26 @@ from edge.policies import Policy, PolicyError, load_policy
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
-# Half a file can be a valid policy that lacks its last `deny`, so a file must stay unchanged for this long.
+# A half-written file can be a valid policy that lacks its last `deny`. So a file is loaded only after it has
+# stayed unchanged for this long.
 SETTLE_SECONDS = 1.5
 
 _Stamp = tuple[int, int, int, int] | None
 
 
 class PolicyWatcher:
-    """Polls, since a ConfigMap swaps a link further up the path and some mounts send no events."""
+    """Watches one policy file, and calls `apply` after each attempt to reload it.
+
+    It polls, because Kubernetes updates a ConfigMap by replacing a symlink in a parent directory, and because
+    some file systems send no change events.
+    """
 
     def __init__(
         self, name: str, path: Path, policy: Policy, apply: Callable[["PolicyWatcher"], Awaitable[None]]
     ) -> None:
         self.name = name
         self.policy = policy
-        # Why the file is not in force, in words that anyone may read.
+        # Why the file is not in force. `/health` shows this to anyone, so it quotes nothing from the file.
         self.error: str | None = None
         self.reloads = self.failures = 0
         self._path = path
@@ -48,11 +53,14 @@ class PolicyWatcher:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def reload_soon(self) -> None:
-        """Read the file even if it looks unchanged. One that has just changed still has to rest."""
+        """Reload even if the file looks unchanged.
+
+        A file that has just changed still waits `SETTLE_SECONDS`.
+        """
         self._requested = True
 
     async def _follow(self) -> None:
-        # The file may have changed since it was first read, so no stamp counts as loaded yet.
+        # False equals no stamp, so the file is loaded once more: it may have changed since start-up.
         loaded: _Stamp | bool = False
         stamp, settled_at = self._stamp(), monotonic() + SETTLE_SECONDS
         while True:
@@ -67,7 +75,7 @@ class PolicyWatcher:
 
     async def _reload(self, stamp: _Stamp) -> None:
         candidate = await asyncio.to_thread(_load, self._path)
-        # It was written to while we read it.
+        # The file changed while it was being read. The next poll will notice.
         if self._stamp() != stamp:
             return
         old, self.error = self.policy, None

@@ -40,7 +40,7 @@ def _network(value: object) -> IPv4Network | IPv6Network:
         network = ip_network(str(value), strict=False)
     except ValueError:
         raise ValueError(f"{value!r} is not an address or a network such as 10.0.0.0/8") from None
-    # Peers are unmapped before they are compared.
+    # Client addresses such as ::ffff:1.2.3.4 are compared as IPv4, so networks must be converted too.
     if isinstance(network, IPv6Network) and (mapped := network.network_address.ipv4_mapped):
         return IPv4Network((mapped, network.prefixlen - 96))
     return network

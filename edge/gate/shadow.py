@@ -1,4 +1,4 @@
-"""A candidate policy, judged on live traffic and never enforced."""
+"""The shadow policy: a candidate that is evaluated on live traffic, but never enforced."""
 
 import logging
 from collections import Counter
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 class Shadow:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        # By the enforced route's id, and each side's verdict.
+        # Counts by (the enforced route's id, the enforced verdict, the shadow verdict).
         self.disagreements = Counter[tuple[str, str, str]]()
         self._log_throttle = LogThrottle()
 
@@ -25,7 +25,8 @@ class Shadow:
         if behaviour(candidate) == behaviour(enforced):
             return
         verdict, outcome = candidate.verdict.value, _describe(candidate)
-        # A shadow may not slow traffic or load the backend, so it checks no login that the policy did not.
+        # The shadow policy must not slow requests or add load to the backend, so it never starts a login
+        # check. If only the shadow policy needs a login, the caller is unknown.
         if found.needs_caller and not context.match.needs_caller:
             verdict, outcome = "needs_login", f"need a login ({_route(candidate)})"
         elif candidate.verdict is enforced.verdict is Verdict.FORWARD:

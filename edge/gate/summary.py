@@ -1,4 +1,4 @@
-"""The log's summary of what a reload changed. It is a courtesy, so it gives way to requests and to a stop."""
+"""Logging what a reload changed. This runs in a thread, and must not delay requests or a shutdown."""
 
 import logging
 import threading
@@ -11,9 +11,10 @@ from edge.policies.diff.compare import diff_policies
 log = logging.getLogger(__name__)
 
 MAX_LOGGED_CHANGES = 50
-# Under half a CPU-second. `policy diff` allows fifty times as many.
+# Under half a CPU-second. `policy diff` allows fifty times as many steps.
 MAX_STEPS = 100_000
-# A thread that computes without a pause makes the event loop wait 5 ms after each of its system calls.
+# The thread sleeps regularly to release the GIL. Otherwise the event loop would wait 5 ms for the GIL after
+# each of its system calls.
 _STEPS_BETWEEN_PAUSES = 100
 _PAUSE_SECONDS = 0.002
 
@@ -35,7 +36,7 @@ class _PacedBudget(Budget):
 
 
 class ChangeLogger:
-    """One at a time: the next reload cuts a summary short."""
+    """Runs one comparison at a time: a new reload cancels the one that is running."""
 
     def __init__(self) -> None:
         self._budget = _PacedBudget()

@@ -1,4 +1,4 @@
-"""The one narrow interface through which the edge reaches its backend."""
+"""The interface through which the server reaches its backend: a connection pool, or a capture."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -8,20 +8,21 @@ from edge.http.messages import Headers
 
 
 class UpstreamError(Exception):
-    """The backend cannot be reached, or its answer is broken. The message quotes nothing from the wire."""
+    """The backend is unreachable or its response is malformed. The message quotes none of its bytes."""
 
 
 class UpstreamTimeout(UpstreamError):
-    """The backend stayed silent for longer than the request's `idle_timeout`."""
+    """The backend sent nothing for longer than the request's `idle_timeout`."""
 
 
 @dataclass(slots=True)
 class UpstreamRequest:
-    """A request for the backend.
+    """The request that is sent to the backend.
 
-    `headers` holds no `Host`, hop-by-hop or framing header: the upstream writes `Host` and the framing, and
-    nothing else. Bytes go with their length; an iterator goes with `length` if that is known, else chunked.
-    Whatever the iterator raises aborts the request and reaches the caller unchanged.
+    `headers` has no `Host`, hop-by-hop or framing header. The `Upstream` adds `Host` and the framing, and
+    nothing else. A body of bytes is sent with `Content-Length`. An iterator is sent with `length` if that is
+    known, and otherwise chunked. If the iterator raises, the request is aborted and the same exception is
+    raised by `send` or `read`.
     """
 
     method: str
@@ -33,7 +34,10 @@ class UpstreamRequest:
 
 
 class UpstreamResponse(Protocol):
-    """An answer whose head has arrived. Its headers are as sent, its body unchunked but still encoded."""
+    """The backend's response, once its head has arrived.
+
+    The headers are as the backend sent them. The body has no chunked coding, but may be compressed.
+    """
 
     @property
     def status(self) -> int: ...
@@ -45,17 +49,20 @@ class UpstreamResponse(Protocol):
     def headers(self) -> Headers: ...
 
     def whole(self) -> bytes | None:
-        """The entire body if all of it has arrived and none was read, which spares most answers a wait."""
+        """The complete body if all of it has arrived and none was read, or else None.
+
+        This avoids an await.
+        """
 
     async def read(self) -> bytes:
-        """The next piece, or `b""` at the true end. A body that was cut short raises `UpstreamError`."""
+        """The next piece of the body, or `b""` at its end. Raises `UpstreamError` if it was cut short."""
 
     def close(self) -> None:
-        """Always called, once or more. Before the body's end, it aborts the request."""
+        """Must be called, and may be called again. Before the end of the body, it aborts the request."""
 
 
 class Upstream(Protocol):
     async def send(self, request: UpstreamRequest) -> UpstreamResponse:
-        """Wait for the final answer's head. Cancelling this aborts the request."""
+        """Send the request, and wait for the head of the final (not 1xx) response. Canceling aborts it."""
 
     async def close(self) -> None: ...

@@ -1,5 +1,7 @@
-"""What HTTP itself says, with no I/O.
+"""The rules of HTTP itself, with no I/O and no knowledge of the policy.
 
-`framing` cuts a client's bytes into requests, `chunks` undoes the chunked coding, `limits` bounds a head,
-and `media` knows which responses are streams.
+- `messages`: a request's head and a response, as values.
+- `headers`, `media`, `encodings`, `origins`: reading header values and URLs.
+- `framing`, `chunks`, `limits`: splitting a client's bytes into requests, and the size limits of a head.
+- `proxy_header`: the PROXY protocol.
 """

@@ -1,4 +1,4 @@
-"""The chunked transfer coding (RFC 9112, section 7.1), of a request or a response. llhttp is the judge."""
+"""Decoding the chunked transfer coding (RFC 9112, section 7.1). llhttp validates the syntax."""
 
 from httptools import HttpParserError, HttpResponseParser
 
@@ -8,7 +8,7 @@ class MalformedChunk(Exception):
 
 
 class ChunkDecoder:
-    """Appends one body's data to `pieces`. Extensions and trailers are checked and dropped, never held."""
+    """Appends one body's data to `pieces`. Chunk extensions and trailers are validated, then dropped."""
 
     __slots__ = ("_parser", "ended", "on_body")
 
@@ -16,15 +16,15 @@ class ChunkDecoder:
         self.on_body = pieces.append
         self.ended = False
         self._parser = HttpResponseParser(self)
-        # With `close`, llhttp refuses to read what follows the body as a second message.
+        # `Connection: close` makes llhttp reject bytes after the body, not parse them as a second message.
         self._parser.feed_data(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
 
     def on_message_complete(self) -> None:
         self.ended = True
 
     def feed(self, data: bytes) -> bool:
-        """Whether bytes were left over after the end. Raises `MalformedChunk`."""
-        # llhttp skips blank lines after a message in silence, so the last byte is fed apart.
+        """Returns whether `data` has bytes after the end of the body. Raises `MalformedChunk`."""
+        # llhttp silently skips blank lines after a message. Feeding the last byte separately detects them.
         try:
             self._parser.feed_data(memoryview(data)[:-1])
             if self.ended:
@@ -37,5 +37,5 @@ class ChunkDecoder:
         return False
 
     def discard(self) -> None:
-        """Break the cycle with the parser, so that no garbage collection is needed."""
+        """Break the reference cycle with the parser, so that both are freed without the garbage collector."""
         del self._parser

@@ -9,7 +9,7 @@ _ZERO_WEIGHT = re.compile(r"\s*q\s*=\s*0(?:\.0*)?\s*")
 
 @lru_cache(maxsize=64)
 def accepted_encodings(header: str) -> tuple[str, ...]:
-    """Those of `br` and `gzip` that the client takes, best first."""
+    """Which of `br` and `gzip` the client accepts, in the edge's order of preference."""
     accepts = {}
     for item in header.lower().split(","):
         name, _, weight = item.partition(";")

@@ -1,9 +1,10 @@
-"""Where one request ends and the next begins (RFC 9112, section 6), on the server's side of a connection.
+"""Finding where one request ends and the next begins (RFC 9112, section 6), for a server.
 
-Bytes go in through `receive`, and come out of `next_event` one request at a time. Whatever follows a request
-is held unread until its response has ended, so no parser ever has two requests in hand.
+Bytes go in through `receive`, and come out of `next_event` one request at a time. Bytes that follow a request
+are buffered until its response has ended, so the HTTP parser never holds two requests at once.
 
-An accepted upgrade would be one more way out of DONE, with the held bytes as the new protocol's first.
+Upgrades are not supported. One would be a new transition from DONE, with the buffered bytes as the first
+bytes of the new protocol.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from enum import StrEnum
 from edge.http.chunks import ChunkDecoder, MalformedChunk
 from edge.http.limits import MAX_HEAD_BYTES
 
-# Of pipelined requests. Past this they are dropped, and the client sends them again on a new connection.
+# The limit on buffered pipelined requests. Beyond it they are dropped and the connection is closed after the
+# current response, so the client sends them again on a new connection.
 MAX_HELD_BYTES = 512 * 1024
 
 _HEAD_END = b"\r\n\r\n"
@@ -28,15 +30,16 @@ class State(StrEnum):
     CLOSED = "there will be no more responses; input is dropped"
 
 
-# Plain names, because looking up an enum's member is slow and this runs on every read.
+# Module-level aliases, because looking up an enum member is slow and this code runs on every read.
 IDLE, HEAD, PARSING, BODY, DONE, MUST_CLOSE, CLOSED = State
 
-# Any state may also go to CLOSED. Any other step is a bug, and raises KeyError.
+# Any state may also go to CLOSED. Any other transition is a bug, and raises KeyError.
 _TRANSITIONS = {
     IDLE: {"head part": HEAD, "head end": PARSING},
     HEAD: {"head part": HEAD, "head end": PARSING},
     PARSING: {"body": BODY, "no body": DONE},
-    # Proxies disagree about chunks more than about anything else, so no request is read behind them.
+    # A chunked request is the connection's last: proxies disagree about where chunks end, which allows
+    # request smuggling.
     BODY: {"body end": DONE, "chunks end": MUST_CLOSE, "bad chunk": MUST_CLOSE},
     DONE: {"response end": IDLE, "too much held": MUST_CLOSE},
 }
@@ -44,7 +47,7 @@ _TRANSITIONS = {
 
 @dataclass(slots=True)
 class HeadPart:
-    """Handed on at once, so that what is not HTTP can be refused before it ends, if it ever does."""
+    """Part of a head. It is emitted at once, so that non-HTTP bytes are refused without waiting for more."""
 
     data: bytes
     last: bool
@@ -52,7 +55,7 @@ class HeadPart:
 
 @dataclass(slots=True)
 class BodyPart:
-    """Unchunked, and without trailers."""
+    """Part of a body, with the chunked coding and any trailers removed."""
 
     data: bytes
     last: bool
@@ -67,7 +70,7 @@ class Framing:
 
     def __init__(self) -> None:
         self.state = IDLE
-        # Whether the client has sent, or still owes, bytes that will never be read.
+        # Whether the client has sent, or is still going to send, bytes that will never be read.
         self.dropped = False
         self._buffer = bytearray()
         self._head_bytes = 0
@@ -78,7 +81,7 @@ class Framing:
         self._pieces: list[bytes] = []
 
     def receive(self, data: bytes) -> None:
-        """Call `next_event` until it gives None, before the next call of this."""
+        """Afterwards, call `next_event` until it returns None. Only then call `receive` again."""
         self._buffer += data
 
     def next_event(self) -> HeadPart | BodyPart | None:
@@ -98,7 +101,7 @@ class Framing:
         return None
 
     def expect_body(self, length: int | None) -> None:
-        """`length` is as the head's parser read it. None is chunked."""
+        """`length` is the body's length, as the HTTP parser read it from the head. None means chunked."""
         if length is None:
             self._chunks = ChunkDecoder(self._pieces)
         else:
@@ -106,7 +109,10 @@ class Framing:
         self._step("no body" if length == 0 else "body")
 
     def next_request(self) -> bool:
-        """The response has ended, in state DONE. Whether bytes were held, which `next_event` now reads."""
+        """Call in state DONE, when the response has ended.
+
+        Returns whether there are buffered bytes to read.
+        """
         self._step("response end")
         return bool(self._buffer)
 

@@ -1,4 +1,4 @@
-"""Media types."""
+"""Recognising streams by their media type."""
 
 import re
 from collections.abc import Mapping
@@ -11,15 +11,15 @@ _FILE_HEADERS = ("content-length", "content-disposition", "etag", "last-modified
 
 
 def is_stream(content_type: str) -> bool:
-    """Whether such a body is a series of records, each sent as it happens. It is passed on as it is."""
+    """Whether a body of this type is a series of records, which must be forwarded without buffering."""
     return _STREAM.match(content_type) is not None
 
 
 def is_endless(headers: Mapping[str, str]) -> bool:
-    """Whether a response is a stream, and not a file of records. `headers` has its names in lower case."""
+    """Whether a response is a live stream, not a file of the same type. `headers` has lower-case names."""
     return is_stream(headers.get("content-type", "")) and not any(name in headers for name in _FILE_HEADERS)
 
 
 def drops_partial_record(content_type: str) -> bool:
-    """Whether the reader of such a stream drops a last record that is not whole, as EventSource does."""
+    """Whether clients ignore an incomplete last record of this type of stream, as EventSource does."""
     return content_type.lower().startswith("text/event-stream")

@@ -10,7 +10,7 @@ _V1_MAX_BYTES = 107
 _V1_FAMILIES = {"TCP4": IPv4Address, "TCP6": IPv6Address}
 _V2 = b"\r\n\r\n\0\r\nQUIT\n"
 _V2_LOCAL, _V2_PROXY = 0x20, 0x21
-# The family's number, and the bytes in each of its addresses.
+# By address family: the type of an address, and its size in bytes.
 _V2_FAMILIES = {1: (IPv4Address, 4), 2: (IPv6Address, 16)}
 
 

@@ -1,7 +1,9 @@
-"""Who is calling.
+"""Finding out who is calling.
 
-A request *presents* credentials (`credentials`). A *check* (`introspection`, `tokens`) turns one credential
-into a `Login`, or says that it is invalid, or raises `CheckUnavailable`.
-`cache` keeps each answer for a few seconds,
-`failures` stops junk from flooding the backend, and `Logins` picks the one credential that goes on.
+`credentials` finds the login cookies and API keys in a request. A *login check* turns one credential into a
+`Login`, returns None if it is invalid, or raises `CheckUnavailable`. There are two kinds: `introspection`
+sends the credential to the backend, and `tokens` (with `jwks`) verifies a JWT in the edge.
+
+`cache` keeps each result for a few seconds. `failures` limits the invalid credentials that one address can
+have checked. `identify` combines all of these, and picks the one credential that is forwarded.
 """

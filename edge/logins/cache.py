@@ -1,4 +1,4 @@
-"""Recent answers about credentials, and the checks under way."""
+"""The cache of login checks: recent results, and the checks that are running."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ MAX_ENTRIES = 50_000
 
 
 def fingerprint(credential: Credential) -> bytes:
-    """A key of fixed size, so that the cache's memory is bounded and holds no secret."""
+    """The cache key of a credential. It is a hash, so the cache has a bounded size and holds no secret."""
     text = f"{credential.header}\n{credential.secret}"
     return blake2b(text.encode("utf-8", "surrogateescape"), digest_size=20).digest()
 
@@ -24,26 +24,29 @@ class LoginCache:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._results = FIFOCache[bytes, tuple[float, Login | None]](MAX_ENTRIES)
-        # Apart from the answers, so that junk cannot push a real login out.
+        # Kept separately from the results, so that a flood of invalid credentials cannot evict these.
         self._once_valid = LRUCache[bytes, bool](MAX_ENTRIES)
         self._checking: dict[bytes, asyncio.Task[Login | None]] = {}
 
     def fresh(self, key: bytes) -> Login | None:
-        """The answer, if it still counts. Raises `KeyError` if not."""
+        """The cached result (None means invalid). Raises `KeyError` if there is none, or it has expired."""
         until, login = self._results[key]
         if until <= self._clock():
             raise KeyError
         return login
 
     async def check(self, key: bytes, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
-        """One call for a whole burst, which goes on when the request that started it leaves."""
+        """Concurrent requests share one check.
+
+        It keeps running if the request that started it is canceled.
+        """
         if (task := self._checking.get(key)) is None:
             task = self._checking[key] = asyncio.create_task(self._run(key, run))
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return await asyncio.shield(task)
 
     async def _run(self, key: bytes, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
-        # Counted from the question, since the answer may describe that moment.
+        # The TTL starts before the check, because the result may describe the login at that time.
         until = self._clock() + TTL_SECONDS
         try:
             login = await run()
@@ -69,13 +72,16 @@ class LoginCache:
         return key in self._results and self._results[key][1] is None
 
     def mark_issued(self, key: bytes) -> None:
-        """The backend has just issued this credential. It is still checked, but never as junk."""
+        """Note that the backend has just issued this credential.
+
+        It is still checked, but even if the client's address has used up its budget of failures.
+        """
         self._once_valid[key] = True
         if self.was_invalid(key):
             del self._results[key]
 
     def forget(self, key: bytes) -> None:
-        """Also disowns a check under way, whose answer may predate a logout."""
+        """Also keeps a running check from being cached, because its result may be from before the logout."""
         self._results.pop(key, None)
         self._checking.pop(key, None)
 

@@ -1,4 +1,4 @@
-"""What a check can say about a credential."""
+"""The possible results of a login check."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from edge.logins.credentials import Credential
 @dataclass(frozen=True, slots=True)
 class Caller:
     id: str
-    # Empty when the login names no role: signed in, but in no route's `roles`.
+    # Empty if the login names no role. The caller is then signed in, but matches no route's `roles`.
     role: str
 
 
@@ -21,11 +21,11 @@ class Login:
 
 
 class CheckUnavailable(Exception):
-    """The check could not be made, so the credential may well be valid. The message quotes no credential."""
+    """The check could not be made, so the credential may be valid. The message quotes no credential."""
 
 
 class UnreadableCredential(CheckUnavailable):
-    """The backend would not even read the credential. Unlike an outage, that is the sender's doing."""
+    """The backend refused the check as malformed (400 or 431). This counts as the client's failure."""
 
 
 class TooManyFailures(Exception):

@@ -1,4 +1,4 @@
-"""Finding the credentials in a request's headers, and leaving only the checked one in them."""
+"""Finding the credentials in a request's headers, and removing all but the one that was checked."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,8 @@ COOKIE = "hwlab_session"
 MAX_LOGIN_COOKIES = 8
 CREDENTIAL_HEADERS = frozenset({"cookie", "authorization", "x-api-key"})
 
-# Some backends also split cookies at spaces or commas, or ignore the name's case.
+# Matches a login cookie inside another cookie, or in another letter case. Some backends would accept it,
+# because they also split cookies at spaces or commas, or ignore case. Such a cookie is dropped.
 _HIDDEN_LOGIN = re.compile(rf'(?:^|[\s,"]){COOKIE}\s*=', re.IGNORECASE)
 
 
@@ -29,8 +30,8 @@ class Credential(NamedTuple):
 class PresentedCredentials:
     """The credentials of one request.
 
-    Cookies are split by hand: other applications on the same host set values with JSON or stray quotes,
-    at which `http.cookies` gives up, and a name may come twice, which a mapping cannot hold.
+    Cookies are parsed here and not by `http.cookies`. It stops at values with JSON or unbalanced quotes,
+    which other applications on the same host do set, and it cannot hold two cookies of the same name.
     """
 
     __slots__ = ("_pairs", "cookies", "keys")
@@ -63,7 +64,7 @@ class PresentedCredentials:
                 self._pairs.append(pair)
 
     def problem(self) -> str | None:
-        """Why these credentials cannot be judged, if they cannot."""
+        """Why these credentials cannot be checked, or None if they can."""
         if len(self.keys) > 1 and len({key.secret for key in self.keys}) > 1:
             return "The request carries two different API keys; send one."
         if len(self.cookies) > MAX_LOGIN_COOKIES:
@@ -73,7 +74,7 @@ class PresentedCredentials:
         return None
 
     def only(self, checked: Credential | None) -> list[tuple[str, str]]:
-        """The headers that carry `checked`, other applications' cookies, and no other credential."""
+        """The credential headers to forward: `checked`, plus the cookies of other applications."""
         pairs = []
         for pair in self._pairs:
             if isinstance(pair, str):
@@ -87,6 +88,6 @@ class PresentedCredentials:
 
 
 def issued_cookie(set_cookie: str) -> Credential | None:
-    """The login cookie that a `Set-Cookie` line hands out, if it does."""
+    """The login cookie that a `Set-Cookie` header sets, or None."""
     name, _, value = set_cookie.partition(";")[0].partition("=")
     return Credential("Cookie", value.strip()) if name.strip() == COOKIE and value.strip() else None

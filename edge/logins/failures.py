@@ -1,4 +1,4 @@
-"""The budget of failed checks that each client address has."""
+"""Limiting the failed login checks of each client address, to protect the backend from guessing."""
 
 import asyncio
 import time
@@ -24,10 +24,11 @@ class _Usage:
 
 
 class FailureBudget:
-    """A running check may yet fail, so it holds a place in the budget.
+    """Allows each address `MAX_FAILURES` failed checks in `WINDOW_SECONDS`.
 
-    Further checks wait for those places instead of being refused: a crowd of valid callers behind one
-    address all get in, while a burst of junk gets no more checks than the budget.
+    A running check may still fail, so it counts against the budget until it ends. When running checks fill
+    the budget, further checks wait and are not refused. So many valid callers behind one address all get in,
+    while a burst of invalid credentials gets no more checks than the budget allows.
     """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:

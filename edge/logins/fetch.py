@@ -1,4 +1,4 @@
-"""The small GET requests that checks make: to the backend's login route, and to a JWKS address."""
+"""The GET requests of login checks: to the backend's login route, and to a JWKS URL."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,15 +13,18 @@ from edge.logins.caller import CheckUnavailable
 from edge.timeouts import peer_timeout
 
 MAX_RESPONSE_BYTES = 1024 * 1024
-# An answer may renew a large cookie.
+# A response may have a large `Set-Cookie` header.
 _MAX_LINE_BYTES = 32 * 1024
 
 
 class _Connector(aiohttp.TCPConnector):
-    """aiohttp queues a response that comes on an idle connection, and would give it to the next caller."""
+    """Never reuses a connection that received data while it was idle.
+
+    aiohttp would return that data as the response to the next request, which is another caller's login check.
+    """
 
     def __init__(self) -> None:
-        # Under the 5 s after which Node's servers close an idle connection.
+        # Shorter than Node's keep-alive timeout of 5 s, so that the edge closes an idle connection first.
         super().__init__(limit=0, keepalive_timeout=4)
         self._used = WeakSet[object]()
 
@@ -29,7 +32,7 @@ class _Connector(aiohttp.TCPConnector):
         while True:
             connection = await super().connect(*args, **kwargs)
             protocol = connection.protocol
-            # What a new connection holds is for this caller, such as the 503 of a server that sheds load.
+            # Data on a new connection does belong to this request, such as an overloaded server's early 503.
             if protocol is None or protocol not in self._used or not protocol.should_close:
                 self._used.add(protocol)
                 return connection
@@ -45,7 +48,7 @@ class Fetcher:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=_Connector(),
-                # A jar would hand one caller's cookie to the next caller's check.
+                # A cookie jar would send one caller's cookie with the next caller's check.
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"Accept": "application/json", "User-Agent": "hwlab-edge"},
                 timeout=aiohttp.ClientTimeout(),
@@ -57,12 +60,12 @@ class Fetcher:
                     self._session.request, "GET", URL(url), MAX_RESPONSE_BYTES, headers=headers
                 )
         except TimeoutError:
-            raise CheckUnavailable(f"it gave no answer in {self._timeout:g} s") from None
+            raise CheckUnavailable(f"it gave no response in {self._timeout:g} s") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # aiohttp's own message may quote headers.
             raise CheckUnavailable(f"it cannot be reached ({type(error).__name__})") from None
         if got.truncated:
-            raise CheckUnavailable("its answer is larger than 1 MiB")
+            raise CheckUnavailable("its response is larger than 1 MiB")
         return got.response.status, got.body
 
     async def close(self) -> None:

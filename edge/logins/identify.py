@@ -1,4 +1,4 @@
-"""From the credentials that a request presents to its one caller."""
+"""Choosing a request's one caller from the credentials that it presents."""
 
 import logging
 import time
@@ -26,10 +26,10 @@ class Identified(NamedTuple):
 
 
 class Identity(Protocol):
-    """What the gate needs to know of logins."""
+    """What the gate needs from this package. `Logins` implements it."""
 
     async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
-        """None is anonymous. Raises `CheckUnavailable` or `TooManyFailures`."""
+        """None means anonymous. Raises `CheckUnavailable` or `TooManyFailures`."""
 
     def signed_in(self, cookie: Credential) -> None: ...
 
@@ -55,12 +55,17 @@ class Logins:
         return Identified(login.caller, candidates[0]) if login else None
 
     async def _identify_among(self, cookies: list[Credential], client: str) -> Identified | None:
-        """Cookies ignore ports, so another deployment on this host may have left one of the same name."""
+        """Check several login cookies. They give a caller only if the valid ones all name the same user.
+
+        Browsers share cookies between ports, so another deployment on this host may have set one of the same
+        name.
+        """
         valid: list[Identified] = []
         throttled = None
         stale = {cookie: self._cache.was_invalid(fingerprint(cookie)) for cookie in cookies}
         for cookie in sorted(cookies, key=stale.__getitem__):
-            # A browser sends its stale cookie for hours. Five of them would use up their address's budget.
+            # Do not charge a known-invalid cookie that comes with a valid one. A browser keeps sending it for
+            # hours, and five such browsers would use up their address's budget.
             charged_client = None if valid and stale[cookie] else client
             try:
                 if login := await self._login(cookie, charged_client):
@@ -72,7 +77,7 @@ class Logins:
         return valid[0] if len({each.caller.id for each in valid}) == 1 else None
 
     async def _login(self, credential: Credential, charged_client: str | None) -> Login | None:
-        """`charged_client` is the address whose budget a failure counts against."""
+        """`charged_client` is the address whose budget a failure counts against. None charges nobody."""
         key = fingerprint(credential)
         try:
             return self._cache.fresh(key)
@@ -81,14 +86,14 @@ class Logins:
         return await self._cache.check(key, partial(self._check, credential, key, charged_client))
 
     async def _check(self, credential: Credential, key: bytes, charged_client: str | None) -> Login | None:
-        # Other bytes would not reach the check as they reach the backend.
+        # Other characters might be encoded differently in the check and in the forwarded request.
         if not (credential.secret.isascii() and credential.secret.isprintable()):
             return None
         check = self._check_cookie if credential.header == "Cookie" else self._check_key
         if isinstance(check, TokenCheck) or self._cache.was_valid(key):
             charged_client = None
         try:
-            # The fetch has its own, shorter time-out; this one also covers the wait for the budget.
+            # The fetch has its own, shorter timeout. This one also covers the wait for the failure budget.
             async with peer_timeout(2 * CHECK_SECONDS):
                 run = partial(check, credential)
                 login = await (run() if charged_client is None else self._budget.spend(charged_client, run))
@@ -99,7 +104,7 @@ class Logins:
             self.checks["unknown"] += 1
             reason = str(error) or "too many login checks are waiting"
             if self._log_throttle.allow(reason):
-                log.warning("answering 503: %s", reason)
+                log.warning("responding with 503: %s", reason)
             raise CheckUnavailable(reason) from None
         self.checks["valid" if login else "invalid"] += 1
         return login

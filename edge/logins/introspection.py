@@ -1,4 +1,4 @@
-"""Asking the backend whose credential this is."""
+"""The login check that sends a credential to the backend, and reads the user from its response."""
 
 from datetime import UTC, datetime
 
@@ -23,11 +23,13 @@ def read_login_response(status: int, body: bytes) -> Login | None:
     if status in (401, 403):
         return None
     if status != 200:
-        raise (UnreadableCredential if status in (400, 431) else CheckUnavailable)(f"it answered {status}")
+        raise (UnreadableCredential if status in (400, 431) else CheckUnavailable)(
+            f"it responded with {status}"
+        )
     try:
         document = orjson.loads(body)
     except orjson.JSONDecodeError:
-        raise CheckUnavailable("its answer is not JSON") from None
+        raise CheckUnavailable("its response is not JSON") from None
     if (
         not isinstance(document, dict)
         or document.get("actor") is None
@@ -38,7 +40,7 @@ def read_login_response(status: int, body: bytes) -> Login | None:
         case {"id": str() | int() as actor_id} as actor if actor_id != "" and not isinstance(actor_id, bool):
             role = actor.get("role")
             return Login(Caller(str(actor_id), role if isinstance(role, str) else ""), _expiry(document))
-    raise CheckUnavailable("the actor in its answer has no id")
+    raise CheckUnavailable("the actor in its response has no id")
 
 
 def _expiry(document: dict[str, object]) -> float | None:

@@ -1,4 +1,4 @@
-"""The signing keys that an issuer publishes, kept fresh and kept through an outage."""
+"""An issuer's public signing keys (JWKS). They are refreshed regularly, and kept if a refresh fails."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from edge.logins.fetch import Fetcher
 
 log = logging.getLogger(__name__)
 
-# No HMAC: a published key is no secret.
+# No HMAC algorithms: anyone could sign with a published key.
 ALGORITHMS = {f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)} | {"EdDSA"}
 REFRESH_SECONDS = 300
 REFETCH_GAP_SECONDS = 10
@@ -32,7 +32,7 @@ class KeySet:
 
     async def __call__(self, kid: str | None) -> jwt.PyJWK | None:
         if key := self._find(kid):
-            # Without waiting, so that a withdrawn key stops working but an outage delays nobody.
+            # Refresh in the background: a revoked key then stops working, and an outage delays no request.
             if self._clock() >= self._refresh_at:
                 self._start_fetch()
             return key
@@ -62,7 +62,8 @@ class KeySet:
             self._refresh_at = self._refetch_at
             log.warning("keeping %d signing keys, since the JWKS failed: %s", len(self._keys), error)
         else:
-            # The first fetch is not a refetch, and so does not delay one.
+            # The gap applies between refetches only, so an unknown `kid` right after the first fetch is
+            # looked up.
             self._refetch_at = self._clock() + (REFETCH_GAP_SECONDS if self._keys else 0)
             self._refresh_at = self._clock() + REFRESH_SECONDS
             self._keys, self._failure = keys, None
@@ -77,11 +78,11 @@ class KeySet:
 
 def _read_keys(status: int, body: bytes) -> list[jwt.PyJWK]:
     if status != 200:
-        raise CheckUnavailable(f"it answered {status}")
+        raise CheckUnavailable(f"it responded with {status}")
     try:
         published = jwt.PyJWKSet.from_dict(orjson.loads(body)).keys
     except (jwt.PyJWTError, ValueError, TypeError, AttributeError, KeyError):
-        raise CheckUnavailable("its answer is not a key set") from None
+        raise CheckUnavailable("its response is not a key set") from None
     keys = [key for key in published if key.algorithm_name in ALGORITHMS and key.public_key_use != "enc"]
     if not keys:
         raise CheckUnavailable("it holds no public signing key")

@@ -1,4 +1,4 @@
-"""Verifying a login cookie that is a JWT, without asking the backend."""
+"""The login check that verifies a JWT cookie in the edge, with no request to the backend."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -14,10 +14,10 @@ log = logging.getLogger(__name__)
 
 LEEWAY_SECONDS = 30
 
-# From a token's `kid` to the key, which also pins the algorithm. None means that there is no such key.
+# Returns the key for a token's `kid`, or None. The key also fixes the algorithm.
 FindKey = Callable[[str | None], Awaitable[jwt.PyJWK | None]]
 
-# Our own words, because PyJWT's may quote the token.
+# Messages for the log. PyJWT's own messages may quote the token.
 _REASONS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "it has expired",
     jwt.ImmatureSignatureError: "its iat or nbf lies in the future; compare the clocks",
@@ -51,7 +51,7 @@ class TokenCheck:
     async def __call__(self, credential: Credential) -> Login | None:
         try:
             return await self._verify(credential.secret.strip('"'))
-        # The built-in errors come from claims of a wrong type, such as `"exp": []`.
+        # Python's built-in errors come from claims of the wrong type, such as `"exp": []`.
         except (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError) as error:
             self._log_refusal(error)
             return None

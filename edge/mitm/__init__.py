@@ -1,11 +1,13 @@
 """The gate as a mitmproxy addon.
 
-mitmproxy fails open: it forwards a request whose addon raised, and drops a script that does not reload. So
-`script` only installs the addon, which then lives on its own at the end of the chain, and `addon` answers
-every request with a refusal before it asks the gate. `options` holds mitmproxy to settings under which no
-request gets around that, `flows` translates, and `forwarded` watches a request that went on.
+mitmproxy fails open: it forwards a request whose addon raised an exception, and removes a script that fails
+to reload. So `script` only installs the addon, which then stays at the end of the addon chain, and `addon`
+sets an error response on every request before it runs the gate.
 
-Importing this package does not import mitmproxy, which is an extra.
+`options` rejects mitmproxy options that would let a request bypass the gate. `flows` converts between
+mitmproxy's objects and the gate's. `forwarded` follows a request after it was forwarded.
+
+Importing this package does not import mitmproxy, which is an optional dependency.
 """
 
 from pathlib import Path

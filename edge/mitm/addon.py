@@ -48,7 +48,7 @@ class EdgeAddon:
         self._forwarded: dict[str, ForwardedFlow] = {}
 
     def install(self, master: Master) -> None:
-        """Last in the chain, so that the gate judges a request as the other addons have left it."""
+        """Add the addon last in the chain, so that the gate sees other addons' changes to a request."""
         self._master = master
         options.make_safe(master.options)
         master.addons.add(self)
@@ -66,9 +66,10 @@ class EdgeAddon:
             self._opening = asyncio.create_task(self._reopen(settings, self._opening))
 
     async def running(self) -> None:
-        # An error that is logged by now stops mitmproxy with status 1.
+        # If an error has been logged by the end of this hook, mitmproxy exits with status 1.
         await self._opened()
-        # From Python 3.12 on, mitmproxy has bound every interface before it loads a script.
+        # From Python 3.12 on, mitmproxy listens on all interfaces before it loads a script. Bind again, on
+        # `listen_host`.
         proxy = self._master.addons.get("proxyserver")
         bound = {address[0] for address in proxy.listen_addrs()}
         if "0.0.0.0" in bound and self._master.options.listen_host != "0.0.0.0":
@@ -76,11 +77,11 @@ class EdgeAddon:
             await proxy.setup_servers()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        # A streamed request would be on its way before `request` is called.
+        # mitmproxy would forward a streamed request before it calls `request`, and so before the gate.
         flow.request.stream = False
 
     async def request(self, flow: http.HTTPFlow) -> None:
-        # Flows that are read from a file, or that another addon killed, go nowhere.
+        # A flow that was loaded from a file, or killed by another addon, is never forwarded.
         if not flow.live:
             return
         given, request_id = flow.response, new_request_id()
@@ -99,7 +100,8 @@ class EdgeAddon:
         if refusal := context.refusal():
             flows.write_response(flow, refusal, context.id)
         elif given is not None:
-            # Such as map_local's: it stands in for the upstream or the bundle, under the policy.
+            # Another addon, such as map_local, set a response. It is used only if the policy allows the
+            # request.
             flow.response = given
         elif context.decision.verdict is Verdict.LOCAL:
             flows.write_response(flow, opened.pages.respond(context), context.id)
@@ -109,7 +111,7 @@ class EdgeAddon:
             flow.response = None
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
-        """Whatever was made of a request after it was judged, no other host is contacted."""
+        """Allow connections only to the backend, even if something rewrote the request after the gate."""
         backend = parse_origin(self._settings.upstream) if self._settings else None
         if backend is None or data.server.address != (backend.host, backend.port):
             data.server.error = "hwlab-edge connects to its upstream alone"
@@ -137,7 +139,7 @@ class EdgeAddon:
         await self._stack.aclose()
 
     def reload(self) -> None:
-        """Read the policy files again, changed or not. One that has just been written must rest first."""
+        """Reload the policy files, changed or not. A file that has just changed must first stay unchanged."""
         for watcher in self._watchers:
             watcher.reload_soon()
 
@@ -168,7 +170,7 @@ async def _admit(flow: http.HTTPFlow, gate: Gate) -> RequestContext:
     route = context.decision.route
     try:
         flows.check_head(context.request)
-        # The gate saw only what the head announced.
+        # The gate checked only `Content-Length`, which a chunked body does not have.
         if route and context.admitted and len(flow.request.raw_content or b"") > route.max_body:
             raise too_large(route)
     except Refused as why:

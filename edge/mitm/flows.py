@@ -1,4 +1,4 @@
-"""Between mitmproxy's flows and the gate's messages."""
+"""Converting between mitmproxy's flows and the gate's requests and responses."""
 
 from email.utils import formatdate
 
@@ -33,13 +33,13 @@ def read_request(flow: http.HTTPFlow) -> Request:
     headers = CIMultiDict(read_headers(request))
     if request.authority:
         headers.setdefault("Host", request.authority)
-    # `request.method` is upper-cased, which is not what would be sent on.
+    # `request.method` is converted to upper case, but mitmproxy would forward the method as it was sent.
     method, target = _text(request.data.method), _text(request.data.path)
     return Request(method, target, headers, flow.client_conn.peername[0], flow.client_conn.tls)
 
 
 def check_head(request: Request) -> None:
-    """Refuse what the server's parser refuses and mitmproxy's lets through."""
+    """Refuse the heads that the edge's own server refuses and mitmproxy's parser accepts."""
     lines = [request.target, *(name + value for name, value in request.headers.items())]
     sizes = [len(line) for line in lines]
     if len(request.headers) > MAX_HEADER_COUNT or sum(sizes) > MAX_HEAD_BYTES or max(sizes) > MAX_LINE_BYTES:
@@ -56,7 +56,7 @@ def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> 
     headers = [*response.headers, ("X-Request-Id", request_id), ("Date", formatdate(usegmt=True))]
     if response.status != 304:
         headers.append(("Content-Length", str(len(response.body))))
-    # Given a body, `make` would encode it a second time.
+    # The body is set afterwards, because `make` would compress an already compressed body again.
     made = http.Response.make(response.status)
     made.headers = _write_headers(headers)
     made.raw_content = b"" if flow.request.method == "HEAD" else response.body
@@ -64,7 +64,7 @@ def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> 
 
 
 def rewrite_for_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str) -> None:
-    """Leave in the request only what the gate lets go on, whichever host it named."""
+    """Send the request to the backend, whatever host it named, with only the headers that the gate kept."""
     request, target = flow.request, parse_origin(upstream)
     headers = list(context.upstream_headers)
     if request.raw_content or "Content-Length" in request.headers or "Transfer-Encoding" in request.headers:
@@ -90,7 +90,7 @@ def rewrite_response(response: http.Response, context: RequestContext, gate: Gat
 
 
 def _connection_line(message: http.Message) -> list[tuple[str, str]]:
-    """mitmproxy steers both of its connections by the one message, so `close` has to stay in it."""
+    """Keep `Connection: close`: mitmproxy reads it to decide whether to close its two connections."""
     return [("Connection", "close")] if "close" in message.headers.get("Connection", "").lower() else []
 
 

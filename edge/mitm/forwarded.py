@@ -1,4 +1,4 @@
-"""A request that went on to the upstream: its silence is timed, and a stream is passed piece by piece."""
+"""A flow that was forwarded to the backend: its idle timeout, and streaming of its response."""
 
 import logging
 
@@ -12,7 +12,7 @@ from edge.timeouts import PeerTimer
 
 log = logging.getLogger(__name__)
 
-# Of a stream, the start is kept for mitmproxy to show and save.
+# This much of the start of a stream is kept, for mitmproxy to show and save.
 MAX_KEPT_BYTES = 1024 * 1024
 
 
@@ -30,12 +30,13 @@ class ForwardedFlow:
             response.stream = self._pass_piece
             self._restart_idle_timer()
         else:
-            # It is read whole, so that it can be edited; mitmproxy tells nothing of its progress.
+            # mitmproxy buffers any other response, so that it can be edited, and reports no progress to time.
             self.stop_idle_timer()
 
     def _pass_piece(self, piece: bytes) -> bytes:
         self._restart_idle_timer()
-        # With every piece, because the addons that save flows hear of the end before this one.
+        # Update the kept body with every piece: addons that save flows get the `response` hook before this
+        # one.
         if (response := self._flow.response) and len(kept := response.raw_content or b"") < MAX_KEPT_BYTES:
             response.raw_content = kept + piece[: MAX_KEPT_BYTES - len(kept)]
         return piece
@@ -57,7 +58,10 @@ class ForwardedFlow:
             self.abort("the upstream stayed silent for longer than the route's idle_timeout")
 
     def abort(self, why: str = "the new policy refuses it") -> None:
-        """`flow.kill()` would take effect at the flow's next hook, which a stream may never reach."""
+        """Close the client's connection.
+
+        `flow.kill()` acts only at the next hook, which a stream may not reach.
+        """
         flow = self._flow
         handler = ctx.master.addons.get("proxyserver").connections.get(flow.client_conn.id)
         if handler and flow.client_conn in handler.transports:

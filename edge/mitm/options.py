@@ -1,4 +1,4 @@
-"""mitmproxy's options: those that the addon adds, and those that it cannot do without."""
+"""mitmproxy's options: those that the addon adds, and the built-in ones that it must control."""
 
 import logging
 from collections.abc import Sequence
@@ -15,20 +15,20 @@ from edge.pages.settings import PageSettings
 log = logging.getLogger(__name__)
 
 PREFIX = "hwlab_"
-# The upstream is the target of the reverse mode.
+# `upstream` is not an option: it comes from `--mode reverse:URL`.
 NAMES = tuple(name for name in PageSettings.model_fields if name != "upstream")
 
-# name: (the value, what any other would do)
+# name: (the required value, what would go wrong with any other)
 _REQUIRED: dict[str, tuple[object, str]] = {
-    "connection_strategy": ("lazy", "nothing is answered while the upstream is down"),
+    "connection_strategy": ("lazy", "no request gets a response while the upstream is down"),
     "keep_host_header": (True, "the gate cannot see which origin the client used"),
-    "stream_large_bodies": (None, "a large request goes on before it is judged"),
+    "stream_large_bodies": (None, "a large request is forwarded before the gate checks it"),
     "ignore_hosts": ([], "a connection passes unread"),
     "allow_hosts": ([], "a connection passes unread"),
     "rawtcp": (False, "an upgraded connection passes unread"),
     "validate_inbound_headers": (True, "one request can hide another"),
 }
-# mitmproxy's own defaults are every interface, and bodies of any size in memory.
+# Safer defaults. mitmproxy would listen on all interfaces, and keep bodies of any size in memory.
 _DEFAULTS = {"listen_host": "127.0.0.1", "body_size_limit": "256m"}
 
 
@@ -60,7 +60,7 @@ def make_safe(options: Options) -> None:
 
 
 def read_settings(options: Options) -> PageSettings:
-    """Raises `OptionsError`, upon which mitmproxy takes a change back."""
+    """Raises `OptionsError`, which makes mitmproxy roll the change of options back."""
     for name, (value, harm) in _REQUIRED.items():
         if getattr(options, name) != value:
             raise OptionsError(f"hwlab-edge does not allow this value of {name}, since with it {harm}")
@@ -77,7 +77,7 @@ def read_settings(options: Options) -> PageSettings:
 
 
 def _upstream(specs: Sequence[str]) -> str:
-    """In any other mode, requests that are meant for other sites would reach the upstream."""
+    """The backend's URL. Only reverse mode is allowed: in others, requests for any site would go to it."""
     targets = {
         (mode.scheme, mode.address) if isinstance(mode, ReverseMode) else None
         for mode in map(ProxyMode.parse, specs)

@@ -6,6 +6,6 @@ from edge.mitm.addon import EdgeAddon
 
 
 def load(loader: Loader) -> None:
-    # Not listed in `addons`: those go when the script changes or is removed.
+    # Not exported as `addons`, because mitmproxy removes those when the script is changed or deleted.
     if loader.master.addons.get(EdgeAddon.name) is None:
         EdgeAddon().install(loader.master)

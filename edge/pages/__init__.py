@@ -1,1 +1,1 @@
-"""What the edge answers by itself: the bundle, its health and its help. No carrier is assumed."""
+"""The responses that the edge serves itself: the bundle, /health and /help. Any carrier can use them."""

@@ -1,4 +1,4 @@
-"""The static files, read and compressed once. No request ever touches the disk."""
+"""The bundle: static files that are read and compressed at start-up, and served from memory."""
 
 import gzip
 import re
@@ -17,7 +17,7 @@ from edge.http.messages import Headers, Request, Response
 MAX_FILES = 10_000
 MAX_BYTES = 128 * 1024 * 1024
 
-# A new `MimeTypes` holds Python's own table alone, so every machine serves the same types.
+# A new `MimeTypes` ignores the system's mime.types files, so every machine serves the same types.
 _TYPES = MimeTypes().types_map[True] | {
     ".js": "text/javascript",
     ".mjs": "text/javascript",
@@ -30,7 +30,8 @@ _TYPES = MimeTypes().types_map[True] | {
     ".otf": "font/otf",
 }
 _COMPRESSIBLE = re.compile(r"text/|.*(?:json|xml|wasm)$")
-# What esbuild, Vite and webpack write, but not a word (`app-settings.js`) or a date (`logo-20260101.png`).
+# Matches the content hash that esbuild, Vite and webpack put in a file name, but not a word
+# (`app-settings.js`) or a date (`logo-20260101.png`).
 _HASHED = re.compile(r"[-.](?!\d+\.)(?:[A-Z2-7]{8}|[0-9a-f]{8,64}|(?=\w*[A-Z])(?=\w*\d)\w{8})\.\w+$")
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,12}$")
 
@@ -52,7 +53,7 @@ class Bundle:
         self.digest = digest.hexdigest()[:12]
 
     def respond(self, request: Request, segments: tuple[str, ...]) -> Response | None:
-        """None for a missing file. An address that names no file is a page of the application."""
+        """None for a missing file. An unknown path with no file extension gets index.html (SPA fallback)."""
         variants = self._files.get(segments) or self._files.get((*segments, "index.html"))
         if variants is None:
             if segments and _EXTENSION.search(segments[-1]):
@@ -85,7 +86,7 @@ def _find_files(root: Path) -> Iterator[tuple[tuple[str, ...], Path]]:
     folders = [root]
     while folders:
         for path in folders.pop().iterdir():
-            # Hidden files are `.git`, `.env` and a ConfigMap's inner folders.
+            # Skip hidden files, such as `.git`, `.env` and the `..data` directories of a mounted ConfigMap.
             if path.name.startswith(".") and path.name != ".well-known":
                 continue
             if not path.resolve().is_relative_to(root):
@@ -117,7 +118,7 @@ def _variants(name: str, content: bytes, security: Headers) -> dict[str, _Varian
     variants = {}
     for encoding, body in bodies.items():
         etag = f'"{sha256(content).hexdigest()[:20]}-{encoding}"'
-        # A 304 updates the stored headers, so a changed security policy reaches browsers too.
+        # A 304 updates the headers in the browser's cache, so a changed CSP takes effect for cached files.
         not_modified = [("ETag", etag), *caching, *security]
         coding = [] if encoding == "identity" else [("Content-Encoding", encoding)]
         full = Response(200, [("Content-Type", media_type), *coding, *not_modified], body)

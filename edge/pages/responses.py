@@ -1,4 +1,4 @@
-"""Choosing and making the answer to a request whose verdict is `local`."""
+"""Building the response to a request whose verdict is `local`."""
 
 from base64 import b64encode
 from hashlib import sha256
@@ -17,7 +17,7 @@ from edge.policies import Policy
 
 _LOCAL = {
     "/": "The workbench, and every other address that no route claims.",
-    "/health": "Which deployment of the edge answered.",
+    "/health": "Which deployment of the edge responded.",
     "/health/live": "The same, under the name that probes use.",
     "/help": "This summary of the routes.",
 }
@@ -44,7 +44,7 @@ class Pages:
         )
 
     def health(self, client: str | None = None) -> Response:
-        """`client` is whom the edge takes the asker for, which shows whether a tunnel hides its visitors."""
+        """`client` is the IP address that the edge sees, which shows whether a tunnel hides the real one."""
         policy = self._gate.policy
         return json_response(
             {
@@ -86,12 +86,12 @@ class Pages:
             ("Content-Security-Policy", csp),
             ("X-Content-Type-Options", "nosniff"),
             ("X-Frame-Options", "DENY"),
-            # Under `no-referrer` our own form would post with `Origin: null`, which the gate refuses.
+            # With `no-referrer`, our own forms would be posted with `Origin: null`, which the gate refuses.
             ("Referrer-Policy", "same-origin"),
             ("Cross-Origin-Resource-Policy", "same-origin"),
             ("Permissions-Policy", "camera=(), geolocation=(), microphone=()"),
         ]
-        # On plain HTTP browsers ignore these, and report the second as an error.
+        # Over plain HTTP, browsers ignore both headers, and log an error about the second.
         if (self._settings.public_origin or "").startswith("https:"):
             headers += [
                 ("Strict-Transport-Security", "max-age=15552000"),

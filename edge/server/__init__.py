@@ -1,7 +1,8 @@
-"""The edge as a server. `start` is the one call that embeds it.
+"""The edge as an HTTP server. Call `start` to embed it.
 
-`carrier` speaks HTTP to clients and `pool` to the backend. Between them, `dispatch` asks the gate and then
-answers or hands over to `forward`. `observe`, `metrics` and `admin` serve the operator; `lifecycle` owns all.
+`downstream` speaks HTTP to clients, and `upstream` to the backend. Between them, `dispatch` runs the gate,
+and then either responds itself or calls `forward`. `observe`, `metrics` and `admin` provide the access log,
+the metrics and the probes. `lifecycle` starts and stops all of them.
 """
 
 from edge.gate.settings import StartError

@@ -13,7 +13,8 @@ from edge.server.downstream.writer import ResponseWriter
 
 class Admin:
     def __init__(self, pages: Pages, metrics: Collector) -> None:
-        # Says nothing of the backend: its outage would take every replica out, and the workbench with them.
+        # Readiness does not depend on the backend. If it did, a backend outage would remove every replica
+        # from the Service, and the workbench would not load either.
         self.ready = True
         self._registry = CollectorRegistry()
         self._registry.register(metrics)

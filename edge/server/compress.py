@@ -1,4 +1,4 @@
-"""Gzip for answers that the backend left plain."""
+"""Gzip for responses that the backend did not compress."""
 
 import asyncio
 from collections.abc import Mapping
@@ -10,8 +10,9 @@ from edge.http.media import is_stream
 from edge.http.messages import Headers
 
 MIN_BYTES = 256
-# The event loop gets a turn after each slice, and a small request needs several turns. So slices are short
-# while turns are, and grow with them, which leaves the packing about a fifth of a busy process.
+# A body is compressed in slices, and the event loop runs one iteration after each. A small request needs
+# several iterations, so slices are small while the loop is lightly loaded. When iterations take longer the
+# slices grow too, so that compression still gets about a fifth of a busy process's time.
 MIN_SLICE_BYTES = 8 * 1024
 MAX_SLICE_BYTES = 128 * 1024
 _BYTES_PER_SECOND_YIELDED = 40e6
@@ -19,7 +20,7 @@ _LEVEL = 3
 _GZIP_WRAPPER = 31
 
 _ALREADY_COMPRESSED = ("image/", "audio/", "video/", "font/", "multipart/", "zip", "zstd")
-# They describe the plain bytes.
+# These headers describe the uncompressed body.
 _INVALID_AFTER_GZIP = {
     "content-length",
     "accept-ranges",
@@ -40,7 +41,7 @@ def is_compressible(status: int, headers: Mapping[str, str], length: int | None)
         or any(mark in media_type for mark in _ALREADY_COMPRESSED)
     ):
         return False
-    # Of the answers with no length, only a JSON document is surely not a stream.
+    # A response of unknown length may be a stream, unless it is a JSON document.
     return "json" in media_type if length is None else length >= MIN_BYTES
 
 
@@ -49,7 +50,10 @@ def vary_header(headers: Mapping[str, str]) -> list[tuple[str, str]]:
 
 
 def not_modified_headers(headers: Headers, cached_etags: str) -> list[tuple[str, str]]:
-    """A cache refreshes only the copy whose tag the 304 names, and a packed copy's tag is weak."""
+    """Weaken a 304's ETag if the client holds the compressed copy, whose ETag `gzip_headers` made weak.
+
+    A cache refreshes only the copy whose ETag the 304 names.
+    """
     return [
         (name, f"W/{value}" if name.lower() == "etag" and f"W/{value}" in cached_etags else value)
         for name, value in headers
@@ -72,7 +76,7 @@ class Gzip:
         self._slice = MIN_SLICE_BYTES
 
     async def compress(self, piece: bytes, *, last: bool = False) -> bytes:
-        """All of `piece` can be read from the result, so nothing waits in the compressor."""
+        """Compress and flush, so that the client can decompress all of `piece` without waiting for more."""
         parts = []
         rest = memoryview(piece)
         while len(rest) > self._slice:

@@ -1,4 +1,4 @@
-"""Carrying an admitted request to the backend, and its answer back."""
+"""Forwarding an admitted request to the backend, and its response to the client."""
 
 import logging
 import time
@@ -96,7 +96,8 @@ class Forwarder:
         # Free the headers: an idle stream keeps its locals alive.
         del headers, by_name
         if writer.endless and self._stopping:
-            # Left unended, it is reset: a reader of lines would take an empty body for the whole.
+            # A stream that is read by lines is left unfinished, so the connection is reset. Its client would
+            # take an orderly end for a complete, empty body.
             if not read_by_lines:
                 writer.end_early()
             return
@@ -111,13 +112,13 @@ class Forwarder:
         if isinstance(error, UpstreamTimeout):
             status, code, message = 504, "upstream_timeout", "The backend stayed silent for too long."
         else:
-            status, code, message = 502, "upstream_unavailable", "The backend gave no usable answer."
+            status, code, message = 502, "upstream_unavailable", "The backend gave no usable response."
         if self._log_throttle.allow(str(error)):
             log.warning("%s on %s: %s", code, writer.context.id, error)
         writer.fail(status, code, message)
 
     def end_streams(self) -> None:
-        """From now on. Their clients reconnect, and reach another replica."""
+        """End all streams, including any that begin later. Their clients reconnect to another replica."""
         self._stopping = True
         for writer in list(self.open):
             if writer.mid_record:
@@ -127,7 +128,7 @@ class Forwarder:
 
 
 async def _upload(body: BodyReader, route: Route) -> bytes | AsyncIterator[bytes]:
-    """Waits for the first piece, so that a client who sends nothing holds no backend connection."""
+    """The body to send upstream. Waits for its first piece, so a silent client uses no backend connection."""
     pieces = body.pieces()
     first = await anext(pieces, b"")
     if len(first) > route.max_body:

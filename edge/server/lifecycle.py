@@ -53,7 +53,7 @@ class Edge:
     ) -> None:
         settings, stack = self._settings, self._stack
         tls = _tls(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
-        # Behind a tcp tunnel, X-Forwarded-For is the visitor's own word.
+        # A TCP tunnel does not set X-Forwarded-For, so that header comes from the client: trust nobody's.
         proxies = TrustedProxies() if settings.proxy_protocol else None
         gate = await stack.enter_async_context(open_gate(settings, identity=identity, proxies=proxies))
         pages = Pages(settings, gate)
@@ -91,19 +91,19 @@ class Edge:
             self.admin_port = admin.port
 
     def reload(self) -> None:
-        """Read the policy files again, changed or not. One that has just been written must rest first."""
+        """Reload the policy files, changed or not. A file that has just changed must first stay unchanged."""
         for watcher in self._watchers:
             watcher.reload_soon()
 
     async def drain(self) -> None:
-        """Stop being ready, end the streams, give the other requests the grace period, and close."""
+        """Shut down gracefully: fail the readiness probe, end streams, and let other requests finish."""
         self._admin.ready = False
         self._forwarder.end_streams()
         await self._listener.drain(self._settings.grace)
         await self.close()
 
     async def close(self) -> None:
-        """Stop now, ending whatever is open. May be called again."""
+        """Stop at once, and abort open requests. It may be called again."""
         if self._closing is None:
             self._forwarder.end_streams()
             self._closing = asyncio.create_task(self._stack.aclose())
@@ -124,7 +124,7 @@ async def start(
     identity: Identity | None = None,
     recorder: Recorder | None = None,
 ) -> Edge:
-    """Start an edge on the running loop. Raises `StartError`, having released what it had started."""
+    """Start an edge on the running event loop. On failure, releases everything and raises `StartError`."""
     edge = Edge(settings)
     try:
         await edge._start(upstream, identity, recorder, on_access)

@@ -41,7 +41,7 @@ class Metrics(Collector):
         labels = ("route", "verdict", "status", "code")
         yield _counter("requests", "Finished requests.", labels, self.observer.requests)
         name = f"{_PREFIX}upstream_seconds"
-        histogram = HistogramMetricFamily(name, "Time until the backend's answer began.", labels=["route"])
+        histogram = HistogramMetricFamily(name, "Time until the backend's response began.", labels=["route"])
         for route, timings in self.observer.timings.items():
             bounds = [*map(str, BUCKET_SECONDS), "+Inf"]
             buckets = list(zip(bounds, accumulate(timings.counts), strict=True))
@@ -50,7 +50,7 @@ class Metrics(Collector):
         if isinstance(logins := self.gate.identity, Logins):
             checks = {(result,): count for result, count in logins.checks.items()}
             yield _counter(
-                "login_checks", "Credentials that the cache could not answer for.", ["result"], checks
+                "login_checks", "Credentials that the cache had no result for.", ["result"], checks
             )
 
     def _policies(self) -> Iterator[Metric]:

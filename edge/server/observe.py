@@ -1,4 +1,4 @@
-"""What is noted of each request: one access entry, and the counts behind the metrics."""
+"""Recording each finished request: one entry in the access log, and the counters behind the metrics."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 OnAccess = Callable[[dict[str, object]], None]
 
 BUCKET_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0)
-# nginx's number for a client that left before any answer.
+# nginx's status for a client that closed the connection before any response.
 CLIENT_LEFT = 499
 
 
@@ -30,11 +30,14 @@ class Timings:
 
 
 class Observer:
-    """Plain numbers, turned into metrics on a scrape: prometheus-client's own take a lock on every update."""
+    """Keeps plain counters, which `Metrics` reads on a scrape.
+
+    prometheus-client's would lock on each update.
+    """
 
     def __init__(self, on_access: OnAccess | None) -> None:
         self._on_access = on_access
-        # By route, verdict, status and error code.
+        # Counts by (route, verdict, status, error code).
         self.requests = Counter[tuple[str, str, int, str]]()
         self.timings: dict[str, Timings] = {}
         self._loop = asyncio.get_running_loop()
@@ -42,7 +45,10 @@ class Observer:
         self._log_throttle = LogThrottle()
 
     def finished(self, writer: ResponseWriter) -> None:
-        """Noted on the loop's next turn, with the others of this one, since a tight loop is cheaper."""
+        """Queue the request.
+
+        The queue is recorded in the next event-loop iteration, as a batch is cheaper.
+        """
         if not self._finished:
             self._loop.call_soon(self._record_finished)
         self._finished.append((writer, time.perf_counter()))
@@ -87,7 +93,7 @@ class Observer:
         self._emit(self._on_access, entry)
 
     def connection_refused(self, request_id: str, client: str, status: int, code: str) -> None:
-        """The carrier refused a connection that held no usable request."""
+        """Record a refusal that came before any valid request, such as for a malformed head."""
         self.requests["none", "refuse", status, code] += 1
         if self._on_access is not None:
             unknown = dict.fromkeys(
@@ -100,7 +106,7 @@ class Observer:
     def _emit(self, on_access: OnAccess, entry: dict[str, object]) -> None:
         try:
             on_access(entry)
-        # The embedder's fault must cost no other entry, and no connection.
+        # An exception in the embedding program's callback must not lose other entries or break a connection.
         except Exception as error:
             if self._log_throttle.allow(type(error).__name__):
                 log.exception("on_access failed")

@@ -1,7 +1,7 @@
-"""Small writes that leave together, on the loop's next turn.
+"""Batching small socket writes, so that they are all made in the next event-loop iteration.
 
-Keeping the system calls apart from the Python around them is kinder to the processor's caches, and wakes
-the other side less often.
+Making the system calls together, apart from the Python code around them, causes fewer CPU cache misses and
+wakes the receiving process less often.
 """
 
 import asyncio

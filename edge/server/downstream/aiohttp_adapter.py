@@ -1,9 +1,10 @@
-"""aiohttp's server, fed one request at a time. No other file knows its internals.
+"""aiohttp's server, fed one request at a time. No other file uses aiohttp's server internals.
 
-Left to itself, aiohttp parses all that arrives and queues it, with no limit on a head's total size, and its C
-parser adds one request's last trailer to the headers of the next. So it does not own the socket here: a
-`DownstreamConnection` does, and calls an `Adapter` as a transport would.
-`tests/server/downstream/test_aiohttp_adapter.py` checks each thing that this file relies on.
+On its own, aiohttp parses and queues all bytes that arrive, has no limit on a head's total size, and its C
+parser adds one request's last trailer to the next request's headers. So aiohttp does not own the socket here.
+A `DownstreamConnection` does, and calls an `Adapter` as an asyncio transport would.
+
+`tests/server/downstream/test_aiohttp_adapter.py` checks each behaviour of aiohttp that this file relies on.
 """
 
 import asyncio
@@ -23,7 +24,8 @@ RequestBody = StreamReader
 
 # aiohttp stops reading the socket while twice this much of a body waits for the handler.
 _BODY_BUFFER_BYTES = 64 * 1024
-# It keeps each read as an object, so a body that came two bytes at a time would take 28 times its size.
+# aiohttp keeps each read as its own object, so a body that arrives two bytes at a time would take 28 times
+# its size in memory. Beyond this many pieces, they are joined.
 _MAX_BODY_PIECES = 1024
 
 
@@ -32,7 +34,7 @@ class MalformedHead(Exception):
 
 
 class _Sent(web.StreamResponse):
-    """Tells aiohttp to write nothing and to close nothing, since the connection does both."""
+    """A response that makes aiohttp write and close nothing, because `DownstreamConnection` does both."""
 
     @property
     def keep_alive(self) -> bool:
@@ -49,7 +51,7 @@ _SENT = _Sent()
 
 
 class _Request:
-    """In place of `web.BaseRequest`, which nothing here reads, and which raises on some absolute targets."""
+    """Replaces `web.BaseRequest`, which is not needed here and raises on some absolute-form targets."""
 
     __slots__ = ("_body", "_task", "adapter")
 
@@ -77,7 +79,7 @@ class Server(web.Server):
 
 
 class Adapter(web.RequestHandler):
-    """Runs `respond` in a task after each whole head, and cancels it if the connection is lost."""
+    """Runs `respond` in a task after each complete head, and cancels the task if the connection is lost."""
 
     head: RequestHead
     body: RequestBody = EMPTY_PAYLOAD
@@ -108,13 +110,16 @@ class Adapter(web.RequestHandler):
         if not isinstance(message, RawRequestMessage):
             too_large = isinstance(message.exc, LineTooLong) or message.message.startswith("Too many headers")
             raise HeadTooLarge if too_large else MalformedHead
-        # The parser saw the head end somewhere else than the framing did.
+        # aiohttp's parser and the framing disagree about where the head ends.
         if not last or len(self._messages) > 1:
             raise MalformedHead
         self.head, self._body_bytes = message, 0
 
     def feed_body(self, data: bytes, last: bool) -> None:
-        """`data` is unchunked. aiohttp sees only chunks that are made here, and so never a trailer."""
+        """`data` has no chunked coding.
+
+        It is chunked again here if needed, so aiohttp never sees a trailer.
+        """
         self._body_bytes += len(data)
         if self.head.chunked:
             data = (b"%x\r\n%b\r\n" % (len(data), data) if data else b"") + (b"0\r\n\r\n" if last else b"")
@@ -123,19 +128,22 @@ class Adapter(web.RequestHandler):
             self.body._buffer = deque([b"".join(self.body._buffer)])
 
     def has_whole_body(self) -> bool:
-        """Whether aiohttp ended the body where the framing did. It would parse any rest as a request."""
+        """Whether aiohttp and the framing agree on the body's end.
+
+        aiohttp would parse any rest as a request.
+        """
         return self.body.is_eof() and self.body.total_bytes == self._body_bytes
 
     def abandon_body(self, error: Exception) -> None:
-        """Reading the rest of the body raises `error`, and the socket is read again if it was paused."""
+        """Make further reads of the body raise `error`, and resume reading the socket if it was paused."""
         if not self.body.is_eof():
             self.body.set_exception(error)
-            # Or aiohttp would wait for the rest, and then close the connection itself.
+            # Otherwise aiohttp would wait for the rest of the body, and then close the connection itself.
             self.body.feed_eof()
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
-        # Breaks the cycles with the connection and the body, so that they need no garbage collection.
+        # Break the reference cycles with the connection and the body, to free them without the collector.
         self.respond, self.body = _nothing, EMPTY_PAYLOAD
 
     def handle_error(
@@ -145,8 +153,8 @@ class Adapter(web.RequestHandler):
         exc: BaseException | None = None,
         message: str | None = None,
     ) -> web.StreamResponse:
-        """aiohttp's own response and log line would quote the request, credentials included."""
-        # A 400 has been raised by `feed_head`, and dealt with.
+        """Replaces aiohttp's error response and log line, which would quote the request's credentials."""
+        # For a 400, `feed_head` has already raised, and the connection has sent the refusal.
         if status != 400:
             self.logger.error("a handler failed with %s", type(exc).__name__)
             self.force_close()

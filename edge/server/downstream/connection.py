@@ -1,4 +1,4 @@
-"""One client's socket: its bytes go through the framing to aiohttp, and it is held to the limits."""
+"""One client's connection: it passes bytes through the framing to aiohttp, and enforces the limits."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,10 +17,11 @@ from edge.server.downstream.sockets import peer_has_left, reset, unacknowledged_
 from edge.server.downstream.wire import connection_refusal
 from edge.server.write_batch import WriteBatch
 
-# Told of a refusal that no handler saw: its id, the peer, the status and the code.
+# Called for a refusal that never reached the handler, with (request id, peer, status, error code).
 OnRefusal = Callable[[str, str, int, str], None]
 
-# Beyond the kernel's buffer. uvloop takes nearly 1 KiB for each write that waits, however small it is.
+# In addition to the kernel's send buffer. Kept small, because uvloop uses nearly 1 KiB for each queued write,
+# however short it is.
 _WRITE_BUFFER_BYTES = 8 * 1024
 _HEAD_TOO_LARGE = (
     f"A head may hold {MAX_HEADER_COUNT} headers and {MAX_HEAD_BYTES} bytes, and one line {MAX_LINE_BYTES}."
@@ -32,11 +33,11 @@ class ListenerState:
     """What the connections of one listener share."""
 
     limits: ConnectionLimits
-    # Writes the response to one request, and says whether the connection may carry another.
+    # Writes the response to one request, and returns whether the connection may be kept alive.
     handle: Callable[["DownstreamConnection", RequestHead, RequestBody], Awaitable[bool]]
     on_refusal: OnRefusal
     on_lost: Callable[["DownstreamConnection"], None]
-    # From now on, each response that begins is its connection's last.
+    # Set during shutdown: each response that begins is then the last on its connection.
     stopping: bool = False
     server: Server = field(default_factory=Server)
     write_batch: WriteBatch = field(default_factory=WriteBatch)
@@ -54,7 +55,7 @@ class DownstreamConnection(asyncio.Protocol):
         self.log_throttle = listener.log_throttle
         self.secure = False
         self.idle_since = self.loop.time()
-        # Present while the client is not taking our bytes. If it leaves instead, the handler is canceled.
+        # Set to an Event while the write buffer is full. If the client disconnects, the handler is canceled.
         self.writable: asyncio.Event | None = None
         self._listener = listener
         self._overloaded = overloaded
@@ -63,7 +64,8 @@ class DownstreamConnection(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._batched = b""
         self._written = self._acknowledged = 0
-        # Seconds spent on the present head or on lingering, and since the client last took a byte.
+        # `_waited`: seconds spent receiving the current head, or lingering after the last response.
+        # `_stalled`: seconds since the client last acknowledged a byte.
         self._waited = self._stalled = 0.0
 
     # The state
@@ -87,7 +89,7 @@ class DownstreamConnection(asyncio.Protocol):
 
     @property
     def idle(self) -> bool:
-        """Closing it now would cut neither a request, a response nor a lingering close."""
+        """Whether closing now would interrupt no request, no response and no lingering close."""
         return self._framing.state in (IDLE, CLOSED) and not self._framing.dropped and not self.unsent
 
     @property
@@ -100,8 +102,10 @@ class DownstreamConnection(asyncio.Protocol):
         if self._transport is None:
             return 0
         unsent = self._transport.get_write_buffer_size() + len(self._batched)
-        # The kernel takes more only once much of its buffer is free, which hides a slow reader's progress.
-        # It discards its buffer if input arrives after a close. A TLS transport undercounts its own.
+        # Count the kernel's send buffer too, in three cases. (1) We have bytes queued: the kernel accepts
+        # more only when much of its buffer is free, which would hide a slow client's progress. (2) The client
+        # is still sending: input after a close makes the kernel discard its buffer. (3) TLS: that transport
+        # reports less than it has buffered.
         if unsent or (self.finished and (self._framing.dropped or self.secure)):
             unsent += unacknowledged_bytes(self._transport)
         return unsent
@@ -123,7 +127,7 @@ class DownstreamConnection(asyncio.Protocol):
         self._listener.on_lost(self)
 
     def data_received(self, data: bytes) -> None:
-        """Only a body that the handler has yet to read pauses this."""
+        """Feed the framing. Reading pauses only while the handler is behind with a request's body."""
         framing, adapter = self._framing, self._adapter
         framing.receive(data)
         try:
@@ -143,7 +147,7 @@ class DownstreamConnection(asyncio.Protocol):
 
     async def _respond(self) -> None:
         framing = self._framing
-        # aiohttp also calls this for a head that it accepts and we have refused.
+        # aiohttp also calls this for a head that its parser accepted and that the edge has already refused.
         if framing.state is CLOSED:
             return
         keep_alive = await self._listener.handle(self, self._adapter.head, self._adapter.body)
@@ -151,13 +155,16 @@ class DownstreamConnection(asyncio.Protocol):
         if not (keep_alive and framing.state is DONE):
             self._finish()
         elif framing.next_request():
-            # On the next turn, when aiohttp too is done with this request.
+            # Read the pipelined request in the next event-loop iteration, when aiohttp has finished this one.
             self.loop.call_soon(self.data_received, b"")
 
     # Writing
 
     def write(self, data: bytes, *, soon: bool = False) -> None:
-        """`soon` lets it wait for the loop's next turn. It is for a connection that stays open."""
+        """With `soon`, the write is batched until the next event-loop iteration.
+
+        Use it only for keep-alive.
+        """
         if self._transport is None or self._transport.is_closing():
             raise ConnectionResetError("the client has left")
         if self._batched:
@@ -185,7 +192,7 @@ class DownstreamConnection(asyncio.Protocol):
     # Closing
 
     def _refuse(self, status: int, code: str, message: str) -> None:
-        """For a connection that has no usable request, and so no response under way."""
+        """Refuse a connection that has no valid request, and therefore no response in progress."""
         if self.is_open:
             request_id, response = connection_refusal(status, code, message)
             self.write(response)
@@ -193,9 +200,10 @@ class DownstreamConnection(asyncio.Protocol):
         self._finish()
 
     def _finish(self) -> None:
-        """Send nothing more, but read on for a while: a reset could destroy the last response.
+        """Start a lingering close (RFC 9112, section 9.6): stop sending, but keep reading for a while.
 
-        RFC 9112, section 9.6. `enforce_limits` closes the socket if the client does not.
+        Closing with unread input would send a TCP reset, which can destroy the last response before the
+        client reads it. `enforce_limits` closes the socket if the client does not.
         """
         self._framing.close()
         self._adapter.abandon_body(ConnectionResetError("the response has ended"))
@@ -206,31 +214,34 @@ class DownstreamConnection(asyncio.Protocol):
         if self._transport.can_write_eof():
             with suppress(OSError):
                 self._transport.write_eof()
-        # TLS has no half close, and a client may be waiting for the end.
+        # TLS cannot close only the sending side, and the client may be waiting for the connection to end.
         elif not self._framing.dropped:
             self.close()
 
     def close(self) -> None:
-        """In good order, once what was written has been sent."""
+        """Close gracefully, after everything that was written has been sent."""
         self._framing.close()
         self.flush()
         if self._transport is not None and not self._transport.is_closing():
             self._transport.close()
 
     def abort(self) -> None:
-        """Reset the connection, which even an HTTP/1.0 client cannot take for the end of a body."""
+        """Send a TCP reset. Even an HTTP/1.0 client cannot mistake that for the end of a body."""
         self._framing.close()
         if self._transport is not None:
             reset(self._transport)
 
     def enforce_limits(self, interval: float) -> None:
-        """Called every `interval` seconds, which costs less than timers for every request.
+        """Apply the timeouts.
 
-        It counts calls and reads no clock, so a client is not blamed for a stall of our own.
+        Called every `interval` seconds, which is cheaper than a timer for each request.
+
+        It adds up intervals and does not read the clock, so time in which the edge was stalled does not count
+        against the client.
         """
         if self._transport is None:
             return
-        # aiohttp closes an idle connection by itself.
+        # aiohttp closes the transport itself when the keep-alive timeout expires.
         if self._transport.is_closing():
             self._framing.close()
         state, unsent = self._framing.state, self.unsent
@@ -245,7 +256,7 @@ class DownstreamConnection(asyncio.Protocol):
             message = f"The request's head took over {self.limits.head_seconds:g} s."
             self._refuse(408, "request_timeout", message)
         elif state is CLOSED and not unsent and self._waited >= LINGER_SECONDS:
-            # TLS would wait for the client's own close_notify.
+            # A graceful TLS close would wait for the client's close_notify.
             if self._transport.is_closing():
                 self._transport.abort()
             self.close()

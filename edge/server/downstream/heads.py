@@ -1,4 +1,4 @@
-"""What the edge asks of a request's head, beyond what aiohttp's parser does."""
+"""The edge's own checks of a request's head, in addition to those of aiohttp's parser."""
 
 import re
 
@@ -14,12 +14,13 @@ def body_length(head: RequestHead) -> int | None:
     """None if the body is chunked. Raises `MalformedHead` for a request that cannot be served."""
     if head.version != HTTP_1_1 and head.version != HTTP_1_0:
         raise MalformedHead
-    # RFC 9110, section 9.3.6: what follows its head is a tunnel, and not a body or a request.
+    # RFC 9110, section 9.3.6: the bytes after a CONNECT are tunnel data, not a body or another request.
     if head.method == "CONNECT":
         raise MalformedHead("The edge opens no tunnels.")
     if not (head.path.startswith("/") or _ABSOLUTE_FORM.match(head.path)):
         raise MalformedHead("The request's target is not a path.")
-    # RFC 9112, section 6.1. Any other coding would reach the backend unannounced.
+    # RFC 9112, section 6.1. The edge removes `Transfer-Encoding`, so the backend would get any other coding
+    # without being told.
     if (codings := head.headers.getall("Transfer-Encoding", None)) is not None:
         if not (head.chunked and head.version == HTTP_1_1 and ",".join(codings).lower() == "chunked"):
             raise MalformedHead("The only transfer coding that is accepted is chunked, in HTTP/1.1.")
@@ -29,5 +30,5 @@ def body_length(head: RequestHead) -> int | None:
 
 
 def origin_form(target: str) -> str:
-    """The path and query of an absolute target. Whichever host it names, there is one backend."""
+    """The path and query of an absolute-form target. Its host is ignored, as there is only one backend."""
     return _ABSOLUTE_FORM.sub("/", target, count=1)

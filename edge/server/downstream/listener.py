@@ -1,4 +1,4 @@
-"""Accepting connections, and letting them go."""
+"""Accepting client connections, limiting their number, and closing them on shutdown."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[RequestContext, BodyReader | None, ResponseWriter], Awaitable[None]]
 
 _LIMITS_INTERVAL_SECONDS = 0.5
-# While stopping, a connection used this recently may have its next request on the way.
+# A connection that was used this recently is not closed as idle: its next request may be on the way.
 _RECENTLY_USED_SECONDS = 0.3
 # asyncio's default of 30 s would cut a slow client's last response. `enforce_limits` ends a stalled client.
 _TLS_SHUTDOWN_SECONDS = 24 * 3600
@@ -47,7 +47,7 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 class Listener:
-    """It accepts sockets itself, because a PROXY header has to be taken off before TLS begins."""
+    """Accepts sockets itself, not through asyncio's server: a PROXY header must be read before TLS starts."""
 
     def __init__(
         self,
@@ -60,9 +60,9 @@ class Listener:
         on_refusal: OnRefusal = lambda *_: None,
     ) -> None:
         self.port: int = listening.getsockname()[1]
-        # Those that count against the limit, oldest first.
+        # The connections that count against the limit, oldest first.
         self.connections: dict[DownstreamConnection, None] = {}
-        # Also those that were turned away, or closed to make room.
+        # All open connections, including those that got a 503 or are being closed to make room.
         self._open: set[DownstreamConnection] = set()
         self._loop = asyncio.get_running_loop()
         # Each listening socket, and whether it is a direct port.
@@ -77,7 +77,7 @@ class Listener:
         self._start_accepting(listening)
 
     def add_direct_port(self, listening: socket.socket) -> int:
-        """A further port, on which no peer is a trusted proxy. The limits count all ports together."""
+        """Also listen on a port where no peer is a trusted proxy. The limits apply to all ports together."""
         self._sockets[listening] = True
         self._start_accepting(listening)
         return int(listening.getsockname()[1])
@@ -108,7 +108,7 @@ class Listener:
             )
 
     def _make_room(self) -> bool:
-        """Close the oldest connection that has no request under way, so that idlers lock nobody out."""
+        """Close the oldest connection with no request in progress, so idle clients cannot block others."""
         idle_before = self._loop.time() - _RECENTLY_USED_SECONDS
         for connection in self.connections:
             unused = connection.finished or (
@@ -154,7 +154,8 @@ class Listener:
             await readable.wait()
         finally:
             self._loop.remove_reader(client.fileno())
-        # Peeking leaves what follows the header, or a request that has none, to aiohttp.
+        # MSG_PEEK leaves the bytes in the socket, so that only the PROXY header, if there is one, is
+        # consumed.
         while start := client.recv(proxy_header.MAX_BYTES, socket.MSG_PEEK):
             if (header := read_proxy_header(start)) is not None:
                 if header.length:
@@ -197,13 +198,14 @@ class Listener:
         if not self._state.stopping:
             self._state.stopping = True
             for listening in self._sockets:
-                # The kernel would reset the connections that it has already let in.
+                # Accept the backlog first. Closing the socket would reset the connections that are waiting in
+                # it.
                 self._accept(listening)
                 self._loop.remove_reader(listening)
                 listening.close()
 
     async def drain(self, grace: float) -> None:
-        """Accept no more, and wait up to `grace` seconds for the requests under way."""
+        """Stop accepting connections, and wait up to `grace` seconds for the requests in progress."""
         self._stop_accepting()
         began = self._loop.time()
         while (now := self._loop.time()) < began + grace:
@@ -215,10 +217,10 @@ class Listener:
             await asyncio.sleep(0.02)
 
     async def close(self) -> None:
-        """Break whatever is still open."""
+        """Close idle connections, and reset all others."""
         self._stop_accepting()
         self._limits_timer.cancel()
-        # Lets each new task start, so that it closes its socket when canceled.
+        # Let each new task start first. A task that is canceled before it starts would not close its socket.
         await asyncio.sleep(0)
         for task in self._connecting:
             task.cancel()

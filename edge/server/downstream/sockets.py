@@ -1,4 +1,4 @@
-"""What only the kernel knows of a client's socket, or can do to it."""
+"""Socket operations that asyncio's transports do not offer."""
 
 import asyncio
 import select
@@ -9,7 +9,7 @@ from contextlib import suppress
 
 
 def unacknowledged_bytes(transport: asyncio.Transport) -> int:
-    """Those that the kernel has taken from us, and the client has not yet received."""
+    """The bytes in the kernel's send buffer that the client has not acknowledged. 0 except on Linux."""
     if sys.platform == "linux":
         from fcntl import ioctl
         from termios import TIOCOUTQ
@@ -21,7 +21,7 @@ def unacknowledged_bytes(transport: asyncio.Transport) -> int:
 
 
 def peer_has_left(transport: asyncio.Transport) -> bool:
-    """The event loop does not say so while reading is paused."""
+    """Whether the client has closed the connection. asyncio does not report that while reading is paused."""
     if sys.platform == "linux":
         with suppress(OSError, ValueError, AttributeError):
             poll = select.poll()

@@ -1,6 +1,7 @@
-"""An answer's head, as bytes.
+"""Encoding a response's head.
 
-aiohttp's own writer adds `Server` and `Content-Type` and drops bytes that are not UTF-8; a proxy may not.
+aiohttp's writer is not used. It adds `Server` and `Content-Type` and drops bytes that are not UTF-8, which a
+proxy must not do.
 """
 
 import time
@@ -24,7 +25,7 @@ def date_line() -> str:
 
 def head(status: int, reason: str, headers: Headers, own_lines: str) -> bytes:
     lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
-    # Every source of headers refuses line ends. This keeps a slip in one of them from splitting an answer.
+    # Defence against response splitting, in case a line break gets past the checks where headers are read.
     if not lines.count("\n") == lines.count("\r") == len(headers) or "\n" in reason or "\r" in reason:
         raise ValueError("a header holds a line end")
     text = f"HTTP/1.1 {status} {reason or responses.get(status, '')}\r\n{lines}{own_lines}\r\n"
@@ -32,7 +33,7 @@ def head(status: int, reason: str, headers: Headers, own_lines: str) -> bytes:
 
 
 def connection_refusal(status: int, code: str, message: str) -> tuple[str, bytes]:
-    """A refusal for a connection that has no usable request, and the id that it was given."""
+    """The error response for a connection that has no valid request. Returns its request id and its bytes."""
     request_id = new_request_id()
     retry = [("Retry-After", "1")] if status == 503 else []
     response = error_response(status, code, message, request_id, retry)

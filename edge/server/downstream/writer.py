@@ -15,9 +15,10 @@ from edge.server.downstream.wire import date_line, head
 
 log = logging.getLogger(__name__)
 
-# A larger answer is written at once, so that the handler sees whether the client keeps up.
+# Responses up to this size are batched. A larger one is written at once, so that back-pressure shows.
 _SMALL_BYTES = 16 * 1024
-# A file of the bundle goes out in such pieces. Written at once, TLS would copy it for each slow client.
+# The edge's own large responses are written in pieces of this size. If a file were written at once, TLS would
+# keep a full copy for each slow client.
 _PIECE_BYTES = 128 * 1024
 
 
@@ -65,7 +66,7 @@ class ResponseWriter:
         self.start(response.status, "", response.headers, len(response.body), body=response.body)
 
     async def send_in_pieces(self, response: Response) -> None:
-        """As `send`, for a body of any size."""
+        """Like `send`, but with back-pressure, for a body of any size."""
         body = response.body
         if len(body) <= _PIECE_BYTES or self.context.request.method == "HEAD":
             self.send(response)
@@ -85,12 +86,13 @@ class ResponseWriter:
         body: bytes | None = None,
         present: dict[str, str] | tuple[()] = (),
     ) -> None:
-        """Send the head, and with it `body` if that is all of it.
+        """Write the head. Pass `body` only if it is the complete body, which is then written too.
 
-        `present` names, in lower case, those headers that the carrier need not add.
+        `present` has the lower-case names in `headers`, so that `Date`, `X-Request-Id` and `Content-Length`
+        are added only if they are missing.
         """
         own_lines = "" if "x-request-id" in present else f"X-Request-Id: {self.context.id}\r\n"
-        # RFC 9110, section 6.6.1, asks this of a proxy too.
+        # RFC 9110, section 6.6.1: a proxy must add `Date` if it is missing.
         if "date" not in present:
             own_lines += date_line()
         bodiless = status in (204, 304)
@@ -122,7 +124,7 @@ class ResponseWriter:
                 self.tap.response_body(body)
 
     async def write(self, piece: bytes) -> None:
-        """Returns when the client is ready for more."""
+        """Write a piece of the body, and wait while the client's write buffer is full."""
         if piece and not self.ended:
             self.sent += len(piece)
             self._connection.write(b"%x\r\n%b\r\n" % (len(piece), piece) if self._chunked else piece)
@@ -138,29 +140,35 @@ class ResponseWriter:
 
     @property
     def whole(self) -> bool:
-        """Whether the response reached an end of its own."""
+        """Whether the response was complete: not cut short, and not ended by a drain."""
         return self.ended and not self._ended_early
 
     def fail(self, status: int, code: str, message: str) -> None:
-        """A response that has begun is left unended instead, and so the connection is reset."""
+        """Send an error response.
+
+        If a response has begun, leave it unfinished, so the connection is reset.
+        """
         self.failure = code
         if not self.status:
             with suppress(ConnectionError):
                 self.send(error_response(status, code, message, self.context.id))
 
     def crash(self, error: Exception) -> None:
-        """The handler raised `error`. Unless that says that the client has left, it is our own bug."""
+        """Handle an exception from the handler.
+
+        It is a bug in the edge, unless the client has disconnected.
+        """
         if isinstance(error, OSError) and not self._connection.is_open:
             return
         self.keep_alive = False
         self.fail(500, "internal_error", "The edge failed on this request. Its log has the cause.")
-        # Without the error's message, which may quote a header.
+        # The exception's message is left out, because it may quote a header.
         stack = "".join(format_tb(error.__traceback__)) + type(error).__name__
         if self._connection.log_throttle.allow(stack):
             log.error("internal_error on %s\nTraceback (most recent call last):\n%s", self.context.id, stack)
 
     def end_early(self) -> None:
-        """End an endless answer in good order, from outside its handler."""
+        """End a stream gracefully before the backend has ended it, and close the connection."""
         self._ended_early = True
         with suppress(ConnectionError):
             self.end()

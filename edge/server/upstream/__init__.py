@@ -1,15 +1,15 @@
-"""The edge's HTTP/1.1 client for its one backend: `Pool`, which implements `edge.gate.upstream.Upstream`.
+"""The backend side of the server: `Pool`, an HTTP/1.1 client that implements `gate.upstream.Upstream`.
 
-A general client spends half of a forwarded request's time on things that a proxy must not do anyway (cookies,
-redirects, decoding, URL normalising). This one has four parts:
+A general-purpose client spends half of a forwarded request's time on things that a proxy must not do anyway
+(cookies, redirects, decompression, URL normalisation). This one has four parts:
 
-- `wire` turns a request into bytes and bytes into an answer. It has no I/O.
-- An `ResponseReader` is what the caller waits on and reads from.
-- A `UpstreamConnection` carries one exchange at a time, with back-pressure both ways and a clock for silence.
-- The `Pool` lends an idle connection or opens a new one. It never queues.
+- `wire` encodes a request and parses a response. It has no I/O.
+- A `ResponseReader` is what the forwarder waits on and reads from.
+- An `UpstreamConnection` carries one request at a time, with back-pressure both ways and an idle timeout.
+- The `Pool` takes an idle connection or opens a new one. It never queues requests.
 
-A connection is reused only after a whole request and a whole, plainly framed answer with nothing behind it.
-In any doubt it is closed. The usual small exchange costs one future, and no task or timer.
+A connection is reused only after a complete request and a complete response that has unambiguous framing and
+no bytes after it. Otherwise it is closed. A typical small request needs one future, and no task or timer.
 """
 
 from edge.server.upstream.pool import Pool

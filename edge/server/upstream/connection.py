@@ -1,4 +1,4 @@
-"""One socket to the backend, which carries one exchange at a time."""
+"""One connection to the backend, which carries one request at a time."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -16,26 +16,28 @@ from edge.server.write_batch import WriteBatch
 from edge.timeouts import PeerTimer
 
 MAX_IDLE_CONNECTIONS = 256
-# Under the 5 s after which Node and uvicorn hang up, so that a POST seldom meets a closing connection.
+# Shorter than the 5 s keep-alive timeout of Node and uvicorn. A POST is never retried, so it should not be
+# sent on a connection that the backend is about to close.
 MAX_IDLE_SECONDS = 4.0
-# Reading stops when this much waits for the caller, and a body is written in pieces of this size.
+# Reading pauses when this much of a response is unread. A request's body is written in pieces of this size.
 BUFFER_BYTES = 128 * 1024
-# Beyond the kernel's buffer. uvloop takes nearly 1 KiB for each write that waits, even one of a single byte.
+# In addition to the kernel's send buffer. Kept small, because uvloop uses nearly 1 KiB for each queued write,
+# even one of a single byte.
 _WRITE_BUFFER_BYTES = 256
-# Added to an expired idle time-out, so that a response that came while our loop was stalled is still read.
+# Added to an expired idle timeout, so that a response that arrived while the edge was stalled is still read.
 _EXTRA_SECONDS = 0.06
 
 
 class ClosedBeforeResponse(UpstreamError):
-    """The connection ended before the first byte of an answer."""
+    """The connection ended before the first byte of a response."""
 
 
 @dataclass(slots=True)
 class PoolState:
-    """A pool's connections, which enter and leave by themselves."""
+    """A pool's connections. Each connection adds and removes itself."""
 
     open: set["UpstreamConnection"] = field(default_factory=set)
-    # An ordered set. The newest is lent first, so that a surplus grows old and goes.
+    # An ordered set. The newest is reused first, so that surplus connections stay idle and time out.
     idle: dict["UpstreamConnection", None] = field(default_factory=dict)
     write_batch: WriteBatch = field(default_factory=WriteBatch)
 
@@ -67,7 +69,7 @@ class UpstreamConnection(asyncio.Protocol):
         self._buffered = 0
         self._unsent = b""
         self._upload: asyncio.Task[None] | None = None
-        # Present while the backend is not taking our bytes.
+        # Set to an Event while the write buffer is full.
         self._drained: asyncio.Event | None = None
         self._idle_timeout = self._deadline = self._timer_at = inf
         self._timer: asyncio.TimerHandle | PeerTimer | None = None
@@ -100,7 +102,7 @@ class UpstreamConnection(asyncio.Protocol):
             self.transport.resume_reading()
 
     def abort(self, error: BaseException | None = None) -> None:
-        """Close at once. An exchange that is under way fails with `error`."""
+        """Close at once. A request in progress fails with `error`."""
         self._pool.idle.pop(self, None)
         response, self._response = self._response, None
         if response is not None:
@@ -111,7 +113,7 @@ class UpstreamConnection(asyncio.Protocol):
             self._upload = None
         self.transport.abort()
 
-    # The answer
+    # The response
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -170,12 +172,16 @@ class UpstreamConnection(asyncio.Protocol):
         if self._response is None or self._response.complete:
             self.abort()
         elif self._response_began:
-            self.abort(UpstreamError("the backend's answer was cut short"))
+            self.abort(UpstreamError("the backend's response was cut short"))
         else:
             self.abort(ClosedBeforeResponse("the backend closed the connection without an answer"))
 
     def _read_leftover(self, response: ResponseReader) -> None:
-        """Read what a failed write left in the kernel: a backend may refuse an upload and hang up at once."""
+        """Read a response that is still in the kernel's receive buffer after a write has failed.
+
+        A backend may refuse an upload and close the connection at once. asyncio then reports only the failed
+        write.
+        """
         socket = self.transport.get_extra_info("socket")
         if socket is None or self.transport.get_extra_info("sslcontext") is not None:
             return
@@ -198,8 +204,9 @@ class UpstreamConnection(asyncio.Protocol):
                     raise ValueError("a request's body is longer than its stated length")
                 for start in range(0, len(piece), BUFFER_BYTES):
                     part = piece[start : start + BUFFER_BYTES]
-                    # Always yield, or a fast source would keep an early answer from being read. Do it before
-                    # the write, so that the upload is over by the time that its last piece is answered.
+                    # Always yield to the event loop, or a fast upload would keep an early response from being
+                    # read. Yield before the write and not after, so that this task has ended when the
+                    # response to the last piece arrives.
                     await (asyncio.sleep(0) if self._drained is None else self._drained.wait())
                     if self.transport.is_closing():
                         return
@@ -211,7 +218,8 @@ class UpstreamConnection(asyncio.Protocol):
             if length is None:
                 self.transport.write(b"0\r\n\r\n")
         except BaseException as error:
-            # Our own cancellation comes only once the exchange is over; all else is the caller's to see.
+            # `abort` cancels this task only after the request has ended. Any other exception goes to the
+            # forwarder.
             if self._response is response:
                 self._upload = None
                 self.abort(error)
@@ -229,10 +237,10 @@ class UpstreamConnection(asyncio.Protocol):
             drained.set()
         self._restart_idle_timer()
 
-    # The clock
+    # The idle timeout
 
     def _restart_idle_timer(self) -> None:
-        """Silence counts only while it is the backend that we wait for."""
+        """The idle timeout runs only while the edge waits for the backend, and not for the client."""
         if self._response is None:
             return
         waiting_for_client = self._buffered > BUFFER_BYTES or (self._upload and not self._drained)

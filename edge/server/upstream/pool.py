@@ -1,4 +1,4 @@
-"""Lending and opening connections, and the one retry."""
+"""The pool of backend connections. A GET or HEAD is retried once if a reused connection was closed."""
 
 import asyncio
 import os
@@ -11,14 +11,14 @@ from edge.server.upstream.connection import ClosedBeforeResponse, PoolState, Ups
 from edge.server.upstream.wire import request_head
 from edge.timeouts import peer_timeout
 
-# For the name, TCP and TLS together.
+# For DNS, TCP and TLS together.
 CONNECT_SECONDS = 10.0
 
 
 class Pool:
-    """Connections to the backend at `url`, which is `http[s]://host[:port]`; any other raises `ValueError`.
+    """Connections to the backend at `url`, which must be `http[s]://host[:port]` (or else `ValueError`).
 
-    HTTPS is verified against the system's authorities, or as `ssl_context` says.
+    An HTTPS certificate is verified against the system's CAs, unless `ssl_context` is given.
     """
 
     def __init__(self, url: str, *, ssl_context: ssl.SSLContext | None = None) -> None:
@@ -54,11 +54,11 @@ class Pool:
             connection, may_retry = None, False
 
     async def close(self) -> None:
-        """Close every connection. Exchanges that are under way fail, and so do later ones."""
+        """Close every connection. Requests in progress fail, and so do later ones."""
         self._closed = True
         for connection in list(self._pool.open):
             connection.abort(UpstreamError("the pool is closed"))
-        # Transports release their sockets on the loop's next turn.
+        # Transports close their sockets in the next event-loop iteration.
         await asyncio.sleep(0)
 
     def _take_idle(self) -> UpstreamConnection | None:

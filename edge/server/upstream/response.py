@@ -1,4 +1,4 @@
-"""The caller's side of an exchange."""
+"""Reading the backend's response as it arrives."""
 
 import asyncio
 from typing import Protocol
@@ -8,7 +8,7 @@ from edge.server.upstream.wire import ResponseParser
 
 
 class BodySource(Protocol):
-    """What an answer may ask of the connection that feeds it."""
+    """What a `ResponseReader` needs from the connection that feeds it."""
 
     def want_more(self) -> None: ...
 
@@ -22,14 +22,14 @@ class ResponseReader(ResponseParser):
 
     def __init__(self, method: str, source: BodySource) -> None:
         super().__init__(method)
-        # None once the exchange is over, when the connection may be serving someone else.
+        # None once the response has ended or failed. The connection may then be carrying another request.
         self.source: BodySource | None = source
         self.error: BaseException | None = None
         self._waiter: asyncio.Future[None] | None = None
         self._was_read = False
 
     def next_event(self, loop: asyncio.AbstractEventLoop) -> asyncio.Future[None]:
-        """Resolves at the next `wake`."""
+        """A future that is resolved by the next call of `wake`."""
         self._waiter = loop.create_future()
         return self._waiter
 

@@ -1,4 +1,7 @@
-"""HTTP/1.1 as bytes (RFC 9112), with no I/O. llhttp judges the syntax; the framing is decided here."""
+"""Encoding a request and parsing a response (RFC 9112), with no I/O.
+
+llhttp validates the syntax. How the end of the body is found is decided here.
+"""
 
 import re
 
@@ -11,7 +14,7 @@ from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 
 MAX_INTERIM_RESPONSES = 100
 
-# Stricter than llhttp, which also takes RTSP, HTTP/2.0 and control characters in the reason.
+# Stricter than llhttp, which also accepts RTSP, HTTP/2.0 and control characters in the reason phrase.
 _STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: ([^\x00-\x08\x0a-\x1f\x7f]*))?")
 _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
 _METHODS_WITH_CONTENT = frozenset({"POST", "PUT", "PATCH"})
@@ -19,7 +22,11 @@ _UNTIL_CLOSE = -1
 
 
 def must_close_after(request: UpstreamRequest) -> bool:
-    """Many backends never read a body that they do not expect, and run it as a request that nobody judged."""
+    """Whether the request has a body that its method does not usually have, such as a GET with a body.
+
+    Many backends leave such a body unread, and would parse it as a next request, which the gate never
+    checked.
+    """
     return request.method not in _METHODS_WITH_CONTENT and bool(request.body)
 
 
@@ -46,7 +53,7 @@ def request_head(request: UpstreamRequest, host: str) -> bytes:
 
 
 class ResponseParser:
-    """Reads one answer. `status` is 0 until the final head is in; the body gathers in `pieces`."""
+    """Parses one response. `status` is 0 until the final head has arrived. The body collects in `pieces`."""
 
     __slots__ = (
         "_chunks",
@@ -78,7 +85,7 @@ class ResponseParser:
         self._remaining = 0
 
     def feed(self, data: bytes) -> None:
-        """Raises `UpstreamError` for a broken answer. Not to be called once `complete`."""
+        """Raises `UpstreamError` for a malformed response. Do not call it once `complete` is true."""
         while not self.status:
             if not data:
                 return
@@ -88,7 +95,7 @@ class ResponseParser:
                 if data and self._chunks.feed(data):
                     self.reusable = False
             except MalformedChunk:
-                raise UpstreamError("the backend's answer has a malformed chunk") from None
+                raise UpstreamError("the backend's response has a malformed chunk") from None
             if self._chunks.ended:
                 self._chunks.discard()
                 self.complete = True
@@ -103,12 +110,15 @@ class ResponseParser:
             self.pieces.append(data)
 
     def feed_eof(self) -> None:
-        """The backend closed in good order, which ends only a body that has no other framing."""
+        """The backend closed the connection gracefully.
+
+        That completes only a body with no length or chunks.
+        """
         if self._remaining == _UNTIL_CLOSE:
             self.complete = True
 
     def _feed_head(self, data: bytes) -> bytes:
-        """Take in some or all of one head, and return what follows it."""
+        """Consume part or all of one head. Returns the bytes that follow the head."""
         partial = self._partial
         if partial is None:
             seen, end = 0, data.find(b"\r\n\r\n")
@@ -118,14 +128,14 @@ class ResponseParser:
             end = partial.find(b"\r\n\r\n", max(seen - 3, 0))
         used = len(data) if end < 0 else end + 4 - seen
         if seen + used > MAX_HEAD_BYTES:
-            raise UpstreamError(f"the head of the backend's answer is over {MAX_HEAD_BYTES} bytes")
+            raise UpstreamError(f"the head of the backend's response is over {MAX_HEAD_BYTES} bytes")
         syntax = self._syntax or HttpResponseParser(None)
         try:
             syntax.feed_data(data[:used])
         except HttpParserUpgrade:
             raise UpstreamError("the backend switched protocols unasked") from None
         except HttpParserError:
-            raise UpstreamError("the head of the backend's answer is malformed") from None
+            raise UpstreamError("the head of the backend's response is malformed") from None
         if end < 0:
             self._partial, self._syntax = partial or bytearray(data), syntax
         else:
@@ -135,16 +145,16 @@ class ResponseParser:
 
     def _read_head(self, head: bytes | bytearray) -> None:
         if len(head) > MAX_LINE_BYTES and max(map(len, head.split(b"\r\n"))) > MAX_LINE_BYTES:
-            raise UpstreamError(f"a line of the backend's answer is over {MAX_LINE_BYTES} bytes")
+            raise UpstreamError(f"a line of the backend's response is over {MAX_LINE_BYTES} bytes")
         first, *lines = head.decode("utf-8", "surrogateescape").split("\r\n")
         if len(lines) > MAX_HEADER_COUNT:
-            raise UpstreamError(f"the backend's answer has over {MAX_HEADER_COUNT} headers")
+            raise UpstreamError(f"the backend's response has over {MAX_HEADER_COUNT} headers")
         if first == "HTTP/1.1 200 OK":
             http_1_1, status, reason = True, 200, "OK"
         elif found := _STATUS_LINE.fullmatch(first):
             http_1_1, status, reason = found[1] == "1", int(found[2]), (found[3] or "").strip(" \t")
         else:
-            raise UpstreamError("the status line of the backend's answer is malformed")
+            raise UpstreamError("the status line of the backend's response is malformed")
         if status < 200:
             self._skip_interim(status)
             return
@@ -164,17 +174,19 @@ class ResponseParser:
             raise UpstreamError("the backend switched protocols unasked")
         self._interim += 1
         if self._interim > MAX_INTERIM_RESPONSES:
-            raise UpstreamError(f"the backend sent over {MAX_INTERIM_RESPONSES} interim answers")
+            raise UpstreamError(f"the backend sent over {MAX_INTERIM_RESPONSES} interim responses")
 
     def _choose_framing(self, status: int, http_1_1: bool, framing: dict[str, str]) -> None:
-        """RFC 9112, section 6.3. llhttp has refused a repeated length, and one that is not a number."""
+        """RFC 9112, section 6.3. llhttp has already rejected a repeated or non-numeric `Content-Length`."""
         length, coding = framing.get("content-length"), framing.get("transfer-encoding")
         if coding is not None and (length is not None or not http_1_1 or coding.lower() != "chunked"):
-            raise UpstreamError("the backend's answer has conflicting framing or an unknown transfer coding")
+            raise UpstreamError(
+                "the backend's response has conflicting framing or an unknown transfer coding"
+            )
         size = _UNTIL_CLOSE if length is None else read_length(length)
         self.reusable = http_1_1 and "close" not in framing.get("connection", "").lower()
         if status == 204 or self._head_only:
-            # A backend that announces a body here may well send it, and the next caller would get it.
+            # Some backends send the body that they announce here. It would be read as the next response.
             if coding is not None or size > 0:
                 self.reusable = False
         elif status == 304:
