@@ -11,6 +11,19 @@ pytestmark = pytest.mark.browser
 
 CHAT = "/v1/agent/chat"
 
+# Types a query and presses keys in the focused search box, with no animation frame in between. Among the
+# keys, "render" lets Preact render (a microtask), and a number is a pause in milliseconds.
+SEARCH_AND_PRESS = """async ([query, keys]) => {
+  const box = document.activeElement;
+  box.value = query;
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+  for (const key of keys) {
+    if (key === "render") await Promise.resolve();
+    else if (typeof key === "number") await new Promise((resolve) => setTimeout(resolve, key));
+    else box.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true, cancelable: true }));
+  }
+}"""
+
 
 def titled(tab, title):
     expect(tab.page.get_by_role("heading", level=1)).to_have_text(title)
@@ -117,6 +130,22 @@ def test_the_keyboard_finds_and_opens_a_session_and_the_selected_row_is_in_view(
         titled(tab, title)
         expect(tab.input).to_be_focused()
         expect(tab.page.locator(".session[aria-current]")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [["render", "ArrowDown", 300, "Enter"], ["ArrowDown", "Enter"]],
+    ids=["arrow before the next frame", "both keys before the next render"],
+)
+def test_keys_pressed_right_after_the_query_open_the_second_match(demo, user, signed_in, keys):
+    tab = signed_in
+    create(demo, user, tab, "UART baud rate", "rate of the UART", "Board A")
+    titled(tab, "Board A")
+    expect(tab.page.locator(".session")).to_have_count(3)
+    tab.page.keyboard.press("Control+k")
+    expect(tab.page.get_by_label("Search sessions")).to_be_focused()
+    tab.page.evaluate(SEARCH_AND_PRESS, ["rate uart", keys])
+    titled(tab, "UART baud rate")
 
 
 def test_back_closes_each_dialog_and_then_visits_every_session(signed_in):

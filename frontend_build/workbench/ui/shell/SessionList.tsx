@@ -1,4 +1,4 @@
-import { useComputed, useSignal, useSignalEffect } from "@preact/signals";
+import { effect, useComputed, useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import type { Session } from "../../api/shapes.ts";
@@ -25,20 +25,32 @@ export function SessionList({ children }: { children: ComponentChildren }) {
   const limit = useSignal(PAGE);
   /** Where the arrow keys are. It is an id, because the list can change its order between two presses. */
   const pointed = useSignal<string | null>(null);
+  // These are signals, so that the key handler sees current values even if no render has happened yet.
+  const matches = useComputed(() =>
+    findSessions(desk.workspace.sessions.value ?? [], query.value, statusWord),
+  );
+  const highlighted = useComputed(
+    () =>
+      matches.value.find(({ id }) => id === pointed.value) ??
+      (query.value.trim() ? matches.value[0] : undefined),
+  );
   const t = words.value;
   const all = desk.workspace.sessions.value;
-  const found = findSessions(all ?? [], query.value, statusWord);
+  const [found, active] = [matches.value, highlighted.value];
   const selectedId = address.value.trace ? null : desk.shown.value;
-  const placeOf = (id: string | null) => found.findIndex((session) => session.id === id);
-  const active = found[placeOf(pointed.value)] ?? (query.value.trim() ? found[0] : undefined);
   const inView = active?.id ?? selectedId;
-  const place = placeOf(inView);
+  const place = found.findIndex(({ id }) => id === inView);
   const count = Math.max(limit.value, place + 1);
 
-  useSignalEffect(() => {
-    void [query.value, desk.shown.value];
-    pointed.value = null;
-  });
+  // Reset the highlight synchronously. useSignalEffect waits for the next frame, so it could undo an arrow key.
+  useLayoutEffect(
+    () =>
+      effect(() => {
+        void [query.value, desk.shown.value];
+        pointed.value = null;
+      }),
+    [query, desk, pointed],
+  );
   useLayoutEffect(() => {
     if (inView && place >= 0) document.getElementById(rowId(inView))?.scrollIntoView({ block: "nearest" });
   }, [inView, place]);
@@ -52,11 +64,12 @@ export function SessionList({ children }: { children: ComponentChildren }) {
 
   function onKeyDown(event: KeyboardEvent): void {
     if (isComposing(event)) return;
-    const at = placeOf(active?.id ?? null);
-    if (event.key === "ArrowDown") pointed.value = found[(at + 1) % found.length]?.id ?? null;
-    else if (event.key === "ArrowUp") pointed.value = found.at(Math.max(at, 0) - 1)?.id ?? null;
-    else if (event.key === "Enter" && active) {
-      choose(active.id);
+    const [rows, current] = [matches.value, highlighted.value];
+    const at = current ? rows.indexOf(current) : -1;
+    if (event.key === "ArrowDown") pointed.value = rows[(at + 1) % rows.length]?.id ?? null;
+    else if (event.key === "ArrowUp") pointed.value = rows.at(Math.max(at, 0) - 1)?.id ?? null;
+    else if (event.key === "Enter" && current) {
+      choose(current.id);
       query.value = "";
       pointed.value = null;
     } else return;
