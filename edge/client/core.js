@@ -89,10 +89,10 @@
     const words = text(message);
     return words === null ? {} : { message: redact(words) };
   }
-  function answerFailure(answer) {
-    const { status, body } = answer;
+  function answerFailure(response) {
+    const { status, body } = response;
     if (!status) {
-      return answer.error === "timeout" ? failure("request-timeout", "request_timeout") : failure("connection", "connection_lost");
+      return response.error === "timeout" ? failure("request-timeout", "request_timeout") : failure("connection", "connection_lost");
     }
     if (status === 204 || status >= 200 && status < 300 && isFields(body)) return null;
     if (!isFields(body)) return failure("connection", "connection_lost", { httpStatus: status });
@@ -1025,12 +1025,12 @@ ${stderr}` : stderr ?? output);
         return state.pending === null ? next(state, now) : answered(state, event.answer, now);
     }
   }
-  function answered(state, answer, now) {
-    const problem = answerFailure(answer);
-    if (problem) return refused(state, problem, answer, now);
+  function answered(state, response, now) {
+    const problem = answerFailure(response);
+    if (problem) return refused(state, problem, response, now);
     const heard = { ...state, pending: null, connection: "ok", activeAt: now };
     if (state.pending === "trace") {
-      const lags = state.needsReply && ["running", "missing"].includes(turnStatus(fields(answer.body).status) ?? "");
+      const lags = state.needsReply && ["running", "missing"].includes(turnStatus(fields(response.body).status) ?? "");
       if (lags && state.failures + 1 < LAST_TRACE_ATTEMPTS)
         return {
           ...next(
@@ -1042,7 +1042,7 @@ ${stderr}` : stderr ?? output);
       const step = state.turnEnded ? finish(heard, { type: "done" }) : rest({ ...heard, fetched: state.announced }, now);
       return { ...step, accepted: "trace" };
     }
-    const result = fields(answer.body);
+    const result = fields(response.body);
     const status = resultStatus(result);
     const turnEnded = hasEnded(status);
     const needsReply = status === "completed" && finalText(result) === null;
@@ -1056,9 +1056,9 @@ ${stderr}` : stderr ?? output);
     const marks = [number(last.seq), text(summary.updatedAt)];
     return marks.every((mark) => mark === null) ? null : JSON.stringify([...marks, number(summary.eventCount)]);
   }
-  function refused(state, problem, answer, now) {
+  function refused(state, problem, response, now) {
     const lost = problem.category === "connection" || problem.category === "request-timeout";
-    const serverFault = answer.status >= 500;
+    const serverFault = response.status >= 500;
     const passing = lost || serverFault || problem.category === "rate-limited";
     const failures = state.failures + 1;
     if (!passing && (state.pending === "result" || problem.category === "unauthenticated")) {
@@ -1066,7 +1066,7 @@ ${stderr}` : stderr ?? output);
     }
     if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
       return finish(state, { type: "done" });
-    const asked = Math.min(number(answer.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
+    const asked = Math.min(number(response.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
     const dueAt = now + withinWindow(state, Math.max(backoff(state), asked, interval(state)));
     const activeAt = serverFault ? now : state.activeAt;
     return next(

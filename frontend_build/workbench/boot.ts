@@ -32,9 +32,9 @@ function reloadOrGiveUp(): void {
   document.getElementById("boot-failed")?.removeAttribute("hidden");
 }
 
-function askAgain(failed: HTMLScriptElement | HTMLLinkElement, address: string): void {
-  const count = (tries.get(address) ?? 0) + 1;
-  tries.set(address, count);
+function askAgain(failed: HTMLScriptElement | HTMLLinkElement, url: string): void {
+  const count = (tries.get(url) ?? 0) + 1;
+  tries.set(url, count);
   if (count > TRIES_PER_FILE) {
     reloadOrGiveUp();
     return;
@@ -42,7 +42,7 @@ function askAgain(failed: HTMLScriptElement | HTMLLinkElement, address: string):
   const next = document.createElement(failed.tagName);
   for (const { name, value } of failed.attributes) next.setAttribute(name, value);
   // A browser remembers a module that failed under its full address.
-  next.setAttribute(failed instanceof HTMLScriptElement ? "src" : "href", `${address}?try=${count}`);
+  next.setAttribute(failed instanceof HTMLScriptElement ? "src" : "href", `${url}?try=${count}`);
   setTimeout(() => failed.replaceWith(next), PAUSE_MS);
 }
 

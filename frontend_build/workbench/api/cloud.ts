@@ -2,10 +2,10 @@
 
 import { failure } from "../core/failures.ts";
 import {
-  type Answer,
   answerFailure,
   cancelRequest,
   type Failure,
+  type HttpResponse,
   listedPods,
   resultPath,
   turnOutcome,
@@ -25,11 +25,11 @@ const WORKSPACE = "/v1/workbench/workspace";
 const part = encodeURIComponent;
 const nothing = () => null;
 
-export function createCloud(ask: (call: Call) => Promise<Answer>) {
+export function createCloud(ask: (call: Call) => Promise<HttpResponse>) {
   async function call<T>(request: Call, read: (body: unknown) => T): Promise<Result<T>> {
-    const answer = await ask(request);
-    const problem = answer.status === 204 ? null : answerFailure(answer);
-    return problem ? { ok: false, failure: problem } : { ok: true, value: read(answer.body) };
+    const response = await ask(request);
+    const problem = response.status === 204 ? null : answerFailure(response);
+    return problem ? { ok: false, failure: problem } : { ok: true, value: read(response.body) };
   }
   const get = <T>(path: string, read: (body: unknown) => T) => call({ method: "GET", path }, read);
   const post = <T>(path: string, body: object, read: (body: unknown) => T) =>
@@ -96,6 +96,6 @@ export function createCloud(ask: (call: Call) => Promise<Answer>) {
 export const PASSWORD_ROUTE = "/auth/login";
 
 /** With `reauthenticate`, the provider is asked not to rely on a login that it still holds. */
-export function oidcAddress(returnTo: string, reauthenticate = false): string {
+export function oidcLoginUrl(returnTo: string, reauthenticate = false): string {
   return `/auth/oidc/login?returnTo=${part(returnTo)}${reauthenticate ? "&prompt=login" : ""}`;
 }

@@ -1,16 +1,16 @@
 /** One HTTP exchange with our own origin. It never throws: no answer is an answer with status 0. */
 
-import type { Answer } from "../core/index.ts";
+import type { HttpResponse } from "../core/index.ts";
 
 export type Call = Readonly<{ method: string; path: string; body?: object }>;
-export type Exchange = Readonly<{ answer: Promise<Answer>; abort(): void }>;
+export type Exchange = Readonly<{ response: Promise<HttpResponse>; abort(): void }>;
 export type Send = (call: Call, onProgress?: () => void) => Exchange;
 export type Fetch = (path: string, init: RequestInit) => Promise<Response>;
 
 /** Parsing more than this is a long task, which waits for `lull`. */
 const LARGE_CHARS = 500_000;
 
-export function sendWith(fetch: Fetch, lull: () => Promise<void>): Send {
+export function sendWith(fetch: Fetch, afterKeyPaint: () => Promise<void>): Send {
   return ({ method, path, body }, onProgress) => {
     const controller = new AbortController();
     const init: RequestInit = {
@@ -20,17 +20,21 @@ export function sendWith(fetch: Fetch, lull: () => Promise<void>): Send {
       cache: "no-store",
       signal: controller.signal,
     };
-    const answer = fetch(path, init)
-      .then((response) => read(response, lull, onProgress))
-      .catch((): Answer => ({ status: 0, error: controller.signal.aborted ? "timeout" : "network" }));
-    return { answer, abort: () => controller.abort() };
+    const response = fetch(path, init)
+      .then((fetched) => read(fetched, afterKeyPaint, onProgress))
+      .catch((): HttpResponse => ({ status: 0, error: controller.signal.aborted ? "timeout" : "network" }));
+    return { response, abort: () => controller.abort() };
   };
 }
 
-async function read(response: Response, lull: () => Promise<void>, onProgress?: () => void): Promise<Answer> {
+async function read(
+  response: Response,
+  afterKeyPaint: () => Promise<void>,
+  onProgress?: () => void,
+): Promise<HttpResponse> {
   // Chromium may log a no-store answer as aborted if its own stream is read, and a HAR then lacks the body.
   const [, text] = await Promise.all([onProgress && watch(response.clone(), onProgress), response.text()]);
-  if (text.length > LARGE_CHARS) await lull();
+  if (text.length > LARGE_CHARS) await afterKeyPaint();
   const retryAfterMs = Number(response.headers.get("Retry-After")) * 1000 || null;
   return { status: response.status, body: parse(text), retryAfterMs };
 }

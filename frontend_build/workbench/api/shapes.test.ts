@@ -74,7 +74,7 @@ function answerOf(pieces: Uint8Array[], broken = false, onProgress = () => {}) {
   return sendWith(
     async () => new Response(body),
     async () => {},
-  )({ method: "GET", path: "/" }, onProgress).answer;
+  )({ method: "GET", path: "/" }, onProgress).response;
 }
 
 test("an answer is whole however its bytes are cut, and one that breaks off is no answer", async () => {

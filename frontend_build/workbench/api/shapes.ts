@@ -7,7 +7,7 @@ import { selectedSession } from "../core/composer.ts";
 import { type Fields, fields, instant, list, number, text } from "../core/json.ts";
 
 export type Actor = NonNullable<ReturnType<typeof readActor>>;
-export type LoginAnswer = ReturnType<typeof readLogin>;
+export type LoginInfo = ReturnType<typeof readLogin>;
 export type Workspace = ReturnType<typeof readWorkspace>;
 export type Conversation = ReturnType<typeof conversationOf>;
 export type Session = ReturnType<typeof readSession>;

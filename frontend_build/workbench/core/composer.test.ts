@@ -25,8 +25,8 @@ const workspace = {
 const busy = { ...workspace, activeTraceId: "trc_run" };
 
 function submit(input: Partial<SubmitInput>) {
-  const answer = submitRequest({ message: "flash it", traceId: "trc_new", ...input });
-  return answer.ok ? answer.request : answer.failure.code;
+  const result = submitRequest({ message: "flash it", traceId: "trc_new", ...input });
+  return result.ok ? result.request : result.failure.code;
 }
 
 test("with no session selected, a send is refused", () => {

@@ -1,6 +1,6 @@
 // Which routes a cloud-api has. Its versions differ, and some routes are only assumed, so a client asks by the
 // first route of a feature and learns from each 404 `not_found` which to use instead, or that there is none.
-import type { Answer } from "./failures.ts";
+import type { HttpResponse } from "./failures.ts";
 import { fields, text } from "./json.ts";
 import { hasEnded, turnStatus } from "./wire.ts";
 
@@ -44,7 +44,7 @@ type RouteChoice = {
 };
 
 /** cloud-api itself says that it has no such route. The edge's refusals and a tunnel's 404 say nothing of that. */
-export function isMissingRoute({ status, body }: Answer): boolean {
+export function isMissingRoute({ status, body }: HttpResponse): boolean {
   const { error, serviceId } = fields(body);
   const said = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== undefined;
   return said && serviceId !== "hwlab-cloud-web";

@@ -3,7 +3,7 @@ import { type Fields, fields, isFields, list, number, text } from "./json.ts";
 import { redact } from "./redact.ts";
 
 /** What an HTTP exchange gave. `status` is 0 if nothing answered; `body` is null unless it was whole JSON. */
-export type Answer = {
+export type HttpResponse = {
   status: number;
   body?: unknown;
   error?: "network" | "timeout";
@@ -83,10 +83,10 @@ export function worded(message: unknown): Partial<Failure> {
 }
 
 /** Null for a success. Whatever is not JSON came from the tunnel, not from the edge or cloud-api. */
-export function answerFailure(answer: Answer): Failure | null {
-  const { status, body } = answer;
+export function answerFailure(response: HttpResponse): Failure | null {
+  const { status, body } = response;
   if (!status) {
-    return answer.error === "timeout"
+    return response.error === "timeout"
       ? failure("request-timeout", "request_timeout")
       : failure("connection", "connection_lost");
   }

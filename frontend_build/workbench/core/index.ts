@@ -9,7 +9,7 @@ export { composerPolicy, sessionAfter, submitRequest } from "./composer.ts";
 export type { Feature } from "./dialect.ts";
 export { chooseRoute, isMissingRoute, lacks, listedPods, restOfResult } from "./dialect.ts";
 export type { Noise } from "./events.ts";
-export type { Answer, Failure, FailureAction, FailureCategory } from "./failures.ts";
+export type { Failure, FailureAction, FailureCategory, HttpResponse } from "./failures.ts";
 export { answerFailure } from "./failures.ts";
 export type { Completion, NotLiveReason, Outcome, OutcomeInput, Run } from "./outcome.ts";
 export { fromResult, turnOutcome } from "./outcome.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { type Answer, answerFailure } from "./failures.ts";
+import { answerFailure, type HttpResponse } from "./failures.ts";
 import { turnOutcome } from "./outcome.ts";
 import { running } from "./samples.testing.ts";
 
@@ -115,7 +115,7 @@ test("a trace alone tells why its turn failed", () => {
 
 const refusal = (status: number, code: string, more = {}) => ({ status, body: { error: { code }, ...more } });
 
-for (const [name, answer, want] of [
+for (const [name, response, want] of [
   ["no answer", { status: 0, error: "network" }, "connection client"],
   ["a POST that timed out", { status: 0, error: "timeout" }, "request-timeout client"],
   ["the tunnel's HTML 404", { status: 404, body: null }, "connection client"],
@@ -127,9 +127,9 @@ for (const [name, answer, want] of [
   ["an expired login", refusal(401, "unauthenticated"), "unauthenticated cloud-api"],
   ["no session", refusal(409, "session_required"), "session-required cloud-api"],
   ["an eviction", refusal(409, "session_storage_evicted"), "session-blocked cloud-api"],
-] satisfies [string, Answer, string][]) {
+] satisfies [string, HttpResponse, string][]) {
   test(`${name} is ${want}`, () => {
-    const failure = answerFailure(answer);
+    const failure = answerFailure(response);
     assert.equal(`${failure?.category} ${failure?.source}`, want);
   });
 }

@@ -3,7 +3,7 @@
 // The result is small and the trace can be megabytes, so each round asks for the result, and for the trace
 // only if the result shows that it changed. One request is out at a time. The only time-out is inactivity.
 import { finalText } from "./events.ts";
-import { type Answer, answerFailure, type Failure, failure } from "./failures.ts";
+import { answerFailure, type Failure, failure, type HttpResponse } from "./failures.ts";
 import { type Fields, fields, list, number, text } from "./json.ts";
 import { hasEnded, resultPath, resultStatus, tracePath, turnStatus } from "./wire.ts";
 
@@ -63,7 +63,7 @@ export type PollState = Readonly<{
 
 export type PollEvent = { now: number } & (
   | { type: "wake" }
-  | { type: "answer"; answer: Answer }
+  | { type: "answer"; answer: HttpResponse }
   | { type: "activity" }
   | { type: "progress" }
   | { type: "settings"; hidden?: boolean; windowMs?: number | null }
@@ -126,13 +126,13 @@ export function stepPoll(before: PollState, event: PollEvent): PollStep {
   }
 }
 
-function answered(state: PollState, answer: Answer, now: number): PollStep {
-  const problem = answerFailure(answer);
-  if (problem) return refused(state, problem, answer, now);
+function answered(state: PollState, response: HttpResponse, now: number): PollStep {
+  const problem = answerFailure(response);
+  if (problem) return refused(state, problem, response, now);
   const heard: PollState = { ...state, pending: null, connection: "ok", activeAt: now };
   if (state.pending === "trace") {
     const lags =
-      state.needsReply && ["running", "missing"].includes(turnStatus(fields(answer.body).status) ?? "");
+      state.needsReply && ["running", "missing"].includes(turnStatus(fields(response.body).status) ?? "");
     if (lags && state.failures + 1 < LAST_TRACE_ATTEMPTS)
       return {
         ...next(
@@ -146,7 +146,7 @@ function answered(state: PollState, answer: Answer, now: number): PollStep {
       : rest({ ...heard, fetched: state.announced }, now);
     return { ...step, accepted: "trace" };
   }
-  const result = fields(answer.body);
+  const result = fields(response.body);
   const status = resultStatus(result);
   const turnEnded = hasEnded(status);
   const needsReply = status === "completed" && finalText(result) === null;
@@ -164,9 +164,9 @@ function traceVersion(summary: Fields): string | null {
   return marks.every((mark) => mark === null) ? null : JSON.stringify([...marks, number(summary.eventCount)]);
 }
 
-function refused(state: PollState, problem: Failure, answer: Answer, now: number): PollStep {
+function refused(state: PollState, problem: Failure, response: HttpResponse, now: number): PollStep {
   const lost = problem.category === "connection" || problem.category === "request-timeout";
-  const serverFault = answer.status >= 500;
+  const serverFault = response.status >= 500;
   const passing = lost || serverFault || problem.category === "rate-limited";
   const failures = state.failures + 1;
   if (!passing && (state.pending === "result" || problem.category === "unauthenticated")) {
@@ -174,7 +174,7 @@ function refused(state: PollState, problem: Failure, answer: Answer, now: number
   }
   if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
     return finish(state, { type: "done" });
-  const asked = Math.min(number(answer.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
+  const asked = Math.min(number(response.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
   const dueAt = now + withinWindow(state, Math.max(backoff(state), asked, interval(state)));
   const activeAt = serverFault ? now : state.activeAt;
   return next(

@@ -1,19 +1,22 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Answer } from "./failures.ts";
+import type { HttpResponse } from "./failures.ts";
 import { type Ending, type Ports, type SubscribeOptions, subscribeToTrace } from "./subscribe.ts";
 
 const HOUR = 3_600_000;
-const RUNNING: Answer = { status: 202, body: { status: "running", runnerTrace: { lastEvent: { seq: 1 } } } };
-const COMPLETED: Answer = { status: 200, body: { status: "completed" } };
-const TRACE: Answer = { status: 200, body: { events: [] } };
-const refusal = (status: number): Answer => ({ status, body: { error: { code: `code_${status}` } } });
+const RUNNING: HttpResponse = {
+  status: 202,
+  body: { status: "running", runnerTrace: { lastEvent: { seq: 1 } } },
+};
+const COMPLETED: HttpResponse = { status: 200, body: { status: "completed" } };
+const TRACE: HttpResponse = { status: 200, body: { events: [] } };
+const refusal = (status: number): HttpResponse => ({ status, body: { error: { code: `code_${status}` } } });
 
 /** What the lab answers at a time; null never answers. */
-type Lab = (what: string, now: number) => Answer | null;
+type Lab = (what: string, now: number) => HttpResponse | null;
 
 const turn =
-  (result: (now: number) => Answer | null): Lab =>
+  (result: (now: number) => HttpResponse | null): Lab =>
   (what, now) =>
     what === "trace" ? TRACE : result(now);
 
@@ -44,10 +47,10 @@ function follow(lab: Lab, options: Partial<SubscribeOptions> = {}, latencyMs = 1
       seen.mostOpen = Math.max(seen.mostOpen, ++seen.open);
       seen.progress = onProgress;
       let cancel = () => {};
-      const answer = new Promise<Answer>((resolve) => {
+      const response = new Promise<HttpResponse>((resolve) => {
         if (reply) cancel = ports.setTimer(() => resolve(close(reply)), latencyMs);
       });
-      return { answer, abort: () => close(cancel()) };
+      return { response, abort: () => close(cancel()) };
     },
   };
   const close = <T>(value: T) => {
@@ -104,7 +107,7 @@ test("the window is as long after an hour as at the start", async () => {
 });
 
 test("the trace is fetched when it changed, and once at the end", async () => {
-  const at = (seq: number): Answer => ({ status: 202, body: { runnerTrace: { events: [{ seq }] } } });
+  const at = (seq: number): HttpResponse => ({ status: 202, body: { runnerTrace: { events: [{ seq }] } } });
   const { until, times } = follow(turn((now) => (now < 3000 ? at(1) : now < 6000 ? at(2) : COMPLETED)));
   await until(HOUR);
   assert.deepEqual(times("trace"), [10, 3010, 6010]);
@@ -151,16 +154,16 @@ test("neither a hidden tab's pause nor a suspended laptop uses up the window", a
   assert.equal(seen.ending, null);
 });
 
-for (const [name, answer, connection] of [
+for (const [name, response, connection] of [
   ["an HTML 404", { status: 404, body: null }, "lost"],
   ["an empty 504", { status: 504, body: null }, "lost"],
   ["a refused connection", { status: 0, error: "network" }, "lost"],
   ["a 429", refusal(429), "retrying"],
   ["a 503", refusal(503), "retrying"],
-] satisfies [string, Answer, string][]) {
+] satisfies [string, HttpResponse, string][]) {
   test(`${name} is ridden out`, async () => {
     const { seen, until } = follow(
-      turn((now) => (now < 30_000 ? answer : COMPLETED)),
+      turn((now) => (now < 30_000 ? response : COMPLETED)),
       { windowMs: 60_000 },
     );
     await until(HOUR);

@@ -1,6 +1,6 @@
 // The one function that follows a trace to its end. It runs the polling step on timers and I/O that the
 // caller supplies, so a test can give it a fake clock.
-import type { Answer, Failure } from "./failures.ts";
+import type { Failure, HttpResponse } from "./failures.ts";
 import {
   type Connection,
   type PollEvent,
@@ -10,7 +10,7 @@ import {
   stepPoll,
 } from "./poll.ts";
 
-export type Exchange = { answer: Promise<Answer>; abort(): void };
+export type Exchange = { response: Promise<HttpResponse>; abort(): void };
 
 export type Ports = {
   now(): number;
@@ -107,17 +107,17 @@ class Follower {
   private request(path: string): void {
     let exchange: Exchange | undefined;
     const current = () => exchange === this.exchange;
-    const settle = (answer: Answer) => {
+    const settle = (response: HttpResponse) => {
       if (!current()) return;
       this.exchange = null;
-      this.send({ type: "answer", answer, now: this.ports.now() });
+      this.send({ type: "answer", answer: response, now: this.ports.now() });
     };
     exchange = this.ports.get(
       path,
       () => current() && this.send({ type: "progress", now: this.ports.now() }),
     );
     this.exchange = exchange;
-    exchange.answer.then(settle, () => settle({ status: 0, error: "network" }));
+    exchange.response.then(settle, () => settle({ status: 0, error: "network" }));
   }
 
   private abandon(): void {

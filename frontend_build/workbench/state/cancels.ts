@@ -10,7 +10,7 @@ import { failure } from "../core/failures.ts";
 import { composerPolicy } from "../core/index.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Platform } from "./platform.ts";
-import type { Shelf } from "./shelf.ts";
+import type { UserStorage } from "./userStorage.ts";
 import type { WorkspaceState } from "./workspace.ts";
 import { createWrites, isOpen } from "./writes.ts";
 
@@ -19,14 +19,14 @@ type Target = Readonly<{ sessionId: string; traceId: string }>;
 export function openCancels(
   platform: Platform,
   cloud: Cloud,
-  shelf: Shelf,
+  userStorage: UserStorage,
   workspace: WorkspaceState,
   outbox: Outbox,
   /** cloud-api says that this turn is not running. */
   notRunning: (traceId: string) => void,
 ) {
   /** The ids of the turns to stop when they arrive. */
-  const early = signal(shelf.all("cancels"));
+  const early = signal(userStorage.all("cancels"));
   const isEarly = (traceId: string) => early.value.includes(traceId);
   const turnOf = (traceId: string) => outbox.items.peek().find(({ id }) => id === traceId);
 
@@ -48,18 +48,18 @@ export function openCancels(
     writes.items.value.findLast(({ intent }) => intent.traceId === traceId);
 
   function reload(): void {
-    early.value = shelf.all("cancels");
+    early.value = userStorage.all("cancels");
   }
 
   /** Forgets that a turn was canceled. */
   function lift(traceId: string): void {
-    shelf.remove(`cancels/${traceId}`);
+    userStorage.remove(`cancels/${traceId}`);
     reload();
     for (const write of writes.items.peek()) if (write.intent.traceId === traceId) writes.discard(write);
   }
 
   function turnArrived(target: Target, sentAs = target.traceId): void {
-    if (!shelf.get(`cancels/${sentAs}`)) return;
+    if (!userStorage.get(`cancels/${sentAs}`)) return;
     lift(sentAs);
     void writes.start(target);
   }
@@ -83,13 +83,13 @@ export function openCancels(
     isEarly,
     turnArrived,
     lift,
-    close: shelf.watch("cancels", reload),
+    close: userStorage.watch("cancels", reload),
 
     cancel(target: Target): void {
       const { traceId } = target;
       const [turn, earlier] = [turnOf(traceId), of(traceId)];
       outbox.withdraw(failure("rejected", "cancel_requested"), traceId);
-      if (turn && isOpen(turn)) shelf.set(`cancels/${traceId}`, traceId);
+      if (turn && isOpen(turn)) userStorage.set(`cancels/${traceId}`, traceId);
       reload();
       if (earlier && isOpen(earlier)) writes.retry(earlier);
       else void writes.start(target);

@@ -1,10 +1,13 @@
 /** cloud-api in memory, by the contract in docs/cloud-api.md. It keeps a record of all that really ran. */
 
 import type { Call } from "../api/http.ts";
-import type { Answer } from "../core/index.ts";
+import type { HttpResponse } from "../core/index.ts";
 
-const ok = (body: object, status = 200): Answer => ({ status, body: structuredClone(body) });
-export const refusal = (status: number, code: string): Answer => ({ status, body: { error: { code } } });
+const ok = (body: object, status = 200): HttpResponse => ({ status, body: structuredClone(body) });
+export const refusal = (status: number, code: string): HttpResponse => ({
+  status,
+  body: { error: { code } },
+});
 
 /** What the recorded versions lack. */
 const SPARSE = "GET /v1/agent/sessions|PATCH /v1/agent/sessions";
@@ -81,7 +84,7 @@ export function fakeCloud(now: () => number, dialect?: string) {
     return message;
   }
 
-  function startTurn({ traceId, sessionId, message: text }): Answer {
+  function startTurn({ traceId, sessionId, message: text }): HttpResponse {
     const earlier = cloud.turns.find((turn) => turn.traceId === traceId);
     if (earlier) return earlier.text === text ? ok({ duplicate: true }, 202) : refusal(409, "id_conflict");
     if (detail(sessionId)?.session.status === "failed") return refusal(409, "session_failed");
@@ -92,7 +95,7 @@ export function fakeCloud(now: () => number, dialect?: string) {
     return ok({ traceId }, 202);
   }
 
-  function steerOrCancel({ traceId, steerId, message: text }): Answer {
+  function steerOrCancel({ traceId, steerId, message: text }): HttpResponse {
     const turn = cloud.turns.find((one) => one.traceId === traceId);
     const earlier = cloud.messages.find(({ id }) => id === steerId);
     if (!turn) return refusal(404, "trace_not_found");
@@ -103,7 +106,7 @@ export function fakeCloud(now: () => number, dialect?: string) {
     return ok({});
   }
 
-  function readTurn(_: unknown, traceId: string): Answer {
+  function readTurn(_: unknown, traceId: string): HttpResponse {
     const turn = cloud.turns.find((one) => one.traceId === traceId);
     if (!turn) return refusal(404, "trace_not_found");
     const { status, reply, text } = turn;
@@ -118,7 +121,7 @@ export function fakeCloud(now: () => number, dialect?: string) {
   const keyView = ({ secret, ...key }) => ({ ...key, prefix: secret.slice(0, 12) });
   const newSecret = () => `hwl_live_${(serial++).toString(36).padStart(3, "0")}secret`;
 
-  const routes: Record<string, (body, id: string) => Answer> = {
+  const routes: Record<string, (body, id: string) => HttpResponse> = {
     "GET /(health/live|v1|auth/session)": () => ok({ actor: cloud.actor && { id: cloud.actor } }),
     "GET /v1/workbench/workspace"() {
       const { actor: ownerUserId, revision, selected } = cloud;
@@ -198,7 +201,7 @@ export function fakeCloud(now: () => number, dialect?: string) {
     ([pattern, route]) => [new RegExp(`^${pattern}$`), route] as const,
   );
 
-  function serve({ method, path, body }: Call): Answer {
+  function serve({ method, path, body }: Call): HttpResponse {
     for (const turn of cloud.turns)
       if (turn.status === "running" && now() >= turn.endsAt) cloud.end(turn.traceId);
     if (path.startsWith("/v1") && !cloud.actor) return refusal(401, "unauthenticated");

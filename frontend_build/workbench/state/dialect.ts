@@ -3,10 +3,10 @@
 import { signal } from "@preact/signals";
 import type { Exchange, Send } from "../api/http.ts";
 import {
-  type Answer,
   answerFailure,
   chooseRoute,
   type Feature,
+  type HttpResponse,
   isMissingRoute,
   lacks,
   restOfResult,
@@ -26,11 +26,11 @@ export function createDialect() {
       (send: Send): Send =>
       (call, onProgress) => {
         let exchange: Exchange | undefined;
-        function sendTo(path: string): Promise<Answer> {
+        function sendTo(path: string): Promise<HttpResponse> {
           exchange = send({ ...call, path }, onProgress);
-          return exchange.answer;
+          return exchange.response;
         }
-        async function ask(refused: readonly string[]): Promise<Answer> {
+        async function ask(refused: readonly string[]): Promise<HttpResponse> {
           const {
             path,
             missing: now,
@@ -38,17 +38,17 @@ export function createDialect() {
           } = chooseRoute(missing.peek(), call.method, call.path, refused);
           if (now.join() !== missing.peek().join()) missing.value = now;
           if (path === null) return { status: 404, body: { error: { code: unknownId ?? NO_ROUTE } } };
-          const answer = await sendTo(path);
-          if (isMissingRoute(answer)) return ask([...refused, path]);
-          const elsewhere = restOfResult(path, answer.body);
+          const response = await sendTo(path);
+          if (isMissingRoute(response)) return ask([...refused, path]);
+          const elsewhere = restOfResult(path, response.body);
           const rest = elsewhere && (await sendTo(elsewhere));
           // The result stands without the rest, unless only the link failed.
           if (rest && rest.status === 0) return rest;
           return !rest || answerFailure(rest)
-            ? answer
-            : { ...answer, body: { ...fields(answer.body), ...fields(rest.body) } };
+            ? response
+            : { ...response, body: { ...fields(response.body), ...fields(rest.body) } };
         }
-        return { answer: ask([]), abort: () => exchange?.abort() };
+        return { response: ask([]), abort: () => exchange?.abort() };
       },
   };
 }

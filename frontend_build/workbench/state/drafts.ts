@@ -2,7 +2,7 @@
 
 import { type Signal, signal } from "@preact/signals";
 import { fields } from "../core/json.ts";
-import type { Shelf } from "./shelf.ts";
+import type { UserStorage } from "./userStorage.ts";
 
 export type Draft = Readonly<{
   text: string;
@@ -19,11 +19,11 @@ type SessionId = string | null;
 const nameOf = (id: SessionId) => (id === null ? "draft" : `drafts/${encodeURIComponent(id)}`);
 export const isBlank = (text: string) => !/\S/.test(text);
 
-export function openDrafts(shelf: Shelf) {
+export function openDrafts(userStorage: UserStorage) {
   const signals = new Map<SessionId, Signal<Draft>>();
 
   function stored(id: SessionId): Draft {
-    const value = shelf.get(nameOf(id));
+    const value = userStorage.get(nameOf(id));
     const draft = typeof value === "string" ? { text: value } : fields(value);
     return typeof draft.text === "string" ? (draft as Draft) : { text: "" };
   }
@@ -37,8 +37,8 @@ export function openDrafts(shelf: Shelf) {
   function set(id: SessionId, given: Draft): void {
     // An edit stays one while the box is empty: clearing it is how many people begin to retype.
     const draft = isBlank(given.text) ? { text: given.text, replaces: given.replaces } : given;
-    if (draft.text || draft.replaces) shelf.set(nameOf(id), id === null ? draft.text : draft);
-    else shelf.remove(nameOf(id));
+    if (draft.text || draft.replaces) userStorage.set(nameOf(id), id === null ? draft.text : draft);
+    else userStorage.remove(nameOf(id));
     signalOf(id).value = draft;
   }
 
@@ -69,6 +69,6 @@ export function openDrafts(shelf: Shelf) {
       return true;
     },
 
-    close: shelf.watch("draft", reload),
+    close: userStorage.watch("draft", reload),
   };
 }

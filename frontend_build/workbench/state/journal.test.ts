@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { refusal } from "./cloud.fixture.ts";
-import type { Desk } from "./desk.ts";
 import { CHAT, DOWN, type Lab, loseResponse, openLab } from "./lab.fixture.ts";
+import type { UserState } from "./userState.ts";
 
 const TURN = /POST .*chat$/;
 const SPARSE = ["june", "july"] as const;
 
 /** Each turn as [prompt, …steers, reply]; a note as its text. */
-const shown = ({ entries }: Desk) =>
+const shown = ({ entries }: UserState) =>
   entries.value.map((entry) =>
     entry.type === "turn"
       ? [entry.prompt, ...entry.steers, entry.reply].map((message) => message?.text || null)
@@ -19,13 +19,13 @@ const fromCli = ({ cloud }: Lab, traceId: string) =>
   cloud.serve({ method: "POST", path: CHAT, body: { traceId, sessionId: cloud.selected, message: traceId } });
 
 async function twoTurns(dialect?: string) {
-  const { lab, tab, desk } = await openLab(dialect);
+  const { lab, tab, userState } = await openLab(dialect);
   lab.cloud.turnMs = 5000;
   for (const text of ["one", "faster"]) await tab.send(text);
   await lab.pass(10_000);
   await tab.send("two");
   await lab.pass(10_000);
-  return { lab, tab, desk };
+  return { lab, tab, userState };
 }
 const TWO_TURNS = [
   ["one", "faster", "did one"],
@@ -34,10 +34,10 @@ const TWO_TURNS = [
 
 for (const dialect of [undefined, ...SPARSE]) {
   test(`${dialect ?? "own"}: each message shows once, at once and after a reload`, async () => {
-    const { lab, tab, desk } = await twoTurns(dialect);
-    assert.deepEqual([shown(desk), desk.outbox.items.value], [TWO_TURNS, []]);
+    const { lab, tab, userState } = await twoTurns(dialect);
+    assert.deepEqual([shown(userState), userState.outbox.items.value], [TWO_TURNS, []]);
     tab.kill();
-    const reloaded = (await lab.open()).desk;
+    const reloaded = (await lab.open()).userState;
     assert.deepEqual([shown(reloaded), reloaded.onlyHere.value], [TWO_TURNS, dialect === "july"]);
   });
 }
@@ -52,11 +52,11 @@ test("saved messages reach another browser, and no other session", async () => {
   assert.equal(lab.posts("/messages").length, 5);
   tab.kill();
   lab.stored.clear();
-  const { desk } = await lab.open();
-  assert.deepEqual(shown(desk), TWO_TURNS);
-  await desk.select("ses_2");
+  const { userState } = await lab.open();
+  assert.deepEqual(shown(userState), TWO_TURNS);
+  await userState.select("ses_2");
   await lab.pass(3000);
-  assert.deepEqual(shown(desk), []);
+  assert.deepEqual(shown(userState), []);
 });
 
 test("a route that is missing is asked for once", async () => {
@@ -66,39 +66,39 @@ test("a route that is missing is asked for once", async () => {
 });
 
 test("a save that is accepted and never shown counts as kept in this browser", async () => {
-  const { lab, tab, desk } = await openLab("june");
+  const { lab, tab, userState } = await openLab("june");
   lab.on(/POST .*messages$/, () => ({ status: 200, body: {} }));
   await tab.send("one");
   await lab.pass(10_000);
   assert.deepEqual(
-    [shown(desk), desk.onlyHere.value, lab.posts("/messages").length],
+    [shown(userState), userState.onlyHere.value, lab.posts("/messages").length],
     [[["one", null]], true, 1],
   );
 });
 
 test("a save that fails is tried again, ever more seldom, and the page says who has the message", async () => {
-  const { lab, tab, desk } = await openLab("june");
+  const { lab, tab, userState } = await openLab("june");
   const mend = lab.on(/POST .*messages$/, () => refusal(503, "storage_unavailable"));
   await tab.send("one");
   await lab.pass(10_000);
-  assert.deepEqual([lab.cloud.copies, desk.onlyHere.value], [[], true]);
+  assert.deepEqual([lab.cloud.copies, userState.onlyHere.value], [[], true]);
   await lab.pass(50_000);
   assert.ok(lab.posts("/messages").length < 6);
   mend();
   await lab.pass(10_000);
   assert.deepEqual(lab.cloud.copies.map(({ text }) => text).sort(), ["did one", "one"]);
-  assert.equal(desk.onlyHere.value, false);
+  assert.equal(userState.onlyHere.value, false);
 });
 
 test("messages that cloud-api writes late take the place of the saved ones", async () => {
-  const { lab, desk } = await twoTurns("june");
+  const { lab, userState } = await twoTurns("june");
   lab.cloud.writesMessages = true;
   await lab.pass(3000);
-  assert.deepEqual([shown(desk), journal(lab)], [TWO_TURNS, []]);
+  assert.deepEqual([shown(userState), journal(lab)], [TWO_TURNS, []]);
 });
 
 test("a placeholder that was left running is settled from its result", async () => {
-  const { lab, desk } = await openLab("june");
+  const { lab, userState } = await openLab("june");
   fromCli(lab, "old");
   lab.cloud.end("old");
   const about = { traceId: "old", sessionId: "ses_1" };
@@ -107,18 +107,21 @@ test("a placeholder that was left running is settled from its result", async () 
     { id: "msg_b", role: "agent", text: "Working on it", status: "running", ...about },
   );
   await lab.pass(6000);
-  assert.deepEqual([shown(desk), desk.policy.value.submitMode], [[["asked long ago", "did old"]], "turn"]);
+  assert.deepEqual(
+    [shown(userState), userState.policy.value.submitMode],
+    [[["asked long ago", "did old"]], "turn"],
+  );
 });
 
 for (const dialect of SPARSE) {
   test(`${dialect}: the CLI's turns stay, in order, after cloud-api has stopped naming them`, async () => {
-    const { lab, tab, desk } = await openLab(dialect);
+    const { lab, tab, userState } = await openLab(dialect);
     lab.cloud.turnMs = 4000;
     for (const start of [() => fromCli(lab, "a"), () => tab.send("b"), () => fromCli(lab, "c")]) {
       await start();
       await lab.pass(8000);
     }
-    assert.deepEqual(shown(desk), [
+    assert.deepEqual(shown(userState), [
       [dialect === "july" ? "a" : null, "did a"],
       ["b", "did b"],
       [dialect === "july" ? "c" : null, "did c"],
@@ -126,34 +129,34 @@ for (const dialect of SPARSE) {
   });
 
   test(`${dialect}: a turn whose response was lost is found by its result, and steered`, async () => {
-    const { lab, tab, desk } = await openLab(dialect);
+    const { lab, tab, userState } = await openLab(dialect);
     lab.cloud.namesTurns = false;
     lab.on(TURN, loseResponse);
     await tab.send("flash it");
     await lab.pass(30_000);
-    assert.deepEqual([shown(desk), desk.outbox.items.value], [[["flash it", null]], []]);
-    assert.equal(desk.policy.value.targetTraceId, lab.cloud.running("ses_1").traceId);
+    assert.deepEqual([shown(userState), userState.outbox.items.value], [[["flash it", null]], []]);
+    assert.equal(userState.policy.value.targetTraceId, lab.cloud.running("ses_1").traceId);
   });
 
   test(`${dialect}: a steer whose response was lost is never called missing`, async () => {
-    const { lab, tab, desk } = await openLab(dialect);
+    const { lab, tab, userState } = await openLab(dialect);
     await tab.send("one");
     lab.on(/POST .*steer$/, loseResponse);
     await tab.send("faster");
     await lab.pass(30_000);
-    const [steer] = desk.outbox.items.value;
-    assert.deepEqual([steer.state, steer.missing, shown(desk)], ["unknown", false, [["one", null]]]);
+    const [steer] = userState.outbox.items.value;
+    assert.deepEqual([steer.state, steer.missing, shown(userState)], ["unknown", false, [["one", null]]]);
     assert.ok(steer.untraceable);
   });
 }
 
 test("a turn runs from its acceptance on, even if only its slow result says so", async () => {
-  const { lab, tab, desk } = await openLab("july");
+  const { lab, tab, userState } = await openLab("july");
   lab.cloud.namesTurns = false;
   lab.on(/GET .*result/, (_, serve) => lab.sleep(9000).then(serve));
   await tab.send("one");
   await lab.pass(5000);
-  assert.equal(desk.policy.value.submitMode, "steer");
+  assert.equal(userState.policy.value.submitMode, "steer");
 });
 
 test("a failure that cannot be saved is kept, and shown after a reload", async () => {
@@ -161,12 +164,12 @@ test("a failure that cannot be saved is kept, and shown after a reload", async (
   lab.on(TURN, () => refusal(409, "too_many_turns"));
   await tab.send("one");
   await lab.pass(5000);
-  const { desk } = await lab.open();
-  assert.deepEqual([shown(desk), desk.onlyHere.value], [["one"], true]);
+  const { userState } = await lab.open();
+  assert.deepEqual([shown(userState), userState.onlyHere.value], [["one"], true]);
 });
 
 test("a clock that is an hour slow puts no message before an earlier one", async () => {
-  const { lab, tab, desk } = await openLab("july");
+  const { lab, tab, userState } = await openLab("july");
   lab.cloud.copies.push({
     id: "msg_a",
     role: "user",
@@ -177,13 +180,13 @@ test("a clock that is an hour slow puts no message before an earlier one", async
   await lab.pass(3000);
   await tab.send("later");
   assert.deepEqual(
-    shown(desk).map(([prompt]) => prompt),
+    shown(userState).map(([prompt]) => prompt),
     ["earlier", "later"],
   );
 });
 
 test("the oldest messages make room, so that a draft always fits", async () => {
-  const { lab, tab, desk } = await openLab("july");
+  const { lab, tab, userState } = await openLab("july");
   lab.cloud.turnMs = 0;
   for (let turn = 0; turn < 6; turn++) {
     await tab.send(`${turn}`.padEnd(190_000, "x"));
@@ -191,16 +194,16 @@ test("the oldest messages make room, so that a draft always fits", async () => {
   }
   assert.ok([...lab.stored].join().length < 1_510_000);
   assert.deepEqual(
-    shown(desk).flatMap(([prompt]) => prompt?.[0] ?? []),
+    shown(userState).flatMap(([prompt]) => prompt?.[0] ?? []),
     ["3", "4", "5"],
   );
 });
 
 test("with no list, the sessions that this browser has seen lead back to their turns", async () => {
-  const { lab, desk } = await twoTurns("july");
-  await desk.select("ses_2");
+  const { lab, userState } = await twoTurns("july");
+  await userState.select("ses_2");
   await lab.pass(3000);
-  const reloaded = (await lab.open()).desk;
+  const reloaded = (await lab.open()).userState;
   assert.deepEqual(
     reloaded.workspace.sessions.value.map(({ id, title }) => [id, title]),
     [
@@ -217,8 +220,8 @@ test("a route that is known to be missing says nothing of the link", async () =>
   const { lab, tab } = await openLab("july");
   lab.on(/./, () => DOWN);
   await lab.pass(3000);
-  await tab.workbench.link.cloud.sessions();
-  assert.equal(tab.workbench.link.edge.value, "down");
+  await tab.workbench.apiClient.cloud.sessions();
+  assert.equal(tab.workbench.apiClient.edge.value, "down");
 });
 
 for (const [name, changes] of [
@@ -226,7 +229,7 @@ for (const [name, changes] of [
   ["a status", () => ({ status: "sent" })],
 ] as const) {
   test(`a saved message that comes back with ${name} of cloud-api's own shows once`, async () => {
-    const { lab, tab, desk } = await openLab("june");
+    const { lab, tab, userState } = await openLab("june");
     lab.on(/POST .*messages$/, (call) =>
       lab.cloud.serve({ ...call, body: { ...call.body, ...changes(call.body.id) } }),
     );
@@ -234,54 +237,54 @@ for (const [name, changes] of [
     await tab.send("one");
     await lab.pass(30_000);
     assert.deepEqual(
-      [shown(desk), desk.onlyHere.value, lab.posts("/messages").length],
+      [shown(userState), userState.onlyHere.value, lab.posts("/messages").length],
       [[["one", "did one"]], false, 2],
     );
   });
 }
 
 test("a turn that gets a trace id of cloud-api's own is followed by that id", async () => {
-  const { lab, tab, desk } = await openLab("june");
+  const { lab, tab, userState } = await openLab("june");
   lab.on(TURN, (call) => lab.cloud.serve({ ...call, body: { ...call.body, traceId: "theirs" } }));
   await tab.send("one");
-  assert.equal(desk.policy.value.targetTraceId, "theirs");
+  assert.equal(userState.policy.value.targetTraceId, "theirs");
   await lab.pass(70_000);
-  assert.deepEqual(shown(desk), [["one", "did one"]]);
+  assert.deepEqual(shown(userState), [["one", "did one"]]);
 });
 
 test("a result that never ends does not lock a session that runs nothing", async () => {
-  const { lab, tab, desk } = await openLab("june");
+  const { lab, tab, userState } = await openLab("june");
   let status = "timeout";
   lab.on(/GET .*\/old$/, () => ({ status: 200, body: { accepted: true, traceId: "old", status } }));
   fromCli(lab, "old");
   lab.cloud.end("old");
   await lab.pass(5000);
-  assert.equal(desk.policy.value.submitMode, "turn");
+  assert.equal(userState.policy.value.submitMode, "turn");
   status = "running";
   await lab.pass(5000);
   await tab.send("next");
-  assert.deepEqual([desk.composer.text.value, desk.policy.value.submitMode], ["next", "turn"]);
+  assert.deepEqual([userState.composer.text.value, userState.policy.value.submitMode], ["next", "turn"]);
 });
 
 test("a session that its last result calls failed takes no turn, whatever the workspace says", async () => {
-  const { lab, tab, desk } = await openLab("june");
+  const { lab, tab, userState } = await openLab("june");
   lab.cloud.namesTurns = false;
   const session = { sessionId: "ses_1", status: "failed" };
   lab.on(/GET .*result/, () => ({ status: 200, body: { accepted: true, status: "failed", session } }));
   await tab.send("one");
   await lab.pass(5000);
-  assert.equal(desk.composer.blocker.value?.code, "session_failed");
-  assert.equal(desk.workspace.listed("ses_1").status, "failed");
+  assert.equal(userState.composer.blocker.value?.code, "session_failed");
+  assert.equal(userState.workspace.listed("ses_1").status, "failed");
 });
 
 test("a steer is not called missing by a cloud-api that is only known to list prompts", async () => {
-  const { lab, tab, desk } = await openLab();
+  const { lab, tab, userState } = await openLab();
   await tab.send("one");
   lab.cloud.messages[0].kind = undefined;
   lab.on(/POST .*steer$/, () => DOWN);
   await tab.send("faster");
   await lab.pass(10_000);
-  assert.deepEqual([desk.outbox.items.value[0].untraceable, shown(desk)], [true, [["one", null]]]);
+  assert.deepEqual([userState.outbox.items.value[0].untraceable, shown(userState)], [true, [["one", null]]]);
 });
 
 test("an idle page stores nothing, and seldom looks for a turn that is missing", async () => {
@@ -296,43 +299,43 @@ test("an idle page stores nothing, and seldom looks for a turn that is missing",
 });
 
 test("the session that follows an eviction shows the turns before it, and has a title with no key in it", async () => {
-  const { lab, tab, desk } = await openLab("july");
+  const { lab, tab, userState } = await openLab("july");
   lab.cloud.turnMs = 0;
   await tab.send(`use hwl_live_${"s".repeat(30)}`);
   await lab.pass(3000);
   lab.cloud.sessions.push({ sessionId: "ses_1-reset-trc_1234" });
-  await desk.select("ses_1-reset-trc_1234");
+  await userState.select("ses_1-reset-trc_1234");
   await lab.pass(3000);
-  assert.deepEqual([shown(desk).length, desk.session.value.title], [1, "use hwl_live_sss…"]);
+  assert.deepEqual([shown(userState).length, userState.session.value.title], [1, "use hwl_live_sss…"]);
 });
 
 test("a list with no titles gets those that this browser knows", async () => {
-  const { lab, tab, desk } = await openLab();
+  const { lab, tab, userState } = await openLab();
   lab.on(/GET .*sessions$/, () => ({ status: 200, body: { sessions: [{ sessionId: "ses_1" }] } }));
   await tab.send("one");
   await lab.pass(3000);
-  assert.equal(desk.session.value.title, "one");
+  assert.equal(userState.session.value.title, "one");
 });
 
 test("a July reply that is in the turn alone is found there", async () => {
-  const { lab, tab, desk } = await openLab("july");
-  const answer = (body: object) => () => ({ status: 200, body: { status: "completed", ...body } });
-  lab.on(/GET .*(result|traces)\//, answer({}));
-  lab.on(/GET .*turns\//, answer({ terminal: true, finalResponse: { text: "found" } }));
+  const { lab, tab, userState } = await openLab("july");
+  const response = (body: object) => () => ({ status: 200, body: { status: "completed", ...body } });
+  lab.on(/GET .*(result|traces)\//, response({}));
+  lab.on(/GET .*turns\//, response({ terminal: true, finalResponse: { text: "found" } }));
   await tab.send("one");
-  assert.deepEqual(shown(desk), [["one", "found"]]);
+  assert.deepEqual(shown(userState), [["one", "found"]]);
 });
 
 test("a turn that arrives after it was edited is shown, and not as a failure", async () => {
-  const { lab, tab, desk } = await openLab("june");
+  const { lab, tab, userState } = await openLab("june");
   lab.cloud.namesTurns = false;
   const mend = lab.on(TURN, () => DOWN);
   await tab.send("original");
   await lab.pass(3000);
   mend();
-  desk.composer.edit(desk.outbox.items.value[0]);
+  userState.composer.edit(userState.outbox.items.value[0]);
   lab.cloud.serve(lab.posts(CHAT)[0]);
   await tab.send("edited");
   await lab.pass(3000);
-  assert.deepEqual([shown(desk), desk.composer.text.value], [[[null, null]], "edited"]);
+  assert.deepEqual([shown(userState), userState.composer.text.value], [[[null, null]], "edited"]);
 });

@@ -12,12 +12,12 @@ import { batch, signal } from "@preact/signals";
 import { COPY_PREFIX, type Conversation, interleave, type Message, readMessage } from "../api/shapes.ts";
 import type { Failure, Outcome } from "../core/index.ts";
 import { type Fields, fields, text } from "../core/json.ts";
-import type { Link } from "./link.ts";
+import type { ApiClient } from "./apiClient.ts";
 import { ID_CONFLICT } from "./outbox.ts";
 import type { Outgoing } from "./outboxStorage.ts";
 import type { Platform } from "./platform.ts";
-import type { Shelf } from "./shelf.ts";
 import { isCopiedSteer, isEnded, isNote, isRedundant, isSaidBy, NOTE_PREFIX, writtenBy } from "./turns.ts";
+import type { UserStorage } from "./userStorage.ts";
 import type { WorkspaceState } from "./workspace.ts";
 import { wasRefused } from "./writes.ts";
 
@@ -41,8 +41,8 @@ const problem = ({ code, message }: Failure) => ({ code, message });
 
 export function openJournal(
   { uptime }: Platform,
-  { cloud, serverNow }: Link,
-  shelf: Shelf,
+  { cloud, serverNow }: ApiClient,
+  userStorage: UserStorage,
   workspace: WorkspaceState,
 ) {
   const items = signal(load());
@@ -53,7 +53,7 @@ export function openJournal(
 
   /** Oldest first. What is over the limit is dropped, from the oldest. */
   function load(): Item[] {
-    const all = shelf.all("journal").map((value) => {
+    const all = userStorage.all("journal").map((value) => {
       const { stage, message } = fields(value);
       return {
         stage: stage as Stage,
@@ -66,7 +66,7 @@ export function openJournal(
     return all
       .filter(({ raw, message }) => {
         room -= JSON.stringify(raw).length;
-        if (room < 0) shelf.remove(`journal/${message.id}`);
+        if (room < 0) userStorage.remove(`journal/${message.id}`);
         return room >= 0;
       })
       .reverse();
@@ -76,8 +76,8 @@ export function openJournal(
     items.value = load();
   }
 
-  const put = (stage: Stage, message: Fields) => shelf.set(`journal/${message.id}`, { stage, message });
-  const stored = (id: string) => fields(shelf.get(`journal/${id}`));
+  const put = (stage: Stage, message: Fields) => userStorage.set(`journal/${message.id}`, { stage, message });
+  const stored = (id: string) => fields(userStorage.get(`journal/${id}`));
   const itemsOf = (sessionId: string | null) =>
     items.value.filter(({ message }) => message.sessionId === sessionId);
 
@@ -148,7 +148,7 @@ export function openJournal(
       ({ stage, message }) =>
         NEXT[stage] && before.get(message.id) === stage && text(message.text) && !holds(message),
     );
-    for (const { message } of needless) shelf.remove(`journal/${message.id}`);
+    for (const { message } of needless) userStorage.remove(`journal/${message.id}`);
     for (const { stage, raw } of lacking) put(NEXT[stage] ?? stage, raw);
     if (needless.length + lacking.length > 0) reload();
     // cloud-api names only the last turn, so each is noted before the next takes its place.
@@ -171,18 +171,18 @@ export function openJournal(
       message: { id, sessionId },
     } of due) {
       if (closed || stored(id).stage !== "due") continue;
-      const answer = await cloud.saveMessage(sessionId ?? "", raw);
+      const result = await cloud.saveMessage(sessionId ?? "", raw);
       // The link, the login or the rate is at fault, so the others would fare no better.
       if (
-        !answer.ok &&
-        (answer.failure.source === "client" || [401, 429].includes(answer.failure.httpStatus ?? 0))
+        !result.ok &&
+        (result.failure.source === "client" || [401, 429].includes(result.failure.httpStatus ?? 0))
       )
         break;
-      saved ||= answer.ok;
+      saved ||= result.ok;
       const count = (next.get(id)?.count ?? 0) + 1;
-      if (!answer.ok && !wasRefused(answer.failure))
+      if (!result.ok && !wasRefused(result.failure))
         next.set(id, { count, retryAt: uptime() + RETRY_MS * 2 ** count });
-      else if (stored(id).stage === "due") put(answer.ok ? "sent" : "kept", raw);
+      else if (stored(id).stage === "due") put(result.ok ? "sent" : "kept", raw);
     }
     saving = false;
     batch(() => {
@@ -193,9 +193,9 @@ export function openJournal(
   }
 
   // Where earlier releases keep the failures that they have yet to save.
-  for (const note of shelf.all("notes").map(fields)) {
+  for (const note of userStorage.all("notes").map(fields)) {
     if (note.failure) addNote(String(note.id), note as Note);
-    shelf.remove(`notes/${note.id}`);
+    userStorage.remove(`notes/${note.id}`);
   }
   workspace.observeConversations(() => {
     const before = new Map(items.peek().map(({ stage, message }) => [message.id, stage]));
@@ -203,7 +203,7 @@ export function openJournal(
   });
   // A read has just worked, and has shown whose cookie this is.
   workspace.observe(() => () => void Promise.resolve().then(save));
-  const stopWatching = shelf.watch("journal", reload);
+  const stopWatching = userStorage.watch("journal", reload);
 
   return {
     /** What cloud-api holds of a session's conversation, with what this browser does. */
@@ -223,7 +223,7 @@ export function openJournal(
       traceId: string,
     ): void {
       if (state === "confirmed") {
-        shelf.remove(`journal/${NOTE_PREFIX}${id}`);
+        userStorage.remove(`journal/${NOTE_PREFIX}${id}`);
         addSaid(mode === "turn" ? traceId : id, { sessionId, traceId, text });
       } else if (mode === "turn" && (untraceable || failure?.code === ID_CONFLICT)) {
         // It has arrived, in one of its versions.

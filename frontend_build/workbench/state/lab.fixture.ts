@@ -3,18 +3,18 @@
 import assert from "node:assert/strict";
 import { signal } from "@preact/signals";
 import type { Call } from "../api/http.ts";
-import type { Answer } from "../core/index.ts";
+import type { HttpResponse } from "../core/index.ts";
 import { fakeCloud } from "./cloud.fixture.ts";
 import type { Platform } from "./platform.ts";
 import { createWorkbench } from "./workbench.ts";
 
 export type Lab = ReturnType<typeof fakeLab>;
 export type Tab = ReturnType<Lab["newTab"]>;
-export type Intercept = (call: Call, serve: () => Answer) => Answer | Promise<Answer>;
+export type Intercept = (call: Call, serve: () => HttpResponse) => HttpResponse | Promise<HttpResponse>;
 
 export const CHAT = "/v1/agent/chat";
-export const DOWN: Answer = { status: 0, error: "network" };
-export const never = () => new Promise<Answer>(() => {});
+export const DOWN: HttpResponse = { status: 0, error: "network" };
+export const never = () => new Promise<HttpResponse>(() => {});
 
 export function fakeLab(dialect?: string) {
   const stored = new Map<string, string>();
@@ -32,11 +32,11 @@ export function fakeLab(dialect?: string) {
       hidden: lab.hidden,
       now: () => lab.time,
       uptime: () => lab.time,
-      lull: async () => {},
+      afterKeyPaint: async () => {},
       setTimer: (run, ms) => setTimer(() => page.open && run(), ms),
       send(call, onProgress) {
         let abort = () => {};
-        const answer = new Promise<Answer>((resolve) => {
+        const response = new Promise<HttpResponse>((resolve) => {
           if (!page.open) return;
           lab.calls.push(call);
           abort = () => resolve({ status: 0, error: "timeout" });
@@ -45,7 +45,7 @@ export function fakeLab(dialect?: string) {
             if (page.open) resolve(found);
           });
         });
-        return { answer, abort };
+        return { response, abort };
       },
       store: {
         get: (key) => stored.get(key) ?? null,
@@ -106,17 +106,17 @@ export function fakeLab(dialect?: string) {
       const workbench = createWorkbench(newPlatform(page));
       const tab = {
         workbench,
-        get desk() {
-          assert.ok(workbench.desk.value, "the tab is signed in");
-          return workbench.desk.value;
+        get userState() {
+          assert.ok(workbench.userState.value, "the tab is signed in");
+          return workbench.userState.value;
         },
         /** As a closed page: nothing of it runs again, and nothing is tidied up. */
         kill(): void {
           page.open = false;
         },
         async send(text: string): Promise<void> {
-          tab.desk.type(text);
-          void tab.desk.submit();
+          tab.userState.type(text);
+          void tab.userState.submit();
           await lab.pass(0);
         },
       };
@@ -136,7 +136,7 @@ export function fakeLab(dialect?: string) {
 export async function openLab(dialect?: string) {
   const lab = fakeLab(dialect);
   const tab = await lab.open();
-  return { lab, tab, desk: tab.desk };
+  return { lab, tab, userState: tab.userState };
 }
 
 /** The request arrives, and its response does not. */

@@ -1,16 +1,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createCloud } from "../api/cloud.ts";
-import type { Answer } from "../core/index.ts";
+import type { HttpResponse } from "../core/index.ts";
 import { createLogin } from "./login.ts";
 import type { Store } from "./platform.ts";
 
 const END_SESSION = "https://id.example.com/logout?client_id=lab";
-const LOST: Answer = { status: 0, error: "network" };
+const LOST: HttpResponse = { status: 0, error: "network" };
 const settle = () => new Promise((resolve) => setImmediate(resolve));
 
 /** One browser, whose tabs share a cookie and a store, and the cloud-api behind it. */
-function fakeBrowser(logout: Answer = { status: 200, body: { ok: true, endSessionUrl: END_SESSION } }) {
+function fakeBrowser(logout: HttpResponse = { status: 200, body: { ok: true, endSessionUrl: END_SESSION } }) {
   const stored = new Map<string, string>();
   const watchers = new Map<object, (key: string) => void>();
   const gates = new Map<string, Promise<void>>();
@@ -23,7 +23,7 @@ function fakeBrowser(logout: Answer = { status: 200, body: { ok: true, endSessio
     await opened;
   }
 
-  async function ask({ path }: { path: string }): Promise<Answer> {
+  async function ask({ path }: { path: string }): Promise<HttpResponse> {
     await pass(`request ${path}`);
     if (!cloud.reachable) return LOST;
     const login = { status: 200, body: { actor: cloud.user && { id: cloud.user } } };
@@ -71,7 +71,7 @@ function status({ state: { value } }: ReturnType<typeof createLogin>): string {
   return value.phase === "anonymous" ? value.why : value.phase;
 }
 
-const responses: Record<string, Answer> = {
+const responses: Record<string, HttpResponse> = {
   "gives the provider's address": { status: 200, body: { ok: true, endSessionUrl: END_SESSION } },
   "says only ok": { status: 200, body: { ok: true } },
   "is empty": { status: 204 },

@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import type { Cloud } from "../api/cloud.ts";
-import { type Actor, type LoginAnswer, readSignOut } from "../api/shapes.ts";
+import { type Actor, type LoginInfo, readSignOut } from "../api/shapes.ts";
 import type { Failure } from "../core/index.ts";
 import { fields } from "../core/json.ts";
 import { newId, type Platform } from "./platform.ts";
@@ -10,7 +10,7 @@ import { newId, type Platform } from "./platform.ts";
 export type LoginState = Readonly<
   | { phase: "checking" }
   | { phase: "anonymous"; why: "arrived" | "expired" | "signed-out"; oidc: boolean }
-  | ({ phase: "authenticated"; actor: Actor } & Omit<LoginAnswer, "actor">)
+  | ({ phase: "authenticated"; actor: Actor } & Omit<LoginInfo, "actor">)
 >;
 
 export type SignedIn = Extract<LoginState, { phase: "authenticated" }>;
@@ -60,21 +60,21 @@ export function createLogin({ store, now }: Pick<Platform, "store" | "now">, clo
     // The last user's work must leave the screen even if cloud-api cannot be reached.
     if (signOut?.confirmed) showSignedOut();
 
-    const answer = await cloud.login();
+    const result = await cloud.login();
     if (mine !== latest) return;
     // The response may be from before a sign-out or a sign-in in another tab.
     if (store.get(SIGN_OUT) !== stored) return check();
 
-    if (answer.ok && answer.value.actor) {
+    if (result.ok && result.value.actor) {
       if (signOut?.confirmed) saveSignOut(null);
       if (state.value.phase !== "authenticated") store.set(CHANGED, newId("in"));
       store.set(REDIRECTED, null);
-      state.value = { ...answer.value, phase: "authenticated", actor: answer.value.actor };
-    } else if (answer.ok || [401, 403].includes(answer.failure.httpStatus ?? 0)) {
+      state.value = { ...result.value, phase: "authenticated", actor: result.value.actor };
+    } else if (result.ok || [401, 403].includes(result.failure.httpStatus ?? 0)) {
       if (signOut) saveSignOut({ ...signOut, confirmed: true });
       if (state.value.phase === "anonymous") return;
       const why = state.value.phase === "checking" ? "arrived" : signOut ? "signed-out" : "expired";
-      state.value = { phase: "anonymous", why, oidc: answer.ok ? answer.value.oidc : true };
+      state.value = { phase: "anonymous", why, oidc: result.ok ? result.value.oidc : true };
     }
   }
 
@@ -100,8 +100,8 @@ export function createLogin({ store, now }: Pick<Platform, "store" | "now">, clo
     },
 
     async signIn(username: string, password: string): Promise<Failure | null> {
-      const answer = await cloud.signIn(username, password);
-      if (!answer.ok) return answer.failure;
+      const result = await cloud.signIn(username, password);
+      if (!result.ok) return result.failure;
       await check();
       return null;
     },
@@ -110,12 +110,12 @@ export function createLogin({ store, now }: Pick<Platform, "store" | "now">, clo
     async signOut(): Promise<Failure | null> {
       // Saved first: the response may be lost, or the tab closed before it comes.
       saveSignOut({ confirmed: false, endSessionUrl: null });
-      const answer = await cloud.signOut();
-      if (!answer.ok && answer.failure.httpStatus !== 401) {
+      const result = await cloud.signOut();
+      if (!result.ok && result.failure.httpStatus !== 401) {
         void check();
-        return answer.failure;
+        return result.failure;
       }
-      const endSessionUrl = answer.ok ? answer.value.endSessionUrl : null;
+      const endSessionUrl = result.ok ? result.value.endSessionUrl : null;
       saveSignOut({ confirmed: true, endSessionUrl });
       store.set(CHANGED, newId("out"));
       showSignedOut();

@@ -44,10 +44,10 @@ function badLink(lab: Lab, reads, writes): Intercept {
       void lab.sleep(2000 + 2 * down).then(serve);
       return DOWN;
     }
-    const answer = serve();
+    const response = serve();
     await lab.sleep(down);
     if (fate === "no response") return never();
-    return fate === "response lost" ? DOWN : fate === "5xx after" ? refusal(500, "internal") : answer;
+    return fate === "response lost" ? DOWN : fate === "5xx after" ? refusal(500, "internal") : response;
   };
 }
 
@@ -68,44 +68,46 @@ class User {
 
   async open(index: number, shown: string | null = null): Promise<void> {
     const tab = this.lab.newTab();
-    while (!tab.workbench.desk.value) await this.lab.pass(500);
-    const { desk } = tab;
-    if (shown) desk.reopen(shown);
-    desk.pods.watch();
-    desk.pods.toggle("pod_1");
-    desk.keys.watch();
-    desk.outbox.items.subscribe((messages) => {
+    while (!tab.workbench.userState.value) await this.lab.pass(500);
+    const { userState } = tab;
+    if (shown) userState.reopen(shown);
+    userState.pods.watch();
+    userState.pods.toggle("pod_1");
+    userState.keys.watch();
+    userState.outbox.items.subscribe((messages) => {
       for (const { state, intent } of messages)
         if (state === "confirmed" && !intent.edited)
           for (const word of wordsOf(intent.text)) this.confirmed.add(word);
     });
-    let last = desk.shown.value;
-    desk.selection.shown.subscribe((shown) => {
-      if (desk.selection.pending.value === 0 && last && last !== shown && desk.drafts.has(last))
+    let last = userState.shown.value;
+    userState.selection.shown.subscribe((shown) => {
+      if (userState.selection.pending.value === 0 && last && last !== shown && userState.drafts.has(last))
         this.abandoned.push(last);
       last = shown;
     });
     this.tabs[index] = tab;
   }
 
-  type({ desk }: Tab): void {
-    if (desk.shown.value === null) return;
+  type({ userState }: Tab): void {
+    if (userState.shown.value === null) return;
     const word = `<${this.serial++}>`;
-    this.words.set(word, desk.shown.value);
-    desk.type(desk.composer.text.value + word);
+    this.words.set(word, userState.shown.value);
+    userState.type(userState.composer.text.value + word);
   }
 
   /** While the page says that the original of an edit has run after all, the user keeps only what is new. */
-  heed({ desk }: Tab): void {
-    if (!desk.composer.originalArrived.value) return;
+  heed({ userState }: Tab): void {
+    if (!userState.composer.originalArrived.value) return;
     const ran = this.lab.cloud.ran().join();
-    desk.type(desk.composer.text.value.replace(/<\d+>/g, (word) => (ran.includes(word) ? "" : word)));
-    desk.composer.keepAsNew();
+    userState.type(
+      userState.composer.text.value.replace(/<\d+>/g, (word) => (ran.includes(word) ? "" : word)),
+    );
+    userState.composer.keepAsNew();
   }
 
   enter(tab: Tab): void {
     this.heed(tab);
-    void tab.desk.submit();
+    void tab.userState.submit();
   }
 
   /** While the page says that an order is not confirmed, giving it again means the same order. */
@@ -117,9 +119,9 @@ class User {
 
 const wordsOf = (text: string) => text.match(/<\d+>/g) ?? [];
 const pick = <T>(items: readonly T[], n: number) => items[n % items.length];
-const unknowns = ({ desk }: Tab) =>
-  desk.composer.outgoing.value.filter(
-    (message) => message.state === "unknown" && message !== desk.composer.editing.value,
+const unknowns = ({ userState }: Tab) =>
+  userState.composer.outgoing.value.filter(
+    (message) => message.state === "unknown" && message !== userState.composer.editing.value,
   );
 
 const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
@@ -129,39 +131,39 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
     user.type(tab);
     user.enter(tab);
   },
-  click: ({ lab }, { desk }, n) => void desk.select(pick(lab.cloud.sessions, n).sessionId),
-  cancel: (_, { desk }) => desk.cancel(),
-  resume: (_, { desk }) => desk.policy.value.canRetry && desk.resume(),
+  click: ({ lab }, { userState }, n) => void userState.select(pick(lab.cloud.sessions, n).sessionId),
+  cancel: (_, { userState }) => userState.cancel(),
+  resume: (_, { userState }) => userState.policy.value.canRetry && userState.resume(),
   sendAgain: (_, tab) =>
     unknowns(tab)
       .slice(0, 1)
-      .map((message) => tab.desk.outbox.retry(message)),
-  edit: (_, tab) => unknowns(tab).slice(0, 1).map(tab.desk.composer.edit),
+      .map((message) => tab.userState.outbox.retry(message)),
+  edit: (_, tab) => unknowns(tab).slice(0, 1).map(tab.userState.composer.edit),
   /** At once, while the original may still be on its way. */
   editAndSend(user, tab) {
     for (const action of ["edit", "retype", "type", "enter"]) ACTIONS[action](user, tab, 0);
   },
   retype(user, tab) {
     user.heed(tab);
-    for (const text of ["", tab.desk.composer.text.value]) tab.desk.type(text);
+    for (const text of ["", tab.userState.composer.text.value]) tab.userState.type(text);
   },
   reload(user, tab, n) {
     // A page that crashes has no time to tidy up.
-    if (n % 2) tab.desk.leave();
+    if (n % 2) tab.userState.leave();
     tab.kill();
-    return user.open(user.tabs.indexOf(tab), tab.desk.shown.value);
+    return user.open(user.tabs.indexOf(tab), tab.userState.shown.value);
   },
-  createSession: (user, { desk: { sessions } }) =>
+  createSession: (user, { userState: { sessions } }) =>
     user.order(user.sessions, sessions.creations, () => sessions.creations.start({ profile: null })),
-  flash: (user, { desk: { pods } }) =>
+  flash: (user, { userState: { pods } }) =>
     user.order(user.jobs, pods.writes, () =>
       pods.start("pod_1", { operation: "flash", dryRun: false, params: {} }),
     ),
-  createKey(user, { desk: { keys } }) {
+  createKey(user, { userState: { keys } }) {
     const again = keys.writesTo("").find(({ state }) => state === "unknown");
     void keys.change(again?.intent ?? { action: "create", name: `key ${user.serial++}` });
   },
-  changeKey(_, { desk: { keys } }, n) {
+  changeKey(_, { userState: { keys } }, n) {
     const key = pick(keys.keys.value ?? [], n);
     if (key) void keys.change({ action: n % 3 ? "regenerate" : "revoke", keyId: key.id });
   },
@@ -224,16 +226,16 @@ function checkSafety({ lab, words, confirmed, abandoned, jobs, sessions }: User)
 }
 
 /** What a tab must say once the link is quiet. */
-function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
-  const shown = desk.shown.value;
+function checkTruth({ lab: { cloud }, words }: User, { userState }: Tab): void {
+  const shown = userState.shown.value;
   const ran = cloud.ran().flatMap(([sessionId, text]) => (sessionId === shown ? text : []));
-  const entries = desk.entries.value;
+  const entries = userState.entries.value;
   const said = entries.flatMap((entry) =>
     entry.type === "turn" ? [entry.prompt ?? [], ...entry.steers].flat().map(({ text }) => text) : [],
   );
   const arrived = cloud.messages.flatMap(({ role, id, traceId }) => (role === "user" ? [id, traceId] : []));
   // Where cloud-api writes no messages, the text of the CLI's turns is unknown, and so is what became of some writes.
-  const untraceable = desk.composer.outgoing.value.filter(
+  const untraceable = userState.composer.outgoing.value.filter(
     ({ untraceable, intent }) => untraceable && (!cloud.writesMessages || !arrived.includes(intent.traceId)),
   );
   if (cloud.writesMessages) assert.deepEqual(said, ran, "the conversation");
@@ -245,8 +247,12 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
     );
   for (const { key } of entries)
     assert.ok(!arrived.some((id) => key === NOTE_PREFIX + id), "no failure of what ran");
-  assert.equal(desk.policy.value.targetTraceId, cloud.running(shown)?.traceId ?? null, "the running turn");
-  for (const { state, missing, intent } of desk.composer.outgoing.value.filter(
+  assert.equal(
+    userState.policy.value.targetTraceId,
+    cloud.running(shown)?.traceId ?? null,
+    "the running turn",
+  );
+  for (const { state, missing, intent } of userState.composer.outgoing.value.filter(
     (one) => !untraceable.includes(one),
   )) {
     assert.deepEqual([state, missing], ["unknown", true], "nothing is still on its way");
@@ -258,8 +264,8 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
     ...cloud.turns
       .filter(({ traceId }) => entries.some((entry) => entry.key === traceId && !entry.prompt))
       .map(({ text }) => text),
-    desk.composer.text.value,
-    ...desk.composer.outgoing.value.map(({ intent }) => intent.text),
+    userState.composer.text.value,
+    ...userState.composer.outgoing.value.map(({ intent }) => intent.text),
   ];
   const own = [...words].flatMap(([word, sessionId]) => (sessionId === shown ? word : []));
   assert.deepEqual(
@@ -269,19 +275,23 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
   );
 
   assert.equal(
-    desk.selection.stayed.value,
+    userState.selection.stayed.value,
     shown !== cloud.selected,
     "it says when the selection is elsewhere",
   );
-  assert.ok(shown === cloud.selected || desk.hasWork(shown), "with no work it follows the selection");
+  assert.ok(shown === cloud.selected || userState.hasWork(shown), "with no work it follows the selection");
   const ids = (items, name = "id") => items.map((item) => item[name]).sort();
   if (cloud.writesMessages)
-    assert.deepEqual(ids(desk.workspace.list.value.value), ids(cloud.sessions, "sessionId"), "the sessions");
-  assert.deepEqual(ids(desk.pods.jobs.value), ids(cloud.jobs, "jobId"), "the jobs");
-  for (const { id } of desk.pods.openWrites.value)
+    assert.deepEqual(
+      ids(userState.workspace.list.value.value),
+      ids(cloud.sessions, "sessionId"),
+      "the sessions",
+    );
+  assert.deepEqual(ids(userState.pods.jobs.value), ids(cloud.jobs, "jobId"), "the jobs");
+  for (const { id } of userState.pods.openWrites.value)
     assert.ok(!cloud.jobs.some(({ jobId }) => jobId === id), "no doubt of a job that ran");
-  assert.deepEqual(ids(desk.keys.keys.value), ids(cloud.keys), "the keys");
-  for (const { id, secret, revoked } of desk.keys.keys.value) {
+  assert.deepEqual(ids(userState.keys.keys.value), ids(cloud.keys), "the keys");
+  for (const { id, secret, revoked } of userState.keys.keys.value) {
     const real = cloud.keys.find((key) => key.id === id);
     assert.equal(revoked, real.status === "revoked");
     assert.ok(secret === null || secret === real.secret, "a secret on offer is alive");
@@ -292,7 +302,7 @@ function checkTruth({ lab: { cloud }, words }: User, { desk }: Tab): void {
 async function finish(user: User): Promise<void> {
   const { lab, words } = user;
   const [tab] = user.tabs;
-  const { composer, outbox } = tab.desk;
+  const { composer, outbox } = tab.userState;
   lab.cloud.turnMs = 1e9;
   for (const sessionId of new Set(words.values())) {
     ACTIONS.click(
@@ -302,12 +312,12 @@ async function finish(user: User): Promise<void> {
     );
     await lab.pass(500);
     assert.equal(lab.cloud.selected, sessionId, "a click selects");
-    for (let round = 0; round < 100 && tab.desk.hasWork(sessionId); round++) {
+    for (let round = 0; round < 100 && tab.userState.hasWork(sessionId); round++) {
       // The user reads in the trace whether it arrived.
       for (const message of unknowns(tab).filter((one) => one.untraceable)) {
         outbox.discard(message);
         const ran = lab.cloud.ran().join();
-        tab.desk.type(
+        tab.userState.type(
           composer.text.value +
             wordsOf(message.intent.text)
               .filter((word) => !ran.includes(word))
@@ -319,7 +329,7 @@ async function finish(user: User): Promise<void> {
       if (composer.editBlocked.value) outbox.discard(composer.editing.value);
       await lab.pass(100);
     }
-    tab.desk.cancel();
+    tab.userState.cancel();
     await lab.pass(100);
     assert.equal(lab.cloud.running(sessionId), undefined, "a cancel stops the turn");
   }

@@ -5,11 +5,11 @@ import type { Cloud, Result } from "../api/cloud.ts";
 import type { Conversation, Message } from "../api/shapes.ts";
 import { failure } from "../core/failures.ts";
 import type { Failure, Outcome } from "../core/index.ts";
-import { SILENCE_MS } from "./link.ts";
+import { SILENCE_MS } from "./apiClient.ts";
 import { type Order, type Outgoing, outboxStorage } from "./outboxStorage.ts";
 import { isNewId, type Platform } from "./platform.ts";
-import type { Shelf } from "./shelf.ts";
 import { sameText, writtenBy } from "./turns.ts";
+import type { UserStorage } from "./userStorage.ts";
 import { createWrites, type Evidence, isExpected, isOpen } from "./writes.ts";
 
 export type Outbox = ReturnType<typeof openOutbox>;
@@ -27,7 +27,7 @@ export const ID_CONFLICT = "id_conflict";
 const MISSING_PAUSE_MS = 20_000;
 const NOT_STARTED = failure("rejected", "turn_not_started");
 
-export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, events: OutboxEvents) {
+export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserStorage, events: OutboxEvents) {
   /** Steers that this tab has not yet put on the wire. */
   const queued = new Set<string>();
   const lookingUp = new Set<string>();
@@ -35,7 +35,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
 
   const writes = createWrites<Order, string | null>(platform, {
     idPrefix: "trc",
-    storage: outboxStorage(shelf),
+    storage: outboxStorage(userStorage),
 
     async send(message) {
       const { id, intent, attempt } = message;
@@ -121,7 +121,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, shelf: Shelf, event
     if (lookingUp.delete(id)) receive(result);
   }
 
-  const stopWatching = shelf.watch("outbox", writes.reload);
+  const stopWatching = userStorage.watch("outbox", writes.reload);
 
   return {
     ...writes,

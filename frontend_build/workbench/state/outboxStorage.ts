@@ -2,7 +2,7 @@
 
 import type { Call } from "../api/http.ts";
 import { fields } from "../core/json.ts";
-import type { Shelf } from "./shelf.ts";
+import type { UserStorage } from "./userStorage.ts";
 import type { Write, WriteStorage } from "./writes.ts";
 
 export type Order = Readonly<{
@@ -30,17 +30,17 @@ type Stored = Order &
   Pick<Outgoing, "id" | "sentAt" | "failure" | "untraceable"> &
   Readonly<{ state: string; attempt?: number; missing?: boolean; createdAt?: number }>;
 
-export function outboxStorage(shelf: Shelf): WriteStorage<Outgoing> {
+export function outboxStorage(userStorage: UserStorage): WriteStorage<Outgoing> {
   const isStored = (item: unknown): item is Stored => typeof fields(item).text === "string";
-  const one = (id: string) => [shelf.get(`outbox/${id}`)].find(isStored);
+  const one = (id: string) => [userStorage.get(`outbox/${id}`)].find(isStored);
   const all = () =>
-    shelf
+    userStorage
       .all("outbox")
       .filter(isStored)
       .sort((a, b) => placeOf(a) - placeOf(b));
   return {
     all: () => all().map(read),
-    remove: (id) => shelf.remove(`outbox/${id}`),
+    remove: (id) => userStorage.remove(`outbox/${id}`),
 
     get(id) {
       const item = one(id);
@@ -53,7 +53,7 @@ export function outboxStorage(shelf: Shelf): WriteStorage<Outgoing> {
       const createdAt = known
         ? placeOf(known)
         : Math.max(write.sentAt, ...all().map((item) => placeOf(item) + 1));
-      shelf.set(`outbox/${write.id}`, { ...intent, ...write, state: STORED[state], createdAt });
+      userStorage.set(`outbox/${write.id}`, { ...intent, ...write, state: STORED[state], createdAt });
     },
   };
 }

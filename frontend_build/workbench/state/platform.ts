@@ -20,7 +20,7 @@ export type Platform = Readonly<{
   /** Returns what cancels it. */
   setTimer(run: () => void, ms: number): () => void;
   /** Resolves when a long task would least disturb typing. */
-  lull(): Promise<void>;
+  afterKeyPaint(): Promise<void>;
 }>;
 
 /** Text that outlives the page and is shared by its tabs. */

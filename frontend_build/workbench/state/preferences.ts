@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 import { DEFAULT_WINDOW_MS } from "../core/index.ts";
 import { number } from "../core/json.ts";
 import type { Store } from "./platform.ts";
-import { parseStored } from "./shelf.ts";
+import { parseStored } from "./userStorage.ts";
 
 export type Preferences = Readonly<{
   language: "auto" | "en" | "zh";

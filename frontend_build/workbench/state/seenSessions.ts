@@ -4,14 +4,14 @@ import { signal } from "@preact/signals";
 import { type Message, readSession } from "../api/shapes.ts";
 import { fields, text } from "../core/json.ts";
 import { redact } from "../core/redact.ts";
-import type { Shelf } from "./shelf.ts";
+import type { UserStorage } from "./userStorage.ts";
 
 const PREVIEW_CHARS = 80;
 
-export function openSeenSessions(shelf: Shelf, now: () => number) {
+export function openSeenSessions(userStorage: UserStorage, now: () => number) {
   const renewed = new Set<string>();
   const load = () =>
-    shelf
+    userStorage
       .all("sessions")
       .map((value) => ({ ...readSession(value), status: text(fields(value).status) ?? "" }))
       .sort((a, b) => (b.updatedAt ?? 0) - (a.updatedAt ?? 0));
@@ -23,13 +23,13 @@ export function openSeenSessions(shelf: Shelf, now: () => number) {
 
   return {
     all,
-    close: shelf.watch("sessions", reload),
+    close: userStorage.watch("sessions", reload),
 
     remember(sessionId: string, messages: readonly Message[], status: string | null): void {
       const first = redact(messages.find(({ fromUser }) => fromUser)?.text ?? "")
         .trim()
         .replace(/\s+/g, " ");
-      const [known, last] = [fields(shelf.get(`sessions/${sessionId}`)), messages.at(-1)?.createdAt];
+      const [known, last] = [fields(userStorage.get(`sessions/${sessionId}`)), messages.at(-1)?.createdAt];
       const session = {
         sessionId,
         firstUserMessagePreview:
@@ -41,7 +41,7 @@ export function openSeenSessions(shelf: Shelf, now: () => number) {
       // Once for each page in any case, which renews its week.
       if (renewed.has(sessionId) && JSON.stringify(session) === JSON.stringify(known)) return;
       renewed.add(sessionId);
-      shelf.set(`sessions/${sessionId}`, session);
+      userStorage.set(`sessions/${sessionId}`, session);
       reload();
     },
   };

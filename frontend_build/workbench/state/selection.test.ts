@@ -6,35 +6,35 @@ import { CHAT, DOWN, loseResponse, never, openLab as open } from "./lab.fixture.
 import { findSessions } from "./sessionSearch.ts";
 
 test("a tab with text stays and says so, an empty one follows, and sending selects the session again", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   const other = await lab.open();
-  desk.type("for the first");
-  await other.desk.select("ses_2");
+  userState.type("for the first");
+  await other.userState.select("ses_2");
   await lab.pass(10_000);
-  assert.deepEqual([desk.shown.value, desk.selection.stayed.value], ["ses_1", true]);
-  assert.equal(other.desk.composer.text.value, "");
+  assert.deepEqual([userState.shown.value, userState.selection.stayed.value], ["ses_1", true]);
+  assert.equal(other.userState.composer.text.value, "");
 
   await tab.send("for the first");
   await lab.pass(0);
   assert.deepEqual(lab.cloud.ran(), [["ses_1", "for the first"]]);
-  assert.deepEqual([lab.cloud.selected, other.desk.shown.value], ["ses_1", "ses_1"]);
-  assert.deepEqual([desk.selection.stayed.value, other.desk.alert.value?.type], [false, "moved"]);
+  assert.deepEqual([lab.cloud.selected, other.userState.shown.value], ["ses_1", "ses_1"]);
+  assert.deepEqual([userState.selection.stayed.value, other.userState.alert.value?.type], [false, "moved"]);
 });
 
 test("deleting the text to type it anew does not move the tab, and leaving it empty does", async () => {
-  const { lab, desk } = await open();
-  desk.type("a typo");
+  const { lab, userState } = await open();
+  userState.type("a typo");
   lab.cloud.select("ses_2");
   await lab.pass(4000);
-  desk.type("");
+  userState.type("");
   await lab.pass(2000);
-  assert.equal(desk.shown.value, "ses_1");
+  assert.equal(userState.shown.value, "ses_1");
   await lab.pass(5000);
-  assert.equal(desk.shown.value, "ses_2");
+  assert.equal(userState.shown.value, "ses_2");
 });
 
 test("on a slow link a click shows its session at once, and no read from before it moves the tab back", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   lab.on(/./, async (_, serve) =>
     lab
       .sleep(700)
@@ -43,8 +43,8 @@ test("on a slow link a click shows its session at once, and no read from before 
   );
   await lab.pass(3300);
   const shown = [];
-  desk.shown.subscribe((id) => shown.push(id));
-  void desk.select("ses_2");
+  userState.shown.subscribe((id) => shown.push(id));
+  void userState.select("ses_2");
   await tab.send("flash it");
   await lab.pass(20_000);
   assert.deepEqual(lab.cloud.ran(), [["ses_2", "flash it"]]);
@@ -52,13 +52,13 @@ test("on a slow link a click shows its session at once, and no read from before 
 });
 
 test("a refused message comes back to its own session, wherever the tab is by then", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   lab.on(/POST .*chat$/, () => lab.sleep(1000).then(() => refusal(429, "rate_limited")));
   await tab.send("  indented\n");
-  await desk.select("ses_2");
+  await userState.select("ses_2");
   await lab.pass(2000);
-  assert.deepEqual([desk.composer.text.value, desk.drafts.get("ses_1").text], ["", "  indented\n"]);
-  assert.equal(desk.alert.value?.sessionId, "ses_1");
+  assert.deepEqual([userState.composer.text.value, userState.drafts.get("ses_1").text], ["", "  indented\n"]);
+  assert.equal(userState.alert.value?.sessionId, "ses_1");
 });
 
 test("a choice outlives a turn's rise of the revision, and yields to a choice made at the same moment", async () => {
@@ -66,16 +66,16 @@ test("a choice outlives a turn's rise of the revision, and yields to a choice ma
     [null, "ses_2"],
     ["ses_3", "ses_3"],
   ]) {
-    const { lab, desk } = await open();
+    const { lab, userState } = await open();
     const stop = lab.on(/PATCH/, (_, serve) => {
       stop();
       lab.cloud.select(race ?? lab.cloud.selected);
       return serve();
     });
-    await desk.select("ses_2");
+    await userState.select("ses_2");
     await lab.pass(0);
-    assert.deepEqual([lab.cloud.selected, desk.shown.value], [selected, selected]);
-    assert.equal(desk.alert.value?.failure.code, race ? "workspace_revision_conflict" : undefined);
+    assert.deepEqual([lab.cloud.selected, userState.shown.value], [selected, selected]);
+    assert.equal(userState.alert.value?.failure.code, race ? "workspace_revision_conflict" : undefined);
   }
 });
 
@@ -84,11 +84,11 @@ test("a choice is reported as failed only if it did not arrive", async () => {
     [loseResponse, "ses_2", undefined],
     [() => DOWN, "ses_1", "select"],
   ]) {
-    const { lab, desk } = await open();
+    const { lab, userState } = await open();
     lab.on(/PATCH/, fate);
-    await desk.select("ses_2");
+    await userState.select("ses_2");
     await lab.pass(3000);
-    assert.deepEqual([desk.shown.value, desk.alert.value?.during], [shown, alert]);
+    assert.deepEqual([userState.shown.value, userState.alert.value?.during], [shown, alert]);
   }
 });
 
@@ -99,38 +99,38 @@ test("text typed before any session is on screen is not sent to the one that loa
   const slow = await lab.open();
   await slow.send("flash it");
   await lab.pass(5000);
-  assert.deepEqual([lab.cloud.ran(), slow.desk.composer.text.value], [[], "flash it"]);
-  assert.equal(slow.desk.alert.value?.type, "carried");
+  assert.deepEqual([lab.cloud.ran(), slow.userState.composer.text.value], [[], "flash it"]);
+  assert.equal(slow.userState.alert.value?.type, "carried");
 });
 
 test("only text that its session can never take goes along to a new session", async () => {
   for (const failed of [false, true]) {
-    const { lab, desk } = await open();
+    const { lab, userState } = await open();
     Object.assign(lab.cloud.sessions[0], { failed });
     lab.cloud.revision++;
-    desk.type("try again");
+    userState.type("try again");
     await lab.pass(3000);
-    await desk.sessions.creations.start({ profile: null });
+    await userState.sessions.creations.start({ profile: null });
     assert.deepEqual(
-      [desk.drafts.get("ses_1").text, desk.composer.text.value],
+      [userState.drafts.get("ses_1").text, userState.composer.text.value],
       failed ? ["", "try again"] : ["try again", ""],
     );
   }
 });
 
 test("a session whose response was lost is opened, and the next one is another", async () => {
-  const { lab, desk } = await open();
+  const { lab, userState } = await open();
   const mend = lab.on(/POST .*sessions$/, loseResponse);
   lab.on(/GET .*sessions$/, never);
   for (const count of [4, 5]) {
-    assert.equal(await desk.sessions.creations.start({ profile: null }), true);
+    assert.equal(await userState.sessions.creations.start({ profile: null }), true);
     mend();
     await lab.pass(3000);
     assert.deepEqual(
-      [lab.cloud.sessions.length, desk.shown.value],
+      [lab.cloud.sessions.length, userState.shown.value],
       [count, lab.cloud.sessions.at(-1).sessionId],
     );
-    assert.equal(desk.alert.value, null);
+    assert.equal(userState.alert.value, null);
   }
 });
 
@@ -159,19 +159,19 @@ test("sessions are found by words in any order, by their first message, and by n
 });
 
 test("the workspace's running turn counts although the list does not name it", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   lab.on(/GET .*sessions$/, () => ({
     status: 200,
     body: { sessions: [{ sessionId: "ses_1", status: "idle" }] },
   }));
   await tab.send("build it");
   await lab.pass(5000);
-  assert.equal(desk.policy.value.targetTraceId, lab.cloud.turns[0].traceId);
+  assert.equal(userState.policy.value.targetTraceId, lab.cloud.turns[0].traceId);
 });
 
 test("an older read of a conversation does not replace a newer one", async () => {
-  const { lab, desk } = await open();
-  desk.type("stay here");
+  const { lab, userState } = await open();
+  userState.type("stay here");
   lab.cloud.select("ses_2");
   await lab.pass(3000);
   lab.cloud.select("ses_1");
@@ -182,7 +182,7 @@ test("an older read of a conversation does not replace a newer one", async () =>
   mend();
   lab.cloud.serve({ method: "POST", path: CHAT, body: { traceId: "cli", sessionId: "ses_1", message: "x" } });
   const counts = [];
-  desk.entries.subscribe(({ length }) => counts.push(length));
+  userState.entries.subscribe(({ length }) => counts.push(length));
   await lab.pass(10_000);
   assert.deepEqual([counts.at(-1), counts], [1, counts.toSorted()]);
 });

@@ -9,11 +9,11 @@ const fold = (text: string) => text.normalize("NFKC").toLowerCase();
 export function findSessions(
   sessions: readonly Session[],
   query: string,
-  statusWord: (status: string) => string,
+  statusLabel: (status: string) => string,
 ) {
   const words = fold(query).split(/\s+/).filter(Boolean);
   return sessions.filter(({ id, title, firstMessage, profile, status }) => {
-    const text = fold([title, firstMessage, profile, statusWord(status)].join("\n"));
+    const text = fold([title, firstMessage, profile, statusLabel(status)].join("\n"));
     return words.every((word) => text.includes(word) || word === fold(id));
   });
 }

@@ -38,10 +38,10 @@ export function sparing(traceId: string, get: Ports["get"]): Ports["get"] {
     const what = path === tracePath(traceId) ? "trace" : "result";
     const joined = what === "trace" && joinTail(latest.trace, latest.result);
     const exchange = joined
-      ? { answer: Promise.resolve({ status: 200, body: joined }), abort() {} }
+      ? { response: Promise.resolve({ status: 200, body: joined }), abort() {} }
       : get(path, onProgress);
-    void exchange.answer.then((answer) => {
-      if (!answerFailure(answer)) latest[what] = answer.body;
+    void exchange.response.then((response) => {
+      if (!answerFailure(response)) latest[what] = response.body;
     });
     return exchange;
   };

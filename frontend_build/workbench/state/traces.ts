@@ -98,7 +98,7 @@ export function openTraces(
     const onTrace = async (raw: unknown) => {
       newest = raw;
       // Making rows of thousands of events is a long task.
-      await platform.lull();
+      await platform.afterKeyPaint();
       trace.raw.value = newest;
     };
     const get = sparing(trace.id, (path, onProgress) =>
@@ -184,8 +184,8 @@ export function openTraces(
     async glance(id: string): Promise<void> {
       if (all.peek().has(id)) return;
       const trace = traceOf(id);
-      const answer = await send({ method: "GET", path: resultPath(id) }).answer;
-      if (answer.status === 200 && !answerFailure(answer)) trace.result.value ??= answer.body;
+      const response = await send({ method: "GET", path: resultPath(id) }).response;
+      if (response.status === 200 && !answerFailure(response)) trace.result.value ??= response.body;
     },
 
     /** Follows a trace of any session, whichever is selected. Returns what releases it. */

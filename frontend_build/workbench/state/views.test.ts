@@ -4,8 +4,8 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { readConversation } from "../api/shapes.ts";
 import type { Row } from "../core/index.ts";
-import { readAddress, writeAddress } from "./address.ts";
 import { quote } from "./commands.ts";
+import { formatPageUrl, parsePageUrl } from "./pageUrl.ts";
 import { findRows } from "./search.ts";
 import { timeline } from "./timeline.ts";
 import { groupTurns } from "./turns.ts";
@@ -77,9 +77,9 @@ test("a space in a search matches any run of white space", () => {
 
 test("any id survives its address, whose path is always the root", () => {
   const property = fc.property(fc.string({ unit: "grapheme", minLength: 1 }), (id) => {
-    const url = new URL(writeAddress({ session: id, trace: id }), "http://lab.test");
+    const url = new URL(formatPageUrl({ session: id, trace: id }), "http://lab.test");
     assert.equal(url.pathname, "/");
-    assert.deepEqual(readAddress(url.search), { session: id, trace: id, panel: null });
+    assert.deepEqual(parsePageUrl(url.search), { session: id, trace: id, panel: null });
   });
   fc.assert(property, { seed: 4 });
 });

@@ -1,12 +1,12 @@
 /** All that lasts as long as the page, and the desk of whoever is signed in. */
 
 import { computed, effect, signal, untracked } from "@preact/signals";
-import { type Desk, openDesk } from "./desk.ts";
-import { createLink } from "./link.ts";
+import { createApiClient } from "./apiClient.ts";
 import { createLogin } from "./login.ts";
 import type { Platform } from "./platform.ts";
 import { createPreferences } from "./preferences.ts";
 import { startRefresher } from "./refresher.ts";
+import { openUserState, type UserState } from "./userState.ts";
 
 const PULSE_MS = 15_000;
 const RETRY_MS = 2000;
@@ -15,33 +15,33 @@ export type Workbench = ReturnType<typeof createWorkbench>;
 
 export function createWorkbench(platform: Platform) {
   const preferences = createPreferences(platform.store);
-  const link = createLink(platform);
-  const login = createLogin(platform, link.cloud);
-  const desk = signal<Desk | null>(null);
+  const apiClient = createApiClient(platform);
+  const login = createLogin(platform, apiClient.cloud);
+  const userState = signal<UserState | null>(null);
   const windowMs = computed(() => preferences.current.value.codeAgentTimeoutMs);
   const actorId = computed(() => ("actor" in login.state.value ? login.state.value.actor.id : null));
 
   const pulse = startRefresher(
     platform,
     async () => {
-      await Promise.all([link.probeEdge(), login.check()]);
+      await Promise.all([apiClient.probeEdge(), login.check()]);
     },
-    () => (link.broken.value || login.state.value.phase === "checking" ? RETRY_MS : PULSE_MS),
+    () => (apiClient.broken.value || login.state.value.phase === "checking" ? RETRY_MS : PULSE_MS),
   );
 
   effect(() => {
-    if (link.challenges.value > 0) void pulse.refresh();
+    if (apiClient.challenges.value > 0) void pulse.refresh();
   });
 
   // Not at once: where some requests fail and others work, failure and recovery would chase each other.
-  effect(() => (link.broken.value ? platform.setTimer(pulse.refresh, RETRY_MS) : undefined));
+  effect(() => (apiClient.broken.value ? platform.setTimer(pulse.refresh, RETRY_MS) : undefined));
 
   effect(() => {
     const id = actorId.value;
-    const opened = id === null ? null : untracked(() => openDesk(platform, link, id, windowMs));
-    desk.value = opened;
+    const opened = id === null ? null : untracked(() => openUserState(platform, apiClient, id, windowMs));
+    userState.value = opened;
     return opened?.close;
   });
 
-  return { platform, preferences, link, login, desk };
+  return { platform, preferences, apiClient, login, userState };
 }

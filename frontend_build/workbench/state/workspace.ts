@@ -5,7 +5,7 @@ import type { Result } from "../api/cloud.ts";
 import type { Conversation, Session, Workspace } from "../api/shapes.ts";
 import { failure } from "../core/failures.ts";
 import type { Fields } from "../core/json.ts";
-import type { Link } from "./link.ts";
+import type { ApiClient } from "./apiClient.ts";
 import { newId, type Platform } from "./platform.ts";
 import { createResource, type Observer, type Resource } from "./resource.ts";
 
@@ -21,7 +21,7 @@ type OrderedConversation = Readonly<{ conversation: Conversation; order: number 
 
 export function openWorkspace(
   platform: Platform,
-  { cloud, challenges, lacks }: Link,
+  { cloud, challenges, lacks }: ApiClient,
   actorId: string,
   seen: ReadonlySignal<Session[]>,
 ) {

@@ -13,7 +13,7 @@
 import { batch, signal } from "@preact/signals";
 import type { Result } from "../api/cloud.ts";
 import { answerFailure, type Failure } from "../core/index.ts";
-import { SILENCE_MS } from "./link.ts";
+import { SILENCE_MS } from "./apiClient.ts";
 import { newId, type Platform } from "./platform.ts";
 import type { Observer } from "./resource.ts";
 

@@ -1,11 +1,11 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Desk } from "../state/desk.ts";
+import type { UserState } from "../state/userState.ts";
 import type { Workbench } from "../state/workbench.ts";
 import { drawer, fits, type PaneName } from "./browser/layout.ts";
 
 export const WorkbenchContext = createContext<Workbench | null>(null);
-export const DeskContext = createContext<Desk | null>(null);
+export const UserStateContext = createContext<UserState | null>(null);
 
 function provided<T>(value: T | null): T {
   if (value === null) throw new Error("This view is outside its provider.");
@@ -13,7 +13,7 @@ function provided<T>(value: T | null): T {
 }
 
 export const useWorkbench = () => provided(useContext(WorkbenchContext));
-export const useDesk = () => provided(useContext(DeskContext));
+export const useUserState = () => provided(useContext(UserStateContext));
 
 export function usePane(name: PaneName) {
   const { preferences } = useWorkbench();

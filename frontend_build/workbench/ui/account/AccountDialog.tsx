@@ -1,16 +1,16 @@
 import { h } from "preact";
 import type { User } from "../../api/shapes.ts";
-import { PANELS, type Panel } from "../../state/address.ts";
 import type { SignedIn } from "../../state/login.ts";
+import { PANELS, type Panel } from "../../state/pageUrl.ts";
 import { setPanel } from "../browser/location.ts";
-import { useDesk, useWorkbench } from "../context.ts";
+import { useUserState, useWorkbench } from "../context.ts";
+import { lookUp, roleLabel, strings } from "../i18n/index.ts";
+import { dateTime } from "../i18n/times.ts";
 import { Button } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
 import { useAction } from "../parts/useAction.ts";
-import { useAnswer } from "../parts/useAnswer.ts";
-import { lookUp, roleWord, words } from "../words/index.ts";
-import { dateTime } from "../words/times.ts";
+import { useFetchOnce } from "../parts/useFetchOnce.ts";
 import { Help } from "./Help.tsx";
 import { Keys } from "./Keys.tsx";
 import { Settings } from "./Settings.tsx";
@@ -19,7 +19,7 @@ const ICONS = { account: "user", keys: "key", settings: "settings", users: "glob
 const VIEWS = { account: Account, keys: Keys, settings: Settings, users: Users, help: Help };
 
 export function AccountDialog({ panel, login }: { panel: Panel; login: SignedIn }) {
-  const t = words.value;
+  const t = strings.value;
   // What an admin sees in addition is cloud-api's word; the role's name decides nothing here.
   const offered = PANELS.filter((name) => name !== "users" || login.capabilities.includes("admin.users"));
   const View = VIEWS[panel];
@@ -46,18 +46,18 @@ export function AccountDialog({ panel, login }: { panel: Panel; login: SignedIn 
 
 function Account({ login: { actor, expiresAt } }: { login: SignedIn }) {
   const { login } = useWorkbench();
-  const { workspace } = useDesk();
+  const { workspace } = useUserState();
   const { busy, failure, run } = useAction();
-  const t = words.value.account;
+  const t = strings.value.account;
   return (
     <>
       <dl class="facts roomy">
         <dt>{t.name}</dt>
         <dd>{actor.name}</dd>
-        <dt>{words.value.signIn.username}</dt>
+        <dt>{strings.value.signIn.username}</dt>
         <dd>{actor.username}</dd>
         <dt>{t.role}</dt>
-        <dd>{roleWord(actor.role)}</dd>
+        <dd>{roleLabel(actor.role)}</dd>
         <dt>{t.expires}</dt>
         <dd>{expiresAt === null ? "—" : dateTime(expiresAt)}</dd>
         <dt>{t.workspace}</dt>
@@ -76,8 +76,8 @@ function Account({ login: { actor, expiresAt } }: { login: SignedIn }) {
 }
 
 function Users() {
-  const users = useAnswer(useWorkbench().link.cloud.users);
-  const t = words.value;
+  const users = useFetchOnce(useWorkbench().apiClient.cloud.users);
+  const t = strings.value;
   if (!users) return <p class="faint">{t.loading}</p>;
   if (!users.ok) return <FailureNotice failure={users.failure} />;
   return (
@@ -97,7 +97,7 @@ function Users() {
               {user.username}
               <p class="faint verbatim">{describeUser(user, users.value)}</p>
             </td>
-            <td>{roleWord(user.role)}</td>
+            <td>{roleLabel(user.role)}</td>
             <td class="right">{user.sessions}</td>
             <td class="right">{user.running}</td>
           </tr>
@@ -109,7 +109,7 @@ function Users() {
 
 /** How a user signs in, and their id where that does not tell them from another of the same name. */
 function describeUser({ id, username, signInMethod, issuer }: User, all: readonly User[]): string {
-  const method = signInMethod && (lookUp(words.value.account.methods, signInMethod) ?? signInMethod);
+  const method = signInMethod && (lookUp(strings.value.account.methods, signInMethod) ?? signInMethod);
   const ambiguous = all.some(
     (other) => other.id !== id && other.username === username && other.issuer === issuer,
   );

@@ -1,15 +1,15 @@
 import { Fragment } from "preact";
 import { sendCommand, setupCommand, traceCommand } from "../../state/commands.ts";
-import { address } from "../browser/location.ts";
-import { useDesk, useWorkbench } from "../context.ts";
+import { pageUrl } from "../browser/location.ts";
+import { useUserState, useWorkbench } from "../context.ts";
+import { lookUp, roleLabel, strings } from "../i18n/index.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { CodeBlock } from "../parts/CodeBlock.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
-import { useAnswer } from "../parts/useAnswer.ts";
-import { lookUp, roleWord, words } from "../words/index.ts";
+import { useFetchOnce } from "../parts/useFetchOnce.ts";
 
 export function Help() {
-  const t = words.value.help;
+  const t = strings.value.help;
   return (
     <>
       <section class="stack">
@@ -39,9 +39,9 @@ export function Help() {
 }
 
 function Commands() {
-  const { lastTurn, policy } = useDesk();
-  const t = words.value.help;
-  const shared = address.value.trace;
+  const { lastTurn, policy } = useUserState();
+  const t = strings.value.help;
+  const shared = pageUrl.value.trace;
   const traceId = shared ?? lastTurn.value?.traceId;
   const sessionId = shared ? null : policy.value.sessionId;
   const prompt = lastTurn.value?.prompt?.text;
@@ -66,9 +66,9 @@ function Commands() {
 }
 
 function Routes() {
-  const routes = useAnswer(useWorkbench().link.cloud.routes);
-  const t = words.value.help;
-  if (!routes) return <p class="faint">{words.value.loading}</p>;
+  const routes = useFetchOnce(useWorkbench().apiClient.cloud.routes);
+  const t = strings.value.help;
+  if (!routes) return <p class="faint">{strings.value.loading}</p>;
   if (!routes.ok) return <FailureNotice failure={routes.failure} />;
   return (
     <ul class="plain-list routes">
@@ -77,7 +77,7 @@ function Routes() {
           <code class="faint">{methods.join(" ") || "*"}</code>
           <code title={description}>{path}</code>
           <Badge tone={access === "deny" ? "bad" : access === "public" ? "warn" : "plain"}>
-            {roles.map(roleWord).join(", ") || (lookUp(t.access, access) ?? access)}
+            {roles.map(roleLabel).join(", ") || (lookUp(t.access, access) ?? access)}
           </Badge>
         </li>
       ))}

@@ -2,18 +2,18 @@ import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { NO_ROUTE } from "../../state/dialect.ts";
 import type { KeyView, KeyWrite } from "../../state/keys.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { strings } from "../i18n/index.ts";
+import { dateTime } from "../i18n/times.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
 import { FailureNotice, WriteNotice } from "../parts/Notice.tsx";
-import { words } from "../words/index.ts";
-import { dateTime } from "../words/times.ts";
 
 export function Keys() {
-  const { keys } = useDesk();
-  const t = words.value.keys;
+  const { keys } = useUserState();
+  const t = strings.value.keys;
   const [list, failure, creations] = [keys.keys.value, keys.failure.value, keys.writesTo("")];
   useEffect(keys.watch, [keys]);
   const create = submitted(async (field, form) => {
@@ -26,7 +26,7 @@ export function Keys() {
       form.reset();
   });
   if (failure?.code === NO_ROUTE)
-    return <FailureNotice failure={failure} heading={words.value.panels.keys} />;
+    return <FailureNotice failure={failure} heading={strings.value.panels.keys} />;
   return (
     <section class="stack">
       <p class="faint">{t.intro}</p>
@@ -49,11 +49,11 @@ export function Keys() {
       {failure && (
         <FailureNotice
           failure={failure}
-          heading={list ? words.value.outOfDate : t.notListed}
-          text={words.value.tryingAgain}
+          heading={list ? strings.value.outOfDate : t.notListed}
+          text={strings.value.tryingAgain}
         />
       )}
-      {!list && !failure && <p class="faint">{words.value.loading}</p>}
+      {!list && !failure && <p class="faint">{strings.value.loading}</p>}
       <ul class="plain-list stack">
         {list?.map((key) => (
           <KeyCard key={key.id} apiKey={key} />
@@ -66,8 +66,8 @@ export function Keys() {
 const isSending = ({ state }: KeyWrite) => state === "sending";
 
 function KeyNotice({ write }: { write: KeyWrite }) {
-  const { keys } = useDesk();
-  const t = words.value;
+  const { keys } = useUserState();
+  const t = strings.value;
   const { intent, state } = write;
   return (
     <WriteNotice write={write} refused={t.during[intent.action]} unknown={t.keys.unknown[intent.action]}>
@@ -84,11 +84,11 @@ function KeyNotice({ write }: { write: KeyWrite }) {
 }
 
 function KeyCard({ apiKey: key }: { apiKey: KeyView }) {
-  const { keys } = useDesk();
+  const { keys } = useUserState();
   const card = useRef<HTMLLIElement>(null);
   const revealed = useSignal(false);
   const asking = useSignal<"revoke" | "regenerate" | null>(null);
-  const t = words.value.keys;
+  const t = strings.value.keys;
   const name = key.isDefault ? t.isDefault : key.name;
   const action = asking.value;
   const { secret } = key;

@@ -1,12 +1,12 @@
 import { WINDOW_SECONDS } from "../../state/preferences.ts";
 import { useWorkbench } from "../context.ts";
+import { strings } from "../i18n/index.ts";
 import { Segments } from "../parts/Fields.tsx";
-import { words } from "../words/index.ts";
 
 export function Settings() {
   const { preferences } = useWorkbench();
   const current = preferences.current.value;
-  const t = words.value.settings;
+  const t = strings.value.settings;
 
   function setWindow({ currentTarget: input }: { currentTarget: HTMLInputElement }): void {
     if (input.reportValidity()) preferences.change({ codeAgentTimeoutMs: input.valueAsNumber * 1000 });

@@ -1,9 +1,10 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { oidcAddress, PASSWORD_ROUTE } from "../../api/cloud.ts";
+import { oidcLoginUrl, PASSWORD_ROUTE } from "../../api/cloud.ts";
 import type { LoginState } from "../../state/login.ts";
-import { forgetAddress, returnAddress } from "../browser/location.ts";
+import { clearPageUrl, returnUrl } from "../browser/location.ts";
 import { useWorkbench } from "../context.ts";
+import { lookUp, strings } from "../i18n/index.ts";
 import { Brand } from "../parts/Brand.tsx";
 import { Button } from "../parts/Button.tsx";
 import { submitted } from "../parts/Fields.tsx";
@@ -11,27 +12,26 @@ import { Icon } from "../parts/Icon.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { useAction } from "../parts/useAction.ts";
 import { StatusBar } from "../shell/StatusBar.tsx";
-import { lookUp, words } from "../words/index.ts";
 
 type Props = Omit<Extract<LoginState, { phase: "anonymous" }>, "phase">;
 
 export function SignIn({ why, oidc }: Props) {
   const { login } = useWorkbench();
-  const t = words.value.signIn;
+  const t = strings.value.signIn;
   const [query] = useState(() => new URLSearchParams(location.search));
   const authError = query.get("authError");
   const fallback = useSignal(
     !oidc || query.get("login") === "password" || authError === "invalid_credentials",
   );
-  const returnTo = returnAddress();
+  const returnTo = returnUrl();
   const signOut = login.lastSignOut.value;
   const leaveFor = login.leaveFor.value;
 
   useLayoutEffect(() => {
-    if (why === "signed-out") forgetAddress();
+    if (why === "signed-out") clearPageUrl();
     // After a failure this would loop.
     const wanted = oidc && why === "arrived" && !authError && !fallback.peek();
-    if (wanted && login.mayRedirect()) location.replace(oidcAddress(returnAddress()));
+    if (wanted && login.mayRedirect()) location.replace(oidcLoginUrl(returnUrl()));
   }, [why, oidc, authError, fallback, login]);
 
   // After the effect above, so that Back from the provider finds nothing of the last user.
@@ -54,7 +54,7 @@ export function SignIn({ why, oidc }: Props) {
           <Notice tone="bad" title={lookUp(t.errors, authError) ?? t.errors.oidc_failed} urgent />
         )}
         {oidc && (
-          <a class="button solid sso" href={oidcAddress(returnTo, signOut !== null)}>
+          <a class="button solid sso" href={oidcLoginUrl(returnTo, signOut !== null)}>
             {t.oidc}
           </a>
         )}
@@ -77,7 +77,7 @@ export function SignIn({ why, oidc }: Props) {
 
 /** A provider does not tell us whether the user confirmed, so the page never says that its login has ended. */
 function SignedOut({ oidc, endSessionUrl }: { oidc: boolean; endSessionUrl: string | null }) {
-  const t = words.value.signIn;
+  const t = strings.value.signIn;
   const text = endSessionUrl ? t.providerAsked : oidc ? t.providerNotAsked : undefined;
   return (
     <Notice tone="plain" title={t.signedOut} text={text} code="signed_out">
@@ -91,7 +91,7 @@ function PasswordForm({ returnTo, primary }: { returnTo: string; primary: boolea
   const { login } = useWorkbench();
   const { busy, failure, run } = useAction();
   const username = useRef<HTMLInputElement>(null);
-  const t = words.value.signIn;
+  const t = strings.value.signIn;
   useLayoutEffect(() => username.current?.focus(), []);
 
   const submit = submitted((field) => run(() => login.signIn(field("username").trim(), field("password"))));

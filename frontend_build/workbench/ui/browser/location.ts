@@ -5,38 +5,38 @@
 
 import { batch, effect, signal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { type Address, readAddress, writeAddress } from "../../state/address.ts";
-import type { Desk } from "../../state/desk.ts";
+import { formatPageUrl, type PageUrl, parsePageUrl } from "../../state/pageUrl.ts";
+import type { UserState } from "../../state/userState.ts";
 
 /** `mirrors`: the session in the address was only shown. Loading it again is no request to select it. */
 type Entry = Readonly<{ mirrors?: boolean; overlay?: boolean }>;
-type View = Omit<Address, "session">;
+type View = Omit<PageUrl, "session">;
 
-const here = () => readAddress(location.search);
+const here = () => parsePageUrl(location.search);
 const entry = (): Entry => history.state ?? {};
-const placeOf = (target: Address) => writeAddress({ ...target, panel: null });
+const placeOf = (target: PageUrl) => formatPageUrl({ ...target, panel: null });
 
-export const address = signal<View>(here());
+export const pageUrl = signal<View>(here());
 /** What closes each open dialog or drawer, the topmost last. */
 const overlays = signal<readonly (() => void)[]>([]);
 
-export function go(changes: Partial<View>): void {
-  address.value = { ...address.value, ...changes };
+export function navigate(changes: Partial<View>): void {
+  pageUrl.value = { ...pageUrl.value, ...changes };
 }
 
-export const setPanel = (panel: Address["panel"]) => go({ panel });
+export const setPanel = (panel: PageUrl["panel"]) => navigate({ panel });
 
 /** The session in the address was the last user's. */
-export function forgetAddress(): void {
+export function clearPageUrl(): void {
   history.replaceState({ mirrors: true }, "", "/");
-  address.value = here();
+  pageUrl.value = here();
 }
 
 /** Where signing in comes back to. A session that was only shown is left out, or it would be selected. */
-export const returnAddress = () =>
-  writeAddress({ ...address.value, session: entry().mirrors ? null : here().session });
+export const returnUrl = () =>
+  formatPageUrl({ ...pageUrl.value, session: entry().mirrors ? null : here().session });
 
-export const shareable = (target: Partial<Address>) => location.origin + writeAddress(target);
+export const shareableUrl = (target: Partial<PageUrl>) => location.origin + formatPageUrl(target);
 
 /** Lets the browser handle a click that asks for a new tab. */
 export function followInPlace(action: () => void) {
@@ -61,20 +61,20 @@ export function useBackToClose(open: boolean, onClose: () => void): void {
 }
 
 /** Returns what stops it. */
-export function bindAddress(desk: Desk): () => void {
+export function bindPageUrl(userState: UserState): () => void {
   /** Our own history.back() has not finished, and the history must be left alone until it has. */
   let returning = false;
   /** The current entry's place has been seen. One that never loaded is not worth coming back to. */
   let seen = false;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
-  function wanted(): Address {
-    const { trace, panel } = address.value;
-    return { session: trace ? null : desk.shown.value, trace, panel };
+  function wanted(): PageUrl {
+    const { trace, panel } = pageUrl.value;
+    return { session: trace ? null : userState.shown.value, trace, panel };
   }
 
   function write(): void {
-    if (returning || (!desk.workspace.current.value && !desk.shown.value)) return;
+    if (returning || (!userState.workspace.current.value && !userState.shown.value)) return;
     const target = wanted();
     const covered = overlays.value.length > 0 || target.panel !== null;
     const moved = placeOf(target) !== placeOf(here());
@@ -83,14 +83,17 @@ export function bindAddress(desk: Desk): () => void {
       history.back();
       return;
     }
-    const mirrors = desk.selection.pending.value === 0;
+    const mirrors = userState.selection.pending.value === 0;
     if (!entry().overlay)
       history[moved && seen ? "pushState" : "replaceState"]({ mirrors }, "", placeOf(target));
     if (covered) {
       const method = entry().overlay ? "replaceState" : "pushState";
-      history[method]({ mirrors, overlay: true }, "", writeAddress(target));
+      history[method]({ mirrors, overlay: true }, "", formatPageUrl(target));
     }
-    seen = target.trace !== null || desk.session.value !== undefined || desk.conversation.value !== undefined;
+    seen =
+      target.trace !== null ||
+      userState.session.value !== undefined ||
+      userState.conversation.value !== undefined;
   }
 
   /** After the render, so that one action of the user's makes one entry. */
@@ -99,10 +102,10 @@ export function bindAddress(desk: Desk): () => void {
     timer = setTimeout(write);
   }
 
-  function obey({ session, trace, panel }: Address): void {
-    address.value = { trace, panel };
+  function obey({ session, trace, panel }: PageUrl): void {
+    pageUrl.value = { trace, panel };
     seen = false;
-    if (session && !trace) void desk.select(session);
+    if (session && !trace) void userState.select(session);
   }
 
   function onTravel(): void {
@@ -120,12 +123,12 @@ export function bindAddress(desk: Desk): () => void {
   }
 
   const { session } = here();
-  if (session && entry().mirrors) desk.reopen(session);
+  if (session && entry().mirrors) userState.reopen(session);
   else obey(here());
   addEventListener("popstate", onTravel);
   const stop = effect(() => {
-    void [wanted(), overlays.value, desk.selection.pending.value, desk.workspace.selectedId.value];
-    void [desk.session.value, desk.conversation.value, desk.workspace.current.value];
+    void [wanted(), overlays.value, userState.selection.pending.value, userState.workspace.selectedId.value];
+    void [userState.session.value, userState.conversation.value, userState.workspace.current.value];
     writeSoon();
   });
   return () => {

@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import { sendWith } from "../../api/http.ts";
 import type { Platform, Store } from "../../state/platform.ts";
-import { lull } from "./lull.ts";
+import { afterKeyPaint } from "./afterKeyPaint.ts";
 
 export function browserPlatform(): Platform {
   const hidden = signal(document.hidden);
@@ -11,8 +11,8 @@ export function browserPlatform(): Platform {
     hidden.value = document.hidden;
   });
   return {
-    send: sendWith((path, init) => fetch(path, init), lull),
-    lull,
+    send: sendWith((path, init) => fetch(path, init), afterKeyPaint),
+    afterKeyPaint,
     store: browserStore(),
     hidden,
     now: Date.now,

@@ -1,32 +1,33 @@
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { isComposing, submitted } from "../parts/Fields.tsx";
-import { words } from "../words/index.ts";
 import { ComposerNotices } from "./ComposerNotices.tsx";
 import { following } from "./Transcript.tsx";
 
 /** Nothing here is ever disabled: whatever the state, the user can type, and Enter gives an answer. */
 export function Composer() {
-  const desk = useDesk();
-  const t = words.value.composer;
-  const { submitMode, sessionRequired } = desk.policy.value;
+  const userState = useUserState();
+  const t = strings.value.composer;
+  const { submitMode, sessionRequired } = userState.policy.value;
   const steering = submitMode === "steer";
-  const unusable = desk.composer.blocker.value !== null;
-  const blocked = unusable || desk.composer.editBlocked.value || desk.composer.originalArrived.value;
+  const unusable = userState.composer.blocker.value !== null;
+  const blocked =
+    unusable || userState.composer.editBlocked.value || userState.composer.originalArrived.value;
   const tone = steering ? "steer" : blocked ? "plain" : "good";
   const [blockedHint, changedHint, usualHint] = [
     sessionRequired ? t.needsSession : unusable ? t.needsUsable : t.needsChoice,
     steering ? t.turnBegan : t.turnEnded,
     steering ? t.steers : t.sends,
   ];
-  const hint = blocked ? blockedHint : desk.composer.turnChanged.value ? changedHint : usualHint;
-  const canceling = ["sending", "confirmed"].includes(desk.canceling.value?.state ?? "");
+  const hint = blocked ? blockedHint : userState.composer.turnChanged.value ? changedHint : usualHint;
+  const canceling = ["sending", "confirmed"].includes(userState.canceling.value?.state ?? "");
   const cancelLabel = canceling ? t.canceling : t.cancelTurn;
 
   function submit(): void {
     following.value = true;
-    void desk.submit();
+    void userState.submit();
     document.getElementById("command-input")?.focus();
   }
 
@@ -51,7 +52,7 @@ export function Composer() {
             </span>
           </p>
           {steering && (
-            <Button icon={canceling ? "working" : "stop"} aria-label={cancelLabel} onClick={desk.cancel}>
+            <Button icon={canceling ? "working" : "stop"} aria-label={cancelLabel} onClick={userState.cancel}>
               <span class={canceling ? undefined : "wide-only"}>{cancelLabel}</span>
             </Button>
           )}
@@ -66,9 +67,9 @@ export function Composer() {
 
 /** A key press draws no view. */
 function Input({ placeholder, onEnter }: { placeholder: string; onEnter(): void }) {
-  const desk = useDesk();
+  const userState = useUserState();
   const input = useRef<HTMLTextAreaElement>(null);
-  const { text } = desk.composer;
+  const { text } = userState.composer;
 
   useEffect(() => {
     // On a phone, the focus would cover the conversation with a keyboard.
@@ -101,10 +102,10 @@ function Input({ placeholder, onEnter }: { placeholder: string; onEnter(): void 
       id="command-input"
       ref={input}
       rows={2}
-      aria-label={words.value.composer.label}
+      aria-label={strings.value.composer.label}
       aria-describedby="composer-hint"
       placeholder={placeholder}
-      onInput={(event) => desk.type(event.currentTarget.value)}
+      onInput={(event) => userState.type(event.currentTarget.value)}
       onKeyDown={onKeyDown}
     />
   );

@@ -1,23 +1,23 @@
 import type { Failure } from "../../core/index.ts";
-import type { Alert } from "../../state/desk.ts";
+import type { Alert } from "../../state/userState.ts";
 import { focusSoon } from "../browser/layout.ts";
-import { useDesk, usePane, useWorkbench } from "../context.ts";
+import { usePane, useUserState, useWorkbench } from "../context.ts";
+import { shortTitle, strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice, Notice, WriteNotice } from "../parts/Notice.tsx";
 import { NewSessionButton } from "../shell/Sessions.tsx";
-import { shortTitle, words } from "../words/index.ts";
 import { EditNotice, isAboutEdit } from "./EditNotice.tsx";
 import { UnseenFailures } from "./UnseenFailures.tsx";
 
 /** An alert tells what happened, and is dismissed. The others tell a state, and go when it does. */
 export function ComposerNotices() {
-  const desk = useDesk();
-  const t = words.value;
-  const alert = desk.alert.value;
-  const blocker = desk.composer.blocker.value;
-  const cancel = desk.canceling.value;
+  const userState = useUserState();
+  const t = strings.value;
+  const alert = userState.alert.value;
+  const blocker = userState.composer.blocker.value;
+  const cancel = userState.canceling.value;
   // A send that met the blocker gets no second notice: the blocker itself speaks up.
-  const met = alert?.type === "failure" && alert.sessionId === desk.shown.value && alert.failure.code;
+  const met = alert?.type === "failure" && alert.sessionId === userState.shown.value && alert.failure.code;
   const tried = met === blocker?.code;
   return (
     <>
@@ -25,7 +25,7 @@ export function ComposerNotices() {
       {blocker && <Blocker key={tried} failure={blocker} tried={tried} />}
       {!blocker && <EditNotice key={isAboutEdit(met)} tried={isAboutEdit(met)} />}
       <OutOfDate />
-      {desk.selection.stayed.value && <Stayed />}
+      {userState.selection.stayed.value && <Stayed />}
       {cancel && (
         <WriteNotice
           write={cancel}
@@ -41,17 +41,19 @@ export function ComposerNotices() {
 }
 
 function OutOfDate() {
-  const { workspace, shown, conversation } = useDesk();
-  const { link } = useWorkbench();
+  const { workspace, shown, conversation } = useUserState();
+  const { apiClient } = useWorkbench();
   const failure = workspace.failureOf(shown.value);
   // A lost connection has its banner.
-  if (!failure || !conversation.value || link.broken.value) return null;
-  return <FailureNotice failure={failure} heading={words.value.outOfDate} text={words.value.tryingAgain} />;
+  if (!failure || !conversation.value || apiClient.broken.value) return null;
+  return (
+    <FailureNotice failure={failure} heading={strings.value.outOfDate} text={strings.value.tryingAgain} />
+  );
 }
 
 function Stayed() {
-  const { workspace, composer } = useDesk();
-  const t = words.value.sessions;
+  const { workspace, composer } = useUserState();
+  const t = strings.value.sessions;
   const selected = workspace.selectedId.value;
   const title = selected ? t.movedTo(shortTitle(workspace.listed(selected))) : t.movedToNone;
   return (
@@ -68,15 +70,15 @@ function Stayed() {
 }
 
 function AlertNotice({ alert }: { alert: Alert }) {
-  const desk = useDesk();
-  const t = words.value;
-  const elsewhere = alert.sessionId === desk.shown.value ? null : alert.sessionId;
-  const title = shortTitle(desk.workspace.listed(elsewhere));
+  const userState = useUserState();
+  const t = strings.value;
+  const elsewhere = alert.sessionId === userState.shown.value ? null : alert.sessionId;
+  const title = shortTitle(userState.workspace.listed(elsewhere));
   const place = (heading: string) => (elsewhere ? t.inPlace(heading, title) : heading);
   const actions = (
     <>
       <OpenButton sessionId={elsewhere} />
-      <Button look="small" onClick={() => (desk.alert.value = null)}>
+      <Button look="small" onClick={() => (userState.alert.value = null)}>
         {t.dismiss}
       </Button>
     </>
@@ -98,25 +100,25 @@ function AlertNotice({ alert }: { alert: Alert }) {
 }
 
 function OpenButton({ sessionId }: { sessionId: string | null }) {
-  const desk = useDesk();
+  const userState = useUserState();
   if (sessionId === null) return null;
   function open(id: string): void {
-    void desk.select(id);
+    void userState.select(id);
     focusSoon("command-input");
   }
   return (
     <Button look="small" onClick={() => open(sessionId)}>
-      {words.value.sessions.open}
+      {strings.value.sessions.open}
     </Button>
   );
 }
 
 /** Why this session takes no message, and the ways on. None is ever taken for the user. */
 function Blocker({ failure, tried }: { failure: Failure; tried: boolean }) {
-  const desk = useDesk();
+  const userState = useUserState();
   const sessions = usePane("sessions");
-  const t = words.value;
-  const { canRetry, sessionRequired } = desk.policy.value;
+  const t = strings.value;
+  const { canRetry, sessionRequired } = userState.policy.value;
   const reset = failure.resetSessionId;
   const [title, text] =
     t.blockers[sessionRequired ? "required" : reset ? "evicted" : canRetry ? "canceled" : "failed"];
@@ -127,8 +129,8 @@ function Blocker({ failure, tried }: { failure: Failure; tried: boolean }) {
   }
 
   function goOn(): void {
-    if (reset) void desk.select(reset);
-    else desk.resume();
+    if (reset) void userState.select(reset);
+    else userState.resume();
     focusSoon("command-input");
   }
 

@@ -1,10 +1,10 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect } from "preact/hooks";
 import { groupTurns } from "../../state/turns.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
-import { words } from "../words/index.ts";
 import { OutgoingMessage, SavedFailure } from "./Messages.tsx";
 import { Transcript } from "./Transcript.tsx";
 import { TurnView } from "./Turn.tsx";
@@ -13,7 +13,7 @@ import { Welcome } from "./Welcome.tsx";
 const PAGE = 30;
 
 export function Conversation() {
-  const { shown, workspace, conversation } = useDesk();
+  const { shown, workspace, conversation } = useUserState();
   const loaded = shown.value === null ? workspace.current.value !== null : conversation.value !== undefined;
   return (
     <Transcript key={shown.value}>
@@ -24,15 +24,15 @@ export function Conversation() {
 }
 
 function NotLoaded() {
-  const { shown, workspace } = useDesk();
-  const t = words.value;
+  const { shown, workspace } = useUserState();
+  const t = strings.value;
   const failure = workspace.failureOf(shown.value);
   if (!failure) return <p class="faint">{t.loading}</p>;
   return <FailureNotice failure={failure} heading={shown.value ? t.sessions.notLoaded : t.workspaceFailed} />;
 }
 
 function Outgoing() {
-  const { outgoing, editing } = useDesk().composer;
+  const { outgoing, editing } = useUserState().composer;
   const waiting = outgoing.value.filter(
     (message) => message !== editing.value && message.state !== "confirmed",
   );
@@ -46,7 +46,7 @@ function Outgoing() {
 }
 
 function Entries() {
-  const { entries, composer, lastTurn, onlyHere } = useDesk();
+  const { entries, composer, lastTurn, onlyHere } = useUserState();
   const first = useSignal(Math.max(0, entries.peek().length - PAGE));
   const waiting = composer.outgoing.value;
   if (entries.value.length + waiting.length === 0) return <Welcome />;
@@ -55,7 +55,7 @@ function Entries() {
     <>
       {first.value > 0 && (
         <Button look="quiet" data-unfolds onClick={() => (first.value = Math.max(0, first.value - PAGE))}>
-          {words.value.showEarlier(first.value)}
+          {strings.value.showEarlier(first.value)}
         </Button>
       )}
       {entries.value.slice(first.value).map((entry) =>
@@ -75,7 +75,7 @@ function Entries() {
       )}
       {onlyHere.value && (
         <p class="faint" data-only-here>
-          {words.value.onlyHere}
+          {strings.value.onlyHere}
         </p>
       )}
     </>
@@ -84,7 +84,7 @@ function Entries() {
 
 /** One trace, by its address. Looking at it selects nothing. */
 export function SharedTrace({ id }: { id: string }) {
-  const { traces, entries } = useDesk();
+  const { traces, entries } = useUserState();
   useLayoutEffect(() => traces.show(id), [traces, id]);
   const turn = [...entries.value, ...groupTurns([], id)].find((entry) => entry.key === id);
   return (

@@ -1,17 +1,17 @@
 import { EDIT_BLOCKED } from "../../state/composer.ts";
 import { ID_CONFLICT } from "../../state/outbox.ts";
 import { focusSoon } from "../browser/layout.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { Notice } from "../parts/Notice.tsx";
-import { words } from "../words/index.ts";
 
 export const isAboutEdit = (code: string | false) => code === EDIT_BLOCKED || code === ID_CONFLICT;
 
 /** The composer holds an edit of an unconfirmed message. `tried`: Enter has just been refused for that. */
 export function EditNotice({ tried }: { tried: boolean }) {
-  const { composer, outbox } = useDesk();
-  const t = words.value;
+  const { composer, outbox } = useUserState();
+  const t = strings.value;
   const original = composer.editing.value;
   const [arrived, blank] = [composer.originalArrived.value, composer.blank.value];
   if (!original && !arrived) return null;

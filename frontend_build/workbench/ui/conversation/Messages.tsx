@@ -1,20 +1,20 @@
 import type { Message } from "../../api/shapes.ts";
 import type { Outgoing } from "../../state/outboxStorage.ts";
 import { focusSoon } from "../browser/layout.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { failureAdvice, strings } from "../i18n/index.ts";
+import { dateTime } from "../i18n/times.ts";
 import { Button } from "../parts/Button.tsx";
 import { Notice, WriteNotice } from "../parts/Notice.tsx";
-import { failureWords, words } from "../words/index.ts";
-import { dateTime } from "../words/times.ts";
-import { Said } from "./Said.tsx";
+import { UserMessage } from "./UserMessage.tsx";
 
 export function OutgoingMessage({ message }: { message: Outgoing }) {
-  const desk = useDesk();
-  const t = words.value;
+  const userState = useUserState();
+  const t = strings.value;
   const { id, intent, state, missing, untraceable, sentAt } = message;
-  const canceled = desk.cancels.isEarly(id);
+  const canceled = userState.cancels.isEarly(id);
   // cloud-api could only refuse it.
-  const pointless = missing && !desk.composer.canResend(message);
+  const pointless = missing && !userState.composer.canResend(message);
   const usual = canceled ? t.outbox.canceledWhy : untraceable ? t.outbox.untraceable : undefined;
   const advice = pointless ? t.outbox.cannotResend[intent.mode] : usual;
   const status = [
@@ -24,27 +24,27 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
     (missing || untraceable) && dateTime(sentAt),
   ];
   function edit(): void {
-    desk.composer.edit(message);
+    userState.composer.edit(message);
     focusSoon("command-input");
   }
   return (
     <div class="turn" data-outgoing={state}>
-      <Said text={intent.text} steer={intent.mode === "steer"}>
+      <UserMessage text={intent.text} steer={intent.mode === "steer"}>
         {status.filter(Boolean).join(" · ")}
-      </Said>
+      </UserMessage>
       <WriteNotice write={message} refused={t.during.send} text={advice}>
         {!pointless && (
-          <Button look="small" icon="refresh" onClick={() => desk.outbox.retry(message)}>
+          <Button look="small" icon="refresh" onClick={() => userState.outbox.retry(message)}>
             {t.writes.again}
           </Button>
         )}
-        {desk.composer.canEdit(message) && (
+        {userState.composer.canEdit(message) && (
           <Button look="small" onClick={edit}>
             {t.outbox.edit}
           </Button>
         )}
         {(missing || untraceable) && (
-          <Button look="small" onClick={() => desk.outbox.discard(message)}>
+          <Button look="small" onClick={() => userState.outbox.discard(message)}>
             {t.outbox.discard}
           </Button>
         )}
@@ -55,9 +55,9 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
 
 /** A failure that a client saw and saved. It is history, so it gives no advice. */
 export function SavedFailure({ message }: { message: Message }) {
-  const t = words.value;
+  const t = strings.value;
   const { code = "", message: detail = "" } = message.error ?? {};
-  const title = failureWords(message.title, code)?.[0] ?? (message.title || code);
+  const title = failureAdvice(message.title, code)?.[0] ?? (message.title || code);
   const aboutMessage = message.text !== detail;
   return (
     <div data-saved-failure>

@@ -1,8 +1,8 @@
 import { signal } from "@preact/signals";
 import { type ComponentChildren, h } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
-import { words } from "../words/index.ts";
 
 /** Whether the reader is at the end, and so wants to see what arrives. */
 export const following = signal(true);
@@ -74,7 +74,7 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
     keepPlace(next?.matches("ol") ? next.firstElementChild : next);
   }
 
-  const label = words.value.conversation;
+  const label = strings.value.conversation;
   return (
     <div class="transcript-frame">
       {h(
@@ -98,7 +98,7 @@ function Jump() {
   if (following.value) return null;
   return (
     <Button look="small jump" icon="down" onClick={() => (following.value = true)}>
-      {words.value.jumpToLatest}
+      {strings.value.jumpToLatest}
     </Button>
   );
 }

@@ -3,21 +3,21 @@ import type { Message } from "../../api/shapes.ts";
 import { hasEnded, turnStatus } from "../../core/wire.ts";
 import type { Trace } from "../../state/traces.ts";
 import type { Turn } from "../../state/turns.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { failureAdvice, failureDetail, strings } from "../i18n/index.ts";
 import { Markdown } from "../markdown/Markdown.tsx";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { Clock } from "../parts/Time.tsx";
 import { TracePanel } from "../trace/TracePanel.tsx";
-import { failureDetail, failureWords, words } from "../words/index.ts";
-import { Said, Steers } from "./Said.tsx";
 import { TurnFoot } from "./TurnFoot.tsx";
+import { Steers, UserMessage } from "./UserMessage.tsx";
 
 type Props = { turn: Turn; previousId?: string | null; last: boolean; shared?: boolean };
 
 /** Drawn from the trace once that is here, and until then from the messages that were saved. */
 export function TurnView({ turn, previousId, last, shared = false }: Props) {
-  const { traces } = useDesk();
+  const { traces } = useUserState();
   const trace = traces.all.value.get(turn.traceId ?? "");
   const outcome = trace?.outcome.value;
   const prompt =
@@ -40,11 +40,11 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
   return (
     <article ref={element} class="turn" data-trace-id={turn.traceId} data-status={status}>
       {prompt && (
-        <Said text={prompt} steer={false}>
+        <UserMessage text={prompt} steer={false}>
           <Clock at={turn.prompt?.createdAt ?? trace?.view.value?.startedAt ?? null} />
-        </Said>
+        </UserMessage>
       )}
-      {!prompt && outcome && !shared && <p class="said faint">{words.value.turn.noPrompt}</p>}
+      {!prompt && outcome && !shared && <p class="said faint">{strings.value.turn.noPrompt}</p>}
       {turn.traceId && !(unknown && lost) && <TracePanel id={turn.traceId} trace={trace} startOpen={last} />}
       <Steers messages={turn.steers} running={!hasEnded(status)} />
       {reply && (
@@ -56,7 +56,7 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
       {trace && lost && (
         <FailureNotice failure={lost} urgent>
           <Button look="small" icon="refresh" onClick={() => traces.reattach(trace)}>
-            {lost.action === "reattach" ? words.value.turn.reattach : words.value.retry}
+            {lost.action === "reattach" ? strings.value.turn.reattach : strings.value.retry}
           </Button>
         </FailureNotice>
       )}
@@ -75,7 +75,7 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
 
 /** An older turn costs no request until it is scrolled into view. */
 function useLoadWhenSeen(traceId: string | null, settled: boolean) {
-  const { traces } = useDesk();
+  const { traces } = useUserState();
   const element = useRef<HTMLElement>(null);
   useEffect(() => {
     if (!traceId || !element.current) return;
@@ -93,6 +93,6 @@ function TurnFailure({ trace, saved }: { trace: Trace | undefined; saved: Messag
   const failure = trace?.outcome.value?.failure;
   if (failure) return <FailureNotice failure={failure} />;
   const { code = "", message = saved?.text ?? "" } = saved?.error ?? {};
-  const title = failureWords("", code)?.[0] ?? words.value.turn.failed;
+  const title = failureAdvice("", code)?.[0] ?? strings.value.turn.failed;
   return <Notice tone="bad" title={title} code={code} detail={failureDetail({ code, message })} />;
 }

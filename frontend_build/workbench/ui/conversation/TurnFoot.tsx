@@ -2,13 +2,13 @@ import { type TurnStatus, turnOutcome } from "../../core/index.ts";
 import { hasEnded } from "../../core/wire.ts";
 import { isOver, type Trace } from "../../state/traces.ts";
 import { focusSoon } from "../browser/layout.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { strings } from "../i18n/index.ts";
+import { duration } from "../i18n/times.ts";
 import { Badge, toneOf } from "../parts/Badge.tsx";
 import { CopyButton, IconButton } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Stopwatch } from "../parts/Time.tsx";
-import { words } from "../words/index.ts";
-import { duration } from "../words/times.ts";
 
 type Props = {
   status: TurnStatus;
@@ -29,7 +29,7 @@ const ICONS = {
 
 /** How the turn stands. It is at the turn's end, where a reader who follows a long trace is looking. */
 export function TurnFoot({ status, trace, previous, reply, prompt }: Props) {
-  const { drafts, shown } = useDesk();
+  const { drafts, shown } = useUserState();
   function askAgain(text: string): void {
     drafts.restore(shown.value, { text });
     focusSoon("command-input");
@@ -44,18 +44,18 @@ export function TurnFoot({ status, trace, previous, reply, prompt }: Props) {
         <IconButton
           look="small"
           icon="refresh"
-          label={words.value.turn.askAgain}
+          label={strings.value.turn.askAgain}
           onClick={() => askAgain(prompt)}
         />
       )}
-      {reply && <CopyButton text={reply} label={words.value.turn.copyReply} />}
+      {reply && <CopyButton text={reply} label={strings.value.turn.copyReply} />}
     </div>
   );
 }
 
 function Status({ status, trace }: Pick<Props, "status" | "trace">) {
   const view = trace?.view.value;
-  const t = words.value;
+  const t = strings.value;
   const running = ICONS[status] === "working";
   if (running && trace?.lost.value) {
     return (
@@ -88,7 +88,7 @@ function Status({ status, trace }: Pick<Props, "status" | "trace">) {
 }
 
 function Badges({ trace, previous }: { trace: Trace; previous: Trace | undefined }) {
-  const t = words.value.turn;
+  const t = strings.value.turn;
   const { completion, run, provider, model } = turnOutcome({
     result: trace.result.value,
     trace: trace.raw.value,

@@ -1,15 +1,15 @@
 import type { Write } from "../../state/writes.ts";
 import { setPanel } from "../browser/location.ts";
-import { useDesk, usePane } from "../context.ts";
+import { usePane, useUserState } from "../context.ts";
+import { shortTitle, strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice, markSeen, wasSeen } from "../parts/Notice.tsx";
-import { shortTitle, words } from "../words/index.ts";
 
 /** Cancels, jobs and key changes that failed after the user had left the place that would say so. */
 export function UnseenFailures() {
-  const { cancels, pods, keys, workspace, select } = useDesk();
+  const { cancels, pods, keys, workspace, select } = useUserState();
   const pane = usePane("pods");
-  const t = words.value;
+  const t = strings.value;
 
   function showPod(podId: string): void {
     pods.openId.value = podId;
@@ -57,7 +57,7 @@ type Props = {
 };
 
 function Unseen({ write: { state, failure }, headings: [refused, unknown], place, show }: Props) {
-  const t = words.value;
+  const t = strings.value;
   if (!failure || wasSeen(failure)) return null;
   const heading = t.inPlace(state === "refused" ? refused : unknown, place);
   return (

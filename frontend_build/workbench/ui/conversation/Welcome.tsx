@@ -1,17 +1,17 @@
 import { focusSoon } from "../browser/layout.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { strings } from "../i18n/index.ts";
 import { Mark } from "../parts/Brand.tsx";
 import { Icon } from "../parts/Icon.tsx";
-import { words } from "../words/index.ts";
 
 const ICONS = ["chip", "terminal", "wave"] as const;
 
 export function Welcome() {
-  const desk = useDesk();
-  const t = words.value.welcome;
-  const ready = !desk.policy.value.sessionRequired;
+  const userState = useUserState();
+  const t = strings.value.welcome;
+  const ready = !userState.policy.value.sessionRequired;
   function begin(text: string): void {
-    desk.type([desk.composer.text.value, text].filter(Boolean).join("\n"));
+    userState.type([userState.composer.text.value, text].filter(Boolean).join("\n"));
     focusSoon("command-input");
   }
   return (

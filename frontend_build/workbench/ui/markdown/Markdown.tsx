@@ -71,9 +71,9 @@ function codeBlock(code: string, language: string): ComponentChild {
   );
 }
 
-function link(address: string, label: ComponentChild, raw: string): ComponentChild {
-  if (!isSafeLink(address)) return raw;
-  const href = decodeEntities(address);
+function link(url: string, label: ComponentChild, raw: string): ComponentChild {
+  if (!isSafeLink(url)) return raw;
+  const href = decodeEntities(url);
   return (
     <a href={href} title={href} target="_blank" rel="noopener noreferrer">
       {label}

@@ -26,8 +26,8 @@ const parser = new Marked({
     del: (source) => (source.startsWith("~~") ? false : undefined),
     // Chinese puts no space after an address, so its punctuation ends one, as a closing quote does.
     url(source) {
-      const address = BARE_URL.exec(source)?.[0];
-      return address ? Tokenizer.prototype.url.call(this, address) : undefined;
+      const url = BARE_URL.exec(source)?.[0];
+      return url ? Tokenizer.prototype.url.call(this, url) : undefined;
     },
   },
   extensions: [
@@ -63,6 +63,6 @@ export function decodeEntities(text: string): string {
 }
 
 /** Only web and mail addresses become links. A relative one names a file on the runner, not a page here. */
-export function isSafeLink(address: string): boolean {
-  return /^(?:https?:\/\/|mailto:)/i.test(address);
+export function isSafeLink(url: string): boolean {
+  return /^(?:https?:\/\/|mailto:)/i.test(url);
 }

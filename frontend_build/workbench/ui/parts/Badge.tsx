@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { lookUp } from "../words/index.ts";
+import { lookUp } from "../i18n/index.ts";
 
 export type Tone = "plain" | "good" | "busy" | "steer" | "warn" | "bad";
 

@@ -1,4 +1,4 @@
-import { words } from "../words/index.ts";
+import { strings } from "../i18n/index.ts";
 import { Icon } from "./Icon.tsx";
 
 export function Mark() {
@@ -14,7 +14,7 @@ export function Brand() {
     <p class="brand grow">
       <Mark />
       <b>
-        HWLAB <span>{words.value.workbench}</span>
+        HWLAB <span>{strings.value.workbench}</span>
       </b>
     </p>
   );

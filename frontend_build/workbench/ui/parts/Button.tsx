@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { ButtonHTMLAttributes } from "preact";
 import { copyText } from "../browser/transfer.ts";
-import { words } from "../words/index.ts";
+import { strings } from "../i18n/index.ts";
 import { Icon, type IconName } from "./Icon.tsx";
 
 type Attributes = Omit<ButtonHTMLAttributes<HTMLButtonElement>, "icon" | "role">;
@@ -22,7 +22,7 @@ export function IconButton({ label, look = "", ...rest }: Props & { icon: IconNa
 
 type CopyProps = { text: string; label?: string; icon?: IconName; look?: string };
 
-export function CopyButton({ text, label = words.value.copy, icon = "copy", look = "small" }: CopyProps) {
+export function CopyButton({ text, label = strings.value.copy, icon = "copy", look = "small" }: CopyProps) {
   const copied = useSignal(false);
   function copy(): void {
     copied.value = copyText(text);
@@ -30,6 +30,6 @@ export function CopyButton({ text, label = words.value.copy, icon = "copy", look
       copied.value = false;
     }, 1500);
   }
-  const shown = copied.value ? { icon: "check" as const, label: words.value.copied } : { icon, label };
+  const shown = copied.value ? { icon: "check" as const, label: strings.value.copied } : { icon, label };
   return <IconButton look={look} onClick={copy} {...shown} />;
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useBackToClose } from "../browser/location.ts";
-import { words } from "../words/index.ts";
+import { strings } from "../i18n/index.ts";
 import { Button, IconButton } from "./Button.tsx";
 
 type Props = { title: string; look?: string; onClose(): void; children: ComponentChildren };
@@ -29,7 +29,7 @@ export function Dialog({ title, look = "", onClose, children }: Props) {
         <h2 id={heading} class="grow">
           {title}
         </h2>
-        <IconButton icon="close" label={words.value.close} onClick={onClose} />
+        <IconButton icon="close" label={strings.value.close} onClick={onClose} />
       </header>
       <div class="dialog-body">{children}</div>
     </dialog>
@@ -50,7 +50,7 @@ export function Confirm({ action, onConfirm, children, ...dialog }: ConfirmProps
         {children}
         <div class="dialog-actions">
           <Button data-focus onClick={dialog.onClose}>
-            {words.value.cancel}
+            {strings.value.cancel}
           </Button>
           <Button look="solid" data-tone="bad" onClick={confirm}>
             {action}

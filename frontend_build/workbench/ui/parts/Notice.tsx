@@ -4,7 +4,7 @@ import { useLayoutEffect } from "preact/hooks";
 import type { Failure } from "../../core/index.ts";
 import { NO_ROUTE } from "../../state/dialect.ts";
 import type { Write } from "../../state/writes.ts";
-import { describeFailure, failureDetail, words } from "../words/index.ts";
+import { describeFailure, failureDetail, strings } from "../i18n/index.ts";
 import type { Tone } from "./Badge.tsx";
 import { Icon, type IconName } from "./Icon.tsx";
 
@@ -49,7 +49,7 @@ export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
   return (
     <Notice
       tone={passing.includes(failure.category) ? "warn" : "bad"}
-      title={heading ? words.value.join(heading, title) : title}
+      title={heading ? strings.value.join(heading, title) : title}
       text={text}
       detail={failure.source === "client" ? undefined : failureDetail(failure)}
       code={failure.code}
@@ -83,7 +83,7 @@ export function WriteNotice({
   text,
   children,
 }: WriteProps) {
-  const t = words.value.writes;
+  const t = strings.value.writes;
   useLayoutEffect(() => {
     if (failure) markSeen(failure);
   }, [failure]);

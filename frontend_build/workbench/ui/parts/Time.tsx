@@ -1,14 +1,14 @@
 import { signal } from "@preact/signals";
 import { useWorkbench } from "../context.ts";
-import { ago, clock, dateTime, duration } from "../words/times.ts";
+import { ago, clock, dateTime, duration } from "../i18n/times.ts";
 
 const tick = signal(0);
 setInterval(() => tick.value++, 1000);
 
 function useNow(): number {
-  const { link } = useWorkbench();
+  const { apiClient } = useWorkbench();
   void tick.value;
-  return link.serverNow();
+  return apiClient.serverNow();
 }
 
 export function Clock({ at, seconds = false }: { at: number | string | null; seconds?: boolean }) {

@@ -2,19 +2,19 @@ import { useSignal } from "@preact/signals";
 import { Fragment } from "preact";
 import type { JobOrder } from "../../api/cloud.ts";
 import type { Pod } from "../../api/shapes.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { operationName, paramLabel, strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
-import { operationName, paramLabel, words } from "../words/index.ts";
 
 /** Whether a job may run is cloud-api's decision, so every job can be asked for, and a refusal is shown. */
 export function JobForm({ pod }: { pod: Pod }) {
-  const { pods } = useDesk();
+  const { pods } = useUserState();
   const chosen = useSignal<string | null>(null);
   const dryRun = useSignal(true);
   const confirming = useSignal<JobOrder | null>(null);
-  const t = words.value.pods;
+  const t = strings.value.pods;
   const operation = pod.operations.find(({ id }) => id === chosen.value) ?? pod.operations[0];
   if (!operation) return <p class="job-form faint">{t.noOperations}</p>;
   const writes = operation.writes && !dryRun.value;

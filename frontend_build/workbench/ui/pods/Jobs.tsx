@@ -1,7 +1,8 @@
 import { useSignal } from "@preact/signals";
 import type { Job, Pod } from "../../api/shapes.ts";
 import type { JobWrite } from "../../state/pods.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { operationName, paramLabel, statusLabel, strings } from "../i18n/index.ts";
 import { Badge, toneOf } from "../parts/Badge.tsx";
 import { Button } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
@@ -9,16 +10,15 @@ import { FailureNotice, Notice, WriteNotice } from "../parts/Notice.tsx";
 import { Ago } from "../parts/Time.tsx";
 import { Output } from "../trace/Output.tsx";
 import { plainOutput } from "../trace/terminal.ts";
-import { operationName, paramLabel, statusWord, words } from "../words/index.ts";
 
 const FIRST_PAGE = 5;
 const PAGE = 20;
 
 /** The open pod's jobs, under what is known of those that did not start. */
 export function Jobs({ pod }: { pod: Pod }) {
-  const { pods } = useDesk();
+  const { pods } = useUserState();
   const limit = useSignal(FIRST_PAGE);
-  const t = words.value;
+  const t = strings.value;
   const [jobs, failure] = [pods.jobs.value, pods.jobsFailure.value];
   const earlier = (jobs?.length ?? 0) - limit.value;
   return (
@@ -47,8 +47,8 @@ export function Jobs({ pod }: { pod: Pod }) {
 }
 
 function StartNotice({ write, pod }: { write: JobWrite; pod: Pod }) {
-  const { pods } = useDesk();
-  const t = words.value;
+  const { pods } = useUserState();
+  const t = strings.value;
   const { operation, dryRun, params } = write.intent.order;
   const name = [operationName(pod, operation), dryRun && t.pods.dryRun, ...Object.values(params)].filter(
     Boolean,
@@ -86,8 +86,8 @@ type JobProps = { job: Job; pod: Pod; latest: boolean; stale: boolean };
 
 /** `stale`: the jobs cannot be read, so one that was running may have ended either way. */
 function JobView({ job, pod, latest, stale }: JobProps) {
-  const { pods } = useDesk();
-  const t = words.value.pods;
+  const { pods } = useUserState();
+  const t = strings.value.pods;
   const name = operationName(pod, job.operation);
   const kind = [job.dryRun && t.dryRun, (job.simulated || pod.simulated) && t.simulated].filter(Boolean);
   const status = job.running && stale ? "unknown" : job.status;
@@ -99,7 +99,7 @@ function JobView({ job, pod, latest, stale }: JobProps) {
           <span class="pod-line">
             <b class="grow clip">{name}</b>
             <Badge tone={toneOf(status)}>
-              {statusWord(status)}
+              {statusLabel(status)}
               {running && ` ${Math.round(job.progress)}%`}
             </Badge>
           </span>

@@ -1,19 +1,19 @@
 import { useEffect } from "preact/hooks";
 import type { Pod } from "../../api/shapes.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { lookUp, statusLabel, strings } from "../i18n/index.ts";
 import { Badge, toneOf } from "../parts/Badge.tsx";
 import { IconButton } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { Ago } from "../parts/Time.tsx";
 import { Pane } from "../shell/Pane.tsx";
-import { lookUp, statusWord, words } from "../words/index.ts";
 import { JobForm } from "./JobForm.tsx";
 import { Jobs } from "./Jobs.tsx";
 
 export function Pods() {
-  const { pods } = useDesk();
-  const t = words.value.pods;
+  const { pods } = useUserState();
+  const t = strings.value.pods;
   const list = pods.list.value;
   const blocker = pods.blocker.value;
   useEffect(pods.watch, [pods]);
@@ -27,7 +27,7 @@ export function Pods() {
     <Pane name="pods" head={head}>
       <div class="pods-body stack">
         {blocker && <FailureNotice failure={blocker} text={list ? t.lastKnown : undefined} />}
-        {!list && !blocker && <p class="faint">{words.value.loading}</p>}
+        {!list && !blocker && <p class="faint">{strings.value.loading}</p>}
         {list?.length === 0 && <Notice tone="plain" icon="chip" title={t.none} />}
         <ul class="plain-list stack">
           {list?.map((pod) => (
@@ -43,8 +43,8 @@ export function Pods() {
 
 /** `current` is false while the list cannot be read: an old "ready" must not look like news. */
 function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
-  const { pods } = useDesk();
-  const t = words.value.pods;
+  const { pods } = useUserState();
+  const t = strings.value.pods;
   const open = pods.openId.value === pod.id;
   const fresh = current && pod.fresh;
   return (
@@ -52,7 +52,7 @@ function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
       <button type="button" class="pod-head" aria-expanded={open} onClick={() => pods.toggle(pod.id)}>
         <span class="pod-line">
           <b class="grow clip">{pod.name}</b>
-          <Badge tone={current ? toneOf(pod.status) : "plain"}>{statusWord(pod.status)}</Badge>
+          <Badge tone={current ? toneOf(pod.status) : "plain"}>{statusLabel(pod.status)}</Badge>
           <Icon name="chevron" />
         </span>
         <span class="faint clip">{[pod.board, pod.id].filter(Boolean).join(" · ")}</span>

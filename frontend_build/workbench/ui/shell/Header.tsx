@@ -1,13 +1,13 @@
 import { focusSoon, type PaneName } from "../browser/layout.ts";
-import { address, go, shareable } from "../browser/location.ts";
-import { useDesk, usePane } from "../context.ts";
+import { navigate, pageUrl, shareableUrl } from "../browser/location.ts";
+import { usePane, useUserState } from "../context.ts";
+import { statusLabel, strings } from "../i18n/index.ts";
 import { Badge, toneOf } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
-import { statusWord, words } from "../words/index.ts";
 import { RenameButton } from "./Rename.tsx";
 
 export function Header() {
-  const { trace } = address.value;
+  const { trace } = pageUrl.value;
   return (
     <header class="bar">
       <PaneToggle name="sessions" />
@@ -27,7 +27,7 @@ function PaneToggle({ name }: { name: PaneName }) {
     <IconButton
       id={`toggle-${name}`}
       icon={name === "pods" ? "chip" : "sidebar"}
-      label={words.value[name].title}
+      label={strings.value[name].title}
       aria-expanded={pane.open}
       onClick={toggle}
     />
@@ -35,19 +35,19 @@ function PaneToggle({ name }: { name: PaneName }) {
 }
 
 function SessionTitle() {
-  const { workspace, policy, composer, session, entries } = useDesk();
-  const t = words.value.sessions;
+  const { workspace, policy, composer, session, entries } = useUserState();
+  const t = strings.value.sessions;
   const { sessionId, sessionStatus, providerProfile } = policy.value;
   const status = composer.running.value ? "running" : sessionStatus;
   if (!sessionId)
-    return <h1 class="grow clip">{workspace.current.value ? t.noneSelected : words.value.loading}</h1>;
+    return <h1 class="grow clip">{workspace.current.value ? t.noneSelected : strings.value.loading}</h1>;
   // Without the list, nobody knows whether the session has a title.
   const firstMessage = entries.value.find((entry) => entry.type === "turn")?.prompt?.text.slice(0, 80);
   const title = session.value ? (session.value.title ?? t.untitled) : (firstMessage ?? t.one);
   return (
     <>
       <h1 class="clip">{title}</h1>
-      {status && <Badge tone={toneOf(status)}>{statusWord(status)}</Badge>}
+      {status && <Badge tone={toneOf(status)}>{statusLabel(status)}</Badge>}
       {providerProfile && (
         <span class="faint wide-only fixed" title={t.profile}>
           {providerProfile}
@@ -55,17 +55,17 @@ function SessionTitle() {
       )}
       <span class="grow" />
       {session.value && <RenameButton session={session.value} />}
-      <CopyButton icon="link" look="" label={t.copyLink} text={shareable({ session: sessionId })} />
+      <CopyButton icon="link" look="" label={t.copyLink} text={shareableUrl({ session: sessionId })} />
     </>
   );
 }
 
 function TraceTitle({ id }: { id: string }) {
-  const { traces, select } = useDesk();
-  const t = words.value.trace;
+  const { traces, select } = useUserState();
+  const t = strings.value.trace;
   const session = traces.all.value.get(id)?.outcome.value?.sessionId ?? null;
   function leave(): void {
-    go({ trace: null });
+    navigate({ trace: null });
     if (session) void select(session);
   }
   return (

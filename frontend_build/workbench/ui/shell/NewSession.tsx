@@ -1,35 +1,35 @@
 import type { Profile } from "../../api/shapes.ts";
 import { choosingProfile, focusSoon } from "../browser/layout.ts";
-import { go } from "../browser/location.ts";
-import { useDesk, useWorkbench } from "../context.ts";
+import { navigate } from "../browser/location.ts";
+import { useUserState, useWorkbench } from "../context.ts";
+import { strings } from "../i18n/index.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Button } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
 import { WriteNotice } from "../parts/Notice.tsx";
-import { useAnswer } from "../parts/useAnswer.ts";
+import { useFetchOnce } from "../parts/useFetchOnce.ts";
 import { useWrites } from "../parts/useWrites.ts";
-import { words } from "../words/index.ts";
 
 function close(): void {
   choosingProfile.value = false;
 }
 
 export function NewSession() {
-  const desk = useDesk();
-  const { link } = useWorkbench();
-  const offer = useAnswer(link.cloud.profiles);
-  const { write, start } = useWrites(desk.sessions.creations);
-  const t = words.value;
+  const userState = useUserState();
+  const { apiClient } = useWorkbench();
+  const offer = useFetchOnce(apiClient.cloud.profiles);
+  const { write, start } = useWrites(userState.sessions.creations);
+  const t = strings.value;
   const profiles = offer?.ok ? offer.value.profiles : [];
-  const current = desk.policy.value.providerProfile;
+  const current = userState.policy.value.providerProfile;
   const wanted = [current, offer?.ok && offer.value.preferred, profiles[0]?.id];
   const initial = wanted.find((id) => profiles.some((profile) => profile.id === id));
 
   const create = submitted(async (field) => {
     if (!(await start({ profile: field("profile").trim() || null }))) return;
     close();
-    go({ trace: null });
+    navigate({ trace: null });
     focusSoon("command-input");
   });
 
@@ -55,7 +55,7 @@ export function NewSession() {
               defaultValue={current ?? ""}
               placeholder={t.sessions.anyProfile}
             />
-            {link.lacks("profiles") && <span class="faint">{t.sessions.noProfiles}</span>}
+            {apiClient.lacks("profiles") && <span class="faint">{t.sessions.noProfiles}</span>}
           </label>
         )}
         <p class="faint">{t.sessions.profileHint}</p>
@@ -79,7 +79,7 @@ function Choice({ profile, initial }: { profile: Profile; initial: boolean }) {
         <b>{profile.label}</b>
         <span class="faint">{[...new Set([profile.id, profile.model])].filter(Boolean).join(" · ")}</span>
       </span>
-      <span>{!profile.live && <Badge tone="warn">{words.value.turn.notLive}</Badge>}</span>
+      <span>{!profile.live && <Badge tone="warn">{strings.value.turn.notLive}</Badge>}</span>
     </label>
   );
 }

@@ -1,13 +1,13 @@
 import { type ComponentChildren, h } from "preact";
 import { closeDrawer, fits, type PaneName } from "../browser/layout.ts";
+import { strings } from "../i18n/index.ts";
 import { IconButton } from "../parts/Button.tsx";
-import { words } from "../words/index.ts";
 
 type Props = { name: PaneName; head: ComponentChildren; children: ComponentChildren };
 
 export function Pane({ name, head, children }: Props) {
   const docked = fits[name].value;
-  const t = words.value;
+  const t = strings.value;
   return h(
     name === "sessions" ? "nav" : "aside",
     {

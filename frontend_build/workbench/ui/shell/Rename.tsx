@@ -1,12 +1,12 @@
 import { useSignal } from "@preact/signals";
 import type { Session } from "../../api/shapes.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
+import { strings } from "../i18n/index.ts";
 import { Button, IconButton } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
 import { submitted } from "../parts/Fields.tsx";
 import { WriteNotice } from "../parts/Notice.tsx";
 import { useWrites } from "../parts/useWrites.ts";
-import { words } from "../words/index.ts";
 
 const MAX_TITLE = 200;
 
@@ -17,7 +17,7 @@ export function RenameButton({ session }: { session: Session }) {
     <>
       <IconButton
         icon="edit"
-        label={words.value.sessions.rename}
+        label={strings.value.sessions.rename}
         onClick={() => (renaming.value = session)}
       />
       {renaming.value && <Rename session={renaming.value} onClose={() => (renaming.value = null)} />}
@@ -26,8 +26,8 @@ export function RenameButton({ session }: { session: Session }) {
 }
 
 function Rename({ session, onClose }: { session: Session; onClose(): void }) {
-  const { write, start } = useWrites(useDesk().sessions.renames);
-  const t = words.value;
+  const { write, start } = useWrites(useUserState().sessions.renames);
+  const t = strings.value;
   const save = submitted(async (field) => {
     if (await start({ sessionId: session.id, title: field("title").trim() })) onClose();
   });

@@ -2,17 +2,17 @@ import { effect, useComputed, useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import type { Session } from "../../api/shapes.ts";
-import { writeAddress } from "../../state/address.ts";
+import { formatPageUrl } from "../../state/pageUrl.ts";
 import { findSessions } from "../../state/sessionSearch.ts";
 import { drawer, focusSoon } from "../browser/layout.ts";
-import { address, followInPlace, go } from "../browser/location.ts";
-import { useDesk, useWorkbench } from "../context.ts";
+import { followInPlace, navigate, pageUrl } from "../browser/location.ts";
+import { useUserState, useWorkbench } from "../context.ts";
+import { statusLabel, strings } from "../i18n/index.ts";
 import { toneOf } from "../parts/Badge.tsx";
 import { Button } from "../parts/Button.tsx";
 import { isComposing, Search } from "../parts/Fields.tsx";
 import { FailureNotice } from "../parts/Notice.tsx";
 import { Ago } from "../parts/Time.tsx";
-import { statusWord, words } from "../words/index.ts";
 
 const PAGE = 100;
 
@@ -20,24 +20,24 @@ const rowId = (sessionId: string) => `session-${sessionId}`;
 
 /** `children` stand above the search box. */
 export function SessionList({ children }: { children: ComponentChildren }) {
-  const desk = useDesk();
+  const userState = useUserState();
   const query = useSignal("");
   const limit = useSignal(PAGE);
   /** Where the arrow keys are. It is an id, because the list can change its order between two presses. */
   const pointed = useSignal<string | null>(null);
   // These are signals, so that the key handler sees current values even if no render has happened yet.
   const matches = useComputed(() =>
-    findSessions(desk.workspace.sessions.value ?? [], query.value, statusWord),
+    findSessions(userState.workspace.sessions.value ?? [], query.value, statusLabel),
   );
   const highlighted = useComputed(
     () =>
       matches.value.find(({ id }) => id === pointed.value) ??
       (query.value.trim() ? matches.value[0] : undefined),
   );
-  const t = words.value;
-  const all = desk.workspace.sessions.value;
+  const t = strings.value;
+  const all = userState.workspace.sessions.value;
   const [found, active] = [matches.value, highlighted.value];
-  const selectedId = address.value.trace ? null : desk.shown.value;
+  const selectedId = pageUrl.value.trace ? null : userState.shown.value;
   const inView = active?.id ?? selectedId;
   const place = found.findIndex(({ id }) => id === inView);
   const count = Math.max(limit.value, place + 1);
@@ -46,18 +46,18 @@ export function SessionList({ children }: { children: ComponentChildren }) {
   useLayoutEffect(
     () =>
       effect(() => {
-        void [query.value, desk.shown.value];
+        void [query.value, userState.shown.value];
         pointed.value = null;
       }),
-    [query, desk, pointed],
+    [query, userState, pointed],
   );
   useLayoutEffect(() => {
     if (inView && place >= 0) document.getElementById(rowId(inView))?.scrollIntoView({ block: "nearest" });
   }, [inView, place]);
 
   function choose(id: string): void {
-    go({ trace: null });
-    void desk.select(id);
+    navigate({ trace: null });
+    void userState.select(id);
     drawer.value = null;
     focusSoon("command-input");
   }
@@ -118,10 +118,10 @@ export function SessionList({ children }: { children: ComponentChildren }) {
 }
 
 function ListFailure() {
-  const { value, failure } = useDesk().workspace.list;
-  const { link } = useWorkbench();
-  const t = words.value;
-  if (link.lacks("sessions"))
+  const { value, failure } = useUserState().workspace.list;
+  const { apiClient } = useWorkbench();
+  const t = strings.value;
+  if (apiClient.lacks("sessions"))
     return (
       <p class="faint" data-code="no_session_list">
         {t.sessions.onlySeen}
@@ -129,7 +129,7 @@ function ListFailure() {
     );
   if (!failure.value) return value.value ? null : <p class="faint">{t.loading}</p>;
   // A lost connection has its banner.
-  if (value.value && link.broken.value) return null;
+  if (value.value && apiClient.broken.value) return null;
   const heading = value.value ? t.outOfDate : t.sessions.notListed;
   return <FailureNotice failure={failure.value} heading={heading} text={t.tryingAgain} />;
 }
@@ -143,17 +143,17 @@ type LinkProps = {
 };
 
 function SessionLink({ session, selected, active, searching, onChoose }: LinkProps) {
-  const desk = useDesk();
-  const t = words.value.sessions;
+  const userState = useUserState();
+  const t = strings.value.sessions;
   const { id, firstMessage, status } = session;
   const title = session.title ?? t.untitled;
-  const unsent = useComputed(() => desk.hasWork(id));
+  const unsent = useComputed(() => userState.hasWork(id));
   return (
     <li>
       <a
         id={rowId(id)}
         class="session"
-        href={writeAddress({ session: id })}
+        href={formatPageUrl({ session: id })}
         aria-current={selected ? "page" : undefined}
         data-active={active || undefined}
         onClick={followInPlace(() => onChoose(id))}
@@ -166,7 +166,7 @@ function SessionLink({ session, selected, active, searching, onChoose }: LinkPro
         )}
         <span class="session-facts" data-tone={toneOf(status)}>
           {status && <span class="dot" />}
-          <span class="clip">{[statusWord(status), session.profile].filter(Boolean).join(" · ")}</span>
+          <span class="clip">{[statusLabel(status), session.profile].filter(Boolean).join(" · ")}</span>
           {!selected && unsent.value && <span class="caution">{t.unsent}</span>}
           <Ago at={session.updatedAt} />
         </span>

@@ -1,14 +1,14 @@
 import type { Actor } from "../../api/shapes.ts";
 import { choosingProfile, drawer } from "../browser/layout.ts";
 import { setPanel } from "../browser/location.ts";
+import { roleLabel, strings } from "../i18n/index.ts";
 import { Brand } from "../parts/Brand.tsx";
 import { Button, IconButton } from "../parts/Button.tsx";
-import { roleWord, words } from "../words/index.ts";
 import { Pane } from "./Pane.tsx";
 import { SessionList } from "./SessionList.tsx";
 
 export function Sessions({ actor }: { actor: Actor }) {
-  const t = words.value;
+  const t = strings.value;
   return (
     <Pane name="sessions" head={<Brand />}>
       <SessionList>
@@ -26,7 +26,7 @@ export function Sessions({ actor }: { actor: Actor }) {
           </span>
           <span class="whoami-name">
             <b class="clip">{actor.name}</b>
-            <span class="faint clip">{roleWord(actor.role)}</span>
+            <span class="faint clip">{roleLabel(actor.role)}</span>
           </span>
         </button>
         <IconButton icon="key" label={t.panels.keys} onClick={() => setPanel("keys")} />
@@ -43,7 +43,7 @@ export function NewSessionButton({ look }: { look?: string }) {
   }
   return (
     <Button icon="plus" look={look} onClick={open}>
-      {words.value.sessions.create}
+      {strings.value.sessions.create}
     </Button>
   );
 }

@@ -2,28 +2,28 @@ import { useEffect, useLayoutEffect } from "preact/hooks";
 import type { SignedIn } from "../../state/login.ts";
 import { AccountDialog } from "../account/AccountDialog.tsx";
 import { choosingProfile, closeDrawer, drawer, focusSoon } from "../browser/layout.ts";
-import { address, bindAddress, setPanel, useBackToClose } from "../browser/location.ts";
+import { bindPageUrl, pageUrl, setPanel, useBackToClose } from "../browser/location.ts";
 import { turnNews } from "../browser/page.ts";
-import { useDesk, usePane, useWorkbench } from "../context.ts";
+import { usePane, useUserState, useWorkbench } from "../context.ts";
 import { Composer } from "../conversation/Composer.tsx";
 import { Conversation, SharedTrace } from "../conversation/Conversation.tsx";
+import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Pods } from "../pods/Pods.tsx";
-import { words } from "../words/index.ts";
 import { Header } from "./Header.tsx";
 import { NewSession } from "./NewSession.tsx";
 import { Sessions } from "./Sessions.tsx";
 import { StatusBar } from "./StatusBar.tsx";
 
 export function Shell({ login }: { login: SignedIn }) {
-  const desk = useDesk();
+  const userState = useUserState();
   const sessions = usePane("sessions");
   const pods = usePane("pods");
-  const { trace, panel } = address.value;
+  const { trace, panel } = pageUrl.value;
   const covered = drawer.value !== null;
-  const t = words.value;
-  useLayoutEffect(() => bindAddress(desk), [desk]);
+  const t = strings.value;
+  useLayoutEffect(() => bindPageUrl(userState), [userState]);
   useBackToClose(covered, closeDrawer);
   useShortcuts(sessions.setOpen);
   useEffect(
@@ -82,14 +82,14 @@ function useShortcuts(showSessions: (open: boolean) => void): void {
 }
 
 function ConnectionBanner() {
-  const { link } = useWorkbench();
-  const t = words.value.link;
+  const { apiClient } = useWorkbench();
+  const t = strings.value.network;
   return (
     <div role="status">
-      {link.broken.value && (
+      {apiClient.broken.value && (
         <p class="banner" data-tone="warn">
           <Icon name="working" />
-          {link.edge.value === "down" ? t.lostBanner : t.backendBanner}
+          {apiClient.edge.value === "down" ? t.lostBanner : t.backendBanner}
         </p>
       )}
     </div>
@@ -100,7 +100,7 @@ function ConnectionBanner() {
 function Announcer() {
   return (
     <p class="unseen" role="status">
-      {turnNews(useDesk())?.slice(2)}
+      {turnNews(useUserState())?.slice(2)}
     </p>
   );
 }

@@ -1,33 +1,38 @@
 import type { Build } from "../../api/shapes.ts";
-import type { Health } from "../../state/link.ts";
+import type { Health } from "../../state/apiClient.ts";
 import { prefersDark } from "../browser/layout.ts";
 import { setPanel } from "../browser/location.ts";
 import { useWorkbench } from "../context.ts";
+import { language, strings } from "../i18n/index.ts";
 import { Button, IconButton } from "../parts/Button.tsx";
-import { language, words } from "../words/index.ts";
 
 const TONES = { checking: "plain", up: "good", down: "bad" } as const;
 
 export function StatusBar({ inert = false, signedIn = false }) {
-  const { link, preferences } = useWorkbench();
-  const t = words.value;
+  const { apiClient, preferences } = useWorkbench();
+  const t = strings.value;
   const { theme } = preferences.current.value;
   const dark = theme === "auto" ? prefersDark.value : theme === "dark";
   const english = language.value === "en";
-  const [edge, backend, latency] = [link.edge.value, link.backend.value, link.latencyMs.value];
+  const [edge, backend, latency] = [apiClient.edge.value, apiClient.backend.value, apiClient.latencyMs.value];
   const describe = (build: Build | null) =>
-    [build?.version, build?.builtIn ? t.link.builtIn : build?.environment].filter(Boolean).join(" · ");
+    [build?.version, build?.builtIn ? t.network.builtIn : build?.environment].filter(Boolean).join(" · ");
   return (
     <footer class="statusbar" inert={inert}>
-      <ul class="hops plain-list" aria-label={t.link.title}>
+      <ul class="hops plain-list" aria-label={t.network.title}>
         <Hop
           id="connection"
           health={edge}
-          name={t.link.connection[edge]}
+          name={t.network.connection[edge]}
           detail={latency ? `${latency} ms` : ""}
         />
-        <Hop id="edge" health={edge} name={t.link.edge} detail={describe(link.edgeBuild.value)} />
-        <Hop id="cloud-api" health={backend} name="cloud-api" detail={describe(link.backendBuild.value)} />
+        <Hop id="edge" health={edge} name={t.network.edge} detail={describe(apiClient.edgeBuild.value)} />
+        <Hop
+          id="cloud-api"
+          health={backend}
+          name="cloud-api"
+          detail={describe(apiClient.backendBuild.value)}
+        />
       </ul>
       <Button
         look="quiet small"
@@ -50,7 +55,7 @@ export function StatusBar({ inert = false, signedIn = false }) {
 }
 
 function Hop({ id, health, name, detail }: { id: string; health: Health; name: string; detail: string }) {
-  const state = id === "connection" ? "" : words.value.link.health[health];
+  const state = id === "connection" ? "" : strings.value.network.health[health];
   return (
     <li class="hop" data-hop={id} data-health={health} data-tone={TONES[health]}>
       <span class="dot" />

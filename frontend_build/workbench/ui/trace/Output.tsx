@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { strings } from "../i18n/index.ts";
 import { coloured, Preformatted } from "../parts/CodeBlock.tsx";
-import { words } from "../words/index.ts";
 import { scrollTo } from "./scroll.ts";
 
 const PREVIEW_LINES = 3;
@@ -43,7 +43,7 @@ export function Preview({ text }: { text: string }) {
   return (
     <pre class="tool-preview">
       {lines.slice(0, shown).map((line) => `${line.slice(0, PREVIEW_COLUMNS)}\n`)}
-      {lines.length > shown && <span>{words.value.trace.moreLines(lines.length - shown)}</span>}
+      {lines.length > shown && <span>{strings.value.trace.moreLines(lines.length - shown)}</span>}
     </pre>
   );
 }

@@ -2,9 +2,9 @@ import { useSignal } from "@preact/signals";
 import { useRef } from "preact/hooks";
 import type { Row } from "../../core/index.ts";
 import { following } from "../conversation/Transcript.tsx";
+import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
-import { words } from "../words/index.ts";
 import { RowView } from "./Rows.tsx";
 
 /** How many rows are drawn at first. A trace may have thousands, and the rest are one click or search away. */
@@ -32,7 +32,7 @@ export function RowWindow({ rows, query, foldSetUp }: Props) {
     <>
       {start > 0 && (
         <Button look="quiet small" data-unfolds onClick={() => (unfolded.value += 4 * page)}>
-          {words.value.showEarlier(start)}
+          {strings.value.showEarlier(start)}
         </Button>
       )}
       <ol class="rows plain-list">
@@ -57,8 +57,8 @@ function SetUp({ rows }: { rows: readonly Row[] }) {
       <details class="set-up">
         <summary class="row-event" data-unfolds>
           <Icon name="chevron" />
-          <b>{words.value.trace.phases.setup}</b>
-          {words.value.trace.steps(rows.length)}
+          <b>{strings.value.trace.phases.setup}</b>
+          {strings.value.trace.steps(rows.length)}
         </summary>
         <ol class="rows plain-list">
           {rows.map((row) => (

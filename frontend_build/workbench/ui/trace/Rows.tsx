@@ -1,14 +1,14 @@
 // A row is made by plain functions, not components, so that a search can read one that is not drawn.
 import { computed, useSignal } from "@preact/signals";
 import type { Row } from "../../core/index.ts";
+import { lookUp, strings } from "../i18n/index.ts";
 import { markdownNodes } from "../markdown/Markdown.tsx";
 import type { Tone } from "../parts/Badge.tsx";
 import { Button } from "../parts/Button.tsx";
 import { coloured } from "../parts/CodeBlock.tsx";
 import { Clock } from "../parts/Time.tsx";
-import { lookUp, words } from "../words/index.ts";
-import { markFinds, textOf } from "./finds.ts";
 import { isShort, Output, Preview } from "./Output.tsx";
+import { markMatches, textOf } from "./searchMarks.ts";
 import { identity, toolCard } from "./ToolCard.tsx";
 import { plainOutput } from "./terminal.ts";
 
@@ -23,14 +23,14 @@ const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = {
 export function RowView({ row, query }: { row: Row; query: string }) {
   const chosen = useSignal<boolean | null>(null);
   const open = chosen.value ?? (row.tool?.state === "failed" || query !== "");
-  return markFinds(
+  return markMatches(
     rowItem(row, open, () => (chosen.value = !open)),
     query,
   );
 }
 
 /** Emptied when the language changes. An unchanged row stays the same object, so each is read once. */
-const known = computed(() => words.value && new WeakMap<Row, string>());
+const known = computed(() => strings.value && new WeakMap<Row, string>());
 
 /** The text of a row when it is unfolded, in the reader's language. Its time of day is left out. */
 export function shownText(row: Row): string {
@@ -45,13 +45,13 @@ function rowItem(row: Row, open: boolean, toggle?: () => void) {
   return (
     <li class="row-message" {...identity(row)}>
       <div class="markdown">{markdownNodes(row.body ?? "")}</div>
-      {row.truncated && <p class="faint">{words.value.trace.clipped}</p>}
+      {row.truncated && <p class="faint">{strings.value.trace.clipped}</p>}
     </li>
   );
 }
 
 function eventItem(row: Row, open: boolean, toggle?: () => void) {
-  const t = words.value.trace;
+  const t = strings.value.trace;
   const name = row.label.replace(/^agentrun:(backend:)?/, "");
   const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
   const tone = EVENT_TONES[row.kind] ?? "plain";
@@ -83,7 +83,7 @@ function eventItem(row: Row, open: boolean, toggle?: () => void) {
 function Fold({ open, toggle }: { open: boolean; toggle?: () => void }) {
   return (
     <Button look="quiet small" aria-expanded={open} onClick={toggle}>
-      {open ? words.value.showLess : words.value.showMore}
+      {open ? strings.value.showLess : strings.value.showMore}
     </Button>
   );
 }

@@ -1,13 +1,13 @@
 import type { TraceRows } from "../../core/index.ts";
 import { PHASES, timeline } from "../../state/timeline.ts";
-import { words } from "../words/index.ts";
-import { duration } from "../words/times.ts";
+import { strings } from "../i18n/index.ts";
+import { duration } from "../i18n/times.ts";
 
 const WIDTH = 1000;
 
 export function Timeline({ view }: { view: TraceRows }) {
   const { stretches, totals, totalMs } = timeline(view.rows, view.elapsedMs);
-  const t = words.value.trace;
+  const t = strings.value.trace;
   if (totalMs === 0) return null;
   const x = (ms: number) => Math.round((ms / totalMs) * WIDTH);
   // One path a phase, however many stretches. Failures are drawn last and never too thin to see.

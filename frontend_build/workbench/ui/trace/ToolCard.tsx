@@ -1,11 +1,11 @@
 import type { Row, Tool } from "../../core/index.ts";
+import { strings } from "../i18n/index.ts";
+import { duration } from "../i18n/times.ts";
 import { highlight } from "../markdown/highlight.ts";
 import { CopyButton } from "../parts/Button.tsx";
 import { coloured } from "../parts/CodeBlock.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Clock } from "../parts/Time.tsx";
-import { words } from "../words/index.ts";
-import { duration } from "../words/times.ts";
 import { Output, Preview } from "./Output.tsx";
 import { plainOutput } from "./terminal.ts";
 
@@ -24,7 +24,7 @@ export const identity = (row: Row) => ({
 
 /** Folded, it shows the first lines of the output. */
 export function toolCard(row: Row, tool: Tool, open: boolean, toggle?: () => void) {
-  const t = words.value.trace;
+  const t = strings.value.trace;
   const [icon, tone] = TOOL_LOOKS[tool.state];
   const output = plainOutput(tool.output);
   const verdict =

@@ -4,27 +4,27 @@ import { traceCommand } from "../../state/commands.ts";
 import { FILTERS, type Filter, findRows } from "../../state/search.ts";
 import type { Trace } from "../../state/traces.ts";
 import { focusSoon } from "../browser/layout.ts";
-import { shareable } from "../browser/location.ts";
+import { shareableUrl } from "../browser/location.ts";
 import { downloadJson } from "../browser/transfer.ts";
-import { useDesk } from "../context.ts";
+import { useUserState } from "../context.ts";
 import { following } from "../conversation/Transcript.tsx";
+import { strings } from "../i18n/index.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { isComposing, Search, Segments } from "../parts/Fields.tsx";
 import { Icon } from "../parts/Icon.tsx";
-import { words } from "../words/index.ts";
-import { useMatches } from "./matches.ts";
 import { shownText } from "./Rows.tsx";
 import { RowWindow } from "./RowWindow.tsx";
 import { Timeline } from "./Timeline.tsx";
+import { useMatches } from "./useMatches.ts";
 
 type Props = { id: string; trace: Trace | undefined; startOpen: boolean };
 
 /** An older turn's trace can be megabytes, so it is fetched only when it is opened. */
 export function TracePanel({ id, trace, startOpen }: Props) {
-  const { traces } = useDesk();
+  const { traces } = useUserState();
   const open = useSignal(startOpen);
-  const t = words.value.trace;
+  const t = strings.value.trace;
   const view = trace?.view.value;
   const tools = view?.rows.filter(FILTERS.tools) ?? [];
   const failed = tools.filter(FILTERS.problems).length;
@@ -56,7 +56,7 @@ export function TracePanel({ id, trace, startOpen }: Props) {
           {failed > 0 && <Badge tone="bad">{t.failedTools(failed)}</Badge>}
         </button>
         <IconButton look="small" icon="search" label={t.find} onClick={find} />
-        <CopyButton icon="link" label={t.copyLink} text={shareable({ trace: id })} />
+        <CopyButton icon="link" label={t.copyLink} text={shareableUrl({ trace: id })} />
         <CopyButton icon="terminal" look="small wide-only" label={t.copyCommand} text={traceCommand(id)} />
         {trace && view && (
           <IconButton
@@ -81,7 +81,7 @@ export function TracePanel({ id, trace, startOpen }: Props) {
 function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
   const query = useSignal("");
   const filter = useSignal<Filter>("all");
-  const t = words.value.trace;
+  const t = strings.value.trace;
   const sought = query.value.trim();
   const narrowed = filter.value !== "all" || sought !== "";
   // The prompt is above the trace and the reply below it, in full view, so here they only show as finds.

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { type ComponentChildren, h, isValidElement } from "preact";
 import { highlight } from "../markdown/highlight.ts";
 import { markdownNodes } from "../markdown/Markdown.tsx";
-import { markFinds, textOf } from "./finds.ts";
+import { markMatches, textOf } from "./searchMarks.ts";
 import { plainOutput } from "./terminal.ts";
 
 const CODES = {
@@ -62,14 +62,14 @@ const FINDS = {
 };
 
 for (const [name, [text = "", query = "", wanted]] of Object.entries(FINDS)) {
-  test(`a search finds ${name}`, () => assert.equal(marked(markFinds(markdownNodes(text), query)), wanted));
+  test(`a search finds ${name}`, () => assert.equal(marked(markMatches(markdownNodes(text), query)), wanted));
 }
 
 test("marks cover each match and change no text, however elements split it", () => {
   const text = (minLength: number) => fc.string({ unit: fc.constantFrom(..."ab"), minLength, maxLength: 3 });
   const property = fc.property(fc.array(text(0), { maxLength: 6 }), text(1), (pieces, query) => {
     const spans = pieces.map((piece) => h("span", null, piece));
-    const result = markFinds(spans, query);
+    const result = markMatches(spans, query);
     assert.equal(marked(result), `^${query}`.repeat(pieces.join("").split(query).length - 1));
     assert.equal(textOf(result).replaceAll("\0", ""), pieces.join(""));
   });

@@ -192,7 +192,7 @@ export const en = {
     canceled: "Canceled",
   },
   panels: { account: "Account", keys: "API keys", settings: "Settings", users: "Users", help: "Help" },
-  link: {
+  network: {
     title: "Service status",
     edge: "Edge",
     builtIn: "built-in",

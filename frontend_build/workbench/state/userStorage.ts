@@ -8,9 +8,9 @@ export const KEEP_MS = 7 * 24 * 60 * 60 * 1000;
 // The format's version is in the key, so a release leaves alone what it cannot read.
 const PREFIX = "hwlab.v1.user/";
 
-export type Shelf = ReturnType<typeof openShelf>;
+export type UserStorage = ReturnType<typeof openUserStorage>;
 
-export function openShelf({ store, now }: Platform, actorId: string) {
+export function openUserStorage({ store, now }: Platform, actorId: string) {
   const mine = `${PREFIX}${encodeURIComponent(actorId)}/`;
   const under = (prefix: string) => store.keys().filter((key) => key.startsWith(prefix));
 

@@ -7,7 +7,7 @@ let lastKeyAt = Number.NEGATIVE_INFINITY;
 addEventListener("keydown", () => (lastKeyAt = performance.now()), true);
 
 /** Resolves in a task of its own: at once, or while someone types, just after their next key is painted. */
-export function lull(): Promise<void> {
+export function afterKeyPaint(): Promise<void> {
   return new Promise((resolve) => {
     function done(): void {
       removeEventListener("keydown", afterPaint, true);

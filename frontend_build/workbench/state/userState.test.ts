@@ -1,24 +1,24 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CHAT, DOWN, never, openLab as open } from "./lab.fixture.ts";
-import { KEEP_MS } from "./shelf.ts";
+import { KEEP_MS } from "./userStorage.ts";
 
 test("when the cookie becomes another user's, the desk is theirs and the first draft waits", async () => {
-  const { lab, tab, desk } = await open();
-  desk.type("mine");
+  const { lab, tab, userState } = await open();
+  userState.type("mine");
   lab.cloud.actor = "usr_a/b";
   lab.cloud.messages.push({ id: "msg_1", role: "user", sessionId: "ses_1", text: "theirs" });
   await lab.pass(3000);
-  assert.deepEqual(desk.entries.value, []);
-  assert.equal(tab.desk.composer.text.value, "");
+  assert.deepEqual(userState.entries.value, []);
+  assert.equal(tab.userState.composer.text.value, "");
   lab.cloud.actor = "usr_a";
   await lab.pass(3000);
-  assert.equal(tab.desk.composer.text.value, "mine");
+  assert.equal(tab.userState.composer.text.value, "mine");
 });
 
 test("a draft leaves the browser after a week, whoever signs in, and a newer format is left alone", async () => {
-  const { lab, desk } = await open();
-  desk.type("old words");
+  const { lab, userState } = await open();
+  userState.type("old words");
   lab.stored.set("hwlab.v2.user/usr_a/draft", "newer");
   lab.stored.set("hwlab.v1.user/usr_b/draft", "{damaged");
   lab.time += KEEP_MS + 1;
@@ -63,29 +63,29 @@ test("a draft, a message and a note that the first release stored are all there"
   }))
     lab.stored.set(`hwlab.v1.user/usr_a/${name}`, JSON.stringify({ savedAt: lab.time, value }));
 
-  const { desk } = await lab.open();
-  assert.equal(desk.composer.text.value, "half a thought");
-  assert.equal(desk.alert.value?.type, "carried");
+  const { userState } = await lab.open();
+  assert.equal(userState.composer.text.value, "half a thought");
+  assert.equal(userState.alert.value?.type, "carried");
   assert.ok(lab.cloud.messages.some(({ text }) => text === "build it"));
-  desk.outbox.retry(desk.composer.outgoing.value[0]);
+  userState.outbox.retry(userState.composer.outgoing.value[0]);
   await lab.pass(0);
   assert.deepEqual(lab.posts(CHAT), [request]);
   assert.deepEqual(lab.cloud.ran(), [["ses_1", "flash it"]]);
 });
 
 test("a session list that fails is unknown, and does not keep an ended turn running", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   await tab.send("build it");
   lab.on(/GET .*sessions$/, () => ({ status: 500, body: {} }));
   lab.cloud.end(lab.cloud.turns[0].traceId, "canceled");
   await lab.pass(5000);
-  assert.equal(desk.policy.value.sessionStatus, "canceled");
-  const { list } = (await lab.open()).desk.workspace;
+  assert.equal(userState.policy.value.sessionStatus, "canceled");
+  const { list } = (await lab.open()).userState.workspace;
   assert.deepEqual([list.value.value, list.failure.value?.httpStatus], [null, 500]);
 });
 
 test("a poll that is stuck is made again once the conversation says that the turn has ended", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   await tab.send("build it");
   const mend = lab.on(/result/, never);
   await lab.pass(2000);
@@ -93,27 +93,27 @@ test("a poll that is stuck is made again once the conversation says that the tur
   const { traceId } = lab.cloud.turns[0];
   lab.cloud.end(traceId);
   await lab.pass(6000);
-  assert.equal(desk.traces.all.value.get(traceId)?.whole.value, true);
-  assert.equal(desk.unseenEnd.value?.id, traceId);
+  assert.equal(userState.traces.all.value.get(traceId)?.whole.value, true);
+  assert.equal(userState.unseenEnd.value?.id, traceId);
 });
 
 test("a trace that is only slow still arrives", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   lab.cloud.turnMs = 1000;
   lab.on(/chat.trace/, (_, serve) => lab.sleep(15_000).then(serve));
   await tab.send("build it");
   await lab.pass(60_000);
-  assert.equal(desk.traces.all.value.get(lab.cloud.turns[0].traceId)?.whole.value, true);
+  assert.equal(userState.traces.all.value.get(lab.cloud.turns[0].traceId)?.whole.value, true);
 });
 
 test("no word of a silent turn outlives the turn", async () => {
-  const { lab, tab, desk } = await open();
+  const { lab, tab, userState } = await open();
   tab.workbench.preferences.change({ codeAgentTimeoutMs: 5000 });
   await tab.send("build it");
   const mend = lab.on(/result/, never);
   await lab.pass(10_000);
-  const trace = desk.traces.all.value.get(lab.cloud.turns[0].traceId);
-  const state = () => [trace?.lost.value?.category, desk.entries.value.map(({ type }) => type)];
+  const trace = userState.traces.all.value.get(lab.cloud.turns[0].traceId);
+  const state = () => [trace?.lost.value?.category, userState.entries.value.map(({ type }) => type)];
   assert.deepEqual(state(), ["inactivity", ["turn", "note"]]);
   mend();
   await lab.pass(60_000);
@@ -121,7 +121,7 @@ test("no word of a silent turn outlives the turn", async () => {
 });
 
 test("the workspace is asked for one request at a time, and rarely in a hidden tab", async () => {
-  const { lab, desk } = await open();
+  const { lab, userState } = await open();
   const asked = () => lab.calls.splice(0).filter(({ path }) => path.endsWith("/workspace")).length;
   asked();
   await lab.pass(60_000);
@@ -133,7 +133,7 @@ test("the workspace is asked for one request at a time, and rarely in a hidden t
   lab.intercept = never;
   lab.hidden.value = false;
   for (let press = 0; press < 5; press++) {
-    void desk.workspace.refresh();
+    void userState.workspace.refresh();
     await lab.pass(1000);
   }
   assert.equal(asked(), 1);
@@ -150,11 +150,11 @@ test("a refused check of the login is not repeated in a tight loop", async () =>
 test("a backend that is half down causes no storm of requests", async () => {
   const { lab } = await open();
   const refusal = { error: { code: "upstream_timeout" }, serviceId: "hwlab-cloud-web" };
-  for (const answer of [DOWN, { status: 504, body: refusal }]) {
+  for (const response of [DOWN, { status: 504, body: refusal }]) {
     lab.calls.length = 0;
     lab.intercept = (call, serve) => {
       assert.ok(lab.calls.length < 60, "a storm");
-      return call.path.startsWith("/v1") ? answer : serve();
+      return call.path.startsWith("/v1") ? response : serve();
     };
     await lab.pass(10_000);
   }

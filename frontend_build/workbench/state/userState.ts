@@ -3,21 +3,21 @@
 import { batch, computed, effect, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import { failure as failed } from "../core/failures.ts";
 import type { Failure } from "../core/index.ts";
+import type { ApiClient } from "./apiClient.ts";
 import { openCancels } from "./cancels.ts";
 import { openComposer } from "./composer.ts";
 import { isBlank, openDrafts } from "./drafts.ts";
 import { openJournal } from "./journal.ts";
 import { openKeys } from "./keys.ts";
-import type { Link } from "./link.ts";
 import { ID_CONFLICT, openOutbox } from "./outbox.ts";
 import type { Platform } from "./platform.ts";
 import { openPods } from "./pods.ts";
 import { openSeenSessions } from "./seenSessions.ts";
 import { openSelection } from "./selection.ts";
 import { openSessions } from "./sessions.ts";
-import { openShelf } from "./shelf.ts";
 import { isOver, openTraces, type Trace } from "./traces.ts";
 import { groupTurns, hasEndedReply } from "./turns.ts";
+import { openUserStorage } from "./userStorage.ts";
 import { openWorkspace } from "./workspace.ts";
 import { isExpected, isOpen } from "./writes.ts";
 
@@ -26,7 +26,7 @@ export type Alert = Readonly<
   | { type: "moved" | "carried" | "arrived"; sessionId: string | null }
   | { type: "failure"; sessionId: string | null; failure: Failure; during: "send" | "select" }
 >;
-export type Desk = ReturnType<typeof openDesk>;
+export type UserState = ReturnType<typeof openUserState>;
 
 /** Someone who has deleted their text this recently is about to type it anew, so the tab stays. */
 const RETYPING_MS = 3000;
@@ -35,12 +35,17 @@ const CATCH_UP_PAUSE_MS = 2000;
 
 const NOT_RUNNING = ["turn_not_running", "turn_not_started"];
 
-export function openDesk(platform: Platform, link: Link, actorId: string, windowMs: ReadonlySignal<number>) {
-  const { cloud } = link;
-  const shelf = openShelf(platform, actorId);
-  const drafts = openDrafts(shelf);
-  const seen = openSeenSessions(shelf, link.serverNow);
-  const workspace = openWorkspace(platform, link, actorId, seen.all);
+export function openUserState(
+  platform: Platform,
+  apiClient: ApiClient,
+  actorId: string,
+  windowMs: ReadonlySignal<number>,
+) {
+  const { cloud } = apiClient;
+  const userStorage = openUserStorage(platform, actorId);
+  const drafts = openDrafts(userStorage);
+  const seen = openSeenSessions(userStorage, apiClient.serverNow);
+  const workspace = openWorkspace(platform, apiClient, actorId, seen.all);
   const alert = signal<Alert | null>(null);
   /** The turn that ended last, until the user has come back to the page. */
   const unseenEnd = signal<Trace | null>(null);
@@ -66,7 +71,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
   });
   const { shown } = selection;
 
-  const outbox = openOutbox(platform, cloud, shelf, {
+  const outbox = openOutbox(platform, cloud, userStorage, {
     changed(message) {
       const { mode, sessionId, text } = message.intent;
       // cloud-api may have given the turn an id of its own.
@@ -94,17 +99,17 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     },
   });
   workspace.observeConversations(outbox.observer);
-  const journal = openJournal(platform, link, shelf, workspace);
+  const journal = openJournal(platform, apiClient, userStorage, workspace);
   const cancels = openCancels(
     platform,
     cloud,
-    shelf,
+    userStorage,
     workspace,
     outbox,
     (traceId) => (disowned.value = traceId),
   );
 
-  const traces = openTraces(platform, link.send, windowMs, {
+  const traces = openTraces(platform, apiClient.send, windowMs, {
     ended(trace) {
       unseenEnd.value = trace;
     },
@@ -157,7 +162,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
     effect(() => {
       const sessionId = conversation.value?.sessionId;
       const listed = workspace.list.value.value?.find(({ id }) => id === sessionId);
-      if (sessionId && (link.lacks("sessions") || (listed && !("title" in listed.raw))))
+      if (sessionId && (apiClient.lacks("sessions") || (listed && !("title" in listed.raw))))
         seen.remember(sessionId, messages.value, composer.policy.value.sessionStatus);
     }),
     // A trace shows its end before the workspace does.
@@ -168,7 +173,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
       for (const trace of traces.all.value.values()) if (readable && trace.lost.value) traces.reattach(trace);
     }),
     effect(() =>
-      link.broken.value
+      apiClient.broken.value
         ? undefined
         : platform.setTimer(catchUp, Math.max(0, nextCatchUpAt - platform.uptime())),
     ),
@@ -183,7 +188,7 @@ export function openDesk(platform: Platform, link: Link, actorId: string, window
 
   function catchUp(): void {
     nextCatchUpAt = platform.uptime() + CATCH_UP_PAUSE_MS;
-    void link.probeBackend();
+    void apiClient.probeBackend();
     void workspace.refresh();
   }
 

@@ -2,9 +2,9 @@
 
 export const PANELS = ["account", "keys", "settings", "users", "help"] as const;
 export type Panel = (typeof PANELS)[number];
-export type Address = Readonly<{ session: string | null; trace: string | null; panel: Panel | null }>;
+export type PageUrl = Readonly<{ session: string | null; trace: string | null; panel: Panel | null }>;
 
-export function readAddress(search: string): Address {
+export function parsePageUrl(search: string): PageUrl {
   const query = new URLSearchParams(search);
   return {
     session: query.get("session") || null,
@@ -13,7 +13,7 @@ export function readAddress(search: string): Address {
   };
 }
 
-export function writeAddress(address: Partial<Address>): string {
-  const pairs = Object.entries(address).flatMap(([name, value]) => (value ? [[name, value]] : []));
+export function formatPageUrl(url: Partial<PageUrl>): string {
+  const pairs = Object.entries(url).flatMap(([name, value]) => (value ? [[name, value]] : []));
   return pairs.length > 0 ? `/?${new URLSearchParams(pairs)}` : "/";
 }

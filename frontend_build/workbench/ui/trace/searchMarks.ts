@@ -28,7 +28,7 @@ export function textOf(node: ComponentChildren): string {
 }
 
 /** A match that spans elements gets a mark in each, and `data-match` on the first. */
-export function markFinds(node: ComponentChildren, query: string): ComponentChildren {
+export function markMatches(node: ComponentChildren, query: string): ComponentChildren {
   const pattern = queryPattern(query);
   if (!pattern) return node;
   // The first letters of a word match nearly everywhere, and are soon typed over.

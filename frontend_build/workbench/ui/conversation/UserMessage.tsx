@@ -3,21 +3,21 @@ import { type ComponentChildren, h } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Message } from "../../api/shapes.ts";
 import { withoutCodes } from "../../core/escapes.ts";
+import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { coloured } from "../parts/CodeBlock.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { Clock } from "../parts/Time.tsx";
-import { words } from "../words/index.ts";
 
-type SaidProps = { text: string; steer: boolean; children: ComponentChildren };
+type UserMessageProps = { text: string; steer: boolean; children: ComponentChildren };
 
 /** Indented or in columns, as code and logs are and prose is not. */
 const LAID_OUT = /^[ ^]|\t| {3}/m;
 
 /** What the user wrote, as written but for colour codes. A pasted log is folded. */
-export function Said({ text, steer, children }: SaidProps) {
+export function UserMessage({ text, steer, children }: UserMessageProps) {
   const unfolded = useSignal(false);
-  const t = words.value;
+  const t = strings.value;
   const lines = text.split("\n", 14).length;
   // A steer stands between the live rows and the composer, so it folds sooner.
   const long = steer ? text.length > 300 || lines > 4 : text.length > 1200 || lines > 13;
@@ -59,14 +59,14 @@ export function Steers({ messages, running }: { messages: readonly Message[]; ru
           aria-expanded={unfolded.value}
           onClick={() => (unfolded.value = !unfolded.value)}
         >
-          {words.value.trace.earlierSteers(earlier)}
+          {strings.value.trace.earlierSteers(earlier)}
         </Button>
       )}
       {messages.map((message, index) => (
         <div key={message.id} hidden={index < earlier && !unfolded.value}>
-          <Said text={message.text} steer>
+          <UserMessage text={message.text} steer>
             <Clock at={message.createdAt} />
-          </Said>
+          </UserMessage>
         </div>
       ))}
     </>

@@ -9,33 +9,33 @@ import type { Advice } from "./phrases.ts";
 import { zh } from "./zh.ts";
 
 export const language = signal<"en" | "zh">("en");
-export const words = computed(() => (language.value === "zh" ? zh : en));
+export const strings = computed(() => (language.value === "zh" ? zh : en));
 
 /** For keys that come from a server, which may be anything. */
 export function lookUp<T>(table: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(table, key) ? table[key] : undefined;
 }
 
-export const statusWord = (status: string) => lookUp(words.value.statuses, status) ?? status;
-export const roleWord = (role: string) => lookUp(words.value.roles, role) ?? role;
+export const statusLabel = (status: string) => lookUp(strings.value.statuses, status) ?? status;
+export const roleLabel = (role: string) => lookUp(strings.value.roles, role) ?? role;
 
 const operationOf = (pod: Pod, id: string) => pod.operations.find((operation) => operation.id === id);
 
 export const operationName = (pod: Pod, id: string) =>
-  lookUp(words.value.pods.operations, id) ?? operationOf(pod, id)?.label ?? id;
+  lookUp(strings.value.pods.operations, id) ?? operationOf(pod, id)?.label ?? id;
 
 export const paramLabel = (pod: Pod, operationId: string, name: string) =>
-  lookUp(words.value.pods.params, name) ??
+  lookUp(strings.value.pods.params, name) ??
   operationOf(pod, operationId)?.params.find((param) => param.name === name)?.label ??
   name;
 
 /** What happened and what to do next, by the exact code where we know it, else by its category. */
-export function failureWords(category: string, code: string) {
-  return lookUp(words.value.failureCodes, code) ?? lookUp(words.value.failures, category);
+export function failureAdvice(category: string, code: string) {
+  return lookUp(strings.value.failureCodes, code) ?? lookUp(strings.value.failures, category);
 }
 
 export function describeFailure({ category, code, invalid }: Failure): Advice {
-  const t = words.value;
+  const t = strings.value;
   if (!invalid) return lookUp(t.failureCodes, code) ?? t.failures[category];
   const { field, problem, limit } = invalid;
   const name = lookUp(t.invalid.fields, field) ?? field;
@@ -47,16 +47,16 @@ export function describeFailure({ category, code, invalid }: Failure): Advice {
 export function failureDetail(failure: Pick<Failure, "code" | "message"> & Partial<Failure>): string {
   const { category, code, message, httpStatus, invalid } = failure;
   const facts = [code, httpStatus && `HTTP ${httpStatus}`].filter(Boolean).join(" · ");
-  const worded = invalid || lookUp(words.value.failureCodes, code);
+  const worded = invalid || lookUp(strings.value.failureCodes, code);
   // Where the server gave no message, the core has put in its own.
   const given = message && !(category && message === defaultFailure(category, code).message);
-  return worded || !given ? facts : `${facts}\n${words.value.serverSaid(message)}`.trim();
+  return worded || !given ? facts : `${facts}\n${strings.value.serverSaid(message)}`.trim();
 }
 
 const TITLE_CHARS = 40;
 
 /** A session's title, short enough to stand in a sentence. */
 export function shortTitle(session: { title: string | null } | undefined): string {
-  const letters = Array.from(session?.title ?? words.value.sessions.untitled);
+  const letters = Array.from(session?.title ?? strings.value.sessions.untitled);
   return letters.length > TITLE_CHARS ? `${letters.slice(0, TITLE_CHARS).join("")}…` : letters.join("");
 }

@@ -1,10 +1,10 @@
 /** Times in the reader's language and time zone. */
 
 import { computed } from "@preact/signals";
-import { words } from "./index.ts";
+import { strings } from "./index.ts";
 
 const formats = computed(() => {
-  const { locale } = words.value;
+  const { locale } = strings.value;
   const time = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" } as const;
   return {
     minutes: new Intl.DateTimeFormat(locale, time),
@@ -31,11 +31,11 @@ const UNITS = [
 
 export function ago(ms: number): string {
   const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? [];
-  return unit && size ? formats.value.relative.format(-Math.floor(ms / size), unit) : words.value.justNow;
+  return unit && size ? formats.value.relative.format(-Math.floor(ms / size), unit) : strings.value.justNow;
 }
 
 export function duration(ms: number): string {
-  const [h, m, s, milli] = words.value.units;
+  const [h, m, s, milli] = strings.value.units;
   const seconds = Math.floor(ms / 1000);
   if (ms < 1000) return `${Math.floor(ms)}${milli}`;
   if (ms < 10_000) return `${Math.floor(ms / 100) / 10}${s}`;

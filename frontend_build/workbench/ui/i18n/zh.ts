@@ -139,7 +139,7 @@ export const zh: typeof en = {
     canceled: "已取消",
   },
   panels: { account: "账号", keys: "API 密钥", settings: "设置", users: "用户", help: "帮助" },
-  link: {
+  network: {
     title: "服务状态",
     edge: "网关",
     builtIn: "内置",

@@ -4,7 +4,7 @@ import { batch, computed, signal } from "@preact/signals";
 import { createCloud } from "../api/cloud.ts";
 import type { Call } from "../api/http.ts";
 import type { Build } from "../api/shapes.ts";
-import { type Answer, answerFailure } from "../core/index.ts";
+import { answerFailure, type HttpResponse } from "../core/index.ts";
 import { createDialect } from "./dialect.ts";
 import type { Platform } from "./platform.ts";
 
@@ -12,9 +12,9 @@ import type { Platform } from "./platform.ts";
 export const SILENCE_MS = 20_000;
 
 export type Health = "checking" | "up" | "down";
-export type Link = ReturnType<typeof createLink>;
+export type ApiClient = ReturnType<typeof createApiClient>;
 
-export function createLink(platform: Platform) {
+export function createApiClient(platform: Platform) {
   const edge = signal<Health>("checking");
   const backend = signal<Health>("checking");
   const edgeBuild = signal<Build | null>(null);
@@ -24,16 +24,16 @@ export function createLink(platform: Platform) {
   const challenges = signal(0);
   let skewMs = 0;
 
-  function observe({ path }: Call, answer: Answer): void {
-    const failure = answerFailure(answer);
-    const unanswered = failure?.source === "client" && [0, 404, 502, 503, 504].includes(answer.status);
+  function observe({ path }: Call, response: HttpResponse): void {
+    const failure = answerFailure(response);
+    const unanswered = failure?.source === "client" && [0, 404, 502, 503, 504].includes(response.status);
     batch(() => {
       edge.value = unanswered ? "down" : "up";
       if (unanswered) backend.value = "checking";
       else if (failure?.source === "edge") {
         if (/^upstream_|^auth_unavailable/.test(failure.code)) backend.value = "down";
       } else if (/^\/(v1|auth)/.test(path)) backend.value = "up";
-      if (answer.status === 401 && path.startsWith("/v1")) challenges.value++;
+      if (response.status === 401 && path.startsWith("/v1")) challenges.value++;
     });
   }
 
@@ -41,9 +41,9 @@ export function createLink(platform: Platform) {
 
   const send = routed((call, onProgress) => {
     const exchange = platform.send(call, onProgress);
-    void exchange.answer.then((answer) => {
+    void exchange.response.then((response) => {
       // Whoever stops a request knows why; it says nothing of the network.
-      if (answer.error !== "timeout") observe(call, answer);
+      if (response.error !== "timeout") observe(call, response);
     });
     return exchange;
   });
@@ -55,14 +55,14 @@ export function createLink(platform: Platform) {
       stopWaiting();
       stopWaiting = wait();
     });
-    void exchange.answer.then((answer) => {
+    void exchange.response.then((response) => {
       stopWaiting();
-      observe(call, answer);
+      observe(call, response);
     });
     return exchange;
   });
 
-  const cloud = createCloud((call) => sendTimed(call).answer);
+  const cloud = createCloud((call) => sendTimed(call).response);
 
   return {
     cloud,
