@@ -85,9 +85,9 @@
     const [action, message] = CATEGORIES[category];
     return { category, code, message, action, httpStatus: null, source: "client", ...details };
   }
-  function worded(message) {
-    const words = text(message);
-    return words === null ? {} : { message: redact(words) };
+  function serverMessage(message) {
+    const given = text(message);
+    return given === null ? {} : { message: redact(given) };
   }
   function answerFailure(response) {
     const { status, body } = response;
@@ -102,7 +102,7 @@
     return failure(category, code, {
       httpStatus: status,
       source: body.serviceId === "hwlab-cloud-web" ? "edge" : "cloud-api",
-      ...worded(error.message ?? body.error ?? body.message),
+      ...serverMessage(error.message ?? body.error ?? body.message),
       ...category === "session-blocked" && resetTo(namedReset(error)),
       ...invalidField(error)
     });
@@ -239,8 +239,8 @@
     const after2 = fields(result.session);
     if ((text(session.status) ?? "idle") !== "idle") return session;
     if (turnStatus(result.status) === "running") return { ...session, activeTraceId: result.traceId };
-    const spent = after2.sessionId === session.sessionId && UNUSABLE.has(after2.status);
-    return spent ? { ...session, status: after2.status } : session;
+    const unusable = after2.sessionId === session.sessionId && UNUSABLE.has(after2.status);
+    return unusable ? { ...session, status: after2.status } : session;
   }
   function runningTrace(session, workspace) {
     const selected = workspace.selectedAgentSessionId === session.sessionId;
@@ -286,30 +286,30 @@
   }));
   function isMissingRoute({ status, body }) {
     const { error, serviceId } = fields(body);
-    const said = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== void 0;
-    return said && serviceId !== "hwlab-cloud-web";
+    const noRoute = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== void 0;
+    return noRoute && serviceId !== "hwlab-cloud-web";
   }
-  function chooseRoute(known, method, path, refused2) {
+  function chooseRoute(known, method, path, refused) {
     const asked = `${method} ${path}`;
     for (const { pattern, routes, unknownId } of CHOICES) {
       const id = pattern.exec(asked);
       if (!id) continue;
       const pathOf = (route) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
       const nameOf = (route) => unknownId ? route : `${method} ${pathOf(route)}`;
-      const untried = routes.filter((route) => !refused2.includes(pathOf(route)));
+      const untried = routes.filter((route) => !refused.includes(pathOf(route)));
       const missing = /* @__PURE__ */ new Set([...known, ...routes.filter((route) => !untried.includes(route)).map(nameOf)]);
       const next2 = untried.find((route) => !missing.has(nameOf(route))) ?? (unknownId && untried[0]);
       if (!next2) return { missing: [...missing], path: null, unknownId };
       missing.delete(next2);
       return { missing: [...missing], path: pathOf(next2) };
     }
-    return { missing: [...known], path: refused2.length > 0 ? null : path };
+    return { missing: [...known], path: refused.length > 0 ? null : path };
   }
   function restOfResult(path, body) {
     const result = fields(body);
     const id = /^\/v1\/agent\/chat\/result\/([^/?]+)$/.exec(path)?.[1];
-    const whole = ["accepted", "terminal", "finalResponse"].some((name) => name in result);
-    return id && !whole && hasEnded(turnStatus(result.status)) ? `/v1/agent/turns/${id}` : null;
+    const complete = ["accepted", "terminal", "finalResponse"].some((name) => name in result);
+    return id && !complete && hasEnded(turnStatus(result.status)) ? `/v1/agent/turns/${id}` : null;
   }
   function listedPods(body) {
     const { pods, specs } = fields(body);
@@ -413,19 +413,19 @@
       events.push(readEvent(raw, seq, roleOf2));
     }
     const [first] = events;
-    const headless = first !== void 0 && first.seq > 1 && !["request", "prompt"].includes(first.role);
+    const startDropped = first !== void 0 && first.seq > 1 && !["request", "prompt"].includes(first.role);
     const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - raws.length);
-    const dropped = headless ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
-    const ordered = inRunOrder(events, headless);
-    markOtherCommands(ordered, text(fields(trace.agentRun).commandId), headless);
+    const dropped = startDropped ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
+    const ordered = inRunOrder(events, startDropped);
+    markOtherCommands(ordered, text(fields(trace.agentRun).commandId), startDropped);
     return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
   }
-  function inRunOrder(events, headless) {
+  function inRunOrder(events, startDropped) {
     const runs = /* @__PURE__ */ new Map();
-    const cutAt = headless ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
+    const cutAt = startDropped ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
     let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
     const placed = events.map((event) => {
-      if (headless && event.role === "request") return { event, run: -1, at: 0 };
+      if (startDropped && event.role === "request") return { event, run: -1, at: 0 };
       if (event.sourceSeq === null) return { event, ...furthest };
       const run2 = runs.get(event.raw.runId) ?? runs.size;
       runs.set(event.raw.runId, run2);
@@ -455,7 +455,7 @@
     const commandId = text(raw.commandId);
     return { raw, seq, sourceSeq, commandId, label, role, at: instant(raw.createdAt), message, noise };
   }
-  function markOtherCommands(events, declared, headless) {
+  function markOtherCommands(events, declared, startDropped) {
     const own = ownCommands(events, declared);
     const isOwn = ({ commandId }) => own.size === 0 || commandId === null || own.has(commandId);
     const prompts = events.filter(({ role }) => role === "prompt");
@@ -465,7 +465,7 @@
     for (const event of events) {
       if (event.role === "steer" && event.commandId) own.add(event.commandId);
     }
-    if (headless && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
+    if (startDropped && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
     for (const event of events) {
       if (event.commandId && !own.has(event.commandId) && !isRunLevel(event.label))
         event.noise = "other-command";
@@ -501,60 +501,60 @@
   // workbench/core/cumulative.ts
   var HEAD_CHARS = 48;
   var CLIPPED_CHARS = 80;
-  var TELLING_CHARS = 24;
+  var DISTINCTIVE_CHARS = 24;
   var ELLIPSIS = /(\.\.\.|…)$/;
   function hideCumulative(events, reply, capped) {
     const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
     const parts = [];
-    const squeezedReply = squeeze(reply ?? "");
+    const strippedReply = stripWhitespace(reply ?? "");
     const opening = head(messages[0]?.message ?? "");
     for (const event of messages) {
       const part = toPart(event, event.message);
       const start = head(event.message);
       const alike = start.startsWith(opening) || opening.startsWith(start);
       const lost = capped && !alike ? beforeKept(part, parts) : 0;
-      const rest2 = lost > 0 ? toPart(event, after(part.source, lost)) : part;
-      const known = alike || lost > 0 ? restated(rest2, parts, squeezedReply) : null;
+      const rest = lost > 0 ? toPart(event, after(part.source, lost)) : part;
+      const known = alike || lost > 0 ? restated(rest, parts, strippedReply) : null;
       if (known === null) {
         parts.push(part);
       } else {
         event.noise = "cumulative";
-        if (known < squeezed(rest2).length) keepEnding(rest2, known, parts, squeezedReply);
+        if (known < stripped(rest).length) keepEnding(rest, known, parts, strippedReply);
       }
     }
   }
   function beforeKept(message, parts) {
-    const kept = parts.slice(0, 2).map(squeezed).join("");
-    return parts.length > 1 && kept.length >= TELLING_CHARS ? Math.max(0, squeezed(message).indexOf(kept)) : 0;
+    const kept = parts.slice(0, 2).map(stripped).join("");
+    return parts.length > 1 && kept.length >= DISTINCTIVE_CHARS ? Math.max(0, stripped(message).indexOf(kept)) : 0;
   }
   function previews(message, reply) {
-    const [short, whole] = [squeeze(message), squeeze(reply)];
+    const [short, whole] = [stripWhitespace(message), stripWhitespace(reply)];
     const stem = short.replace(ELLIPSIS, "");
-    return short === whole || stem !== short && stem.length >= TELLING_CHARS && whole.startsWith(stem);
+    return short === whole || stem !== short && stem.length >= DISTINCTIVE_CHARS && whole.startsWith(stem);
   }
   function restated(message, parts, reply) {
-    const whole = squeezed(message);
+    const whole = stripped(message);
     let count = 0;
     let offset = 0;
     for (const part of parts) {
-      const next3 = squeezed(part);
+      const next3 = stripped(part);
       if (next3 === "" || !whole.startsWith(next3, offset)) break;
       count += 1;
       offset += next3.length;
       if (part.clipped) return count === parts.length ? offset : whole.length;
     }
-    const rest2 = whole.slice(offset);
+    const rest = whole.slice(offset);
     const next2 = parts[count];
-    if (next2 === void 0) return count > 1 || count === 1 && reply.startsWith(rest2) ? offset : null;
-    if (count === 0 || count === 1 && rest2 === "") {
-      return message.clipped && squeezed(next2).startsWith(rest2) ? whole.length : null;
+    if (next2 === void 0) return count > 1 || count === 1 && reply.startsWith(rest) ? offset : null;
+    if (count === 0 || count === 1 && rest === "") {
+      return message.clipped && stripped(next2).startsWith(rest) ? whole.length : null;
     }
-    return squeezed(next2).startsWith(rest2) || count > 1 && offset >= TELLING_CHARS ? whole.length : null;
+    return stripped(next2).startsWith(rest) || count > 1 && offset >= DISTINCTIVE_CHARS ? whole.length : null;
   }
   function keepEnding(message, known, parts, reply) {
     const last = parts.at(-1);
     const ending = toPart(message.event, after(message.source, known));
-    if (last === void 0 || reply.startsWith(squeezed(ending))) return;
+    if (last === void 0 || reply.startsWith(stripped(ending))) return;
     const { event } = last;
     event.message = last.clipped ? event.message.replace(ELLIPSIS, "") + ending.source : `${event.message}
 
@@ -567,15 +567,15 @@ ${ending.source.trimStart()}`;
     const clipped = event.raw.outputTruncated === true || ellipsis && source.length >= CLIPPED_CHARS;
     return { event, source, clipped };
   }
-  function squeezed(part) {
-    part.squeezed ??= part.clipped ? squeeze(part.source).replace(ELLIPSIS, "") : squeeze(part.source);
-    return part.squeezed;
+  function stripped(part) {
+    part.stripped ??= part.clipped ? stripWhitespace(part.source).replace(ELLIPSIS, "") : stripWhitespace(part.source);
+    return part.stripped;
   }
-  function squeeze(value) {
+  function stripWhitespace(value) {
     return value.replaceAll(" ", "").replaceAll("\n", "").replaceAll("\r", "").replaceAll("	", "");
   }
   function head(value) {
-    return squeeze(value.slice(0, HEAD_CHARS));
+    return stripWhitespace(value.slice(0, HEAD_CHARS));
   }
   function after(value, count) {
     let left = count;
@@ -626,8 +626,8 @@ ${ending.source.trimStart()}`;
     };
   }
   function succeeded({ raw, label }, exitCode) {
-    const refused2 = raw.status !== "completed" && END_STATUSES.has(raw.status);
-    return !exitCode && !refused2 && !label.endsWith(":failed");
+    const refused = raw.status !== "completed" && END_STATUSES.has(raw.status);
+    return !exitCode && !refused && !label.endsWith(":failed");
   }
   function outputOf({ raw, message }, name) {
     const stdout = text(raw.stdoutSummary) ?? text(raw.outputSummary) ?? message;
@@ -942,22 +942,22 @@ ${stderr}` : stderr ?? output);
     const evidence = providerTrace(result);
     const kind = text(evidence.failureKind) ?? text(error.failureKind) ?? text(result.failureKind);
     const code = text(error.code);
-    const said = text(error.message) ?? text(evidence.failureMessage);
+    const message = text(error.message) ?? text(evidence.failureMessage);
     const unnamed = kind === null && code === null;
-    const logged = said === null || unnamed ? lastError(trace) : null;
-    const words = worded(said ?? logged?.message);
+    const logged = message === null || unnamed ? lastError(trace) : null;
+    const details = serverMessage(message ?? logged?.message);
     const categories = [kind, code, unnamed ? logged?.code ?? null : null].map(categoryOf);
     if (categories.includes("session-blocked")) {
       const next2 = resetTo(namedReset(error) ?? reset);
-      return failure("session-blocked", "session_storage_evicted", { source, ...words, ...next2 });
+      return failure("session-blocked", "session_storage_evicted", { source, ...details, ...next2 });
     }
     const session = fields(result.session);
-    const spent = session.status === "failed" || fields(session.lifecycle).requiresNewSession === true;
+    const sessionUnusable = session.status === "failed" || fields(session.lifecycle).requiresNewSession === true;
     const category = categories.find((known) => known !== null) ?? (kind?.startsWith("provider") ? "provider" : "backend");
     return failure(category, code ?? kind ?? logged?.code ?? "turn_failed", {
       source,
-      ...words,
-      ...spent && { action: "choose-session" }
+      ...details,
+      ...sessionUnusable && { action: "choose-session" }
     });
   }
   function lastError(trace) {
@@ -972,7 +972,7 @@ ${stderr}` : stderr ?? output);
   var DEFAULT_WINDOW_MS = 3e5;
   var INTERVAL_MS = 1e3;
   var HIDDEN_INTERVAL_MS = 1e4;
-  var REST_MS = 100;
+  var MIN_PAUSE_MS = 100;
   var MAX_BACKOFF_MS = 5e3;
   var MAX_RETRY_AFTER_MS = 6e4;
   var STALL_MS = 75e3;
@@ -1022,24 +1022,24 @@ ${stderr}` : stderr ?? output);
         return next({ ...state, hidden, windowMs, dueAt, activeAt }, now);
       }
       case "answer":
-        return state.pending === null ? next(state, now) : answered(state, event.answer, now);
+        return state.pending === null ? next(state, now) : onResponse(state, event.answer, now);
     }
   }
-  function answered(state, response, now) {
+  function onResponse(state, response, now) {
     const problem = answerFailure(response);
-    if (problem) return refused(state, problem, response, now);
-    const heard = { ...state, pending: null, connection: "ok", activeAt: now };
+    if (problem) return onFailure(state, problem, response, now);
+    const received = { ...state, pending: null, connection: "ok", activeAt: now };
     if (state.pending === "trace") {
       const lags = state.needsReply && ["running", "missing"].includes(turnStatus(fields(response.body).status) ?? "");
       if (lags && state.failures + 1 < LAST_TRACE_ATTEMPTS)
         return {
           ...next(
-            { ...heard, failures: state.failures + 1, dueAt: now + withinWindow(state, backoff(state)) },
+            { ...received, failures: state.failures + 1, dueAt: now + withinWindow(state, backoff(state)) },
             now
           ),
           accepted: "trace"
         };
-      const step = state.turnEnded ? finish(heard, { type: "done" }) : rest({ ...heard, fetched: state.announced }, now);
+      const step = state.turnEnded ? finish(received, { type: "done" }) : scheduleNextRound({ ...received, fetched: state.announced }, now);
       return { ...step, accepted: "trace" };
     }
     const result = fields(response.body);
@@ -1048,34 +1048,37 @@ ${stderr}` : stderr ?? output);
     const needsReply = status === "completed" && finalText(result) === null;
     const announced = traceVersion(fields(result.runnerTrace));
     const changed = state.withTrace && (announced === null || announced !== state.fetched);
-    const known = { ...heard, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };
-    return { ...turnEnded || changed ? request(known, "trace", now) : rest(known, now), accepted: "result" };
+    const known = { ...received, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };
+    return {
+      ...turnEnded || changed ? request(known, "trace", now) : scheduleNextRound(known, now),
+      accepted: "result"
+    };
   }
   function traceVersion(summary) {
     const last = fields(summary.lastEvent ?? list(summary.events).at(-1));
     const marks = [number(last.seq), text(summary.updatedAt)];
     return marks.every((mark) => mark === null) ? null : JSON.stringify([...marks, number(summary.eventCount)]);
   }
-  function refused(state, problem, response, now) {
+  function onFailure(state, problem, response, now) {
     const lost = problem.category === "connection" || problem.category === "request-timeout";
     const serverFault = response.status >= 500;
-    const passing = lost || serverFault || problem.category === "rate-limited";
+    const transient = lost || serverFault || problem.category === "rate-limited";
     const failures = state.failures + 1;
-    if (!passing && (state.pending === "result" || problem.category === "unauthenticated")) {
+    if (!transient && (state.pending === "result" || problem.category === "unauthenticated")) {
       return finish(state, { type: "failed", failure: problem });
     }
-    if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
+    if (state.turnEnded && !lost && (!transient || failures >= LAST_TRACE_ATTEMPTS))
       return finish(state, { type: "done" });
-    const asked = Math.min(number(response.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
-    const dueAt = now + withinWindow(state, Math.max(backoff(state), asked, interval(state)));
+    const retryAfterMs = Math.min(number(response.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
+    const dueAt = now + withinWindow(state, Math.max(backoff(state), retryAfterMs, interval(state)));
     const activeAt = serverFault ? now : state.activeAt;
     return next(
       { ...state, pending: null, connection: lost ? "lost" : "retrying", failures, dueAt, activeAt },
       now
     );
   }
-  function rest(state, now) {
-    const pause = Math.max(state.roundAt + interval(state) - now, Math.min(REST_MS, state.intervalMs));
+  function scheduleNextRound(state, now) {
+    const pause = Math.max(state.roundAt + interval(state) - now, Math.min(MIN_PAUSE_MS, state.intervalMs));
     return next({ ...state, failures: 0, dueAt: now + withinWindow(state, pause) }, now);
   }
   function next(state, now) {
@@ -1085,7 +1088,7 @@ ${stderr}` : stderr ?? output);
     }
     if (state.pending !== null) {
       const stallsAt = state.heardAt + STALL_MS;
-      return now >= stallsAt ? answered(state, { status: 0, error: "timeout" }, now) : wait(state, stallsAt, now);
+      return now >= stallsAt ? onResponse(state, { status: 0, error: "timeout" }, now) : wait(state, stallsAt, now);
     }
     if (now < state.dueAt) return wait(state, state.dueAt, now);
     return request({ ...state, roundAt: now }, state.turnEnded ? "trace" : "result", now);

@@ -14,7 +14,7 @@ const PAUSE_MS = 250;
 const tries = new Map<string, number>();
 let givenUp = false;
 
-function remember(reloads: number): void {
+function saveReloadCount(reloads: number): void {
   history.replaceState({ ...history.state, reloads }, "");
 }
 
@@ -23,16 +23,16 @@ function reloadOrGiveUp(): void {
   givenUp = true;
   const reloads: number = history.state?.reloads ?? 0;
   if (reloads < RELOADS) {
-    remember(reloads + 1);
+    saveReloadCount(reloads + 1);
     setTimeout(() => location.reload(), PAUSE_MS * 2 ** reloads);
     return;
   }
-  remember(0);
+  saveReloadCount(0);
   document.getElementById("boot-waiting")?.setAttribute("hidden", "");
   document.getElementById("boot-failed")?.removeAttribute("hidden");
 }
 
-function askAgain(failed: HTMLScriptElement | HTMLLinkElement, url: string): void {
+function retryFile(failed: HTMLScriptElement | HTMLLinkElement, url: string): void {
   const count = (tries.get(url) ?? 0) + 1;
   tries.set(url, count);
   if (count > TRIES_PER_FILE) {
@@ -58,7 +58,7 @@ document.addEventListener(
   "error",
   (event) => {
     const file = hashedFile(event);
-    if (file) askAgain(...file);
+    if (file) retryFile(...file);
   },
   true,
 );
@@ -69,7 +69,7 @@ document.addEventListener(
   (event) => {
     const file = hashedFile(event);
     if (file) loaded.add(file[0].tagName);
-    if (file && loaded.size === 2) remember(0);
+    if (file && loaded.size === 2) saveReloadCount(0);
   },
   true,
 );

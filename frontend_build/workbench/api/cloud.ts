@@ -16,18 +16,18 @@ import * as shapes from "./shapes.ts";
 
 export type Result<T> = Readonly<{ ok: true; value: T } | { ok: false; failure: Failure }>;
 export type Cloud = ReturnType<typeof createCloud>;
-export type JobOrder = Readonly<{ operation: string; dryRun: boolean; params: Record<string, string> }>;
+export type JobRequest = Readonly<{ operation: string; dryRun: boolean; params: Record<string, string> }>;
 export type StartedJob = Readonly<{ job: shapes.Job; duplicate: boolean }>;
 
 const CLIENT = { updatedByClient: "hwlab-cloud-web" };
 const SESSIONS = "/v1/agent/sessions";
 const WORKSPACE = "/v1/workbench/workspace";
-const part = encodeURIComponent;
+const encode = encodeURIComponent;
 const nothing = () => null;
 
-export function createCloud(ask: (call: Call) => Promise<HttpResponse>) {
+export function createCloud(send: (call: Call) => Promise<HttpResponse>) {
   async function call<T>(request: Call, read: (body: unknown) => T): Promise<Result<T>> {
-    const response = await ask(request);
+    const response = await send(request);
     const problem = response.status === 204 ? null : answerFailure(response);
     return problem ? { ok: false, failure: problem } : { ok: true, value: read(response.body) };
   }
@@ -40,7 +40,7 @@ export function createCloud(ask: (call: Call) => Promise<HttpResponse>) {
     duplicate: fields(body).duplicate === true,
   });
   const sessionIdOf = (body: unknown) => text(fields(shapes.unwrap(body, "session")).sessionId);
-  const jobs = (podId: string) => `/v1/device-pods/${part(podId)}/jobs`;
+  const jobs = (podId: string) => `/v1/device-pods/${encode(podId)}/jobs`;
 
   return {
     edgeBuild: () => get("/health/live", shapes.readBuild),
@@ -60,24 +60,24 @@ export function createCloud(ask: (call: Call) => Promise<HttpResponse>) {
       ),
     sessions: () => get(SESSIONS, (body) => list(fields(body).sessions).map(shapes.readSession)),
     conversation: (sessionId: string, copies: readonly shapes.Message[]) =>
-      get(`${SESSIONS}/${part(sessionId)}`, (body) => shapes.readConversation(body, sessionId, copies)),
+      get(`${SESSIONS}/${encode(sessionId)}`, (body) => shapes.readConversation(body, sessionId, copies)),
     profiles: () => get("/v1/agent/provider-profiles", shapes.readProfiles),
     createSession: (sessionId: string, providerProfile: string | null) =>
       post(SESSIONS, { sessionId, ...(providerProfile && { providerProfile }), ...CLIENT }, sessionIdOf),
     renameSession: (sessionId: string, title: string) =>
-      call({ method: "PATCH", path: `${SESSIONS}/${part(sessionId)}`, body: { title } }, nothing),
+      call({ method: "PATCH", path: `${SESSIONS}/${encode(sessionId)}`, body: { title } }, nothing),
 
     /** Gives the trace id that cloud-api answers with. */
     submit: (request: Call) => call(request, (body) => text(fields(body).traceId)),
     cancel: (traceId: string) => call(cancelRequest(traceId), nothing),
     result: (traceId: string) => get(resultPath(traceId), (result) => turnOutcome({ result })),
     saveMessage: (sessionId: string, message: object) =>
-      post(`${SESSIONS}/${part(sessionId)}/messages`, message, nothing),
+      post(`${SESSIONS}/${encode(sessionId)}/messages`, message, nothing),
 
     keys: () => get("/v1/api-keys", (body) => list(fields(body).keys).map(shapes.readKey)),
     createKey: (requestId: string, name: string) => post("/v1/api-keys", { requestId, name }, key),
-    revokeKey: (id: string) => post(`/v1/api-keys/${part(id)}/revoke`, {}, key),
-    regenerateKey: (id: string) => post(`/v1/api-keys/${part(id)}/regenerate`, {}, key),
+    revokeKey: (id: string) => post(`/v1/api-keys/${encode(id)}/revoke`, {}, key),
+    regenerateKey: (id: string) => post(`/v1/api-keys/${encode(id)}/regenerate`, {}, key),
 
     async pods(): Promise<Result<shapes.Pod[]>> {
       const read = await get("/v1/device-pods", (body) =>
@@ -89,7 +89,8 @@ export function createCloud(ask: (call: Call) => Promise<HttpResponse>) {
         : { ok: false, failure: failure("backend", "invalid_response") };
     },
     jobs: (podId: string) => get(jobs(podId), (body) => list(fields(body).jobs).map(shapes.readJob)),
-    startJob: (podId: string, jobId: string, order: JobOrder) => post(jobs(podId), { jobId, ...order }, job),
+    startJob: (podId: string, jobId: string, request: JobRequest) =>
+      post(jobs(podId), { jobId, ...request }, job),
   };
 }
 
@@ -97,5 +98,5 @@ export const PASSWORD_ROUTE = "/auth/login";
 
 /** With `reauthenticate`, the provider is asked not to rely on a login that it still holds. */
 export function oidcLoginUrl(returnTo: string, reauthenticate = false): string {
-  return `/auth/oidc/login?returnTo=${part(returnTo)}${reauthenticate ? "&prompt=login" : ""}`;
+  return `/auth/oidc/login?returnTo=${encode(returnTo)}${reauthenticate ? "&prompt=login" : ""}`;
 }

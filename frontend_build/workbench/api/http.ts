@@ -33,14 +33,17 @@ async function read(
   onProgress?: () => void,
 ): Promise<HttpResponse> {
   // Chromium may log a no-store answer as aborted if its own stream is read, and a HAR then lacks the body.
-  const [, text] = await Promise.all([onProgress && watch(response.clone(), onProgress), response.text()]);
+  const [, text] = await Promise.all([
+    onProgress && reportProgress(response.clone(), onProgress),
+    response.text(),
+  ]);
   if (text.length > LARGE_CHARS) await afterKeyPaint();
   const retryAfterMs = Number(response.headers.get("Retry-After")) * 1000 || null;
   return { status: response.status, body: parse(text), retryAfterMs };
 }
 
 /** A large trace on a slow link counts as activity while it arrives. */
-async function watch(response: Response, onProgress: () => void): Promise<void> {
+async function reportProgress(response: Response, onProgress: () => void): Promise<void> {
   const reader = response.body?.getReader();
   while (reader && !(await reader.read()).done) onProgress();
 }

@@ -62,7 +62,7 @@ test("a pod is simulated if it or its list says so in any way, and an unexplaine
   assert.equal(shapes.readPod({ operations: [{ id: "burn" }] }, {}).operations[0]?.writes, true);
 });
 
-function answerOf(pieces: Uint8Array[], broken = false, onProgress = () => {}) {
+function responseOf(pieces: Uint8Array[], broken = false, onProgress = () => {}) {
   const body = new ReadableStream({
     pull(controller) {
       const piece = pieces.shift();
@@ -79,13 +79,13 @@ function answerOf(pieces: Uint8Array[], broken = false, onProgress = () => {}) {
 
 test("an answer is whole however its bytes are cut, and one that breaks off is no answer", async () => {
   const bytes = () => Array.from(new TextEncoder().encode('{"text":"串口"}'), (byte) => Uint8Array.of(byte));
-  assert.deepEqual((await answerOf(bytes())).body, { text: "串口" });
-  assert.deepEqual(await answerOf(bytes(), true), { status: 0, error: "network" });
+  assert.deepEqual((await responseOf(bytes())).body, { text: "串口" });
+  assert.deepEqual(await responseOf(bytes(), true), { status: 0, error: "network" });
 });
 
 test("each piece of an answer counts as progress", async () => {
   let count = 0;
   const pieces = ["[1", ",2", "]"].map((piece) => new TextEncoder().encode(piece));
-  assert.deepEqual((await answerOf(pieces, false, () => count++)).body, [1, 2]);
+  assert.deepEqual((await responseOf(pieces, false, () => count++)).body, [1, 2]);
   assert.equal(count, 3);
 });

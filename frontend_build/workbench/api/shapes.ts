@@ -21,7 +21,7 @@ export type User = ReturnType<typeof readUsers>[number];
 export type Route = ReturnType<typeof readRoutes>[number];
 export type Build = ReturnType<typeof readBuild>;
 
-const words = (value: unknown): string => text(value) ?? "";
+const textOrEmpty = (value: unknown): string => text(value) ?? "";
 const strings = (value: unknown): string[] => list(value).flatMap((item) => text(item) ?? []);
 /** The object under `name`, or the body itself where cloud-api uses no envelope. */
 export const unwrap = (body: unknown, name: string): unknown => fields(body)[name] ?? body;
@@ -47,7 +47,7 @@ export function readLogin(body: unknown) {
 }
 
 export function readSignOut(body: unknown) {
-  const url = words(fields(body).endSessionUrl);
+  const url = textOrEmpty(fields(body).endSessionUrl);
   // The page goes there, so no other scheme will do.
   return { endSessionUrl: /^https?:\/\//i.test(url) ? url : null };
 }
@@ -55,8 +55,8 @@ export function readSignOut(body: unknown) {
 export function readBuild(body: unknown) {
   const build = fields(body);
   return {
-    version: words(build.version),
-    environment: words(build.environment),
+    version: textOrEmpty(build.version),
+    environment: textOrEmpty(build.environment),
     builtIn: build.builtIn === true,
     time: instant(build.time),
   };
@@ -79,7 +79,7 @@ export function readWorkspace(body: unknown) {
   return {
     // What a turn's request names. The rest is about the selected session, and a tab may show another.
     raw: { workspaceId: raw.workspaceId, revision: raw.revision },
-    id: words(raw.workspaceId),
+    id: textOrEmpty(raw.workspaceId),
     ownerId: text(raw.ownerUserId),
     revision: number(raw.revision) ?? 0,
     sessionId,
@@ -129,7 +129,7 @@ export function readSession(value: unknown) {
   const raw = fields(value);
   return {
     raw,
-    id: words(raw.sessionId),
+    id: textOrEmpty(raw.sessionId),
     title: text(raw.title) ?? text(raw.firstUserMessagePreview),
     firstMessage: text(raw.firstUserMessagePreview),
     status: text(raw.status) ?? "idle",
@@ -141,7 +141,7 @@ export function readSession(value: unknown) {
 
 function readProblem(value: unknown) {
   const problem = typeof value === "string" ? { code: value } : fields(value);
-  const [code, message] = [words(problem.code), words(fields(problem).message)];
+  const [code, message] = [textOrEmpty(problem.code), textOrEmpty(fields(problem).message)];
   return code || message ? { code, message } : null;
 }
 
@@ -162,9 +162,9 @@ export function readMessage(value: unknown, index: number, writer: Writer) {
     writer: id.startsWith(COPY_PREFIX) ? "workbench" : writer,
     fromUser: message.role === "user",
     kind: text(message.kind),
-    title: words(message.title),
-    text: words(message.text),
-    status: words(message.status),
+    title: textOrEmpty(message.title),
+    text: textOrEmpty(message.text),
+    status: textOrEmpty(message.status),
     traceId: text(message.traceId),
     conversationId: text(message.conversationId),
     sessionId: text(message.sessionId),
@@ -176,11 +176,11 @@ export function readMessage(value: unknown, index: number, writer: Writer) {
 export function readProfiles(body: unknown) {
   const profiles = list(fields(body).profiles).map((value) => {
     const profile = fields(value);
-    const id = words(profile.id);
+    const id = textOrEmpty(profile.id);
     return {
       id,
       label: text(profile.label) ?? id,
-      model: words(profile.model),
+      model: textOrEmpty(profile.model),
       live: profile.live !== false,
     };
   });
@@ -191,8 +191,8 @@ export function readKey(value: unknown) {
   const key = fields(value);
   const secret = text(key.secret);
   return {
-    id: words(key.id),
-    name: words(key.name),
+    id: textOrEmpty(key.id),
+    name: textOrEmpty(key.name),
     prefix: (text(key.prefix) ?? secret ?? "").slice(0, 12),
     secret,
     isDefault: key.isDefault === true,
@@ -208,7 +208,7 @@ function isSimulated(value: unknown): boolean {
 
 function readOperation(value: unknown) {
   const operation = fields(value);
-  const id = words(operation.id);
+  const id = textOrEmpty(operation.id);
   return {
     id,
     label: text(operation.label) ?? id,
@@ -217,9 +217,9 @@ function readOperation(value: unknown) {
     allowed: operation.allowed !== false,
     params: list(operation.params).map((item) => {
       const param = fields(item);
-      const name = words(param.name);
+      const name = textOrEmpty(param.name);
       const label = text(param.label) ?? name;
-      return { name, label, required: param.required === true, initial: words(param.default) };
+      return { name, label, required: param.required === true, initial: textOrEmpty(param.default) };
     }),
   };
 }
@@ -227,11 +227,11 @@ function readOperation(value: unknown) {
 export function readPod(value: unknown, envelope: unknown) {
   const pod = fields(value);
   const freshness = fields(pod.freshness);
-  const id = text(pod.podId) ?? words(pod.id);
+  const id = text(pod.podId) ?? textOrEmpty(pod.id);
   return {
     id,
     name: text(pod.name) ?? id,
-    board: words(pod.board),
+    board: textOrEmpty(pod.board),
     status: text(pod.status) ?? "unknown",
     simulated: isSimulated(pod) || isSimulated(envelope),
     /** Only its specification is known, not its state. */
@@ -247,9 +247,9 @@ export function readJob(value: unknown) {
   const job = fields(value);
   const status = text(job.status) ?? "running";
   return {
-    id: words(job.jobId),
-    podId: words(job.podId),
-    operation: words(job.operation),
+    id: textOrEmpty(job.jobId),
+    podId: textOrEmpty(job.podId),
+    operation: textOrEmpty(job.operation),
     params: Object.entries(fields(job.params)).map(([name, value]) => ({
       name,
       value: typeof value === "string" ? value : JSON.stringify(value),
@@ -259,7 +259,7 @@ export function readJob(value: unknown) {
     status,
     running: ["running", "queued", "pending", "accepted"].includes(status),
     progress: number(job.progress) ?? 0,
-    output: words(job.output),
+    output: textOrEmpty(job.output),
     error: readProblem(job.error),
     createdAt: instant(job.createdAt),
   };
@@ -278,12 +278,12 @@ export function readRoutes(body: unknown) {
   return list(fields(body).routes).map((value) => {
     const route = fields(value);
     return {
-      id: words(route.id),
+      id: textOrEmpty(route.id),
       methods: strings(route.methods),
-      path: words(route.path),
-      access: words(route.access),
+      path: textOrEmpty(route.path),
+      access: textOrEmpty(route.access),
       roles: strings(route.roles),
-      description: words(route.description),
+      description: textOrEmpty(route.description),
     };
   });
 }

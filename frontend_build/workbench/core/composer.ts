@@ -124,8 +124,8 @@ export function sessionAfter(known: unknown, lastResult: unknown): Fields {
   const after = fields(result.session);
   if ((text(session.status) ?? "idle") !== "idle") return session;
   if (turnStatus(result.status) === "running") return { ...session, activeTraceId: result.traceId };
-  const spent = after.sessionId === session.sessionId && UNUSABLE.has(after.status);
-  return spent ? { ...session, status: after.status } : session;
+  const unusable = after.sessionId === session.sessionId && UNUSABLE.has(after.status);
+  return unusable ? { ...session, status: after.status } : session;
 }
 
 function runningTrace(session: Fields, workspace: Fields): string | null {

@@ -9,16 +9,16 @@ const HEAD_CHARS = 48;
 /** Shorter than this, a closing "..." is the agent's own punctuation and a repeat may be meant. */
 const CLIPPED_CHARS = 80;
 /** Two messages this long do not open a third by chance. */
-const TELLING_CHARS = 24;
+const DISTINCTIVE_CHARS = 24;
 
 const ELLIPSIS = /(\.\.\.|…)$/;
 
-type Part = { event: TraceEvent; source: string; clipped: boolean; squeezed?: string };
+type Part = { event: TraceEvent; source: string; clipped: boolean; stripped?: string };
 
 export function hideCumulative(events: readonly TraceEvent[], reply: string | null, capped: boolean): void {
   const messages = events.filter((event) => event.role === "assistant" && event.noise === null);
   const parts: Part[] = [];
-  const squeezedReply = squeeze(reply ?? "");
+  const strippedReply = stripWhitespace(reply ?? "");
   const opening = head(messages[0]?.message ?? "");
   for (const event of messages) {
     const part = toPart(event, event.message);
@@ -27,36 +27,38 @@ export function hideCumulative(events: readonly TraceEvent[], reply: string | nu
     // In a capped trace, it opens with messages that were dropped.
     const lost = capped && !alike ? beforeKept(part, parts) : 0;
     const rest = lost > 0 ? toPart(event, after(part.source, lost)) : part;
-    const known = alike || lost > 0 ? restated(rest, parts, squeezedReply) : null;
+    const known = alike || lost > 0 ? restated(rest, parts, strippedReply) : null;
     if (known === null) {
       parts.push(part);
     } else {
       event.noise = "cumulative";
-      if (known < squeezed(rest).length) keepEnding(rest, known, parts, squeezedReply);
+      if (known < stripped(rest).length) keepEnding(rest, known, parts, strippedReply);
     }
   }
 }
 
 /** How many characters of a message come before the first two that the trace still has; 0 if they are not in it. */
 function beforeKept(message: Part, parts: readonly Part[]): number {
-  const kept = parts.slice(0, 2).map(squeezed).join("");
-  return parts.length > 1 && kept.length >= TELLING_CHARS ? Math.max(0, squeezed(message).indexOf(kept)) : 0;
+  const kept = parts.slice(0, 2).map(stripped).join("");
+  return parts.length > 1 && kept.length >= DISTINCTIVE_CHARS
+    ? Math.max(0, stripped(message).indexOf(kept))
+    : 0;
 }
 
 /** Whether a message is the reply itself, with its white space collapsed or its end clipped. */
 export function previews(message: string, reply: string): boolean {
-  const [short, whole] = [squeeze(message), squeeze(reply)];
+  const [short, whole] = [stripWhitespace(message), stripWhitespace(reply)];
   const stem = short.replace(ELLIPSIS, "");
-  return short === whole || (stem !== short && stem.length >= TELLING_CHARS && whole.startsWith(stem));
+  return short === whole || (stem !== short && stem.length >= DISTINCTIVE_CHARS && whole.startsWith(stem));
 }
 
 /** How many characters of a cumulative message are known already; null if it is a message of its own. */
 function restated(message: Part, parts: readonly Part[], reply: string): number | null {
-  const whole = squeezed(message);
+  const whole = stripped(message);
   let count = 0;
   let offset = 0;
   for (const part of parts) {
-    const next = squeezed(part);
+    const next = stripped(part);
     if (next === "" || !whole.startsWith(next, offset)) break;
     count += 1;
     offset += next.length;
@@ -66,16 +68,16 @@ function restated(message: Part, parts: readonly Part[], reply: string): number 
   const next = parts[count];
   if (next === undefined) return count > 1 || (count === 1 && reply.startsWith(rest)) ? offset : null;
   if (count === 0 || (count === 1 && rest === "")) {
-    return message.clipped && squeezed(next).startsWith(rest) ? whole.length : null;
+    return message.clipped && stripped(next).startsWith(rest) ? whole.length : null;
   }
-  return squeezed(next).startsWith(rest) || (count > 1 && offset >= TELLING_CHARS) ? whole.length : null;
+  return stripped(next).startsWith(rest) || (count > 1 && offset >= DISTINCTIVE_CHARS) ? whole.length : null;
 }
 
 /** Text past the end of all that was said is new, so it continues the last message. */
 function keepEnding(message: Part, known: number, parts: Part[], reply: string): void {
   const last = parts.at(-1);
   const ending = toPart(message.event, after(message.source, known));
-  if (last === undefined || reply.startsWith(squeezed(ending))) return;
+  if (last === undefined || reply.startsWith(stripped(ending))) return;
   const { event } = last;
   event.message = last.clipped
     ? event.message.replace(ELLIPSIS, "") + ending.source
@@ -90,18 +92,20 @@ function toPart(event: TraceEvent, source: string): Part {
   return { event, source, clipped };
 }
 
-function squeezed(part: Part): string {
-  part.squeezed ??= part.clipped ? squeeze(part.source).replace(ELLIPSIS, "") : squeeze(part.source);
-  return part.squeezed;
+function stripped(part: Part): string {
+  part.stripped ??= part.clipped
+    ? stripWhitespace(part.source).replace(ELLIPSIS, "")
+    : stripWhitespace(part.source);
+  return part.stripped;
 }
 
-function squeeze(value: string): string {
+function stripWhitespace(value: string): string {
   // Several times quicker than a regular expression in the embedded engine.
   return value.replaceAll(" ", "").replaceAll("\n", "").replaceAll("\r", "").replaceAll("\t", "");
 }
 
 function head(value: string): string {
-  return squeeze(value.slice(0, HEAD_CHARS));
+  return stripWhitespace(value.slice(0, HEAD_CHARS));
 }
 
 /** What follows the first `count` characters that are not white space. */

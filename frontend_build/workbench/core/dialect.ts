@@ -46,8 +46,8 @@ type RouteChoice = {
 /** cloud-api itself says that it has no such route. The edge's refusals and a tunnel's 404 say nothing of that. */
 export function isMissingRoute({ status, body }: HttpResponse): boolean {
   const { error, serviceId } = fields(body);
-  const said = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== undefined;
-  return said && serviceId !== "hwlab-cloud-web";
+  const noRoute = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== undefined;
+  return noRoute && serviceId !== "hwlab-cloud-web";
 }
 
 /** Where to send a request next. `refused` has the paths that were missing for this very request. */
@@ -78,8 +78,8 @@ export function chooseRoute(
 export function restOfResult(path: string, body: unknown): string | null {
   const result = fields(body);
   const id = /^\/v1\/agent\/chat\/result\/([^/?]+)$/.exec(path)?.[1];
-  const whole = ["accepted", "terminal", "finalResponse"].some((name) => name in result);
-  return id && !whole && hasEnded(turnStatus(result.status)) ? `/v1/agent/turns/${id}` : null;
+  const complete = ["accepted", "terminal", "finalResponse"].some((name) => name in result);
+  return id && !complete && hasEnded(turnStatus(result.status)) ? `/v1/agent/turns/${id}` : null;
 }
 
 export function lacks(missing: readonly string[], feature: Feature): boolean {

@@ -38,12 +38,12 @@ export function readEvents(trace: Fields): Events {
     events.push(readEvent(raw, seq, roleOf));
   }
   const [first] = events;
-  const headless = first !== undefined && first.seq > 1 && !["request", "prompt"].includes(first.role);
+  const startDropped = first !== undefined && first.seq > 1 && !["request", "prompt"].includes(first.role);
   // A high first `seq` alone shows no loss: a later cloud-api numbers the events of all turns together.
   const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - raws.length);
-  const dropped = headless ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
-  const ordered = inRunOrder(events, headless);
-  markOtherCommands(ordered, text(fields(trace.agentRun).commandId), headless);
+  const dropped = startDropped ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
+  const ordered = inRunOrder(events, startDropped);
+  markOtherCommands(ordered, text(fields(trace.agentRun).commandId), startDropped);
   return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
 }
 
@@ -51,13 +51,13 @@ export function readEvents(trace: Fields): Events {
  * A capped trace can begin in mid-run, and then repeat the run from its start, so a run's true order is
  * `sourceSeq`. cloud-api's own events have none, and stay behind all that had been relayed before them.
  */
-function inRunOrder(events: readonly TraceEvent[], headless: boolean): TraceEvent[] {
+function inRunOrder(events: readonly TraceEvent[], startDropped: boolean): TraceEvent[] {
   const runs = new Map<unknown, number>();
-  const cutAt = headless ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
+  const cutAt = startDropped ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
   let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
   const placed = events.map((event) => {
     // A copy of the request, whose original was dropped.
-    if (headless && event.role === "request") return { event, run: -1, at: 0 };
+    if (startDropped && event.role === "request") return { event, run: -1, at: 0 };
     if (event.sourceSeq === null) return { event, ...furthest };
     const run = runs.get(event.raw.runId) ?? runs.size;
     runs.set(event.raw.runId, run);
@@ -92,7 +92,7 @@ function readEvent(raw: Fields, seq: number, roleOf: ReturnType<typeof roleFinde
   return { raw, seq, sourceSeq, commandId, label, role, at: instant(raw.createdAt), message, noise };
 }
 
-function markOtherCommands(events: TraceEvent[], declared: string | null, headless: boolean): void {
+function markOtherCommands(events: TraceEvent[], declared: string | null, startDropped: boolean): void {
   const own = ownCommands(events, declared);
   const isOwn = ({ commandId }: TraceEvent) => own.size === 0 || commandId === null || own.has(commandId);
   const prompts = events.filter(({ role }) => role === "prompt");
@@ -102,7 +102,7 @@ function markOtherCommands(events: TraceEvent[], declared: string | null, headle
   for (const event of events) {
     if (event.role === "steer" && event.commandId) own.add(event.commandId);
   }
-  if (headless && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
+  if (startDropped && !events.some((event) => event.role === "request")) adoptLaterCommands(events, own);
   for (const event of events) {
     if (event.commandId && !own.has(event.commandId) && !isRunLevel(event.label))
       event.noise = "other-command";

@@ -77,9 +77,9 @@ export function failure(category: FailureCategory, code: string, details: Partia
 }
 
 /** The server's own words, if it gave any. */
-export function worded(message: unknown): Partial<Failure> {
-  const words = text(message);
-  return words === null ? {} : { message: redact(words) };
+export function serverMessage(message: unknown): Partial<Failure> {
+  const given = text(message);
+  return given === null ? {} : { message: redact(given) };
 }
 
 /** Null for a success. Whatever is not JSON came from the tunnel, not from the edge or cloud-api. */
@@ -98,7 +98,7 @@ export function answerFailure(response: HttpResponse): Failure | null {
   return failure(category, code, {
     httpStatus: status,
     source: body.serviceId === "hwlab-cloud-web" ? "edge" : "cloud-api",
-    ...worded(error.message ?? body.error ?? body.message),
+    ...serverMessage(error.message ?? body.error ?? body.message),
     ...(category === "session-blocked" && resetTo(namedReset(error))),
     ...invalidField(error),
   });

@@ -1,6 +1,14 @@
 // How a turn ended: whether it was truly live, on which run, and if it failed, why.
 import { finalText } from "./events.ts";
-import { categoryOf, derivedReset, type Failure, failure, namedReset, resetTo, worded } from "./failures.ts";
+import {
+  categoryOf,
+  derivedReset,
+  type Failure,
+  failure,
+  namedReset,
+  resetTo,
+  serverMessage,
+} from "./failures.ts";
 import { type Fields, fields, text } from "./json.ts";
 import { ERROR_PREFIX } from "./labels.ts";
 import { redact } from "./redact.ts";
@@ -170,23 +178,24 @@ function turnFailure(
   const evidence = providerTrace(result);
   const kind = text(evidence.failureKind) ?? text(error.failureKind) ?? text(result.failureKind);
   const code = text(error.code);
-  const said = text(error.message) ?? text(evidence.failureMessage);
+  const message = text(error.message) ?? text(evidence.failureMessage);
   const unnamed = kind === null && code === null;
-  const logged = said === null || unnamed ? lastError(trace) : null;
-  const words = worded(said ?? logged?.message);
+  const logged = message === null || unnamed ? lastError(trace) : null;
+  const details = serverMessage(message ?? logged?.message);
   const categories = [kind, code, unnamed ? (logged?.code ?? null) : null].map(categoryOf);
   if (categories.includes("session-blocked")) {
     const next = resetTo(namedReset(error) ?? reset);
-    return failure("session-blocked", "session_storage_evicted", { source, ...words, ...next });
+    return failure("session-blocked", "session_storage_evicted", { source, ...details, ...next });
   }
   const session = fields(result.session);
-  const spent = session.status === "failed" || fields(session.lifecycle).requiresNewSession === true;
+  const sessionUnusable =
+    session.status === "failed" || fields(session.lifecycle).requiresNewSession === true;
   const category =
     categories.find((known) => known !== null) ?? (kind?.startsWith("provider") ? "provider" : "backend");
   return failure(category, code ?? kind ?? logged?.code ?? "turn_failed", {
     source,
-    ...words,
-    ...(spent && { action: "choose-session" }),
+    ...details,
+    ...(sessionUnusable && { action: "choose-session" }),
   });
 }
 

@@ -12,7 +12,7 @@ export const DEFAULT_WINDOW_MS = 300_000;
 const INTERVAL_MS = 1000;
 const HIDDEN_INTERVAL_MS = 10_000;
 /** Even after a slow round the link gets a rest, for the user's own requests. */
-const REST_MS = 100;
+const MIN_PAUSE_MS = 100;
 const MAX_BACKOFF_MS = 5000;
 const MAX_RETRY_AFTER_MS = 60_000;
 /** Longer than the tunnel's 60 s: a request that is silent for this long is on a dead connection. */
@@ -122,28 +122,28 @@ export function stepPoll(before: PollState, event: PollEvent): PollStep {
       return next({ ...state, hidden, windowMs, dueAt, activeAt }, now);
     }
     case "answer":
-      return state.pending === null ? next(state, now) : answered(state, event.answer, now);
+      return state.pending === null ? next(state, now) : onResponse(state, event.answer, now);
   }
 }
 
-function answered(state: PollState, response: HttpResponse, now: number): PollStep {
+function onResponse(state: PollState, response: HttpResponse, now: number): PollStep {
   const problem = answerFailure(response);
-  if (problem) return refused(state, problem, response, now);
-  const heard: PollState = { ...state, pending: null, connection: "ok", activeAt: now };
+  if (problem) return onFailure(state, problem, response, now);
+  const received: PollState = { ...state, pending: null, connection: "ok", activeAt: now };
   if (state.pending === "trace") {
     const lags =
       state.needsReply && ["running", "missing"].includes(turnStatus(fields(response.body).status) ?? "");
     if (lags && state.failures + 1 < LAST_TRACE_ATTEMPTS)
       return {
         ...next(
-          { ...heard, failures: state.failures + 1, dueAt: now + withinWindow(state, backoff(state)) },
+          { ...received, failures: state.failures + 1, dueAt: now + withinWindow(state, backoff(state)) },
           now,
         ),
         accepted: "trace",
       };
     const step = state.turnEnded
-      ? finish(heard, { type: "done" })
-      : rest({ ...heard, fetched: state.announced }, now);
+      ? finish(received, { type: "done" })
+      : scheduleNextRound({ ...received, fetched: state.announced }, now);
     return { ...step, accepted: "trace" };
   }
   const result = fields(response.body);
@@ -152,8 +152,11 @@ function answered(state: PollState, response: HttpResponse, now: number): PollSt
   const needsReply = status === "completed" && finalText(result) === null;
   const announced = traceVersion(fields(result.runnerTrace));
   const changed = state.withTrace && (announced === null || announced !== state.fetched);
-  const known = { ...heard, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };
-  return { ...(turnEnded || changed ? request(known, "trace", now) : rest(known, now)), accepted: "result" };
+  const known = { ...received, turnEnded, needsReply, announced, failures: turnEnded ? 0 : state.failures };
+  return {
+    ...(turnEnded || changed ? request(known, "trace", now) : scheduleNextRound(known, now)),
+    accepted: "result",
+  };
 }
 
 /** Null if the result does not say, in which case the trace is fetched every round. */
@@ -164,18 +167,18 @@ function traceVersion(summary: Fields): string | null {
   return marks.every((mark) => mark === null) ? null : JSON.stringify([...marks, number(summary.eventCount)]);
 }
 
-function refused(state: PollState, problem: Failure, response: HttpResponse, now: number): PollStep {
+function onFailure(state: PollState, problem: Failure, response: HttpResponse, now: number): PollStep {
   const lost = problem.category === "connection" || problem.category === "request-timeout";
   const serverFault = response.status >= 500;
-  const passing = lost || serverFault || problem.category === "rate-limited";
+  const transient = lost || serverFault || problem.category === "rate-limited";
   const failures = state.failures + 1;
-  if (!passing && (state.pending === "result" || problem.category === "unauthenticated")) {
+  if (!transient && (state.pending === "result" || problem.category === "unauthenticated")) {
     return finish(state, { type: "failed", failure: problem });
   }
-  if (state.turnEnded && !lost && (!passing || failures >= LAST_TRACE_ATTEMPTS))
+  if (state.turnEnded && !lost && (!transient || failures >= LAST_TRACE_ATTEMPTS))
     return finish(state, { type: "done" });
-  const asked = Math.min(number(response.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
-  const dueAt = now + withinWindow(state, Math.max(backoff(state), asked, interval(state)));
+  const retryAfterMs = Math.min(number(response.retryAfterMs) ?? 0, MAX_RETRY_AFTER_MS);
+  const dueAt = now + withinWindow(state, Math.max(backoff(state), retryAfterMs, interval(state)));
   const activeAt = serverFault ? now : state.activeAt;
   return next(
     { ...state, pending: null, connection: lost ? "lost" : "retrying", failures, dueAt, activeAt },
@@ -184,8 +187,8 @@ function refused(state: PollState, problem: Failure, response: HttpResponse, now
 }
 
 /** Rounds are timed from start to start, so a slow link does not add its delay to the interval. */
-function rest(state: PollState, now: number): PollStep {
-  const pause = Math.max(state.roundAt + interval(state) - now, Math.min(REST_MS, state.intervalMs));
+function scheduleNextRound(state: PollState, now: number): PollStep {
+  const pause = Math.max(state.roundAt + interval(state) - now, Math.min(MIN_PAUSE_MS, state.intervalMs));
   return next({ ...state, failures: 0, dueAt: now + withinWindow(state, pause) }, now);
 }
 
@@ -197,7 +200,7 @@ function next(state: PollState, now: number): PollStep {
   if (state.pending !== null) {
     const stallsAt = state.heardAt + STALL_MS;
     return now >= stallsAt
-      ? answered(state, { status: 0, error: "timeout" }, now)
+      ? onResponse(state, { status: 0, error: "timeout" }, now)
       : wait(state, stallsAt, now);
   }
   if (now < state.dueAt) return wait(state, state.dueAt, now);

@@ -9,7 +9,7 @@ import { createDialect } from "./dialect.ts";
 import type { Platform } from "./platform.ts";
 
 /** A request is given up after this long with no byte of an answer. A turn's polls have their own window. */
-export const SILENCE_MS = 20_000;
+export const IDLE_TIMEOUT_MS = 20_000;
 
 export type Health = "checking" | "up" | "down";
 export type ApiClient = ReturnType<typeof createApiClient>;
@@ -21,19 +21,19 @@ export function createApiClient(platform: Platform) {
   const backendBuild = signal<Build | null>(null);
   const latencyMs = signal<number | null>(null);
   /** Counts the answers that doubted the login. */
-  const challenges = signal(0);
+  const authFailures = signal(0);
   let skewMs = 0;
 
   function observe({ path }: Call, response: HttpResponse): void {
     const failure = answerFailure(response);
-    const unanswered = failure?.source === "client" && [0, 404, 502, 503, 504].includes(response.status);
+    const edgeUnreachable = failure?.source === "client" && [0, 404, 502, 503, 504].includes(response.status);
     batch(() => {
-      edge.value = unanswered ? "down" : "up";
-      if (unanswered) backend.value = "checking";
+      edge.value = edgeUnreachable ? "down" : "up";
+      if (edgeUnreachable) backend.value = "checking";
       else if (failure?.source === "edge") {
         if (/^upstream_|^auth_unavailable/.test(failure.code)) backend.value = "down";
       } else if (/^\/(v1|auth)/.test(path)) backend.value = "up";
-      if (response.status === 401 && path.startsWith("/v1")) challenges.value++;
+      if (response.status === 401 && path.startsWith("/v1")) authFailures.value++;
     });
   }
 
@@ -49,7 +49,7 @@ export function createApiClient(platform: Platform) {
   });
 
   const sendTimed = routed((call) => {
-    const wait = () => platform.setTimer(() => exchange.abort(), SILENCE_MS);
+    const wait = () => platform.setTimer(() => exchange.abort(), IDLE_TIMEOUT_MS);
     let stopWaiting = wait();
     const exchange = platform.send(call, () => {
       stopWaiting();
@@ -73,8 +73,8 @@ export function createApiClient(platform: Platform) {
     edgeBuild,
     backendBuild,
     latencyMs,
-    challenges,
-    broken: computed(() => edge.value === "down" || backend.value === "down"),
+    authFailures,
+    isDown: computed(() => edge.value === "down" || backend.value === "down"),
     /** The time by cloud-api's clock, which is the one that its timestamps are in. */
     serverNow: () => platform.now() + skewMs,
 

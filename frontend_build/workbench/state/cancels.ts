@@ -26,8 +26,8 @@ export function openCancels(
   notRunning: (traceId: string) => void,
 ) {
   /** The ids of the turns to stop when they arrive. */
-  const early = signal(userStorage.all("cancels"));
-  const isEarly = (traceId: string) => early.value.includes(traceId);
+  const deferred = signal(userStorage.all("cancels"));
+  const isDeferred = (traceId: string) => deferred.value.includes(traceId);
   const turnOf = (traceId: string) => outbox.items.peek().find(({ id }) => id === traceId);
 
   const writes = createWrites<Target, null>(platform, {
@@ -37,7 +37,7 @@ export function openCancels(
 
     async send({ intent: { traceId } }) {
       // A turn that has ended meanwhile is what the user wanted, and one that is not there yet is stopped later.
-      const harmless = ["turn_not_running", isEarly(traceId) && "trace_not_found"];
+      const harmless = ["turn_not_running", isDeferred(traceId) && "trace_not_found"];
       const result = await cloud.cancel(traceId);
       if (!result.ok && result.failure.code === "turn_not_running") notRunning(traceId);
       return !result.ok && harmless.includes(result.failure.code) ? { ok: true, value: null } : result;
@@ -48,11 +48,11 @@ export function openCancels(
     writes.items.value.findLast(({ intent }) => intent.traceId === traceId);
 
   function reload(): void {
-    early.value = userStorage.all("cancels");
+    deferred.value = userStorage.all("cancels");
   }
 
   /** Forgets that a turn was canceled. */
-  function lift(traceId: string): void {
+  function forget(traceId: string): void {
     userStorage.remove(`cancels/${traceId}`);
     reload();
     for (const write of writes.items.peek()) if (write.intent.traceId === traceId) writes.discard(write);
@@ -60,7 +60,7 @@ export function openCancels(
 
   function turnArrived(target: Target, sentAs = target.traceId): void {
     if (!userStorage.get(`cancels/${sentAs}`)) return;
-    lift(sentAs);
+    forget(sentAs);
     void writes.start(target);
   }
 
@@ -80,9 +80,9 @@ export function openCancels(
   return {
     items: writes.items,
     of,
-    isEarly,
+    isDeferred,
     turnArrived,
-    lift,
+    forget,
     close: userStorage.watch("cancels", reload),
 
     cancel(target: Target): void {

@@ -12,7 +12,7 @@ import type { WorkspaceState } from "./workspace.ts";
 import { isExpected, isOpen } from "./writes.ts";
 
 type Parts = Readonly<{
-  shown: ReadonlySignal<string | null>;
+  shownSessionId: ReadonlySignal<string | null>;
   workspace: WorkspaceState;
   drafts: Drafts;
   outbox: Outbox;
@@ -23,21 +23,23 @@ type Parts = Readonly<{
 
 export const EDIT_BLOCKED = "edit_blocked";
 
-export function openComposer({ shown, workspace, drafts, outbox, traces, lastResult }: Parts) {
-  const draft = computed(() => drafts.get(shown.value));
-  const session = computed(() => workspace.sessionOf(shown.value));
+export function openComposer({ shownSessionId, workspace, drafts, outbox, traces, lastResult }: Parts) {
+  const draft = computed(() => drafts.get(shownSessionId.value));
+  const session = computed(() => workspace.sessionOf(shownSessionId.value));
   /** Enough is known of the session to say what Enter does. */
-  const ready = computed(() => workspace.current.value !== null && (shown.value === null || !!session.value));
+  const ready = computed(
+    () => workspace.current.value !== null && (shownSessionId.value === null || !!session.value),
+  );
   const named = computed(() => ({
     workspace: workspace.current.value?.raw,
-    session: session.value ?? { sessionId: shown.value },
+    session: session.value ?? { sessionId: shownSessionId.value },
   }));
   const context = computed(() => ({
     ...named.value,
     session: sessionAfter(named.value.session, lastResult()),
   }));
   const outgoing = computed(() =>
-    outbox.items.value.filter(({ intent }) => intent.sessionId === shown.value),
+    outbox.items.value.filter(({ intent }) => intent.sessionId === shownSessionId.value),
   );
   const activeTraceId = computed(() => composerPolicy(named.value).targetTraceId);
   /** The page knows of a turn's start and end a moment before the workspace does. */
@@ -54,7 +56,7 @@ export function openComposer({ shown, workspace, drafts, outbox, traces, lastRes
   const policy = computed(() => composerPolicy({ ...context.value, activeTraceId: runningTraceId.value }));
   /** The canceled turn after which the user chose to go on in the same session. */
   const resumedAfter = signal<string | null>(null);
-  const lastTurnKey = () => `${shown.value} ${session.value?.lastTraceId}`;
+  const lastTurnKey = () => `${shownSessionId.value} ${session.value?.lastTraceId}`;
   const editing = computed(() =>
     outgoing.value.find((one) => one.id === draft.value.replaces && isOpen(one)),
   );
@@ -95,8 +97,8 @@ export function openComposer({ shown, workspace, drafts, outbox, traces, lastRes
     const id = repeated?.id ?? newId("trc");
     const built = request(text, id, repeated?.intent.mode === "turn" ? null : runningTraceId.value);
     if (!built.ok) return built.failure;
-    const order = { mode: built.mode, sessionId, traceId: built.traceId, text, request: built.request };
-    outbox.send(id, order, workspace.conversationOf(sessionId)?.messages ?? []);
+    const intent = { mode: built.mode, sessionId, traceId: built.traceId, text, request: built.request };
+    outbox.send(id, intent, workspace.conversationOf(sessionId)?.messages ?? []);
     return null;
   }
 
@@ -105,7 +107,7 @@ export function openComposer({ shown, workspace, drafts, outbox, traces, lastRes
 
   return {
     text: computed(() => draft.value.text),
-    blank: computed(() => !drafts.has(shown.value)),
+    blank: computed(() => !drafts.has(shownSessionId.value)),
     originalArrived: computed(() => draft.value.arrived === true),
     ready,
     outgoing,
@@ -126,14 +128,17 @@ export function openComposer({ shown, workspace, drafts, outbox, traces, lastRes
 
     type(text: string): void {
       const { target = ready.value ? runningTraceId.value : undefined } = draft.value;
-      drafts.change(shown.value, { text, target });
+      drafts.change(shownSessionId.value, { text, target });
     },
 
     /** Sends the text exactly as it was typed. On a failure it stays, and Enter then does what the page shows. */
     submit: () =>
       batch(() => {
-        const refusal = send(shown.value, draft.value);
-        drafts.set(shown.value, refusal ? { ...draft.value, target: runningTraceId.value } : { text: "" });
+        const refusal = send(shownSessionId.value, draft.value);
+        drafts.set(
+          shownSessionId.value,
+          refusal ? { ...draft.value, target: runningTraceId.value } : { text: "" },
+        );
         return refusal;
       }),
 
@@ -143,12 +148,13 @@ export function openComposer({ shown, workspace, drafts, outbox, traces, lastRes
         drafts.restore(sessionId, { text, target: mode === "steer" ? traceId : null, replaces: message.id });
     },
 
-    stopEditing: () => drafts.change(shown.value, { replaces: undefined }),
-    keepAsNew: () => drafts.change(shown.value, { arrived: undefined, target: runningTraceId.value }),
+    stopEditing: () => drafts.change(shownSessionId.value, { replaces: undefined }),
+    keepAsNew: () =>
+      drafts.change(shownSessionId.value, { arrived: undefined, target: runningTraceId.value }),
 
     resume(): void {
       resumedAfter.value = lastTurnKey();
-      drafts.change(shown.value, { target: null });
+      drafts.change(shownSessionId.value, { target: null });
     },
   };
 }

@@ -30,7 +30,7 @@ export function createDialect() {
           exchange = send({ ...call, path }, onProgress);
           return exchange.response;
         }
-        async function ask(refused: readonly string[]): Promise<HttpResponse> {
+        async function tryNextRoute(refused: readonly string[]): Promise<HttpResponse> {
           const {
             path,
             missing: now,
@@ -39,7 +39,7 @@ export function createDialect() {
           if (now.join() !== missing.peek().join()) missing.value = now;
           if (path === null) return { status: 404, body: { error: { code: unknownId ?? NO_ROUTE } } };
           const response = await sendTo(path);
-          if (isMissingRoute(response)) return ask([...refused, path]);
+          if (isMissingRoute(response)) return tryNextRoute([...refused, path]);
           const elsewhere = restOfResult(path, response.body);
           const rest = elsewhere && (await sendTo(elsewhere));
           // The result stands without the rest, unless only the link failed.
@@ -48,7 +48,7 @@ export function createDialect() {
             ? response
             : { ...response, body: { ...fields(response.body), ...fields(rest.body) } };
         }
-        return { response: ask([]), abort: () => exchange?.abort() };
+        return { response: tryNextRoute([]), abort: () => exchange?.abort() };
       },
   };
 }

@@ -38,7 +38,7 @@ for (const dialect of [undefined, ...SPARSE]) {
     assert.deepEqual([shown(userState), userState.outbox.items.value], [TWO_TURNS, []]);
     tab.kill();
     const reloaded = (await lab.open()).userState;
-    assert.deepEqual([shown(reloaded), reloaded.onlyHere.value], [TWO_TURNS, dialect === "july"]);
+    assert.deepEqual([shown(reloaded), reloaded.localOnly.value], [TWO_TURNS, dialect === "july"]);
   });
 }
 
@@ -71,7 +71,7 @@ test("a save that is accepted and never shown counts as kept in this browser", a
   await tab.send("one");
   await lab.pass(10_000);
   assert.deepEqual(
-    [shown(userState), userState.onlyHere.value, lab.posts("/messages").length],
+    [shown(userState), userState.localOnly.value, lab.posts("/messages").length],
     [[["one", null]], true, 1],
   );
 });
@@ -81,13 +81,13 @@ test("a save that fails is tried again, ever more seldom, and the page says who 
   const mend = lab.on(/POST .*messages$/, () => refusal(503, "storage_unavailable"));
   await tab.send("one");
   await lab.pass(10_000);
-  assert.deepEqual([lab.cloud.copies, userState.onlyHere.value], [[], true]);
+  assert.deepEqual([lab.cloud.copies, userState.localOnly.value], [[], true]);
   await lab.pass(50_000);
   assert.ok(lab.posts("/messages").length < 6);
   mend();
   await lab.pass(10_000);
   assert.deepEqual(lab.cloud.copies.map(({ text }) => text).sort(), ["did one", "one"]);
-  assert.equal(userState.onlyHere.value, false);
+  assert.equal(userState.localOnly.value, false);
 });
 
 test("messages that cloud-api writes late take the place of the saved ones", async () => {
@@ -165,7 +165,7 @@ test("a failure that cannot be saved is kept, and shown after a reload", async (
   await tab.send("one");
   await lab.pass(5000);
   const { userState } = await lab.open();
-  assert.deepEqual([shown(userState), userState.onlyHere.value], [["one"], true]);
+  assert.deepEqual([shown(userState), userState.localOnly.value], [["one"], true]);
 });
 
 test("a clock that is an hour slow puts no message before an earlier one", async () => {
@@ -237,7 +237,7 @@ for (const [name, changes] of [
     await tab.send("one");
     await lab.pass(30_000);
     assert.deepEqual(
-      [shown(userState), userState.onlyHere.value, lab.posts("/messages").length],
+      [shown(userState), userState.localOnly.value, lab.posts("/messages").length],
       [[["one", "did one"]], false, 2],
     );
   });

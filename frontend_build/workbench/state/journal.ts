@@ -16,7 +16,15 @@ import type { ApiClient } from "./apiClient.ts";
 import { ID_CONFLICT } from "./outbox.ts";
 import type { Outgoing } from "./outboxStorage.ts";
 import type { Platform } from "./platform.ts";
-import { isCopiedSteer, isEnded, isNote, isRedundant, isSaidBy, NOTE_PREFIX, writtenBy } from "./turns.ts";
+import {
+  isCopiedSteer,
+  isDuplicatedIn,
+  isEnded,
+  isNote,
+  isRedundant,
+  NOTE_PREFIX,
+  writtenBy,
+} from "./turns.ts";
 import type { UserStorage } from "./userStorage.ts";
 import type { WorkspaceState } from "./workspace.ts";
 import { wasRefused } from "./writes.ts";
@@ -61,13 +69,13 @@ export function openJournal(
         message: readMessage(message, 0, "workbench"),
       };
     });
-    let room = MAX_CHARS;
+    let remainingChars = MAX_CHARS;
     all.sort((a, b) => (b.message.createdAt ?? 0) - (a.message.createdAt ?? 0));
     return all
       .filter(({ raw, message }) => {
-        room -= JSON.stringify(raw).length;
-        if (room < 0) userStorage.remove(`journal/${message.id}`);
-        return room >= 0;
+        remainingChars -= JSON.stringify(raw).length;
+        if (remainingChars < 0) userStorage.remove(`journal/${message.id}`);
+        return remainingChars >= 0;
       })
       .reverse();
   }
@@ -109,8 +117,8 @@ export function openJournal(
     if (!known) add("new", { id: replyId(traceId), sessionId, traceId });
   }
 
-  function addSaid(id: string, said: Omit<Note, "failure">): void {
-    add("new", { ...said, id: COPY_PREFIX + id, role: "user", status: "sent" });
+  function addUserMessage(id: string, message: Omit<Note, "failure">): void {
+    add("new", { ...message, id: COPY_PREFIX + id, role: "user", status: "sent" });
   }
 
   function addNote(id: string, { sessionId, traceId, text, failure }: Note): void {
@@ -127,7 +135,7 @@ export function openJournal(
   }
 
   /** Tells whether a conversation has a message, under its id or as another writer's. */
-  function holder(
+  function containsMessage(
     messages: readonly Message[],
     written = writtenBy(messages),
   ): (message: Message) => boolean {
@@ -137,16 +145,16 @@ export function openJournal(
 
   function compare({ sessionId, session, messages }: Conversation, before: ReadonlyMap<string, Stage>): void {
     const written = writtenBy(messages);
-    const holds = holder(messages, written);
+    const contains = containsMessage(messages, written);
     const own = itemsOf(sessionId);
     const isNeedless = (message: Message) =>
       isNote(message)
         ? messages.some(({ id, writer }) => id === message.id && writer === "cloud-api")
-        : isSaidBy(written("cloud-api", message.traceId), message);
+        : isDuplicatedIn(written("cloud-api", message.traceId), message);
     const needless = own.filter(({ message }) => isNeedless(message));
     const lacking = own.filter(
       ({ stage, message }) =>
-        NEXT[stage] && before.get(message.id) === stage && text(message.text) && !holds(message),
+        NEXT[stage] && before.get(message.id) === stage && text(message.text) && !contains(message),
     );
     for (const { message } of needless) userStorage.remove(`journal/${message.id}`);
     for (const { stage, raw } of lacking) put(NEXT[stage] ?? stage, raw);
@@ -210,11 +218,11 @@ export function openJournal(
     messagesOf,
 
     /** Part of the conversation is in this browser and nowhere else. */
-    isOnlyHere(sessionId: string | null): boolean {
-      const holds = holder(workspace.conversationOf(sessionId)?.messages ?? []);
+    isLocalOnly(sessionId: string | null): boolean {
+      const contains = containsMessage(workspace.conversationOf(sessionId)?.messages ?? []);
       const isStuck = ({ stage, message }: Item) =>
         stage === "kept" || (stage === "due" && (faults.value.get(message.id)?.count ?? 0) > 1);
-      return itemsOf(sessionId).some((item) => isStuck(item) && !holds(item.message));
+      return itemsOf(sessionId).some((item) => isStuck(item) && !contains(item.message));
     },
 
     /** A message gets a note once it is refused or missing. An unknown outcome alone is no failure. */
@@ -224,7 +232,7 @@ export function openJournal(
     ): void {
       if (state === "confirmed") {
         userStorage.remove(`journal/${NOTE_PREFIX}${id}`);
-        addSaid(mode === "turn" ? traceId : id, { sessionId, traceId, text });
+        addUserMessage(mode === "turn" ? traceId : id, { sessionId, traceId, text });
       } else if (mode === "turn" && (untraceable || failure?.code === ID_CONFLICT)) {
         // It has arrived, in one of its versions.
         addTurn(sessionId, traceId);
@@ -237,10 +245,10 @@ export function openJournal(
         prompt &&
         !messagesOf(sessionId).some((one) => one.fromUser && one.traceId === traceId && !isCopiedSteer(one))
       )
-        addSaid(traceId, { sessionId, traceId, text: prompt });
+        addUserMessage(traceId, { sessionId, traceId, text: prompt });
       const error = status === "failed" && failure ? problem(failure) : undefined;
-      const said = error?.message ?? reply ?? "";
-      const text = said.length > MAX_REPLY_CHARS ? "" : said;
+      const body = error?.message ?? reply ?? "";
+      const text = body.length > MAX_REPLY_CHARS ? "" : body;
       add("new", { id: replyId(traceId), sessionId, traceId, status, text, error });
     },
 

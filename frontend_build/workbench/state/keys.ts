@@ -73,9 +73,9 @@ export function openKeys(platform: Platform, cloud: Cloud) {
       const own = issued.value.get(key.id);
       const current = own?.prefix === key.prefix ? own : undefined;
       // While a change is open, the secret that is held may be dead already.
-      const doubted = writes.items.value.some((write) => isOpen(write) && subject(write.intent) === key.id);
-      const secret = key.revoked || doubted ? null : (key.secret ?? current?.secret ?? null);
-      return { ...key, secret, secretLost: !!current && !secret && !key.revoked && !doubted };
+      const unsettled = writes.items.value.some((write) => isOpen(write) && subject(write.intent) === key.id);
+      const secret = key.revoked || unsettled ? null : (key.secret ?? current?.secret ?? null);
+      return { ...key, secret, secretLost: !!current && !secret && !key.revoked && !unsettled };
     });
     const rank = (key: ApiKey) => (key.isDefault ? 0 : key.revoked ? 2 : 1);
     return views.sort((a, b) => rank(a) - rank(b));
@@ -103,11 +103,11 @@ export function openKeys(platform: Platform, cloud: Cloud) {
     },
 
     async change(change: KeyChange): Promise<boolean> {
-      const doubted = findOpen(writes.items.value, change);
-      if (doubted?.state === "unknown") {
+      const unsettled = findOpen(writes.items.value, change);
+      if (unsettled?.state === "unknown") {
         // Look before asking again: cloud-api may not recognise a repeat.
         await list.refresh();
-        if (findOpen(writes.items.value, change)?.id !== doubted.id) return true;
+        if (findOpen(writes.items.value, change)?.id !== unsettled.id) return true;
       }
       return writes.start(change);
     },

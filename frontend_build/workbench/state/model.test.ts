@@ -79,8 +79,8 @@ class User {
         if (state === "confirmed" && !intent.edited)
           for (const word of wordsOf(intent.text)) this.confirmed.add(word);
     });
-    let last = userState.shown.value;
-    userState.selection.shown.subscribe((shown) => {
+    let last = userState.shownSessionId.value;
+    userState.selection.shownSessionId.subscribe((shown) => {
       if (userState.selection.pending.value === 0 && last && last !== shown && userState.drafts.has(last))
         this.abandoned.push(last);
       last = shown;
@@ -89,9 +89,9 @@ class User {
   }
 
   type({ userState }: Tab): void {
-    if (userState.shown.value === null) return;
+    if (userState.shownSessionId.value === null) return;
     const word = `<${this.serial++}>`;
-    this.words.set(word, userState.shown.value);
+    this.words.set(word, userState.shownSessionId.value);
     userState.type(userState.composer.text.value + word);
   }
 
@@ -151,7 +151,7 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
     // A page that crashes has no time to tidy up.
     if (n % 2) tab.userState.leave();
     tab.kill();
-    return user.open(user.tabs.indexOf(tab), tab.userState.shown.value);
+    return user.open(user.tabs.indexOf(tab), tab.userState.shownSessionId.value);
   },
   createSession: (user, { userState: { sessions } }) =>
     user.order(user.sessions, sessions.creations, () => sessions.creations.start({ profile: null })),
@@ -227,7 +227,7 @@ function checkSafety({ lab, words, confirmed, abandoned, jobs, sessions }: User)
 
 /** What a tab must say once the link is quiet. */
 function checkTruth({ lab: { cloud }, words }: User, { userState }: Tab): void {
-  const shown = userState.shown.value;
+  const shown = userState.shownSessionId.value;
   const ran = cloud.ran().flatMap(([sessionId, text]) => (sessionId === shown ? text : []));
   const entries = userState.entries.value;
   const said = entries.flatMap((entry) =>
@@ -279,7 +279,10 @@ function checkTruth({ lab: { cloud }, words }: User, { userState }: Tab): void {
     shown !== cloud.selected,
     "it says when the selection is elsewhere",
   );
-  assert.ok(shown === cloud.selected || userState.hasWork(shown), "with no work it follows the selection");
+  assert.ok(
+    shown === cloud.selected || userState.hasUnsentWork(shown),
+    "with no work it follows the selection",
+  );
   const ids = (items, name = "id") => items.map((item) => item[name]).sort();
   if (cloud.writesMessages)
     assert.deepEqual(
@@ -312,7 +315,7 @@ async function finish(user: User): Promise<void> {
     );
     await lab.pass(500);
     assert.equal(lab.cloud.selected, sessionId, "a click selects");
-    for (let round = 0; round < 100 && tab.userState.hasWork(sessionId); round++) {
+    for (let round = 0; round < 100 && tab.userState.hasUnsentWork(sessionId); round++) {
       // The user reads in the trace whether it arrived.
       for (const message of unknowns(tab).filter((one) => one.untraceable)) {
         outbox.discard(message);

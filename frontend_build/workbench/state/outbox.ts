@@ -5,8 +5,8 @@ import type { Cloud, Result } from "../api/cloud.ts";
 import type { Conversation, Message } from "../api/shapes.ts";
 import { failure } from "../core/failures.ts";
 import type { Failure, Outcome } from "../core/index.ts";
-import { SILENCE_MS } from "./apiClient.ts";
-import { type Order, type Outgoing, outboxStorage } from "./outboxStorage.ts";
+import { IDLE_TIMEOUT_MS } from "./apiClient.ts";
+import { type MessageIntent, type Outgoing, outboxStorage } from "./outboxStorage.ts";
 import { isNewId, type Platform } from "./platform.ts";
 import { sameText, writtenBy } from "./turns.ts";
 import type { UserStorage } from "./userStorage.ts";
@@ -33,7 +33,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
   const lookingUp = new Set<string>();
   const lookedAt = new Map<string, number>();
 
-  const writes = createWrites<Order, string | null>(platform, {
+  const writes = createWrites<MessageIntent, string | null>(platform, {
     idPrefix: "trc",
     storage: outboxStorage(userStorage),
 
@@ -57,13 +57,13 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
       const { state, missing, intent, failure } = message;
       if (state === "refused" && failure) {
         withdraw(failure, intent.traceId);
-        giveBack(message, failure);
+        returnToComposer(message, failure);
       } else if (missing && intent.mode === "turn") withdraw(NOT_STARTED, intent.traceId);
       events.changed(message);
     },
   });
 
-  function giveBack(message: Outgoing, why: Failure): void {
+  function returnToComposer(message: Outgoing, why: Failure): void {
     events.returned(message, why);
     queued.delete(message.id);
     writes.discard(message);
@@ -73,7 +73,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
   function withdraw(why: Failure, traceId?: string): void {
     for (const message of writes.items.peek().toReversed())
       if (queued.has(message.id) && (traceId ?? message.intent.traceId) === message.intent.traceId)
-        giveBack(message, why);
+        returnToComposer(message, why);
   }
 
   function until(condition: (all: readonly Outgoing[]) => boolean): Promise<void> {
@@ -86,15 +86,15 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
   function examine(message: Outgoing, { sessionId, session, messages }: Conversation): Evidence {
     const { id, intent, state } = message;
     if (intent.sessionId !== sessionId || queued.has(id)) return undefined;
-    const said = saidTo(messages, intent.traceId);
-    const own = intent.mode === "turn" ? said[0] : said.find((one) => one.id === id);
+    const userMessages = userMessagesOf(messages, intent.traceId);
+    const own = intent.mode === "turn" ? userMessages[0] : userMessages.find((one) => one.id === id);
     if (own) return arrived(message, own.text);
     // The journal has it from here on.
     if (state === "confirmed") return false;
     // Only cloud-api's messages show a steer: the trace has a fixed sentence in place of its text.
     if (intent.mode === "steer") {
-      const listsSteers = said[0]?.kind === "turn" || said.length > 1;
-      return listsSteers ? timesSaid(messages, intent) > intent.earlier : "untraceable";
+      const listsSteers = userMessages[0]?.kind === "turn" || userMessages.length > 1;
+      return listsSteers ? countEqualSteers(messages, intent) > intent.earlier : "untraceable";
     }
     const named = [session.activeTraceId, session.lastTraceId].includes(id);
     if (named && !intent.edited) return true;
@@ -129,26 +129,30 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
     observer: writes.observer(examine),
 
     /** Under the id of an open message, it is another attempt at that one. `said` is the conversation so far. */
-    send(id: string, order: Omit<Order, "earlier">, said: readonly Message[]): void {
+    send(id: string, newIntent: Omit<MessageIntent, "earlier">, conversation: readonly Message[]): void {
       const all = writes.items.peek();
       const first = all.find((message) => message.id === id);
       const equal = all.filter(
         ({ intent }) =>
-          intent.mode === "steer" && intent.traceId === order.traceId && intent.text === order.text,
+          intent.mode === "steer" && intent.traceId === newIntent.traceId && intent.text === newIntent.text,
       );
       if (first)
         writes.retry(first, {
           ...first.intent,
-          ...order,
-          edited: first.intent.edited || order.text !== first.intent.text,
+          ...newIntent,
+          edited: first.intent.edited || newIntent.text !== first.intent.text,
         });
-      else void writes.start({ ...order, earlier: timesSaid(said, order) + equal.length }, id);
+      else
+        void writes.start(
+          { ...newIntent, earlier: countEqualSteers(conversation, newIntent) + equal.length },
+          id,
+        );
     },
 
     /** Lets go of accepted messages whose conversation cannot be read. */
     expire(): void {
       for (const message of writes.items.peek())
-        if (message.state === "confirmed" && platform.now() - message.sentAt > SILENCE_MS)
+        if (message.state === "confirmed" && platform.now() - message.sentAt > IDLE_TIMEOUT_MS)
           writes.discard(message);
     },
 
@@ -161,7 +165,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
   };
 }
 
-const saidTo = (messages: readonly Message[], traceId: string) =>
+const userMessagesOf = (messages: readonly Message[], traceId: string) =>
   writtenBy(messages)("cloud-api", traceId).filter((one) => one.fromUser);
 
 /** An edited message keeps its id, so what arrived may be the text from before the edit. */
@@ -179,7 +183,10 @@ function isAhead(message: Outgoing, traceId: string): boolean {
 }
 
 /** Counts a steer by its text, for a cloud-api that does not keep the id that the page gave it. */
-function timesSaid(messages: readonly Message[], { traceId, text }: Pick<Order, "traceId" | "text">) {
-  const said = saidTo(messages, traceId).slice(1);
-  return said.filter((one) => !isNewId("trc", one.id) && sameText(one, text)).length;
+function countEqualSteers(
+  messages: readonly Message[],
+  { traceId, text }: Pick<MessageIntent, "traceId" | "text">,
+) {
+  const userMessages = userMessagesOf(messages, traceId).slice(1);
+  return userMessages.filter((one) => !isNewId("trc", one.id) && sameText(one, text)).length;
 }

@@ -5,7 +5,7 @@ import { fields } from "../core/json.ts";
 import type { UserStorage } from "./userStorage.ts";
 import type { Write, WriteStorage } from "./writes.ts";
 
-export type Order = Readonly<{
+export type MessageIntent = Readonly<{
   mode: "turn" | "steer";
   sessionId: string;
   traceId: string;
@@ -17,7 +17,7 @@ export type Order = Readonly<{
   edited?: boolean;
 }>;
 /** Its value is the trace id that cloud-api answered with. */
-export type Outgoing = Write<Order, string | null>;
+export type Outgoing = Write<MessageIntent, string | null>;
 
 const STORED = {
   sending: "sending",
@@ -26,7 +26,7 @@ const STORED = {
   refused: "refused",
 } as const;
 
-type Stored = Order &
+type Stored = MessageIntent &
   Pick<Outgoing, "id" | "sentAt" | "failure" | "untraceable"> &
   Readonly<{ state: string; attempt?: number; missing?: boolean; createdAt?: number }>;
 

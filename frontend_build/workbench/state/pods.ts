@@ -1,13 +1,13 @@
 /** Device pods and their jobs. They are asked for only while the panel is on screen. */
 
 import { computed, effect, signal } from "@preact/signals";
-import type { Cloud, JobOrder, StartedJob } from "../api/cloud.ts";
+import type { Cloud, JobRequest, StartedJob } from "../api/cloud.ts";
 import type { Job, Pod } from "../api/shapes.ts";
 import type { Platform } from "./platform.ts";
 import { createResource, type Resource } from "./resource.ts";
 import { createWrites, findOpen, type Write, wasRefused } from "./writes.ts";
 
-type Intent = Readonly<{ podId: string; order: JobOrder }>;
+type Intent = Readonly<{ podId: string; request: JobRequest }>;
 export type JobWrite = Write<Intent, StartedJob>;
 
 const BUSY_PAUSE_MS = 700;
@@ -23,7 +23,7 @@ export function openPods(platform: Platform, cloud: Cloud) {
   const writes = createWrites<Intent, StartedJob>(platform, {
     idPrefix: "job",
     subject: ({ podId }) => podId,
-    send: ({ id, intent }) => cloud.startJob(intent.podId, id, intent.order),
+    send: ({ id, intent }) => cloud.startJob(intent.podId, id, intent.request),
     changed({ value, missing }) {
       if (value) repeatedId.value = value.duplicate ? value.job.id : null;
       if (!missing) refresh();
@@ -96,13 +96,13 @@ export function openPods(platform: Platform, cloud: Cloud) {
     repeatedId,
     refresh,
     close: () => close(),
-    start: (podId: string, order: JobOrder) => writes.start({ podId, order }),
+    start: (podId: string, request: JobRequest) => writes.start({ podId, request }),
     /** Starting it would be another attempt at a job whose outcome is not known. */
-    isRepeat: (podId: string, order: JobOrder) =>
-      findOpen(writes.items.value, { podId, order }) !== undefined,
+    isRepeat: (podId: string, request: JobRequest) =>
+      findOpen(writes.items.value, { podId, request }) !== undefined,
 
     /** The job was refused for the pod's state, and the pod has been ready since. */
-    isObstacleGone: (write: JobWrite, pod: Pod) =>
+    isRefusalOutdated: (write: JobWrite, pod: Pod) =>
       pod.status === "ready" &&
       oldRefusals.value.includes(write) &&
       ["device_pod_busy", "device_pod_blocked"].includes(write.failure?.code ?? ""),

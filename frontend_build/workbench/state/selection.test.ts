@@ -11,13 +11,13 @@ test("a tab with text stays and says so, an empty one follows, and sending selec
   userState.type("for the first");
   await other.userState.select("ses_2");
   await lab.pass(10_000);
-  assert.deepEqual([userState.shown.value, userState.selection.stayed.value], ["ses_1", true]);
+  assert.deepEqual([userState.shownSessionId.value, userState.selection.stayed.value], ["ses_1", true]);
   assert.equal(other.userState.composer.text.value, "");
 
   await tab.send("for the first");
   await lab.pass(0);
   assert.deepEqual(lab.cloud.ran(), [["ses_1", "for the first"]]);
-  assert.deepEqual([lab.cloud.selected, other.userState.shown.value], ["ses_1", "ses_1"]);
+  assert.deepEqual([lab.cloud.selected, other.userState.shownSessionId.value], ["ses_1", "ses_1"]);
   assert.deepEqual([userState.selection.stayed.value, other.userState.alert.value?.type], [false, "moved"]);
 });
 
@@ -28,9 +28,9 @@ test("deleting the text to type it anew does not move the tab, and leaving it em
   await lab.pass(4000);
   userState.type("");
   await lab.pass(2000);
-  assert.equal(userState.shown.value, "ses_1");
+  assert.equal(userState.shownSessionId.value, "ses_1");
   await lab.pass(5000);
-  assert.equal(userState.shown.value, "ses_2");
+  assert.equal(userState.shownSessionId.value, "ses_2");
 });
 
 test("on a slow link a click shows its session at once, and no read from before it moves the tab back", async () => {
@@ -43,7 +43,7 @@ test("on a slow link a click shows its session at once, and no read from before 
   );
   await lab.pass(3300);
   const shown = [];
-  userState.shown.subscribe((id) => shown.push(id));
+  userState.shownSessionId.subscribe((id) => shown.push(id));
   void userState.select("ses_2");
   await tab.send("flash it");
   await lab.pass(20_000);
@@ -74,7 +74,7 @@ test("a choice outlives a turn's rise of the revision, and yields to a choice ma
     });
     await userState.select("ses_2");
     await lab.pass(0);
-    assert.deepEqual([lab.cloud.selected, userState.shown.value], [selected, selected]);
+    assert.deepEqual([lab.cloud.selected, userState.shownSessionId.value], [selected, selected]);
     assert.equal(userState.alert.value?.failure.code, race ? "workspace_revision_conflict" : undefined);
   }
 });
@@ -88,7 +88,7 @@ test("a choice is reported as failed only if it did not arrive", async () => {
     lab.on(/PATCH/, fate);
     await userState.select("ses_2");
     await lab.pass(3000);
-    assert.deepEqual([userState.shown.value, userState.alert.value?.during], [shown, alert]);
+    assert.deepEqual([userState.shownSessionId.value, userState.alert.value?.during], [shown, alert]);
   }
 });
 
@@ -127,7 +127,7 @@ test("a session whose response was lost is opened, and the next one is another",
     mend();
     await lab.pass(3000);
     assert.deepEqual(
-      [lab.cloud.sessions.length, userState.shown.value],
+      [lab.cloud.sessions.length, userState.shownSessionId.value],
       [count, lab.cloud.sessions.at(-1).sessionId],
     );
     assert.equal(userState.alert.value, null);

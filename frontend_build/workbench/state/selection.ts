@@ -18,7 +18,7 @@ export type SelectionEvents = Readonly<{
 }>;
 
 export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: SelectionEvents) {
-  const shown = signal<string | null>(null);
+  const shownSessionId = signal<string | null>(null);
   /** The account's selection is another session, and this tab has stayed. */
   const stayed = signal(false);
   /** How many of this tab's choices cloud-api has yet to hear of. */
@@ -35,10 +35,10 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
     return ({ sessionId }) => {
       // A read that overlaps a choice may show the selection from before it.
       if (before !== made) return;
-      const from = shown.peek();
+      const from = shownSessionId.peek();
       stayed.value = sessionId !== from && (loaded || from !== null) && events.stays(from);
       if (sessionId !== from && !stayed.peek()) {
-        shown.value = sessionId;
+        shownSessionId.value = sessionId;
         events.followed(from, failure);
       }
       loaded = true;
@@ -46,7 +46,7 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
     };
   });
 
-  const isWanted = (sessionId: string) => !closed && shown.peek() === sessionId;
+  const isWanted = (sessionId: string) => !closed && shownSessionId.peek() === sessionId;
 
   /** The revision also keeps a slow request from undoing a later choice. */
   async function write(sessionId: string): Promise<Failure | null> {
@@ -68,7 +68,7 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
   }
 
   return {
-    shown,
+    shownSessionId,
     stayed,
     pending,
 
@@ -76,7 +76,7 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
     async select(sessionId: string): Promise<void> {
       made++;
       pending.value++;
-      shown.value = sessionId;
+      shownSessionId.value = sessionId;
       stayed.value = false;
       queue = queue.then(() => write(sessionId));
       failure = await queue;

@@ -19,10 +19,10 @@ export function joinTail(trace: unknown, result: unknown): Fields | null {
   const [heldEnd, newest] = [seqOf(held.at(-1)), seqOf(summary.lastEvent)];
   if (heldEnd === null || newest === null || newest < heldEnd) return null;
 
-  const seam = tail.length - 1 - (newest - heldEnd);
-  const fresh = tail.slice(seam + 1);
+  const overlap = tail.length - 1 - (newest - heldEnd);
+  const fresh = tail.slice(overlap + 1);
   // The event that both have must be the same in both: a trace can be rebuilt, and a summary clipped.
-  if (seam < 0 || JSON.stringify(tail[seam]) !== JSON.stringify(held.at(-1))) return null;
+  if (overlap < 0 || JSON.stringify(tail[overlap]) !== JSON.stringify(held.at(-1))) return null;
   if (fresh.some((event, index) => seqOf(event) !== heldEnd + index + 1)) return null;
   return {
     ...fields(trace),
@@ -32,7 +32,7 @@ export function joinTail(trace: unknown, result: unknown): Fields | null {
 }
 
 /** Wraps the requests of one subscription. */
-export function sparing(traceId: string, get: Ports["get"]): Ports["get"] {
+export function withTailJoining(traceId: string, get: Ports["get"]): Ports["get"] {
   const latest: { result: unknown; trace: unknown } = { result: null, trace: null };
   return (path, onProgress) => {
     const what = path === tracePath(traceId) ? "trace" : "result";

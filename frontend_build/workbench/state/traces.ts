@@ -17,7 +17,7 @@ import {
 import { fields } from "../core/json.ts";
 import { hasEnded, resultStatus } from "../core/wire.ts";
 import type { Platform } from "./platform.ts";
-import { sparing } from "./tail.ts";
+import { withTailJoining } from "./tail.ts";
 
 export type Trace = ReturnType<typeof createTrace>;
 export type Traces = ReturnType<typeof openTraces>;
@@ -27,7 +27,7 @@ export type TraceEvents = Readonly<{
   gaveUp(trace: Trace, failure: Failure): void;
 }>;
 
-const ENDED_SILENCE_MS = 3000;
+const ENDED_IDLE_TIMEOUT_MS = 3000;
 
 function createTrace(id: string) {
   const raw = signal<unknown>(null);
@@ -55,7 +55,7 @@ function createTrace(id: string) {
       (result.value ?? raw.value) === null ? null : turnOutcome({ result: result.value, trace: raw.value }),
     ),
     /** The turn has ended, and all that will come of it is here. */
-    whole: signal(false),
+    complete: signal(false),
     /** Why the page is no longer following it. The turn itself may be running still. */
     lost: signal<Failure | null>(null),
   };
@@ -82,13 +82,16 @@ export function openTraces(
   const all = signal<ReadonlyMap<string, Trace>>(new Map());
   const subscriptions = new Map<string, Subscription>();
   /** For each trace: when a byte of it last came, and how long a silence to bear once its turn has ended. */
-  const waits = new WeakMap<Trace, { heardAt: number; limitMs: number }>();
+  const waits = new WeakMap<Trace, { lastByteAt: number; limitMs: number }>();
   let shown: string | null = null;
   const settings = () => ({ hidden: platform.hidden.value, windowMs: windowMs.value });
 
   async function subscribe(trace: Trace): Promise<void> {
     let seenRunning = trace.outcome.peek() !== null && !isOver(trace);
-    const wait = { heardAt: platform.uptime(), limitMs: waits.get(trace)?.limitMs ?? ENDED_SILENCE_MS };
+    const wait = {
+      lastByteAt: platform.uptime(),
+      limitMs: waits.get(trace)?.limitMs ?? ENDED_IDLE_TIMEOUT_MS,
+    };
     waits.set(trace, wait);
     const onResult = (result: unknown) => {
       trace.result.value = result;
@@ -101,9 +104,9 @@ export function openTraces(
       await platform.afterKeyPaint();
       trace.raw.value = newest;
     };
-    const get = sparing(trace.id, (path, onProgress) =>
+    const get = withTailJoining(trace.id, (path, onProgress) =>
       send({ method: "GET", path }, () => {
-        wait.heardAt = platform.uptime();
+        wait.lastByteAt = platform.uptime();
         onProgress();
       }),
     );
@@ -115,7 +118,7 @@ export function openTraces(
     subscriptions.delete(trace.id);
     batch(() => {
       trace.raw.value = last ?? trace.raw.value;
-      trace.whole.value = failure === null;
+      trace.complete.value = failure === null;
       trace.lost.value = failure;
     });
     if (failure) events.gaveUp(trace, failure);
@@ -148,7 +151,7 @@ export function openTraces(
 
   function follow(id: string): void {
     const trace = traceOf(id);
-    if (!trace.whole.peek() && !trace.lost.peek()) reattach(trace);
+    if (!trace.complete.peek() && !trace.lost.peek()) reattach(trace);
   }
 
   const stopConfiguring = effect(() => {
@@ -172,7 +175,7 @@ export function openTraces(
       const trace = all.peek().get(id);
       const wait = trace && waits.get(trace);
       const waiting = subscriptions.has(id) || trace?.lost.peek()?.category === "inactivity";
-      if (!wait || !waiting || platform.uptime() - wait.heardAt < wait.limitMs) return;
+      if (!wait || !waiting || platform.uptime() - wait.lastByteAt < wait.limitMs) return;
       // It doubles, so that a cloud-api which is only slow gets time to respond.
       wait.limitMs *= 2;
       subscriptions.get(id)?.stop();
@@ -181,7 +184,7 @@ export function openTraces(
     },
 
     /** Reads an ended turn's result once, for its badges, and leaves its far larger trace alone. */
-    async glance(id: string): Promise<void> {
+    async fetchResult(id: string): Promise<void> {
       if (all.peek().has(id)) return;
       const trace = traceOf(id);
       const response = await send({ method: "GET", path: resultPath(id) }).response;

@@ -40,12 +40,12 @@ export function writtenBy(messages: readonly Message[]) {
 }
 
 /** Whether another writer's messages for the same turn say what this one does. */
-export function isSaidBy(others: readonly Message[], message: Message): boolean {
+export function isDuplicatedIn(others: readonly Message[], message: Message): boolean {
   if (!message.fromUser) return others.some((one) => !isEnded(message) || (!one.fromUser && isEnded(one)));
-  const said = others.filter((one) => one.fromUser);
-  if (message.writer !== "workbench") return said.some((one) => sameText(one, message.text));
-  if (!isCopiedSteer(message)) return said.length > 0;
-  return said
+  const userMessages = others.filter((one) => one.fromUser);
+  if (message.writer !== "workbench") return userMessages.some((one) => sameText(one, message.text));
+  if (!isCopiedSteer(message)) return userMessages.length > 0;
+  return userMessages
     .slice(1)
     .some((one) =>
       isNewId("trc", one.id) ? COPY_PREFIX + one.id === message.id : sameText(one, message.text),
@@ -54,7 +54,7 @@ export function isSaidBy(others: readonly Message[], message: Message): boolean 
 
 export const isRedundant = (message: Message, written: ReturnType<typeof writtenBy>) =>
   WRITERS.slice(0, WRITERS.indexOf(message.writer)).some((writer) =>
-    isSaidBy(written(writer, message.traceId), message),
+    isDuplicatedIn(written(writer, message.traceId), message),
   );
 
 /** `activeTraceId` gets a turn even if no message is about it. */
@@ -91,6 +91,6 @@ function isOutdated(note: Message, entries: ReadonlyMap<string, Entry>): boolean
   if (turn?.type !== "turn" || !note.id.startsWith(NOTE_PREFIX)) return false;
   const about = note.id.slice(NOTE_PREFIX.length);
   if (about === `${note.title}_${turn.key}`) return hasEndedReply(turn);
-  const said = [turn.prompt, ...turn.steers];
-  return about === turn.key || said.some((one) => one?.id.endsWith(about) || one?.text === note.text);
+  const userMessages = [turn.prompt, ...turn.steers];
+  return about === turn.key || userMessages.some((one) => one?.id.endsWith(about) || one?.text === note.text);
 }

@@ -93,7 +93,7 @@ test("a poll that is stuck is made again once the conversation says that the tur
   const { traceId } = lab.cloud.turns[0];
   lab.cloud.end(traceId);
   await lab.pass(6000);
-  assert.equal(userState.traces.all.value.get(traceId)?.whole.value, true);
+  assert.equal(userState.traces.all.value.get(traceId)?.complete.value, true);
   assert.equal(userState.unseenEnd.value?.id, traceId);
 });
 
@@ -103,7 +103,7 @@ test("a trace that is only slow still arrives", async () => {
   lab.on(/chat.trace/, (_, serve) => lab.sleep(15_000).then(serve));
   await tab.send("build it");
   await lab.pass(60_000);
-  assert.equal(userState.traces.all.value.get(lab.cloud.turns[0].traceId)?.whole.value, true);
+  assert.equal(userState.traces.all.value.get(lab.cloud.turns[0].traceId)?.complete.value, true);
 });
 
 test("no word of a silent turn outlives the turn", async () => {

@@ -50,7 +50,7 @@ export function openUserState(
   /** The turn that ended last, until the user has come back to the page. */
   const unseenEnd = signal<Trace | null>(null);
   /** cloud-api has said that this turn is not running, whatever its result says. */
-  const disowned = signal<string | null>(null);
+  const reportedNotRunning = signal<string | null>(null);
   let typedAt = Number.NEGATIVE_INFINITY;
   let nextCatchUpAt = 0;
 
@@ -60,16 +60,16 @@ export function openUserState(
   });
 
   const selection = openSelection(cloud, workspace, {
-    stays: (id) => hasWork(id) || platform.uptime() - typedAt < RETYPING_MS,
+    stays: (id) => hasUnsentWork(id) || platform.uptime() - typedAt < RETYPING_MS,
     followed(from, failure) {
-      const sessionId = shown.value;
-      if (adoptLooseText(sessionId)) return;
+      const sessionId = shownSessionId.value;
+      if (adoptSessionlessDraft(sessionId)) return;
       if (failure) alert.value = { type: "failure", sessionId, failure, during: "select" };
       else if (from !== null && !sessions.wasCreatedHere(sessionId))
         alert.value = { type: "moved", sessionId };
     },
   });
-  const { shown } = selection;
+  const { shownSessionId } = selection;
 
   const outbox = openOutbox(platform, cloud, userStorage, {
     changed(message) {
@@ -89,10 +89,10 @@ export function openUserState(
         alert.value = { type: "arrived", sessionId };
       } else drafts.change(sessionId, { arrived: true });
     },
-    resent: ({ id }) => cancels.lift(id),
+    resent: ({ id }) => cancels.forget(id),
     returned({ id, intent: { mode, sessionId, traceId, text } }, failure) {
       if (mode === "steer" && failure.httpStatus && NOT_RUNNING.includes(failure.code))
-        disowned.value = traceId;
+        reportedNotRunning.value = traceId;
       if (drafts.get(sessionId).replaces !== id) drafts.restore(sessionId, { text });
       if (failure.code === ID_CONFLICT) drafts.change(sessionId, { arrived: true });
       alert.value = { type: "failure", sessionId, failure, during: "send" };
@@ -106,7 +106,7 @@ export function openUserState(
     userStorage,
     workspace,
     outbox,
-    (traceId) => (disowned.value = traceId),
+    (traceId) => (reportedNotRunning.value = traceId),
   );
 
   const traces = openTraces(platform, apiClient.send, windowMs, {
@@ -114,13 +114,14 @@ export function openUserState(
       unseenEnd.value = trace;
     },
     gaveUp({ id }, failure) {
-      if (shown.value && id === composer.activeTraceId.value) journal.lostTrace(shown.value, id, failure);
+      if (shownSessionId.value && id === composer.activeTraceId.value)
+        journal.lostTrace(shownSessionId.value, id, failure);
     },
   });
 
-  const composer = openComposer({ shown, workspace, drafts, outbox, traces, lastResult });
-  const conversation = computed(() => workspace.conversationOf(shown.value));
-  const messages = computed(() => (conversation.value ? journal.messagesOf(shown.value) : []));
+  const composer = openComposer({ shownSessionId, workspace, drafts, outbox, traces, lastResult });
+  const conversation = computed(() => workspace.conversationOf(shownSessionId.value));
+  const messages = computed(() => (conversation.value ? journal.messagesOf(shownSessionId.value) : []));
   const entries = computed(() => groupTurns(messages.value, composer.activeTraceId.value));
   const lastTurn = computed(() => entries.value.findLast((entry) => entry.type === "turn"));
   const pods = openPods(platform, cloud);
@@ -136,13 +137,13 @@ export function openUserState(
   const stops = [
     effect(() => {
       const unsettled = [...outbox.items.value, ...cancels.items.value.filter(isOpen)].filter(
-        (write) => isExpected(write) || cancels.isEarly(write.id),
+        (write) => isExpected(write) || cancels.isDeferred(write.id),
       );
-      const ids = [shown.value, ...unsettled.map(({ intent }) => intent.sessionId)];
+      const ids = [shownSessionId.value, ...unsettled.map(({ intent }) => intent.sessionId)];
       workspace.keep([...new Set(ids)].filter((id) => id !== null));
     }),
     // Traces are large, so those of a session that is left are let go.
-    shown.subscribe(() => traces.keepOnly((id) => entries.value.some((entry) => entry.key === id))),
+    shownSessionId.subscribe(() => traces.keepOnly((id) => entries.value.some((entry) => entry.key === id))),
     effect(() => {
       const ids = [lastTurn.value?.traceId, composer.activeTraceId.value];
       untracked(() => {
@@ -151,10 +152,10 @@ export function openUserState(
     }),
     // A turn's result settles it, whether its reply is missing or still a placeholder.
     effect(() => {
-      const sessionId = shown.value;
+      const sessionId = shownSessionId.value;
       for (const entry of entries.value) {
         const trace = hasEndedReply(entry) ? undefined : traces.all.value.get(entry.key);
-        const outcome = trace?.whole.value && trace.outcome.value;
+        const outcome = trace?.complete.value && trace.outcome.value;
         if (sessionId && outcome && isOver(trace))
           untracked(() => journal.ended(sessionId, entry.key, outcome));
       }
@@ -173,7 +174,7 @@ export function openUserState(
       for (const trace of traces.all.value.values()) if (readable && trace.lost.value) traces.reattach(trace);
     }),
     effect(() =>
-      apiClient.broken.value
+      apiClient.isDown.value
         ? undefined
         : platform.setTimer(catchUp, Math.max(0, nextCatchUpAt - platform.uptime())),
     ),
@@ -181,9 +182,11 @@ export function openUserState(
 
   function lastResult(): unknown {
     const trace = traces.all.value.get(lastTurn.value?.key ?? "");
-    const doubted =
-      hasEndedReply(lastTurn.value) || trace?.lost.value?.httpStatus === 404 || trace?.id === disowned.value;
-    return isOver(trace) || !doubted ? trace?.result.value : null;
+    const resultIsStale =
+      hasEndedReply(lastTurn.value) ||
+      trace?.lost.value?.httpStatus === 404 ||
+      trace?.id === reportedNotRunning.value;
+    return isOver(trace) || !resultIsStale ? trace?.result.value : null;
   }
 
   function catchUp(): void {
@@ -193,14 +196,14 @@ export function openUserState(
   }
 
   /** Text, or a message whose outcome is not known yet. */
-  function hasWork(id: string | null): boolean {
+  function hasUnsentWork(id: string | null): boolean {
     return (
       drafts.has(id) ||
       outbox.items.value.some((message) => message.intent.sessionId === id && isOpen(message))
     );
   }
 
-  function adoptLooseText(sessionId: string | null): boolean {
+  function adoptSessionlessDraft(sessionId: string | null): boolean {
     const moved = sessionId !== null && drafts.move(null, sessionId);
     if (moved) alert.value = { type: "carried", sessionId };
     return moved;
@@ -209,22 +212,22 @@ export function openUserState(
   function select(sessionId: string, carry = false): Promise<void> {
     return batch(() => {
       if (alert.value?.sessionId !== sessionId || alert.value.type === "moved") alert.value = null;
-      if (shown.value === null) adoptLooseText(sessionId);
+      if (shownSessionId.value === null) adoptSessionlessDraft(sessionId);
       else if (carry || sessionId === composer.blocker.value?.resetSessionId)
-        drafts.move(shown.value, sessionId);
+        drafts.move(shownSessionId.value, sessionId);
       typedAt = Number.NEGATIVE_INFINITY;
       return selection.select(sessionId);
     });
   }
 
   async function submit(): Promise<void> {
-    const [sessionId, text] = [shown.value, composer.text.value];
+    const [sessionId, text] = [shownSessionId.value, composer.text.value];
     if (!drafts.has(sessionId)) return;
     if (!composer.ready.value) await workspace.refresh();
     // Another tab on this session may have sent the same draft a moment ago.
     drafts.reload();
     outbox.reload();
-    if (shown.value !== sessionId || composer.text.value !== text) return;
+    if (shownSessionId.value !== sessionId || composer.text.value !== text) return;
     const failure = composer.ready.value
       ? composer.submit()
       : (workspace.failureOf(sessionId) ??
@@ -240,7 +243,7 @@ export function openUserState(
   return {
     workspace,
     selection,
-    shown,
+    shownSessionId,
     sessions,
     drafts,
     composer,
@@ -255,20 +258,20 @@ export function openUserState(
     entries,
     lastTurn,
     /** Part of the conversation on screen is in this browser and nowhere else. */
-    onlyHere: computed(() => journal.isOnlyHere(shown.value)),
+    localOnly: computed(() => journal.isLocalOnly(shownSessionId.value)),
     policy: composer.policy,
     /** The session on screen, as the list has it. */
-    session: computed(() => workspace.listed(shown.value)),
+    session: computed(() => workspace.listed(shownSessionId.value)),
     /** The cancel of the turn that is running, if one was asked for. */
     canceling: computed(() => cancels.of(composer.runningTraceId.value)),
     select: (sessionId: string) => select(sessionId),
     submit,
-    hasWork,
+    hasUnsentWork,
 
     /** A reloaded tab goes back to the session that it showed, if it has work there. It selects nothing. */
     reopen(sessionId: string): void {
-      adoptLooseText(sessionId);
-      if (hasWork(sessionId)) shown.value = sessionId;
+      adoptSessionlessDraft(sessionId);
+      if (hasUnsentWork(sessionId)) shownSessionId.value = sessionId;
     },
 
     type(text: string): void {
@@ -278,7 +281,7 @@ export function openUserState(
     },
 
     cancel(): void {
-      const [sessionId, traceId] = [shown.value, composer.runningTraceId.value];
+      const [sessionId, traceId] = [shownSessionId.value, composer.runningTraceId.value];
       if (sessionId && traceId) cancels.cancel({ sessionId, traceId });
     },
 

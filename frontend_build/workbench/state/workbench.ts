@@ -8,7 +8,7 @@ import { createPreferences } from "./preferences.ts";
 import { startRefresher } from "./refresher.ts";
 import { openUserState, type UserState } from "./userState.ts";
 
-const PULSE_MS = 15_000;
+const HEALTH_CHECK_MS = 15_000;
 const RETRY_MS = 2000;
 
 export type Workbench = ReturnType<typeof createWorkbench>;
@@ -21,20 +21,20 @@ export function createWorkbench(platform: Platform) {
   const windowMs = computed(() => preferences.current.value.codeAgentTimeoutMs);
   const actorId = computed(() => ("actor" in login.state.value ? login.state.value.actor.id : null));
 
-  const pulse = startRefresher(
+  const healthCheck = startRefresher(
     platform,
     async () => {
       await Promise.all([apiClient.probeEdge(), login.check()]);
     },
-    () => (apiClient.broken.value || login.state.value.phase === "checking" ? RETRY_MS : PULSE_MS),
+    () => (apiClient.isDown.value || login.state.value.phase === "checking" ? RETRY_MS : HEALTH_CHECK_MS),
   );
 
   effect(() => {
-    if (apiClient.challenges.value > 0) void pulse.refresh();
+    if (apiClient.authFailures.value > 0) void healthCheck.refresh();
   });
 
   // Not at once: where some requests fail and others work, failure and recovery would chase each other.
-  effect(() => (apiClient.broken.value ? platform.setTimer(pulse.refresh, RETRY_MS) : undefined));
+  effect(() => (apiClient.isDown.value ? platform.setTimer(healthCheck.refresh, RETRY_MS) : undefined));
 
   effect(() => {
     const id = actorId.value;

@@ -13,7 +13,7 @@ import { createResource, type Observer, type Resource } from "./resource.ts";
 const PAUSE_MS = 2500;
 /** The list is read whenever the workspace's revision rises. This is for changes that do not raise it. */
 const LIST_PAUSE_MS = 30_000;
-const NUDGE = "hwlab.v1.workspace-changed";
+const CHANGED_KEY = "hwlab.v1.workspace-changed";
 
 export type WorkspaceState = ReturnType<typeof openWorkspace>;
 /** A conversation, and the place of its read among all that have begun. */
@@ -21,7 +21,7 @@ type OrderedConversation = Readonly<{ conversation: Conversation; order: number 
 
 export function openWorkspace(
   platform: Platform,
-  { cloud, challenges, lacks }: ApiClient,
+  { cloud, authFailures, lacks }: ApiClient,
   actorId: string,
   seen: ReadonlySignal<Session[]>,
 ) {
@@ -40,7 +40,7 @@ export function openWorkspace(
     const result = await cloud.workspace();
     if (!result.ok || (result.value.ownerId ?? actorId) === actorId) return result;
     // The cookie is now another user's.
-    challenges.value++;
+    authFailures.value++;
     return { ok: false, failure: failure("unauthenticated", "unauthenticated") };
   }
 
@@ -109,7 +109,7 @@ export function openWorkspace(
   const listed = (id: string | null) => sessions.value?.find((session) => session.id === id);
   const conversationOf = (id: string | null) => conversations.value.get(id ?? "")?.conversation;
   const stopWatching = platform.store.watch((key) => {
-    if (key === NUDGE) void refresh();
+    if (key === CHANGED_KEY) void refresh();
   });
   workspace.start();
   list.start();
@@ -143,7 +143,7 @@ export function openWorkspace(
 
     /** After a write: reads the result, here and in the other tabs. */
     changed(): void {
-      platform.store.set(NUDGE, newId("at"));
+      platform.store.set(CHANGED_KEY, newId("at"));
       void refresh();
     },
 

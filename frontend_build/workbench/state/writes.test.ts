@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { SILENCE_MS } from "./apiClient.ts";
+import { IDLE_TIMEOUT_MS } from "./apiClient.ts";
 import { refusal } from "./cloud.fixture.ts";
 import { CHAT, DOWN, loseResponse, never, openLab as open } from "./lab.fixture.ts";
 import type { UserState } from "./userState.ts";
@@ -53,7 +53,7 @@ test("a message that a closed page was sending is offered again by the next page
   await tab.send("build it");
   tab.kill();
   const { userState } = await lab.open();
-  await lab.pass(SILENCE_MS + 6000);
+  await lab.pass(IDLE_TIMEOUT_MS + 6000);
   assert.deepEqual(states(userState), ["missing"]);
   mend();
   userState.outbox.retry(userState.composer.outgoing.value[0]);
@@ -126,7 +126,7 @@ test("a follow-up to a hanging send steers it if it arrived, and comes back if i
     lab.on(TURN, (_, serve) => (arrives ? serve() && never() : never()));
     await tab.send("build it");
     await tab.send("with -O2");
-    await lab.pass(arrives ? 3000 : SILENCE_MS + 3000);
+    await lab.pass(arrives ? 3000 : IDLE_TIMEOUT_MS + 3000);
     assert.deepEqual(texts(lab), arrives ? ["build it", "with -O2"] : []);
     assert.equal(userState.composer.text.value, arrives ? "" : "with -O2");
     assert.equal(userState.alert.value?.failure.code, arrives ? undefined : "turn_not_started");

@@ -13,7 +13,7 @@
 import { batch, signal } from "@preact/signals";
 import type { Result } from "../api/cloud.ts";
 import { answerFailure, type Failure } from "../core/index.ts";
-import { SILENCE_MS } from "./apiClient.ts";
+import { IDLE_TIMEOUT_MS } from "./apiClient.ts";
 import { newId, type Platform } from "./platform.ts";
 import type { Observer } from "./resource.ts";
 
@@ -139,7 +139,7 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
     } else if (isAbsent && !write.missing) move(write, { missing: true, untraceable: false });
     else if (evidence === "untraceable" && readIsLater && !write.untraceable)
       move(write, { missing: false, untraceable: true });
-    else if (write.state === "sending" && now() - write.sentAt > SILENCE_MS) {
+    else if (write.state === "sending" && now() - write.sentAt > IDLE_TIMEOUT_MS) {
       // The page that was sending it has been closed or reloaded.
       move(write, { state: "unknown", failure: answerFailure({ status: 0 }) });
     }

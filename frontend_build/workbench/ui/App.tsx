@@ -20,7 +20,7 @@ export function App({ workbench }: { workbench: Workbench }) {
       ) : (
         <main class="splash">
           <Icon name="working" />
-          <p role="status">{workbench.apiClient.broken.value ? t.signIn.unavailable : t.signIn.checking}</p>
+          <p role="status">{workbench.apiClient.isDown.value ? t.signIn.unavailable : t.signIn.checking}</p>
         </main>
       )}
     </WorkbenchContext.Provider>

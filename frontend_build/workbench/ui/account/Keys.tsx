@@ -8,7 +8,7 @@ import { dateTime } from "../i18n/times.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Button, CopyButton, IconButton } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
-import { submitted } from "../parts/Fields.tsx";
+import { submitHandler } from "../parts/Fields.tsx";
 import { FailureNotice, WriteNotice } from "../parts/Notice.tsx";
 
 export function Keys() {
@@ -16,7 +16,7 @@ export function Keys() {
   const t = strings.value.keys;
   const [list, failure, creations] = [keys.keys.value, keys.failure.value, keys.writesTo("")];
   useEffect(keys.watch, [keys]);
-  const create = submitted(async (field, form) => {
+  const create = submitHandler(async (field, form) => {
     const name = field("name");
     // By the time that a slow response comes, the next name may have been typed.
     if (
@@ -96,11 +96,11 @@ function KeyCard({ apiKey: key }: { apiKey: KeyView }) {
   const choices = key.isDefault ? (["regenerate"] as const) : (["regenerate", "revoke"] as const);
   const underWay = (choice: string) =>
     writes.some((write) => isSending(write) && write.intent.action === choice);
-  const news =
+  const needsAttention =
     (!key.isDefault && secret) || key.secretLost || writes.findLast((write) => write.failure)?.failure;
   useLayoutEffect(() => {
-    if (news) card.current?.scrollIntoView({ block: "nearest" });
-  }, [news]);
+    if (needsAttention) card.current?.scrollIntoView({ block: "nearest" });
+  }, [needsAttention]);
   return (
     <li ref={card} class="card key" data-key={key.name}>
       <div class="cluster">

@@ -7,7 +7,7 @@ import { useWorkbench } from "../context.ts";
 import { lookUp, strings } from "../i18n/index.ts";
 import { Brand } from "../parts/Brand.tsx";
 import { Button } from "../parts/Button.tsx";
-import { submitted } from "../parts/Fields.tsx";
+import { submitHandler } from "../parts/Fields.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { FailureNotice, Notice } from "../parts/Notice.tsx";
 import { useAction } from "../parts/useAction.ts";
@@ -94,7 +94,9 @@ function PasswordForm({ returnTo, primary }: { returnTo: string; primary: boolea
   const t = strings.value.signIn;
   useLayoutEffect(() => username.current?.focus(), []);
 
-  const submit = submitted((field) => run(() => login.signIn(field("username").trim(), field("password"))));
+  const submit = submitHandler((field) =>
+    run(() => login.signIn(field("username").trim(), field("password"))),
+  );
 
   return (
     <form id="login-form" class="stack" method="post" action={PASSWORD_ROUTE} onSubmit={submit}>

@@ -70,11 +70,11 @@ export function bindPageUrl(userState: UserState): () => void {
 
   function wanted(): PageUrl {
     const { trace, panel } = pageUrl.value;
-    return { session: trace ? null : userState.shown.value, trace, panel };
+    return { session: trace ? null : userState.shownSessionId.value, trace, panel };
   }
 
   function write(): void {
-    if (returning || (!userState.workspace.current.value && !userState.shown.value)) return;
+    if (returning || (!userState.workspace.current.value && !userState.shownSessionId.value)) return;
     const target = wanted();
     const covered = overlays.value.length > 0 || target.panel !== null;
     const moved = placeOf(target) !== placeOf(here());
@@ -102,13 +102,13 @@ export function bindPageUrl(userState: UserState): () => void {
     timer = setTimeout(write);
   }
 
-  function obey({ session, trace, panel }: PageUrl): void {
+  function applyUrl({ session, trace, panel }: PageUrl): void {
     pageUrl.value = { trace, panel };
     seen = false;
     if (session && !trace) void userState.select(session);
   }
 
-  function onTravel(): void {
+  function onPopState(): void {
     const [target, closers] = [here(), overlays.peek()];
     const stays = placeOf(target) === placeOf(wanted());
     if (returning) returning = false;
@@ -117,15 +117,15 @@ export function bindPageUrl(userState: UserState): () => void {
     else
       batch(() => {
         for (const close of closers) close();
-        obey(target);
+        applyUrl(target);
       });
     writeSoon();
   }
 
   const { session } = here();
   if (session && entry().mirrors) userState.reopen(session);
-  else obey(here());
-  addEventListener("popstate", onTravel);
+  else applyUrl(here());
+  addEventListener("popstate", onPopState);
   const stop = effect(() => {
     void [wanted(), overlays.value, userState.selection.pending.value, userState.workspace.selectedId.value];
     void [userState.session.value, userState.conversation.value, userState.workspace.current.value];
@@ -134,6 +134,6 @@ export function bindPageUrl(userState: UserState): () => void {
   return () => {
     stop();
     clearTimeout(timer);
-    removeEventListener("popstate", onTravel);
+    removeEventListener("popstate", onPopState);
   };
 }

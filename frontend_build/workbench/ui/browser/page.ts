@@ -19,7 +19,7 @@ export function mirrorToPage({ preferences, login, userState, platform }: Workbe
   });
   effect(() => {
     const parts = userState.value
-      ? [turnNews(userState.value), userState.value.session.value?.title?.slice(0, 40)]
+      ? [turnStatusText(userState.value), userState.value.session.value?.title?.slice(0, 40)]
       : [];
     document.title = [...parts, `HWLAB ${strings.value.workbench}`].filter(Boolean).join(" · ");
   });
@@ -33,7 +33,7 @@ export function mirrorToPage({ preferences, login, userState, platform }: Workbe
   platform.hidden.subscribe((hidden) => hidden || seen());
 }
 
-export function turnNews({ composer, unseenEnd }: UserState): string | undefined {
+export function turnStatusText({ composer, unseenEnd }: UserState): string | undefined {
   const t = strings.value;
   if (composer.running.value) return `● ${t.turnStatus.running}`;
   const status = unseenEnd.value?.outcome.value?.status;

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { useUserState } from "../context.ts";
 import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
-import { isComposing, submitted } from "../parts/Fields.tsx";
+import { isComposing, submitHandler } from "../parts/Fields.tsx";
 import { ComposerNotices } from "./ComposerNotices.tsx";
 import { following } from "./Transcript.tsx";
 
@@ -41,7 +41,7 @@ export function Composer() {
         method="post"
         data-mode={submitMode}
         data-tone={tone}
-        onSubmit={submitted(submit)}
+        onSubmit={submitHandler(submit)}
       >
         <Input placeholder={steering ? t.steerPlaceholder : t.placeholder} onEnter={submit} />
         <div class="composer-foot">

@@ -17,15 +17,16 @@ export function ComposerNotices() {
   const blocker = userState.composer.blocker.value;
   const cancel = userState.canceling.value;
   // A send that met the blocker gets no second notice: the blocker itself speaks up.
-  const met = alert?.type === "failure" && alert.sessionId === userState.shown.value && alert.failure.code;
-  const tried = met === blocker?.code;
+  const failureCode =
+    alert?.type === "failure" && alert.sessionId === userState.shownSessionId.value && alert.failure.code;
+  const tried = failureCode === blocker?.code;
   return (
     <>
       {/* First, so that the way on is in sight on a low screen. */}
       {blocker && <Blocker key={tried} failure={blocker} tried={tried} />}
-      {!blocker && <EditNotice key={isAboutEdit(met)} tried={isAboutEdit(met)} />}
+      {!blocker && <EditNotice key={isAboutEdit(failureCode)} tried={isAboutEdit(failureCode)} />}
       <OutOfDate />
-      {userState.selection.stayed.value && <Stayed />}
+      {userState.selection.stayed.value && <SelectionMovedNotice />}
       {cancel && (
         <WriteNotice
           write={cancel}
@@ -34,24 +35,24 @@ export function ComposerNotices() {
           text={t.composer.cancelAgain}
         />
       )}
-      {alert && !tried && !isAboutEdit(met) && <AlertNotice alert={alert} />}
+      {alert && !tried && !isAboutEdit(failureCode) && <AlertNotice alert={alert} />}
       <UnseenFailures />
     </>
   );
 }
 
 function OutOfDate() {
-  const { workspace, shown, conversation } = useUserState();
+  const { workspace, shownSessionId, conversation } = useUserState();
   const { apiClient } = useWorkbench();
-  const failure = workspace.failureOf(shown.value);
+  const failure = workspace.failureOf(shownSessionId.value);
   // A lost connection has its banner.
-  if (!failure || !conversation.value || apiClient.broken.value) return null;
+  if (!failure || !conversation.value || apiClient.isDown.value) return null;
   return (
     <FailureNotice failure={failure} heading={strings.value.outOfDate} text={strings.value.tryingAgain} />
   );
 }
 
-function Stayed() {
+function SelectionMovedNotice() {
   const { workspace, composer } = useUserState();
   const t = strings.value.sessions;
   const selected = workspace.selectedId.value;
@@ -72,7 +73,7 @@ function Stayed() {
 function AlertNotice({ alert }: { alert: Alert }) {
   const userState = useUserState();
   const t = strings.value;
-  const elsewhere = alert.sessionId === userState.shown.value ? null : alert.sessionId;
+  const elsewhere = alert.sessionId === userState.shownSessionId.value ? null : alert.sessionId;
   const title = shortTitle(userState.workspace.listed(elsewhere));
   const place = (heading: string) => (elsewhere ? t.inPlace(heading, title) : heading);
   const actions = (
@@ -128,7 +129,7 @@ function Blocker({ failure, tried }: { failure: Failure; tried: boolean }) {
     focusSoon("session-search");
   }
 
-  function goOn(): void {
+  function continueSession(): void {
     if (reset) void userState.select(reset);
     else userState.resume();
     focusSoon("command-input");
@@ -143,7 +144,7 @@ function Blocker({ failure, tried }: { failure: Failure; tried: boolean }) {
       urgent={tried}
     >
       {(reset || canRetry) && (
-        <Button look="small solid" onClick={goOn}>
+        <Button look="small solid" onClick={continueSession}>
           {reset ? t.blockers.continueOnReset : t.blockers.continueHere}
         </Button>
       )}

@@ -13,10 +13,11 @@ import { Welcome } from "./Welcome.tsx";
 const PAGE = 30;
 
 export function Conversation() {
-  const { shown, workspace, conversation } = useUserState();
-  const loaded = shown.value === null ? workspace.current.value !== null : conversation.value !== undefined;
+  const { shownSessionId, workspace, conversation } = useUserState();
+  const loaded =
+    shownSessionId.value === null ? workspace.current.value !== null : conversation.value !== undefined;
   return (
-    <Transcript key={shown.value}>
+    <Transcript key={shownSessionId.value}>
       {loaded ? <Entries /> : <NotLoaded />}
       <Outgoing />
     </Transcript>
@@ -24,11 +25,16 @@ export function Conversation() {
 }
 
 function NotLoaded() {
-  const { shown, workspace } = useUserState();
+  const { shownSessionId, workspace } = useUserState();
   const t = strings.value;
-  const failure = workspace.failureOf(shown.value);
+  const failure = workspace.failureOf(shownSessionId.value);
   if (!failure) return <p class="faint">{t.loading}</p>;
-  return <FailureNotice failure={failure} heading={shown.value ? t.sessions.notLoaded : t.workspaceFailed} />;
+  return (
+    <FailureNotice
+      failure={failure}
+      heading={shownSessionId.value ? t.sessions.notLoaded : t.workspaceFailed}
+    />
+  );
 }
 
 function Outgoing() {
@@ -46,7 +52,7 @@ function Outgoing() {
 }
 
 function Entries() {
-  const { entries, composer, lastTurn, onlyHere } = useUserState();
+  const { entries, composer, lastTurn, localOnly } = useUserState();
   const first = useSignal(Math.max(0, entries.peek().length - PAGE));
   const waiting = composer.outgoing.value;
   if (entries.value.length + waiting.length === 0) return <Welcome />;
@@ -73,9 +79,9 @@ function Entries() {
           )
         ),
       )}
-      {onlyHere.value && (
+      {localOnly.value && (
         <p class="faint" data-only-here>
-          {strings.value.onlyHere}
+          {strings.value.localOnly}
         </p>
       )}
     </>

@@ -12,7 +12,7 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
   const userState = useUserState();
   const t = strings.value;
   const { id, intent, state, missing, untraceable, sentAt } = message;
-  const canceled = userState.cancels.isEarly(id);
+  const canceled = userState.cancels.isDeferred(id);
   // cloud-api could only refuse it.
   const pointless = missing && !userState.composer.canResend(message);
   const usual = canceled ? t.outbox.canceledWhy : untraceable ? t.outbox.untraceable : undefined;

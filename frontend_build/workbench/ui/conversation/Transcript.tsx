@@ -40,7 +40,7 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
   useLayoutEffect(() => {
     const element = frame.current;
     if (!element?.firstElementChild) return;
-    function keepUp(): void {
+    function adjustScroll(): void {
       if (!element) return;
       if (element.scrollHeight <= element.clientHeight && fromEnd) following.value = true;
       const kept = place.current;
@@ -53,10 +53,10 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
       lastTop.current = element.scrollTop;
     }
     following.value = fromEnd;
-    const observer = new ResizeObserver(keepUp);
+    const observer = new ResizeObserver(adjustScroll);
     observer.observe(element);
     observer.observe(element.firstElementChild);
-    const stop = following.subscribe(keepUp);
+    const stop = following.subscribe(adjustScroll);
     return () => {
       observer.disconnect();
       stop();
@@ -67,7 +67,7 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
    * What the reader has just unfolded must not scroll away from under the pointer. A button with
    * `data-unfolds` is a "Show earlier", which adds to the top of the items or the list that follows it.
    */
-  function holdStill({ target }: Event): void {
+  function keepUnfoldedInPlace({ target }: Event): void {
     if (!(target instanceof Element)) return;
     if (target.closest('[aria-expanded="false"], [data-unfolds]')) following.value = false;
     const next = target.closest("button[data-unfolds]")?.nextElementSibling;
@@ -85,7 +85,7 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
           tabIndex: 0,
           "aria-label": label,
           onScroll: track,
-          onClickCapture: holdStill,
+          onClickCapture: keepUnfoldedInPlace,
         },
         <div class="turns">{children}</div>,
       )}

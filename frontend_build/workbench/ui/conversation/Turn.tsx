@@ -81,7 +81,7 @@ function useLoadWhenSeen(traceId: string | null, settled: boolean) {
     if (!traceId || !element.current) return;
     const observer = new IntersectionObserver((changes) => {
       if (changes.some((change) => change.isIntersecting))
-        void (settled ? traces.glance : traces.follow)(traceId);
+        void (settled ? traces.fetchResult : traces.follow)(traceId);
     });
     observer.observe(element.current);
     return () => observer.disconnect();

@@ -29,9 +29,9 @@ const ICONS = {
 
 /** How the turn stands. It is at the turn's end, where a reader who follows a long trace is looking. */
 export function TurnFoot({ status, trace, previous, reply, prompt }: Props) {
-  const { drafts, shown } = useUserState();
+  const { drafts, shownSessionId } = useUserState();
   function askAgain(text: string): void {
-    drafts.restore(shown.value, { text });
+    drafts.restore(shownSessionId.value, { text });
     focusSoon("command-input");
   }
   return (
@@ -72,7 +72,7 @@ function Status({ status, trace }: Pick<Props, "status" | "trace">) {
       <Icon name={ICONS[status]} />
       {t.turnStatus[status]}
       {partial && (
-        <span>{trace?.whole.value || trace?.lost.value ? t.turn.incomplete : t.turn.catchingUp}</span>
+        <span>{trace?.complete.value || trace?.lost.value ? t.turn.incomplete : t.turn.catchingUp}</span>
       )}
       {view?.startedAt && !partial && (
         <span>
@@ -96,7 +96,7 @@ function Badges({ trace, previous }: { trace: Trace; previous: Trace | undefined
   });
   // Only what can no longer change is given as a reason. The reply may be in the trace alone.
   const settled = (reason: string) =>
-    reason === "simulated" || trace.whole.value || (isOver(trace) && reason !== "no_reply");
+    reason === "simulated" || trace.complete.value || (isOver(trace) && reason !== "no_reply");
   const reasons = completion.reasons.filter(settled);
   const main = (["simulated", "not_completed"] as const).find((reason) => reasons.includes(reason));
   const source = [...new Set([provider, model])].filter(Boolean).join(" / ");

@@ -129,7 +129,7 @@ export const en = {
   failures,
   failureCodes,
   serverSaid: (message: string) => message,
-  onlyHere:
+  localOnly:
     "cloud-api has not stored all of this conversation. Only this browser keeps the rest, for a week.",
   outOfDate: "May be out of date",
   tryingAgain: "The page keeps trying.",

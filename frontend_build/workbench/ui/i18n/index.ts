@@ -47,10 +47,10 @@ export function describeFailure({ category, code, invalid }: Failure): Advice {
 export function failureDetail(failure: Pick<Failure, "code" | "message"> & Partial<Failure>): string {
   const { category, code, message, httpStatus, invalid } = failure;
   const facts = [code, httpStatus && `HTTP ${httpStatus}`].filter(Boolean).join(" · ");
-  const worded = invalid || lookUp(strings.value.failureCodes, code);
+  const translated = invalid || lookUp(strings.value.failureCodes, code);
   // Where the server gave no message, the core has put in its own.
   const given = message && !(category && message === defaultFailure(category, code).message);
-  return worded || !given ? facts : `${facts}\n${strings.value.serverSaid(message)}`.trim();
+  return translated || !given ? facts : `${facts}\n${strings.value.serverSaid(message)}`.trim();
 }
 
 const TITLE_CHARS = 40;

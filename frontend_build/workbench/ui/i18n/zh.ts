@@ -84,7 +84,7 @@ export const zh: typeof en = {
     admin_required: ["仅管理员可执行此操作", "请联系管理员代为操作。"],
   },
   serverSaid: (message) => `服务端原文：${message}`,
-  onlyHere: "cloud-api 没有保存这段对话的全部内容。其余部分只保存在此浏览器中，保留一周。",
+  localOnly: "cloud-api 没有保存这段对话的全部内容。其余部分只保存在此浏览器中，保留一周。",
   outOfDate: "内容可能已过时",
   tryingAgain: "页面会持续重试。",
   invalid: {

@@ -56,7 +56,7 @@ export function Segments<T extends string>({ label, options, value, onChange }: 
 }
 
 /** Handles a form in the page, so that its fields never reach an address. */
-export function submitted(handle: (field: (name: string) => string, form: HTMLFormElement) => unknown) {
+export function submitHandler(handle: (field: (name: string) => string, form: HTMLFormElement) => unknown) {
   return (event: Event & { currentTarget: HTMLFormElement }) => {
     event.preventDefault();
     const data = new FormData(event.currentTarget);

@@ -43,12 +43,12 @@ type FailureProps = Pick<NoticeProps, "text" | "urgent" | "children"> & {
 /** What happened, what to do next, and the server's own words. */
 export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
   const [title, text] = describeFailure(failure);
-  const passing = ["session-blocked", "connection", "inactivity", "request-timeout", "rate-limited"];
+  const transient = ["session-blocked", "connection", "inactivity", "request-timeout", "rate-limited"];
   // Nothing is wrong, and trying again would not help.
   const lacking = failure.code === NO_ROUTE && { tone: "plain" as const, text };
   return (
     <Notice
-      tone={passing.includes(failure.category) ? "warn" : "bad"}
+      tone={transient.includes(failure.category) ? "warn" : "bad"}
       title={heading ? strings.value.join(heading, title) : title}
       text={text}
       detail={failure.source === "client" ? undefined : failureDetail(failure)}

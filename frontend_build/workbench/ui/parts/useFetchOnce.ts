@@ -3,12 +3,12 @@ import { useEffect } from "preact/hooks";
 import type { Result } from "../../api/cloud.ts";
 
 /** Asks once, when the view appears. Null until there is an answer. */
-export function useFetchOnce<T>(ask: () => Promise<Result<T>>): Result<T> | null {
+export function useFetchOnce<T>(request: () => Promise<Result<T>>): Result<T> | null {
   const result = useSignal<Result<T> | null>(null);
   useEffect(() => {
-    void ask().then((received) => {
+    void request().then((received) => {
       result.value = received;
     });
-  }, [ask, result]);
+  }, [request, result]);
   return result.value;
 }

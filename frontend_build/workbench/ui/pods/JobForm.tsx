@@ -1,48 +1,48 @@
 import { useSignal } from "@preact/signals";
 import { Fragment } from "preact";
-import type { JobOrder } from "../../api/cloud.ts";
+import type { JobRequest } from "../../api/cloud.ts";
 import type { Pod } from "../../api/shapes.ts";
 import { useUserState } from "../context.ts";
 import { operationName, paramLabel, strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
-import { submitted } from "../parts/Fields.tsx";
+import { submitHandler } from "../parts/Fields.tsx";
 
 /** Whether a job may run is cloud-api's decision, so every job can be asked for, and a refusal is shown. */
 export function JobForm({ pod }: { pod: Pod }) {
   const { pods } = useUserState();
   const chosen = useSignal<string | null>(null);
   const dryRun = useSignal(true);
-  const confirming = useSignal<JobOrder | null>(null);
+  const confirming = useSignal<JobRequest | null>(null);
   const t = strings.value.pods;
   const operation = pod.operations.find(({ id }) => id === chosen.value) ?? pod.operations[0];
   if (!operation) return <p class="job-form faint">{t.noOperations}</p>;
   const writes = operation.writes && !dryRun.value;
   const name = operationName(pod, operation.id);
   const labelOf = (param: { name: string }) => paramLabel(pod, operation.id, param.name);
-  const given = ({ params }: JobOrder) =>
+  const given = ({ params }: JobRequest) =>
     operation.params.map((param) => [labelOf(param), params[param.name] ?? t.podsDefault]);
   // The box is ticked again at once, so the second half of a double click would be a dry run. A real job never waits.
   const sending = dryRun.value && pods.openWrites.value.some(({ state }) => state === "sending");
 
-  function start(order: JobOrder): void {
+  function start(request: JobRequest): void {
     // Each real run is a choice of its own.
     dryRun.value = true;
-    void pods.start(pod.id, order);
+    void pods.start(pod.id, request);
   }
 
-  const submit = submitted((field) => {
+  const submit = submitHandler((field) => {
     if (sending) return;
     // An empty field means the default, which is then sent by name, so that the confirmation shows what is written.
     const filled = operation.params
       .map((param) => [param.name, field(param.name).trim() || param.initial])
       .filter(([, value]) => value);
-    const order = { operation: operation.id, dryRun: dryRun.value, params: Object.fromEntries(filled) };
-    if (writes) confirming.value = order;
-    else start(order);
+    const request = { operation: operation.id, dryRun: dryRun.value, params: Object.fromEntries(filled) };
+    if (writes) confirming.value = request;
+    else start(request);
   });
 
-  const order = confirming.value;
+  const request = confirming.value;
   return (
     <form class="job-form stack" method="post" onSubmit={submit}>
       <label class="field">
@@ -86,17 +86,17 @@ export function JobForm({ pod }: { pod: Pod }) {
       <Button type="submit" icon="play" look={writes ? "solid" : ""} data-tone="bad" aria-busy={sending}>
         {sending ? t.starting : dryRun.value ? t.startDry : writes ? t.startWriting : t.start}
       </Button>
-      {order && (
+      {request && (
         <Confirm
           title={t.confirmTitle}
           action={name}
           onClose={() => (confirming.value = null)}
-          onConfirm={() => start(order)}
+          onConfirm={() => start(request)}
         >
           <p>{pod.simulated ? t.confirmSimulated : t.confirmText}</p>
-          {pods.isRepeat(pod.id, order) && <p class="caution">{t.confirmRepeat}</p>}
+          {pods.isRepeat(pod.id, request) && <p class="caution">{t.confirmRepeat}</p>}
           <dl class="facts">
-            {[[t.pod, `${pod.name} (${pod.id})`], [t.operation, name], ...given(order)].map(
+            {[[t.pod, `${pod.name} (${pod.id})`], [t.operation, name], ...given(request)].map(
               ([term, value]) => (
                 <Fragment key={term}>
                   <dt>{term}</dt>

@@ -49,7 +49,7 @@ export function Jobs({ pod }: { pod: Pod }) {
 function StartNotice({ write, pod }: { write: JobWrite; pod: Pod }) {
   const { pods } = useUserState();
   const t = strings.value;
-  const { operation, dryRun, params } = write.intent.order;
+  const { operation, dryRun, params } = write.intent.request;
   const name = [operationName(pod, operation), dryRun && t.pods.dryRun, ...Object.values(params)].filter(
     Boolean,
   );
@@ -58,7 +58,7 @@ function StartNotice({ write, pod }: { write: JobWrite; pod: Pod }) {
       {t.dismiss}
     </Button>
   );
-  if (pods.isObstacleGone(write, pod)) {
+  if (pods.isRefusalOutdated(write, pod)) {
     return (
       <Notice
         tone="plain"

@@ -6,7 +6,7 @@ import { strings } from "../i18n/index.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Button } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
-import { submitted } from "../parts/Fields.tsx";
+import { submitHandler } from "../parts/Fields.tsx";
 import { WriteNotice } from "../parts/Notice.tsx";
 import { useFetchOnce } from "../parts/useFetchOnce.ts";
 import { useWrites } from "../parts/useWrites.ts";
@@ -18,15 +18,15 @@ function close(): void {
 export function NewSession() {
   const userState = useUserState();
   const { apiClient } = useWorkbench();
-  const offer = useFetchOnce(apiClient.cloud.profiles);
+  const profileList = useFetchOnce(apiClient.cloud.profiles);
   const { write, start } = useWrites(userState.sessions.creations);
   const t = strings.value;
-  const profiles = offer?.ok ? offer.value.profiles : [];
+  const profiles = profileList?.ok ? profileList.value.profiles : [];
   const current = userState.policy.value.providerProfile;
-  const wanted = [current, offer?.ok && offer.value.preferred, profiles[0]?.id];
+  const wanted = [current, profileList?.ok && profileList.value.preferred, profiles[0]?.id];
   const initial = wanted.find((id) => profiles.some((profile) => profile.id === id));
 
-  const create = submitted(async (field) => {
+  const create = submitHandler(async (field) => {
     if (!(await start({ profile: field("profile").trim() || null }))) return;
     close();
     navigate({ trace: null });
@@ -36,7 +36,7 @@ export function NewSession() {
   return (
     <Dialog title={t.sessions.create} onClose={close}>
       <form class="stack" method="post" onSubmit={create}>
-        {offer === null ? (
+        {profileList === null ? (
           <p class="faint">{t.loading}</p>
         ) : profiles.length > 0 ? (
           <fieldset class="choices stack">

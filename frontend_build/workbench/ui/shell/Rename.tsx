@@ -4,7 +4,7 @@ import { useUserState } from "../context.ts";
 import { strings } from "../i18n/index.ts";
 import { Button, IconButton } from "../parts/Button.tsx";
 import { Dialog } from "../parts/Dialog.tsx";
-import { submitted } from "../parts/Fields.tsx";
+import { submitHandler } from "../parts/Fields.tsx";
 import { WriteNotice } from "../parts/Notice.tsx";
 import { useWrites } from "../parts/useWrites.ts";
 
@@ -28,7 +28,7 @@ export function RenameButton({ session }: { session: Session }) {
 function Rename({ session, onClose }: { session: Session; onClose(): void }) {
   const { write, start } = useWrites(useUserState().sessions.renames);
   const t = strings.value;
-  const save = submitted(async (field) => {
+  const save = submitHandler(async (field) => {
     if (await start({ sessionId: session.id, title: field("title").trim() })) onClose();
   });
   return (

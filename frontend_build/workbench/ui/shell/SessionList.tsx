@@ -24,20 +24,20 @@ export function SessionList({ children }: { children: ComponentChildren }) {
   const query = useSignal("");
   const limit = useSignal(PAGE);
   /** Where the arrow keys are. It is an id, because the list can change its order between two presses. */
-  const pointed = useSignal<string | null>(null);
+  const arrowKeyId = useSignal<string | null>(null);
   // These are signals, so that the key handler sees current values even if no render has happened yet.
   const matches = useComputed(() =>
     findSessions(userState.workspace.sessions.value ?? [], query.value, statusLabel),
   );
   const highlighted = useComputed(
     () =>
-      matches.value.find(({ id }) => id === pointed.value) ??
+      matches.value.find(({ id }) => id === arrowKeyId.value) ??
       (query.value.trim() ? matches.value[0] : undefined),
   );
   const t = strings.value;
   const all = userState.workspace.sessions.value;
   const [found, active] = [matches.value, highlighted.value];
-  const selectedId = pageUrl.value.trace ? null : userState.shown.value;
+  const selectedId = pageUrl.value.trace ? null : userState.shownSessionId.value;
   const inView = active?.id ?? selectedId;
   const place = found.findIndex(({ id }) => id === inView);
   const count = Math.max(limit.value, place + 1);
@@ -46,10 +46,10 @@ export function SessionList({ children }: { children: ComponentChildren }) {
   useLayoutEffect(
     () =>
       effect(() => {
-        void [query.value, userState.shown.value];
-        pointed.value = null;
+        void [query.value, userState.shownSessionId.value];
+        arrowKeyId.value = null;
       }),
-    [query, userState, pointed],
+    [query, userState, arrowKeyId],
   );
   useLayoutEffect(() => {
     if (inView && place >= 0) document.getElementById(rowId(inView))?.scrollIntoView({ block: "nearest" });
@@ -66,12 +66,12 @@ export function SessionList({ children }: { children: ComponentChildren }) {
     if (isComposing(event)) return;
     const [rows, current] = [matches.value, highlighted.value];
     const at = current ? rows.indexOf(current) : -1;
-    if (event.key === "ArrowDown") pointed.value = rows[(at + 1) % rows.length]?.id ?? null;
-    else if (event.key === "ArrowUp") pointed.value = rows.at(Math.max(at, 0) - 1)?.id ?? null;
+    if (event.key === "ArrowDown") arrowKeyId.value = rows[(at + 1) % rows.length]?.id ?? null;
+    else if (event.key === "ArrowUp") arrowKeyId.value = rows.at(Math.max(at, 0) - 1)?.id ?? null;
     else if (event.key === "Enter" && current) {
       choose(current.id);
       query.value = "";
-      pointed.value = null;
+      arrowKeyId.value = null;
     } else return;
     event.preventDefault();
   }
@@ -129,7 +129,7 @@ function ListFailure() {
     );
   if (!failure.value) return value.value ? null : <p class="faint">{t.loading}</p>;
   // A lost connection has its banner.
-  if (value.value && apiClient.broken.value) return null;
+  if (value.value && apiClient.isDown.value) return null;
   const heading = value.value ? t.outOfDate : t.sessions.notListed;
   return <FailureNotice failure={failure.value} heading={heading} text={t.tryingAgain} />;
 }
@@ -147,7 +147,7 @@ function SessionLink({ session, selected, active, searching, onChoose }: LinkPro
   const t = strings.value.sessions;
   const { id, firstMessage, status } = session;
   const title = session.title ?? t.untitled;
-  const unsent = useComputed(() => userState.hasWork(id));
+  const unsent = useComputed(() => userState.hasUnsentWork(id));
   return (
     <li>
       <a

@@ -3,7 +3,7 @@ import type { SignedIn } from "../../state/login.ts";
 import { AccountDialog } from "../account/AccountDialog.tsx";
 import { choosingProfile, closeDrawer, drawer, focusSoon } from "../browser/layout.ts";
 import { bindPageUrl, pageUrl, setPanel, useBackToClose } from "../browser/location.ts";
-import { turnNews } from "../browser/page.ts";
+import { turnStatusText } from "../browser/page.ts";
 import { usePane, useUserState, useWorkbench } from "../context.ts";
 import { Composer } from "../conversation/Composer.tsx";
 import { Conversation, SharedTrace } from "../conversation/Conversation.tsx";
@@ -86,7 +86,7 @@ function ConnectionBanner() {
   const t = strings.value.network;
   return (
     <div role="status">
-      {apiClient.broken.value && (
+      {apiClient.isDown.value && (
         <p class="banner" data-tone="warn">
           <Icon name="working" />
           {apiClient.edge.value === "down" ? t.lostBanner : t.backendBanner}
@@ -100,7 +100,7 @@ function ConnectionBanner() {
 function Announcer() {
   return (
     <p class="unseen" role="status">
-      {turnNews(useUserState())?.slice(2)}
+      {turnStatusText(useUserState())?.slice(2)}
     </p>
   );
 }

@@ -9,7 +9,7 @@ import { coloured } from "../parts/CodeBlock.tsx";
 import { Clock } from "../parts/Time.tsx";
 import { isShort, Output, Preview } from "./Output.tsx";
 import { markMatches, textOf } from "./searchMarks.ts";
-import { identity, toolCard } from "./ToolCard.tsx";
+import { rowAttributes, toolCard } from "./ToolCard.tsx";
 import { plainOutput } from "./terminal.ts";
 
 const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = {
@@ -43,7 +43,7 @@ function rowItem(row: Row, open: boolean, toggle?: () => void) {
   if (row.tool) return toolCard(row, row.tool, open, toggle);
   if (row.bodyFormat !== "markdown" || row.preview) return eventItem(row, open, toggle);
   return (
-    <li class="row-message" {...identity(row)}>
+    <li class="row-message" {...rowAttributes(row)}>
       <div class="markdown">{markdownNodes(row.body ?? "")}</div>
       {row.truncated && <p class="faint">{strings.value.trace.clipped}</p>}
     </li>
@@ -53,7 +53,7 @@ function rowItem(row: Row, open: boolean, toggle?: () => void) {
 function eventItem(row: Row, open: boolean, toggle?: () => void) {
   const t = strings.value.trace;
   const name = row.label.replace(/^agentrun:(backend:)?/, "");
-  const worded = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
+  const translated = row.preview ? t.preview : (lookUp(t.labels, name) ?? lookUp(t.kinds, row.kind));
   const tone = EVENT_TONES[row.kind] ?? "plain";
   // A preview's text is the reply, which follows in full.
   const body = row.preview || row.body === name ? "" : plainOutput(row.body ?? "");
@@ -62,13 +62,13 @@ function eventItem(row: Row, open: boolean, toggle?: () => void) {
   // Such as a log in a steer, or a stack trace in an error.
   const block = !clipped && (!short || /^\s|\n/.test(body));
   return (
-    <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...identity(row)}>
+    <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...rowAttributes(row)}>
       <span class="dot" />
       <div
         class={clipped ? "grow clip" : "grow"}
         title={clipped ? `${row.label}\n${body}`.trim() : row.label}
       >
-        <b>{row.noise ? name : (worded ?? name)}</b>
+        <b>{row.noise ? name : (translated ?? name)}</b>
         {row.kind === "error" && row.errorCode && <code>{row.errorCode} </code>}
         {!block && body}
         {block &&

@@ -16,7 +16,7 @@ const TOOL_LOOKS = {
   interrupted: ["blocked", "plain"],
 } as const;
 
-export const identity = (row: Row) => ({
+export const rowAttributes = (row: Row) => ({
   "data-row-id": row.rowId,
   "data-row-tone": row.tone,
   "data-kind": row.kind,
@@ -32,7 +32,7 @@ export function toolCard(row: Row, tool: Tool, open: boolean, toggle?: () => voi
   // A build that passes stays folded, which would hide its warnings.
   const warnings = highlight(output, "log").filter(({ kind }) => kind === "warning").length;
   return (
-    <li class="tool" data-tone={tone} {...identity(row)}>
+    <li class="tool" data-tone={tone} {...rowAttributes(row)}>
       <button type="button" class="tool-head" aria-expanded={open} onClick={toggle}>
         <Icon name={icon} />
         <code class="grow clip">{tool.command || tool.name}</code>

@@ -71,7 +71,7 @@ export function TracePanel({ id, trace, startOpen }: Props) {
       {open.value && trace && view && <TraceBody trace={trace} view={view} />}
       {open.value && !view && (
         <p class="trace-body faint">
-          {trace?.whole.value || trace?.lost.value?.httpStatus === 404 ? t.unavailable : t.waiting}
+          {trace?.complete.value || trace?.lost.value?.httpStatus === 404 ? t.unavailable : t.waiting}
         </p>
       )}
     </div>
