@@ -1,96 +1,44 @@
 /**
- * What this browser knows of a conversation and cloud-api may not store: prompts, steers, replies, the turns that
- * it has seen, and failures that only it saw. Each message is kept here first, and shown from here.
+ * The journal records the parts of a conversation that cloud-api may not store: prompts, steers, replies, the ids
+ * of the turns that this browser has seen, and failures that only this browser saw (notes).
  *
- *     new -> due -> sent -> kept
- *
- * A later read that lacks a `new` message makes it `due`, and it is saved. It is `kept` when that is refused, or
- * when a later read still lacks it. It leaves when cloud-api has one of its own that says the same.
+ * This module creates those messages and merges them with cloud-api's for display. journalStorage.ts keeps them
+ * in the browser. journalSync.ts compares them with cloud-api's copy and saves the ones that it lacks.
  */
 
-import { batch, signal } from "@preact/signals";
-import { COPY_PREFIX, type Conversation, interleave, type Message, readMessage } from "../api/shapes.ts";
+import { COPY_PREFIX, interleave, type Message } from "../api/shapes.ts";
 import type { Failure, Outcome } from "../core/index.ts";
 import { type Fields, fields, text } from "../core/json.ts";
 import type { ApiClient } from "./apiClient.ts";
+import { openJournalStorage, type Stage } from "./journalStorage.ts";
+import { createJournalSync } from "./journalSync.ts";
 import { ID_CONFLICT } from "./outbox.ts";
 import type { Outgoing } from "./outboxStorage.ts";
 import type { Platform } from "./platform.ts";
-import {
-  isCopiedSteer,
-  isDuplicatedIn,
-  isEnded,
-  isNote,
-  isRedundant,
-  NOTE_PREFIX,
-  writtenBy,
-} from "./turns.ts";
+import { isCopiedSteer, isEnded, isNote, NOTE_PREFIX } from "./turns.ts";
 import type { UserStorage } from "./userStorage.ts";
 import type { WorkspaceState } from "./workspace.ts";
-import { wasRefused } from "./writes.ts";
 
-type Stage = "new" | "due" | "sent" | "kept";
-/** `raw` is the message as it is stored, here and by cloud-api. */
-type Item = Readonly<{ stage: Stage; raw: Fields; message: Message }>;
 type Note = Readonly<{ sessionId: string; traceId: string; text: string; failure: Failure }>;
 
 const MAX_NOTE_CHARS = 2000;
 /** A longer reply is read from its trace each time. */
 const MAX_REPLY_CHARS = 200_000;
-/** The browser's 5 million are shared with drafts and the outbox, which must never be crowded out. */
-const MAX_CHARS = 1_500_000;
-
-const NEXT: Partial<Record<Stage, Stage>> = { new: "due", sent: "kept" };
-/** After a server's fault. It doubles for each message. */
-const RETRY_MS = 2000;
 
 const replyId = (traceId: string) => `${COPY_PREFIX}reply_${traceId}`;
 const problem = ({ code, message }: Failure) => ({ code, message });
 
 export function openJournal(
-  { uptime }: Platform,
+  platform: Platform,
   { cloud, serverNow }: ApiClient,
   userStorage: UserStorage,
   workspace: WorkspaceState,
 ) {
-  const items = signal(load());
-  /** The messages that a server's fault has kept from being saved: how often, and when to try next. */
-  const faults = signal<ReadonlyMap<string, { count: number; retryAt: number }>>(new Map());
-  let saving = false;
-  let closed = false;
-
-  /** Oldest first. What is over the limit is dropped, from the oldest. */
-  function load(): Item[] {
-    const all = userStorage.all("journal").map((value) => {
-      const { stage, message } = fields(value);
-      return {
-        stage: stage as Stage,
-        raw: fields(message),
-        message: readMessage(message, 0, "workbench"),
-      };
-    });
-    let remainingChars = MAX_CHARS;
-    all.sort((a, b) => (b.message.createdAt ?? 0) - (a.message.createdAt ?? 0));
-    return all
-      .filter(({ raw, message }) => {
-        remainingChars -= JSON.stringify(raw).length;
-        if (remainingChars < 0) userStorage.remove(`journal/${message.id}`);
-        return remainingChars >= 0;
-      })
-      .reverse();
-  }
-
-  function reload(): void {
-    items.value = load();
-  }
-
-  const put = (stage: Stage, message: Fields) => userStorage.set(`journal/${message.id}`, { stage, message });
-  const stored = (id: string) => fields(userStorage.get(`journal/${id}`));
-  const itemsOf = (sessionId: string | null) =>
-    items.value.filter(({ message }) => message.sessionId === sessionId);
+  const storage = openJournalStorage(userStorage);
+  const sync = createJournalSync(platform, cloud, storage, workspace);
 
   function messagesOf(sessionId: string | null): Message[] {
-    const own = items.value
+    const own = storage.items.value
       .map(({ message }) => message)
       // After an eviction, the conversation goes on in a session whose id extends the old one's.
       .filter((one) => one.sessionId === sessionId || sessionId?.startsWith(`${one.sessionId}-reset-`));
@@ -106,9 +54,9 @@ export function openJournal(
       (last, one) => Math.max(last, (one.createdAt ?? 0) + 1),
       serverNow(),
     );
-    const createdAt = fields(stored(message.id).message).createdAt ?? new Date(time).toISOString();
-    put(stage, { role: "agent", kind: "client", text: "", ...message, createdAt });
-    reload();
+    const createdAt = fields(storage.get(message.id).message).createdAt ?? new Date(time).toISOString();
+    storage.put(stage, { role: "agent", kind: "client", text: "", ...message, createdAt });
+    storage.reload();
   }
 
   /** A turn of which only the id is known. */
@@ -134,96 +82,28 @@ export function openJournal(
     add("due", { id, sessionId, traceId, text: clipped, ...about });
   }
 
-  /** Tells whether a conversation has a message, under its id or as another writer's. */
-  function containsMessage(
-    messages: readonly Message[],
-    written = writtenBy(messages),
-  ): (message: Message) => boolean {
-    const ids = new Set(messages.map(({ id }) => id));
-    return (message) => ids.has(message.id) || (!isNote(message) && isRedundant(message, written));
-  }
-
-  function compare({ sessionId, session, messages }: Conversation, before: ReadonlyMap<string, Stage>): void {
-    const written = writtenBy(messages);
-    const contains = containsMessage(messages, written);
-    const own = itemsOf(sessionId);
-    const isNeedless = (message: Message) =>
-      isNote(message)
-        ? messages.some(({ id, writer }) => id === message.id && writer === "cloud-api")
-        : isDuplicatedIn(written("cloud-api", message.traceId), message);
-    const needless = own.filter(({ message }) => isNeedless(message));
-    const lacking = own.filter(
-      ({ stage, message }) =>
-        NEXT[stage] && before.get(message.id) === stage && text(message.text) && !contains(message),
-    );
-    for (const { message } of needless) userStorage.remove(`journal/${message.id}`);
-    for (const { stage, raw } of lacking) put(NEXT[stage] ?? stage, raw);
-    if (needless.length + lacking.length > 0) reload();
-    // cloud-api names only the last turn, so each is noted before the next takes its place.
-    for (const traceId of [session.lastTraceId, session.activeTraceId].map(text))
-      if (traceId) addTurn(sessionId, traceId);
-  }
-
-  async function save(): Promise<void> {
-    const due = items
-      .peek()
-      .filter(
-        ({ stage, message }) => stage === "due" && (faults.peek().get(message.id)?.retryAt ?? 0) <= uptime(),
-      );
-    if (saving || due.length === 0) return;
-    saving = true;
-    const next = new Map(faults.peek());
-    let saved = false;
-    for (const {
-      raw,
-      message: { id, sessionId },
-    } of due) {
-      if (closed || stored(id).stage !== "due") continue;
-      const result = await cloud.saveMessage(sessionId ?? "", raw);
-      // The link, the login or the rate is at fault, so the others would fare no better.
-      if (
-        !result.ok &&
-        (result.failure.source === "client" || [401, 429].includes(result.failure.httpStatus ?? 0))
-      )
-        break;
-      saved ||= result.ok;
-      const count = (next.get(id)?.count ?? 0) + 1;
-      if (!result.ok && !wasRefused(result.failure))
-        next.set(id, { count, retryAt: uptime() + RETRY_MS * 2 ** count });
-      else if (stored(id).stage === "due") put(result.ok ? "sent" : "kept", raw);
-    }
-    saving = false;
-    batch(() => {
-      faults.value = next;
-      reload();
-    });
-    if (saved) workspace.changed();
-  }
-
   // Where earlier releases keep the failures that they have yet to save.
   for (const note of userStorage.all("notes").map(fields)) {
     if (note.failure) addNote(String(note.id), note as Note);
     userStorage.remove(`notes/${note.id}`);
   }
   workspace.observeConversations(() => {
-    const before = new Map(items.peek().map(({ stage, message }) => [message.id, stage]));
-    return (conversation) => compare(conversation, before);
+    const before = new Map(storage.items.peek().map(({ stage, message }) => [message.id, stage]));
+    return (conversation) => {
+      sync.compare(conversation, before);
+      const { sessionId, session } = conversation;
+      // cloud-api names only the last turn, so each is noted before the next takes its place.
+      for (const traceId of [session.lastTraceId, session.activeTraceId].map(text))
+        if (traceId) addTurn(sessionId, traceId);
+    };
   });
   // A read has just worked, and has shown whose cookie this is.
-  workspace.observe(() => () => void Promise.resolve().then(save));
-  const stopWatching = userStorage.watch("journal", reload);
+  workspace.observe(() => () => void Promise.resolve().then(sync.save));
 
   return {
     /** What cloud-api holds of a session's conversation, with what this browser does. */
     messagesOf,
-
-    /** Part of the conversation is in this browser and nowhere else. */
-    isLocalOnly(sessionId: string | null): boolean {
-      const contains = containsMessage(workspace.conversationOf(sessionId)?.messages ?? []);
-      const isStuck = ({ stage, message }: Item) =>
-        stage === "kept" || (stage === "due" && (faults.value.get(message.id)?.count ?? 0) > 1);
-      return itemsOf(sessionId).some((item) => isStuck(item) && !contains(item.message));
-    },
+    isLocalOnly: sync.isLocalOnly,
 
     /** A message gets a note once it is refused or missing. An unknown outcome alone is no failure. */
     track(
@@ -231,7 +111,7 @@ export function openJournal(
       traceId: string,
     ): void {
       if (state === "confirmed") {
-        userStorage.remove(`journal/${NOTE_PREFIX}${id}`);
+        storage.remove(NOTE_PREFIX + id);
         addUserMessage(mode === "turn" ? traceId : id, { sessionId, traceId, text });
       } else if (mode === "turn" && (untraceable || failure?.code === ID_CONFLICT)) {
         // It has arrived, in one of its versions.
@@ -261,8 +141,8 @@ export function openJournal(
       }),
 
     close(): void {
-      closed = true;
-      stopWatching();
+      sync.close();
+      storage.close();
     },
   };
 }
