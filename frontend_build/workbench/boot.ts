@@ -1,10 +1,11 @@
 /**
  * Recovers a page that was loaded during a rolling deploy.
  *
- * index.html may come from a replica with one bundle and its hashed files from a replica with another, which
- * answers 404. This script has the same address in every version, so it always arrives. It asks for a missing
- * file again, since the next request may reach the right replica, and then reloads, since the page's version
- * may be gone for good. The count of reloads lives in the history entry, which needs no storage permission.
+ * index.html may come from a replica with one bundle, while the requests for its hashed files reach a replica
+ * with another bundle, which responds with 404. This script has the same URL in every version, so it always
+ * loads. It first retries a missing file, since the next request may reach the right replica. It then reloads
+ * the page, since no replica may have the page's version any more. The reload count is kept in
+ * `history.state`, which needs no storage permission.
  */
 
 const TRIES_PER_FILE = 3;
@@ -41,7 +42,7 @@ function retryFile(failed: HTMLScriptElement | HTMLLinkElement, url: string): vo
   }
   const next = document.createElement(failed.tagName);
   for (const { name, value } of failed.attributes) next.setAttribute(name, value);
-  // A browser remembers a module that failed under its full address.
+  // A browser caches a failed module load by its full URL, so each retry needs a different query.
   next.setAttribute(failed instanceof HTMLScriptElement ? "src" : "href", `${url}?try=${count}`);
   setTimeout(() => failed.replaceWith(next), PAUSE_MS);
 }
@@ -53,7 +54,7 @@ function hashedFile(event: Event): [HTMLScriptElement | HTMLLinkElement, string]
   return pathname.startsWith("/assets/") ? [element, pathname] : undefined;
 }
 
-// Neither event bubbles, so both are caught on their way down.
+// `error` and `load` events do not bubble, so both listeners use the capture phase.
 document.addEventListener(
   "error",
   (event) => {

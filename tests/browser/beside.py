@@ -1,4 +1,4 @@
-"""What runs beside the browser: the CLI, a backend that outlives its edge, a model and a balancer."""
+"""Other programs for browser tests: the CLI, a standalone backend, a fake model and a load balancer."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ from tests.rig import EDGE
 
 
 def shell(edge, user, script):
-    """Runs shell commands in which `hwlab-cli` is this user's, and gives the JSON that they print."""
+    """Runs a shell script with `hwlab-cli` configured for this user, and returns the JSON that it prints."""
     with TemporaryDirectory() as config:
         environment = {
             "PATH": f"{Path(EDGE).parent}{os.pathsep}{os.environ['PATH']}",
@@ -82,22 +82,22 @@ def model_endpoint():
 
 
 def balancer(choose, pause=0):
-    """Passes each GET to the edge that `choose(path)` names, and yields its own port.
+    """A load balancer that forwards each GET to the edge that `choose(path)` returns. Yields its port.
 
-    A body follows its head after `pause` seconds.
+    Each response body is sent `pause` seconds after its head.
     """
 
     class Relay(_Quiet):
         def do_GET(self):
             with closing(HTTPConnection("127.0.0.1", choose(self.path).port)) as edge:
                 edge.request("GET", self.path, headers={**self.headers, "Connection": "close"})
-                answer = edge.getresponse()
-                self.send_response_only(answer.status)
-                for name, value in answer.getheaders():
+                response = edge.getresponse()
+                self.send_response_only(response.status)
+                for name, value in response.getheaders():
                     if name.lower() != "transfer-encoding":
                         self.send_header(name, value)
                 self.end_headers()
                 time.sleep(pause)
-                self.wfile.write(answer.read())
+                self.wfile.write(response.read())
 
     return _serving(Relay)

@@ -1,4 +1,4 @@
-"""Each test gets a demo of its own, and fails on any console error, CSP violation or foreign request."""
+"""Each test gets its own demo, and fails on a console error, a CSP violation or a request to another host."""
 
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -18,7 +18,7 @@ def chromium():
 
 @pytest.fixture
 def running():
-    """Enters a process or server, and leaves it when the test is over."""
+    """Enters a context manager, such as a process or server, and exits it when the test ends."""
     with ExitStack() as stack:
         yield stack.enter_context
 
@@ -35,7 +35,7 @@ def user(demo):
 
 @pytest.fixture
 def new_tab(chromium, running):
-    """`new_tab(edge)` is in a browser of its own; `new_tab(edge, beside=tab)` shares cookies and storage."""
+    """`new_tab(edge)` opens a separate browser; `beside=tab` shares that tab's cookies and storage."""
     tabs = []
 
     def open_tab(edge, beside=None, **options):

@@ -7,10 +7,10 @@ from playwright.sync_api import expect
 from frontend_build.browser import wait_for_sign_in
 from tests.rig import wait_for
 
-# Not localhost, so the browser treats the origin as it treats the tunnel's: as insecure.
+# Not localhost, so the browser treats the origin as insecure, like the tunnel's.
 HOST = "lab.test"
 CHROMIUM_ARGS = [f"--host-resolver-rules=MAP {HOST} 127.0.0.1"]
-# The page looks for a turn that may not have arrived by asking for its result.
+# An expected 404: to find out whether a turn arrived, the page requests its result.
 MISSING_TURN = "404.*/v1/agent/chat/result/"
 
 _PASTE_CATCHER = """() => {
@@ -55,7 +55,7 @@ class Tab:
             self.problems.append(f"{message.text} ({message.location['url']})")
 
     def tolerate(self, pattern, opening="Failed to load resource:"):
-        """Chromium itself logs each request that fails, so a test that causes one names it."""
+        """Allows a console error that the test causes on purpose. Chromium logs every failed request."""
         self._tolerated.append(re.compile(f"{opening} .*(?:{pattern})"))
 
     def unexpected(self):
@@ -82,14 +82,14 @@ class Tab:
         expect(self.page.locator("body")).to_have_attribute("data-auth-state", "authenticated")
 
     def sign_out(self):
-        # A poll may be on its way as the cookie is revoked.
+        # A poll may be in flight when the cookie is revoked.
         self.tolerate("401.*/v1")
         self.page.locator(".whoami-button").click()
         self.button("Sign out").click()
         expect(self.page.locator("body")).to_have_attribute("data-auth-state", "anonymous")
 
     def new_session(self):
-        """Its id."""
+        """Creates a session through the dialog, and returns its id."""
         before = self.session_id()
         self.page.get_by_role("button", name=re.compile("^(New session|新建会话)$")).first.click()
         expect(self.dialog.locator("[name=profile]").first).to_be_visible()
@@ -107,7 +107,7 @@ class Tab:
         self.input.press("Enter")
 
     def start(self, text="long turn"):
-        """Starts a turn, and gives its trace id."""
+        """Starts a turn, and returns its trace id."""
         count = self.turns.count()
         self.send(text)
         expect(self.turns).to_have_count(count + 1)
@@ -136,20 +136,20 @@ class Tab:
         return self.turn.locator("[data-row-id]").evaluate_all("rows => rows.map(row => row.dataset.rowId)")
 
     def set_hidden(self, hidden):
-        """A headless tab is never hidden, so the page is told that it is."""
+        """Fakes `document.hidden`, because a headless tab is never really hidden."""
         self.page.evaluate(_SET_HIDDEN, hidden)
 
     def until(self, condition):
-        """Waits while Playwright goes on handling routes and events."""
+        """Waits until `condition()` is true, while Playwright keeps handling routes and events."""
         return wait_for(lambda: self.page.wait_for_timeout(50) or condition(), 30)
 
     def deliver(self, route, edge):
-        """Sends an intercepted request on to the edge, and keeps the response from the page."""
+        """Forwards an intercepted request to the edge, without giving the response to the page."""
         path = route.request.url.removeprefix(self.origin)
         return route.fetch(url=edge.url + path, headers={**route.request.all_headers(), "origin": edge.url})
 
     def lose_response(self, edge, pattern):
-        """The next POST to match arrives, and its connection is reset before the response."""
+        """The next matching POST reaches the edge, but the page gets a connection reset as its response."""
         lost = []
 
         def handle(route):
@@ -163,7 +163,7 @@ class Tab:
         self.page.route(pattern, handle)
 
     def hold(self, pattern, method="GET"):
-        """Requests that match hang. Their routes collect in the list that is returned."""
+        """Makes matching requests hang. Returns a list that collects their Playwright routes."""
         held = []
         self.page.route(
             pattern, lambda route: held.append(route) if route.request.method == method else route.fallback()

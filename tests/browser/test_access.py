@@ -1,4 +1,4 @@
-"""Every width, theme, language and way of input."""
+"""Accessibility and layout, for every screen width, theme, language and input device."""
 
 import re
 from pathlib import Path

@@ -51,13 +51,13 @@ def paste_and_send(tab, text):
 
 
 def expect_seen(tab, element):
-    """On screen, and not under a bar or outside a box that scrolls."""
+    """Checks that an element is on screen, not covered by a bar, and not scrolled out of its box."""
     expect(element).to_be_in_viewport()
     tab.until(lambda: element.evaluate(UNCOVERED))
 
 
 def assert_caret_lines_up(element):
-    # In one call, since a running turn scrolls.
+    # Measure both in one call, because the page scrolls while a turn runs.
     name, caret = element.evaluate(f"root => ['dma_start(', '^~~~~~~~~'].map(text => ({LOCATE})(root, text))")
     assert caret["x"] == pytest.approx(name["x"], abs=1)
     assert 0 < caret["y"] - name["y"] < 2 * name["height"]
@@ -209,7 +209,7 @@ def test_the_search_box_stays_in_view_while_a_search_is_typed_and_cleared(tab):
             tab.page.keyboard.press(key)
             tab.page.evaluate(TWO_FRAMES)
             assert search_box(tab).evaluate(UNCOVERED)
-    # With the search over, the view follows the turn again.
+    # Once the search is cleared, the view scrolls to new rows again.
     expect_seen(tab, beats.nth(beats.count() + 1))
     expect_seen(tab, search_box(tab))
 

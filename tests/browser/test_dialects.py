@@ -1,4 +1,4 @@
-"""A visit against the built-in backend as it is, and as the recorded versions of cloud-api are."""
+"""Uses the workbench against the built-in backend, in its own dialect and in each recorded one."""
 
 import re
 
@@ -21,7 +21,7 @@ def demo(running, tmp_path, dialect):
 
 @pytest.fixture
 def visit(demo, user, new_tab, dialect):
-    """Opens a browser of its own, and signs in."""
+    """Returns a function that opens a separate browser and signs in."""
 
     def open_browser():
         tab = new_tab(demo)
@@ -74,7 +74,7 @@ def test_two_turns_a_reload_and_the_pods(tab, visit, dialect):
 
 
 @RECORDED
-def test_a_missing_feature_says_so_and_is_asked_for_once(tab):
+def test_a_missing_feature_says_so_and_is_requested_once(tab):
     first = tab.session_id()
     tab.ask("say: one")
     tab.new_session()

@@ -1,4 +1,4 @@
-"""One whole turn in a second engine. Selenium drives it, because Playwright needs its own patched Firefox."""
+"""One complete turn in Firefox. Selenium drives it, because Playwright needs its own patched Firefox."""
 
 import shutil
 from pathlib import Path

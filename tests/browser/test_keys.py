@@ -6,7 +6,7 @@ pytestmark = pytest.mark.browser
 
 @pytest.fixture
 def works(demo, chromium):
-    """Whether a key is accepted. Asked on the open route, whose answer the edge does not cache."""
+    """Tests whether a key is accepted. It uses the public route, whose response the edge does not cache."""
     with chromium.new_context() as bare:
         yield lambda key: bare.request.get(f"{demo.url}/auth/session", headers={"X-Api-Key": key}).json()[
             "authenticated"

@@ -151,7 +151,7 @@ def test_a_message_sent_while_offline_waits_and_its_failure_is_saved_later(demo,
 
 
 @pytest.mark.parametrize("route,before", [(CHAT, []), (f"{CHAT}/steer", ["long turn"])])
-def test_a_message_whose_answer_was_lost_is_found_and_not_sent_again(demo, tab, route, before):
+def test_a_message_whose_response_was_lost_is_found_and_not_sent_again(demo, tab, route, before):
     for text in before:
         tab.start(text)
     tab.lose_response(demo, f"**{route}")
@@ -162,7 +162,7 @@ def test_a_message_whose_answer_was_lost_is_found_and_not_sent_again(demo, tab, 
     assert len(tab.posted(route)) == 1
 
 
-def test_a_backend_fault_and_a_time_out_read_differently(tab):
+def test_a_backend_fault_and_a_timeout_show_different_messages(tab):
     tab.tolerate(MISSING_TURN)
     fault = {"error": {"code": "storage_unavailable", "message": "The disk is full."}}
     tab.tolerate("503.*/v1/agent/chat")
@@ -177,7 +177,7 @@ def test_a_backend_fault_and_a_time_out_read_differently(tab):
     expect(tab.notice("request_timeout")).to_contain_text("timed out", timeout=60_000)
 
 
-def test_silence_for_the_chosen_window_is_reported_and_typing_puts_it_off(tab):
+def test_inactivity_for_the_chosen_window_is_reported_and_typing_restarts_the_window(tab):
     tab.button("Settings").click()
     tab.page.get_by_label("Inactivity window").fill("5")
     tab.page.keyboard.press("Enter")

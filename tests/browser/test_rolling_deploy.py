@@ -50,24 +50,24 @@ def page_loads(tab):
     return sum(request.is_navigation_request() for request in tab.requests)
 
 
-def expect_whole(tab):
+def expect_loaded(tab):
     expect(tab.page.locator("#login-form")).to_be_visible()
     expect(tab.page.locator(".gate")).to_have_css("display", "grid")
     assert tab.page.url == f"{tab.origin}/?panel=help"
 
 
 @pytest.mark.parametrize("kind", ["js", "css"])
-def test_a_file_that_reached_the_other_replica_is_asked_for_again(rolling, kind):
+def test_a_file_that_reached_the_other_replica_is_requested_again(rolling, kind):
     tab = rolling(rf"/assets/.*\.{kind}", times=2)
     tab.page.goto(f"{tab.origin}/?panel=help")
-    expect_whole(tab)
+    expect_loaded(tab)
     assert page_loads(tab) == 1
 
 
 def test_a_page_whose_version_is_gone_reloads_into_the_new_one(rolling):
     tab = rolling(r"/\?panel", times=2)
     tab.page.goto(f"{tab.origin}/?panel=help")
-    expect_whole(tab)
+    expect_loaded(tab)
     assert page_loads(tab) == 3
     assert tab.page.evaluate("history.state.reloads") == 0
 

@@ -1,4 +1,4 @@
-"""Text belongs to a session, and sessions can be found, reached and left."""
+"""Each session has its own draft, and the user can search for sessions and switch between them."""
 
 import re
 
@@ -34,11 +34,11 @@ def link(tab, title):
 
 
 def create(demo, user, tab, *titles):
-    """Their ids. The last is selected."""
+    """Creates a session for each title, and returns their ids. The last one is selected."""
     headers = {"Authorization": f"Bearer {user.api_key}"}
     url = f"{demo.url}/v1/agent/sessions"
     made = [tab.page.request.post(url, headers=headers, data={"title": title}).json() for title in titles]
-    return [answer["session"]["sessionId"] for answer in made]
+    return [body["session"]["sessionId"] for body in made]
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_a_reload_keeps_text_in_its_session_and_leaves_the_clis_choice(demo, use
     assert [body["sessionId"] for body in tab.posted(CHAT)] == [two[0]]
 
 
-def test_text_typed_after_a_click_goes_to_that_session_however_slow_the_link(signed_in, two):
+def test_text_typed_after_a_click_goes_to_that_session_however_slow_the_network(signed_in, two):
     tab = signed_in
     tab.hold(re.compile("/v1/(workbench|agent/sessions)"))
     link(tab, "Board B").click()

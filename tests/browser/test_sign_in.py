@@ -13,7 +13,7 @@ from tests.rig import Demo, free_port
 pytestmark = pytest.mark.browser
 
 
-def test_the_form_signs_in_and_the_page_says_who_and_how_the_lab_is(demo, user, new_tab):
+def test_the_form_signs_in_and_the_page_shows_the_user_and_the_service_health(demo, user, new_tab):
     tab = new_tab(demo)
     assert tab.open() == "anonymous"
     assert tab.page.evaluate("[isSecureContext, typeof navigator.clipboard]") == [False, "undefined"]
@@ -29,7 +29,7 @@ def test_the_form_signs_in_and_the_page_says_who_and_how_the_lab_is(demo, user, 
     assert tab.reload() == "anonymous"
 
 
-def test_a_wrong_password_is_said_and_the_name_stays(demo, user, new_tab):
+def test_a_wrong_password_is_reported_and_the_name_stays(demo, user, new_tab):
     tab = new_tab(demo)
     tab.tolerate("401.*/auth/login")
     tab.open()
@@ -40,7 +40,7 @@ def test_a_wrong_password_is_said_and_the_name_stays(demo, user, new_tab):
     expect(tab.page.locator("[name=username]")).to_have_value(user.username)
 
 
-def test_a_form_sent_without_the_scripts_help_keeps_credentials_out_of_the_address(demo, user, new_tab):
+def test_a_form_sent_without_the_scripts_help_keeps_credentials_out_of_the_url(demo, user, new_tab):
     tab = new_tab(demo)
     tab.open("/?panel=help")
     tab.page.locator("[name=username]").fill(user.username)
@@ -115,7 +115,7 @@ def test_the_next_user_of_a_browser_sees_nothing_of_the_last_in_any_tab(demo, us
     expect(tab.input).to_have_value("the first user's draft")
 
 
-def test_a_shared_address_opens_nothing_of_another_user(demo, tab, new_tab):
+def test_a_shared_url_opens_nothing_of_another_user(demo, tab, new_tab):
     trace_id = tab.ask("say: private")
     stranger = new_tab(demo)
     stranger.tolerate("404")
@@ -128,7 +128,7 @@ def test_a_shared_address_opens_nothing_of_another_user(demo, tab, new_tab):
 
 
 @pytest.mark.parametrize("index,offered", [(0, 1), (1, 0)], ids=["admin", "user"])
-def test_the_list_of_users_is_offered_only_on_cloud_apis_word(demo, new_tab, index, offered):
+def test_the_list_of_users_is_offered_only_if_cloud_api_grants_the_capability(demo, new_tab, index, offered):
     tab = new_tab(demo)
     tab.open("/?panel=account")
     tab.sign_in(demo.users[index])
@@ -149,7 +149,7 @@ def oidc(request, running, tmp_path, new_tab):
         tab = new_tab(demo, **options)
         tab.other_hosts.append(urlsplit(provider.issuer).netloc)
         tab.tolerate("favicon.ico")
-        # A poll may be on its way as the cookie is revoked.
+        # A poll may be in flight when the cookie is revoked.
         tab.tolerate("401.*/v1")
         return tab
 
@@ -295,7 +295,7 @@ LOGOUT_RESPONSES = {
 
 
 @pytest.mark.parametrize("respond", LOGOUT_RESPONSES.values(), ids=LOGOUT_RESPONSES)
-def test_with_no_address_to_end_the_providers_login_the_page_says_so_and_stays_signed_out(oidc, respond):
+def test_with_no_url_to_end_the_providers_login_the_page_says_so_and_stays_signed_out(oidc, respond):
     def revoke(route):
         # Only the browser can resolve the page's host.
         route.fetch(url=f"{oidc.demo.url}/auth/logout", headers={"Cookie": cookie})

@@ -32,11 +32,11 @@ def target(request):
 
 class _Target(SimpleNamespace):
     def __repr__(self):
-        # A failing test prints its arguments.
+        # Leave out the password: pytest prints the arguments of a failing test.
         return f"{self.username} at {self.url}"
 
 
-def test_the_workbench_opens_and_signs_in_with_no_credential_in_an_address(target, new_tab):
+def test_the_workbench_opens_and_signs_in_with_no_credential_in_a_url(target, new_tab):
     tab = new_tab(target.url)
     tab.tolerate("401.*/auth/session")
     assert tab.open("/?login=password") == "anonymous"

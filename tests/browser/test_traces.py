@@ -28,7 +28,7 @@ GAP = "view => view.scrollHeight - view.scrollTop - view.clientHeight"
 )
 def test_the_page_shows_the_rows_that_the_cli_prints(demo, user, tab, message, status):
     trace_id = tab.ask(message, status)
-    # Events follow the terminal one, so both sides read the trace once it is at rest.
+    # More events arrive after the terminal one, so both sides read the trace after it stops changing.
     tab.reload()
     tab.ends(status)
     printed = cli(demo, user, f"agent trace {trace_id} --render web --limit 80")["body"]
@@ -150,7 +150,7 @@ def test_a_huge_trace_is_fetched_once_draws_its_newest_rows_and_can_all_be_searc
     expect(tab.turn.locator(".rows > li")).to_have_count(1)
 
 
-def test_a_trace_and_a_session_each_have_an_address(demo, user, tab, new_tab):
+def test_a_trace_and_a_session_each_have_a_url(demo, user, tab, new_tab):
     first = tab.session_id()
     tab.ask("say: the first")
     trace_address = tab.copied(tab.button("Copy the trace's address"))

@@ -1,4 +1,4 @@
-"""A write whose response is slow or lost is done once, and the page says only what it knows."""
+"""A write whose response is slow or lost takes effect once, and the page does not guess its outcome."""
 
 import re
 
@@ -124,7 +124,7 @@ def test_a_reload_keeps_the_cancel_of_a_late_turn_and_returns_a_queued_follow_up
     tab.ends("canceled")
 
 
-def test_a_cancel_that_fails_after_the_user_has_gone_to_another_session_is_told_there(tab):
+def test_a_cancel_that_fails_after_the_user_has_gone_to_another_session_is_shown_there(tab):
     tab.start()
     tab.tolerate("429")
     cancels = tab.hold(f"**{CHAT}/cancel", "POST")
@@ -150,7 +150,7 @@ def test_a_steer_does_not_become_a_turn_when_its_turn_ends_before_enter(demo, us
     expect(tab.turns).to_have_count(2)
 
 
-def test_an_ended_turn_says_when_its_trace_is_not_whole_and_does_not_wait_out_a_stuck_poll(demo, user, tab):
+def test_an_ended_turn_says_when_its_trace_is_incomplete_and_restarts_a_stuck_poll(demo, user, tab):
     trace_id = tab.start()
     expect(tab.turn.locator(".tool").first).to_be_visible()
     stuck = []
@@ -192,7 +192,7 @@ def test_a_flash_after_one_whose_response_was_lost_is_a_new_job_and_names_its_im
     expect(card.locator(".job-head").last).to_contain_text("build/firmware.hex")
 
 
-def test_a_hung_dry_run_holds_up_no_flash_whose_refusal_is_told_after_its_pod_is_closed(signed_in):
+def test_a_hung_dry_run_holds_up_no_flash_whose_refusal_is_shown_after_its_pod_is_closed(signed_in):
     tab = signed_in
     card = open_pod(tab, "sim-f103-01", "flash")
     tab.tolerate("429")
@@ -263,7 +263,7 @@ def confirm(tab, card, action):
     tab.button(action, tab.dialog).click()
 
 
-def test_a_key_whose_response_was_lost_is_found_and_no_dead_secret_is_offered(demo, signed_in):
+def test_a_key_whose_response_was_lost_is_found_and_no_invalid_secret_is_offered(demo, signed_in):
     tab = signed_in
     tab.button("API keys").click()
     expect(tab.page.locator(".key")).to_have_count(1)

@@ -1,4 +1,7 @@
-/** The routes that the workbench calls, each giving a value or a failure. Turn requests are the core's. */
+/**
+ * The routes that the workbench calls. Each returns a value or a failure. The core builds the requests of a
+ * turn.
+ */
 
 import { failure } from "../core/failures.ts";
 import {
@@ -67,7 +70,7 @@ export function createCloud(send: (call: Call) => Promise<HttpResponse>) {
     renameSession: (sessionId: string, title: string) =>
       call({ method: "PATCH", path: `${SESSIONS}/${encode(sessionId)}`, body: { title } }, nothing),
 
-    /** Gives the trace id that cloud-api answers with. */
+    /** Returns the trace id from cloud-api's response. */
     submit: (request: Call) => call(request, (body) => text(fields(body).traceId)),
     cancel: (traceId: string) => call(cancelRequest(traceId), nothing),
     result: (traceId: string) => get(resultPath(traceId), (result) => turnOutcome({ result })),
@@ -96,7 +99,7 @@ export function createCloud(send: (call: Call) => Promise<HttpResponse>) {
 
 export const PASSWORD_ROUTE = "/auth/login";
 
-/** With `reauthenticate`, the provider is asked not to rely on a login that it still holds. */
+/** With `reauthenticate`, the identity provider must ask for credentials even if it still has a login. */
 export function oidcLoginUrl(returnTo: string, reauthenticate = false): string {
   return `/auth/oidc/login?returnTo=${encode(returnTo)}${reauthenticate ? "&prompt=login" : ""}`;
 }

@@ -1,4 +1,7 @@
-/** One HTTP exchange with our own origin. It never throws: no answer is an answer with status 0. */
+/**
+ * Sends one HTTP request to the page's own origin. It never throws: a network error or an abort gives status
+ * 0.
+ */
 
 import type { HttpResponse } from "../core/index.ts";
 
@@ -7,7 +10,7 @@ export type Exchange = Readonly<{ response: Promise<HttpResponse>; abort(): void
 export type Send = (call: Call, onProgress?: () => void) => Exchange;
 export type Fetch = (path: string, init: RequestInit) => Promise<Response>;
 
-/** Parsing more than this is a long task, which waits for `lull`. */
+/** Parsing a longer body blocks the main thread noticeably, so it first waits for `afterKeyPaint`. */
 const LARGE_CHARS = 500_000;
 
 export function sendWith(fetch: Fetch, afterKeyPaint: () => Promise<void>): Send {
@@ -32,7 +35,8 @@ async function read(
   afterKeyPaint: () => Promise<void>,
   onProgress?: () => void,
 ): Promise<HttpResponse> {
-  // Chromium may log a no-store answer as aborted if its own stream is read, and a HAR then lacks the body.
+  // Progress is read from a clone. If the original's stream is read directly, Chromium may log a no-store
+  // response as aborted, and a HAR capture then lacks the body.
   const [, text] = await Promise.all([
     onProgress && reportProgress(response.clone(), onProgress),
     response.text(),
@@ -42,13 +46,15 @@ async function read(
   return { status: response.status, body: parse(text), retryAfterMs };
 }
 
-/** A large trace on a slow link counts as activity while it arrives. */
+/** Calls `onProgress` for each chunk, so that a large trace on a slow network counts as activity. */
 async function reportProgress(response: Response, onProgress: () => void): Promise<void> {
   const reader = response.body?.getReader();
   while (reader && !(await reader.read()).done) onProgress();
 }
 
-/** A tunnel answers with HTML or with nothing while the edge is down. */
+/**
+ * Returns null if the body is not JSON: while the edge is down, a tunnel responds with HTML or an empty body.
+ */
 function parse(text: string): unknown {
   try {
     return JSON.parse(text);

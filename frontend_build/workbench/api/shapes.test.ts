@@ -77,13 +77,13 @@ function responseOf(pieces: Uint8Array[], broken = false, onProgress = () => {})
   )({ method: "GET", path: "/" }, onProgress).response;
 }
 
-test("an answer is whole however its bytes are cut, and one that breaks off is no answer", async () => {
+test("a response is complete however it is split into chunks, and a truncated one is a network error", async () => {
   const bytes = () => Array.from(new TextEncoder().encode('{"text":"串口"}'), (byte) => Uint8Array.of(byte));
   assert.deepEqual((await responseOf(bytes())).body, { text: "串口" });
   assert.deepEqual(await responseOf(bytes(), true), { status: 0, error: "network" });
 });
 
-test("each piece of an answer counts as progress", async () => {
+test("each chunk of a response counts as progress", async () => {
   let count = 0;
   const pieces = ["[1", ",2", "]"].map((piece) => new TextEncoder().encode(piece));
   assert.deepEqual((await responseOf(pieces, false, () => count++)).body, [1, 2]);

@@ -1,6 +1,7 @@
 /**
- * Every shape that the workbench reads outside a turn, in one place. Most are assumed (docs/cloud-api.md says
- * which): to fit a real cloud-api, correct the readers here and the routes in cloud.ts.
+ * Parsers for every response that the workbench reads, except a turn's result and trace. Most of these shapes
+ * are assumed (docs/cloud-api.md says which). To fit a real cloud-api, correct the parsers here and the
+ * routes in cloud.ts.
  */
 
 import { selectedSession } from "../core/composer.ts";
@@ -41,14 +42,14 @@ export function readLogin(body: unknown) {
     actor: login.authenticated === false ? null : readActor(login.actor),
     expiresAt: instant(login.expiresAt),
     capabilities: strings(login.capabilities),
-    // The real service always has a provider, so only a clear "no" turns it off.
+    // The real service always has an identity provider, so only an explicit `false` turns OIDC off.
     oidc: oidc.enabled !== false,
   };
 }
 
 export function readSignOut(body: unknown) {
   const url = textOrEmpty(fields(body).endSessionUrl);
-  // The page goes there, so no other scheme will do.
+  // The page navigates to this URL, so only http and https are allowed (not `javascript:`, for example).
   return { endSessionUrl: /^https?:\/\//i.test(url) ? url : null };
 }
 
@@ -64,20 +65,22 @@ export function readBuild(body: unknown) {
 
 export function readWorkspace(body: unknown) {
   const outer = fields(body);
-  // A workspace has a field named "workspace" too, so its id tells it from the envelope.
+  // The body is a workspace or an envelope around one. Both have a field named "workspace", so use the id and
+  // revision to tell them apart.
   const raw = fields(text(outer.workspaceId) && "revision" in outer ? outer : outer.workspace);
   const conversationId = text(raw.selectedConversationId);
   const messages = list(fields(raw.selectedConversation).messages)
     .map(readStored)
     .filter((message) => (message.conversationId ?? conversationId) === conversationId);
-  // Browsers saved these, and they can be of any conversation.
+  // Messages that browsers saved. They can belong to any conversation.
   const copies = list(fields(raw.workspace).messages).map((value, index) =>
     readMessage(value, -1 - index, "other-client"),
   );
   const session = { ...selectedSession(raw), activeTraceId: raw.activeTraceId };
   const sessionId = text(raw.selectedAgentSessionId);
   return {
-    // What a turn's request names. The rest is about the selected session, and a tab may show another.
+    // The fields that go into a turn's request. The other fields describe the account's selected session,
+    // which may differ from the session that this tab shows.
     raw: { workspaceId: raw.workspaceId, revision: raw.revision },
     id: textOrEmpty(raw.workspaceId),
     ownerId: text(raw.ownerUserId),
@@ -94,7 +97,7 @@ export function readConversation(body: unknown, sessionId: string, copies: reado
   return conversationOf(sessionId, { sessionId, ...fields(session) }, messages, copies);
 }
 
-/** Adds the messages that `first` lacks, each by its time. The order within either list stands. */
+/** Merges into `first`, by time, the messages of `second` that it lacks. Each list keeps its own order. */
 export function interleave(first: readonly Message[], second: readonly Message[]): Message[] {
   const known = new Set(first.map(({ id }) => id));
   const merged: Message[] = [];
@@ -107,7 +110,10 @@ export function interleave(first: readonly Message[], second: readonly Message[]
   return [...merged, ...first.slice(next)];
 }
 
-/** After an eviction, a conversation goes on in a new session. What is said there is no part of this one. */
+/**
+ * Builds one session's conversation. After an eviction the conversation continues in a new session, so the
+ * messages of later sessions are left out.
+ */
 function conversationOf(
   sessionId: string,
   session: Fields,
@@ -150,7 +156,7 @@ type Writer = (typeof WRITERS)[number];
 
 const readStored = (value: unknown, index: number) => readMessage(value, index, "cloud-api");
 
-/** Begins the id of a message that this page saved because cloud-api had written none. */
+/** The id prefix of a message that the workbench saved because cloud-api had not written it. */
 export const COPY_PREFIX = "msg_copy_";
 
 export function readMessage(value: unknown, index: number, writer: Writer) {
@@ -158,7 +164,9 @@ export function readMessage(value: unknown, index: number, writer: Writer) {
   const id = text(message.id) ?? `message-${index}`;
   return {
     id,
-    /** Who wrote it. Two may have written the same, and then the one that is first in WRITERS counts. */
+    /**
+     * Who stored the message. If two writers stored the same one, the writer that is first in WRITERS wins.
+     */
     writer: id.startsWith(COPY_PREFIX) ? "workbench" : writer,
     fromUser: message.role === "user",
     kind: text(message.kind),
@@ -212,7 +220,7 @@ function readOperation(value: unknown) {
   return {
     id,
     label: text(operation.label) ?? id,
-    // An operation that does not say is taken to write, so that it is confirmed.
+    // If `writes` is absent, assume that the operation writes, so that the user is asked to confirm it.
     writes: operation.writes !== false,
     allowed: operation.allowed !== false,
     params: list(operation.params).map((item) => {
@@ -234,7 +242,7 @@ export function readPod(value: unknown, envelope: unknown) {
     board: textOrEmpty(pod.board),
     status: text(pod.status) ?? "unknown",
     simulated: isSimulated(pod) || isSimulated(envelope),
-    /** Only its specification is known, not its state. */
+    /** Only the pod's specification is known, not its state. */
     specOnly: fields(envelope).pods === undefined,
     fresh: freshness.state === "fresh",
     observedAt: instant(freshness.observedAt),

@@ -1,13 +1,14 @@
-// What a submit does: start a turn, steer the running one, or ask for a session. It never makes one.
+// Decides what a submit does: start a turn, steer the running one, or fail for lack of a usable session. It
+// never creates a session.
 import { derivedReset, type Failure, failure, namedReset, resetTo } from "./failures.ts";
 import { type Fields, fields, isFields, number, text } from "./json.ts";
 import { type Request, STEER_ROUTE, steerRequest, TURN_ROUTE, turnStatus } from "./wire.ts";
 
 export type ComposerInput = {
   workspace?: unknown;
-  /** Left out, it is the workspace's selected session. */
+  /** Defaults to the workspace's selected session. */
   session?: unknown;
-  /** Left out, it is read from the session and the workspace. Null says that no turn is running. */
+  /** By default, read from the session and the workspace. Null means that no turn is running. */
   activeTraceId?: string | null;
 };
 
@@ -18,7 +19,7 @@ export type ComposerPolicy = {
   route: string;
   targetTraceId: string | null;
   blocker: "session_required" | "session_unusable" | null;
-  /** The session was only canceled, so the user may choose to ask again in it. */
+  /** The session was only canceled, so the user may choose to continue in it. */
   canRetry: boolean;
   sessionId: string | null;
   sessionStatus: string | null;
@@ -29,9 +30,9 @@ export type ComposerPolicy = {
 
 export type SubmitInput = ComposerInput & {
   message: string;
-  /** A new id, kept for every attempt at this message so that cloud-api takes it once. */
+  /** A new id. Every attempt at this message uses the same one, so that cloud-api runs the message once. */
   traceId: string;
-  /** The user chose to go on in a canceled session. */
+  /** The user chose to continue in a canceled session. */
   retry?: boolean;
 };
 
@@ -70,7 +71,7 @@ export function composerPolicy(input: ComposerInput): ComposerPolicy {
   };
 }
 
-/** The request for one message. It names the thread and carries no history: that lives on the server. */
+/** Builds the request for one message. It has the thread's id and no history, which the server keeps. */
 export function submitRequest(input: SubmitInput): Submission {
   const policy = composerPolicy(input);
   const { message, traceId } = input;
@@ -98,13 +99,13 @@ function sessionOf(input: ComposerInput): Fields {
   return input.session === undefined ? selectedSession(fields(input.workspace)) : fields(input.session);
 }
 
-/** What a workspace says of its selected session. */
+/** Extracts the selected session's fields from a workspace. */
 export function selectedSession(workspace: Fields): Fields {
   const sessionId = text(workspace.selectedAgentSessionId);
   const conversation = fields(workspace.selectedConversation);
   const known = conversation.sessionId === sessionId ? conversation : {};
-  // A conversation's status can be its last message's, so the session's own comes first. The workspace's
-  // provider profile is only a default for new sessions, and is left out.
+  // A conversation's status can be that of its last message, so prefer the session's own status. The
+  // workspace's provider profile is only a default for new sessions, so it is left out.
   const status = isFields(known.session) ? known.session.status : fields(workspace.workspace).sessionStatus;
   return {
     sessionId,
@@ -116,8 +117,9 @@ export function selectedSession(workspace: Fields): Fields {
 }
 
 /**
- * A session, corrected by its last turn's result. No workspace was recorded during or after a turn, so one may
- * say `idle` throughout. Only a status that is known to mean running counts: any other must not lock the session.
+ * Corrects an idle session with its last turn's result. No recording shows a workspace during or after a
+ * turn, so a real one may report `idle` throughout. Only a status that is known to mean running marks a turn
+ * as active, so that an unknown status cannot lock the session.
  */
 export function sessionAfter(known: unknown, lastResult: unknown): Fields {
   const [session, result] = [fields(known), fields(lastResult)];

@@ -1,14 +1,17 @@
-// Some assistant events restate the turn's earlier messages, glued together. They get no row.
+// Hides cumulative messages: assistant events that repeat the turn's earlier messages, concatenated.
 //
-// cloud-api collapses white space and clips long messages, so texts are compared without white space or a
-// closing ellipsis. Each step of a comparison consumes text, which keeps the whole pass linear.
+// cloud-api collapses white space and truncates (clips) long messages, so texts are compared without white
+// space or a trailing ellipsis. Each step of a comparison consumes text, so the pass takes linear time.
 import type { TraceEvent } from "./events.ts";
 
 /** Only a message that begins like the first one is compared in full. */
 const HEAD_CHARS = 48;
-/** Shorter than this, a closing "..." is the agent's own punctuation and a repeat may be meant. */
+/**
+ * In a shorter message, a trailing "..." is taken as the agent's own punctuation, not as truncation, and a
+ * repeat may be intentional.
+ */
 const CLIPPED_CHARS = 80;
-/** Two messages this long do not open a third by chance. */
+/** A match of at least this many characters is taken not to be a coincidence. */
 const DISTINCTIVE_CHARS = 24;
 
 const ELLIPSIS = /(\.\.\.|…)$/;
@@ -24,7 +27,8 @@ export function hideCumulative(events: readonly TraceEvent[], reply: string | nu
     const part = toPart(event, event.message);
     const start = head(event.message);
     const alike = start.startsWith(opening) || opening.startsWith(start);
-    // In a capped trace, it opens with messages that were dropped.
+    // If the trace has dropped its oldest events, a cumulative message starts with text from dropped
+    // messages.
     const lost = capped && !alike ? beforeKept(part, parts) : 0;
     const rest = lost > 0 ? toPart(event, after(part.source, lost)) : part;
     const known = alike || lost > 0 ? restated(rest, parts, strippedReply) : null;
@@ -37,7 +41,10 @@ export function hideCumulative(events: readonly TraceEvent[], reply: string | nu
   }
 }
 
-/** How many characters of a message come before the first two that the trace still has; 0 if they are not in it. */
+/**
+ * The offset, within `message`, of the first two messages that the trace still has; 0 if it does not contain
+ * them.
+ */
 function beforeKept(message: Part, parts: readonly Part[]): number {
   const kept = parts.slice(0, 2).map(stripped).join("");
   return parts.length > 1 && kept.length >= DISTINCTIVE_CHARS
@@ -52,7 +59,7 @@ export function previews(message: string, reply: string): boolean {
   return short === whole || (stem !== short && stem.length >= DISTINCTIVE_CHARS && whole.startsWith(stem));
 }
 
-/** How many characters of a cumulative message are known already; null if it is a message of its own. */
+/** How many characters of a cumulative message repeat earlier text; null if the message is not cumulative. */
 function restated(message: Part, parts: readonly Part[], reply: string): number | null {
   const whole = stripped(message);
   let count = 0;
@@ -73,7 +80,10 @@ function restated(message: Part, parts: readonly Part[], reply: string): number 
   return stripped(next).startsWith(rest) || (count > 1 && offset >= DISTINCTIVE_CHARS) ? whole.length : null;
 }
 
-/** Text past the end of all that was said is new, so it continues the last message. */
+/**
+ * Appends the new text at the end of a cumulative message to the last visible message, unless it begins the
+ * reply.
+ */
 function keepEnding(message: Part, known: number, parts: Part[], reply: string): void {
   const last = parts.at(-1);
   const ending = toPart(message.event, after(message.source, known));

@@ -2,7 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { chooseRoute, isMissingRoute, lacks, listedPods } from "./dialect.ts";
 
-/** A client of a cloud-api that has only the paths that match. Each call gives the paths that it tried. */
+/**
+ * A client of a cloud-api that has only the paths that match `exists`. `ask` returns the paths that it tried.
+ */
 function client(exists: RegExp) {
   const state = { missing: [] as string[], exists };
   function ask(path: string, method = "GET"): string[] {
@@ -26,7 +28,7 @@ test("a moved route is found once, and is then used for every id", () => {
   assert.deepEqual(ask(`${OLD}$&%2F`), [`${NEW}$&%2F`]);
 });
 
-test("an unknown id that is answered with not_found loses no route, and a backend may change", () => {
+test("an unknown id that gets not_found loses no route, and a backend may change", () => {
   const { ask, state } = client(/chat\/trace\/known/);
   assert.deepEqual(ask(`${OLD}unknown`), [`${OLD}unknown`, `${NEW}unknown`]);
   assert.deepEqual([ask(`${OLD}known`), lacks(state.missing, "trace")], [[`${OLD}known`], false]);
@@ -37,14 +39,14 @@ test("an unknown id that is answered with not_found loses no route, and a backen
   }
 });
 
-test("a missing feature is asked for once, and takes no other with it", () => {
+test("a missing feature is requested once, and does not affect other features", () => {
   const { ask, state } = client(/nothing/);
   assert.deepEqual([ask("/v1/agent/sessions"), ask("/v1/agent/sessions")], [["/v1/agent/sessions"], []]);
   assert.deepEqual([lacks(state.missing, "sessions"), lacks(state.missing, "rename")], [true, false]);
   for (const _ of [1, 2]) assert.deepEqual(ask("/v1/agent/sessions", "POST"), ["/v1/agent/sessions"]);
 });
 
-test("only cloud-api's own word makes a route missing", () => {
+test("only cloud-api's own response marks a route as missing", () => {
   const said = (status: number, code: string, more = {}) =>
     isMissingRoute({ status, body: { error: { code }, ...more } });
   assert.deepEqual([said(404, "not_found"), said(405, "method_not_allowed")], [true, true]);
@@ -91,6 +93,6 @@ test("one session's not_found stops no other's messages from being saved", () =>
   assert.deepEqual(["ses_1", "ses_1", "ses_2"].map(save), [1, 0, 1]);
 });
 
-test("an answer that is neither list is not an empty one", () => {
+test("a response that is neither list is not an empty one", () => {
   assert.deepEqual([listedPods({ items: [{}] }), listedPods({ specs: [] })], [null, []]);
 });

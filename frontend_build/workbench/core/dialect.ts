@@ -1,10 +1,10 @@
-// Which routes a cloud-api has. Its versions differ, and some routes are only assumed, so a client asks by the
-// first route of a feature and learns from each 404 `not_found` which to use instead, or that there is none.
+// Finds out which routes a cloud-api has. Its versions differ, and some routes are only assumed. So a client
+// tries a feature's first route, and after a 404 `not_found` it tries the next, until none is left.
 import type { HttpResponse } from "./failures.ts";
 import { fields, text } from "./json.ts";
 import { hasEnded, turnStatus } from "./wire.ts";
 
-/** `{}` is an id. */
+/** Each feature's routes, in the order in which they are tried. `{}` stands for an id. */
 export const ROUTES = {
   result: ["GET /v1/agent/chat/result/{}", "GET /v1/agent/turns/{}"],
   trace: ["GET /v1/agent/chat/trace/{}", "GET /v1/agent/traces/{}"],
@@ -21,7 +21,10 @@ export const ROUTES = {
 
 export type Feature = keyof typeof ROUTES;
 
-/** A `not_found` from these may be about the id, so they are never given up, and it is worded as this code. */
+/**
+ * For these features, `not_found` may mean an unknown id rather than a missing route. So their routes are
+ * always tried again, and the error is reported with this code.
+ */
 const UNKNOWN_ID: Partial<Record<Feature, string>> = {
   result: "trace_not_found",
   trace: "trace_not_found",
@@ -39,18 +42,23 @@ type RouteChoice = {
   missing: string[];
   /** Null if there is no route left to try. */
   path: string | null;
-  /** With no route left: it may be the id that cloud-api does not know. */
+  /** The error code to report if no route is left and the cause may be an unknown id. */
   unknownId?: string;
 };
 
-/** cloud-api itself says that it has no such route. The edge's refusals and a tunnel's 404 say nothing of that. */
+/**
+ * True if cloud-api itself responded that it has no such route. A refusal by the edge or a tunnel's 404 does
+ * not count.
+ */
 export function isMissingRoute({ status, body }: HttpResponse): boolean {
   const { error, serviceId } = fields(body);
   const noRoute = status === 404 ? fields(error).code === "not_found" : status === 405 && error !== undefined;
   return noRoute && serviceId !== "hwlab-cloud-web";
 }
 
-/** Where to send a request next. `refused` has the paths that were missing for this very request. */
+/**
+ * Chooses the next path for a request. `refused` lists the paths that this request has already found missing.
+ */
 export function chooseRoute(
   known: readonly string[],
   method: string,
@@ -62,7 +70,8 @@ export function chooseRoute(
     const id = pattern.exec(asked);
     if (!id) continue;
     const pathOf = (route: string) => route.slice(method.length + 1).replace("{}", () => id[1] ?? "");
-    // With no other route to show which it was, one id's `not_found` is held against that id alone.
+    // If no second route can show whether the route or the id was unknown, mark the route as missing for this
+    // id only.
     const nameOf = (route: string) => (unknownId ? route : `${method} ${pathOf(route)}`);
     const untried = routes.filter((route) => !refused.includes(pathOf(route)));
     const missing = new Set([...known, ...routes.filter((route) => !untried.includes(route)).map(nameOf)]);
@@ -74,7 +83,10 @@ export function chooseRoute(
   return { missing: [...known], path: refused.length > 0 ? null : path };
 }
 
-/** July's recorded result ends before any reply, and its turn has one. So where to ask for the rest, if anywhere. */
+/**
+ * In the July dialect, an ended turn's result may lack the reply, which `/v1/agent/turns/ID` has. Returns
+ * that path if it is needed, else null.
+ */
 export function restOfResult(path: string, body: unknown): string | null {
   const result = fields(body);
   const id = /^\/v1\/agent\/chat\/result\/([^/?]+)$/.exec(path)?.[1];
@@ -87,9 +99,10 @@ export function lacks(missing: readonly string[], feature: Feature): boolean {
 }
 
 /**
- * The pods of either hardware list, in the shape of `/v1/device-pods`. A specification says what a pod is, not
- * how it is: one that read `ok` and `discovered` was counted as not available. So none is called ready.
- * Null if the answer is neither list.
+ * Converts either hardware list to the shape of `/v1/device-pods`. Returns null if the body is neither list.
+ *
+ * A specification describes a pod but not its state: a recorded one with `ok` and `discovered` was counted as
+ * not available. So a pod from a specification is never reported as ready.
  */
 export function listedPods(body: unknown): readonly unknown[] | null {
   const { pods, specs } = fields(body);

@@ -1,4 +1,4 @@
-// The entry of edge/client/core.js. Only strings cross between Python and the engine.
+// The entry point of edge/client/core.js. Only strings are passed between Python and the JavaScript engine.
 import { composerPolicy, selectedSession, sessionAfter, submitRequest } from "./composer.ts";
 import { chooseRoute, isMissingRoute, listedPods, ROUTES, restOfResult } from "./dialect.ts";
 import { answerFailure } from "./failures.ts";
@@ -33,7 +33,9 @@ const FUNCTIONS = new Map(
   }),
 );
 
-/** `args` is a JSON array, so a trace can be spliced in as it came off the wire and is parsed only once. */
+/**
+ * `args` is a JSON array, so Python can insert a trace's response body unchanged, and it is parsed only once.
+ */
 function call(name: string, args: string): string {
   const target = FUNCTIONS.get(name);
   if (target === undefined) throw new Error(`The core has no function ${name}.`);

@@ -1,4 +1,5 @@
-// From a trace's raw events to the distinct ones in their true order, each marked as this turn's or another command's.
+// Parses a trace's raw events: removes duplicates, restores their order, and marks those that belong to
+// another command.
 import { type Fields, fields, instant, isFields, list, number, text } from "./json.ts";
 import { isRunLevel, RESULT_PREFIX, type Role, roleFinder } from "./labels.ts";
 import { redact } from "./redact.ts";
@@ -14,7 +15,7 @@ export type TraceEvent = {
   role: Role;
   at: number | null;
   message: string;
-  /** Why it has no row, if it has none. */
+  /** Why the event gets no row; null if it is not hidden. */
   noise: Noise | null;
 };
 
@@ -39,7 +40,8 @@ export function readEvents(trace: Fields): Events {
   }
   const [first] = events;
   const startDropped = first !== undefined && first.seq > 1 && !["request", "prompt"].includes(first.role);
-  // A high first `seq` alone shows no loss: a later cloud-api numbers the events of all turns together.
+  // A high first `seq` alone does not prove that events were dropped: a later cloud-api numbers the events of
+  // all turns together.
   const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - raws.length);
   const dropped = startDropped ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
   const ordered = inRunOrder(events, startDropped);
@@ -48,15 +50,16 @@ export function readEvents(trace: Fields): Events {
 }
 
 /**
- * A capped trace can begin in mid-run, and then repeat the run from its start, so a run's true order is
- * `sourceSeq`. cloud-api's own events have none, and stay behind all that had been relayed before them.
+ * Sorts a run's events by `sourceSeq`, because a trace that has dropped events can begin in the middle of a
+ * run and then repeat the run from its start. cloud-api's own events have no `sourceSeq`; each stays after
+ * all the events that were relayed before it.
  */
 function inRunOrder(events: readonly TraceEvent[], startDropped: boolean): TraceEvent[] {
   const runs = new Map<unknown, number>();
   const cutAt = startDropped ? events.find((event) => event.sourceSeq !== null)?.sourceSeq : null;
   let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
   const placed = events.map((event) => {
-    // A copy of the request, whose original was dropped.
+    // A repeat of the request event, whose original was dropped, goes first.
     if (startDropped && event.role === "request") return { event, run: -1, at: 0 };
     if (event.sourceSeq === null) return { event, ...furthest };
     const run = runs.get(event.raw.runId) ?? runs.size;
@@ -73,7 +76,7 @@ function identity(raw: Fields, seq: number): string {
   const label = text(raw.label);
   // A command has one result, however often it is announced.
   if (label?.startsWith(RESULT_PREFIX)) return `${label} ${text(raw.commandId)}`;
-  // cloud-api's own events have no sourceSeq; a repeat of one says the same at the same time.
+  // cloud-api's own events have no sourceSeq, so a duplicate is recognised by its content and time.
   const when = text(raw.createdAt) ?? seq;
   return JSON.stringify([when, label, text(raw.commandId), text(raw.itemId), text(raw.message)]);
 }
@@ -122,7 +125,10 @@ function ownCommands(events: readonly TraceEvent[], declared: string | null): Se
   return known ? own.add(known) : own;
 }
 
-/** The event that named a steer may have been dropped, so a command that began after ours counts as one. */
+/**
+ * The event that marked a command as a steer may have been dropped, so treat each command that began after
+ * this turn's command as a steer.
+ */
 function adoptLaterCommands(events: readonly TraceEvent[], own: Set<string>): void {
   const began = new Map<string, number>();
   for (const { commandId, sourceSeq } of events) {

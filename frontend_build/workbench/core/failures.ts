@@ -1,8 +1,11 @@
-// Every way that a request or a turn can fail, sorted into categories that each have one next step.
+// Classifies every failure of a request or a turn. Each category has one suggested next action.
 import { type Fields, fields, isFields, list, number, text } from "./json.ts";
 import { redact } from "./redact.ts";
 
-/** What an HTTP exchange gave. `status` is 0 if nothing answered; `body` is null unless it was whole JSON. */
+/**
+ * The outcome of an HTTP request. `status` is 0 if no response arrived; `body` is null unless it was complete
+ * JSON.
+ */
 export type HttpResponse = {
   status: number;
   body?: unknown;
@@ -45,7 +48,8 @@ export type Failure = {
   invalid?: { field: string; problem: string; limit: number | null };
 };
 
-// Error codes and AgentRun's failure kinds, which spell the same words with _ and with -.
+// Maps both cloud-api's error codes and AgentRun's failure kinds. They use the same words, with `_` and `-`
+// respectively.
 const BY_CODE = new Map<string, FailureCategory>([
   ["session_required", "session-required"],
   ["session_failed", "session-failed"],
@@ -76,13 +80,16 @@ export function failure(category: FailureCategory, code: string, details: Partia
   return { category, code, message, action, httpStatus: null, source: "client", ...details };
 }
 
-/** The server's own words, if it gave any. */
+/** The server's error message with API keys redacted, if it sent one. */
 export function serverMessage(message: unknown): Partial<Failure> {
   const given = text(message);
   return given === null ? {} : { message: redact(given) };
 }
 
-/** Null for a success. Whatever is not JSON came from the tunnel, not from the edge or cloud-api. */
+/**
+ * Returns the failure that a response shows, or null for a success. A body that is not JSON is taken to come
+ * from the tunnel, not from the edge or cloud-api.
+ */
 export function answerFailure(response: HttpResponse): Failure | null {
   const { status, body } = response;
   if (!status) {

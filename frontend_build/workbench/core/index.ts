@@ -1,8 +1,8 @@
-// The rules of a Code Agent turn, shared by the browser and the CLI.
+// The core: the rules of a Code Agent turn, shared by the browser and the CLI.
 //
-// Nothing here touches a DOM, a clock or a network, and the same source runs in an engine with no Intl, URL
-// or timers. Functions take cloud-api's JSON as it came and return plain JSON. This file is the whole public
-// surface; embedded.ts offers it to Python.
+// Nothing here uses a DOM, a clock or a network, and the same source runs in an engine with no Intl, URL or
+// timers. Functions take cloud-api's JSON unchanged and return plain JSON. This file lists the public API;
+// embedded.ts exposes it to Python.
 
 export type { ComposerInput, ComposerPolicy, Submission, SubmitInput } from "./composer.ts";
 export { composerPolicy, sessionAfter, submitRequest } from "./composer.ts";

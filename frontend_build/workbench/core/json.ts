@@ -1,4 +1,5 @@
-// Lenient readers. cloud-api adds, drops and nulls fields, so anything unexpected reads as absent.
+// Lenient JSON accessors. cloud-api adds, drops and nulls fields, so any unexpected value is treated as
+// absent.
 
 export type Fields = Readonly<Record<string, unknown>>;
 
@@ -16,7 +17,7 @@ export function list(value: unknown): readonly unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-/** A string that says something: cloud-api writes "" for "none". */
+/** A string that is not blank, or null. cloud-api writes "" for "none". */
 export function text(value: unknown): string | null {
   return typeof value === "string" && value.trim() !== "" ? value : null;
 }
@@ -27,7 +28,8 @@ export function number(value: unknown): number | null {
 
 /** Milliseconds since 1970, from an ISO 8601 time. */
 export function instant(value: unknown): number | null {
-  // Engines disagree on every other form, and read a time with no zone as local.
+  // Accept only this format, and add a missing time zone: engines parse other formats differently, and treat
+  // a time with no zone as local.
   const iso = typeof value === "string" && ISO_TIME.exec(value);
   return iso ? number(Date.parse(iso[1] ? iso[0] : `${iso[0]}Z`)) : null;
 }

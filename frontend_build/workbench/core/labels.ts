@@ -1,4 +1,4 @@
-// What each kind of trace event means for the rows. A label that is not named here is shown.
+// Maps a trace event's type and label to its role in the rows. An event with an unknown label is shown.
 
 export type Role =
   | "request"
@@ -57,7 +57,7 @@ const BY_PATTERN: readonly [RegExp, Role][] = [
   [/token[-_/]?(usage|count)|rate[-_]?limits?(?![a-z])/i, "usage"],
 ];
 
-/** A trace has thousands of events and a few dozen labels, so each label is judged once. */
+/** Returns a cached `roleOf`: a trace has thousands of events but only a few dozen labels. */
 export function roleFinder(): typeof roleOf {
   const known = new Map<string, { type: unknown; role: Role }>();
   return (type, label) => {
@@ -80,7 +80,7 @@ function roleOf(type: unknown, label: string): Role {
   return matched ?? "event";
 }
 
-/** Events about the run itself, which every command on it needs. */
+/** True for events about the run itself, which are shown whichever of its commands they belong to. */
 export function isRunLevel(label: string): boolean {
   return /^agentrun:(run:|runner-job:|backend:run-)/.test(label);
 }

@@ -86,7 +86,7 @@ function failed(failureKind: string, more = {}) {
   return turnOutcome({ result: { ...result, status: "failed", agentRun: evidence, ...more } }).failure;
 }
 
-test("a provider's failure keeps its words, and a spent session asks for another", () => {
+test("a provider's failure keeps its message, and an unusable session asks for another", () => {
   const failure = failed("provider-unavailable", { session: { status: "failed" } });
   assert.deepEqual(
     [failure?.category, failure?.message, failure?.action],
@@ -116,11 +116,11 @@ test("a trace alone tells why its turn failed", () => {
 const refusal = (status: number, code: string, more = {}) => ({ status, body: { error: { code }, ...more } });
 
 for (const [name, response, want] of [
-  ["no answer", { status: 0, error: "network" }, "connection client"],
+  ["no response", { status: 0, error: "network" }, "connection client"],
   ["a POST that timed out", { status: 0, error: "timeout" }, "request-timeout client"],
   ["the tunnel's HTML 404", { status: 404, body: null }, "connection client"],
   ["the tunnel's empty 504", { status: 504, body: null }, "connection client"],
-  ["an answer cut short", { status: 200, body: null }, "connection client"],
+  ["a truncated response", { status: 200, body: null }, "connection client"],
   ["cloud-api's 500", refusal(500, "internal"), "backend cloud-api"],
   ["the edge's 502", refusal(502, "upstream_unavailable", { serviceId: "hwlab-cloud-web" }), "backend edge"],
   ["an unknown trace", refusal(404, "trace_not_found"), "rejected cloud-api"],

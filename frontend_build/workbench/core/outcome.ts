@@ -1,4 +1,5 @@
-// How a turn ended: whether it was truly live, on which run, and if it failed, why.
+// Describes how a turn ended: whether a real provider ran it (live), on which run, and why it failed, if it
+// did.
 import { finalText } from "./events.ts";
 import {
   categoryOf,
@@ -38,14 +39,14 @@ export type Run = {
 export type OutcomeInput = {
   result?: unknown;
   trace?: unknown;
-  /** The result or trace of the turn before. Without it, cloud-api's own reuse flags are believed. */
+  /** The result or trace of the previous turn. Without it, cloud-api's own reuse flags are trusted. */
   previous?: unknown;
 };
 
 export type Outcome = {
   status: TurnStatus;
   traceId: string | null;
-  /** Only a later cloud-api gives it. */
+  /** Only the July dialect's result includes the prompt. */
   prompt: string | null;
   reply: string | null;
   provider: string | null;
@@ -69,7 +70,7 @@ export function turnOutcome(input: OutcomeInput): Outcome {
   const reply = finalText(trace) ?? finalText(result);
   const traceId = text(result.traceId) ?? text(trace.traceId);
   const sessionId = sessionIdOf(result) ?? sessionIdOf(trace);
-  // Nothing shows what `message` would be in the earlier result, which is the one with `accepted`.
+  // In the earlier dialect, whose results have `accepted`, no recording shows what `message` means.
   const prompt = "accepted" in result ? null : text(result.message);
   return {
     status,
@@ -89,7 +90,7 @@ export function turnOutcome(input: OutcomeInput): Outcome {
 /** The fields that an ended turn's trace lacks and its result has: how it ended, and the reply. */
 export function fromResult(trace: unknown, result: unknown): Fields {
   const [stated, status] = [turnStatus(fields(trace).status), resultStatus(fields(result))];
-  // One that still says `running` was read too early, and lacks more than that.
+  // A trace that still says `running` was fetched too early and lacks events too, so do not mark it as ended.
   if (!hasEnded(status) || (stated !== null && !hasEnded(stated))) return {};
   const reply = finalText(trace) === null && finalText(result) !== null;
   return {
@@ -159,7 +160,7 @@ function compareRuns(current: Fields, previous: Fields): Run["kind"] | null {
 
 function claimedReuse(current: Fields): Run["kind"] {
   const claims = { ...fields(current.sessionReuse), ...fields(current.agentRun) };
-  // `reused` alone may speak of the session, so the runner's own flag decides where there is one.
+  // `reused` may refer to the session, so prefer `runnerReused` where it is present.
   if ((claims.runnerReused ?? claims.reused) === true) return "reused";
   if (claims.threadReused === true || claims.persistentResume === true) return "replaced";
   return claims.runnerReused === false || claims.reused === false ? "new" : "unknown";
@@ -199,7 +200,10 @@ function turnFailure(
   });
 }
 
-/** An error event names the kind, but may say only "AgentRun error". The cause is in the terminal one. */
+/**
+ * Takes the code from the last error event, and the message from the terminal event if there is one: the
+ * error event's message may be only "AgentRun error".
+ */
 function lastError(trace: Fields): { code: string | null; message: string | undefined } {
   const { rows } = traceRows(trace);
   const error = rows.findLast(({ label }) => label.startsWith(ERROR_PREFIX));

@@ -1,7 +1,8 @@
-// Following a turn, as a pure step: (state, what happened) -> (state, what to do next).
+// Polls a turn, as a pure state machine: (state, event) -> (state, next action).
 //
-// The result is small and the trace can be megabytes, so each round asks for the result, and for the trace
-// only if the result shows that it changed. One request is out at a time. The only time-out is inactivity.
+// The result is small and the trace can be megabytes, so each round requests the result, and requests the
+// trace only if the result shows that it changed. Only one request is in flight at a time. The only timeout
+// that ends the wait is the inactivity window.
 import { finalText } from "./events.ts";
 import { answerFailure, type Failure, failure, type HttpResponse } from "./failures.ts";
 import { type Fields, fields, list, number, text } from "./json.ts";
@@ -11,15 +12,20 @@ export const DEFAULT_WINDOW_MS = 300_000;
 
 const INTERVAL_MS = 1000;
 const HIDDEN_INTERVAL_MS = 10_000;
-/** Even after a slow round the link gets a rest, for the user's own requests. */
+/** The minimum pause after a slow round, which leaves bandwidth for the user's own requests. */
 const MIN_PAUSE_MS = 100;
 const MAX_BACKOFF_MS = 5000;
 const MAX_RETRY_AFTER_MS = 60_000;
-/** Longer than the tunnel's 60 s: a request that is silent for this long is on a dead connection. */
+/** A request that is idle for this long is on a dead connection. It exceeds the tunnel's 60 s timeout. */
 const STALL_MS = 75_000;
-/** A timer this late means that the client was suspended, which says nothing about the turn. */
+/**
+ * A timer that fires this late means that the client was suspended. That time does not count as inactivity.
+ */
 const SUSPENDED_MS = 5000;
-/** Once the turn has ended, its result is not held back for ever by a trace that lags or fails. */
+/**
+ * After the turn has ended, a trace that lags or fails is requested at most this often. The result is then
+ * delivered anyway.
+ */
 const LAST_TRACE_ATTEMPTS = 5;
 
 export type Connection = "ok" | "retrying" | "lost";
@@ -29,7 +35,7 @@ type Target = "result" | "trace";
 export type PollOptions = {
   traceId: string;
   now: number;
-  /** How long with no activity ends the wait. Null waits for ever. */
+  /** The inactivity window: the wait ends after this long with no activity. Null means no limit. */
   windowMs?: number | null;
   intervalMs?: number | null;
   hidden?: boolean;
@@ -44,14 +50,17 @@ export type PollState = Readonly<{
   hidden: boolean;
   withTrace: boolean;
   connection: Connection;
-  /** The request that is out. When this turns null with no answer, abandon that request. */
+  /**
+   * The request in flight. If this becomes null before a response arrives, the caller must abort that
+   * request.
+   */
   pending: Target | null;
   turnEnded: boolean;
-  /** It has completed, and only its trace can have the reply. */
+  /** The turn has completed but its result has no reply, so the reply must come from the trace. */
   needsReply: boolean;
   finished: PollAction | null;
   failures: number;
-  /** The trace's version by the last result, and that of the last trace fetched. */
+  /** The trace version that the last result reported, and the version of the last trace fetched. */
   announced: string | null;
   fetched: string | null;
   activeAt: number;
@@ -159,10 +168,13 @@ function onResponse(state: PollState, response: HttpResponse, now: number): Poll
   };
 }
 
-/** Null if the result does not say, in which case the trace is fetched every round. */
+/**
+ * A string that changes when the trace does. Null if the result has no such data; the trace is then fetched
+ * every round.
+ */
 function traceVersion(summary: Fields): string | null {
   const last = fields(summary.lastEvent ?? list(summary.events).at(-1));
-  // The count alone would not do: it stops rising once old events are dropped.
+  // The event count alone is not enough: it stops rising once old events are dropped.
   const marks = [number(last.seq), text(summary.updatedAt)];
   return marks.every((mark) => mark === null) ? null : JSON.stringify([...marks, number(summary.eventCount)]);
 }
@@ -186,7 +198,7 @@ function onFailure(state: PollState, problem: Failure, response: HttpResponse, n
   );
 }
 
-/** Rounds are timed from start to start, so a slow link does not add its delay to the interval. */
+/** Rounds are timed from start to start, so a slow network does not add its delay to the interval. */
 function scheduleNextRound(state: PollState, now: number): PollStep {
   const pause = Math.max(state.roundAt + interval(state) - now, Math.min(MIN_PAUSE_MS, state.intervalMs));
   return next({ ...state, failures: 0, dueAt: now + withinWindow(state, pause) }, now);
@@ -235,7 +247,7 @@ function interval(state: PollState): number {
   return state.hidden ? Math.max(state.intervalMs, HIDDEN_INTERVAL_MS) : state.intervalMs;
 }
 
-/** Our own pause must never use up the window. */
+/** Limits a pause to half the inactivity window, so that the pause alone cannot cause a timeout. */
 function withinWindow(state: PollState, pause: number): number {
   return Math.min(pause, (state.windowMs ?? Number.POSITIVE_INFINITY) / 2);
 }

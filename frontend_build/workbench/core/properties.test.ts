@@ -54,7 +54,8 @@ test("no assistant text is lost", () => {
     const said = squeeze(rows.map((row) => (row.bodyFormat === "markdown" ? row.body : "")).join(""));
     for (const { type, message } of trace.events) {
       if (type !== "assistant") continue;
-      // In order, though a cumulative message's ending may stand apart, in the reply.
+      // The words stay in order, although the end of a cumulative message may appear separately, in the
+      // reply.
       assert.match(said, new RegExp([...squeeze(String(message))].map((letter) => `[${letter}]`).join(".*")));
     }
     if (reply !== null) assert.equal(rows.find((row) => row.kind === "final")?.body, reply);

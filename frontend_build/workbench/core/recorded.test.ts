@@ -25,7 +25,7 @@ const calls = (count: number) =>
     toolEnd(`c${n}`, `step ${n}`, "ok"),
   ]).flat();
 
-/** The newest 6,000 of a run that is relayed again and again, from its first event. */
+/** The newest 6,000 events of a run that cloud-api relays repeatedly, each time from its first event. */
 function capped(run: Draft[], cutAt: number) {
   const events = Array.from({ length: 6000 }, (_, n) => ({ ...run[(cutAt + n) % run.length], seq: 901 + n }));
   return running([], { events, eventCount: 6000 });
@@ -154,7 +154,7 @@ for (const [body, status] of [
   });
 }
 
-test("a turn's `message` is its prompt and never its reply, which the trace borrows", () => {
+test("a turn's `message` is its prompt and never its reply, which the trace takes from the result", () => {
   const result = { status: "completed", message: "Build it.", finalResponse: { text: "Built." } };
   assert.deepEqual([turnOutcome({ result }).prompt, turnOutcome({ result }).reply], ["Build it.", "Built."]);
   assert.equal(turnOutcome({ result: { ...result, accepted: true } }).prompt, null);

@@ -242,7 +242,7 @@ test("an API key shows at most its first 12 characters", () => {
   assert.equal(traceRows(trace).reply, "hwl_live_abc…");
 });
 
-test("a key is cut wherever an escape sequence falls, and other text keeps its colours", () => {
+test("a key is redacted wherever an escape sequence falls, and other text keeps its colours", () => {
   const key = "hwl_live_abcdefghijkl";
   for (let at = 0; at <= key.length; at++)
     assert.equal(redact(`\x1b[01;31m${key.slice(0, at)}\x1b[m\x1b[K${key.slice(at)}`), "hwl_live_abc…");

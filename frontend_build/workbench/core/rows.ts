@@ -1,5 +1,5 @@
-// Trace events to rows. Scripts read rowId, tone and header, so those are fixed; the browser words its own
-// from the structured fields.
+// Converts trace events to rows. Scripts read rowId, tone and header, so their format is fixed. The browser
+// builds its own translated header from the structured fields.
 import { hideCumulative, previews } from "./cumulative.ts";
 import { finalText, type Noise, readEvents, type TraceEvent } from "./events.ts";
 import { type Fields, fields, instant, text } from "./json.ts";
@@ -25,7 +25,10 @@ export type Row = {
   time: string | null;
   elapsedMs: number;
   truncated?: true;
-  /** A flattened copy of the reply. Scripts expect its row, but a person need not read it twice. */
+  /**
+   * The message is a copy of the reply with its white space collapsed. Scripts expect the row; the workbench
+   * hides its text.
+   */
   preview?: true;
   errorCode?: string;
   tool?: Tool;
@@ -42,7 +45,7 @@ export type TraceRows = {
   rows: Row[];
   reply: string | null;
   sourceEventCount: number;
-  /** Events that have no row and are no part of one, repeats included. */
+  /** The number of events that have no row and are not part of one, including repeats. */
   noiseEventCount: number;
   repeatCount: number;
   warnings: Warning[];
@@ -133,7 +136,7 @@ function eventRow(event: TraceEvent, start: number | null, status: TurnStatus): 
     row.tone = "blocked";
     const errorCode = text(raw.errorCode);
     if (errorCode) row.errorCode = errorCode;
-    // A retry's event can call itself terminal while the turn goes on.
+    // An error event can have `terminal` set although the agent retries and the turn continues.
     const last = (status === "failed" || status === "canceled") && !event.label.startsWith(ERROR_PREFIX);
     if (last && raw.terminal === true) row.terminal = true;
   } else if (role === "steer") row.kind = role;
@@ -187,7 +190,7 @@ function closingEvent(trace: Fields, events: readonly TraceEvent[]): Closing {
   );
 }
 
-/** Ends the rows with the reply: the last message if that is the reply, else a row of its own. */
+/** Adds the final row. If the last assistant message equals the reply, its row becomes the final row. */
 function conclude(
   rows: Row[],
   closing: Closing,
@@ -262,7 +265,7 @@ function duration(ms: number): string {
   return `${two(Math.floor(seconds / 3600))}:${two(Math.floor(seconds / 60) % 60)}:${two(seconds % 60)}`;
 }
 
-/** Never negative: a rebuilt trace starts after its own events. */
+/** Never negative: in a trace that cloud-api rebuilt, the start time is later than the events. */
 function since(start: number | null, at: number | null): number {
   return start === null || at === null ? 0 : Math.max(0, at - start);
 }

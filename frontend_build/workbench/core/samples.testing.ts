@@ -49,7 +49,7 @@ export const toolEnd = (itemId: string, command: string, stdoutSummary: string, 
   durationMs: 0,
 });
 
-/** Numbers the events from 1 and sets them a second apart. */
+/** Numbers the events from 1, and gives them times one second apart. */
 export function numbered(drafts: Draft[]): Draft[] {
   return drafts.map(({ own, ...draft }, index) => ({
     seq: index + 1,

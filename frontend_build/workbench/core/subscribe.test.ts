@@ -12,7 +12,7 @@ const COMPLETED: HttpResponse = { status: 200, body: { status: "completed" } };
 const TRACE: HttpResponse = { status: 200, body: { events: [] } };
 const refusal = (status: number): HttpResponse => ({ status, body: { error: { code: `code_${status}` } } });
 
-/** What the lab answers at a time; null never answers. */
+/** The server's response to a request at a given time. Null means that it never responds. */
 type Lab = (what: string, now: number) => HttpResponse | null;
 
 const turn =
@@ -113,7 +113,7 @@ test("the trace is fetched when it changed, and once at the end", async () => {
   assert.deepEqual(times("trace"), [10, 3010, 6010]);
 });
 
-test("on a slow link polls never overlap, and a result that tells nothing fetches the trace", async () => {
+test("on a slow network polls never overlap, and a result that tells nothing fetches the trace", async () => {
   const { seen, until, times } = follow(
     turn(() => ({ status: 202, body: {} })),
     {},
@@ -123,7 +123,7 @@ test("on a slow link polls never overlap, and a result that tells nothing fetche
   assert.deepEqual([seen.mostOpen, times("result"), times("trace")], [1, [0, 5100, 10_200], [2500, 7600]]);
 });
 
-test("a download that is still arriving is not silence", async () => {
+test("a download that is still arriving is not inactivity", async () => {
   const { seen, until } = follow((what) => (what === "trace" ? null : RUNNING));
   for (let now = 2000; now <= 200_000; now += 2000) {
     await until(now);
@@ -161,7 +161,7 @@ for (const [name, response, connection] of [
   ["a 429", refusal(429), "retrying"],
   ["a 503", refusal(503), "retrying"],
 ] satisfies [string, HttpResponse, string][]) {
-  test(`${name} is ridden out`, async () => {
+  test(`${name} is retried`, async () => {
     const { seen, until } = follow(
       turn((now) => (now < 30_000 ? response : COMPLETED)),
       { windowMs: 60_000 },
@@ -205,7 +205,7 @@ for (const status of [401, 403, 404]) {
   });
 }
 
-test("a result is delivered even if its trace cannot be had", async () => {
+test("a result is delivered even if its trace cannot be fetched", async () => {
   const { seen, until } = follow((what) => (what === "trace" ? refusal(500) : COMPLETED));
   await until(HOUR);
   assert.deepEqual(seen.ending, { reason: "done", failure: null, result: COMPLETED.body, trace: null });

@@ -1,5 +1,5 @@
-// The one function that follows a trace to its end. It runs the polling step on timers and I/O that the
-// caller supplies, so a test can give it a fake clock.
+// Follows a trace to its end. It runs the state machine of poll.ts with timers and I/O that the caller
+// supplies, so a test can use a fake clock.
 import type { Failure, HttpResponse } from "./failures.ts";
 import {
   type Connection,
@@ -16,7 +16,7 @@ export type Ports = {
   now(): number;
   /** Returns a function that cancels the timer. */
   setTimer(run: () => void, ms: number): () => void;
-  /** Call `onProgress` as bytes arrive, so that a slow download does not count as silence. */
+  /** Call `onProgress` as bytes arrive, so that a slow download does not count as inactivity. */
   get(path: string, onProgress: () => void): Exchange;
 };
 
@@ -75,7 +75,8 @@ class Follower {
     this.step = stepPoll(this.step.state, event);
     const { accepted, state } = this.step;
     if (accepted && event.type === "answer") this.latest[accepted] = event.answer.body;
-    // Listeners come last: one that throws, or calls back in, finds the next step already taken.
+    // Act before calling the listeners, so that the state is consistent if one throws or calls this object
+    // again.
     this.act();
     if (state.connection !== before) this.options.onConnection?.(state.connection);
     if (accepted === "result") this.options.onResult?.(this.latest.result);

@@ -1,4 +1,5 @@
-// A tool call is a start event and an end event, shown as one row where its latest event stands.
+// Pairs a tool call's start and end events. The call is shown as one row, at the position of its latest
+// event.
 import type { TraceEvent } from "./events.ts";
 import { number, text } from "./json.ts";
 import { redact } from "./redact.ts";
@@ -11,7 +12,7 @@ export type Tool = {
   output: string;
   exitCode: number | null;
   durationMs: number | null;
-  /** When it began, since the start of the turn. */
+  /** When the call began, in milliseconds from the start of the turn. */
   startedMs: number;
 };
 
@@ -19,7 +20,7 @@ export type Call = { id: string; first: TraceEvent; last: TraceEvent; ended: boo
 
 const END_STATUSES = new Set<unknown>(["completed", "failed", "declined", "canceled", "cancelled"]);
 
-/** Each call, by the event that carries its row. */
+/** Maps each call's latest event to the call. */
 export function pairCalls(events: readonly TraceEvent[]): Map<TraceEvent, Call> {
   const latest = new Map<string, Call>();
   const calls: Call[] = [];
@@ -87,7 +88,7 @@ export function toolBody({ command, output, exitCode }: Tool): string {
 }
 
 const SHELL = /^(?:(?:\/usr)?\/bin\/)?(?:ba|z|da)?sh -l?c /;
-// A closing quote is optional, since long commands are clipped.
+// The closing quote is optional, since long commands are truncated.
 const WORD_PIECE = /'([^']*)'?|"([^"\\]*(?:\\.[^"\\]*)*)"?|\\(.)|([^\s'"\\]+)/sy;
 
 /** The script inside `sh -lc WORD`, with the word's quoting undone. Anything else is left as it is. */

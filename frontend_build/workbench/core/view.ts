@@ -1,4 +1,5 @@
-// What `hwlab-cli client agent trace --render web` prints: a window on the rows, and a cursor to the next.
+// Builds the output of `hwlab-cli client agent trace --render web`: one page of rows, and a cursor to the
+// next page.
 import { fields, isFields, number } from "./json.ts";
 import { type Row, traceRows } from "./rows.ts";
 
@@ -48,7 +49,7 @@ export function traceView(raw: unknown, options?: ViewOptions | null) {
     noiseEventCount,
     omittedNoiseCount: noiseEventCount,
   };
-  // Scripts know a failed turn by cloud-api's own word for it.
+  // Pass cloud-api's status through unchanged: scripts recognise a failed turn by that value.
   const traceStatus = typeof trace.status === "string" ? trace.status : status;
   return {
     traceId,
@@ -80,9 +81,9 @@ export function traceView(raw: unknown, options?: ViewOptions | null) {
 }
 
 /**
- * The visible rows, each with its place on the cursor's scale, which counts in sourceSeq. cloud-api's own
- * events have none, so they take that of the hidden event before them or, failing that, stand half a step
- * after the last row. Such a row may come twice, but is never skipped.
+ * Returns the visible rows, each with its cursor position, which is its sourceSeq. cloud-api's own events
+ * have none. They take the sourceSeq of a hidden event just before them, or else the previous row's plus 0.5.
+ * Such a row may be returned twice, but is never skipped.
  */
 function place(rows: readonly Row[]): { row: Row; position: number }[] {
   const placed = [];
@@ -107,7 +108,9 @@ function sized(row: Row, full: boolean): Row & { bodyChars?: number } {
   return { ...row, body: clip(row.body), bodyChars, truncated: true, ...(tool && { tool }) };
 }
 
-/** Keeps both ends: the command comes first, and the error and exit code last. */
+/**
+ * Removes the middle of a long text: the command is at the start, and the error and exit code are at the end.
+ */
 function clip(value: string): string {
   if (value.length <= BODY_CHARS) return value;
   const start = value.slice(0, BODY_CHARS / 2).replace(/[\ud800-\udbff]$/, "");

@@ -1,4 +1,4 @@
-// The requests that the core asks for, and cloud-api's words for a turn's status.
+// Builds a turn's requests, and parses cloud-api's status values.
 import { type Fields, fields, text } from "./json.ts";
 
 export const TURN_ROUTE = "/v1/agent/chat";
@@ -44,7 +44,10 @@ export function turnStatus(value: unknown): TurnStatus | null {
   return STATUSES.get(text(value)) ?? null;
 }
 
-/** Only a known final status, or the turn's own `terminal`, ends it. An HTTP 200 does not, nor does an event. */
+/**
+ * A turn has ended only if its result has a known final status or `terminal: true`. An HTTP 200 or a terminal
+ * event is not enough.
+ */
 export function resultStatus(result: Fields): TurnStatus | null {
   const stated = turnStatus(result.status);
   if (hasEnded(stated)) return stated;

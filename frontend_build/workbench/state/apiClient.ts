@@ -1,4 +1,7 @@
-/** The way to cloud-api. Every request passes here, so every answer tells which hop is working. */
+/**
+ * The page's client for the edge and cloud-api. Every request goes through it, so it can derive the health of
+ * both from the responses.
+ */
 
 import { batch, computed, signal } from "@preact/signals";
 import { createCloud } from "../api/cloud.ts";
@@ -8,7 +11,10 @@ import { answerFailure, type HttpResponse } from "../core/index.ts";
 import { createDialect } from "./dialect.ts";
 import type { Platform } from "./platform.ts";
 
-/** A request is given up after this long with no byte of an answer. A turn's polls have their own window. */
+/**
+ * A request is aborted after this long without a response byte. A turn's polls use the inactivity window
+ * instead.
+ */
 export const IDLE_TIMEOUT_MS = 20_000;
 
 export type Health = "checking" | "up" | "down";
@@ -20,7 +26,7 @@ export function createApiClient(platform: Platform) {
   const edgeBuild = signal<Build | null>(null);
   const backendBuild = signal<Build | null>(null);
   const latencyMs = signal<number | null>(null);
-  /** Counts the answers that doubted the login. */
+  /** Counts the responses that suggest the login is no longer valid. Each increase triggers a login check. */
   const authFailures = signal(0);
   let skewMs = 0;
 
@@ -42,7 +48,7 @@ export function createApiClient(platform: Platform) {
   const send = routed((call, onProgress) => {
     const exchange = platform.send(call, onProgress);
     void exchange.response.then((response) => {
-      // Whoever stops a request knows why; it says nothing of the network.
+      // Here "timeout" means that the caller aborted the request, which says nothing about the network.
       if (response.error !== "timeout") observe(call, response);
     });
     return exchange;
@@ -75,7 +81,7 @@ export function createApiClient(platform: Platform) {
     latencyMs,
     authFailures,
     isDown: computed(() => edge.value === "down" || backend.value === "down"),
-    /** The time by cloud-api's clock, which is the one that its timestamps are in. */
+    /** The current time on cloud-api's clock, for comparing with its timestamps. */
     serverNow: () => platform.now() + skewMs,
 
     async probeEdge(): Promise<void> {
@@ -90,7 +96,7 @@ export function createApiClient(platform: Platform) {
       if (!build.ok) return;
       backendBuild.value = build.value;
       const skew = (build.value.time ?? platform.now()) - platform.now();
-      // A small difference is the answer's own travel time.
+      // Ignore a small difference: it is the response's travel time, not clock skew.
       skewMs = Math.abs(skew) > 3000 ? skew : 0;
     },
   };

@@ -1,6 +1,9 @@
 /**
- * Cancel is the stop button for hardware: it waits behind nothing, and every press is sent. It can overtake its
- * turn, so the cancel of an unconfirmed turn is stored, and any page that sees the turn arrive repeats it.
+ * Cancels turns. A cancel may stop real hardware, so it is never queued behind another write, and every press
+ * is sent.
+ *
+ * A cancel can reach cloud-api before the turn that it cancels. So the cancel of an unconfirmed turn is also
+ * stored (deferred), and any page that later sees the turn arrive sends the cancel again.
  */
 
 import { signal } from "@preact/signals";
@@ -22,10 +25,10 @@ export function openCancels(
   userStorage: UserStorage,
   workspace: WorkspaceState,
   outbox: Outbox,
-  /** cloud-api says that this turn is not running. */
+  /** Called when cloud-api responds that the turn is not running. */
   notRunning: (traceId: string) => void,
 ) {
-  /** The ids of the turns to stop when they arrive. */
+  /** The trace ids of the turns to cancel as soon as they arrive. */
   const deferred = signal(userStorage.all("cancels"));
   const isDeferred = (traceId: string) => deferred.value.includes(traceId);
   const turnOf = (traceId: string) => outbox.items.peek().find(({ id }) => id === traceId);
@@ -36,7 +39,8 @@ export function openCancels(
     changed: workspace.changed,
 
     async send({ intent: { traceId } }) {
-      // A turn that has ended meanwhile is what the user wanted, and one that is not there yet is stopped later.
+      // Two errors count as success: the turn has already ended, or it has not arrived and a deferred cancel
+      // will stop it later.
       const harmless = ["turn_not_running", isDeferred(traceId) && "trace_not_found"];
       const result = await cloud.cancel(traceId);
       if (!result.ok && result.failure.code === "turn_not_running") notRunning(traceId);
@@ -51,7 +55,7 @@ export function openCancels(
     deferred.value = userStorage.all("cancels");
   }
 
-  /** Forgets that a turn was canceled. */
+  /** Removes a turn's deferred cancel and its cancel writes. */
   function forget(traceId: string): void {
     userStorage.remove(`cancels/${traceId}`);
     reload();
@@ -70,7 +74,7 @@ export function openCancels(
   });
   workspace.observeConversations(
     writes.observer<Conversation>(({ intent: { sessionId, traceId } }, { session, sessionId: read }) =>
-      // A session that names no turn at all may be one that cloud-api says nothing of.
+      // A session with no `lastTraceId` proves nothing: this cloud-api may not report turns at all.
       read !== sessionId || turnOf(traceId) || !session.lastTraceId
         ? undefined
         : composerPolicy({ session }).targetTraceId !== traceId,

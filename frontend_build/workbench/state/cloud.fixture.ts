@@ -1,4 +1,4 @@
-/** cloud-api in memory, by the contract in docs/cloud-api.md. It keeps a record of all that really ran. */
+/** An in-memory cloud-api for tests, following docs/cloud-api.md. It records everything that really ran. */
 
 import type { Call } from "../api/http.ts";
 import type { HttpResponse } from "../core/index.ts";
@@ -9,7 +9,7 @@ export const refusal = (status: number, code: string): HttpResponse => ({
   body: { error: { code } },
 });
 
-/** What the recorded versions lack. */
+/** The routes that the recorded versions of cloud-api (the June and July dialects) lack. */
 const SPARSE = "GET /v1/agent/sessions|PATCH /v1/agent/sessions";
 const MISSING = {
   june: new RegExp(`${SPARSE}|GET /v1/agent/traces`),
@@ -25,10 +25,10 @@ export function fakeCloud(now: () => number, dialect?: string) {
     jobMs: 3000,
     sessions: ["ses_1", "ses_2", "ses_3"].map((sessionId) => ({ sessionId, title: null, failed: false })),
     writesMessages: !dialect,
-    /** Whether a session names its last and its running turn. */
+    /** Whether a session reports the trace ids of its last and its running turn. */
     namesTurns: true,
     messages: [],
-    /** What clients saved, where that goes to the inner workspace. */
+    /** Messages that clients saved, in a dialect that keeps them in `workspace.workspace.messages`. */
     copies: [],
     turns: [],
     jobs: [],

@@ -12,5 +12,5 @@ export const setupCommand = (origin: string) =>
 export const sendCommand = (sessionId: string, message: string) =>
   agent("send", "--session-id", sessionId, "--message", message, "--wait");
 
-/** Without `--full`, a long log loses its middle, which is where its error is. */
+/** Without `--full`, the CLI omits the middle of a long log, where the error often is. */
 export const traceCommand = (traceId: string) => agent("trace", traceId, "--render", "web", "--full");

@@ -1,4 +1,4 @@
-/** The composer of the session on screen: its text, what Enter would do with it, and doing that. */
+/** The composer of the session on screen: its text, what Enter would do with the text, and sending it. */
 
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { failure } from "../core/failures.ts";
@@ -17,7 +17,7 @@ type Parts = Readonly<{
   drafts: Drafts;
   outbox: Outbox;
   traces: Traces;
-  /** The result of the session's last turn, which may know more than the workspace does. */
+  /** The result of the session's last turn, which may be more up to date than the workspace. */
   lastResult(): unknown;
 }>;
 
@@ -26,7 +26,7 @@ export const EDIT_BLOCKED = "edit_blocked";
 export function openComposer({ shownSessionId, workspace, drafts, outbox, traces, lastResult }: Parts) {
   const draft = computed(() => drafts.get(shownSessionId.value));
   const session = computed(() => workspace.sessionOf(shownSessionId.value));
-  /** Enough is known of the session to say what Enter does. */
+  /** True once enough of the session has loaded to decide what Enter does. */
   const ready = computed(
     () => workspace.current.value !== null && (shownSessionId.value === null || !!session.value),
   );
@@ -42,7 +42,10 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
     outbox.items.value.filter(({ intent }) => intent.sessionId === shownSessionId.value),
   );
   const activeTraceId = computed(() => composerPolicy(named.value).targetTraceId);
-  /** The page knows of a turn's start and end a moment before the workspace does. */
+  /**
+   * The turn that is running. The outbox and the traces show a turn's start and end shortly before the
+   * workspace does.
+   */
   const runningTraceId = computed(() => {
     const starting = outgoing.value.findLast(
       (message) => message.intent.mode === "turn" && isExpected(message),
@@ -54,15 +57,21 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
     );
   });
   const policy = computed(() => composerPolicy({ ...context.value, activeTraceId: runningTraceId.value }));
-  /** The canceled turn after which the user chose to go on in the same session. */
+  /** Identifies the canceled turn after which the user chose to continue in the same session. */
   const resumedAfter = signal<string | null>(null);
   const lastTurnKey = () => `${shownSessionId.value} ${session.value?.lastTraceId}`;
   const editing = computed(() =>
     outgoing.value.find((one) => one.id === draft.value.replaces && isOpen(one)),
   );
-  /** An edit goes only under its original's id. As a new message it could run beside the original. */
+  /**
+   * True if the edit cannot be sent under the original message's id. It is never sent under a new id, because
+   * both versions could then run.
+   */
   const editBlocked = computed(() => !!editing.value && !canResend(editing.value));
-  /** A turn has ended or begun since the text was begun, so Enter would not do what it was written for. */
+  /**
+   * A turn has ended or begun since the user started typing, so Enter would start a turn instead of steering,
+   * or the reverse.
+   */
   const turnChanged = computed(() => ![undefined, runningTraceId.value].includes(draft.value.target));
 
   function request(message: string, id: string, activeTraceId = runningTraceId.value) {
@@ -70,13 +79,16 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
     return submitRequest({ ...context.value, activeTraceId, message, traceId: id, retry });
   }
 
-  /** Why a message could not be sent now, whatever it said. */
+  /** Why no message can be sent now, whatever its text. Null if sending is possible. */
   const blocker = computed(() => {
     const built = request("any", "any");
     return built.ok || !ready.value ? null : built.failure;
   });
 
-  /** Its outcome is unknown, and Enter would now do with a text what this message was to do. */
+  /**
+   * True if the message's outcome is unknown and it still fits the session: a turn needs no other turn to be
+   * running, and a steer needs its own turn to be running.
+   */
   function canResend({ id, intent, state }: Outgoing): boolean {
     const running = runningTraceId.value;
     if (state !== "unknown") return false;
@@ -102,7 +114,10 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
     return null;
   }
 
-  /** Only what a later read has missed, and one message at a time, since the draft takes over its id. */
+  /**
+   * A message can be edited only after a later read has found it missing. Only one can be edited at a time,
+   * because the draft takes over its id.
+   */
   const canEdit = ({ missing }: Outgoing) => missing && !editing.value;
 
   return {
@@ -115,7 +130,7 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
     editBlocked,
     activeTraceId,
     runningTraceId,
-    /** cloud-api is known to have the turn. While it is only on its way, Enter steers it all the same. */
+    /** True once cloud-api is known to have the running turn. Enter steers the turn even before that. */
     running: computed(() => {
       const id = runningTraceId.value;
       return id !== null && !outgoing.value.some((message) => message.id === id && isOpen(message));
@@ -131,7 +146,10 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
       drafts.change(shownSessionId.value, { text, target });
     },
 
-    /** Sends the text exactly as it was typed. On a failure it stays, and Enter then does what the page shows. */
+    /**
+     * Sends the text exactly as typed. If that is refused, the text stays and the draft is retargeted, so the
+     * next Enter does what the hint shows.
+     */
     submit: () =>
       batch(() => {
         const refusal = send(shownSessionId.value, draft.value);

@@ -1,4 +1,7 @@
-/** What this page has learnt of cloud-api's routes. The core decides; a reload asks anew. */
+/**
+ * Remembers, until the page is reloaded, which routes this cloud-api lacks. core/dialect.ts chooses the
+ * routes.
+ */
 
 import { signal } from "@preact/signals";
 import type { Exchange, Send } from "../api/http.ts";
@@ -13,7 +16,7 @@ import {
 } from "../core/index.ts";
 import { fields } from "../core/json.ts";
 
-/** The code of a request that this cloud-api has no route for. */
+/** The error code for a request that this cloud-api has no route for. */
 export const NO_ROUTE = "not_found";
 
 export function createDialect() {
@@ -21,7 +24,10 @@ export function createDialect() {
   return {
     lacks: (feature: Feature) => lacks(missing.value, feature),
 
-    /** Sends each request to the route that this cloud-api has for it, or nowhere if it is known to have none. */
+    /**
+     * Wraps `send` to use the route that this cloud-api has. If it is known to have none, no request is sent
+     * and the response is a 404.
+     */
     routed:
       (send: Send): Send =>
       (call, onProgress) => {
@@ -42,7 +48,8 @@ export function createDialect() {
           if (isMissingRoute(response)) return tryNextRoute([...refused, path]);
           const elsewhere = restOfResult(path, response.body);
           const rest = elsewhere && (await sendTo(elsewhere));
-          // The result stands without the rest, unless only the link failed.
+          // If the second request got no response, report that, so that the caller retries. If it got an
+          // error response, return the first result alone.
           if (rest && rest.status === 0) return rest;
           return !rest || answerFailure(rest)
             ? response

@@ -1,4 +1,7 @@
-/** Unsent text, one draft for each session, shared by a user's tabs. `null` holds text typed with no session open. */
+/**
+ * Unsent text: one draft for each session, shared by a user's tabs. The id `null` is for text typed while no
+ * session was open.
+ */
 
 import { type Signal, signal } from "@preact/signals";
 import { fields } from "../core/json.ts";
@@ -8,9 +11,9 @@ export type Draft = Readonly<{
   text: string;
   /** The turn that the text was written to steer, or null if it was written to start one. */
   target?: string | null;
-  /** The id of the unconfirmed message that this is an edit of. */
+  /** The id of the unconfirmed message that this draft edits. */
   replaces?: string;
-  /** An earlier version of this text has run, so it is not sent until the user says so. */
+  /** An earlier version of this text has already run, so the user must confirm before it is sent. */
   arrived?: boolean;
 }>;
 export type Drafts = ReturnType<typeof openDrafts>;
@@ -35,14 +38,14 @@ export function openDrafts(userStorage: UserStorage) {
   }
 
   function set(id: SessionId, given: Draft): void {
-    // An edit stays one while the box is empty: clearing it is how many people begin to retype.
+    // Keep `replaces` when the text is blank: many people clear the box before they retype an edit.
     const draft = isBlank(given.text) ? { text: given.text, replaces: given.replaces } : given;
     if (draft.text || draft.replaces) userStorage.set(nameOf(id), id === null ? draft.text : draft);
     else userStorage.remove(nameOf(id));
     signalOf(id).value = draft;
   }
 
-  /** Puts text ahead of whatever has been typed since. */
+  /** Inserts `earlier` before the text that the draft has now. */
   function restore(id: SessionId, earlier: Draft): void {
     const { text, replaces, arrived } = stored(id);
     set(id, { replaces, arrived, ...earlier, text: [earlier.text, text].filter(Boolean).join("\n\n") });
@@ -60,7 +63,7 @@ export function openDrafts(userStorage: UserStorage) {
     restore,
     reload,
 
-    /** True if there was any text to move. */
+    /** Moves a draft's text to another session. Returns true if there was any. */
     move(from: SessionId, to: string): boolean {
       const { text } = stored(from);
       if (!text || from === to) return false;

@@ -59,7 +59,7 @@ test("saved messages reach another browser, and no other session", async () => {
   assert.deepEqual(shown(userState), []);
 });
 
-test("a route that is missing is asked for once", async () => {
+test("a route that is missing is requested once", async () => {
   const { lab } = await twoTurns("july");
   const asked = (pattern: RegExp) => lab.calls.filter(({ path }) => pattern.test(path)).length;
   assert.deepEqual([/messages$/, /sessions$/, /chat\/trace/].map(asked), [1, 1, 1]);
@@ -216,7 +216,7 @@ test("with no list, the sessions that this browser has seen lead back to their t
   assert.deepEqual(shown(reloaded), TWO_TURNS);
 });
 
-test("a route that is known to be missing says nothing of the link", async () => {
+test("a route that is known to be missing does not change the connection's health", async () => {
   const { lab, tab } = await openLab("july");
   lab.on(/./, () => DOWN);
   await lab.pass(3000);

@@ -22,7 +22,7 @@ import type { WorkspaceState } from "./workspace.ts";
 type Note = Readonly<{ sessionId: string; traceId: string; text: string; failure: Failure }>;
 
 const MAX_NOTE_CHARS = 2000;
-/** A longer reply is read from its trace each time. */
+/** A longer reply is not stored. It is read from its trace each time. */
 const MAX_REPLY_CHARS = 200_000;
 
 const replyId = (traceId: string) => `${COPY_PREFIX}reply_${traceId}`;
@@ -40,16 +40,16 @@ export function openJournal(
   function messagesOf(sessionId: string | null): Message[] {
     const own = storage.items.value
       .map(({ message }) => message)
-      // After an eviction, the conversation goes on in a session whose id extends the old one's.
+      // After an eviction, the conversation continues in a session whose id starts with the old id.
       .filter((one) => one.sessionId === sessionId || sessionId?.startsWith(`${one.sessionId}-reset-`));
-    // cloud-api need not give a saved reply back with its status.
+    // Prefer the local copy of a reply: cloud-api may return a saved reply without its status.
     const replies = new Map(own.filter(isEnded).map((reply) => [reply.id, reply]));
     const held = workspace.conversationOf(sessionId)?.messages ?? [];
     return interleave(held, own).map((message) => replies.get(message.id) ?? message);
   }
 
   function add(stage: Stage, message: Fields & { id: string; sessionId: string }): void {
-    // After all that is there, whatever this machine's clock says.
+    // Date the message after all existing ones, even if this machine's clock is wrong.
     const time = messagesOf(message.sessionId).reduce(
       (last, one) => Math.max(last, (one.createdAt ?? 0) + 1),
       serverNow(),
@@ -59,7 +59,7 @@ export function openJournal(
     storage.reload();
   }
 
-  /** A turn of which only the id is known. */
+  /** Records a turn of which only the id is known, as an empty reply. */
   function addTurn(sessionId: string, traceId: string): void {
     const known = messagesOf(sessionId).some((one) => one.traceId === traceId && !isNote(one));
     if (!known) add("new", { id: replyId(traceId), sessionId, traceId });
@@ -72,7 +72,7 @@ export function openJournal(
   function addNote(id: string, { sessionId, traceId, text, failure }: Note): void {
     if (failure.category === "unauthenticated" || messagesOf(sessionId).some((one) => one.id === id)) return;
     const clipped = Array.from(text).slice(0, MAX_NOTE_CHARS).join("");
-    // The title holds the category, so that every reader can word the failure in their own language.
+    // The title is the failure's category, so that each browser can show it in its user's language.
     const about = {
       kind: "client-failure",
       status: "failed",
@@ -82,7 +82,7 @@ export function openJournal(
     add("due", { id, sessionId, traceId, text: clipped, ...about });
   }
 
-  // Where earlier releases keep the failures that they have yet to save.
+  // Migration: earlier releases stored their unsaved failures under `notes/`.
   for (const note of userStorage.all("notes").map(fields)) {
     if (note.failure) addNote(String(note.id), note as Note);
     userStorage.remove(`notes/${note.id}`);
@@ -92,20 +92,24 @@ export function openJournal(
     return (conversation) => {
       sync.compare(conversation, before);
       const { sessionId, session } = conversation;
-      // cloud-api names only the last turn, so each is noted before the next takes its place.
+      // cloud-api reports only the last turn, so record each id before the next turn replaces it.
       for (const traceId of [session.lastTraceId, session.activeTraceId].map(text))
         if (traceId) addTurn(sessionId, traceId);
     };
   });
-  // A read has just worked, and has shown whose cookie this is.
+  // Save after each successful read of the workspace, which shows that the connection works and that the
+  // cookie is still this user's.
   workspace.observe(() => () => void Promise.resolve().then(sync.save));
 
   return {
-    /** What cloud-api holds of a session's conversation, with what this browser does. */
+    /** A session's messages: cloud-api's, merged with the journal's. */
     messagesOf,
     isLocalOnly: sync.isLocalOnly,
 
-    /** A message gets a note once it is refused or missing. An unknown outcome alone is no failure. */
+    /**
+     * Records a change to an outbox message. A refused or missing message gets a note. An unknown outcome
+     * alone is not a failure.
+     */
     track(
       { id, intent: { mode, sessionId, text }, state, missing, untraceable, failure }: Outgoing,
       traceId: string,
@@ -114,7 +118,7 @@ export function openJournal(
         storage.remove(NOTE_PREFIX + id);
         addUserMessage(mode === "turn" ? traceId : id, { sessionId, traceId, text });
       } else if (mode === "turn" && (untraceable || failure?.code === ID_CONFLICT)) {
-        // It has arrived, in one of its versions.
+        // The turn has arrived, but it is not known whether with the original or the edited text.
         addTurn(sessionId, traceId);
       } else if (failure && (missing || state === "refused"))
         addNote(NOTE_PREFIX + id, { sessionId, traceId, text, failure });

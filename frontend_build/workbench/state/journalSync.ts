@@ -72,7 +72,7 @@ export function createJournalSync(
     } of due) {
       if (closed || storage.get(id).stage !== "due") continue;
       const result = await cloud.saveMessage(sessionId ?? "", raw);
-      // The link, the login or the rate is at fault, so the others would fare no better.
+      // A connection failure, a 401 or a 429 would affect the remaining messages too.
       if (
         !result.ok &&
         (result.failure.source === "client" || [401, 429].includes(result.failure.httpStatus ?? 0))
@@ -96,7 +96,7 @@ export function createJournalSync(
     compare,
     save,
 
-    /** Part of the conversation is in this browser and nowhere else. */
+    /** True if part of the conversation is stored only in this browser. */
     isLocalOnly(sessionId: string | null): boolean {
       const contains = containsMessage(workspace.conversationOf(sessionId)?.messages ?? []);
       const isStuck = ({ stage, message }: JournalItem) =>

@@ -1,4 +1,4 @@
-/** The user's API keys. A secret lives only here, in memory, until the panel that shows it is closed. */
+/** The user's API keys. A secret is kept only in memory, and only until the panel that shows it is closed. */
 
 import { computed, signal } from "@preact/signals";
 import type { Cloud } from "../api/cloud.ts";
@@ -12,7 +12,9 @@ export type KeyChange = Readonly<
 >;
 export type KeyWrite = Write<KeyChange, ApiKey>;
 export type KeyView = ApiKey &
-  Readonly<{ /** It was made here, and the response with its secret was lost. */ secretLost: boolean }>;
+  Readonly<{
+    /** This tab created or regenerated the key, and the response with its secret was lost. */ secretLost: boolean;
+  }>;
 
 const PAUSE_MS = 5000;
 
@@ -20,9 +22,9 @@ const subject = (change: KeyChange) => (change.action === "create" ? "" : change
 
 export function openKeys(platform: Platform, cloud: Cloud) {
   const list = createResource(platform, cloud.keys, () => PAUSE_MS);
-  /** Keys made or regenerated here, by id. The secret is null if its response was lost. */
+  /** Keys created or regenerated in this tab, by id. The secret is null if the response was lost. */
   const issued = signal<ReadonlyMap<string, ApiKey>>(new Map());
-  /** The keys as they were listed when each write began, to tell what it changed. */
+  /** By write id: the key list when the write began. Comparing with it shows what the write changed. */
   const before = new Map<string, readonly ApiKey[]>();
 
   function remember(key: ApiKey): void {
@@ -55,11 +57,11 @@ export function openKeys(platform: Platform, cloud: Cloud) {
     },
   });
 
-  // Only a response holds a secret, so a read never settles a write ahead of it.
+  // Only the write's own response contains the secret, so a read never settles a write that is still sending.
   list.observe(
     writes.observer<ApiKey[]>((write, all) => {
       if (write.state === "sending") return undefined;
-      // A confirmed one stays until a later read, because its response is newer than an earlier read.
+      // Keep a confirmed write until a later read: its response is newer than any read that began before it.
       return write.state === "unknown" && effectOf(write, all) !== undefined;
     }),
   );
@@ -72,7 +74,7 @@ export function openKeys(platform: Platform, cloud: Cloud) {
     const views = [...latest.values()].reverse().map((key) => {
       const own = issued.value.get(key.id);
       const current = own?.prefix === key.prefix ? own : undefined;
-      // While a change is open, the secret that is held may be dead already.
+      // While a change to this key is unsettled, the known secret may already be invalid.
       const unsettled = writes.items.value.some((write) => isOpen(write) && subject(write.intent) === key.id);
       const secret = key.revoked || unsettled ? null : (key.secret ?? current?.secret ?? null);
       return { ...key, secret, secretLost: !!current && !secret && !key.revoked && !unsettled };
@@ -93,10 +95,10 @@ export function openKeys(platform: Platform, cloud: Cloud) {
     failure: list.failure,
     writes,
     close,
-    /** The writes to one key, or with "" those that create one. */
+    /** The writes to one key. Pass "" for the writes that create a key. */
     writesTo: (keyId: string) => writes.items.value.filter(({ intent }) => subject(intent) === keyId),
 
-    /** Returns what stops it. */
+    /** Starts polling the key list. Returns a function that stops it. */
     watch(): () => void {
       list.start();
       return close;
@@ -105,7 +107,7 @@ export function openKeys(platform: Platform, cloud: Cloud) {
     async change(change: KeyChange): Promise<boolean> {
       const unsettled = findOpen(writes.items.value, change);
       if (unsettled?.state === "unknown") {
-        // Look before asking again: cloud-api may not recognise a repeat.
+        // Check the list before sending again: cloud-api may not recognise a repeated request.
         await list.refresh();
         if (findOpen(writes.items.value, change)?.id !== unsettled.id) return true;
       }

@@ -1,4 +1,4 @@
-/** A browser with any number of tabs and a cloud-api, all in memory, on a clock that the test moves. */
+/** A test fixture: an in-memory browser with any number of tabs, and a cloud-api, on a fake clock. */
 
 import assert from "node:assert/strict";
 import { signal } from "@preact/signals";
@@ -73,12 +73,12 @@ export function fakeLab(dialect?: string) {
     hidden: signal(false),
     stored,
     newPlatform,
-    /** Runs in place of a request. It may call `serve`, to have the request arrive all the same. */
+    /** Handles each request. It calls `serve` if the request should reach cloud-api. */
     intercept: ((_, serve) => serve()) as Intercept,
     posts: (path: string) => lab.calls.filter((call) => call.method !== "GET" && call.path.endsWith(path)),
     sleep: (ms: number) => new Promise<void>((wake) => setTimer(wake, ms)),
 
-    /** Intercepts the requests whose method and path match, until the result is called. */
+    /** Intercepts the requests whose method and path match. Returns a function that ends the interception. */
     on(pattern: RegExp, intercept: Intercept): () => void {
       const others = lab.intercept;
       let active = true;
@@ -110,7 +110,7 @@ export function fakeLab(dialect?: string) {
           assert.ok(workbench.userState.value, "the tab is signed in");
           return workbench.userState.value;
         },
-        /** As a closed page: nothing of it runs again, and nothing is tidied up. */
+        /** Simulates a crash: none of the page's code runs again, not even its cleanup. */
         kill(): void {
           page.open = false;
         },
@@ -139,5 +139,5 @@ export async function openLab(dialect?: string) {
   return { lab, tab, userState: tab.userState };
 }
 
-/** The request arrives, and its response does not. */
+/** The request reaches cloud-api, but its response is lost. */
 export const loseResponse: Intercept = (_, serve) => serve() && DOWN;

@@ -35,14 +35,14 @@ function fakeBrowser(logout: HttpResponse = { status: 200, body: { ok: true, end
   return {
     cloud,
 
-    /** Holds the next such request or response. Returns what lets it go. */
+    /** Holds back the next matching request or response. Returns a function that releases it. */
     hold(gate: `${"request" | "response"} /auth/${"session" | "logout"}`) {
       let release = () => {};
       gates.set(gate, new Promise((resolve) => (release = resolve)));
       return () => release();
     },
 
-    /** A frozen tab, as in the back-forward cache, is told of no change to the store. */
+    /** A frozen tab, as in the back-forward cache, receives no storage events. */
     async open({ frozen = false } = {}) {
       const store: Store = {
         get: (key) => stored.get(key) ?? null,
@@ -58,7 +58,7 @@ function fakeBrowser(logout: HttpResponse = { status: 200, body: { ok: true, end
           return () => watchers.delete(store);
         },
       };
-      // Each reading is a minute later, so the guard against redirect loops never decides a test.
+      // The clock advances a minute on each call, so the redirect-loop guard never affects a test.
       const login = createLogin({ store, now: () => (time += 60_000) }, createCloud(ask));
       await login.check();
       await settle();
@@ -72,7 +72,7 @@ function status({ state: { value } }: ReturnType<typeof createLogin>): string {
 }
 
 const responses: Record<string, HttpResponse> = {
-  "gives the provider's address": { status: 200, body: { ok: true, endSessionUrl: END_SESSION } },
+  "gives the provider's URL": { status: 200, body: { ok: true, endSessionUrl: END_SESSION } },
   "says only ok": { status: 200, body: { ok: true } },
   "is empty": { status: 204 },
   "is 401": { status: 401, body: { error: { code: "unauthenticated" } } },

@@ -1,4 +1,4 @@
-/** Who is signed in. Only a clear answer changes that: while it cannot be checked, nobody is signed out. */
+/** Tracks who is signed in. Only a definite response changes that: a check that fails signs nobody out. */
 
 import { signal } from "@preact/signals";
 import type { Cloud } from "../api/cloud.ts";
@@ -15,9 +15,9 @@ export type LoginState = Readonly<
 
 export type SignedIn = Extract<LoginState, { phase: "authenticated" }>;
 
-/** Tabs share one cookie, so each tells the others when it has changed. */
+/** Tabs share one cookie. A tab writes this storage key to tell the others that the cookie has changed. */
 const CHANGED = "hwlab.v1.login-changed";
-/** Set from the moment that someone asks to sign out until someone signs in again. */
+/** This key is set from the moment that someone asks to sign out until the next sign-in. */
 const SIGN_OUT = "hwlab.v1.sign-out";
 const REDIRECTED = "hwlab.v1.redirected-at";
 const REDIRECT_LOOP_MS = 10_000;
@@ -38,7 +38,7 @@ function parseSignOut(stored: string | null): SignOut | null {
 export function createLogin({ store, now }: Pick<Platform, "store" | "now">, cloud: Cloud) {
   const state = signal<LoginState>({ phase: "checking" });
   const lastSignOut = signal<SignOut | null>(null);
-  /** The provider's sign-out page, in the one tab that should go there now. */
+  /** The identity provider's sign-out URL. Set only in the tab that should navigate there now. */
   const leaveFor = signal<string | null>(null);
   let latest = 0;
 
@@ -89,8 +89,9 @@ export function createLogin({ store, now }: Pick<Platform, "store" | "now">, clo
     check,
 
     /**
-     * False after a sign-out, when the provider could sign the last user straight back in. Also false for a browser
-     * that has just come back with no cookie, and would go round for ever.
+     * Whether the page may redirect to the identity provider by itself. False after a sign-out, because the
+     * provider could sign the last user straight back in. Also false just after a redirect that set no
+     * cookie, to prevent a redirect loop.
      */
     mayRedirect(): boolean {
       if (store.get(SIGN_OUT) !== null) return false;
@@ -106,9 +107,12 @@ export function createLogin({ store, now }: Pick<Platform, "store" | "now">, clo
       return null;
     },
 
-    /** A sign-out that did not arrive has left the cookie valid, so it is reported and not pretended. */
+    /**
+     * If the request fails, the cookie may still be valid, so this returns the failure and does not show the
+     * user as signed out.
+     */
     async signOut(): Promise<Failure | null> {
-      // Saved first: the response may be lost, or the tab closed before it comes.
+      // Store this before the request: the response may be lost, or the tab closed before it arrives.
       saveSignOut({ confirmed: false, endSessionUrl: null });
       const result = await cloud.signOut();
       if (!result.ok && result.failure.httpStatus !== 401) {

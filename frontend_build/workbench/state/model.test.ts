@@ -1,6 +1,7 @@
 /**
- * Two tabs and the CLI act at random, while requests and responses are delayed, lost and reordered. The model is
- * what the user meant: each word that was typed, and the session that was on screen when it was.
+ * A model-based test. Two tabs and the CLI act at random, while requests and responses are delayed, lost and
+ * reordered. The model records what the user intended: each unique word that was typed, and the session that
+ * was on screen at the time.
  */
 
 import assert from "node:assert/strict";
@@ -29,7 +30,7 @@ const trips = fc.record({
   down: delays,
 });
 
-/** Writes take their fates from a list of their own, where far more go wrong than among the many reads. */
+/** Writes use a separate list of outcomes, with far more failures than the list for the many reads. */
 function badLink(lab: Lab, reads, writes): Intercept {
   let count = 0;
   return async ({ method }, serve) => {
@@ -40,7 +41,7 @@ function badLink(lab: Lab, reads, writes): Intercept {
     if (fate === "5xx") return refusal(503, "storage_unavailable");
     if (fate === "429") return refusal(429, "rate_limited");
     if (fate === "arrives late") {
-      // The client is told of a failure, and a proxy delivers the request all the same.
+      // The client sees a failure, but a proxy delivers the request anyway.
       void lab.sleep(2000 + 2 * down).then(serve);
       return DOWN;
     }
@@ -59,7 +60,7 @@ class User {
   confirmed = new Set<string>();
   /** Sessions that a tab left by itself while they had text in the composer. */
   abandoned: string[] = [];
-  /** Orders for a job or a session, and how many of them the page has confirmed. */
+  /** How many jobs and sessions the user asked for, and how many of them the page has confirmed. */
   jobs = { asked: 0, confirmed: 0 };
   sessions = { asked: 0, confirmed: 0 };
   serial = 0;
@@ -110,7 +111,7 @@ class User {
     void tab.userState.submit();
   }
 
-  /** While the page says that an order is not confirmed, giving it again means the same order. */
+  /** While the page shows a request as not confirmed, repeating it counts as the same request. */
   order(tally, writes, start: () => Promise<boolean>): void {
     if (!writes.items.value.some(({ state }) => state === "sending" || state === "unknown")) tally.asked++;
     void start().then((confirmed) => confirmed && tally.confirmed++);
@@ -139,7 +140,7 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
       .slice(0, 1)
       .map((message) => tab.userState.outbox.retry(message)),
   edit: (_, tab) => unknowns(tab).slice(0, 1).map(tab.userState.composer.edit),
-  /** At once, while the original may still be on its way. */
+  /** Edits and sends without a pause, while the original may still be in flight. */
   editAndSend(user, tab) {
     for (const action of ["edit", "retype", "type", "enter"]) ACTIONS[action](user, tab, 0);
   },
@@ -148,7 +149,7 @@ const ACTIONS: Record<string, (user: User, tab: Tab, n: number) => unknown> = {
     for (const text of ["", tab.userState.composer.text.value]) tab.userState.type(text);
   },
   reload(user, tab, n) {
-    // A page that crashes has no time to tidy up.
+    // A page that crashes runs no cleanup.
     if (n % 2) tab.userState.leave();
     tab.kill();
     return user.open(user.tabs.indexOf(tab), tab.userState.shownSessionId.value);
@@ -200,7 +201,7 @@ const steps = fc.record({
   pauseMs: fc.constantFrom(0, 0, 100, 1000, 3000, 8000),
 });
 
-/** What must hold at every moment. */
+/** The invariants that must hold at every moment. */
 function checkSafety({ lab, words, confirmed, abandoned, jobs, sessions }: User): void {
   assert.deepEqual(abandoned, [], "a tab with text stays");
   const ran = lab.cloud.ran().flatMap(([sessionId, text]) => wordsOf(text).map((word) => [word, sessionId]));
@@ -225,7 +226,7 @@ function checkSafety({ lab, words, confirmed, abandoned, jobs, sessions }: User)
   );
 }
 
-/** What a tab must say once the link is quiet. */
+/** Checks that a tab matches cloud-api once no request is delayed or lost any more. */
 function checkTruth({ lab: { cloud }, words }: User, { userState }: Tab): void {
   const shown = userState.shownSessionId.value;
   const ran = cloud.ran().flatMap(([sessionId, text]) => (sessionId === shown ? text : []));
@@ -260,7 +261,8 @@ function checkTruth({ lab: { cloud }, words }: User, { userState }: Tab): void {
   }
   const visible = [
     ...said,
-    // An edit took the place of this text, which then ran after all. Only cloud-api could give it back.
+    // An edit replaced this text, but the original ran after all. Only cloud-api could supply the original
+    // text.
     ...cloud.turns
       .filter(({ traceId }) => entries.some((entry) => entry.key === traceId && !entry.prompt))
       .map(({ text }) => text),
@@ -301,7 +303,7 @@ function checkTruth({ lab: { cloud }, words }: User, { userState }: Tab): void {
   }
 }
 
-/** On a good link, the user sends all that is left, and then stops each turn. */
+/** With a reliable network, the user sends all remaining text, and then stops each turn. */
 async function finish(user: User): Promise<void> {
   const { lab, words } = user;
   const [tab] = user.tabs;
@@ -316,7 +318,7 @@ async function finish(user: User): Promise<void> {
     await lab.pass(500);
     assert.equal(lab.cloud.selected, sessionId, "a click selects");
     for (let round = 0; round < 100 && tab.userState.hasUnsentWork(sessionId); round++) {
-      // The user reads in the trace whether it arrived.
+      // The user checks in the trace whether the message arrived.
       for (const message of unknowns(tab).filter((one) => one.untraceable)) {
         outbox.discard(message);
         const ran = lab.cloud.ran().join();
@@ -328,7 +330,7 @@ async function finish(user: User): Promise<void> {
         );
       }
       for (const action of ["resume", "edit", "enter"]) ACTIONS[action](user, tab, 0);
-      // Nothing is on its way any more, so this is safe.
+      // No request is in flight any more, so discarding the original is safe.
       if (composer.editBlocked.value) outbox.discard(composer.editing.value);
       await lab.pass(100);
     }
@@ -357,7 +359,7 @@ for (const dialect of [undefined, "june", "july"])
         lab.cloud.turnMs = turnMs;
         const user = new User(lab);
         for (const index of [0, 1]) await user.open(index);
-        // The login check is spared, or a reloaded tab might never get in.
+        // Login checks are not disrupted, or a reloaded tab might never sign in.
         const mend = lab.on(/ \/v1/, badLink(lab, reads, writes));
         for (const { action, tab, n, pauseMs } of script) {
           await ACTIONS[action](user, user.tabs[tab], n);

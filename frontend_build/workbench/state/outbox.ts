@@ -1,4 +1,7 @@
-/** Turns and steers on their way. Each is stored before it is sent, and stays until a read has settled it. */
+/**
+ * The outbox: turns and steers that are being sent. Each is stored before it is sent, and stays until a read
+ * shows what happened to it.
+ */
 
 import { effect } from "@preact/signals";
 import type { Cloud, Result } from "../api/cloud.ts";
@@ -15,20 +18,22 @@ import { createWrites, type Evidence, isExpected, isOpen } from "./writes.ts";
 export type Outbox = ReturnType<typeof openOutbox>;
 export type OutboxEvents = Readonly<{
   changed(message: Outgoing): void;
-  /** The user has sent it again. */
+  /** The user has sent the message again. */
   resent(message: Outgoing): void;
-  /** It was not delivered, and leaves the outbox. Of several, the last one typed is returned first. */
+  /**
+   * The message was not delivered and leaves the outbox. If there are several, the newest is returned first.
+   */
   returned(message: Outgoing, failure: Failure): void;
 }>;
 
-/** An edit was refused because its original had arrived. */
+/** The error code of an edit that was refused because the original message had arrived. */
 export const ID_CONFLICT = "id_conflict";
-/** A turn that is missing may yet arrive, but seldom does. */
+/** The pause between lookups of a missing turn. It is long because such a turn seldom arrives later. */
 const MISSING_PAUSE_MS = 20_000;
 const NOT_STARTED = failure("rejected", "turn_not_started");
 
 export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserStorage, events: OutboxEvents) {
-  /** Steers that this tab has not yet put on the wire. */
+  /** The ids of steers that wait in this tab for their turn or for an earlier steer. */
   const queued = new Set<string>();
   const lookingUp = new Set<string>();
   const lookedAt = new Map<string, number>();
@@ -44,7 +49,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
         queued.add(id);
         const place = (all: readonly Outgoing[]) => all.findIndex((one) => one.id === id);
         await until((all) => !all.some((one, index) => index < place(all) && isAhead(one, intent.traceId)));
-        // It may have been withdrawn while it waited.
+        // The steer may have been withdrawn while it waited.
         if (!queued.delete(id) || place(writes.items.peek()) < 0) return { ok: false, failure: NOT_STARTED };
       }
       const result = await cloud.submit(intent.request);
@@ -69,7 +74,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
     writes.discard(message);
   }
 
-  /** Returns the queued steers of one turn, or of all. */
+  /** Moves the queued steers of one turn, or of all turns, back to the composer. */
   function withdraw(why: Failure, traceId?: string): void {
     for (const message of writes.items.peek().toReversed())
       if (queued.has(message.id) && (traceId ?? message.intent.traceId) === message.intent.traceId)
@@ -89,9 +94,10 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
     const userMessages = userMessagesOf(messages, intent.traceId);
     const own = intent.mode === "turn" ? userMessages[0] : userMessages.find((one) => one.id === id);
     if (own) return arrived(message, own.text);
-    // The journal has it from here on.
+    // The journal now holds a confirmed message, so the outbox may drop it.
     if (state === "confirmed") return false;
-    // Only cloud-api's messages show a steer: the trace has a fixed sentence in place of its text.
+    // Only cloud-api's messages can confirm a steer: the trace has a fixed sentence instead of the steer's
+    // text.
     if (intent.mode === "steer") {
       const listsSteers = userMessages[0]?.kind === "turn" || userMessages.length > 1;
       return listsSteers ? countEqualSteers(messages, intent) > intent.earlier : "untraceable";
@@ -106,7 +112,10 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
     return undefined;
   }
 
-  /** cloud-api may write no messages, so only a turn's result can show that the turn is missing. */
+  /**
+   * Requests a turn's result. cloud-api may write no messages, so only the result can show that a turn is
+   * missing.
+   */
   async function lookUp(id: string): Promise<void> {
     if (lookingUp.has(id)) return;
     lookingUp.add(id);
@@ -128,7 +137,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
     withdraw,
     observer: writes.observer(examine),
 
-    /** Under the id of an open message, it is another attempt at that one. `said` is the conversation so far. */
+    /** Sends a message. If `id` is that of an unsettled message, this is another attempt at that message. */
     send(id: string, newIntent: Omit<MessageIntent, "earlier">, conversation: readonly Message[]): void {
       const all = writes.items.peek();
       const first = all.find((message) => message.id === id);
@@ -149,7 +158,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
         );
     },
 
-    /** Lets go of accepted messages whose conversation cannot be read. */
+    /** Drops old confirmed messages, which would otherwise stay while their conversation cannot be read. */
     expire(): void {
       for (const message of writes.items.peek())
         if (message.state === "confirmed" && platform.now() - message.sentAt > IDLE_TIMEOUT_MS)
@@ -159,7 +168,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
     close(): void {
       stopWatching();
       lookingUp.clear();
-      // By the time that they could be sent, the cookie may be someone else's.
+      // Do not leave steers queued: by the time that they are sent, the cookie may be another user's.
       withdraw(failure("unauthenticated", "unauthenticated"));
     },
   };
@@ -174,7 +183,10 @@ function arrived({ intent, failure: last }: Outgoing, text: string | null): Evid
   return text !== null || last?.code === ID_CONFLICT ? failure("rejected", ID_CONFLICT) : "untraceable";
 }
 
-/** A steer must not overtake its turn, or an earlier steer. */
+/**
+ * True if a steer to `traceId` must wait for `message`. A steer must not overtake its turn or an earlier
+ * steer.
+ */
 function isAhead(message: Outgoing, traceId: string): boolean {
   if (message.intent.traceId !== traceId) return false;
   return message.intent.mode === "turn"
@@ -182,7 +194,10 @@ function isAhead(message: Outgoing, traceId: string): boolean {
     : message.state === "sending";
 }
 
-/** Counts a steer by its text, for a cloud-api that does not keep the id that the page gave it. */
+/**
+ * Counts the turn's steers that have this text, for a cloud-api that replaces the id that the page gave a
+ * steer.
+ */
 function countEqualSteers(
   messages: readonly Message[],
   { traceId, text }: Pick<MessageIntent, "traceId" | "text">,

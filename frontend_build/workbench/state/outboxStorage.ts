@@ -1,4 +1,6 @@
-/** How the outbox is stored. Other tabs, and pages of other releases, read and write the same items. */
+/**
+ * The stored format of the outbox. Other tabs, and pages of other releases, read and write the same items.
+ */
 
 import type { Call } from "../api/http.ts";
 import { fields } from "../core/json.ts";
@@ -11,12 +13,12 @@ export type MessageIntent = Readonly<{
   traceId: string;
   text: string;
   request: Call;
-  /** How many steers with this very text came before it, so that a repeated one is told from the first. */
+  /** The number of earlier steers with the same text, to tell a repeated steer from the first one. */
   earlier: number;
-  /** An earlier attempt had other text. */
+  /** An earlier attempt had different text. */
   edited?: boolean;
 }>;
-/** Its value is the trace id that cloud-api answered with. */
+/** A message in the outbox. Its `value` is the trace id from cloud-api's response. */
 export type Outgoing = Write<MessageIntent, string | null>;
 
 const STORED = {
@@ -49,7 +51,8 @@ export function outboxStorage(userStorage: UserStorage): WriteStorage<Outgoing> 
 
     put({ intent, state, value: _, ...write }) {
       const known = one(write.id);
-      // The order is that of the first attempts, even within one millisecond or if the clock goes back.
+      // Keep messages in the order of their first attempts, even within one millisecond or if the clock goes
+      // back.
       const createdAt = known
         ? placeOf(known)
         : Math.max(write.sentAt, ...all().map((item) => placeOf(item) + 1));

@@ -1,4 +1,7 @@
-/** Page addresses. Ids are in the query, where a dot or a slash in one cannot be taken for a file. */
+/**
+ * Parses and formats the page's URL. Ids go in the query: in the path, an id with a dot or a slash could be
+ * mistaken for a file name.
+ */
 
 export const PANELS = ["account", "keys", "settings", "users", "help"] as const;
 export type Panel = (typeof PANELS)[number];

@@ -1,9 +1,12 @@
 /**
- * The workbench's state, as signals. It has no DOM: the browser is passed in as a Platform, and the views in
- * ui/ only read signals and call actions.
+ * The browser services that state/ depends on.
  *
- * A Workbench lasts as long as the page: preferences, the link to the edge, and the login. A Desk holds all that
- * belongs to one signed-in user and is thrown away with the login, so nothing can carry over to the next user.
+ * state/ holds the workbench's state as signals. It does not use the DOM: the browser is passed in as a
+ * Platform, and the views in ui/ only read signals and call actions.
+ *
+ * A Workbench lasts as long as the page: preferences, the API client and the login. A UserState holds
+ * everything that belongs to one signed-in user. It is discarded when the login ends, so nothing carries over
+ * to the next user.
  */
 
 import type { ReadonlySignal } from "@preact/signals";
@@ -15,20 +18,20 @@ export type Platform = Readonly<{
   hidden: ReadonlySignal<boolean>;
   /** Milliseconds since 1970. */
   now(): number;
-  /** Milliseconds on a clock that never jumps. */
+  /** Milliseconds on a monotonic clock. */
   uptime(): number;
-  /** Returns what cancels it. */
+  /** Returns a function that cancels the timer. */
   setTimer(run: () => void, ms: number): () => void;
   /** Resolves when a long task would least disturb typing. */
   afterKeyPaint(): Promise<void>;
 }>;
 
-/** Text that outlives the page and is shared by its tabs. */
+/** A key-value store that outlives the page and is shared by tabs. In the browser it is localStorage. */
 export type Store = Readonly<{
   get(key: string): string | null;
   set(key: string, value: string | null): void;
   keys(): string[];
-  /** Tells of changes made by other tabs. Returns what stops it. */
+  /** Calls `changed` for changes made by other tabs. Returns a function that stops watching. */
   watch(changed: (key: string) => void): () => void;
 }>;
 

@@ -1,4 +1,4 @@
-/** Device pods and their jobs. They are asked for only while the panel is on screen. */
+/** Device pods and their jobs. They are polled only while the panel is on screen. */
 
 import { computed, effect, signal } from "@preact/signals";
 import type { Cloud, JobRequest, StartedJob } from "../api/cloud.ts";
@@ -17,7 +17,7 @@ const PAUSE_MS = 10_000;
 export function openPods(platform: Platform, cloud: Cloud) {
   const pods: Resource<Pod[]> = createResource(platform, cloud.pods, () => pauseMs(pods));
   const openId = signal<string | null>(null);
-  /** The last job that was asked for again, and turned out to have arrived the first time. */
+  /** The id of the last job that was sent again and that cloud-api reported as a duplicate. */
   const repeatedId = signal<string | null>(null);
 
   const writes = createWrites<Intent, StartedJob>(platform, {
@@ -30,7 +30,7 @@ export function openPods(platform: Platform, cloud: Cloud) {
     },
   });
 
-  /** The refusals that are older than the last read of the pods. */
+  /** The writes that were refused before the last read of the pods began. */
   const oldRefusals = signal<readonly JobWrite[]>([]);
   pods.observe(() => {
     const refused = writes.items.peek().filter(({ state }) => state === "refused");
@@ -51,7 +51,7 @@ export function openPods(platform: Platform, cloud: Cloud) {
     );
     resource.observe(
       writes.observer<Job[]>(({ id, intent, state, attempt, value }, all) =>
-        // Only the response to a repeat tells whether it started the job or found it.
+        // Wait for the response to a retry: only that response tells whether the job is new or a duplicate.
         intent.podId !== podId || (state === "sending" && attempt > 1)
           ? undefined
           : all.some((job) => job.id === (value?.job.id ?? id)),
@@ -61,7 +61,7 @@ export function openPods(platform: Platform, cloud: Cloud) {
   });
 
   const openWrites = computed(() => writes.items.value.filter(({ intent }) => intent.podId === openId.value));
-  /** Newest first. Null while none is known. */
+  /** The open pod's jobs, newest first. Null until they are known. */
   const jobs = computed(() => {
     const listed = history.value?.value.value ?? null;
     const started = openWrites.value.flatMap(({ value }) => value?.job ?? []).reverse();
@@ -84,7 +84,7 @@ export function openPods(platform: Platform, cloud: Cloud) {
   let close = () => {};
 
   return {
-    /** An account that is refused the list sees no old one. */
+    /** Null if cloud-api refuses the list, so that the account does not keep seeing an old one. */
     list: computed(() => (pods.failure.value && wasRefused(pods.failure.value) ? null : pods.value.value)),
     /** Why the list could not be read. Any list that is still shown is then only the last one known. */
     blocker: pods.failure,
@@ -97,17 +97,20 @@ export function openPods(platform: Platform, cloud: Cloud) {
     refresh,
     close: () => close(),
     start: (podId: string, request: JobRequest) => writes.start({ podId, request }),
-    /** Starting it would be another attempt at a job whose outcome is not known. */
+    /** True if starting this job would retry one whose outcome is not known. */
     isRepeat: (podId: string, request: JobRequest) =>
       findOpen(writes.items.value, { podId, request }) !== undefined,
 
-    /** The job was refused for the pod's state, and the pod has been ready since. */
+    /**
+     * True if the job was refused because the pod was busy or blocked, and a later read shows the pod as
+     * ready.
+     */
     isRefusalOutdated: (write: JobWrite, pod: Pod) =>
       pod.status === "ready" &&
       oldRefusals.value.includes(write) &&
       ["device_pod_busy", "device_pod_blocked"].includes(write.failure?.code ?? ""),
 
-    /** Returns what stops it. */
+    /** Starts polling. Returns a function that stops it. */
     watch(): () => void {
       const stops = [pods.start(), effect(() => history.value?.start())];
       close = () => {

@@ -1,4 +1,4 @@
-/** Settings of this browser. They hold nothing of a user's, so they apply before anyone signs in. */
+/** This browser's settings. They contain no user data, so they apply before anyone signs in. */
 
 import { signal } from "@preact/signals";
 import { DEFAULT_WINDOW_MS } from "../core/index.ts";

@@ -1,4 +1,4 @@
-/** Keeps something fresh: one request at a time, and far fewer of them in a hidden tab. */
+/** Runs a polling function repeatedly: one run at a time, and far less often in a hidden tab. */
 
 import type { Platform } from "./platform.ts";
 

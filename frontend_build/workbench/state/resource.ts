@@ -1,4 +1,6 @@
-/** Something that is read from cloud-api again and again. Until a read succeeds it is unknown, never empty. */
+/**
+ * A value that is polled from cloud-api. Until a read succeeds it is null (unknown), never an empty value.
+ */
 
 import { batch, signal } from "@preact/signals";
 import type { Result } from "../api/cloud.ts";
@@ -6,7 +8,10 @@ import type { Failure } from "../core/index.ts";
 import type { Platform } from "./platform.ts";
 import { type Refresher, startRefresher } from "./refresher.ts";
 
-/** Called as a read begins, so that it can note what the read may prove. What it returns is given the value. */
+/**
+ * Called when a read begins, so that it can record the state at that time. The function that it returns is
+ * called with the value if the read succeeds.
+ */
 export type Observer<T> = () => (value: T) => void;
 export type Resource<T> = ReturnType<typeof createResource<T>>;
 
@@ -30,7 +35,7 @@ export function createResource<T>(platform: Platform, read: () => Promise<Result
     batch(() => {
       failure.value = result.ok ? null : result.failure;
       if (!result.ok) return;
-      // An equal value keeps its identity, so that nothing is drawn again.
+      // Keep the old object if the new value is equal, so that no view renders again.
       const known = value.peek();
       const next = known && JSON.stringify(known) === JSON.stringify(result.value) ? known : result.value;
       value.value = next;
@@ -46,7 +51,7 @@ export function createResource<T>(platform: Platform, read: () => Promise<Result
     /** Resolves once a read that began after this call has ended. */
     refresh: async () => refresher?.refresh(),
 
-    /** Forgets what was read before, and reads until it is stopped. Returns what stops it. */
+    /** Clears the value and starts polling. Returns a function that stops it. */
     start(): () => void {
       stop();
       value.value = null;

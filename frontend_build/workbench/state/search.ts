@@ -1,4 +1,4 @@
-/** Finding rows. */
+/** Filters and searches the rows of a trace. */
 
 import type { Row } from "../core/index.ts";
 
@@ -10,7 +10,10 @@ export const FILTERS = {
 };
 export type Filter = keyof typeof FILTERS;
 
-/** Matches the query as it was typed, in any letter case. A space matches any white space, and ' gcc's ‘ and ’. */
+/**
+ * Matches the query literally, ignoring case. A space matches any white space, and ' also matches the curly
+ * quotes that gcc prints.
+ */
 export function queryPattern(query: string): RegExp | null {
   const literal = query.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   const loose = literal.replace(/\s+/g, "\\s+").replace(/['‘’]/g, "['‘’]");

@@ -1,4 +1,6 @@
-/** The sessions that this browser has shown, for a cloud-api that has no list of them, or no titles. */
+/**
+ * Remembers the sessions that this browser has shown, for a cloud-api that has no session list or no titles.
+ */
 
 import { signal } from "@preact/signals";
 import { type Message, readSession } from "../api/shapes.ts";
@@ -35,10 +37,10 @@ export function openSeenSessions(userStorage: UserStorage, now: () => number) {
         firstUserMessagePreview:
           known.firstUserMessagePreview || Array.from(first).slice(0, PREVIEW_CHARS).join(""),
         updatedAt: last ? new Date(last).toISOString() : (known.updatedAt ?? new Date(now()).toISOString()),
-        // Any other would soon be out of date.
+        // Store only final statuses. Any other would soon be out of date.
         status: status === "failed" || status === "evicted" ? status : "",
       };
-      // Once for each page in any case, which renews its week.
+      // Write once per page load even if nothing changed, to restart the item's one-week expiry.
       if (renewed.has(sessionId) && JSON.stringify(session) === JSON.stringify(known)) return;
       renewed.add(sessionId);
       userStorage.set(`sessions/${sessionId}`, session);

@@ -33,7 +33,7 @@ test("deleting the text to type it anew does not move the tab, and leaving it em
   assert.equal(userState.shownSessionId.value, "ses_2");
 });
 
-test("on a slow link a click shows its session at once, and no read from before it moves the tab back", async () => {
+test("on a slow network a click shows its session at once, and no read from before it moves the tab back", async () => {
   const { lab, tab, userState } = await open();
   lab.on(/./, async (_, serve) =>
     lab
@@ -61,7 +61,7 @@ test("a refused message comes back to its own session, wherever the tab is by th
   assert.equal(userState.alert.value?.sessionId, "ses_1");
 });
 
-test("a choice outlives a turn's rise of the revision, and yields to a choice made at the same moment", async () => {
+test("a choice outlives a turn that raises the revision, and yields to a choice made at the same moment", async () => {
   for (const [race, selected] of [
     [null, "ses_2"],
     ["ses_3", "ses_3"],

@@ -1,6 +1,6 @@
 /**
- * Which session this tab shows. The account has one selection, which its tabs and the CLI share. A tab follows
- * it, except while it has work in the session that it shows.
+ * Decides which session this tab shows. The account has one selection, which its tabs and the CLI share. A
+ * tab follows that selection, except while it has unsent work in the session that it shows.
  */
 
 import { signal } from "@preact/signals";
@@ -11,9 +11,12 @@ import type { WorkspaceState } from "./workspace.ts";
 const ATTEMPTS = 3;
 
 export type SelectionEvents = Readonly<{
-  /** Whether the tab has work in this session, and so stays there. */
+  /** Whether the tab must stay on this session instead of following the selection. */
   stays(sessionId: string | null): boolean;
-  /** The tab has gone to the account's selection. With a failure, that is because its own choice did not hold. */
+  /**
+   * The tab has switched to the account's selection. `failure` is set if the cause is that this tab's own
+   * choice could not be saved.
+   */
   followed(from: string | null, failure: Failure | null): void;
 }>;
 
@@ -21,11 +24,14 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
   const shownSessionId = signal<string | null>(null);
   /** The account's selection is another session, and this tab has stayed. */
   const stayed = signal(false);
-  /** How many of this tab's choices cloud-api has yet to hear of. */
+  /** The number of this tab's choices that are still being saved to cloud-api. */
   const pending = signal(0);
   let made = 0;
   let queue = Promise.resolve<Failure | null>(null);
-  /** The last choice may have held all the same, so this is told only if a later read shows that it did not. */
+  /**
+   * Why saving the last choice failed. The request may have taken effect anyway, so this is reported only if
+   * a later read shows that it did not.
+   */
   let failure: Failure | null = null;
   let loaded = false;
   let closed = false;
@@ -48,7 +54,9 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
 
   const isWanted = (sessionId: string) => !closed && shownSessionId.peek() === sessionId;
 
-  /** The revision also keeps a slow request from undoing a later choice. */
+  /**
+   * Saves the selection. Sending the expected revision also keeps a slow request from undoing a later choice.
+   */
   async function write(sessionId: string): Promise<Failure | null> {
     let conflict: Readonly<{ failure: Failure; selected: string | null }> | null = null;
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -57,7 +65,8 @@ export function openSelection(cloud: Cloud, workspace: WorkspaceState, events: S
       if (!read.ok) return read.failure;
       const { sessionId: selected, revision } = read.value;
       if (selected === sessionId) return null;
-      // A turn raises the revision too. Only someone else's choice of session is a conflict, and it stands.
+      // A turn also raises the revision, so retry after a 409. Give up only if another client has changed the
+      // selection: its choice wins.
       if (conflict && conflict.selected !== selected) break;
       const result = await cloud.select(sessionId, revision);
       if (result.ok) return null;

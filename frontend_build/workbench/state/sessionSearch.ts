@@ -1,11 +1,14 @@
-/** Finding sessions. */
+/** Searches the session list. */
 
 import type { Session } from "../api/shapes.ts";
 
-/** An input method in full-width mode types other code points for the same letters and digits. */
+/** NFKC maps the full-width letters and digits that an input method may type to the ordinary ones. */
 const fold = (text: string) => text.normalize("NFKC").toLowerCase();
 
-/** Sessions in which every word is found, in any order. The list shows no ids, so only a whole id finds one. */
+/**
+ * Returns the sessions that contain every word of the query, in any order. The list shows no ids, so only a
+ * complete id matches.
+ */
 export function findSessions(
   sessions: readonly Session[],
   query: string,

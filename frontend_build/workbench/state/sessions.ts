@@ -1,4 +1,4 @@
-/** Creating and renaming sessions. Both happen only on the user's word. */
+/** Creates and renames sessions. Both happen only when the user asks. */
 
 import type { Cloud } from "../api/cloud.ts";
 import type { Session, Workspace } from "../api/shapes.ts";
@@ -12,7 +12,10 @@ export function openSessions(
   workspace: WorkspaceState,
   created: (sessionId: string) => void,
 ) {
-  /** A creation that the user has given up on can still arrive, and select its session. */
+  /**
+   * The session ids that this tab has tried to create. A request that the user has abandoned can still arrive
+   * and select its session.
+   */
   const askedFor = new Set<string | null>();
 
   function reread(): void {
@@ -40,7 +43,8 @@ export function openSessions(
     changed: reread,
   });
 
-  // Creating a session selects it, so the workspace can confirm one while the list is failing.
+  // Creating a session selects it, so the workspace can confirm a creation even while the list cannot be
+  // read.
   workspace.observe(creations.observer<Workspace>(({ id }, { sessionId }) => sessionId === id || undefined));
   workspace.list.observe(creations.observer<Session[]>(({ id }, all) => all.some((one) => one.id === id)));
   workspace.list.observe(

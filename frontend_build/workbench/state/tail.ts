@@ -1,7 +1,10 @@
 /**
- * Spares the link. cloud-api only gives a trace whole, and one of 5 MB takes over a second on the tunnel. But a
- * running turn's result carries its newest events: where those continue the trace that is here, they are
- * added to it and nothing is fetched. On any doubt, and always when the turn ends, the trace is fetched.
+ * Avoids downloading a running turn's trace again and again.
+ *
+ * cloud-api only returns complete traces, and one of 5 MB takes over a second through the tunnel. But a
+ * running turn's result includes its newest events (the tail). If the tail continues the trace that the page
+ * has, it is appended and nothing is fetched. In any other case, and always when the turn ends, the trace is
+ * fetched.
  */
 
 import { KEPT_EVENTS } from "../core/events.ts";
@@ -11,7 +14,10 @@ import { turnStatus } from "../core/wire.ts";
 
 const seqOf = (event: unknown) => number(fields(event).seq);
 
-/** The trace as cloud-api would now give it, or null if the result does not prove what that is. */
+/**
+ * Returns the trace with the result's tail appended, or null unless that is certain to equal cloud-api's
+ * trace.
+ */
 export function joinTail(trace: unknown, result: unknown): Fields | null {
   const summary = fields(fields(result).runnerTrace);
   if (![result, summary].every((part) => turnStatus(fields(part).status) === "running")) return null;
@@ -21,7 +27,8 @@ export function joinTail(trace: unknown, result: unknown): Fields | null {
 
   const overlap = tail.length - 1 - (newest - heldEnd);
   const fresh = tail.slice(overlap + 1);
-  // The event that both have must be the same in both: a trace can be rebuilt, and a summary clipped.
+  // The overlapping event must be identical in both: cloud-api can rebuild a trace, and truncate the events
+  // in a summary.
   if (overlap < 0 || JSON.stringify(tail[overlap]) !== JSON.stringify(held.at(-1))) return null;
   if (fresh.some((event, index) => seqOf(event) !== heldEnd + index + 1)) return null;
   return {
@@ -31,7 +38,7 @@ export function joinTail(trace: unknown, result: unknown): Fields | null {
   };
 }
 
-/** Wraps the requests of one subscription. */
+/** Wraps one subscription's `get`, so that a request for the trace is served by `joinTail` where possible. */
 export function withTailJoining(traceId: string, get: Ports["get"]): Ports["get"] {
   const latest: { result: unknown; trace: unknown } = { result: null, trace: null };
   return (path, onProgress) => {

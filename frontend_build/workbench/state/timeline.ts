@@ -1,4 +1,4 @@
-/** Where a turn's time went, from its rows. */
+/** Splits a turn's duration into phases, using its rows. */
 
 import type { Row } from "../core/index.ts";
 
@@ -7,7 +7,9 @@ export type Phase = (typeof PHASES)[number];
 export type Stretch = Readonly<{ phase: Phase; from: number; to: number }>;
 export type Timeline = Readonly<{ stretches: Stretch[]; totals: Record<Phase, number>; totalMs: number }>;
 
-/** Stretches that follow each other from 0 to the end. Time in which tools overlap is counted once. */
+/**
+ * Returns consecutive stretches from 0 to the end of the turn. Time in which tools overlap is counted once.
+ */
 export function timeline(rows: readonly Row[], elapsedMs: number): Timeline {
   const totalMs = rows.reduce((latest, row) => Math.max(latest, row.elapsedMs), elapsedMs);
   const stretches: Stretch[] = [];
@@ -24,7 +26,8 @@ export function timeline(rows: readonly Row[], elapsedMs: number): Timeline {
   }
 
   const first = rows.find((row) => !row.noise && ["setup", "assistant", "tool", "final"].includes(row.kind));
-  // A reused run has no set-up row, and a trace that has dropped its oldest events no longer tells.
+  // The set-up time is 0 if there is no set-up row: the run was reused, or the trace has dropped its oldest
+  // events.
   extend("setup", first ? (first.kind === "setup" ? first.elapsedMs : 0) : totalMs);
   const tools = rows.flatMap(({ tool, elapsedMs: endedMs, noise }) =>
     tool && !noise ? { tool, endedMs } : [],

@@ -1,4 +1,6 @@
-/** The traces on screen. Each is followed by the core's subscribeToTrace, whether it is running or long over. */
+/**
+ * The traces on screen. The core's subscribeToTrace loads each one, whether its turn is running or has ended.
+ */
 
 import { batch, computed, effect, type ReadonlySignal, signal } from "@preact/signals";
 import type { Send } from "../api/http.ts";
@@ -33,7 +35,8 @@ function createTrace(id: string) {
   const raw = signal<unknown>(null);
   const result = signal<unknown>(null);
   const withNoise = signal(false);
-  // Only an ended turn's result adds to its rows, so a running one's does not make them anew.
+  // Only an ended turn's result affects the rows, so a running turn's result must not cause them to be
+  // rebuilt.
   const ending = computed(() => (hasEnded(resultStatus(fields(result.value))) ? result.value : null));
   let before: TraceRows | null = null;
   const view = computed(() => {
@@ -54,14 +57,14 @@ function createTrace(id: string) {
     outcome: computed(() =>
       (result.value ?? raw.value) === null ? null : turnOutcome({ result: result.value, trace: raw.value }),
     ),
-    /** The turn has ended, and all that will come of it is here. */
+    /** True once the turn has ended and polling has finished: no more data will arrive. */
     complete: signal(false),
-    /** Why the page is no longer following it. The turn itself may be running still. */
+    /** Why the page stopped polling. The turn itself may still be running. */
     lost: signal<Failure | null>(null),
   };
 }
 
-/** A row that has not changed stays the same object, so that its view is not drawn again. */
+/** Reuses the object of each unchanged row, so that its view does not render again. */
 function keepUnchanged(before: readonly Row[], after: readonly Row[]): Row[] {
   const known = new Map(before.map((row) => [row.rowId, row]));
   return after.map((row) => {
@@ -81,7 +84,7 @@ export function openTraces(
 ) {
   const all = signal<ReadonlyMap<string, Trace>>(new Map());
   const subscriptions = new Map<string, Subscription>();
-  /** For each trace: when a byte of it last came, and how long a silence to bear once its turn has ended. */
+  /** For each trace: when its last byte arrived, and the idle timeout that `expectEnd` applies. */
   const waits = new WeakMap<Trace, { lastByteAt: number; limitMs: number }>();
   let shown: string | null = null;
   const settings = () => ({ hidden: platform.hidden.value, windowMs: windowMs.value });
@@ -100,7 +103,7 @@ export function openTraces(
     let newest: unknown = null;
     const onTrace = async (raw: unknown) => {
       newest = raw;
-      // Making rows of thousands of events is a long task.
+      // Building rows from thousands of events blocks the main thread.
       await platform.afterKeyPaint();
       trace.raw.value = newest;
     };
@@ -170,20 +173,23 @@ export function openTraces(
       traceOf(id).result.value ??= { traceId: id, status: "running" };
     },
 
-    /** The conversation says that this turn has ended, so a request that is stuck is not waited out. */
+    /**
+     * Call when the conversation shows that this turn has ended. Restarts a poll that has been idle for too
+     * long, instead of waiting for it to time out.
+     */
     expectEnd(id: string): void {
       const trace = all.peek().get(id);
       const wait = trace && waits.get(trace);
       const waiting = subscriptions.has(id) || trace?.lost.peek()?.category === "inactivity";
       if (!wait || !waiting || platform.uptime() - wait.lastByteAt < wait.limitMs) return;
-      // It doubles, so that a cloud-api which is only slow gets time to respond.
+      // Double the timeout, so that a cloud-api that is only slow gets time to respond.
       wait.limitMs *= 2;
       subscriptions.get(id)?.stop();
       subscriptions.delete(id);
       reattach(trace);
     },
 
-    /** Reads an ended turn's result once, for its badges, and leaves its far larger trace alone. */
+    /** Fetches an ended turn's result once, for its badges, without its far larger trace. */
     async fetchResult(id: string): Promise<void> {
       if (all.peek().has(id)) return;
       const trace = traceOf(id);
@@ -191,7 +197,10 @@ export function openTraces(
       if (response.status === 200 && !answerFailure(response)) trace.result.value ??= response.body;
     },
 
-    /** Follows a trace of any session, whichever is selected. Returns what releases it. */
+    /**
+     * Follows a trace and keeps it loaded, whichever session is selected. Returns a function that releases
+     * it.
+     */
     show(id: string): () => void {
       shown = id;
       follow(id);

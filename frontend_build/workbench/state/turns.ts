@@ -1,6 +1,6 @@
 /**
- * A conversation as the turns that a reader sees. A turn is a trace id, what was said to it, and its reply.
- * cloud-api's own messages come first; a client's copy fills in only what they lack.
+ * Groups a conversation's messages into turns. A turn has a trace id, a prompt, steers and a reply.
+ * cloud-api's own messages take priority; a copy saved by a client is used only where they are missing.
  */
 
 import { COPY_PREFIX, type Message, WRITERS } from "../api/shapes.ts";
@@ -11,14 +11,14 @@ export type Turn = Readonly<{
   type: "turn";
   key: string;
   traceId: string | null;
-  /** Unknown for a turn that another client started, if nobody stored it. */
+  /** Absent if another client started the turn and its prompt was not stored. */
   prompt?: Message;
   steers: readonly Message[];
   reply?: Message;
 }>;
 export type Entry = Turn | Readonly<{ type: "note"; key: string; message: Message }>;
 
-/** Begins the id of a saved failure, for a cloud-api that keeps no `kind`. */
+/** The id prefix of a note (a saved failure). It identifies notes even if cloud-api does not keep `kind`. */
 export const NOTE_PREFIX = "msg_failure_";
 
 export const isNote = ({ id, kind }: Message) =>
@@ -28,7 +28,7 @@ export const isEnded = (reply: Message | undefined) => hasEnded(turnStatus(reply
 export const isCopiedSteer = ({ id, traceId }: Message) =>
   id.startsWith(COPY_PREFIX) && id !== COPY_PREFIX + traceId;
 
-/** Finds what one writer has written for a turn. */
+/** Returns a function that looks up the messages that one writer stored for one turn. Notes are left out. */
 export function writtenBy(messages: readonly Message[]) {
   const byTurn = new Map<string, Message[]>();
   for (const message of messages.filter((one) => !isNote(one))) {
@@ -39,7 +39,7 @@ export function writtenBy(messages: readonly Message[]) {
     byTurn.get(`${writer} ${traceId}`) ?? [];
 }
 
-/** Whether another writer's messages for the same turn say what this one does. */
+/** Whether `others`, another writer's messages for the same turn, include an equivalent of `message`. */
 export function isDuplicatedIn(others: readonly Message[], message: Message): boolean {
   if (!message.fromUser) return others.some((one) => !isEnded(message) || (!one.fromUser && isEnded(one)));
   const userMessages = others.filter((one) => one.fromUser);
@@ -57,7 +57,7 @@ export const isRedundant = (message: Message, written: ReturnType<typeof written
     isDuplicatedIn(written(writer, message.traceId), message),
   );
 
-/** `activeTraceId` gets a turn even if no message is about it. */
+/** `activeTraceId` gets a turn even if no message refers to it. */
 export function groupTurns(messages: readonly Message[], activeTraceId: string | null): Entry[] {
   const entries = new Map<string, Entry>();
   const written = writtenBy(messages);
@@ -85,7 +85,10 @@ function partOf({ prompt, steers, reply }: Turn, message: Message): Partial<Turn
 
 export const hasEndedReply = (entry: Entry | undefined) => entry?.type === "turn" && isEnded(entry.reply);
 
-/** A note cannot be deleted, so it is left out once its message has arrived after all, or its turn has ended. */
+/**
+ * A saved note cannot be deleted, so it is hidden once its message has arrived after all, or its turn has
+ * ended.
+ */
 function isOutdated(note: Message, entries: ReadonlyMap<string, Entry>): boolean {
   const turn = entries.get(note.traceId ?? "");
   if (turn?.type !== "turn" || !note.id.startsWith(NOTE_PREFIX)) return false;

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { CHAT, DOWN, never, openLab as open } from "./lab.fixture.ts";
 import { KEEP_MS } from "./userStorage.ts";
 
-test("when the cookie becomes another user's, the desk is theirs and the first draft waits", async () => {
+test("when the cookie becomes another user's, the state is that user's and the first user's draft is kept", async () => {
   const { lab, tab, userState } = await open();
   userState.type("mine");
   lab.cloud.actor = "usr_a/b";
@@ -106,7 +106,7 @@ test("a trace that is only slow still arrives", async () => {
   assert.equal(userState.traces.all.value.get(lab.cloud.turns[0].traceId)?.complete.value, true);
 });
 
-test("no word of a silent turn outlives the turn", async () => {
+test("an inactivity note is hidden once its turn has ended", async () => {
   const { lab, tab, userState } = await open();
   tab.workbench.preferences.change({ codeAgentTimeoutMs: 5000 });
   await tab.send("build it");
@@ -120,7 +120,7 @@ test("no word of a silent turn outlives the turn", async () => {
   assert.deepEqual(state(), [undefined, ["turn"]]);
 });
 
-test("the workspace is asked for one request at a time, and rarely in a hidden tab", async () => {
+test("the workspace is polled one request at a time, and rarely in a hidden tab", async () => {
   const { lab, userState } = await open();
   const asked = () => lab.calls.splice(0).filter(({ path }) => path.endsWith("/workspace")).length;
   asked();
@@ -160,7 +160,7 @@ test("a backend that is half down causes no storm of requests", async () => {
   }
 });
 
-test("a read that always fails beside others that work causes no storm", async () => {
+test("a read that always fails beside others that work causes no request storm", async () => {
   const { lab } = await open();
   lab.on(/GET/, (_, serve) => lab.sleep(20).then(serve));
   lab.on(/GET .*workspace/, () => DOWN);

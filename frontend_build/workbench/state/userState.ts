@@ -1,4 +1,4 @@
-/** One signed-in user's work. It creates the parts of the state, and connects their events. */
+/** All state of one signed-in user. This module creates the parts of that state and connects their events. */
 
 import { batch, computed, effect, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import { failure as failed } from "../core/failures.ts";
@@ -21,16 +21,22 @@ import { openUserStorage } from "./userStorage.ts";
 import { openWorkspace } from "./workspace.ts";
 import { isExpected, isOpen } from "./writes.ts";
 
-/** Something that happened, told above the composer until the user's next action. */
+/** A one-off notice, shown above the composer until the user's next action. */
 export type Alert = Readonly<
   | { type: "moved" | "carried" | "arrived"; sessionId: string | null }
   | { type: "failure"; sessionId: string | null; failure: Failure; during: "send" | "select" }
 >;
 export type UserState = ReturnType<typeof openUserState>;
 
-/** Someone who has deleted their text this recently is about to type it anew, so the tab stays. */
+/**
+ * For this long after the last key, the tab does not follow a change of selection, even if the composer is
+ * empty: the user may have deleted the text to retype it.
+ */
 const RETYPING_MS = 3000;
-/** Where one read fails and another works, each catch-up would cause the next at once. */
+/**
+ * The minimum time between catch-ups (re-reads after the connection returns). If one route fails and another
+ * works, each catch-up would otherwise trigger the next at once.
+ */
 const CATCH_UP_PAUSE_MS = 2000;
 
 const NOT_RUNNING = ["turn_not_running", "turn_not_started"];
@@ -47,15 +53,18 @@ export function openUserState(
   const seen = openSeenSessions(userStorage, apiClient.serverNow);
   const workspace = openWorkspace(platform, apiClient, actorId, seen.all);
   const alert = signal<Alert | null>(null);
-  /** The turn that ended last, until the user has come back to the page. */
+  /** The turn that ended most recently. Cleared when the user comes back to the page. */
   const unseenEnd = signal<Trace | null>(null);
-  /** cloud-api has said that this turn is not running, whatever its result says. */
+  /**
+   * A turn that cloud-api reported as not running, in response to a steer or a cancel. This overrides the
+   * turn's result.
+   */
   const reportedNotRunning = signal<string | null>(null);
   let typedAt = Number.NEGATIVE_INFINITY;
   let nextCatchUpAt = 0;
 
   const sessions = openSessions(platform, cloud, workspace, (sessionId) => {
-    // Text that its own session can never take goes along to the one that the user makes for it.
+    // If the current session can never accept its draft, move the draft to the new session.
     void select(sessionId, composer.blocker.value !== null && !composer.policy.value.canRetry);
   });
 
@@ -129,7 +138,8 @@ export function openUserState(
 
   workspace.observe(() => () => {
     outbox.expire();
-    // Where cloud-api writes no reply, a session that names its last turn and runs none says as much.
+    // Some dialects write no reply message. There, a session that has a last turn and no running turn shows
+    // that all its turns have ended.
     const idle = conversation.value?.session.lastTraceId && !composer.activeTraceId.value;
     for (const entry of entries.value) if (hasEndedReply(entry) || idle) traces.expectEnd(entry.key);
   });
@@ -142,7 +152,7 @@ export function openUserState(
       const ids = [shownSessionId.value, ...unsettled.map(({ intent }) => intent.sessionId)];
       workspace.keep([...new Set(ids)].filter((id) => id !== null));
     }),
-    // Traces are large, so those of a session that is left are let go.
+    // Traces are large, so drop those of the previous session when the tab shows another.
     shownSessionId.subscribe(() => traces.keepOnly((id) => entries.value.some((entry) => entry.key === id))),
     effect(() => {
       const ids = [lastTurn.value?.traceId, composer.activeTraceId.value];
@@ -150,7 +160,7 @@ export function openUserState(
         for (const id of ids) if (id) traces.follow(id);
       });
     }),
-    // A turn's result settles it, whether its reply is missing or still a placeholder.
+    // Record the outcome of an ended turn whose reply message is missing or still a placeholder.
     effect(() => {
       const sessionId = shownSessionId.value;
       for (const entry of entries.value) {
@@ -166,7 +176,7 @@ export function openUserState(
       if (sessionId && (apiClient.lacks("sessions") || (listed && !("title" in listed.raw))))
         seen.remember(sessionId, messages.value, composer.policy.value.sessionStatus);
     }),
-    // A trace shows its end before the workspace does.
+    // A trace shows a turn's end before the workspace does, so refresh the workspace at once.
     computed(() => isOver(traces.all.value.get(composer.activeTraceId.value ?? ""))).subscribe((over) => {
       if (over) void workspace.refresh();
     }),
@@ -195,7 +205,7 @@ export function openUserState(
     void workspace.refresh();
   }
 
-  /** Text, or a message whose outcome is not known yet. */
+  /** True if the session has a draft, or a message whose outcome is not known yet. */
   function hasUnsentWork(id: string | null): boolean {
     return (
       drafts.has(id) ||
@@ -257,18 +267,21 @@ export function openUserState(
     conversation,
     entries,
     lastTurn,
-    /** Part of the conversation on screen is in this browser and nowhere else. */
+    /** True if part of the conversation on screen is stored only in this browser. */
     localOnly: computed(() => journal.isLocalOnly(shownSessionId.value)),
     policy: composer.policy,
-    /** The session on screen, as the list has it. */
+    /** The session list's entry for the session on screen. */
     session: computed(() => workspace.listed(shownSessionId.value)),
-    /** The cancel of the turn that is running, if one was asked for. */
+    /** The cancel write of the running turn, if there is one. */
     canceling: computed(() => cancels.of(composer.runningTraceId.value)),
     select: (sessionId: string) => select(sessionId),
     submit,
     hasUnsentWork,
 
-    /** A reloaded tab goes back to the session that it showed, if it has work there. It selects nothing. */
+    /**
+     * After a reload, shows the tab's previous session if it has unsent work. The account's selection is not
+     * changed.
+     */
     reopen(sessionId: string): void {
       adoptSessionlessDraft(sessionId);
       if (hasUnsentWork(sessionId)) shownSessionId.value = sessionId;
@@ -290,7 +303,7 @@ export function openUserState(
       alert.value = null;
     },
 
-    /** The page is going away, and nothing would send the steers that are still queued in it. */
+    /** Call when the page unloads. Queued steers would never be sent, so they return to the composer. */
     leave: () => outbox.withdraw(failed("connection", "connection_lost")),
 
     close(): void {

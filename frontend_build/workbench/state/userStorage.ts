@@ -1,11 +1,14 @@
-/** What one user has typed and not yet delivered, kept in the browser under that user's id for a week. */
+/**
+ * Browser storage for one user's drafts, outbox, cancels, journal and seen sessions. Keys include the user's
+ * id, and an item expires a week after it was last written.
+ */
 
 import { fields, number } from "../core/json.ts";
 import type { Platform } from "./platform.ts";
 
 export const KEEP_MS = 7 * 24 * 60 * 60 * 1000;
 
-// The format's version is in the key, so a release leaves alone what it cannot read.
+// The format's version is in the key, so a release never touches items in a format that it cannot read.
 const PREFIX = "hwlab.v1.user/";
 
 export type UserStorage = ReturnType<typeof openUserStorage>;
@@ -20,7 +23,10 @@ export function openUserStorage({ store, now }: Platform, actorId: string) {
 
   return {
     get: (name: string): unknown => parseStored(store.get(mine + name)).value,
-    /** Each item of a list has a key of its own, so that two tabs never overwrite each other's. */
+    /**
+     * All items under a folder, oldest first. Each has its own key, so that two tabs never overwrite each
+     * other's items.
+     */
     all: (folder: string): unknown[] =>
       under(`${mine}${folder}/`)
         .map((key) => parseStored(store.get(key)))

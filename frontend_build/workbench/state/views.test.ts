@@ -75,7 +75,7 @@ test("a space in a search matches any run of white space", () => {
   );
 });
 
-test("any id survives its address, whose path is always the root", () => {
+test("any id survives a round trip through the URL, whose path is always the root", () => {
   const property = fc.property(fc.string({ unit: "grapheme", minLength: 1 }), (id) => {
     const url = new URL(formatPageUrl({ session: id, trace: id }), "http://lab.test");
     assert.equal(url.pathname, "/");

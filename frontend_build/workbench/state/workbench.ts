@@ -1,4 +1,4 @@
-/** All that lasts as long as the page, and the desk of whoever is signed in. */
+/** The state that lasts as long as the page, and the UserState of whoever is signed in. */
 
 import { computed, effect, signal, untracked } from "@preact/signals";
 import { createApiClient } from "./apiClient.ts";
@@ -33,7 +33,7 @@ export function createWorkbench(platform: Platform) {
     if (apiClient.authFailures.value > 0) void healthCheck.refresh();
   });
 
-  // Not at once: where some requests fail and others work, failure and recovery would chase each other.
+  // Wait before checking: if some requests fail and others work, an immediate check would cause a tight loop.
   effect(() => (apiClient.isDown.value ? platform.setTimer(healthCheck.refresh, RETRY_MS) : undefined));
 
   effect(() => {

@@ -1,4 +1,7 @@
-/** What cloud-api holds for the account: the workspace, the list of sessions, and the conversations in use here. */
+/**
+ * Polls the account's data from cloud-api: the workspace, the session list, and the conversations that this
+ * tab uses.
+ */
 
 import { computed, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import type { Result } from "../api/cloud.ts";
@@ -9,14 +12,20 @@ import type { ApiClient } from "./apiClient.ts";
 import { newId, type Platform } from "./platform.ts";
 import { createResource, type Observer, type Resource } from "./resource.ts";
 
-/** Other tabs nudge this one, so the pause only bounds how late a change by the CLI shows. */
+/**
+ * Other tabs announce their changes through CHANGED_KEY, so this pause only delays changes made elsewhere,
+ * such as by the CLI.
+ */
 const PAUSE_MS = 2500;
-/** The list is read whenever the workspace's revision rises. This is for changes that do not raise it. */
+/**
+ * The list is read whenever the workspace's revision rises. This slow poll catches changes that do not raise
+ * it.
+ */
 const LIST_PAUSE_MS = 30_000;
 const CHANGED_KEY = "hwlab.v1.workspace-changed";
 
 export type WorkspaceState = ReturnType<typeof openWorkspace>;
-/** A conversation, and the place of its read among all that have begun. */
+/** A conversation, and the sequence number that its read was given when it began. */
 type OrderedConversation = Readonly<{ conversation: Conversation; order: number }>;
 
 export function openWorkspace(
@@ -27,7 +36,7 @@ export function openWorkspace(
 ) {
   const workspace = createResource(platform, read, () => PAUSE_MS);
   const list = createResource(platform, cloud.sessions, () => LIST_PAUSE_MS);
-  /** The workspace carries the selected session's conversation. Any other has a resource of its own. */
+  /** The workspace includes the selected session's conversation. Each other session is polled separately. */
   const others = signal<ReadonlyMap<string, Resource<Conversation>>>(new Map());
   const conversations = signal<ReadonlyMap<string, OrderedConversation>>(new Map());
   const observers: Observer<Conversation>[] = [];
@@ -49,7 +58,7 @@ export function openWorkspace(
     const receivers = observers.map((begin) => begin());
     return (conversation) => {
       const known = conversations.peek().get(conversation.sessionId);
-      // Two resources can read one session, and their responses can cross.
+      // Two resources can read the same session, and their responses can arrive out of order.
       if (known && known.order > order) return;
       conversations.value = new Map(conversations.peek()).set(conversation.sessionId, {
         conversation,
@@ -88,7 +97,7 @@ export function openWorkspace(
     await Promise.all([workspace, ...others.peek().values()].map((resource) => resource.refresh()));
   }
 
-  /** Keeps these sessions' conversations fresh, and lets the others go. */
+  /** Polls these sessions' conversations, and drops all others except the selected session's. */
   function keep(ids: readonly string[]): void {
     const selected = selectedId.value;
     untracked(() => {
@@ -131,17 +140,18 @@ export function openWorkspace(
     /** Why a session's conversation could not be read just now. */
     failureOf: (id: string | null) => (others.value.get(id ?? "") ?? workspace).failure.value,
 
-    /** A session as the composer's rules read it, or undefined while nothing is known of it. */
+    /** A session in the form that core/composer.ts reads, or undefined while nothing is known of it. */
     sessionOf(id: string | null): Fields | undefined {
       const [entry, own] = [lacks("sessions") ? undefined : listed(id)?.raw, conversationOf(id)?.session];
       if (!own || (entry && others.value.get(id ?? "")?.failure.value)) return entry;
-      // The list says more than the workspace does, but it lags, and it can fail alone.
+      // The list has more fields than the workspace, but it can lag or fail. Prefer it only if it was read at
+      // the current revision.
       if (entry && id === selectedId.value && listedAt.value === revision.value)
         return { ...entry, activeTraceId: entry.activeTraceId ?? own.activeTraceId };
       return { providerProfile: entry?.providerProfile, nextSessionId: entry?.nextSessionId, ...own };
     },
 
-    /** After a write: reads the result, here and in the other tabs. */
+    /** Call after a write: refreshes this tab, and tells the other tabs to refresh. */
     changed(): void {
       platform.store.set(CHANGED_KEY, newId("at"));
       void refresh();

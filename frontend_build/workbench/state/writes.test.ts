@@ -82,7 +82,7 @@ test("the refusal of a second attempt does not make the first one refused", asyn
   assert.deepEqual([states(userState), userState.composer.text.value], [["unknown"], ""]);
 });
 
-/** The send fails and is taken back to edit. It arrives all the same, 4 s later. */
+/** The send fails and the user starts to edit it. The original arrives anyway, 4 s later. */
 async function editLateMessage(original: string, edited: string) {
   const { lab, tab, userState } = await open();
   lab.cloud.turnMs = 10;
@@ -246,7 +246,7 @@ test("asking twice more for an unconfirmed key, while the list is slow, makes on
   assert.equal(lab.cloud.keys.length, 1);
 });
 
-test("a dead secret is not offered, and one key's slow change does not hold up another's", async () => {
+test("an invalid secret is not offered, and one key's slow change does not hold up another's", async () => {
   const { lab, userState } = await open();
   const { keys } = userState;
   keys.watch();
@@ -297,7 +297,7 @@ test("an edit keeps its id when the box is cleared to retype it, and so does the
   assert.deepEqual(ids, [ids[0], ids[0], ids[0]]);
 });
 
-test("an edit whose original has arrived waits for the user's word, also after a reload", async () => {
+test("an edit whose original has arrived waits for the user's confirmation, also after a reload", async () => {
   const { lab, tab } = await editLateMessage("flash A", "flash B");
   await lab.pass(15_000);
   tab.kill();
@@ -400,7 +400,7 @@ test("the cancel of an unconfirmed turn outlives a reload, and the message itsel
   }
 });
 
-test("without the route for one session, a message left behind is let go and causes no storm", async () => {
+test("without the route for one session, a message left behind is dropped and causes no request storm", async () => {
   const { lab, tab, userState } = await open();
   lab.on(/GET .*sessions.ses_/, () => refusal(404, "not_found"));
   lab.on(TURN, (_, serve) => lab.sleep(1000).then(serve));

@@ -1,13 +1,15 @@
 /**
- * The life cycle of a write: a turn, a steer, a cancel, a session, a job or a key.
+ * The life cycle of a write: a request that changes something (a turn, steer, cancel, session, job or key).
  *
- *     sending -> confirmed   its response says so, or a read shows it
- *             -> refused     its response says that it had no effect
- *             -> unknown     any other failure; a later read confirms it, or finds it missing
+ *     sending -> confirmed   the response reports success, or a read shows the effect
+ *             -> refused     the response shows that the request had no effect
+ *             -> unknown     any other failure; a later read confirms the write, or finds it missing
  *
- * An id belongs to one intent, and every attempt uses it, so cloud-api takes the write once. It is retired when
- * the outcome is known. A missing write is still unknown, because a slow request may yet arrive. Nothing is sent
- * again by itself: by then it may be an unwanted order to real hardware.
+ * The *intent* is what the user asked for. Each intent has one id, and every attempt sends that id, so
+ * cloud-api applies the write only once. The id is not used again once the outcome is known. A write is
+ * *open* (unsettled) while it is sending or unknown. A missing write is still unknown, because a slow request
+ * may yet arrive. Nothing is retried automatically: by then the write may be an unwanted command to real
+ * hardware.
  */
 
 import { batch, signal } from "@preact/signals";
@@ -22,20 +24,31 @@ export type Write<Intent, Value = unknown> = Readonly<{
   intent: Intent;
   state: "sending" | "confirmed" | "refused" | "unknown";
   failure: Failure | null;
-  /** A read that began after the last attempt had ended did not show it. */
+  /** A read that began after the last attempt had ended did not show the write. */
   missing: boolean;
-  /** Such a read showed that cloud-api keeps nothing that would tell. Only another attempt can settle it. */
+  /**
+   * A later read showed that cloud-api stores nothing that could confirm the write. Only another attempt can
+   * settle it.
+   */
   untraceable?: boolean;
   attempt: number;
-  /** Renewed for as long as a page is sending it, so that other tabs can tell when that page is gone. */
+  /**
+   * Updated regularly while a page is sending the write, so that other tabs can detect that the page has
+   * closed.
+   */
   sentAt: number;
-  /** What the response gave. A write that only a read confirmed has none. */
+  /** The value from the response. Absent if only a read confirmed the write. */
   value?: Value;
 }>;
 
 /**
- * What a read says of a write: it is there (true), it is not (false), it can never take effect, no read
- * will tell, or nothing.
+ * What a read shows about a write:
+ *
+ *     true            it took effect
+ *     false           the read does not contain it
+ *     a Failure       it can never take effect
+ *     "untraceable"   no read can tell
+ *     undefined       this read says nothing about it
  */
 export type Evidence = boolean | Failure | "untraceable" | undefined;
 
@@ -51,17 +64,20 @@ type Options<Intent, Value> = Readonly<{
   send(write: Write<Intent, Value>): Promise<Result<Value>>;
   /** The write was confirmed, refused, left unknown or found missing. */
   changed(write: Write<Intent, Value>): void;
-  /** What it acts on. A new write clears the refusals of earlier ones with the same subject. */
+  /** Identifies what an intent acts on. A new write discards earlier refused writes with the same subject. */
   subject?(intent: Intent): string;
   storage?: WriteStorage<Write<Intent, Value>>;
 }>;
 
 export const isOpen = ({ state }: Write<unknown>) => state === "sending" || state === "unknown";
 
-/** No read has found it missing or untraceable. */
+/** True unless a read has found the write missing or untraceable. */
 export const isExpected = ({ missing, untraceable }: Write<unknown>) => !missing && !untraceable;
 
-/** Asking for the same again, while its outcome is not known, is the same intent. */
+/**
+ * Finds an open write with an equal intent. Repeating an action while its outcome is unknown retries that
+ * write.
+ */
 export const findOpen = <W extends Write<unknown>>(all: readonly W[], intent: W["intent"]) =>
   all.find((write) => isOpen(write) && JSON.stringify(write.intent) === JSON.stringify(intent));
 
@@ -123,7 +139,7 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
     if (!current || !isOpen(current)) return;
     if (result.ok) move(current, { state: "confirmed", failure: null, missing: false, value: result.value });
     else if (current.attempt === attempt) {
-      // The refusal of a later attempt, say for its rate, does not show that the first had no effect.
+      // If a retry is refused (by a rate limit, for example), the first attempt may still have taken effect.
       const state = attempt === 1 && wasRefused(result.failure) ? "refused" : "unknown";
       move(current, { state, failure: result.failure });
     }
@@ -151,27 +167,32 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
     reload,
     discard,
 
-    /** True once it is confirmed, however late; false if it is refused or discarded. */
+    /**
+     * Resolves to true when the write is confirmed, however late, and to false if it is refused or discarded.
+     */
     start(intent: Intent, id = newId(options.idPrefix)): Promise<boolean> {
       const all = storage.all();
       for (const old of all)
         if (old.state === "refused" && subject(old.intent) === subject(intent)) discard(old);
       const same = findOpen(all, intent);
       const write = same ?? { id, intent, attempt: 0 };
-      // Only the latest caller hears of the outcome, so a double click acts on it once.
+      // Only the latest caller receives the outcome, so that a double click runs the follow-up action once.
       resolveWaiter(write.id, false);
       const outcome = new Promise<boolean>((resolve) => waiters.set(write.id, resolve));
       if (same?.state !== "sending") void send(write);
       return outcome;
     },
 
-    /** Another attempt under the same id. */
+    /** Sends an open write again, with the same id. */
     retry({ id }: W, intent?: Intent): void {
       const write = storage.get(id);
       if (write && isOpen(write)) void send({ ...write, intent: intent ?? write.intent });
     },
 
-    /** Any read can confirm a write. Only one that began after the write had ended can show that it is missing. */
+    /**
+     * Makes an observer that settles writes from a resource's reads. Any read can confirm a write. Only a
+     * read that began after the write's request had ended can show that it is missing.
+     */
     observer<T>(examine: (write: W, value: T) => Evidence): Observer<T> {
       return () => {
         const stage = (write: W) => `${write.id} ${write.attempt} ${write.state}`;
@@ -189,7 +210,7 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
   };
 }
 
-/** True when a request surely had no effect. After any other failure, it may or may not have arrived. */
+/** True if the request certainly had no effect. After any other failure, it may or may not have arrived. */
 export function wasRefused({ httpStatus, source }: Failure): boolean {
   return source !== "client" && httpStatus !== null && httpStatus >= 400 && httpStatus < 500;
 }

@@ -20,7 +20,7 @@ const VIEWS = { account: Account, keys: Keys, settings: Settings, users: Users, 
 
 export function AccountDialog({ panel, login }: { panel: Panel; login: SignedIn }) {
   const t = strings.value;
-  // What an admin sees in addition is cloud-api's word; the role's name decides nothing here.
+  // The capabilities from cloud-api decide whether the Users tab is offered. The role's name does not.
   const offered = PANELS.filter((name) => name !== "users" || login.capabilities.includes("admin.users"));
   const View = VIEWS[panel];
   return (
@@ -107,7 +107,7 @@ function Users() {
   );
 }
 
-/** How a user signs in, and their id where that does not tell them from another of the same name. */
+/** Describes how a user signs in. Adds the id if another user has the same name and issuer. */
 function describeUser({ id, username, signInMethod, issuer }: User, all: readonly User[]): string {
   const method = signInMethod && (lookUp(strings.value.account.methods, signInMethod) ?? signInMethod);
   const ambiguous = all.some(

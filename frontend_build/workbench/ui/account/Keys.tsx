@@ -18,7 +18,7 @@ export function Keys() {
   useEffect(keys.watch, [keys]);
   const create = submitHandler(async (field, form) => {
     const name = field("name");
-    // By the time that a slow response comes, the next name may have been typed.
+    // Clear the form only if it is unchanged: during a slow request, the user may have typed the next name.
     if (
       (await keys.change({ action: "create", name: name.trim() })) &&
       new FormData(form).get("name") === name

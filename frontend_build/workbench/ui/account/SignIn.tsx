@@ -29,12 +29,13 @@ export function SignIn({ why, oidc }: Props) {
 
   useLayoutEffect(() => {
     if (why === "signed-out") clearPageUrl();
-    // After a failure this would loop.
+    // Do not redirect after a sign-in error, which would cause a redirect loop.
     const wanted = oidc && why === "arrived" && !authError && !fallback.peek();
     if (wanted && login.mayRedirect()) location.replace(oidcLoginUrl(returnUrl()));
   }, [why, oidc, authError, fallback, login]);
 
-  // After the effect above, so that Back from the provider finds nothing of the last user.
+  // This must run after the effect above has cleared the URL, so that Back from the provider shows nothing of
+  // the last user.
   useLayoutEffect(() => {
     if (!leaveFor) return;
     login.leaveFor.value = null;
@@ -75,7 +76,10 @@ export function SignIn({ why, oidc }: Props) {
   );
 }
 
-/** A provider does not tell us whether the user confirmed, so the page never says that its login has ended. */
+/**
+ * The identity provider does not report whether the user confirmed its sign-out, so this never claims that
+ * the provider's login has ended.
+ */
 function SignedOut({ oidc, endSessionUrl }: { oidc: boolean; endSessionUrl: string | null }) {
   const t = strings.value.signIn;
   const text = endSessionUrl ? t.providerAsked : oidc ? t.providerNotAsked : undefined;
@@ -86,7 +90,7 @@ function SignedOut({ oidc, endSessionUrl }: { oidc: boolean; endSessionUrl: stri
   );
 }
 
-/** It is a POST form, so that its fields could not reach an address even if no script handled it. */
+/** The form uses POST, so the password cannot end up in a URL even if no script handles the submit. */
 function PasswordForm({ returnTo, primary }: { returnTo: string; primary: boolean }) {
   const { login } = useWorkbench();
   const { busy, failure, run } = useAction();

@@ -1,12 +1,15 @@
-/** Finds the moment at which a long task is least likely to hold up a key press. */
+/** Schedules a long task for the moment at which it is least likely to delay a key press. */
 
-/** After this long with no key, nobody is typing. */
+/** The user counts as typing for this long after a key press. */
 const TYPING_MS = 250;
 
 let lastKeyAt = Number.NEGATIVE_INFINITY;
 addEventListener("keydown", () => (lastKeyAt = performance.now()), true);
 
-/** Resolves in a task of its own: at once, or while someone types, just after their next key is painted. */
+/**
+ * Resolves in a new task. If the user is typing, that is just after the next key is painted or when typing
+ * stops; otherwise it is at once.
+ */
 export function afterKeyPaint(): Promise<void> {
   return new Promise((resolve) => {
     function done(): void {

@@ -22,7 +22,7 @@ effect(() => {
   if (drawer.value && fits[drawer.value].value) drawer.value = null;
 });
 
-/** Waits for the render that may be about to show the element. */
+/** Focuses an element after the pending render, which may be the one that creates the element. */
 export function focusSoon(id: string): void {
   setTimeout(() => document.getElementById(id)?.focus());
 }

@@ -1,6 +1,6 @@
 /**
- * The address bar and the history. Each session or trace that the tab shows gets an entry, and while a dialog or
- * drawer is open there is one more on top, so that Back closes it.
+ * Keeps the URL and the browser history in step with the page. Each session or trace that the tab shows gets
+ * a history entry. While a dialog or drawer is open there is one more entry on top, so that Back closes it.
  */
 
 import { batch, effect, signal } from "@preact/signals";
@@ -8,7 +8,10 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { formatPageUrl, type PageUrl, parsePageUrl } from "../../state/pageUrl.ts";
 import type { UserState } from "../../state/userState.ts";
 
-/** `mirrors`: the session in the address was only shown. Loading it again is no request to select it. */
+/**
+ * The state of a history entry. `mirrors`: the URL only reflects the session that was shown, so a reload must
+ * not select that session. `overlay`: this is the extra entry of a dialog or drawer.
+ */
 type Entry = Readonly<{ mirrors?: boolean; overlay?: boolean }>;
 type View = Omit<PageUrl, "session">;
 
@@ -17,7 +20,7 @@ const entry = (): Entry => history.state ?? {};
 const placeOf = (target: PageUrl) => formatPageUrl({ ...target, panel: null });
 
 export const pageUrl = signal<View>(here());
-/** What closes each open dialog or drawer, the topmost last. */
+/** The close function of each open dialog or drawer, the topmost last. */
 const overlays = signal<readonly (() => void)[]>([]);
 
 export function navigate(changes: Partial<View>): void {
@@ -26,19 +29,25 @@ export function navigate(changes: Partial<View>): void {
 
 export const setPanel = (panel: PageUrl["panel"]) => navigate({ panel });
 
-/** The session in the address was the last user's. */
+/** Resets the URL after a sign-out, because it names the last user's session. */
 export function clearPageUrl(): void {
   history.replaceState({ mirrors: true }, "", "/");
   pageUrl.value = here();
 }
 
-/** Where signing in comes back to. A session that was only shown is left out, or it would be selected. */
+/**
+ * The URL to return to after sign-in. It leaves out a session that was only shown, which would otherwise be
+ * selected.
+ */
 export const returnUrl = () =>
   formatPageUrl({ ...pageUrl.value, session: entry().mirrors ? null : here().session });
 
 export const shareableUrl = (target: Partial<PageUrl>) => location.origin + formatPageUrl(target);
 
-/** Lets the browser handle a click that asks for a new tab. */
+/**
+ * Makes a link's click handler that runs `action` instead of navigating. A click with a modifier key, such as
+ * for a new tab, is left to the browser.
+ */
 export function followInPlace(action: () => void) {
   return (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
@@ -60,11 +69,17 @@ export function useBackToClose(open: boolean, onClose: () => void): void {
   }, [open]);
 }
 
-/** Returns what stops it. */
+/** Starts syncing the URL with the user's state, in both directions. Returns a function that stops it. */
 export function bindPageUrl(userState: UserState): () => void {
-  /** Our own history.back() has not finished, and the history must be left alone until it has. */
+  /**
+   * True while this module's own history.back() is pending. The history must not be changed until it
+   * finishes.
+   */
   let returning = false;
-  /** The current entry's place has been seen. One that never loaded is not worth coming back to. */
+  /**
+   * True if the current entry's session or trace has been shown. An entry that never loaded is replaced, not
+   * kept for Back.
+   */
   let seen = false;
   let timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -96,7 +111,7 @@ export function bindPageUrl(userState: UserState): () => void {
       userState.conversation.value !== undefined;
   }
 
-  /** After the render, so that one action of the user's makes one entry. */
+  /** Updates the history after the render, so that one user action makes only one entry. */
   function writeSoon(): void {
     clearTimeout(timer);
     timer = setTimeout(write);

@@ -1,4 +1,6 @@
-/** The parts of the page that lie outside the app's root: language, theme, title and sign-in state. */
+/**
+ * Updates the parts of the page that are outside the app's root: language, theme, title and sign-in state.
+ */
 
 import { effect } from "@preact/signals";
 import type { UserState } from "../../state/userState.ts";

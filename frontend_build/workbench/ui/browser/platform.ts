@@ -1,4 +1,4 @@
-/** The browser, as the state sees it. */
+/** Implements state/platform.ts with the browser's APIs. */
 
 import { signal } from "@preact/signals";
 import { sendWith } from "../../api/http.ts";
@@ -24,7 +24,7 @@ export function browserPlatform(): Platform {
   };
 }
 
-/** Where localStorage is forbidden or full, what it would not take lasts as long as the page. */
+/** Wraps localStorage. If that is blocked or full, a value is kept in memory until the page closes. */
 function browserStore(): Store {
   const overflow = new Map<string, string | null>();
   function attempt<T>(use: (storage: Storage) => T, otherwise: T): T {

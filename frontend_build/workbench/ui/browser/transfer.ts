@@ -1,6 +1,6 @@
-/** Getting text out of the page. */
+/** Copying to the clipboard, and downloading a file. */
 
-/** A plain-HTTP origin has no navigator.clipboard, and the copy command works on every origin. */
+/** Uses execCommand, which works on every origin. A plain-HTTP origin has no navigator.clipboard. */
 export function copyText(text: string): boolean {
   let copied = false;
   const supply = (event: ClipboardEvent) => {

@@ -6,7 +6,9 @@ import { isComposing, submitHandler } from "../parts/Fields.tsx";
 import { ComposerNotices } from "./ComposerNotices.tsx";
 import { following } from "./Transcript.tsx";
 
-/** Nothing here is ever disabled: whatever the state, the user can type, and Enter gives an answer. */
+/**
+ * No control is ever disabled: in any state the user can type, and Enter either sends or shows why it cannot.
+ */
 export function Composer() {
   const userState = useUserState();
   const t = strings.value.composer;
@@ -65,19 +67,20 @@ export function Composer() {
   );
 }
 
-/** A key press draws no view. */
+/** The text box is uncontrolled, so that a key press causes no render. */
 function Input({ placeholder, onEnter }: { placeholder: string; onEnter(): void }) {
   const userState = useUserState();
   const input = useRef<HTMLTextAreaElement>(null);
   const { text } = userState.composer;
 
   useEffect(() => {
-    // On a phone, the focus would cover the conversation with a keyboard.
+    // Do not focus on a touch screen, where the on-screen keyboard would cover the conversation.
     if (matchMedia("(pointer: fine)").matches && document.activeElement === document.body)
       input.current?.focus();
   }, []);
 
-  // Not by a render, which comes later: a key pressed before it would bring back text that was sent, or left behind.
+  // Set the box's value synchronously. A render comes later, and a key pressed before it would bring back
+  // text that was already sent or that belongs to the previous session.
   useLayoutEffect(
     () =>
       text.subscribe((value) => {

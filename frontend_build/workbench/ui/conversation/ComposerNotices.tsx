@@ -9,20 +9,23 @@ import { NewSessionButton } from "../shell/Sessions.tsx";
 import { EditNotice, isAboutEdit } from "./EditNotice.tsx";
 import { UnseenFailures } from "./UnseenFailures.tsx";
 
-/** An alert tells what happened, and is dismissed. The others tell a state, and go when it does. */
+/**
+ * The notices above the composer. An alert reports an event and can be dismissed. The other notices report a
+ * state and disappear when it ends.
+ */
 export function ComposerNotices() {
   const userState = useUserState();
   const t = strings.value;
   const alert = userState.alert.value;
   const blocker = userState.composer.blocker.value;
   const cancel = userState.canceling.value;
-  // A send that met the blocker gets no second notice: the blocker itself speaks up.
+  // If the blocker caused a send to fail, highlight the blocker's notice instead of adding a second one.
   const failureCode =
     alert?.type === "failure" && alert.sessionId === userState.shownSessionId.value && alert.failure.code;
   const tried = failureCode === blocker?.code;
   return (
     <>
-      {/* First, so that the way on is in sight on a low screen. */}
+      {/* The blocker comes first, so that its buttons are visible on a short screen. */}
       {blocker && <Blocker key={tried} failure={blocker} tried={tried} />}
       {!blocker && <EditNotice key={isAboutEdit(failureCode)} tried={isAboutEdit(failureCode)} />}
       <OutOfDate />
@@ -45,7 +48,7 @@ function OutOfDate() {
   const { workspace, shownSessionId, conversation } = useUserState();
   const { apiClient } = useWorkbench();
   const failure = workspace.failureOf(shownSessionId.value);
-  // A lost connection has its banner.
+  // The connection banner already reports a lost connection.
   if (!failure || !conversation.value || apiClient.isDown.value) return null;
   return (
     <FailureNotice failure={failure} heading={strings.value.outOfDate} text={strings.value.tryingAgain} />
@@ -114,7 +117,10 @@ function OpenButton({ sessionId }: { sessionId: string | null }) {
   );
 }
 
-/** Why this session takes no message, and the ways on. None is ever taken for the user. */
+/**
+ * Explains why this session accepts no message, and offers ways to continue. None is ever chosen
+ * automatically.
+ */
 function Blocker({ failure, tried }: { failure: Failure; tried: boolean }) {
   const userState = useUserState();
   const sessions = usePane("sessions");

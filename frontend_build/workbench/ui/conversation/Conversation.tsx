@@ -73,7 +73,7 @@ function Entries() {
             last={entry === lastTurn.value}
           />
         ) : (
-          // While the message itself is still here, it shows its own failure.
+          // Hide the note while its message is still in the outbox, which shows the failure itself.
           !waiting.some(({ id }) => entry.key.endsWith(id)) && (
             <SavedFailure key={entry.key} message={entry.message} />
           )
@@ -88,7 +88,7 @@ function Entries() {
   );
 }
 
-/** One trace, by its address. Looking at it selects nothing. */
+/** Shows the trace that the URL names, without changing the selected session. */
 export function SharedTrace({ id }: { id: string }) {
   const { traces, entries } = useUserState();
   useLayoutEffect(() => traces.show(id), [traces, id]);

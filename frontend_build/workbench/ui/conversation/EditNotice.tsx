@@ -8,7 +8,10 @@ import { Notice } from "../parts/Notice.tsx";
 
 export const isAboutEdit = (code: string | false) => code === EDIT_BLOCKED || code === ID_CONFLICT;
 
-/** The composer holds an edit of an unconfirmed message. `tried`: Enter has just been refused for that. */
+/**
+ * Shown while the composer holds an edit of an unconfirmed message. `tried`: a send has just been refused
+ * because of the edit.
+ */
 export function EditNotice({ tried }: { tried: boolean }) {
   const { composer, outbox } = useUserState();
   const t = strings.value;

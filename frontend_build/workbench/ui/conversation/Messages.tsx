@@ -13,14 +13,14 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
   const t = strings.value;
   const { id, intent, state, missing, untraceable, sentAt } = message;
   const canceled = userState.cancels.isDeferred(id);
-  // cloud-api could only refuse it.
+  // Sending this message again could only be refused, because the running turn has changed.
   const pointless = missing && !userState.composer.canResend(message);
   const usual = canceled ? t.outbox.canceledWhy : untraceable ? t.outbox.untraceable : undefined;
   const advice = pointless ? t.outbox.cannotResend[intent.mode] : usual;
   const status = [
     state === "unknown" ? t.writes.unknown : t.outbox.sending,
     canceled && t.outbox.canceled,
-    // It stays below later turns.
+    // Show the time, because the message stays below turns that are newer.
     (missing || untraceable) && dateTime(sentAt),
   ];
   function edit(): void {
@@ -53,7 +53,7 @@ export function OutgoingMessage({ message }: { message: Outgoing }) {
   );
 }
 
-/** A failure that a client saw and saved. It is history, so it gives no advice. */
+/** A failure that a client saw and saved. It is in the past, so no next step is suggested. */
 export function SavedFailure({ message }: { message: Message }) {
   const t = strings.value;
   const { code = "", message: detail = "" } = message.error ?? {};

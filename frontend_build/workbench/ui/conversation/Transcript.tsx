@@ -4,21 +4,24 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 
-/** Whether the reader is at the end, and so wants to see what arrives. */
+/** True while the transcript scrolls automatically to show new content. */
 export const following = signal(true);
 
 const NEAR_END_PX = 24;
 
 /**
- * A scrolling column that follows its end. Only the reader's own scrolling up stops that: the distance to the
- * end would not do, since one tall row makes it large.
+ * A column that scrolls automatically to its end, until the user scrolls up. The distance to the end cannot
+ * be used to detect that, since one tall new row also makes it large.
  */
 export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; children: ComponentChildren }) {
   const frame = useRef<HTMLElement>(null);
   const lastTop = useRef(0);
   const place = useRef<{ item: Element; top: number } | null>(null);
 
-  /** Keeps `item` where it is while what is above it grows. The browser's own anchoring would work against that. */
+  /**
+   * Keeps `item` at its screen position while content above it grows. Turns off the browser's scroll
+   * anchoring, which would interfere.
+   */
   function keepPlace(item?: Element | null): void {
     place.current = item ? { item, top: item.getBoundingClientRect().top } : null;
     if (!frame.current) return;
@@ -64,8 +67,9 @@ export function Transcript({ fromEnd = true, children }: { fromEnd?: boolean; ch
   }, [fromEnd]);
 
   /**
-   * What the reader has just unfolded must not scroll away from under the pointer. A button with
-   * `data-unfolds` is a "Show earlier", which adds to the top of the items or the list that follows it.
+   * Stops automatic scrolling when the user unfolds something, so that it stays under the pointer. A button
+   * with `data-unfolds` is a "Show earlier" button, which inserts items at the top of the items or list after
+   * it.
    */
   function keepUnfoldedInPlace({ target }: Event): void {
     if (!(target instanceof Element)) return;

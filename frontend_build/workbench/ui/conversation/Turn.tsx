@@ -15,7 +15,7 @@ import { Steers, UserMessage } from "./UserMessage.tsx";
 
 type Props = { turn: Turn; previousId?: string | null; last: boolean; shared?: boolean };
 
-/** Drawn from the trace once that is here, and until then from the messages that were saved. */
+/** Renders a turn from its trace once that has loaded, and from its saved messages until then. */
 export function TurnView({ turn, previousId, last, shared = false }: Props) {
   const { traces } = useUserState();
   const trace = traces.all.value.get(turn.traceId ?? "");
@@ -73,7 +73,7 @@ export function TurnView({ turn, previousId, last, shared = false }: Props) {
   );
 }
 
-/** An older turn costs no request until it is scrolled into view. */
+/** Loads a turn's result or trace only when the turn is scrolled into view. */
 function useLoadWhenSeen(traceId: string | null, settled: boolean) {
   const { traces } = useUserState();
   const element = useRef<HTMLElement>(null);

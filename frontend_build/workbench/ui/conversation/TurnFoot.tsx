@@ -15,7 +15,7 @@ type Props = {
   trace: Trace | undefined;
   previous: Trace | undefined;
   reply: string | null;
-  /** What the user asked, where there is a composer to ask it again in. */
+  /** The prompt, for the "ask again" button. Undefined if the page has no composer. */
   prompt: string | undefined;
 };
 
@@ -27,7 +27,10 @@ const ICONS = {
   canceled: "blocked",
 } as const;
 
-/** How the turn stands. It is at the turn's end, where a reader who follows a long trace is looking. */
+/**
+ * The turn's status, badges and actions. They are at the end of the turn, where a user who follows a long
+ * trace is looking.
+ */
 export function TurnFoot({ status, trace, previous, reply, prompt }: Props) {
   const { drafts, shownSessionId } = useUserState();
   function askAgain(text: string): void {
@@ -65,7 +68,7 @@ function Status({ status, trace }: Pick<Props, "status" | "trace">) {
       </b>
     );
   }
-  // The end can be known before the rest of the trace is here, whose rows and time then stop short.
+  // The turn's end can be known before the final trace has loaded. The rows and duration are then incomplete.
   const partial = !running && view && !hasEnded(view.status);
   return (
     <b class="turn-status" data-tone={toneOf(status)} data-partial={partial || undefined}>
@@ -94,7 +97,7 @@ function Badges({ trace, previous }: { trace: Trace; previous: Trace | undefined
     trace: trace.raw.value,
     previous: previous?.result.value,
   });
-  // Only what can no longer change is given as a reason. The reply may be in the trace alone.
+  // Show only the reasons that can no longer change. For example, the reply may still arrive with the trace.
   const settled = (reason: string) =>
     reason === "simulated" || trace.complete.value || (isOver(trace) && reason !== "no_reply");
   const reasons = completion.reasons.filter(settled);

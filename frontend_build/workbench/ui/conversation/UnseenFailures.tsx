@@ -5,7 +5,9 @@ import { shortTitle, strings } from "../i18n/index.ts";
 import { Button } from "../parts/Button.tsx";
 import { FailureNotice, markSeen, wasSeen } from "../parts/Notice.tsx";
 
-/** Cancels, jobs and key changes that failed after the user had left the place that would say so. */
+/**
+ * Reports cancels, jobs and key changes that failed after the user had left the view that shows their errors.
+ */
 export function UnseenFailures() {
   const { cancels, pods, keys, workspace, select } = useUserState();
   const pane = usePane("pods");

@@ -11,15 +11,18 @@ import { Clock } from "../parts/Time.tsx";
 
 type UserMessageProps = { text: string; steer: boolean; children: ComponentChildren };
 
-/** Indented or in columns, as code and logs are and prose is not. */
+/** Matches text that is indented or in columns, which suggests code or a log rather than prose. */
 const LAID_OUT = /^[ ^]|\t| {3}/m;
 
-/** What the user wrote, as written but for colour codes. A pasted log is folded. */
+/**
+ * A prompt or steer, shown as typed except that colour codes are removed. A long one, such as a pasted log,
+ * is folded.
+ */
 export function UserMessage({ text, steer, children }: UserMessageProps) {
   const unfolded = useSignal(false);
   const t = strings.value;
   const lines = text.split("\n", 14).length;
-  // A steer stands between the live rows and the composer, so it folds sooner.
+  // A steer is shown between the live rows and the composer, so it folds at a shorter length.
   const long = steer ? text.length > 300 || lines > 4 : text.length > 1200 || lines > 13;
   const content = useMemo(() => coloured(withoutCodes(text), "log"), [text]);
   const laidOut = LAID_OUT.test(text);
@@ -46,7 +49,10 @@ export function UserMessage({ text, steer, children }: UserMessageProps) {
   );
 }
 
-/** While the turn runs, only the newest is shown: the others would push the live rows out of view. */
+/**
+ * A turn's steers. While the turn runs, only the newest is shown: the others would push the live rows out of
+ * view.
+ */
 export function Steers({ messages, running }: { messages: readonly Message[]; running: boolean }) {
   const unfolded = useSignal(false);
   const earlier = running ? messages.length - 1 : 0;

@@ -1,4 +1,4 @@
-/** The words of signing in, and of the account dialog. */
+/** The strings of the sign-in page and the account dialog. */
 
 import { table } from "./phrases.ts";
 

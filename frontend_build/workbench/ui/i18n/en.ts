@@ -357,7 +357,7 @@ export const en = {
     confirmText: "This is not a dry run. It changes the board, and cannot be undone from here.",
     confirmRepeat: "The same job is still not confirmed. If it had arrived, this does not run it again.",
     confirmSimulated: "This is not a dry run. The pod is simulated, so no real board is changed.",
-    // cloud-api words these in English itself.
+    // cloud-api supplies the English text for these.
     operations: table({}),
     params: table({}),
     blockers: table({}),

@@ -1,4 +1,7 @@
-/** The workbench's words. English sets the shape, so a phrase that Chinese lacks fails the type check. */
+/**
+ * The workbench's translated strings. The English table defines the type, so a string that Chinese lacks
+ * fails the type check.
+ */
 
 import { computed, signal } from "@preact/signals";
 import type { Pod } from "../../api/shapes.ts";
@@ -11,7 +14,9 @@ import { zh } from "./zh.ts";
 export const language = signal<"en" | "zh">("en");
 export const strings = computed(() => (language.value === "zh" ? zh : en));
 
-/** For keys that come from a server, which may be anything. */
+/**
+ * Looks up a key that came from a server. Only own properties match, so a key such as "constructor" is safe.
+ */
 export function lookUp<T>(table: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(table, key) ? table[key] : undefined;
 }
@@ -29,7 +34,7 @@ export const paramLabel = (pod: Pod, operationId: string, name: string) =>
   operationOf(pod, operationId)?.params.find((param) => param.name === name)?.label ??
   name;
 
-/** What happened and what to do next, by the exact code where we know it, else by its category. */
+/** A failure's title and suggested next step, by its code if that is known, else by its category. */
 export function failureAdvice(category: string, code: string) {
   return lookUp(strings.value.failureCodes, code) ?? lookUp(strings.value.failures, category);
 }
@@ -43,19 +48,22 @@ export function describeFailure({ category, code, invalid }: Failure): Advice {
   return ["blank", "missing"].includes(problem) ? t.invalid.blank(name) : t.invalid.other(name);
 }
 
-/** For a bug report. The server's own words, which are in English, are given only where the page has none. */
+/**
+ * Technical details for a bug report. The server's English message is included only if the page has no text
+ * for the code.
+ */
 export function failureDetail(failure: Pick<Failure, "code" | "message"> & Partial<Failure>): string {
   const { category, code, message, httpStatus, invalid } = failure;
   const facts = [code, httpStatus && `HTTP ${httpStatus}`].filter(Boolean).join(" · ");
   const translated = invalid || lookUp(strings.value.failureCodes, code);
-  // Where the server gave no message, the core has put in its own.
+  // If the server sent no message, `message` is the core's default, which is left out.
   const given = message && !(category && message === defaultFailure(category, code).message);
   return translated || !given ? facts : `${facts}\n${strings.value.serverSaid(message)}`.trim();
 }
 
 const TITLE_CHARS = 40;
 
-/** A session's title, short enough to stand in a sentence. */
+/** A session's title, shortened for use inside a sentence. */
 export function shortTitle(session: { title: string | null } | undefined): string {
   const letters = Array.from(session?.title ?? strings.value.sessions.untitled);
   return letters.length > TITLE_CHARS ? `${letters.slice(0, TITLE_CHARS).join("")}…` : letters.join("");

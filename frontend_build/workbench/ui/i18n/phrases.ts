@@ -1,4 +1,7 @@
-/** The shapes of phrases. A table is open, so Chinese may word a key that English leaves to the server. */
+/**
+ * Types and constructors for translated strings. A Table accepts any key, so Chinese can translate a key for
+ * which English uses the server's text.
+ */
 
 /** What happened, and what to do next. */
 export type Advice = readonly [title: string, next: string];

@@ -1,4 +1,4 @@
-/** Times in the reader's language and time zone. */
+/** Formats times in the user's language and time zone. */
 
 import { computed } from "@preact/signals";
 import { strings } from "./index.ts";

@@ -1,4 +1,4 @@
-/** The words of a trace and its rows. */
+/** The strings of a trace and its rows. */
 
 import { count, table } from "./phrases.ts";
 

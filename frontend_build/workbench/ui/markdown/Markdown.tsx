@@ -7,7 +7,10 @@ import { decodeEntities, isSafeLink, tokenize } from "./tokens.ts";
 
 const MAX_DEPTH = 24;
 
-/** Agent text, drawn token by token as elements. Nothing in it can run, or load anything. */
+/**
+ * Renders the agent's Markdown as elements, token by token. Nothing in it can run a script or load a
+ * resource.
+ */
 export function Markdown({ text }: { text: string }) {
   return useMemo(() => <div class="markdown">{markdownNodes(text)}</div>, [text]);
 }
@@ -58,7 +61,8 @@ function node(token: MarkedToken, depth: number): ComponentChild {
     case "table":
       return table(token, depth);
     default:
-      // Images too: fetching one would tell its host what the agent had read.
+      // Anything else is shown as text. That includes images: the request for one could leak what the agent
+      // has read to another host.
       return token.raw;
   }
 }

@@ -1,4 +1,7 @@
-/** Just enough colour for what a firmware agent prints: C and its relatives, scripts, diffs and build logs. */
+/**
+ * Minimal syntax highlighting for what a firmware agent prints: C-like languages, scripts, diffs and build
+ * logs.
+ */
 
 export type Span = Readonly<{ kind: string | undefined; text: string }>;
 
@@ -19,7 +22,7 @@ const GRAMMARS: readonly (readonly [languages: RegExp, grammar: RegExp])[] = [
   [/^(?:diff|patch)$/, /(?<comment>^(?:@@|\+\+\+ |--- ).*)|(?<added>^\+.*)|(?<removed>^-.*)/gm],
 ];
 
-// GCC, Clang, Keil and IAR, but not a closing "0 errors".
+// These match the diagnostics of GCC, Clang, Keil and IAR, but not a summary such as "0 errors".
 const CODE = String.raw`(?: \w{2,8}|\[\w{2,8}\])?:`;
 const ERROR = String.raw`\b(?:error|fatal)${CODE}|undefined reference|: \*\*\* `;
 const WARNING = String.raw`\bwarning${CODE}`;
@@ -30,7 +33,7 @@ const LONGEST_LINE = 1000;
 
 type Rule = readonly [kind: string | undefined, line: RegExp];
 
-// The first match wins. An excerpt is quoted source, so an "error:" in it is no error.
+// The first match wins. An excerpt is quoted source code, so "error:" inside it is not a diagnostic.
 const LOG_RULES: readonly Rule[] = [
   ["excerpt", /^ +(?:\d+ )?\|/],
   ["excerpt", CARET],
@@ -45,7 +48,7 @@ const DIFF_RULES: readonly Rule[] = [
   ...LOG_RULES,
 ];
 
-/** Each line is judged by itself and in linear time, so a log needs no limit on its length. */
+/** Each line is classified separately and in linear time, so a log needs no length limit. */
 function highlightLog(log: string): Span[] {
   const rules = HUNK.test(log) ? DIFF_RULES : LOG_RULES;
   const spans: Span[] = [];

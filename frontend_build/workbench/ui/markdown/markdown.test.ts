@@ -9,7 +9,7 @@ import { MAX_MARKDOWN_CHARS } from "./tokens.ts";
 
 type Element = VNode<{ children?: ComponentChild; href?: string; code?: string }>;
 
-/** Elements as `name(children)`, which no text can be mistaken for in these cases. */
+/** Prints elements as `name(children)`. No text in these test cases has that form. */
 function outline(node: ComponentChild): string {
   if (Array.isArray(node)) return node.map(outline).join("");
   if (typeof node !== "object" || node === null) return String(node ?? "");

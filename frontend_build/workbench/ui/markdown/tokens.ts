@@ -1,8 +1,11 @@
-/** Markdown as agents write it for firmware engineers, as tokens. No HTML is ever made from it. */
+/**
+ * Tokenizes the agent's Markdown, with adjustments for firmware topics and Chinese text. It never produces
+ * HTML.
+ */
 
 import { Marked, type MarkedToken, Tokenizer } from "marked";
 
-/** Longer text is shown as it is, since a parser's worst case grows faster than its input. */
+/** Longer text is shown as plain text, since the parser's worst-case time is more than linear. */
 export const MAX_MARKDOWN_CHARS = 100_000;
 
 const CJK = /[\u2e80-\u9fff\uff00-\uffef“”‘’]/;
@@ -14,7 +17,7 @@ const parser = new Marked({
   gfm: true,
   breaks: true,
   tokenizer: {
-    // Markup stays text, addresses in its attributes too, and the Markdown around it still works.
+    // HTML stays plain text, including URLs in its attributes. The Markdown around it is still parsed.
     html: () => undefined,
     tag(source) {
       const raw = TAG_WITH_ATTRIBUTES.exec(source)?.[0];
@@ -22,9 +25,9 @@ const parser = new Marked({
         ? { type: "html", raw, text: raw, inLink: false, inRawBlock: false, block: false }
         : undefined;
     },
-    // "3~5 V at 1~2 A" holds two ranges, not a deletion.
+    // Only `~~` starts a strikethrough: "3~5 V at 1~2 A" has two ranges.
     del: (source) => (source.startsWith("~~") ? false : undefined),
-    // Chinese puts no space after an address, so its punctuation ends one, as a closing quote does.
+    // Chinese has no space after a URL, so Chinese punctuation ends a URL, as a closing quote does.
     url(source) {
       const url = BARE_URL.exec(source)?.[0];
       return url ? Tokenizer.prototype.url.call(this, url) : undefined;
@@ -32,7 +35,7 @@ const parser = new Marked({
   },
   extensions: [
     {
-      // CommonMark wants a space beside ** that touches punctuation, and Chinese has no spaces.
+      // CommonMark requires a space beside a ** that touches punctuation, but Chinese text has no spaces.
       name: "cjk-strong",
       level: "inline",
       tokenizer(source, before) {
@@ -62,7 +65,10 @@ export function decodeEntities(text: string): string {
   return text.replace(/&(amp|lt|gt|quot|apos|nbsp);/g, (entity, name: string) => ENTITIES[name] ?? entity);
 }
 
-/** Only web and mail addresses become links. A relative one names a file on the runner, not a page here. */
+/**
+ * Only http, https and mailto URLs become links. A relative URL names a file on the runner, not a page of
+ * this site.
+ */
 export function isSafeLink(url: string): boolean {
   return /^(?:https?:\/\/|mailto:)/i.test(url);
 }

@@ -8,7 +8,7 @@ export function coloured(text: string, language: string) {
 
 type Props = { code: string; language: string; children?: ComponentChildren };
 
-/** Give the coloured code as children where a search must be able to read and mark it. */
+/** Pass the coloured code as children if the trace search must be able to read and mark it. */
 export function CodeBlock({ code, language, children = coloured(code, language) }: Props) {
   return (
     <div class="code">
@@ -23,7 +23,7 @@ export function CodeBlock({ code, language, children = coloured(code, language) 
   );
 }
 
-/** It may scroll, so the keyboard must be able to reach it. */
+/** A `<pre>` that can take the focus, so that it can be scrolled with the keyboard. */
 export function Preformatted({ look, children }: { look?: string; children: ComponentChildren }) {
   return h("pre", { class: look, tabIndex: 0 }, children);
 }

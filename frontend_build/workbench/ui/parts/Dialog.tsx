@@ -6,7 +6,10 @@ import { Button, IconButton } from "./Button.tsx";
 
 type Props = { title: string; look?: string; onClose(): void; children: ComponentChildren };
 
-/** Open for as long as it is rendered. The browser keeps the focus inside it, and gives it back afterwards. */
+/**
+ * A modal dialog that is open while it is rendered. The browser traps the focus inside it, and restores the
+ * focus afterwards.
+ */
 export function Dialog({ title, look = "", onClose, children }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const heading = useId();
@@ -38,7 +41,7 @@ export function Dialog({ title, look = "", onClose, children }: Props) {
 
 type ConfirmProps = Props & { action: string; onConfirm(): void };
 
-/** The safe answer has the focus, so a second Enter confirms nothing. */
+/** A confirmation dialog. Cancel has the focus, so that an accidental second Enter does not confirm. */
 export function Confirm({ action, onConfirm, children, ...dialog }: ConfirmProps) {
   function confirm(): void {
     dialog.onClose();

@@ -10,7 +10,10 @@ type SearchProps = {
   onKeyDown?(event: KeyboardEvent): void;
 };
 
-/** Safari ends a composition before it reports the Enter that committed it, which then has only this code. */
+/**
+ * Safari ends an IME composition before it reports the Enter that committed it. Only this key code identifies
+ * that Enter.
+ */
 const IME_KEY = 229;
 
 /** Whether a key press belongs to an input method, as the Enter that commits pinyin does. */
@@ -55,7 +58,9 @@ export function Segments<T extends string>({ label, options, value, onChange }: 
   );
 }
 
-/** Handles a form in the page, so that its fields never reach an address. */
+/**
+ * Makes a form's submit handler. It prevents the browser's own submit, so the fields never end up in a URL.
+ */
 export function submitHandler(handle: (field: (name: string) => string, form: HTMLFormElement) => unknown) {
   return (event: Event & { currentTarget: HTMLFormElement }) => {
     event.preventDefault();

@@ -1,4 +1,7 @@
-/** Line icons on a 16-unit grid. They decorate: the control around one carries the name. */
+/**
+ * Line icons on a 16-unit grid. They are hidden from screen readers: the surrounding control has the
+ * accessible name.
+ */
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5z";
 const FRAME =

@@ -13,10 +13,10 @@ type NoticeProps = {
   title: string;
   icon?: IconName;
   text?: string;
-  /** The server's own words, for a bug report. */
+  /** Technical details, such as the server's message, for a bug report. */
   detail?: string;
   code?: string;
-  /** It answers something that the user just did, so a screen reader says it at once. */
+  /** Set if the notice responds to what the user just did. A screen reader then announces it at once. */
   urgent?: boolean;
   children?: ComponentChildren;
 };
@@ -40,11 +40,11 @@ type FailureProps = Pick<NoticeProps, "text" | "urgent" | "children"> & {
   heading?: string;
 };
 
-/** What happened, what to do next, and the server's own words. */
+/** Shows what happened, what to do next, and the server's own message. */
 export function FailureNotice({ failure, heading, ...rest }: FailureProps) {
   const [title, text] = describeFailure(failure);
   const transient = ["session-blocked", "connection", "inactivity", "request-timeout", "rate-limited"];
-  // Nothing is wrong, and trying again would not help.
+  // A route that this cloud-api lacks is not an error, and retrying would not help.
   const lacking = failure.code === NO_ROUTE && { tone: "plain" as const, text };
   return (
     <Notice
@@ -75,7 +75,7 @@ type WriteProps = Pick<NoticeProps, "text" | "children"> & {
   unknown?: string;
 };
 
-/** Says what is known of a write that did not go through, and no more. Any other write has no notice. */
+/** Shows the failure of a refused or unconfirmed write. Renders nothing for any other write. */
 export function WriteNotice({
   write: { state, failure, missing },
   refused,

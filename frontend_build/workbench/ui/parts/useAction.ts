@@ -1,12 +1,12 @@
 import { useSignal } from "@preact/signals";
 import type { Failure } from "../../core/index.ts";
 
-/** What a button asks of cloud-api: one at a time, however often it is pressed, and why the last one failed. */
+/** Runs a button's request. Presses are ignored while it is in flight, and `failure` holds the last error. */
 export function useAction() {
   const busy = useSignal(false);
   const failure = useSignal<Failure | null>(null);
 
-  /** True if it was done. */
+  /** Returns true if the action ran and succeeded. */
   async function run(action: () => Promise<Failure | null>): Promise<boolean> {
     if (busy.value) return false;
     busy.value = true;

@@ -8,7 +8,10 @@ import { Button } from "../parts/Button.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { submitHandler } from "../parts/Fields.tsx";
 
-/** Whether a job may run is cloud-api's decision, so every job can be asked for, and a refusal is shown. */
+/**
+ * The form that starts a job. cloud-api decides who may run what, so every operation is offered, and a
+ * refusal is shown.
+ */
 export function JobForm({ pod }: { pod: Pod }) {
   const { pods } = useUserState();
   const chosen = useSignal<string | null>(null);
@@ -22,18 +25,20 @@ export function JobForm({ pod }: { pod: Pod }) {
   const labelOf = (param: { name: string }) => paramLabel(pod, operation.id, param.name);
   const given = ({ params }: JobRequest) =>
     operation.params.map((param) => [labelOf(param), params[param.name] ?? t.podsDefault]);
-  // The box is ticked again at once, so the second half of a double click would be a dry run. A real job never waits.
+  // Block a dry run while another job is sending: "dry run" is ticked again on submit, so a double click
+  // would start one. A real job is never blocked.
   const sending = dryRun.value && pods.openWrites.value.some(({ state }) => state === "sending");
 
   function start(request: JobRequest): void {
-    // Each real run is a choice of its own.
+    // The user must clear "dry run" again for each real run.
     dryRun.value = true;
     void pods.start(pod.id, request);
   }
 
   const submit = submitHandler((field) => {
     if (sending) return;
-    // An empty field means the default, which is then sent by name, so that the confirmation shows what is written.
+    // An empty field means the default. Send that value explicitly, so that the confirmation shows exactly
+    // what will be used.
     const filled = operation.params
       .map((param) => [param.name, field(param.name).trim() || param.initial])
       .filter(([, value]) => value);

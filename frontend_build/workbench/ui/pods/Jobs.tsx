@@ -14,7 +14,7 @@ import { plainOutput } from "../trace/terminal.ts";
 const FIRST_PAGE = 5;
 const PAGE = 20;
 
-/** The open pod's jobs, under what is known of those that did not start. */
+/** The open pod's jobs, below the notices for jobs that were refused or not confirmed. */
 export function Jobs({ pod }: { pod: Pod }) {
   const { pods } = useUserState();
   const limit = useSignal(FIRST_PAGE);
@@ -84,7 +84,7 @@ function StartNotice({ write, pod }: { write: JobWrite; pod: Pod }) {
 
 type JobProps = { job: Job; pod: Pod; latest: boolean; stale: boolean };
 
-/** `stale`: the jobs cannot be read, so one that was running may have ended either way. */
+/** `stale`: the job list cannot be read, so a job that was running may have succeeded or failed since. */
 function JobView({ job, pod, latest, stale }: JobProps) {
   const { pods } = useUserState();
   const t = strings.value.pods;

@@ -41,7 +41,7 @@ export function Pods() {
   );
 }
 
-/** `current` is false while the list cannot be read: an old "ready" must not look like news. */
+/** `current` is false while the list cannot be read, so that an old "ready" does not look up to date. */
 function PodCard({ pod, current }: { pod: Pod; current: boolean }) {
   const { pods } = useUserState();
   const t = strings.value.pods;

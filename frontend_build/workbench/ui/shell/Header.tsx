@@ -41,7 +41,7 @@ function SessionTitle() {
   const status = composer.running.value ? "running" : sessionStatus;
   if (!sessionId)
     return <h1 class="grow clip">{workspace.current.value ? t.noneSelected : strings.value.loading}</h1>;
-  // Without the list, nobody knows whether the session has a title.
+  // If the session list is unavailable, the title is unknown, so the first message is shown instead.
   const firstMessage = entries.value.find((entry) => entry.type === "turn")?.prompt?.text.slice(0, 80);
   const title = session.value ? (session.value.title ?? t.untitled) : (firstMessage ?? t.one);
   return (

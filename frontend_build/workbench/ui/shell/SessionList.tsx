@@ -18,12 +18,15 @@ const PAGE = 100;
 
 const rowId = (sessionId: string) => `session-${sessionId}`;
 
-/** `children` stand above the search box. */
+/** `children` are shown above the search box. */
 export function SessionList({ children }: { children: ComponentChildren }) {
   const userState = useUserState();
   const query = useSignal("");
   const limit = useSignal(PAGE);
-  /** Where the arrow keys are. It is an id, because the list can change its order between two presses. */
+  /**
+   * The session that the arrow keys chose. It is an id, not an index, because the list can be reordered
+   * between two presses.
+   */
   const arrowKeyId = useSignal<string | null>(null);
   // These are signals, so that the key handler sees current values even if no render has happened yet.
   const matches = useComputed(() =>
@@ -128,7 +131,7 @@ function ListFailure() {
       </p>
     );
   if (!failure.value) return value.value ? null : <p class="faint">{t.loading}</p>;
-  // A lost connection has its banner.
+  // The connection banner already reports a lost connection.
   if (value.value && apiClient.isDown.value) return null;
   const heading = value.value ? t.outOfDate : t.sessions.notListed;
   return <FailureNotice failure={failure.value} heading={heading} text={t.tryingAgain} />;

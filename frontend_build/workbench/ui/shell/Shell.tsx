@@ -96,7 +96,7 @@ function ConnectionBanner() {
   );
 }
 
-/** Tells a screen reader when a turn starts and ends, and spares it every row between. */
+/** Announces a turn's start and end to a screen reader, without announcing each row. */
 function Announcer() {
   return (
     <p class="unseen" role="status">

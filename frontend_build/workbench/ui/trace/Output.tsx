@@ -14,13 +14,15 @@ export const isShort = (text: string) =>
 type Props = { text: string; children?: ComponentChildren };
 
 /**
- * A program's output, with its diffs, errors and warnings coloured. A long one opens at its first match, error
- * or warning. Give the coloured text as children where a search must be able to read and mark it.
+ * A program's output, with its diffs, errors and warnings coloured. A long output is scrolled to its first
+ * search match, error or warning. Pass the coloured text as children if the trace search must be able to read
+ * and mark it.
  */
 export function Output({ text, children = coloured(text, "log") }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const opened = useRef(false);
-  // Until there is something to open at, which may come late in a running command, and only once.
+  // Scroll only once. In a running command the target may appear late, so check again whenever the text
+  // changes.
   useLayoutEffect(() => {
     if (opened.current || isShort(text)) return;
     const first = (kind: string) => frame.current?.querySelector(kind);

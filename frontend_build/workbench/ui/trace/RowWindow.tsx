@@ -7,14 +7,20 @@ import { Button } from "../parts/Button.tsx";
 import { Icon } from "../parts/Icon.tsx";
 import { RowView } from "./Rows.tsx";
 
-/** How many rows are drawn at first. A trace may have thousands, and the rest are one click or search away. */
+/**
+ * How many rows are rendered at first. A trace may have thousands; "Show earlier" and the search reach the
+ * rest.
+ */
 const PAGE = 80;
-/** Fewer in a search, whose rows come unfolded and are drawn anew at each key. */
+/** A search renders fewer rows, because they are unfolded and are rendered again on each key press. */
 const FOUND_PAGE = 12;
 
 type Props = { rows: readonly Row[]; query: string; foldSetUp: boolean };
 
-/** The newest rows. Old ones leave only while the reader is at the end, so nothing moves under them. */
+/**
+ * Renders the newest rows. Old rows are removed only while the user is at the end, so that the text being
+ * read does not move.
+ */
 export function RowWindow({ rows, query, foldSetUp }: Props) {
   const firstSeq = useRef<number | null>(null);
   const unfolded = useSignal(0);
@@ -23,7 +29,7 @@ export function RowWindow({ rows, query, foldSetUp }: Props) {
   let first = from === null ? -1 : rows.findIndex((row) => row.seq >= from);
   if (first < 0 || (following.peek() && unfolded.value === 0 && rows.length - first > 2 * page)) {
     first = rows.length > 1.5 * page ? rows.length - page : 0;
-    // With every row on screen, one that later takes an earlier place is on screen too.
+    // If all rows are shown, use 0, so that a row that is later inserted before the first one is shown too.
     firstSeq.current = first > 0 ? (rows[first]?.seq ?? 0) : 0;
   }
   const start = Math.max(0, first - unfolded.value);
@@ -45,7 +51,10 @@ export function RowWindow({ rows, query, foldSetUp }: Props) {
   );
 }
 
-/** The steps before the agent's first word or command. While it has not begun, or if one failed, none fold. */
+/**
+ * The number of set-up rows before the agent's first message or command. It is 0, so nothing is folded, if
+ * the agent has not begun or a step failed.
+ */
 function setUpLength(rows: readonly Row[]): number {
   const end = rows.findIndex(({ kind }) => !["request", "setup", "event"].includes(kind));
   return end > 1 && ["assistant", "tool"].includes(rows[end]?.kind ?? "") ? end : 0;

@@ -1,4 +1,4 @@
-// A row is made by plain functions, not components, so that a search can read one that is not drawn.
+// Rows are built by plain functions, not components, so that the search can read a row that is not rendered.
 import { computed, useSignal } from "@preact/signals";
 import type { Row } from "../../core/index.ts";
 import { lookUp, strings } from "../i18n/index.ts";
@@ -19,7 +19,7 @@ const EVENT_TONES: Partial<Record<Row["kind"], Tone>> = {
   canceled: "warn",
 };
 
-/** A failed command and a find come unfolded. */
+/** Failed commands and search matches start unfolded. */
 export function RowView({ row, query }: { row: Row; query: string }) {
   const chosen = useSignal<boolean | null>(null);
   const open = chosen.value ?? (row.tool?.state === "failed" || query !== "");
@@ -29,7 +29,10 @@ export function RowView({ row, query }: { row: Row; query: string }) {
   );
 }
 
-/** Emptied when the language changes. An unchanged row stays the same object, so each is read once. */
+/**
+ * Caches each row's text, and is replaced when the language changes. An unchanged row keeps its object, so
+ * its text is computed once.
+ */
 const known = computed(() => strings.value && new WeakMap<Row, string>());
 
 /** The text of a row when it is unfolded, in the reader's language. Its time of day is left out. */
@@ -59,7 +62,7 @@ function eventItem(row: Row, open: boolean, toggle?: () => void) {
   const body = row.preview || row.body === name ? "" : plainOutput(row.body ?? "");
   const clipped = tone === "plain" && !open;
   const short = isShort(body);
-  // Such as a log in a steer, or a stack trace in an error.
+  // Use a block for long or preformatted text, such as a log in a steer or a stack trace in an error.
   const block = !clipped && (!short || /^\s|\n/.test(body));
   return (
     <li class="row-event" data-tone={tone} data-noise={row.noise !== undefined} {...rowAttributes(row)}>

@@ -10,7 +10,8 @@ export function Timeline({ view }: { view: TraceRows }) {
   const t = strings.value.trace;
   if (totalMs === 0) return null;
   const x = (ms: number) => Math.round((ms / totalMs) * WIDTH);
-  // One path a phase, however many stretches. Failures are drawn last and never too thin to see.
+  // Draw one SVG path per phase, however many stretches it has. Failures are drawn last, with a minimum width
+  // so that they are visible.
   const outline = (phase: string) =>
     stretches
       .filter((stretch) => stretch.phase === phase && (phase === "failed" || x(stretch.to) > x(stretch.from)))

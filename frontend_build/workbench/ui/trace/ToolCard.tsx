@@ -22,14 +22,14 @@ export const rowAttributes = (row: Row) => ({
   "data-kind": row.kind,
 });
 
-/** Folded, it shows the first lines of the output. */
+/** The card of a tool call. When folded, it shows the first lines of the output. */
 export function toolCard(row: Row, tool: Tool, open: boolean, toggle?: () => void) {
   const t = strings.value.trace;
   const [icon, tone] = TOOL_LOOKS[tool.state];
   const output = plainOutput(tool.output);
   const verdict =
     tool.state === "failed" && tool.exitCode ? t.exitCode(tool.exitCode) : t.toolStates[tool.state];
-  // A build that passes stays folded, which would hide its warnings.
+  // Show the number of warnings, because the card of a successful build stays folded and would hide them.
   const warnings = highlight(output, "log").filter(({ kind }) => kind === "warning").length;
   return (
     <li class="tool" data-tone={tone} {...rowAttributes(row)}>

@@ -34,7 +34,10 @@ export function TracePanel({ id, trace, startOpen }: Props) {
     traces.follow(id);
   }
 
-  /** The head stays in view while the search box may be a hundred rows up. */
+  /**
+   * Opens the trace and focuses its search box. The sticky header stays in view, but the box may be far
+   * above.
+   */
   function find(): void {
     if (!open.value) following.value = false;
     show(true);
@@ -84,7 +87,8 @@ function TraceBody({ trace, view }: { trace: Trace; view: TraceRows }) {
   const t = strings.value.trace;
   const sought = query.value.trim();
   const narrowed = filter.value !== "all" || sought !== "";
-  // The prompt is above the trace and the reply below it, in full view, so here they only show as finds.
+  // The prompt is already shown above the trace and the reply below it, so list their rows only in a search
+  // or filter.
   const rows = findRows(view.rows, filter.value, sought, shownText).filter(
     (row) => narrowed || (row.kind !== "final" && row.kind !== "prompt"),
   );

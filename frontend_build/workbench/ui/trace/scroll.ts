@@ -1,6 +1,6 @@
 /**
- * Scrolls `box` to the start of `target`, unless that is in view already. A bar may cover the top `covered`
- * pixels of the box. Not scrollIntoView, which moves every box around it too.
+ * Scrolls `box` to the start of `target`, unless that is already in view. `covered` is the height of a sticky
+ * bar at the top of the box, in pixels. scrollIntoView is not used because it also scrolls every ancestor.
  */
 export function scrollTo(box: Element | null, target: Element, covered = 0): void {
   const at = target.getClientRects()[0];
@@ -10,7 +10,8 @@ export function scrollTo(box: Element | null, target: Element, covered = 0): voi
   const left = at.left - frame.left;
   const spareHeight = box.clientHeight - covered - at.height;
   const spareWidth = box.clientWidth - at.width;
-  // The last three lines do not count: what follows a line is read with it.
+  // A target in the last three visible lines counts as out of view, because the user needs the lines after it
+  // too.
   if (top < 0 || top > spareHeight - 3 * at.height) box.scrollTop += top - spareHeight / 3;
   if (left < 0 || left > spareWidth) box.scrollLeft += left - Math.max(0, spareWidth / 2);
 }

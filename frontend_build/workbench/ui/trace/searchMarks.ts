@@ -1,10 +1,10 @@
-/** A search reads and marks the elements that a row is drawn from, so it finds just what the reader sees. */
+/** Reads and highlights text in a row's virtual DOM, so that a search matches exactly what the user sees. */
 
 import { type ComponentChildren, cloneElement, h, isValidElement, type VNode } from "preact";
 import { queryPattern } from "../../state/search.ts";
 
 const INLINE = new Set<unknown>(["a", "code", "del", "em", "span", "strong"]);
-/** Stands between blocks. Nobody can type it, so no match runs from one into the next. */
+/** Separates block elements. It cannot be typed, so a match never spans two blocks. */
 const BREAK = "\0";
 
 /** The same elements, with `change` applied to each piece of text in reading order. */
@@ -31,7 +31,8 @@ export function textOf(node: ComponentChildren): string {
 export function markMatches(node: ComponentChildren, query: string): ComponentChildren {
   const pattern = queryPattern(query);
   if (!pattern) return node;
-  // The first letters of a word match nearly everywhere, and are soon typed over.
+  // Mark fewer matches for a query of one or two characters: it matches nearly everywhere, and the user is
+  // probably still typing.
   const limit = /^.?[ -~]$/.test(query) ? 20 : 1000;
   const matches = textOf(node).matchAll(new RegExp(pattern, "gi"));
   let match = matches.next().value;

@@ -1,8 +1,11 @@
-/** A program's output, as a terminal would have left it. */
+/** Converts a program's raw output to the text that a terminal would show. */
 
 import { withoutCodes } from "../../core/escapes.ts";
 
-/** Without colour codes, and with only the last state of a line that a progress bar kept rewriting. */
+/**
+ * Removes colour codes, and keeps only the last version of a line that was rewritten with `\r`, as by a
+ * progress bar.
+ */
 export function plainOutput(output: string): string {
   return withoutCodes(output)
     .split("\n")

@@ -2,7 +2,10 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { following } from "../conversation/Transcript.tsx";
 import { scrollTo } from "./scroll.ts";
 
-/** Goes to the first match of each new search; `step` goes to the next or the previous. `bar` holds the search box. */
+/**
+ * Scrolls to the first match of each new search. `step` moves to the next or previous match. Attach `bar` to
+ * the element that holds the search box.
+ */
 export function useMatches(query: string, filter: string, found: boolean, running: boolean) {
   const bar = useRef<HTMLElement>(null);
 
@@ -29,7 +32,7 @@ export function useMatches(query: string, filter: string, found: boolean, runnin
   }
 
   useLayoutEffect(() => {
-    // Only while the reader is at the bar, and so not when the trace is first drawn.
+    // Scroll only while the search bar has the focus or the pointer, so not when the trace is first rendered.
     if (!bar.current?.matches(":focus-within, :hover")) return;
     following.value = running && !query;
     // With fewer rows, the whole trace may have left the view.
