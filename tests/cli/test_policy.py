@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from edge.cli.main import main
-from tests.policies.written import route, text_of
+from tests.policies.builders import route, text_of
 from tests.rig import EDGE
 
 GOLDEN = Path(__file__).parents[1] / "policies/golden"

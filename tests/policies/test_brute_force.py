@@ -10,8 +10,8 @@ from edge.policies.core.routes import UNNAMED_METHOD
 from edge.policies.diff.compare import Diff
 from edge.policies.review.lint import lint
 from tests.policies import oracle
+from tests.policies.builders import policy_of
 from tests.policies.oracle import METHODS, PATHS, RESPELT, ROLES
-from tests.policies.written import policy_of
 
 
 def target(path):

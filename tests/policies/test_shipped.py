@@ -13,7 +13,7 @@ from edge.policies.review.drift import drift
 from edge.policies.review.expectations import run_tests
 from edge.policies.review.lint import lint
 from edge.policies.review.openapi import read_operations
-from tests.policies.written import ask, policy_of, problems_of, route, text_of
+from tests.policies.builders import ask, policy_of, problems_of, route, text_of
 
 POLICY = load_policy(SHIPPED_POLICY)
 SCHEMA = SHIPPED_POLICY.with_name("policy.schema.json")

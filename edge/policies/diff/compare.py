@@ -32,7 +32,7 @@ from edge.policies.diff.changes import (
     named_roles,
     other_role,
 )
-from edge.policies.diff.pairs import Pair, walk
+from edge.policies.diff.product import Pair, walk
 from edge.policies.diff.scopes import Atlas, Region
 
 __all__ = ["Diff", "Kind", "TooComplex", "diff_policies"]

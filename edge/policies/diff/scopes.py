@@ -9,7 +9,7 @@ from edge.policies.core.decisions import AMBIGUOUS_CASE
 from edge.policies.core.patterns import EVERY_PATH, Pattern
 from edge.policies.core.problems import Budget
 from edge.policies.core.routes import METHODS, UNNAMED_METHOD
-from edge.policies.diff.pairs import Pair
+from edge.policies.diff.product import Pair
 
 
 class Region(NamedTuple):

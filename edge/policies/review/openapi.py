@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from edge.policies.core.problems import PolicyError, Problem, quoted
 from edge.policies.core.routes import METHODS
 from edge.policies.file.yamltree import Bounds, read_bytes, read_text
-from edge.policies.review.outline import Wanted, read_outline
+from edge.policies.review.partial_parse import Wanted, read_outline
 
 BOUNDS = Bounds(size=32 * 2**20)
 MAX_OPERATIONS = 100_000

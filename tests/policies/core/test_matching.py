@@ -5,7 +5,7 @@ import pytest
 
 from edge.policies import behaviour, match
 from edge.policies.core.patterns import Pattern
-from tests.policies.written import ask, policy_of, route
+from tests.policies.builders import ask, policy_of, route
 
 POLICY = policy_of(
     route("GET /v1/{rest...}"),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from edge.policies import SHIPPED_POLICY, load_policy, match
 from edge.policies.core.paths import read_path, write_path
 from tests.policies import oracle
-from tests.policies.written import ask, policy_of
+from tests.policies.builders import ask, policy_of
 
 SHIPPED = load_policy(SHIPPED_POLICY)
 LOOKALIKES = {"s": "ſ", "k": "\u212a", "i": "ıİ"}

@@ -3,7 +3,7 @@ import pytest
 from edge.policies.diff import compare as diff_module
 from edge.policies.diff.compare import Diff, TooComplex, diff_policies
 from edge.policies.diff.report import Traffic, as_markdown, as_text
-from tests.policies.written import ask, policy_of, route
+from tests.policies.builders import ask, policy_of, route
 
 READ = route("GET /v1/{rest...}")
 

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, given, settings
 
 from edge.policies import load_policy
 from edge.policies.diff.compare import Diff
+from tests.policies.builders import text_of
 from tests.policies.oracle import two_policies
-from tests.policies.written import text_of
 from tests.wire import ask
 
 

@@ -7,7 +7,7 @@ from edge.escaping import printable
 from edge.policies.diff import report as diff_report
 from edge.policies.diff.compare import Diff
 from edge.policies.review.table import Table
-from tests.policies.written import policy_of, route
+from tests.policies.builders import policy_of, route
 
 HOSTILE = [
     *("<img src=a>", "[a](b)", "![a](b)", "**a**", "_a_", "~~a~~", "a|b", "a\\|b", "`a", "`` a `", "a\\"),

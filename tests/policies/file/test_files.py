@@ -10,7 +10,7 @@ from edge.policies import PolicyError, load_policy
 from edge.policies.file.yamltree import read_bytes
 from edge.policies.review.expectations import run_tests
 from tests.policies.bombs import BOMBS
-from tests.policies.written import policy_of, route
+from tests.policies.builders import policy_of, route
 
 POLICY = """\
 version: 1

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.policies import PolicyError, RateLimit, parse_policy
-from tests.policies.written import ask, policy_of, problems_of, route, text_of
+from tests.policies.builders import ask, policy_of, problems_of, route, text_of
 
 MISTAKES = {
     "no methods": (route("/a", "public"), "only a deny may leave it out"),

@@ -6,7 +6,7 @@ import yaml
 from edge.policies import PolicyError
 from edge.policies.review.drift import drift
 from edge.policies.review.openapi import Operation, read_operations
-from tests.policies.written import policy_of, route
+from tests.policies.builders import policy_of, route
 
 GET = {"get": {}, "parameters": [], "summary": "Not a method."}
 

@@ -15,7 +15,7 @@ from edge.policies.review import drift as drifting
 from edge.policies.review import openapi
 from edge.policies.review.drift import drift
 from edge.policies.review.openapi import Operation, read_operations
-from tests.policies.written import policy_of, route
+from tests.policies.builders import policy_of, route
 
 GET = {"get": {}}
 both_formats = pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])

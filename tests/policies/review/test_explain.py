@@ -1,7 +1,7 @@
 import pytest
 
 from edge.policies.review.explain import explain
-from tests.policies.written import policy_of, route
+from tests.policies.builders import policy_of, route
 
 POLICY = policy_of(
     route("GET /v1/{rest...}"),

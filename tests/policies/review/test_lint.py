@@ -1,7 +1,7 @@
 import pytest
 
 from edge.policies.review.lint import lint
-from tests.policies.written import policy_of, route
+from tests.policies.builders import policy_of, route
 
 ADMIN = route("GET /admin/{rest...}", roles=["admin", "ops"])
 WIDE = route("GET,POST /{rest...}")

@@ -1,5 +1,5 @@
 from edge.policies.review.table import Table
-from tests.policies.written import policy_of, route
+from tests.policies.builders import policy_of, route
 
 POLICY = policy_of(
     route("GET /v1/admin", roles="admin"),
