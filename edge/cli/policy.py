@@ -17,54 +17,59 @@ from edge.policies import Policy, PolicyError, Problem
 from edge.policies.core.problems import TooComplex
 from edge.policies.core.routes import ANONYMOUS
 from edge.policies.diff import report as diff_report
-from edge.policies.diff.compare import Diff, Kind
+from edge.policies.diff.compare import ChangeKind, Diff
 from edge.policies.file.model import policy_schema
 from edge.policies.review import reports
 from edge.policies.review.drift import drift as find_drift
 from edge.policies.review.expectations import run_tests
 from edge.policies.review.explain import explain as explain_request
-from edge.policies.review.lint import Finding, lint
+from edge.policies.review.lint import LintWarning, lint
 from edge.policies.review.openapi import read_operations
-from edge.policies.review.table import Table
+from edge.policies.review.table import AccessTable
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FILE = click.Path(path_type=Path, readable=False)
 _METHOD = re.compile(r"[A-Za-z][A-Za-z_-]*").fullmatch
 
 
-class _Commands(click.Group):
+class _PolicyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese route id, on any terminal
         try:
             return super().invoke(ctx)
         except (PolicyError, TooComplex) as error:
-            _give_up(str(error))
+            _exit_with_error(str(error))
 
 
-def _give_up(message: str) -> NoReturn:
+def _exit_with_error(message: str) -> NoReturn:
     click.echo(message, err=True)
     sys.exit(2)
 
 
-def _format(*more: str) -> Callable[[F], F]:
+def _format_option(*more: str) -> Callable[[F], F]:
     choices = click.Choice(["text", "json", *more], case_sensitive=False)
     return click.option(
-        "--format", "style", type=choices, default="text", show_default=True, help="The report's form."
+        "--format",
+        "output_format",
+        type=choices,
+        default="text",
+        show_default=True,
+        help="The report's form.",
     )
 
 
-def _caller(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+def _parse_caller(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
     if name == "":
         raise click.BadParameter("name a role, or anonymous")
     return ANONYMOUS if name and name.lower() == ANONYMOUS else name
 
 
-def _say(lines: Iterable[str]) -> None:
+def _print_lines(lines: Iterable[str]) -> None:
     _write(f"{printable(line)}\n" for line in lines)
 
 
-def _say_json(report: object) -> None:
+def _print_json(report: object) -> None:
     _write(chain(json.JSONEncoder(indent=2).iterencode(report), "\n"))
 
 
@@ -74,7 +79,7 @@ def _write(pieces: Iterator[str]) -> None:
         click.echo("".join(batch), nl=False)
 
 
-@click.group(cls=_Commands)
+@click.group(cls=_PolicyGroup)
 def policy() -> None:
     """Check, explain, test and compare route policies.
 
@@ -85,12 +90,12 @@ def policy() -> None:
 @policy.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning.")
-@_format("github")
-def check(files: tuple[str, ...], strict: bool, style: str) -> None:
+@_format_option("github")
+def check(files: tuple[str, ...], strict: bool, output_format: str) -> None:
     """List all problems and warnings. Exit 2 if a file does not load."""
     errors: list[Problem] = []
-    findings: list[Finding] = []
-    tallies = []
+    warnings: list[LintWarning] = []
+    summaries = []
     for file in files:
         try:
             loaded = open_policy(file)
@@ -98,18 +103,18 @@ def check(files: tuple[str, ...], strict: bool, style: str) -> None:
             errors += error.problems
             continue
         found = lint(loaded)
-        findings += found
-        tally = f"{reports.counted(len(loaded.routes), 'route')}, {reports.counted(len(found), 'warning')}"
-        tallies.append(f"{file} loads: {tally}.")
-    status = 2 if errors else 1 if strict and findings else 0
-    if style == "json":
-        _say_json(reports.check_json(errors, findings, ok=not status))
-    elif style == "github":
-        _say(reports.annotation("error", problem) for problem in errors)
-        _say(reports.annotation("error" if strict else "warning", problem) for _, problem in findings)
-        _say(tallies)
+        warnings += found
+        counts = f"{reports.counted(len(loaded.routes), 'route')}, {reports.counted(len(found), 'warning')}"
+        summaries.append(f"{file} loads: {counts}.")
+    status = 2 if errors else 1 if strict and warnings else 0
+    if output_format == "json":
+        _print_json(reports.check_json(errors, warnings, ok=not status))
+    elif output_format == "github":
+        _print_lines(reports.annotation("error", problem) for problem in errors)
+        _print_lines(reports.annotation("error" if strict else "warning", problem) for _, problem in warnings)
+        _print_lines(summaries)
     else:
-        _say([*map(str, errors), *map(reports.warning_line, findings), *tallies])
+        _print_lines([*map(str, errors), *map(reports.warning_line, warnings), *summaries])
     sys.exit(status)
 
 
@@ -123,11 +128,11 @@ def check(files: tuple[str, ...], strict: bool, style: str) -> None:
     metavar="ROLE",
     default=ANONYMOUS,
     show_default=True,
-    callback=_caller,
+    callback=_parse_caller,
     help="The caller's role.",
 )
-@_format()
-def explain(file: str, method: str, path: str, caller: str, style: str) -> None:
+@_format_option()
+def explain(file: str, method: str, path: str, caller: str, output_format: str) -> None:
     """Show a request's verdict, its route, and why others lost."""
     if not _METHOD(method):
         raise click.BadParameter("give a method first, as in GET /v1/api-keys", param_hint="METHOD")
@@ -137,10 +142,10 @@ def explain(file: str, method: str, path: str, caller: str, style: str) -> None:
         raise click.BadParameter("a path starts with a slash, as in /v1/api-keys", param_hint="PATH")
     method = method.upper()
     explanation = explain_request(open_policy(file), method, path, None if caller == ANONYMOUS else caller)
-    if style == "json":
-        _say_json(reports.explain_json(explanation))
+    if output_format == "json":
+        _print_json(reports.explain_json(explanation))
     else:
-        _say(reports.explain_text(f"{method} {path} as {caller}", explanation))
+        _print_lines(reports.explain_text(f"{method} {path} as {caller}", explanation))
 
 
 @policy.command()
@@ -152,15 +157,19 @@ def explain(file: str, method: str, path: str, caller: str, style: str) -> None:
     metavar="PERCENT",
     help="The share of routes that must decide a test. Replaces the file's min_coverage.",
 )
-@_format("github")
-def test(file: str, tests: str, min_coverage: int | None, style: str) -> None:
+@_format_option("github")
+def test(file: str, tests: str, min_coverage: int | None, output_format: str) -> None:
     """Check expected verdicts. Exit 1 on a failure, no tests or low coverage."""
     run = run_tests(open_policy(file), read_source(tests), tests, min_coverage)
-    if style == "json":
-        _say_json(reports.run_json(run))
+    if output_format == "json":
+        _print_json(reports.run_json(run))
     else:
-        _say(reports.run_annotations(run, file) if style == "github" else map(str, reports.run_failures(run)))
-        _say(reports.run_text(run))
+        _print_lines(
+            reports.run_annotations(run, file)
+            if output_format == "github"
+            else map(str, reports.run_failures(run))
+        )
+        _print_lines(reports.run_text(run))
     sys.exit(0 if run.ok else 1)
 
 
@@ -177,22 +186,32 @@ def test(file: str, tests: str, min_coverage: int | None, style: str) -> None:
 @click.option(
     "--traffic", type=_FILE, metavar="CAPTURE", help="Count the recorded requests under each change."
 )
-@click.option("--as", "caller", metavar="ROLE", callback=_caller, help="Who made the recorded requests.")
+@click.option(
+    "--as", "caller", metavar="ROLE", callback=_parse_caller, help="Who made the recorded requests."
+)
 @click.option("--host", help="Which of the capture's hosts is the edge.")
-@_format("markdown")
+@_format_option("markdown")
 def diff(
-    old: str, new: str, fail_on: str, traffic: Path | None, caller: str | None, host: str | None, style: str
+    old: str,
+    new: str,
+    fail_on: str,
+    traffic: Path | None,
+    caller: str | None,
+    host: str | None,
+    output_format: str,
 ) -> None:
     """Show every change of behaviour. Exit 0 if there is none, else 1."""
     if traffic is None and (caller or host):
         raise click.UsageError("--as and --host describe a capture; give one with --traffic")
     found = Diff(*_open_both(old, new))
     counts = _count_traffic(found, traffic, caller, host) if traffic else None
-    if style == "json":
-        _say_json(diff_report.as_json(found, counts))
+    if output_format == "json":
+        _print_json(diff_report.as_json(found, counts))
     else:
-        _say((diff_report.as_markdown if style == "markdown" else diff_report.as_text)(found, counts))
-    failing = {"any": list(Kind), "widened": [Kind.WIDENED], "never": []}[fail_on]
+        _print_lines(
+            (diff_report.as_markdown if output_format == "markdown" else diff_report.as_text)(found, counts)
+        )
+    failing = {"any": list(ChangeKind), "widened": [ChangeKind.WIDENED], "never": []}[fail_on]
     sys.exit(1 if any(change.kind in failing for change in found.changes + found.spellings) else 0)
 
 
@@ -209,18 +228,22 @@ def _open_both(*names: str) -> list[Policy]:
     return policies
 
 
-def _count_traffic(found: Diff, path: Path, caller: str | None, host: str | None) -> diff_report.Traffic:
+def _count_traffic(
+    found: Diff, path: Path, caller: str | None, host: str | None
+) -> diff_report.TrafficCounts:
     from edge.traffic import CaptureError
     from edge.traffic.replay.capture import read_capture
 
     try:
         capture = read_capture(path, host=host, bodies=False)
     except CaptureError as error:
-        _give_up(printable(str(error)))
+        _exit_with_error(printable(str(error)))
     for note in capture.notes(caller):
         click.echo(printable(note), err=True)
     requests = capture.requests(caller).items()
-    return diff_report.Traffic.of(found, ((seen.method, seen.target, seen.role, n) for seen, n in requests))
+    return diff_report.TrafficCounts.of(
+        found, ((seen.method, seen.target, seen.role, n) for seen, n in requests)
+    )
 
 
 @policy.command()
@@ -230,33 +253,35 @@ def _count_traffic(found: Diff, path: Path, caller: str | None, host: str | None
     "--base-path", metavar="PATH", help="Where the operations are mounted, if not as the document says."
 )
 @click.option("--allow-unused", is_flag=True, help="Do not fail on a route that matches no operation.")
-@_format()
-def drift(file: str, routes: str, base_path: str | None, allow_unused: bool, style: str) -> None:
+@_format_option()
+def drift(file: str, routes: str, base_path: str | None, allow_unused: bool, output_format: str) -> None:
     """Compare with a backend's OpenAPI document. Exit 1 if they disagree."""
     if re.match("https?://", routes):
         raise click.BadParameter("save the document to a file first, as with curl -o", param_hint="ROUTES")
     found = find_drift(open_policy(file), read_operations(Path(routes), base_path))
-    if style == "json":
-        _say_json(reports.drift_json(found, found.ok(allow_unused)))
+    if output_format == "json":
+        _print_json(reports.drift_json(found, found.ok(allow_unused)))
     else:
-        _say(reports.drift_text(found))
+        _print_lines(reports.drift_text(found))
     sys.exit(0 if found.ok(allow_unused) else 1)
 
 
 @policy.command()
 @click.argument("file")
-@click.option("--as", "caller", metavar="ROLE", callback=_caller, help="Only what this caller can reach.")
-@_format("markdown")
-def table(file: str, caller: str | None, style: str) -> None:
+@click.option(
+    "--as", "caller", metavar="ROLE", callback=_parse_caller, help="Only what this caller can reach."
+)
+@_format_option("markdown")
+def table(file: str, caller: str | None, output_format: str) -> None:
     """Print who can reach what."""
-    rows = Table(open_policy(file), caller)
-    if style == "json":
-        _say_json(rows.as_json())
+    rows = AccessTable(open_policy(file), caller)
+    if output_format == "json":
+        _print_json(rows.as_json())
     else:
-        _say(rows.as_markdown() if style == "markdown" else rows.as_text())
+        _print_lines(rows.as_markdown() if output_format == "markdown" else rows.as_text())
 
 
 @policy.command()
 def schema() -> None:
     """Print the JSON Schema of a policy, for editors."""
-    _say_json(policy_schema())
+    _print_json(policy_schema())

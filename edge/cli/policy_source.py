@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from edge.policies import Policy, PolicyError, Problem, parse_policy
-from edge.policies.file.yamltree import POLICY_BOUNDS, read_bytes
+from edge.policies.file.yamltree import POLICY_FILE_LIMITS, read_bytes
 
 
 def open_policy(name: str) -> Policy:
@@ -25,10 +25,10 @@ def _git_object(name: str) -> bytes:
     try:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as git:
             assert git.stdout and git.stderr
-            data = git.stdout.read(POLICY_BOUNDS.size + 1)
+            data = git.stdout.read(POLICY_FILE_LIMITS.size + 1)
             git.stdout.close()  # which ends git, if the object is too large
             reason = git.stderr.read().decode(errors="replace").strip().partition("\n")[0]
-        if git.returncode == 0 or len(data) > POLICY_BOUNDS.size:
+        if git.returncode == 0 or len(data) > POLICY_FILE_LIMITS.size:
             return data
     except OSError as error:
         reason = f"git did not start: {error.strerror}"

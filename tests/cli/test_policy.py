@@ -76,8 +76,8 @@ def test_every_report_comes_as_json_with_the_same_status(name):
     }.items(),
 )
 def test_explain_as_json(arguments, want):
-    answer = json.loads(run(f"explain old.yaml {arguments} --format json").stdout)
-    assert [answer[key] for key in ("verdict", "status", "code", "route")] == want
+    report = json.loads(run(f"explain old.yaml {arguments} --format json").stdout)
+    assert [report[key] for key in ("verdict", "status", "code", "route")] == want
 
 
 def test_fail_on_widened_lets_a_tightening_pass(folder):
@@ -104,7 +104,7 @@ def test_fail_on_widened_lets_a_tightening_pass(folder):
         "table .": "Is a directory",
     }.items(),
 )
-def test_no_answer_is_status_2_and_no_report(command, want):
+def test_an_error_exits_2_and_prints_no_report(command, want):
     result = run(command)
     assert (result.exit_code, result.stdout) == (2, "")
     assert want in result.stderr

@@ -18,7 +18,7 @@ def paths(segments, depth):
 # One level past the longest pattern tells {r...} apart from the rest.
 PATHS = paths((*LITERALS, "z"), DEPTH) + [(*path, "z") for path in product((*LITERALS, "z"), repeat=DEPTH)]
 PATHS += [("health",), ("health", "live"), ("health", "z")]
-RESPELT = [
+CASE_VARIANTS = [
     path
     for path in paths(("a", "A", "b", "B", "HELP", "z"), DEPTH)
     if "/".join(path).lower() != "/".join(path)
@@ -68,7 +68,7 @@ def _rule(route):
     )
 
 
-def answers(routes, method, path):
+def outcomes(routes, method, path):
     """For each role: a status, "local", or the limits under which it is forwarded."""
     route = winner(routes, method, path)
     if _rule(route) != _rule(winner(routes, method, tuple(map(str.lower, path)))):
@@ -123,17 +123,17 @@ def _without_ties(routes):
 
 
 any_routes = st.lists(any_route(), min_size=1, max_size=6)
-sound_routes = any_routes.map(_without_ties)
+routes_without_ties = any_routes.map(_without_ties)
 
 
 @st.composite
 def two_policies(draw):
     """Usually an edit of the first: some routes dropped, some added, some with a new rule."""
-    old = draw(sound_routes)
+    old = draw(routes_without_ties)
     new = []
     for route in old:
-        fate = draw(st.sampled_from(("keep", "keep", "edit", "drop")))
-        if fate != "drop":
-            new.append(route if fate == "keep" else draw(any_route()) | {"path": route["path"]})
+        action = draw(st.sampled_from(("keep", "keep", "edit", "drop")))
+        if action != "drop":
+            new.append(route if action == "keep" else draw(any_route()) | {"path": route["path"]})
     new += draw(st.lists(any_route(), min_size=0 if new else 1, max_size=2))
     return old, _without_ties(draw(st.permutations(new)))

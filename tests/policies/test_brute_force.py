@@ -11,18 +11,18 @@ from edge.policies.diff.compare import Diff
 from edge.policies.review.lint import lint
 from tests.policies import oracle
 from tests.policies.builders import policy_of
-from tests.policies.oracle import METHODS, PATHS, RESPELT, ROLES
+from tests.policies.oracle import CASE_VARIANTS, METHODS, PATHS, ROLES
 
 
 def target(path):
     return "/" + "/".join(path)
 
 
-def plainly(decision):
+def oracle_outcome(decision):
     """A decision in the oracle's terms."""
     if limits := decision.limits:
         rate = limits.rate_limit and str(limits.rate_limit)
-        return limits.in_words()["max_body"], rate, rate and decision.route.access, limits.compress
+        return limits.as_strings()["max_body"], rate, rate and decision.route.access, limits.compress
     return "denied" if decision.code == "route_denied" else decision.status or "local"
 
 
@@ -30,8 +30,8 @@ def within(scope, method, path):
     takes = method in scope.methods or (UNNAMED_METHOD in scope.methods and method not in scope.other_methods)
     return (
         takes
-        and scope.region.pattern.matches(path)
-        and not any(p.matches(path) for p in scope.region.excepted)
+        and scope.path_set.pattern.matches(path)
+        and not any(p.matches(path) for p in scope.path_set.excepted)
     )
 
 
@@ -55,28 +55,28 @@ def test_a_policy_loads_exactly_when_no_request_ties(routes):
 
 
 @settings(max_examples=60)
-@given(oracle.sound_routes)
-def test_every_request_gets_the_oracles_answer(routes):
+@given(oracle.routes_without_ties)
+def test_every_request_gets_the_same_outcome_as_in_the_oracle(routes):
     policy = policy_of(*routes)
-    for method, path in product(METHODS, PATHS + RESPELT):
+    for method, path in product(METHODS, PATHS + CASE_VARIANTS):
         found = match(policy, method, target(path))
-        answers = [plainly(decide(found, role)) for role in ROLES]
-        assert answers == oracle.answers(routes, method, path), (method, path)
-        assert found.needs_caller == (len(set(answers)) > 1)
+        outcomes = [oracle_outcome(decide(found, role)) for role in ROLES]
+        assert outcomes == oracle.outcomes(routes, method, path), (method, path)
+        assert found.needs_caller == (len(set(outcomes)) > 1)
 
 
 @settings(max_examples=60)
 @given(oracle.two_policies())
-def test_the_diff_misses_nothing_and_invents_nothing(policies):
+def test_the_diff_reports_every_real_change_and_no_other(policies):
     old, new = policies
     diff = Diff(policy_of(*old), policy_of(*new))
     seen = set()
-    for method, path in product(METHODS, PATHS + RESPELT):
-        answers = zip(
-            ROLES, oracle.answers(old, method, path), oracle.answers(new, method, path), strict=True
+    for method, path in product(METHODS, PATHS + CASE_VARIANTS):
+        outcomes = zip(
+            ROLES, oracle.outcomes(old, method, path), oracle.outcomes(new, method, path), strict=True
         )
         here = set()
-        for role, before, after in answers:
+        for role, before, after in outcomes:
             change = diff.find(method, target(path), role)
             assert (change is not None) == (before != after), (method, path, role)
             if change and 400 in (before, after):
@@ -90,7 +90,7 @@ def test_the_diff_misses_nothing_and_invents_nothing(policies):
         if target(path).lower() == target(path):
             # The words are exact too: a scope holds no request that its change leaves alone.
             for change in set(diff.changes) - here:
-                assert not any(within(s, method, path) for s in change.scopes if not s.region.partly)
+                assert not any(within(s, method, path) for s in change.scopes if not s.path_set.partly)
     assert seen >= set(diff.changes)
     assert diff.changes or not diff.spellings
     for change in diff.changes + diff.spellings:
@@ -112,7 +112,7 @@ def test_an_allow_header_never_changes_without_a_reported_change_on_that_path(po
 
 
 @settings(max_examples=60)
-@given(oracle.sound_routes, st.randoms(use_true_random=False))
+@given(oracle.routes_without_ties, st.randoms(use_true_random=False))
 def test_reordering_renaming_and_splitting_by_method_show_nothing(routes, random):
     split = []
     for route in routes:
@@ -126,8 +126,8 @@ def test_reordering_renaming_and_splitting_by_method_show_nothing(routes, random
 
 
 @settings(max_examples=100)
-@given(oracle.sound_routes)
-def test_a_route_that_is_called_useless_can_go_without_changing_what_is_forwarded(routes):
+@given(oracle.routes_without_ties)
+def test_removing_a_route_that_lint_calls_useless_does_not_change_what_is_forwarded(routes):
     for code, problem in lint(policy_of(*routes)):
         rest = [route for line, route in enumerate(routes, 4) if line != problem.line]
         if code in ("never-wins", "redundant") and rest:

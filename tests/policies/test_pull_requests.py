@@ -35,7 +35,7 @@ def repository(tmp_path):
     return tmp_path
 
 
-def open_the_rpc(repository):
+def make_json_rpc_public(repository):
     path = repository / SHIPPED
     path.write_text(
         path.read_text().replace("/json-rpc\n    access: authenticated", "/json-rpc\n    access: public")
@@ -64,7 +64,7 @@ def test_the_workflow_passes_an_untouched_policy(repository):
     ("fail_on", "failing"), [("widened", ["Check", "Test", "Diff"]), ("never", ["Check", "Test"])]
 )
 def test_the_workflow_shows_a_widening(repository, fail_on, failing):
-    open_the_rpc(repository)
+    make_json_rpc_public(repository)
     assert failing_steps(repository, fail_on) == failing
     assert "anyone can now `POST /json-rpc`" in (repository / "summary.md").read_text()
 
@@ -74,7 +74,7 @@ def test_the_workflow_passes_actionlint():
     subprocess.run(["actionlint", WORKFLOW], check=True)
 
 
-def test_the_hooks_stop_a_careless_edit(repository):
+def test_the_hooks_fail_when_a_write_becomes_public(repository):
     [published] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     local = yaml.safe_load((ROOT / ".pre-commit-config.yaml").read_text())["repos"][0]["hooks"]
     assert all(re.search(hook["files"], SHIPPED) for hook in (published, *local))
@@ -87,5 +87,5 @@ def test_the_hooks_stop_a_careless_edit(repository):
         return [subprocess.run([program, *command], cwd=repository).returncode for command in commands]
 
     assert statuses() == [0, 0, 0]
-    open_the_rpc(repository)
+    make_json_rpc_public(repository)
     assert statuses() == [1, 1, 1]

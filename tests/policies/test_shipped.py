@@ -34,20 +34,20 @@ def test_it_agrees_with_the_built_in_backend(tmp_path):
     assert (found.unrouted, found.withheld, found.unused) == ([], [], [])
 
 
-def test_nothing_below_the_agent_times_out():
+def test_no_agent_route_has_an_idle_timeout():
     routes = {
-        d.route for p in POLICY.places if p.example[:2] == ("v1", "agent") for d in p.decisions.values()
+        d.route for p in POLICY.states if p.example[:2] == ("v1", "agent") for d in p.decisions.values()
     }
     assert {route.idle_timeout for route in routes} == {None}
 
 
 @pytest.mark.parametrize("poll", ["result", "trace"])
-def test_polls_spare_100_people_with_two_tabs_at_one_address(poll):
+def test_poll_rate_limits_allow_100_people_with_two_tabs_at_one_address(poll):
     rate = ask(POLICY, f"GET /v1/agent/chat/{poll}/trc_1").limits.rate_limit
     assert rate.count > 100 * 2 * rate.seconds
 
 
-def test_the_schema_is_fresh_and_named_in_the_policy():
+def test_the_schema_is_up_to_date_and_named_in_the_policy():
     assert json.loads(SCHEMA.read_text()) == policy_schema(), f"run: hwlab-edge policy schema > {SCHEMA}"
     assert SHIPPED_POLICY.read_text().startswith(f"# yaml-language-server: $schema={SCHEMA.name}\n")
     Draft7Validator.check_schema(policy_schema())

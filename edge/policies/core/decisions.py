@@ -40,7 +40,7 @@ class Decision:
             "route": self.route.id if self.route else None,
             "line": self.route.line if self.route else None,
             "allow": list(self.allow),
-            "limits": self.limits.in_words() if self.limits else None,
+            "limits": self.limits.as_strings() if self.limits else None,
         }
 
 
@@ -62,12 +62,12 @@ AMBIGUOUS_CASE = Decision(
 )
 
 
-def not_allowed(allow: tuple[str, ...]) -> Decision:
+def method_not_allowed(allow: tuple[str, ...]) -> Decision:
     message = f"This path takes only {', '.join(allow)}."
     return Decision(Verdict.REFUSE, 405, "method_not_allowed", message, allow=allow)
 
 
-def by_route(route: Route) -> Decision:
+def route_decision(route: Route) -> Decision:
     """The decision where `route` wins, before the caller is looked at."""
     if route.access is Access.DENY:
         return Decision(Verdict.REFUSE, 403, "route_denied", "The policy denies this route.", route)

@@ -53,7 +53,7 @@ class Limits(NamedTuple):
     rate_per: str | None  # "address" or "user", where there is a rate limit
     compress: bool
 
-    def in_words(self) -> dict[str, str]:
+    def as_strings(self) -> dict[str, str]:
         return {
             "max_body": format_size(self.max_body),
             "idle_timeout": "none" if self.idle_timeout is None else f"{self.idle_timeout:.15g}s",
@@ -79,13 +79,15 @@ def format_size(size: int) -> str:
 def parse_size(value: object) -> int:
     if isinstance(value, str) and value.lower() in ("none", "unlimited"):
         raise ValueError("a body always has a limit; write a large one, as in 100GiB")
-    found = _read(SIZE, value, "a size: a unit is needed, as in 64KiB or 1MiB")
+    found = _match_or_raise(SIZE, value, "a size: a unit is needed, as in 64KiB or 1MiB")
     factor = next(factor for unit, factor in _BYTES.items() if unit.lower() == found[2].lower())
     return int(Fraction(found[1]) * factor)
 
 
 def parse_duration(value: object) -> float | None:
-    found = _read(DURATION, value, "a duration: a unit is needed, as in 90s, 10m or 1h; or write none")
+    found = _match_or_raise(
+        DURATION, value, "a duration: a unit is needed, as in 90s, 10m or 1h; or write none"
+    )
     if found[1] is None:
         return None
     if not Fraction(found[1]):
@@ -94,7 +96,7 @@ def parse_duration(value: object) -> float | None:
 
 
 def parse_rate(value: object) -> RateLimit | None:
-    found = _read(
+    found = _match_or_raise(
         RATE, value, "a rate: write 1 or more per second, minute, hour or day, as in 10/minute; or none"
     )
     if found[1] is None:
@@ -103,7 +105,7 @@ def parse_rate(value: object) -> RateLimit | None:
     return RateLimit(int(found[1]), _PERIODS[_SHORT_PERIODS.get(period, period)])
 
 
-def _read(form: str, value: object, expected: str) -> re.Match[str]:
-    if isinstance(value, str) and (found := re.fullmatch(form, value)):
+def _match_or_raise(regex: str, value: object, expected: str) -> re.Match[str]:
+    if isinstance(value, str) and (found := re.fullmatch(regex, value)):
         return found
     raise ValueError(f"{quoted(value)} is not {expected}")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from edge.policies.core.automaton import Place
+from edge.policies.core.automaton import PathState
 from edge.policies.core.decisions import AMBIGUOUS_CASE, Decision, Verdict, for_caller
-from edge.policies.core.paths import PathRefused, fold, read_path
+from edge.policies.core.paths import PathRefused, fold_case, read_path
 from edge.policies.core.routes import Access, Route
 
 
@@ -14,7 +14,7 @@ class Policy:
     name: str
     digest: str
     routes: tuple[Route, ...]
-    places: tuple[Place, ...] = field(repr=False)  # the first is the root
+    states: tuple[PathState, ...] = field(repr=False)  # the first is the root
 
 
 class Match(NamedTuple):
@@ -41,23 +41,25 @@ def decide(match: Match, role: str | None) -> Decision:
     return for_caller(match.decision, role) if match.needs_caller else match.decision
 
 
-def locate(policy: Policy, segments: tuple[str, ...]) -> tuple[Place, Place]:
+def locate(policy: Policy, segments: tuple[str, ...]) -> tuple[PathState, PathState]:
     """Where a path leads as it is written, and where it leads with letter case ignored."""
-    written = folded = policy.places[0]
+    written = folded = policy.states[0]
     for segment in segments:
-        if written is folded and (child := written.by_literal.get(segment)):
+        if written is folded and (child := written.transitions.get(segment)):
             written = folded = child
         else:
-            written = written.by_literal.get(segment, written.by_other)
-            folded = folded.by_folded.get(fold(segment), folded.by_other)
+            written = written.transitions.get(segment, written.default_transition)
+            folded = folded.folded_transitions.get(fold_case(segment), folded.default_transition)
     return written, folded
 
 
-def decision_at(written: Place, folded: Place, method: str) -> Decision:
+def decision_at(written: PathState, folded: PathState, method: str) -> Decision:
     decision = written.decision(method)
     if written is not folded:
         # Rules are compared, not routes, so that splitting a route in two changes no answer.
-        ours, theirs = decision.route, folded.decision(method).route
-        if ours is not theirs and (ours is None or theirs is None or ours.rule != theirs.rule):
+        written_route, folded_route = decision.route, folded.decision(method).route
+        if written_route is not folded_route and (
+            written_route is None or folded_route is None or written_route.rule != folded_route.rule
+        ):
             return AMBIGUOUS_CASE
     return decision

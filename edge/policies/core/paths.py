@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
 # Most paths hold nothing that needs a second look.
-_ORDINARY = re.compile(r"(?:/[\w~:@,=+-][\w~:@,=+.-]*+)*+/?", re.ASCII).fullmatch
+_IS_SIMPLE_PATH = re.compile(r"(?:/[\w~:@,=+-][\w~:@,=+.-]*+)*+/?", re.ASCII).fullmatch
 _ESCAPE = re.compile(r"%(?:[0-9a-f]{2}|u[0-9a-f]{4})", re.IGNORECASE)
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9a-f]{2})", re.IGNORECASE)
-_WIDE_ESCAPE = re.compile(r"%u([0-9a-f]{4})", re.IGNORECASE)
+_UNICODE_ESCAPE = re.compile(r"%u([0-9a-f]{4})", re.IGNORECASE)
 # Overlong UTF-8 for an ASCII character, as it looks after decoding with surrogateescape.
 _OVERLONG = re.compile("(?:\udcc0|\udcc1|\udce0\udc80|\udce0\udc81|\udcf0\udc80\udc80)[\udc80-\udcbf]")
 _DOT_SEGMENT = re.compile(r"/\.\.? *(?:[/;?#]|\Z)")
@@ -30,11 +30,11 @@ def read_path(target: str) -> tuple[str, ...]:
     path = target.partition("?")[0]
     if not path.startswith("/"):
         raise PathRefused(400, "bad_request", "no leading slash")
-    if not _ORDINARY(path):
-        if cause := _traversal(path):
+    if not _IS_SIMPLE_PATH(path):
+        if cause := _traversal_cause(path):
             raise PathRefused(403, "path_traversal", cause)
         decoded = unquote(path, errors="surrogateescape")
-        if cause := _ambiguity(path, decoded):
+        if cause := _ambiguity_cause(path, decoded):
             raise PathRefused(400, "ambiguous_path", cause)
         path = decoded
     return tuple(path.removesuffix("/").split("/")[1:])
@@ -45,7 +45,7 @@ def write_path(segments: Iterable[str]) -> str:
     return "/" + "/".join(quote(segment, safe=":@,=+", errors="surrogatepass") for segment in segments)
 
 
-def fold(segment: str) -> str:
+def fold_case(segment: str) -> str:
     """Equal for two segments that a backend which ignores case could take for one another."""
     if segment.isascii():
         return segment.lower()
@@ -53,12 +53,12 @@ def fold(segment: str) -> str:
     return segment.replace("İ", "i").upper().casefold()
 
 
-def _traversal(path: str) -> str | None:
+def _traversal_cause(path: str) -> str | None:
     # Deeper nesting than this is still refused, as an escape inside an escape.
     for _ in range(_DECODING_ROUNDS):
         if "%" not in path:
             break
-        path = _WIDE_ESCAPE.sub(lambda found: chr(int(found[1], 16)), path)
+        path = _UNICODE_ESCAPE.sub(lambda found: chr(int(found[1], 16)), path)
         path = unquote(path, errors="surrogateescape")
     path = _OVERLONG.sub(lambda found: chr((ord(found[0][-2]) & 1) << 6 | ord(found[0][-1]) & 0x3F), path)
     if not path.isascii():
@@ -73,7 +73,7 @@ def _traversal(path: str) -> str | None:
     return None
 
 
-def _ambiguity(path: str, decoded: str) -> str | None:
+def _ambiguity_cause(path: str, decoded: str) -> str | None:
     if "//" in path:
         return "a doubled slash"
     if ";" in decoded:

@@ -12,10 +12,10 @@ from edge.policies.core.problems import quoted
 MAX_SEGMENTS = 32
 MAX_LENGTH = 1024
 
-_ONE = re.compile(r"\{[\w-]+\}").fullmatch
-_REST = re.compile(r"\{[\w-]+\.\.\.\}").fullmatch
+_ONE_SEGMENT = re.compile(r"\{[\w-]+\}").fullmatch
+_REST_OF_PATH = re.compile(r"\{[\w-]+\.\.\.\}").fullmatch
 # Other routers' wildcards and regular expressions. As literals they would make a deny that denies nothing.
-_FOREIGN = re.compile(r"[{}*<>｛｝\[\]|^]|\A:|\$\Z|\A(?:\.\.\.|…|\.\+|\(\.\+\))\Z").search
+_OTHER_ROUTER_SYNTAX = re.compile(r"[{}*<>｛｝\[\]|^]|\A:|\$\Z|\A(?:\.\.\.|…|\.\+|\(\.\+\))\Z").search
 
 
 class Pattern(NamedTuple):
@@ -29,31 +29,35 @@ class Pattern(NamedTuple):
             return False
         return all(ours is None or ours == theirs for ours, theirs in zip(self.segments, path, strict=False))
 
-    def holds(self, other: "Pattern") -> bool:
+    def contains(self, other: "Pattern") -> bool:
         """Whether every path of `other` is one of ours."""
         return (self.rest or not other.rest) and self.matches(other.segments)
 
-    def overlap(self, other: "Pattern") -> "Pattern":
+    def intersection(self, other: "Pattern") -> "Pattern":
         """The paths in both, given that there are some."""
         segments = tuple(ours or theirs for ours, theirs in zip_longest(self.segments, other.segments))
         return Pattern(segments, self.rest and other.rest)
 
     @property
-    def narrowness(self) -> tuple[int, int, bool]:
+    def specificity(self) -> tuple[int, int, bool]:
         """A sort key that is greater for a pattern strictly inside another."""
         return len(self.segments) - self.segments.count(None), len(self.segments), not self.rest
 
     def __str__(self) -> str:
-        parts = [_spelt(segment) if segment else "{any}" for segment in self.segments]
+        parts = [_escape_literal(segment) if segment else "{any}" for segment in self.segments]
         return "/" + "/".join(parts + ["{rest...}"] * self.rest)
 
 
 EVERY_PATH = Pattern((), rest=True)
 
 
-def _spelt(literal: str) -> str:
+def _escape_literal(literal: str) -> str:
     """As a policy would have to write it."""
-    if literal.isprintable() and not _FOREIGN(literal) and not any(char in literal for char in " %?#"):
+    if (
+        literal.isprintable()
+        and not _OTHER_ROUTER_SYNTAX(literal)
+        and not any(char in literal for char in " %?#")
+    ):
         return literal
     return quote(literal, safe="").replace(".", "%2E")
 
@@ -71,16 +75,16 @@ def parse_pattern(text: str) -> Pattern:
     literals = read_path(text)
     # Syntax is read before decoding, so that an escape such as %2A is always a literal.
     parts = text.removesuffix("/").split("/")[1:]
-    rest = bool(parts and _REST(parts[-1]))
+    rest = bool(parts and _REST_OF_PATH(parts[-1]))
     return Pattern(tuple(map(_segment, parts[:-1] if rest else parts, literals)), rest)
 
 
 def _segment(part: str, literal: str) -> str | None:
-    if _ONE(part):
+    if _ONE_SEGMENT(part):
         return None
-    if _REST(part):
+    if _REST_OF_PATH(part):
         raise ValueError(f"{quoted(part)} takes the rest of the path, so it must come last")
-    if _FOREIGN(part):
+    if _OTHER_ROUTER_SYNTAX(part):
         raise ValueError(
             f"{quoted(part)} is not a segment; write a literal, {{name}} for any one segment, "
             "or a last {name...} for any number"

@@ -29,7 +29,7 @@ def suggest(value: object, choices: Iterable[str]) -> str:
     return f"did you mean '{known[close[0]]}'?" if close else f"use one of {', '.join(known.values())}"
 
 
-class NoSuchChoice(ValueError):
+class InvalidChoice(ValueError):
     """Carries the choices, because finding the nearest is too slow to do for errors that are never shown."""
 
     def __init__(self, value: object, what: str, choices: Iterable[str]) -> None:
@@ -65,7 +65,7 @@ class Budget:
 
     def __init__(self, steps: int, task: str) -> None:
         self._left = steps
-        self._refusal = (
+        self._message = (
             f"{task} takes more than {steps:,} steps, because too many routes overlap; "
             "replace some {name} segments with literals"
         )
@@ -73,4 +73,4 @@ class Budget:
     def spend(self, steps: int) -> None:
         self._left -= steps
         if self._left < 0:
-            raise TooComplex(self._refusal)
+            raise TooComplex(self._message)

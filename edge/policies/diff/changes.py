@@ -12,13 +12,13 @@ from edge.policies.core.routes import ANONYMOUS, Access, Route
 from edge.policies.diff.scopes import Scope
 
 
-class Kind(StrEnum):
+class ChangeKind(StrEnum):
     WIDENED = "widened"
     NARROWED = "narrowed"
     CHANGED = "changed"
 
 
-class Example(NamedTuple):
+class ExampleRequest(NamedTuple):
     method: str
     path: str
     role: str | None
@@ -37,10 +37,10 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Change:
-    kind: Kind
-    wording: str  # a sentence, in which {where} stands for the scopes
+    kind: ChangeKind
+    template: str  # a sentence, in which {where} stands for the scopes
     scopes: tuple[Scope, ...]
-    example: Example
+    example: ExampleRequest
     before: Decision
     after: Decision
     causes: tuple[Cause, ...]
@@ -56,10 +56,10 @@ class Change:
 
     @property
     def summary(self) -> str:
-        return printable(self.wording.replace("{where}", self.where(), 1))
+        return printable(self.template.replace("{where}", self.where(), 1))
 
 
-class Recount(NamedTuple):
+class RateCounterChange(NamedTuple):
     """Each route counts its own rate limit, so a split multiplies an allowance and a merge divides it."""
 
     old: tuple[str, ...]
@@ -69,11 +69,11 @@ class Recount(NamedTuple):
 class Effect(NamedTuple):
     """What happens to some callers where one decision gives way to another."""
 
-    kind: Kind
-    wording: str
+    kind: ChangeKind
+    template: str
     keys: tuple[str, ...]  # the policy keys behind it
     role: str | None  # a caller who shows it
-    stands_alone: bool  # access is reported route by route; the same edit to many limits is one change
+    per_route: bool  # access is reported route by route; the same edit to many limits is one change
 
 
 _ACCESS_KEYS = ("access", "roles")
@@ -93,16 +93,16 @@ def other_role(named: frozenset[str]) -> str:
 def effects(before: Decision, after: Decision) -> dict[str | None, Effect]:
     """The effect on each kind of caller whose behaviour changes. Both decisions have yet to see a caller."""
     named = named_roles(before, after)
-    alike: dict[tuple[object, ...], list[str | None]] = {}
+    roles_by_outcome: dict[tuple[object, ...], list[str | None]] = {}
     for role in (None, other_role(named), *sorted(named)):
         was, now = for_caller(before, role), for_caller(after, role)
         if behaviour(was) != behaviour(now):
             # To gain or lose access is one story, whichever refusal is on the other side.
-            story = (was.verdict, now.verdict) if was.limits or now.limits else (str(was), str(now))
-            alike.setdefault(story, []).append(role)
+            outcome = (was.verdict, now.verdict) if was.limits or now.limits else (str(was), str(now))
+            roles_by_outcome.setdefault(outcome, []).append(role)
     found: dict[str | None, Effect] = {}
-    for roles in alike.values():
-        found |= dict.fromkeys(roles, _effect(before, after, _callers(roles, named), roles[0]))
+    for roles in roles_by_outcome.values():
+        found |= dict.fromkeys(roles, _effect(before, after, _describe_callers(roles, named), roles[0]))
     return found
 
 
@@ -111,39 +111,51 @@ def _effect(before: Decision, after: Decision, who: str, role: str | None) -> Ef
     if was.limits and now.limits:
         return _limits_effect(was.limits, now.limits, role)
     if now.limits:
-        who = after.route.audience if after.route and _is_open(after.route, before.route) else who
-        wording = f"{who} can now {{where}}; before, {_state(before)}"
-        return Effect(Kind.WIDENED, wording, _ACCESS_KEYS, role, True)
+        who = (
+            after.route.audience if after.route and _names_whole_audience(after.route, before.route) else who
+        )
+        template = f"{who} can now {{where}}; before, {_describe_access(before)}"
+        return Effect(ChangeKind.WIDENED, template, _ACCESS_KEYS, role, True)
     if was.limits:
-        wording = f"{who} can no longer {{where}}; now, {_state(after)}"
-        wording = wording.replace("anyone can no longer", "nobody can now", 1) if who == "anyone" else wording
-        return Effect(Kind.NARROWED, wording.removesuffix("; now, nobody"), _ACCESS_KEYS, role, True)
+        template = f"{who} can no longer {{where}}; now, {_describe_access(after)}"
+        template = (
+            template.replace("anyone can no longer", "nobody can now", 1) if who == "anyone" else template
+        )
+        return Effect(ChangeKind.NARROWED, template.removesuffix("; now, nobody"), _ACCESS_KEYS, role, True)
     if Verdict.LOCAL in (was.verdict, now.verdict):
         verb, rest = (
-            ("loses", f"now {_refusal(now)}") if was.status is None else ("gains", f"before, {_refusal(was)}")
+            ("loses", f"now {_describe_refusal(now)}")
+            if was.status is None
+            else ("gains", f"before, {_describe_refusal(was)}")
         )
-        wording = f"the bundle {verb} {{where}}{_only(who)}; {rest}"
-        return Effect(Kind.CHANGED, wording, _ACCESS_KEYS, role, False)
+        template = f"the bundle {verb} {{where}}{_for_callers(who)}; {rest}"
+        return Effect(ChangeKind.CHANGED, template, _ACCESS_KEYS, role, False)
     routed = bool(before.route or after.route)
-    first, second = (_refusal(was), _refusal(now)) if routed else (was, now)
-    wording = f"{{where}}{_only(who)}: still refused, now with {second}; before, {first}"
-    return Effect(Kind.CHANGED, wording, _ACCESS_KEYS, role, False)
+    first, second = (_describe_refusal(was), _describe_refusal(now)) if routed else (was, now)
+    template = f"{{where}}{_for_callers(who)}: still refused, now with {second}; before, {first}"
+    return Effect(ChangeKind.CHANGED, template, _ACCESS_KEYS, role, False)
 
 
 def _limits_effect(was: Limits, now: Limits, role: str | None) -> Effect:
-    kind = Kind.WIDENED if now.exceeds(was) else Kind.NARROWED if was.exceeds(now) else Kind.CHANGED
-    old, new = was.in_words(), now.in_words()
+    kind = (
+        ChangeKind.WIDENED
+        if now.exceeds(was)
+        else ChangeKind.NARROWED
+        if was.exceeds(now)
+        else ChangeKind.CHANGED
+    )
+    old, new = was.as_strings(), now.as_strings()
     keys = tuple(key for key in old if old[key] != new[key])
     edits = " and ".join(f"{key} goes from {old[key]} to {new[key]}" for key in keys)
     return Effect(kind, f"{edits} for {{where}}", keys, role, False)
 
 
-def _is_open(route: Route, before: Route | None) -> bool:
+def _names_whole_audience(route: Route, before: Route | None) -> bool:
     """Whether the whole new audience is the natural subject: "anyone can now...; before, signed-in users"."""
     return not route.roles or before is None or before.access is Access.DENY
 
 
-def _state(decision: Decision) -> str:
+def _describe_access(decision: Decision) -> str:
     if decision.verdict is Verdict.LOCAL:
         return "served from the bundle"
     if decision.route:
@@ -151,15 +163,15 @@ def _state(decision: Decision) -> str:
     return "refused for its letter case" if decision.status == 400 else "no route"
 
 
-def _refusal(decision: Decision) -> str:
+def _describe_refusal(decision: Decision) -> str:
     return "404 or 405 (no route)" if decision.status in (404, 405) else str(decision)
 
 
-def _only(who: str) -> str:
+def _for_callers(who: str) -> str:
     return "" if who == "anyone" else f" for {who}"
 
 
-def _callers(roles: Sequence[str | None], named: frozenset[str]) -> str:
+def _describe_callers(roles: Sequence[str | None], named: frozenset[str]) -> str:
     parts = ["anonymous callers"] if None in roles else []
     listed = sorted(role for role in named if role in roles)
     if other_role(named) in roles:

@@ -3,41 +3,43 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from edge.policies.core.automaton import Place, fresh_segment
+from edge.policies.core.automaton import PathState, unused_segment
 from edge.policies.core.decisions import Decision
 from edge.policies.core.matching import Policy, decision_at
-from edge.policies.core.paths import fold
+from edge.policies.core.paths import fold_case
 from edge.policies.core.patterns import Pattern
 from edge.policies.core.problems import Budget
 
 
-class Pair(NamedTuple):
+class ProductState(NamedTuple):
     """Where a path leads in each policy: as it is written, and with letter case ignored."""
 
-    old: Place
-    old_folded: Place
-    new: Place
-    new_folded: Place
-    plain: bool  # no segment is a literal respelt in a case that neither policy uses
+    old: PathState
+    old_folded: PathState
+    new: PathState
+    new_folded: PathState
+    plain_case: bool  # no segment is a literal respelt in a case that neither policy uses
 
     @classmethod
-    def at(cls, old: Policy, new: Policy, segments: Sequence[str] = ()) -> "Pair":
-        pair = cls(old.places[0], old.places[0], new.places[0], new.places[0], True)
+    def at(cls, old: Policy, new: Policy, segments: Sequence[str] = ()) -> "ProductState":
+        state = cls(old.states[0], old.states[0], new.states[0], new.states[0], True)
         for segment in segments:
-            pair = pair.step(segment)
-        return pair
+            state = state.step(segment)
+        return state
 
-    def step(self, segment: str) -> "Pair":
-        old, old_folded, new, new_folded, plain = self
-        folded = fold(segment)
-        if plain and (folded in old_folded.by_folded or folded in new_folded.by_folded):
-            plain = segment in old_folded.by_literal or segment in new_folded.by_literal
-        return Pair(
-            old.by_literal.get(segment, old.by_other),
-            old_folded.by_folded.get(folded, old_folded.by_other),
-            new.by_literal.get(segment, new.by_other),
-            new_folded.by_folded.get(folded, new_folded.by_other),
-            plain,
+    def step(self, segment: str) -> "ProductState":
+        old, old_folded, new, new_folded, plain_case = self
+        folded = fold_case(segment)
+        if plain_case and (
+            folded in old_folded.folded_transitions or folded in new_folded.folded_transitions
+        ):
+            plain_case = segment in old_folded.transitions or segment in new_folded.transitions
+        return ProductState(
+            old.transitions.get(segment, old.default_transition),
+            old_folded.folded_transitions.get(folded, old_folded.default_transition),
+            new.transitions.get(segment, new.default_transition),
+            new_folded.folded_transitions.get(folded, new_folded.default_transition),
+            plain_case,
         )
 
     def decisions(self, method: str) -> tuple[Decision, Decision]:
@@ -47,34 +49,34 @@ class Pair(NamedTuple):
         """Every pattern of either policy that these paths match."""
         own = [self.old.own_page] if self.old.own_page else []
         routes = (route.pattern for route in self.old.routes + self.new.routes)
-        return frozenset((*own, *self.old.claims, *self.new.claims, *routes))
+        return frozenset((*own, *self.old.reserved_prefixes, *self.new.reserved_prefixes, *routes))
 
     def next_segments(self) -> Iterator[str]:
         """One segment of each kind that can behave differently: fresh, each literal, and each respelt."""
-        yield fresh_segment(self.old_folded.by_folded, self.new_folded.by_folded)
+        yield unused_segment(self.old_folded.folded_transitions, self.new_folded.folded_transitions)
         # Ignoring case only adds matches, so the folded places know every literal.
-        literals = self.old_folded.by_literal | self.new_folded.by_literal
+        literals = self.old_folded.transitions | self.new_folded.transitions
         yield from literals
         for literal in literals:
-            spellings = (text for text in _respellings(literal) if fold(text) == fold(literal))
-            if respelt := next((text for text in spellings if text not in literals), None):
-                yield respelt
+            spellings = (text for text in _case_variants(literal) if fold_case(text) == fold_case(literal))
+            if variant := next((text for text in spellings if text not in literals), None):
+                yield variant
 
 
-def _respellings(literal: str) -> Iterator[str]:
+def _case_variants(literal: str) -> Iterator[str]:
     yield from (literal.upper(), literal.lower())
     for index, char in enumerate(literal):
         yield literal[:index] + char.swapcase() + literal[index + 1 :]
 
 
-def walk(old: Policy, new: Policy, budget: Budget) -> dict[Pair, tuple[str, ...]]:
+def reachable_states(old: Policy, new: Policy, budget: Budget) -> dict[ProductState, tuple[str, ...]]:
     """Each pair with a shortest path to it; plain ones come first, since they make better examples."""
-    queue = [Pair.at(old, new)]
-    examples: dict[Pair, tuple[str, ...]] = {queue[0]: ()}
-    for pair in queue:  # grows as it goes
-        for segment in pair.next_segments():
+    queue = [ProductState.at(old, new)]
+    examples: dict[ProductState, tuple[str, ...]] = {queue[0]: ()}
+    for state in queue:  # grows as it goes
+        for segment in state.next_segments():
             budget.spend(2)
-            if (child := pair.step(segment)) not in examples:
-                examples[child] = (*examples[pair], segment)
+            if (child := state.step(segment)) not in examples:
+                examples[child] = (*examples[state], segment)
                 queue.append(child)
-    return {pair: examples[pair] for pair in sorted(queue, key=lambda pair: not pair.plain)}
+    return {state: examples[state] for state in sorted(queue, key=lambda state: not state.plain_case)}

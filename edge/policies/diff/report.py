@@ -8,13 +8,13 @@ from itertools import groupby
 from edge.escaping import printable
 from edge.policies.core.decisions import Decision
 from edge.policies.core.routes import ANONYMOUS, UNNAMED_METHOD
-from edge.policies.diff.changes import Cause, Change, Kind, Recount
+from edge.policies.diff.changes import Cause, Change, ChangeKind, RateCounterChange
 from edge.policies.diff.compare import Diff
 from edge.policies.diff.markdown import code, prose
 from edge.policies.diff.scopes import Scope
 
-_ALIKE = "The two policies behave alike for every request."
-_ALIKE_BUT_COUNTS = "The two policies behave alike for any one request."
+_NO_CHANGE = "The two policies behave alike for every request."
+_ONLY_COUNTERS_CHANGE = "The two policies behave alike for any one request."
 _LETTER_CASE = (
     "A spelling in another letter case is refused, or treated as its plain form; it never reaches more."
 )
@@ -22,14 +22,14 @@ _ROUTES_SHOWN = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Traffic:
+class TrafficCounts:
     """How many recorded requests fall under each change."""
 
     hits: Counter[Change]
     total: int
 
     @classmethod
-    def of(cls, diff: Diff, requests: Iterable[tuple[str, str, str | None, int]]) -> "Traffic":
+    def of(cls, diff: Diff, requests: Iterable[tuple[str, str, str | None, int]]) -> "TrafficCounts":
         """Each request is a method, a target, a role, and how often it was seen."""
         hits: Counter[Change] = Counter()
         total = 0
@@ -43,99 +43,112 @@ class Traffic:
         return f"{self.hits[change] if change else self.hits.total():,} of {self.total:,} recorded requests"
 
 
-def as_text(diff: Diff, traffic: Traffic | None = None) -> Iterator[str]:
+def as_text(diff: Diff, traffic: TrafficCounts | None = None) -> Iterator[str]:
     yield printable(f"{diff.old.name} -> {diff.new.name}")
-    yield _tally(diff, traffic)
+    yield _headline(diff, traffic)
     for kind, changes in groupby(diff.changes, lambda change: change.kind):
         yield from ("", kind.upper())
         for change in changes:
             yield f"  * {change.summary}"
             for label, text in _details(change, traffic, str):
                 yield printable(f"      {label + ':':9}{text}")
-    if diff.recounts:
-        yield from ("", "RATE COUNTS", *(f"  * {_recount(note, printable)}" for note in diff.recounts))
+    if diff.counter_changes:
+        yield from (
+            "",
+            "RATE COUNTS",
+            *(f"  * {_describe_counter_change(note, printable)}" for note in diff.counter_changes),
+        )
     if diff.spellings:
         yield from ("", "LETTER CASE", f"  {_LETTER_CASE}")
-        yield from (f"  * {change.summary} ({_aside(change, traffic, str)})" for change in diff.spellings)
+        yield from (
+            f"  * {change.summary} ({_short_details(change, traffic, str)})" for change in diff.spellings
+        )
 
 
-def as_markdown(diff: Diff, traffic: Traffic | None = None) -> Iterator[str]:
-    yield from ("## Route policy", "", f"**{_tally(diff, traffic)}**", "")
+def as_markdown(diff: Diff, traffic: TrafficCounts | None = None) -> Iterator[str]:
+    yield from ("## Route policy", "", f"**{_headline(diff, traffic)}**", "")
     yield f"From {code(diff.old.name)} to {code(diff.new.name)}."
     refusals = [change for change in diff.changes if change.refused_either_way]
-    pressing = (change for change in diff.changes if not change.refused_either_way)
-    for kind, changes in groupby(pressing, lambda change: change.kind):
+    important = (change for change in diff.changes if not change.refused_either_way)
+    for kind, changes in groupby(important, lambda change: change.kind):
         yield from ("", f"### {kind.capitalize()}", "", *_items(changes, traffic))
-    if diff.recounts:
-        yield from ("", "### Rate counts", "", *(f"- {_recount(note, code)}" for note in diff.recounts))
+    if diff.counter_changes:
+        yield from (
+            "",
+            "### Rate counts",
+            "",
+            *(f"- {_describe_counter_change(note, code)}" for note in diff.counter_changes),
+        )
     # Nearly every edit has these side effects, and they let nobody in: they must not bury the rest.
     if refusals:
-        yield from _folded(f"Changed, but refused either way ({len(refusals)})", _items(refusals, traffic))
+        yield from _collapsed(f"Changed, but refused either way ({len(refusals)})", _items(refusals, traffic))
     if diff.spellings:
-        items = (f"- {_sentence(change)} ({_aside(change, traffic, code)})" for change in diff.spellings)
-        yield from _folded(f"Letter case ({len(diff.spellings)})", (_LETTER_CASE, "", *items))
+        items = (
+            f"- {_sentence(change)} ({_short_details(change, traffic, code)})" for change in diff.spellings
+        )
+        yield from _collapsed(f"Letter case ({len(diff.spellings)})", (_LETTER_CASE, "", *items))
 
 
-def _items(changes: Iterable[Change], traffic: Traffic | None) -> Iterator[str]:
+def _items(changes: Iterable[Change], traffic: TrafficCounts | None) -> Iterator[str]:
     for change in changes:
         yield f"- {_sentence(change)}"
         yield from (f"  - {label}: {text}" for label, text in _details(change, traffic, code))
 
 
-def _folded(title: str, lines: Iterable[str]) -> Iterator[str]:
+def _collapsed(title: str, lines: Iterable[str]) -> Iterator[str]:
     yield from ("", f"<details><summary>{title}</summary>", "", *lines, "", "</details>")
 
 
-def as_json(diff: Diff, traffic: Traffic | None = None) -> dict[str, object]:
+def as_json(diff: Diff, traffic: TrafficCounts | None = None) -> dict[str, object]:
     return {
         "old": {"name": diff.old.name, "digest": diff.old.digest},
         "new": {"name": diff.new.name, "digest": diff.new.digest},
         "changes": [_change_json(change, traffic) for change in diff.changes],
         "spellings": [_change_json(change, traffic) for change in diff.spellings],
-        "recounts": [note._asdict() for note in diff.recounts],
+        "recounts": [note._asdict() for note in diff.counter_changes],
         **({"traffic": {"requests": traffic.total, "affected": traffic.hits.total()}} if traffic else {}),
     }
 
 
-def _tally(diff: Diff, traffic: Traffic | None) -> str:
+def _headline(diff: Diff, traffic: TrafficCounts | None) -> str:
     if not diff.changes and not diff.spellings:
-        return _ALIKE_BUT_COUNTS if diff.recounts else _ALIKE
+        return _ONLY_COUNTERS_CHANGE if diff.counter_changes else _NO_CHANGE
     counts = Counter(change.kind for change in diff.changes)
-    tally = ", ".join(f"{counts[kind]} {kind}" for kind in Kind)
-    return f"{tally}; this touches {traffic.share()}." if traffic else f"{tally}."
+    totals = ", ".join(f"{counts[kind]} {kind}" for kind in ChangeKind)
+    return f"{totals}; this touches {traffic.share()}." if traffic else f"{totals}."
 
 
 def _sentence(change: Change) -> str:
-    head, _, tail = change.wording.partition("{where}")
-    glue = tail[:1] if tail[:1] in ";:" else ""
-    return prose(head) + change.where(code) + glue + prose(tail.removeprefix(glue))
+    head, _, tail = change.template.partition("{where}")
+    punctuation = tail[:1] if tail[:1] in ";:" else ""
+    return prose(head) + change.where(code) + punctuation + prose(tail.removeprefix(punctuation))
 
 
 def _details(
-    change: Change, traffic: Traffic | None, literal: Callable[[str], str]
+    change: Change, traffic: TrafficCounts | None, literal: Callable[[str], str]
 ) -> Iterator[tuple[str, str]]:
-    if len(change.scopes) > 2 or any(str(scope) != scope.spelt() for scope in change.scopes):
-        yield from (("covers", literal(scope.spelt())) for scope in change.scopes)
-    yield "example", f"{literal(str(change.example))}: {_transition(change.before, change.after)}"
+    if len(change.scopes) > 2 or any(str(scope) != scope.describe() for scope in change.scopes):
+        yield from (("covers", literal(scope.describe())) for scope in change.scopes)
+    yield "example", f"{literal(str(change.example))}: {_before_and_after(change.before, change.after)}"
     for side, causes in groupby(change.causes, lambda cause: cause.side):
         yield side, _lines(list(causes), literal)
     if traffic:
         yield "traffic", traffic.share(change)
 
 
-def _aside(change: Change, traffic: Traffic | None, literal: Callable[[str], str]) -> str:
+def _short_details(change: Change, traffic: TrafficCounts | None, literal: Callable[[str], str]) -> str:
     example = f"such as {literal(change.example.path)}"
     return f"{example}; {traffic.share(change)}" if traffic else example
 
 
-def _recount(note: Recount, literal: Callable[[str], str]) -> str:
+def _describe_counter_change(note: RateCounterChange, literal: Callable[[str], str]) -> str:
     old, new = (", ".join(map(literal, routes)) for routes in note)
     if len(note.new) > 1:
         return f"requests that shared the allowance of {old} now have one each for {new}, so more can pass"
     return f"requests that had an allowance each for {old} now share that of {new}"
 
 
-def _transition(before: Decision, after: Decision) -> str:
+def _before_and_after(before: Decision, after: Decision) -> str:
     if before.limits and after.limits:
         return "still forwarded"
     return f"was {before}, now {after}"
@@ -150,7 +163,7 @@ def _lines(causes: list[Cause], literal: Callable[[str], str]) -> str:
     return ", ".join(shown) + (f" and {len(causes) - len(shown)} more" if len(causes) > len(shown) else "")
 
 
-def _change_json(change: Change, traffic: Traffic | None) -> dict[str, object]:
+def _change_json(change: Change, traffic: TrafficCounts | None) -> dict[str, object]:
     method, path, role = change.example
     return {
         "kind": change.kind.value,
@@ -171,5 +184,5 @@ def _scope_json(scope: Scope) -> dict[str, object]:
         "exceptMethods": scope.other_methods if everything else [],
         "path": scope.path,
         "exceptPaths": scope.excepted,
-        "partly": scope.region.partly,
+        "partly": scope.path_set.partly,
     }

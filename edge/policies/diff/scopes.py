@@ -9,10 +9,10 @@ from edge.policies.core.decisions import AMBIGUOUS_CASE
 from edge.policies.core.patterns import EVERY_PATH, Pattern
 from edge.policies.core.problems import Budget
 from edge.policies.core.routes import METHODS, UNNAMED_METHOD
-from edge.policies.diff.product import Pair
+from edge.policies.diff.product import ProductState
 
 
-class Region(NamedTuple):
+class PathSet(NamedTuple):
     pattern: Pattern
     excepted: tuple[Pattern, ...] = ()
     partly: bool = False  # there are further exceptions, which no pattern names
@@ -21,7 +21,7 @@ class Region(NamedTuple):
 class Scope(NamedTuple):
     methods: tuple[str, ...]  # if it has UNNAMED_METHOD, all but `other_methods`
     other_methods: tuple[str, ...]
-    region: Region
+    path_set: PathSet
     path: str
     excepted: tuple[str, ...]
 
@@ -31,14 +31,14 @@ class Scope(NamedTuple):
             return _listed(self.methods)
         return f"any method but {_listed(self.other_methods)} on" if self.other_methods else "any method on"
 
-    def spelt(self, most: int | None = None) -> str:
-        shown = self.excepted[:most]
+    def describe(self, max_exceptions: int | None = None) -> str:
+        shown = self.excepted[:max_exceptions]
         more = f" and {len(self.excepted) - len(shown)} more" if shown != self.excepted else ""
         exceptions = f" (except {', '.join(shown)}{more})" if shown else ""
-        return f"{self.method_words} {'parts of ' * self.region.partly}{self.path}{exceptions}"
+        return f"{self.method_words} {'parts of ' * self.path_set.partly}{self.path}{exceptions}"
 
     def __str__(self) -> str:
-        return self.spelt(2)
+        return self.describe(2)
 
 
 def _listed(methods: tuple[str, ...]) -> str:
@@ -46,56 +46,63 @@ def _listed(methods: tuple[str, ...]) -> str:
     return ", ".join(get if m == "GET" else m for m in methods if m != "HEAD" or "GET" not in methods)
 
 
-class Atlas:
+class ScopeBuilder:
     """Names a set of pairs by the patterns its members share, and those that only outsiders match."""
 
     def __init__(
-        self, pairs: Iterable[Pair], methods: tuple[str, ...], names: Mapping[Pattern, str], budget: Budget
+        self,
+        states: Iterable[ProductState],
+        methods: tuple[str, ...],
+        names: Mapping[Pattern, str],
+        budget: Budget,
     ) -> None:
         self._methods = methods
         self._names = names
         self._budget = budget
-        self._patterns: dict[Pair, frozenset[Pattern]] = {}
-        self._inside: dict[Pattern, list[Pair]] = defaultdict(list)
-        for pair in pairs:
-            self._patterns[pair] = pair.patterns() | {EVERY_PATH}
-            budget.spend(len(self._patterns[pair]))
-            for pattern in self._patterns[pair]:
-                self._inside[pattern].append(pair)
+        self._patterns: dict[ProductState, frozenset[Pattern]] = {}
+        self._states_matching: dict[Pattern, list[ProductState]] = defaultdict(list)
+        for state in states:
+            self._patterns[state] = state.patterns() | {EVERY_PATH}
+            budget.spend(len(self._patterns[state]))
+            for pattern in self._patterns[state]:
+                self._states_matching[pattern].append(state)
 
-    def region(self, members: Collection[Pair], method: str) -> Region:
-        matched = [self._patterns[pair] for pair in members]
-        shared, touched = frozenset.intersection(*matched), frozenset().union(*matched)
-        nearby = min((self._inside[pattern] for pattern in shared), key=len)
-        self._budget.spend(len(nearby))
-        outsiders = {
-            self._patterns[pair] - touched
-            for pair in nearby
-            if pair not in members and shared <= self._patterns[pair]
-            if pair.plain and not any(decision is AMBIGUOUS_CASE for decision in pair.decisions(method))
+    def path_set(self, members: Collection[ProductState], method: str) -> PathSet:
+        matched = [self._patterns[state] for state in members]
+        matched_by_all, matched_by_any = frozenset.intersection(*matched), frozenset().union(*matched)
+        candidates = min((self._states_matching[pattern] for pattern in matched_by_all), key=len)
+        self._budget.spend(len(candidates))
+        non_member_patterns = {
+            self._patterns[state] - matched_by_any
+            for state in candidates
+            if state not in members and matched_by_all <= self._patterns[state]
+            if state.plain_case
+            and not any(decision is AMBIGUOUS_CASE for decision in state.decisions(method))
         }
         excepted: set[Pattern] = set()
-        for patterns in sorted(filter(None, outsiders), key=len):
+        for patterns in sorted(filter(None, non_member_patterns), key=len):
             if excepted.isdisjoint(patterns):
-                excepted.add(min(patterns, key=lambda pattern: (pattern.narrowness, str(pattern))))
-        return Region(
-            reduce(Pattern.overlap, shared), tuple(sorted(excepted, key=str)), frozenset() in outsiders
+                excepted.add(min(patterns, key=lambda pattern: (pattern.specificity, str(pattern))))
+        return PathSet(
+            reduce(Pattern.intersection, matched_by_all),
+            tuple(sorted(excepted, key=str)),
+            frozenset() in non_member_patterns,
         )
 
-    def scopes(self, regions: Iterable[tuple[str, Region]]) -> list[Scope]:
+    def scopes(self, path_sets: Iterable[tuple[str, PathSet]]) -> list[Scope]:
         """One scope for all the methods that have the same region."""
-        methods_of: dict[Region, set[str]] = defaultdict(set)
-        for method, region in regions:
-            methods_of[region].add(method)
+        methods_of: dict[PathSet, set[str]] = defaultdict(set)
+        for method, path_set in path_sets:
+            methods_of[path_set].add(method)
         return [
             Scope(
                 tuple(method for method in self._methods if method in methods),
                 tuple(method for method in self._methods if method not in methods and method in METHODS),
-                region,
-                self._name(region.pattern),
-                tuple(map(self._name, region.excepted)),
+                path_set,
+                self._name(path_set.pattern),
+                tuple(map(self._name, path_set.excepted)),
             )
-            for region, methods in sorted(methods_of.items(), key=lambda item: self._name(item[0].pattern))
+            for path_set, methods in sorted(methods_of.items(), key=lambda item: self._name(item[0].pattern))
         ]
 
     def _name(self, pattern: Pattern) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edge.policies.core.automaton import CaseClash, Compiler, Tie
+from edge.policies.core.automaton import AutomatonBuilder, CaseConflict, Tie
 from edge.policies.core.matching import Policy
 from edge.policies.core.paths import write_path
 from edge.policies.core.patterns import EVERY_PATH, Pattern, parse_pattern
@@ -15,7 +15,7 @@ from edge.policies.core.problems import Problem, TooComplex, quoted
 from edge.policies.core.routes import METHODS, Access, Route
 from edge.policies.file.model import MAX_ROUTES, Defaults, PolicyFile, RouteEntry
 from edge.policies.file.validation import MAX_PROBLEMS, check_version, raise_problems, validate
-from edge.policies.file.yamltree import Document, Node, read_bytes, read_text, read_yaml
+from edge.policies.file.yamltree import YamlDocument, YamlNode, read_bytes, read_text, read_yaml
 
 SHIPPED_POLICY = Path(__file__).parents[1] / "hwlab-v02.yaml"
 
@@ -31,58 +31,64 @@ def parse_policy(data: bytes | str, name: str) -> Policy:
         data = data.encode(errors="surrogatepass")
     document = read_yaml(read_text(data, name), name)
     check_version(document, "version: 1 and a list of routes")
-    routes, broken = _routes(document, validate(PolicyFile, document, document.root))
+    routes, invalid_patterns = _routes(document, validate(PolicyFile, document, document.root))
     try:
-        compiled = Compiler(routes)
+        automaton = AutomatonBuilder(routes)
     except TooComplex as error:
-        document.complain(document.root.find(["routes"]), str(error))
+        document.add_problem(document.root.find(["routes"]), str(error))
     else:
         # A route that did not load may be the very one that settles a tie.
-        ties = list(compiled.ties.values())[: MAX_PROBLEMS + 1]
-        real = [tie for tie in ties if not any(pattern.matches(tie.example) for pattern in broken)]
-        document.problems += [_tie(name, tie) for tie in real]
-        document.problems += [_clash(name, clash) for clash in compiled.clashes.values()]
+        ties = list(automaton.ties.values())[: MAX_PROBLEMS + 1]
+        certain_ties = [
+            tie for tie in ties if not any(pattern.matches(tie.example) for pattern in invalid_patterns)
+        ]
+        document.problems += [_tie_problem(name, tie) for tie in certain_ties]
+        document.problems += [
+            _case_conflict_problem(name, conflict) for conflict in automaton.case_conflicts.values()
+        ]
     raise_problems(document)
-    return Policy(name, sha256(data).hexdigest()[:12], tuple(routes), compiled.places)
+    return Policy(name, sha256(data).hexdigest()[:12], tuple(routes), automaton.states)
 
 
-def _routes(document: Document, file: PolicyFile | None) -> tuple[list[Route], list[Pattern]]:
+def _routes(document: YamlDocument, file: PolicyFile | None) -> tuple[list[Route], list[Pattern]]:
     """The routes that are sound, even if the file is not, and the patterns of the others."""
-    routes, broken = [], []
-    ids: dict[str, Node] = {}
-    listed = document.root.children.get("routes", Node(1, 1))
+    routes, invalid_patterns = [], []
+    ids: dict[str, YamlNode] = {}
+    listed = document.root.children.get("routes", YamlNode(1, 1))
     for index, node in enumerate(list(listed.children.values())[:MAX_ROUTES]):
         if len(document.problems) > MAX_PROBLEMS:
-            broken.append(EVERY_PATH)  # the rest go unread, and any of them may settle a tie
+            invalid_patterns.append(EVERY_PATH)  # the rest go unread, and any of them may settle a tie
             break
         if not isinstance(node.data, dict):
             continue
         if (id_node := node.children.get("id")) and isinstance(id_node.data, str | int):
             if first := ids.get(str(id_node.data)):
                 at = node if first is id_node else id_node  # one node, if it came through an alias
-                document.complain(
+                document.add_problem(
                     at, f"duplicate id {quoted(first.data)}, first on line {first.line}; rename one"
                 )
             ids.setdefault(str(id_node.data), id_node)
-        entry = file.routes[index] if file else _salvage(node)
+        entry = file.routes[index] if file else _validate_alone(node)
         if "methods" not in node.data and str(node.data.get("access")).lower() != Access.DENY:
-            document.complain(node, "the key 'methods' is missing; only a deny may leave it out")
+            document.add_problem(node, "the key 'methods' is missing; only a deny may leave it out")
         elif entry:
             routes.append(_route(entry, node, file.defaults if file else Defaults(), document.root))
             continue
         with suppress(ValueError):
-            broken.append(parse_pattern(path if isinstance(path := node.data.get("path"), str) else ""))
-    return routes, broken
+            invalid_patterns.append(
+                parse_pattern(path if isinstance(path := node.data.get("path"), str) else "")
+            )
+    return routes, invalid_patterns
 
 
-def _salvage(node: Node) -> RouteEntry | None:
+def _validate_alone(node: YamlNode) -> RouteEntry | None:
     try:
         return RouteEntry.model_validate(node.data)
     except ValidationError:
         return None
 
 
-def _route(entry: RouteEntry, node: Node, defaults: Defaults, root: Node) -> Route:
+def _route(entry: RouteEntry, node: YamlNode, defaults: Defaults, root: YamlNode) -> Route:
     inherited = root.children["defaults"].keys if "defaults" in root.children else {}
     limits = {key: getattr(entry if key in node.data else defaults, key) for key in Defaults.model_fields}
     return Route(
@@ -102,12 +108,12 @@ def _route(entry: RouteEntry, node: Node, defaults: Defaults, root: Node) -> Rou
     )
 
 
-def _tie(name: str, tie: Tie) -> Problem:
+def _tie_problem(name: str, tie: Tie) -> Problem:
     first, second = tie.first, tie.second
     if first.pattern == second.pattern:
         fix = "they have the same path, so give the method to one of them"
     else:
-        fix = f"narrow one, or add a route for {first.pattern.overlap(second.pattern)}"
+        fix = f"narrow one, or add a route for {first.pattern.intersection(second.pattern)}"
     message = (
         f"{tie.method} {write_path(tie.example)} has no single winner: routes {quoted(first.id)} "
         f"(line {first.line}) and {quoted(second.id)} (line {second.line}) tie; {fix}"
@@ -115,8 +121,8 @@ def _tie(name: str, tie: Tie) -> Problem:
     return Problem(name, second.line, second.column, message)
 
 
-def _clash(name: str, clash: CaseClash) -> Problem:
-    where = f"on line {clash.first.key_lines['path']}" if clash.first else "in the edge's own pages"
-    theirs, ours = map(quoted, clash.literals)
+def _case_conflict_problem(name: str, conflict: CaseConflict) -> Problem:
+    where = f"on line {conflict.first.key_lines['path']}" if conflict.first else "in the edge's own pages"
+    theirs, ours = map(quoted, conflict.literals)
     message = f"path: {ours} differs only in letter case from {theirs} {where}; spell them alike"
-    return Problem(name, clash.second.key_lines["path"], clash.second.column, message)
+    return Problem(name, conflict.second.key_lines["path"], conflict.second.column, message)

@@ -16,9 +16,9 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from edge.policies.core import limits
 from edge.policies.core.patterns import MAX_LENGTH, parse_pattern
-from edge.policies.core.problems import NoSuchChoice, quoted
+from edge.policies.core.problems import InvalidChoice, quoted
 from edge.policies.core.routes import ANONYMOUS, METHODS, WARNINGS, Access
-from edge.policies.file.validation import Name, Prose, Section, one_or_many
+from edge.policies.file.validation import FreeText, Name, StrictModel, one_or_many
 
 MAX_ROUTES = 5000
 
@@ -34,7 +34,7 @@ def parse_method(value: object) -> str:
         raise ValueError(
             f"{quoted(value)} is not a method; name each one (a deny with no methods covers all)"
         )
-    raise NoSuchChoice(value, "an HTTP method", METHODS)
+    raise InvalidChoice(value, "an HTTP method", METHODS)
 
 
 def _access(value: object) -> Access:
@@ -59,7 +59,7 @@ def _role(name: str) -> str:
 def _warning(value: object) -> str:
     if isinstance(value, str) and value.lower() in WARNINGS:
         return value.lower()
-    raise NoSuchChoice(value, "a warning's code", WARNINGS)
+    raise InvalidChoice(value, "a warning's code", WARNINGS)
 
 
 def _path(text: str) -> str:
@@ -67,8 +67,8 @@ def _path(text: str) -> str:
     return text
 
 
-def _text(form: str, *examples: str) -> WithJsonSchema:
-    return WithJsonSchema({"type": "string", "pattern": form, "examples": list(examples)})
+def _text(regex: str, *examples: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "pattern": regex, "examples": list(examples)})
 
 
 def _one_or_list(item: dict[str, Any]) -> WithJsonSchema:
@@ -99,7 +99,7 @@ Warnings = Annotated[
 ]
 
 
-class Defaults(Section):
+class Defaults(StrictModel):
     """Limits for every route that does not set its own."""
 
     max_body: Size = Field(2**20, description="The largest request body. 1MiB unless set.")
@@ -132,14 +132,14 @@ class RouteEntry(Defaults):
     )
     methods: Methods = Field([], description="GET covers HEAD. Only a deny may leave this out, meaning all.")
     roles: Roles = Field([], description="The caller must have one of these roles.")
-    description: Prose = Field("", description="Why the route exists; shown on /help.")
+    description: FreeText = Field("", description="Why the route exists; shown on /help.")
     accept_warnings: Warnings = Field(
         [], description="Warnings of `policy check` that this route is meant to draw."
     )
 
     @field_validator("roles")
     @classmethod
-    def _roles_need_a_login(cls, roles: list[str], info: ValidationInfo) -> list[str]:
+    def _roles_need_authenticated_access(cls, roles: list[str], info: ValidationInfo) -> list[str]:
         if (access := info.data.get("access")) in (Access.PUBLIC, Access.DENY):
             raise ValueError(
                 f"a {access} route never looks at the caller; write access: authenticated, or no roles"
@@ -147,7 +147,7 @@ class RouteEntry(Defaults):
         return roles
 
 
-class PolicyFile(Section):
+class PolicyFile(StrictModel):
     """Which requests hwlab-edge forwards, for whom, and under which limits."""
 
     model_config = ConfigDict(title="hwlab-edge route policy")

@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from edge.policies.core.problems import NoSuchChoice, PolicyError, Problem, quoted, suggest
-from edge.policies.file.yamltree import Document, Node
+from edge.policies.core.problems import InvalidChoice, PolicyError, Problem, quoted, suggest
+from edge.policies.file.yamltree import YamlDocument, YamlNode
 
 VERSION = 1
 MAX_PROBLEMS = 200
@@ -22,16 +22,16 @@ _EXPECTED = {
     "int_type": "a whole number",
 }
 # What would have been right, but for its quotes.
-_BARE = {"bool_type": "true|false", "int_type": "[1-9][0-9]*", "literal_error": str(VERSION)}
+_VALID_WITHOUT_QUOTES = {"bool_type": "true|false", "int_type": "[1-9][0-9]*", "literal_error": str(VERSION)}
 
 
-class Section(BaseModel):
+class StrictModel(BaseModel):
     """A mapping in a file. Nothing is guessed: no unknown key, and no value of another type."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=StrictModel)
 
 
 def _digits_as_text(value: object) -> object:
@@ -47,10 +47,10 @@ def one_or_many(value: object) -> object:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=100), BeforeValidator(_digits_as_text)]
-Prose = Annotated[str, Field(max_length=2000), BeforeValidator(_digits_as_text)]
+FreeText = Annotated[str, Field(max_length=2000), BeforeValidator(_digits_as_text)]
 
 
-def check_version(document: Document, example: str) -> None:
+def check_version(document: YamlDocument, example: str) -> None:
     """Comes first, because the keys of a newer format would be reported as so many mistakes."""
     data = document.root.data
     if data is None:
@@ -61,21 +61,21 @@ def check_version(document: Document, example: str) -> None:
         message = f"version {version} is newer than this release reads ({VERSION}); upgrade hwlab-edge"
         raise PolicyError([Problem(document.name, node.line, node.column, message)])
     if version is True:  # which equals 1
-        document.complain(node, f"version: expected {VERSION}, not true")
+        document.add_problem(node, f"version: expected {VERSION}, not true")
 
 
-def validate(model: type[S], document: Document, node: Node) -> S | None:
+def validate(model: type[S], document: YamlDocument, node: YamlNode) -> S | None:
     """The model, or None after adding its problems to the document."""
     try:
         return model.model_validate(node.data)
     except ValidationError as failure:
         for error in failure.errors(include_url=False)[: MAX_PROBLEMS + 1]:
             at = node.find(error["loc"], key=error["type"] == "extra_forbidden")
-            document.complain(at, _reword(error, model))
+            document.add_problem(at, _reword(error, model))
         return None
 
 
-def raise_problems(document: Document) -> None:
+def raise_problems(document: YamlDocument) -> None:
     problems = sorted(set(document.problems))
     if len(problems) > MAX_PROBLEMS:
         last = problems[MAX_PROBLEMS]
@@ -94,7 +94,7 @@ def _reword(error: ErrorDetails, model: type[BaseModel]) -> str:
         return f"the key {quoted(key)} is missing"
     if kind == "value_error":
         text = str(cause := context["error"])
-        if isinstance(cause, NoSuchChoice):
+        if isinstance(cause, InvalidChoice):
             text += f"; {suggest(cause.value, cause.choices)}"
     elif kind in ("too_short", "string_too_short"):
         text = "it is empty"
@@ -102,7 +102,11 @@ def _reword(error: ErrorDetails, model: type[BaseModel]) -> str:
         text = f"it is longer than the limit of {context['max_length']:,}"
     elif expected := _EXPECTED.get(kind, context.get("expected")):
         text = f"expected {expected}, not {quoted(value)}"
-        if kind in _BARE and isinstance(value, str) and re.fullmatch(_BARE[kind], value):
+        if (
+            kind in _VALID_WITHOUT_QUOTES
+            and isinstance(value, str)
+            and re.fullmatch(_VALID_WITHOUT_QUOTES[kind], value)
+        ):
             text += "; write it without quotes"
     else:
         text = error["msg"]

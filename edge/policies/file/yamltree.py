@@ -18,15 +18,15 @@ import yaml
 from edge.policies.core.problems import PolicyError, Problem, quoted
 
 
-class Bounds(NamedTuple):
+class FileLimits(NamedTuple):
     size: int = 2**20
     depth: int = 20
     values: int = 100_000  # with aliases expanded; every 100 characters of text count as one more
 
 
-POLICY_BOUNDS = Bounds()
+POLICY_FILE_LIMITS = FileLimits()
 
-_WORDS: dict[str, object] = {
+_KEYWORDS: dict[str, object] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
@@ -36,7 +36,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
 FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 TOO_DEEP = "nesting is deeper than the limit of {} levels"
 WIDE_SPACE = "this is a full-width or no-break space; type an ASCII space"
-_SLIPS = {
+_TYPOS = {
     r"^ *(\t)[ \t]*[^\s#]": "this line is indented with a tab; YAML needs spaces",
     r"^[ -]*[\w<]+ ?(：)": "this is a full-width colon (：); type an ASCII colon and a space",
     r"^[ -]*(?:\w+:)?([\u3000\xa0])": WIDE_SPACE,
@@ -49,20 +49,20 @@ _SLIPS = {
 }
 
 
-class Node:
+class YamlNode:
     """Not a dataclass: a file may hold 100,000 of these, and most never leave the defaults."""
 
     data: Any = None
-    weight = 1
+    value_count = 1
     height = 0
-    children: Mapping[str | int, "Node"] = MappingProxyType({})
-    keys: Mapping[str | int, "Node"] = MappingProxyType({})
+    children: Mapping[str | int, "YamlNode"] = MappingProxyType({})
+    keys: Mapping[str | int, "YamlNode"] = MappingProxyType({})
 
     def __init__(self, line: int, column: int) -> None:
         self.line = line
         self.column = column
 
-    def find(self, path: Sequence[str | int], *, key: bool = False) -> "Node":
+    def find(self, path: Sequence[str | int], *, key: bool = False) -> "YamlNode":
         """The value (or its key) at `path`, or the nearest that exists."""
         node = self
         for depth, step in enumerate(path, 1):
@@ -73,28 +73,28 @@ class Node:
 
 
 @dataclass(slots=True)
-class Document:
+class YamlDocument:
     name: str
-    root: Node
+    root: YamlNode
     problems: list[Problem]
 
-    def complain(self, node: Node, message: str) -> None:
+    def add_problem(self, node: YamlNode, message: str) -> None:
         self.problems.append(Problem(self.name, node.line, node.column, message))
 
 
-def read_bytes(path: Path, bounds: Bounds = POLICY_BOUNDS) -> bytes:
+def read_bytes(path: Path, limits: FileLimits = POLICY_FILE_LIMITS) -> bytes:
     """At most one byte past the limit, so that a huge file is refused without being read."""
     try:
         with path.open("rb") as file:
-            return file.read(bounds.size + 1)
+            return file.read(limits.size + 1)
     except OSError as error:
         raise PolicyError([Problem(str(path), 1, 1, f"cannot read the file: {error.strerror}")]) from None
 
 
-def read_text(data: bytes, name: str, bounds: Bounds = POLICY_BOUNDS) -> str:
-    if len(data) > bounds.size:
+def read_text(data: bytes, name: str, limits: FileLimits = POLICY_FILE_LIMITS) -> str:
+    if len(data) > limits.size:
         raise PolicyError(
-            [Problem(name, 1, 1, f"the file is larger than the limit of {bounds.size >> 20} MiB")]
+            [Problem(name, 1, 1, f"the file is larger than the limit of {limits.size >> 20} MiB")]
         )
     try:
         return data.decode(json.detect_encoding(data))  # JSON and YAML allow the same encodings
@@ -104,15 +104,15 @@ def read_text(data: bytes, name: str, bounds: Bounds = POLICY_BOUNDS) -> str:
         raise PolicyError([_at_end_of(before, name, message)]) from None
 
 
-def read_yaml(text: str, name: str, bounds: Bounds = POLICY_BOUNDS) -> Document:
+def read_yaml(text: str, name: str, limits: FileLimits = POLICY_FILE_LIMITS) -> YamlDocument:
     """Raises PolicyError if there is no tree to be had; lesser problems are left in the document."""
     if found := FORBIDDEN.search(text):
         message = f"the invisible character U+{ord(found[0]):04X} is not allowed; remove it"
         raise PolicyError([_at_end_of(text[: found.start()], name, message)])
-    with explain_syntax_errors(text, name, bounds.depth):
-        document = _Builder(name, bounds, yaml.parse(text, yaml.CSafeLoader)).document()
-    if isinstance(document.root.data, str) and (slips := find_slips(text, name)):
-        raise PolicyError(slips)
+    with explain_syntax_errors(text, name, limits.depth):
+        document = _TreeBuilder(name, limits, yaml.parse(text, yaml.CSafeLoader)).document()
+    if isinstance(document.root.data, str) and (typos := find_typos(text, name)):
+        raise PolicyError(typos)
     return document
 
 
@@ -129,40 +129,40 @@ def explain_syntax_errors(text: str, name: str, depth: int) -> Iterator[None]:
         context = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
         hint = "; check this line's indentation" if "parsing a block" in str(error.context) else ""
         syntax = Problem(name, line, column, f"not valid YAML: {error.problem}{context}{hint}")
-        slips = find_slips(text, name)
-        explained = any(line - 2 <= slip.line <= line for slip in slips)
-        raise PolicyError(slips if explained else [syntax, *slips]) from None
+        typos = find_typos(text, name)
+        explained = any(line - 2 <= typo.line <= line for typo in typos)
+        raise PolicyError(typos if explained else [syntax, *typos]) from None
 
 
 def scalar_value(event: yaml.ScalarEvent) -> object:
     text = event.value
     if event.style or event.tag:
         return text
-    return int(text) if _INTEGER(text) else _WORDS.get(text, text)
+    return int(text) if _INTEGER(text) else _KEYWORDS.get(text, text)
 
 
 def _at_end_of(text: str, name: str, message: str) -> Problem:
     return Problem(name, text.count("\n") + 1, len(text) - text.rfind("\n"), message)
 
 
-def find_slips(text: str, name: str) -> list[Problem]:
+def find_typos(text: str, name: str) -> list[Problem]:
     """Typing slips, which the parser reports obscurely and often on another line."""
     return [
         _at_end_of(text[: found.start(1)], name, message)
-        for slip, message in _SLIPS.items()
-        for _, found in zip(range(20), re.finditer(slip, text, re.MULTILINE), strict=False)
+        for typo, message in _TYPOS.items()
+        for _, found in zip(range(20), re.finditer(typo, text, re.MULTILINE), strict=False)
     ]
 
 
-class _Builder:
-    def __init__(self, name: str, bounds: Bounds, events: Iterator[Any]) -> None:
-        self._document = Document(name, Node(1, 1), [])
-        self._bounds = bounds
+class _TreeBuilder:
+    def __init__(self, name: str, limits: FileLimits, events: Iterator[Any]) -> None:
+        self._document = YamlDocument(name, YamlNode(1, 1), [])
+        self._limits = limits
         self._events = events
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
         self._values = 0
 
-    def document(self) -> Document:
+    def document(self) -> YamlDocument:
         roots = []
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (node := self._node(event, 1)).data is not None:
@@ -172,29 +172,29 @@ class _Builder:
         self._document.root = roots[0] if roots else self._document.root
         return self._document
 
-    def _fatal(self, node: Node, message: str) -> PolicyError:
+    def _fatal(self, node: YamlNode, message: str) -> PolicyError:
         return PolicyError([Problem(self._document.name, node.line, node.column, message)])
 
-    def _count(self, node: Node, weight: int) -> None:
-        self._values += weight
-        if self._values > self._bounds.values:
-            limit = f"{self._bounds.values:,} values, with aliases expanded"
+    def _count(self, node: YamlNode, value_count: int) -> None:
+        self._values += value_count
+        if self._values > self._limits.values:
+            limit = f"{self._limits.values:,} values, with aliases expanded"
             raise self._fatal(node, f"the file holds more than the limit of {limit}")
 
-    def _check_depth(self, node: Node, depth: int) -> None:
-        if depth > self._bounds.depth:
-            raise self._fatal(node, TOO_DEEP.format(self._bounds.depth))
+    def _check_depth(self, node: YamlNode, depth: int) -> None:
+        if depth > self._limits.depth:
+            raise self._fatal(node, TOO_DEEP.format(self._limits.depth))
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         mark = event.start_mark
-        node = Node(mark.line + 1, mark.column + 1)
+        node = YamlNode(mark.line + 1, mark.column + 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._fatal(
                     node, f"no finished anchor named {quoted(event.anchor)} comes before this alias"
                 )
             target = self._anchors[str(event.anchor)]
-            self._count(node, target.weight)
+            self._count(node, target.value_count)
             self._check_depth(node, depth + target.height)
             return target
         if event.tag not in (None, "tag:yaml.org,2002:str"):
@@ -208,43 +208,43 @@ class _Builder:
             self._count(node, 1)
             (self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping)(node, depth)
             node.height = 1 + max((child.height for child in node.children.values()), default=0)
-        node.weight = self._values - before
+        node.value_count = self._values - before
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _items(self, depth: int) -> Iterator[Node]:
+    def _items(self, depth: int) -> Iterator[YamlNode]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield self._node(event, depth + 1)
 
-    def _sequence(self, node: Node, depth: int) -> None:
+    def _sequence(self, node: YamlNode, depth: int) -> None:
         node.children = dict(enumerate(self._items(depth)))
         node.data = [child.data for child in node.children.values()]
 
-    def _mapping(self, node: Node, depth: int) -> None:
-        keys: dict[str | int, Node] = {}
-        children: dict[str | int, Node] = {}
+    def _mapping(self, node: YamlNode, depth: int) -> None:
+        keys: dict[str | int, YamlNode] = {}
+        children: dict[str | int, YamlNode] = {}
         items = self._items(depth)
         for key, value in zip(items, items, strict=True):
             if isinstance(key.data, list | dict):
-                self._document.complain(
+                self._document.add_problem(
                     key, "a key must be text; put quotes around a value that starts with {"
                 )
             elif (name := str(key.data)).startswith(("\u3000", "\xa0")):
-                self._document.complain(key, WIDE_SPACE)
+                self._document.add_problem(key, WIDE_SPACE)
             elif name in keys:
                 # An item's first key coming again is more often a lost dash than a repeated line.
                 fix = "keep one" + ", or put a dash before a new item" * (
                     depth > 1 and name == next(iter(keys))
                 )
                 first = keys[name].line
-                self._document.complain(key, f"duplicate key {quoted(name)}, first on line {first}; {fix}")
+                self._document.add_problem(key, f"duplicate key {quoted(name)}, first on line {first}; {fix}")
             else:
                 keys[name], children[name] = key, value
         if merged := children.pop("<<", None):
             for source in merged.children.values() if isinstance(merged.data, list) else [merged]:
                 if not isinstance(source.data, dict):
-                    self._document.complain(keys["<<"], "<< takes a mapping, or a list of mappings")
+                    self._document.add_problem(keys["<<"], "<< takes a mapping, or a list of mappings")
                     continue
                 for name_there, child in source.children.items():
                     keys.setdefault(name_there, source.keys[name_there])

@@ -8,13 +8,13 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from edge.policies.core.decisions import Decision
 from edge.policies.core.matching import Policy, decide, match
-from edge.policies.core.problems import NoSuchChoice, quoted
+from edge.policies.core.problems import InvalidChoice, quoted
 from edge.policies.core.routes import ANONYMOUS, Route
 from edge.policies.file.model import Defaults, parse_method
 from edge.policies.file.validation import (
+    FreeText,
     Name,
-    Prose,
-    Section,
+    StrictModel,
     check_version,
     one_or_many,
     raise_problems,
@@ -26,7 +26,7 @@ _CODES = (
     *("unauthenticated", "role_required", "route_denied", "route_not_found", "method_not_allowed"),
     *("path_traversal", "ambiguous_path"),
 )
-_OUTCOMES = ("forward", "refuse", "local", "400", "401", "403", "404", "405", *_CODES)
+_EXPECT_VALUES = ("forward", "refuse", "local", "400", "401", "403", "404", "405", *_CODES)
 
 
 def _request(value: object) -> tuple[str, str]:
@@ -36,29 +36,31 @@ def _request(value: object) -> tuple[str, str]:
     return parse_method(parts[0]), parts[1]
 
 
-def _outcome(value: object) -> str:
-    if isinstance(value, str | int) and str(value).lower() in _OUTCOMES:
+def _expect_value(value: object) -> str:
+    if isinstance(value, str | int) and str(value).lower() in _EXPECT_VALUES:
         return str(value).lower()
-    raise NoSuchChoice(value, "a verdict, status or error code", _OUTCOMES)
+    raise InvalidChoice(value, "a verdict, status or error code", _EXPECT_VALUES)
 
 
-class _Test(Defaults):
+class _TestEntry(Defaults):
     """A limit is checked only if the test names it."""
 
-    name: Prose = ""
+    name: FreeText = ""
     request: Annotated[tuple[str, str], PlainValidator(_request)]
     callers: Annotated[list[Name], BeforeValidator(one_or_many)] = Field([ANONYMOUS], alias="as")
-    expect: Annotated[str, PlainValidator(_outcome)]
+    expect: Annotated[str, PlainValidator(_expect_value)]
     route: Name = ""
 
 
-class _TestFile(Section):
+class _TestFile(StrictModel):
     version: Literal[1]
     min_coverage: Annotated[int, Field(ge=0, le=100)] = 0
-    tests: Annotated[list[_Test], BeforeValidator(lambda value: [] if value is None else value)] = Field([])
+    tests: Annotated[list[_TestEntry], BeforeValidator(lambda value: [] if value is None else value)] = Field(
+        []
+    )
 
 
-class Result(NamedTuple):
+class PolicyTestResult(NamedTuple):
     line: int
     name: str
     request: str
@@ -68,15 +70,15 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class PolicyTestRun:
     file: str
-    results: list[Result]
+    results: list[PolicyTestResult]
     routes: int
     uncovered: list[Route]
     min_coverage: float
 
     @property
-    def failures(self) -> list[Result]:
+    def failures(self) -> list[PolicyTestResult]:
         return [result for result in self.results if result.failure]
 
     @property
@@ -88,7 +90,7 @@ class Run:
         return bool(self.results) and not self.failures and self.coverage >= self.min_coverage
 
 
-def run_tests(policy: Policy, data: bytes, name: str, min_coverage: float | None = None) -> Run:
+def run_tests(policy: Policy, data: bytes, name: str, min_coverage: float | None = None) -> PolicyTestRun:
     """A route is covered when it decides a test that passes. Raises PolicyError for a bad file."""
     document = read_yaml(read_text(data, name), name)
     file = None
@@ -105,17 +107,19 @@ def run_tests(policy: Policy, data: bytes, name: str, min_coverage: float | None
     if min_coverage is None:
         min_coverage = file.min_coverage if file else 0
     uncovered = [route for route in policy.routes if route not in covered]
-    return Run(name, results, len(policy.routes), uncovered, min_coverage)
+    return PolicyTestRun(name, results, len(policy.routes), uncovered, min_coverage)
 
 
-def _results(policy: Policy, test: _Test, line: int) -> Iterator[Result]:
+def _results(policy: Policy, test: _TestEntry, line: int) -> Iterator[PolicyTestResult]:
     found = match(policy, *test.request)
     for caller in test.callers:
         decision = decide(found, None if caller.lower() == ANONYMOUS else caller)
-        yield Result(line, test.name, " ".join(test.request), caller, decision, _failure(test, decision))
+        yield PolicyTestResult(
+            line, test.name, " ".join(test.request), caller, decision, _failure(test, decision)
+        )
 
 
-def _failure(test: _Test, decision: Decision) -> str | None:
+def _failure(test: _TestEntry, decision: Decision) -> str | None:
     by = f" by route {quoted(decision.route.id)} (line {decision.route.line})" if decision.route else ""
     if test.expect not in (decision.verdict, str(decision.status), decision.code):
         return f"expected {test.expect}, got {decision}{by}"
@@ -127,7 +131,7 @@ def _failure(test: _Test, decision: Decision) -> str | None:
         if decision.limits is None:
             return f"the test names {key}, but limits apply only to a request that is forwarded"
         if getattr(decision.limits, key) != getattr(test, key):
-            wanted = decision.limits._replace(**{key: getattr(test, key)}).in_words()[key]
-            got = decision.limits.in_words()[key]
+            wanted = decision.limits._replace(**{key: getattr(test, key)}).as_strings()[key]
+            got = decision.limits.as_strings()[key]
             return f"expected {key} {wanted.removesuffix(' per None')}, got {got}{by}"
     return None

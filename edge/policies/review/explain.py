@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from edge.policies.core.automaton import Place
+from edge.policies.core.automaton import PathState
 from edge.policies.core.decisions import AMBIGUOUS_CASE, Decision, Verdict
 from edge.policies.core.matching import Policy, decide, locate, match
 from edge.policies.core.routes import Access, Route
@@ -20,29 +20,31 @@ def explain(policy: Policy, method: str, target: str, role: str | None) -> Expla
     decision = decide(found, role)
     if decision.route is None and decision.status in (400, 403) and decision is not AMBIGUOUS_CASE:
         return Explanation(decision, f"{decision.message} No route is consulted.", [])
-    place, folded = locate(policy, found.segments)
+    state, folded = locate(policy, found.segments)
     if decision is AMBIGUOUS_CASE:
-        readings = ((place, "wins as the path is written"), (folded, "wins if letter case is ignored"))
-        rivals = [(route, why) for at, why in readings if (route := at.decision(method).route)]
-        return Explanation(decision, decision.message or "", rivals)
-    return Explanation(decision, _reason(decision, place), list(_losers(place, method, decision.route)))
+        both_states = ((state, "wins as the path is written"), (folded, "wins if letter case is ignored"))
+        winners = [(route, why) for at, why in both_states if (route := at.decision(method).route)]
+        return Explanation(decision, decision.message or "", winners)
+    return Explanation(
+        decision, _reason(decision, state), list(_losing_routes(state, method, decision.route))
+    )
 
 
-def _reason(decision: Decision, place: Place) -> str:
+def _reason(decision: Decision, state: PathState) -> str:
     if decision.route and decision.verdict is Verdict.FORWARD:
         return f"This route is for {decision.route.audience}."
-    if decision.route or (place.claims and not place.own_page):
+    if decision.route or (state.reserved_prefixes and not state.own_page):
         return decision.message or ""
     owner = (
         "This is one of the edge's own pages."
-        if place.own_page
+        if state.own_page
         else "No route starts here, so the bundle answers."
     )
     return f"{owner} {decision.message or ''}".strip()
 
 
-def _losers(place: Place, method: str, winner: Route | None) -> Iterator[tuple[Route, str]]:
-    for route in place.routes:
+def _losing_routes(state: PathState, method: str, winner: Route | None) -> Iterator[tuple[Route, str]]:
+    for route in state.routes:
         if route is winner:
             continue
         if not route.covers(method):

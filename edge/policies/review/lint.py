@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from edge.policies.core.automaton import Place, claim_of, contest
+from edge.policies.core.automaton import PathState, reserved_prefix, select_route
 from edge.policies.core.matching import Policy
 from edge.policies.core.paths import write_path
 from edge.policies.core.patterns import Pattern
@@ -11,54 +11,60 @@ from edge.policies.core.problems import Problem, quoted
 from edge.policies.core.routes import READ_METHODS, UNNAMED_METHOD, Access, Route
 
 
-class Finding(NamedTuple):
+class LintWarning(NamedTuple):
     code: str
     problem: Problem
 
 
-_Wins = list[tuple[Place, str]]
+_Wins = list[tuple[PathState, str]]
 
 
 def winning_requests(policy: Policy) -> dict[Route, _Wins]:
     """For each route, the places and methods that it decides."""
     wins: dict[Route, _Wins] = {route: [] for route in policy.routes}
-    for place in policy.places:
-        for method, decision in (*place.decisions.items(), (UNNAMED_METHOD, place.otherwise)):
+    for state in policy.states:
+        for method, decision in (*state.decisions.items(), (UNNAMED_METHOD, state.default_decision)):
             if decision.route:
                 # Denials do not compete: each one that matches has its say.
                 denied = decision.route.access is Access.DENY
-                for route in _denials(place, method) if denied else [decision.route]:
-                    wins[route].append((place, method))
+                for route in _denials(state, method) if denied else [decision.route]:
+                    wins[route].append((state, method))
     return wins
 
 
-def lint(policy: Policy) -> list[Finding]:
+def lint(policy: Policy) -> list[LintWarning]:
     wins = winning_requests(policy)
-    somewhere = {route: place for place in reversed(policy.places) for route in place.routes}
+    example_state = {route: state for state in reversed(policy.states) for route in state.routes}
     # Any other route that starts with a wildcard shows that its author wants no bundle.
-    has_bundle = not any(_claims_all(route) and route.access is not Access.DENY for route in policy.routes)
+    has_bundle = not any(
+        _reserves_every_path(route) and route.access is not Access.DENY for route in policy.routes
+    )
     return [
-        Finding(code, Problem(policy.name, route.line, route.column, f"route {quoted(route.id)} {message}"))
+        LintWarning(
+            code, Problem(policy.name, route.line, route.column, f"route {quoted(route.id)} {message}")
+        )
         for route in policy.routes
-        for code, message in _warnings(route, wins[route], somewhere[route], has_bundle)
+        for code, message in _warnings(route, wins[route], example_state[route], has_bundle)
         if code not in route.accept_warnings
     ]
 
 
-def _warnings(route: Route, wins: _Wins, somewhere: Place, has_bundle: bool) -> Iterator[tuple[str, str]]:
+def _warnings(
+    route: Route, wins: _Wins, example_state: PathState, has_bundle: bool
+) -> Iterator[tuple[str, str]]:
     if not wins:
-        rival = somewhere.decision(route.methods[0] if route.methods else "GET").route
+        winner = example_state.decision(route.methods[0] if route.methods else "GET").route
         reason = (
-            f"routes such as {_named(rival)} take all its requests"
-            if rival
+            f"routes such as {_named(winner)} take all its requests"
+            if winner
             else "the edge answers there itself"
         )
         yield "never-wins", f"can never win: {reason}; remove it"
         return
-    if stand_in := _stand_in(route, wins):
+    if equivalent := _equivalent_route(route, wins):
         yield (
             "redundant",
-            f"changes nothing: without it, {_named(stand_in)} gives the same answers; remove it",
+            f"changes nothing: without it, {_named(equivalent)} gives the same answers; remove it",
         )
     if loosened := next(_loosened(route, wins), None):
         outer, request = loosened
@@ -73,19 +79,19 @@ def _warnings(route: Route, wins: _Wins, somewhere: Place, has_bundle: bool) -> 
     writes = [method for method in route.methods if method not in READ_METHODS]
     if route.access is Access.PUBLIC and writes and route.rate_limit is None:
         yield "unlimited-public-write", f"lets anyone {', '.join(writes)} with no rate limit; add rate_limit"
-    if has_bundle and _claims_all(route):
+    if has_bundle and _reserves_every_path(route):
         harm = "starts with a wildcard, so the bundle's files and pages get 404"
         yield "hides-bundle", f"{harm}; start its path with a literal"
 
 
-def _claims_all(route: Route) -> bool:
-    return claim_of(route) == Pattern((None,), rest=True)
+def _reserves_every_path(route: Route) -> bool:
+    return reserved_prefix(route) == Pattern((None,), rest=True)
 
 
-def _stand_in(route: Route, wins: _Wins) -> Route | None:
+def _equivalent_route(route: Route, wins: _Wins) -> Route | None:
     if route.rate_limit and route.access is not Access.DENY:
         return None  # it keeps a count of its own
-    runners_up = [_runner_up(route, place, method) for place, method in wins]
+    runners_up = [_runner_up(route, state, method) for state, method in wins]
     return runners_up[0] if all(other and other.rule == route.rule for other in runners_up) else None
 
 
@@ -93,41 +99,41 @@ def _named(route: Route) -> str:
     return f"{quoted(route.id)} (line {route.line})"
 
 
-def _denials(place: Place, method: str) -> list[Route]:
-    return [route for route in place.routes if route.access is Access.DENY and route.covers(method)]
+def _denials(state: PathState, method: str) -> list[Route]:
+    return [route for route in state.routes if route.access is Access.DENY and route.covers(method)]
 
 
-def _runner_up(route: Route, place: Place, method: str) -> Route | None:
+def _runner_up(route: Route, state: PathState, method: str) -> Route | None:
     """The route that would give an answer of the same kind without `route`, unless that leaves a tie."""
-    others = (other for other in place.routes if other is not route)
+    others = (other for other in state.routes if other is not route)
     if route.access is Access.DENY:
         return next((other for other in others if other.access is Access.DENY and other.covers(method)), None)
-    best, unbeaten = contest(others, method)
-    return None if unbeaten else best
+    best, tied = select_route(others, method)
+    return None if tied else best
 
 
 def _loosened(route: Route, wins: _Wins) -> Iterator[tuple[Route, str]]:
     if route.access is Access.DENY:
         return
-    for place, method in wins:
-        for outer in place.routes:
+    for state, method in wins:
+        for outer in state.routes:
             # Even a write that the outer route lacks: a DELETE added below an admins' area is suspect.
-            encloses = outer.pattern != route.pattern and outer.pattern.holds(route.pattern)
-            guards = outer.covers(method) or method not in READ_METHODS
-            if outer.roles and encloses and guards and _admits_more(route, outer):
-                yield outer, f"{method} {write_path(place.example)}"
+            encloses = outer.pattern != route.pattern and outer.pattern.contains(route.pattern)
+            applies = outer.covers(method) or method not in READ_METHODS
+            if outer.roles and encloses and applies and _admits_more(route, outer):
+                yield outer, f"{method} {write_path(state.example)}"
 
 
 def _missed(route: Route, wins: _Wins) -> Iterator[tuple[Route, str, str]]:
     """Writes that are more open than reads. The reverse is usual, and so is no warning."""
-    for place in (place for place, method in wins if route.roles and method == "GET"):
-        for method, decision in place.decisions.items():
+    for state in (state for state, method in wins if route.roles and method == "GET"):
+        for method, decision in state.decisions.items():
             wider = decision.route
             if wider is None or wider.access is Access.DENY or method in READ_METHODS:
                 continue
-            if not route.pattern.holds(wider.pattern) and _admits_more(wider, route):
-                yield wider, method, write_path(place.example)
+            if not route.pattern.contains(wider.pattern) and _admits_more(wider, route):
+                yield wider, method, write_path(state.example)
 
 
-def _admits_more(route: Route, guard: Route) -> bool:
-    return not (route.roles and route.roles <= guard.roles)
+def _admits_more(route: Route, restricted: Route) -> bool:
+    return not (route.roles and route.roles <= restricted.roles)

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 from edge.policies.core.problems import PolicyError, Problem, quoted
 from edge.policies.core.routes import METHODS
-from edge.policies.file.yamltree import Bounds, read_bytes, read_text
-from edge.policies.review.partial_parse import Wanted, read_outline
+from edge.policies.file.yamltree import FileLimits, read_bytes, read_text
+from edge.policies.review.partial_parse import KeyFilter, parse_selected_keys
 
-BOUNDS = Bounds(size=32 * 2**20)
+FILE_LIMITS = FileLimits(size=32 * 2**20)
 MAX_OPERATIONS = 100_000
 MAX_CHARACTERS = 5_000_000  # of all operations, and of each $ref each time that it is followed
 MAX_URL = 2048
@@ -23,7 +23,7 @@ _MAPS = ("paths", "pathItems", "additionalOperations", "variables")
 _ORIGIN = re.compile(r"^(?:[^/]*//[^/]*|localhost\b[^/]*|[^/.:{]*[.:{][^/]*)")
 
 
-class Operation(NamedTuple):
+class OpenApiOperation(NamedTuple):
     method: str
     path: str  # a template, with the server's base path
 
@@ -31,85 +31,91 @@ class Operation(NamedTuple):
         return f"{self.method} {self.path}"
 
 
-def read_operations(path: Path, base_path: str | None = None) -> list[Operation]:
+def read_operations(path: Path, base_path: str | None = None) -> list[OpenApiOperation]:
     """`base_path` replaces the one that the document names. Raises PolicyError."""
     name = str(path)
-    text = read_text(read_bytes(path, BOUNDS), name, BOUNDS)
+    text = read_text(read_bytes(path, FILE_LIMITS), name, FILE_LIMITS)
     try:
         operations = _read(text, name, base_path)
-    except _Unusable as error:
+    except _InvalidDocument as error:
         raise PolicyError([Problem(name, 1, 1, str(error))]) from None
     return sorted(operations, key=lambda operation: (operation.path, operation.method))
 
 
-class _Unusable(Exception):
+class _InvalidDocument(Exception):
     pass
 
 
-def _read(text: str, name: str, base_path: str | None) -> list[Operation]:
+def _read(text: str, name: str, base_path: str | None) -> list[OpenApiOperation]:
     """A $ref may point into a part that was dropped. The text is then read again, keeping that part."""
     fields, maps = set(_FIELDS), set(_MAPS)
     for _ in range(_MAX_READS):
-        operations, missing = _Listing(read_outline(text, name, Wanted(fields, maps)), base_path).read()
+        operations, missing = _OperationReader(
+            parse_selected_keys(text, name, KeyFilter(fields, maps)), base_path
+        ).read()
         if not missing:
             if not operations:
-                raise _Unusable("the document lists no operations")
+                raise _InvalidDocument("the document lists no operations")
             return operations
-        pointers = [_steps(reference) for reference in missing]
+        pointers = [_pointer_steps(reference) for reference in missing]
         for reference, (*parents, last) in zip(missing, pointers, strict=True):
             if last in fields and maps.issuperset(parents):
-                raise _not_here(reference)
+                raise _unresolved_ref(reference)
         fields.update(steps[-1] for steps in pointers)
         maps.update(step for steps in pointers for step in steps[:-1])
-    raise _Unusable(
+    raise _InvalidDocument(
         f"a chain of $ref reaches {quoted(missing[0])} through more than the limit of {_MAX_READS - 1} "
         "other sections; move the path items to components/pathItems"
     )
 
 
-def _steps(reference: str) -> list[str]:
+def _pointer_steps(reference: str) -> list[str]:
     if not reference.startswith("#/"):
-        raise _not_here(reference)
+        raise _unresolved_ref(reference)
     return [step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/")[1:]]
 
 
-def _not_here(reference: str) -> _Unusable:
-    return _Unusable(f"{quoted(reference)} is not in this file; bundle the document into one file first")
+def _unresolved_ref(reference: str) -> _InvalidDocument:
+    return _InvalidDocument(
+        f"{quoted(reference)} is not in this file; bundle the document into one file first"
+    )
 
 
-class _Listing:
+class _OperationReader:
     def __init__(self, document: Any, base_path: str | None) -> None:
         if document is None:
-            raise _Unusable("the file is empty")
+            raise _InvalidDocument("the file is empty")
         if not isinstance(document, dict) or not isinstance(document.get("paths"), dict):
-            raise _Unusable("this is not an OpenAPI document: it has no mapping named 'paths'")
+            raise _InvalidDocument("this is not an OpenAPI document: it has no mapping named 'paths'")
         self._document = document
         self._base_path = base_path
         self._bases: dict[int, str] = {}  # by the id of a server, which many operations share
         self._missing: list[str] = []
         self._characters = 0
 
-    def read(self) -> tuple[list[Operation], list[str]]:
+    def read(self) -> tuple[list[OpenApiOperation], list[str]]:
         """The operations, and each $ref whose target was not found."""
-        operations: list[Operation] = []
+        operations: list[OpenApiOperation] = []
         for template, item in self._document["paths"].items():
             if not template.startswith("x-"):
                 operations += self._operations(template, item)
             if len(operations) > MAX_OPERATIONS:
-                raise _Unusable(f"the document lists more than the limit of {MAX_OPERATIONS:,} operations")
+                raise _InvalidDocument(
+                    f"the document lists more than the limit of {MAX_OPERATIONS:,} operations"
+                )
         return operations, self._missing
 
     def _count(self, characters: int) -> None:
         self._characters += characters
         if self._characters > MAX_CHARACTERS:
-            raise _Unusable(
+            raise _InvalidDocument(
                 f"the operations, with their base paths and $refs, are longer than the limit of "
                 f"{MAX_CHARACTERS:,} characters in all"
             )
 
-    def _operations(self, template: str, item: Any) -> Iterator[Operation]:
+    def _operations(self, template: str, item: Any) -> Iterator[OpenApiOperation]:
         if not template.startswith("/"):
-            raise _Unusable(f"the path {quoted(template)} must start with a slash")
+            raise _InvalidDocument(f"the path {quoted(template)} must start with a slash")
         item = self._resolve(template, item)
         listed = {key: operation for key, operation in item.items() if key.upper() in METHODS}
         if isinstance(more := item.get("additionalOperations"), dict):  # since OpenAPI 3.2
@@ -119,25 +125,25 @@ class _Listing:
         for method, operation in listed.items():
             base = self._base(item, operation) if self._base_path is None else self._base_path
             self._count(len(method) + len(base) + len(path))
-            yield Operation(method.upper(), f"/{base.strip('/')}".rstrip("/") + path)
+            yield OpenApiOperation(method.upper(), f"/{base.strip('/')}".rstrip("/") + path)
 
     def _resolve(self, template: str, item: Any) -> dict[str, Any]:
         for _ in range(_MAX_REFS):
             if not isinstance(item, dict | None):
-                raise _Unusable(f"the path {quoted(template)} must hold a mapping of methods")
+                raise _InvalidDocument(f"the path {quoted(template)} must hold a mapping of methods")
             if not item or "$ref" not in item:
                 return item or {}
             reference = str(item["$ref"])
             self._count(len(reference))
             target: Any = self._document
-            for step in _steps(reference):
+            for step in _pointer_steps(reference):
                 target = target.get(step) if isinstance(target, dict) else None
             if not isinstance(target, dict):
                 self._missing.append(reference)
                 return {}
             self._count(sum(len(key) + 1 for key in target))
             item = {key: value for key, value in item.items() if key != "$ref"} | target
-        raise _Unusable(
+        raise _InvalidDocument(
             f"the $ref of {quoted(template)} goes round in a circle, "
             f"or through more than the limit of {_MAX_REFS - 1} references"
         )
@@ -158,7 +164,7 @@ def _server_path(url: str, variables: Any) -> str:
             placeholder, default = f"{{{key}}}", str(variable.get("default", ""))
             # Checked first, because the result can be as long as the URL times the default.
             if len(url) + url.count(placeholder) * (len(default) - len(placeholder)) > MAX_URL:
-                raise _Unusable(
+                raise _InvalidDocument(
                     f"the server {quoted(url)}, with its variables filled in, is longer than the limit of "
                     f"{MAX_URL:,} characters"
                 )

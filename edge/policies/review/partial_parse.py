@@ -19,7 +19,7 @@ from edge.policies.file.yamltree import (
     TOO_DEEP,
     WIDE_SPACE,
     explain_syntax_errors,
-    find_slips,
+    find_typos,
     scalar_value,
 )
 
@@ -43,7 +43,7 @@ class _Keep(Enum):
     ALL = auto()
 
 
-class Wanted:
+class KeyFilter:
     """The keys to keep, in any letter case, at any level below other kept keys.
 
     Under one of `maps`, the file chooses the keys, so all are kept.
@@ -57,18 +57,18 @@ class Wanted:
         return self._keys.get(key.upper(), _Keep.NAMED if keep is _Keep.ALL else None)
 
 
-def read_outline(text: str, name: str, wanted: Wanted) -> Any:
+def parse_selected_keys(text: str, name: str, key_filter: KeyFilter) -> Any:
     """Raises PolicyError."""
     if re.match(r'\s*(?:\{\s*["/]|//|/\*)', text):
-        return _Json(text, name, wanted).document()
-    return _Yaml(text, name, wanted).document()
+        return _JsonReader(text, name, key_filter).document()
+    return _YamlReader(text, name, key_filter).document()
 
 
-class _Json:
-    def __init__(self, text: str, name: str, wanted: Wanted) -> None:
+class _JsonReader:
+    def __init__(self, text: str, name: str, key_filter: KeyFilter) -> None:
         self._text = text
         self._name = name
-        self._wanted = wanted
+        self._key_filter = key_filter
         self._kept = 0
         # Python refuses very long integers.
         self._scalar = json.JSONDecoder(parse_int=str).raw_decode
@@ -78,22 +78,24 @@ class _Json:
     def document(self) -> Any:
         # An upper bound that needs no parsing: each value follows one of these.
         if sum(map(self._text.count, ",[{")) > MAX_JSON_VALUES:
-            raise self._refusal(0, _TOO_MANY.format(MAX_JSON_VALUES) + ", counted by commas and brackets")
+            raise self._error(0, _TOO_MANY.format(MAX_JSON_VALUES) + ", counted by commas and brackets")
         try:
             data, end = self._value(self._after_space(0), 1, _Keep.NAMED)
             if (end := self._after_space(end)) < len(self._text):
                 raise json.JSONDecodeError("Extra data", self._text, end)
         except json.JSONDecodeError as error:
-            raise self._refusal(error.pos, f"not valid JSON: {self._slip(error.pos) or error.msg}") from None
+            raise self._error(
+                error.pos, f"not valid JSON: {self._typo_hint(error.pos) or error.msg}"
+            ) from None
         except RecursionError:
-            raise self._refusal(0, "the JSON is nested too deeply") from None
+            raise self._error(0, "the JSON is nested too deeply") from None
         return data
 
     def _value(self, at: int, depth: int, keep: _Keep) -> tuple[Any, int]:
         """The value that starts at `at`, and where it ends."""
         text = self._text
         if depth > MAX_DEPTH:
-            raise self._refusal(at, f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels")
+            raise self._error(at, f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels")
         if (closing := _CLOSING.get(text[at : at + 1])) is None:
             return self._scalar(text, at)
         data: Any = {} if closing == "}" else []
@@ -123,11 +125,11 @@ class _Json:
         assert separator
         if separator[1] != ":":
             raise json.JSONDecodeError("Expecting ':' delimiter", text, separator.start(1))
-        if not (below := self._wanted.below(key, keep)):
+        if not (below := self._key_filter.below(key, keep)):
             return self._skip(text, separator.end())[1]
         # JSON keeps the last of two equal keys, which would hide the operations of the first.
         if key in mapping and key.startswith("/"):
-            raise self._refusal(at, f"the path {quoted(key)} is listed twice; merge the two")
+            raise self._error(at, f"the path {quoted(key)} is listed twice; merge the two")
         self._count_kept(at)
         mapping[key], end = self._value(separator.end(), depth + 1, below)
         return end
@@ -140,21 +142,21 @@ class _Json:
     def _count_kept(self, at: int) -> None:
         self._kept += 1
         if self._kept > MAX_KEPT:
-            raise self._refusal(at, _TOO_MANY_KEPT)
+            raise self._error(at, _TOO_MANY_KEPT)
 
-    def _slip(self, at: int) -> str | None:
+    def _typo_hint(self, at: int) -> str | None:
         if self._text.startswith(("//", "/*", "#"), at):
             return "it allows no comments"
         if self._text.startswith(("}", "]"), at) and self._text[:at].rstrip().endswith(","):
             return "remove the comma before this bracket"
         return None
 
-    def _refusal(self, at: int, message: str) -> PolicyError:
-        place = json.JSONDecodeError(message, self._text, at)
-        return PolicyError([Problem(self._name, place.lineno, place.colno, message)])
+    def _error(self, at: int, message: str) -> PolicyError:
+        position = json.JSONDecodeError(message, self._text, at)
+        return PolicyError([Problem(self._name, position.lineno, position.colno, message)])
 
 
-class _CleanText:
+class _SanitizedStream:
     """A file for libyaml, without the characters that it refuses and that other tools leave in prose."""
 
     def __init__(self, text: str) -> None:
@@ -166,12 +168,12 @@ class _CleanText:
         return FORBIDDEN.sub("\ufffd", self._text[self._at - size : self._at])
 
 
-class _Yaml:
-    def __init__(self, text: str, name: str, wanted: Wanted) -> None:
+class _YamlReader:
+    def __init__(self, text: str, name: str, key_filter: KeyFilter) -> None:
         self._text = text
         self._name = name
-        self._wanted = wanted
-        self._events: Iterator[Any] = iter(yaml.CSafeLoader(_CleanText(text)).get_event, None)
+        self._key_filter = key_filter
+        self._events: Iterator[Any] = iter(yaml.CSafeLoader(_SanitizedStream(text)).get_event, None)
         self._anchors: dict[str, tuple[Any, int]] = {}  # the data, and how many values it holds
         self._values = 0
         self._kept = 0
@@ -188,19 +190,19 @@ class _Yaml:
                     continue
                 if (data := self._value(event, 1, _Keep.NAMED)) is not None:
                     if root is not None:
-                        raise self._refusal(event, "a second YAML document starts here; a file holds one")
+                        raise self._error(event, "a second YAML document starts here; a file holds one")
                     root = data
-        if isinstance(root, str) and (slips := find_slips(self._text, self._name)):
-            raise PolicyError(slips)
+        if isinstance(root, str) and (typos := find_typos(self._text, self._name)):
+            raise PolicyError(typos)
         return root
 
     def _value(self, event: Any, depth: int, keep: _Keep | None) -> Any:
         if depth > MAX_DEPTH:
-            raise self._refusal(event, TOO_DEEP.format(MAX_DEPTH))
+            raise self._error(event, TOO_DEEP.format(MAX_DEPTH))
         # A %TAG directive can make each short tag a long one.
         self._values += 1 + len(getattr(event, "tag", None) or "") // 100
         if self._values > MAX_YAML_VALUES:
-            raise self._refusal(event, _TOO_MANY.format(MAX_YAML_VALUES))
+            raise self._error(event, _TOO_MANY.format(MAX_YAML_VALUES))
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, keep)
         if event.anchor is None:
@@ -215,10 +217,10 @@ class _Yaml:
     def _alias(self, event: Any, keep: _Keep | None) -> Any:
         if event.anchor not in self._anchors:
             message = f"no finished anchor named {quoted(event.anchor)} comes before this alias"
-            raise self._refusal(event, message)
-        data, weight = self._anchors[event.anchor]
+            raise self._error(event, message)
+        data, value_count = self._anchors[event.anchor]
         if keep:
-            self._count_kept(event, weight)
+            self._count_kept(event, value_count)
         return data
 
     def _content(self, event: Any, depth: int, keep: _Keep | None) -> Any:
@@ -247,17 +249,17 @@ class _Yaml:
         lines: dict[str, int] = {}
         for event in self._items():
             key = self._key(event, depth + 1)
-            below = keep if key == "<<" else self._wanted.below(key, keep)
+            below = keep if key == "<<" else self._key_filter.below(key, keep)
             value = self._value(next(self._events), depth + 1, below)
             if not below:
                 continue
             if key in mapping:
                 message = f"duplicate key {quoted(key)}, first on line {lines[key]}; keep one"
-                raise self._refusal(event, message)
+                raise self._error(event, message)
             if key == "<<":
                 value = value if isinstance(value, list) else [value]
                 if not all(isinstance(source, dict) for source in value):
-                    raise self._refusal(event, "<< takes a mapping, or a list of mappings")
+                    raise self._error(event, "<< takes a mapping, or a list of mappings")
             self._count_kept(event, 1)
             mapping[key], lines[key] = value, event.start_mark.line + 1
         for source in mapping.pop("<<", ()):
@@ -268,16 +270,16 @@ class _Yaml:
     def _key(self, event: Any, depth: int) -> str:
         key = self._value(event, depth, _Keep.NAMED)
         if isinstance(key, list | dict):
-            raise self._refusal(event, "a key must be text; put quotes around a value that starts with {")
+            raise self._error(event, "a key must be text; put quotes around a value that starts with {")
         if str(key).startswith(("\u3000", "\xa0")):
-            raise self._refusal(event, WIDE_SPACE)
+            raise self._error(event, WIDE_SPACE)
         return str(key)
 
     def _count_kept(self, event: Any, values: int) -> None:
         self._kept += values
         if self._kept > MAX_KEPT:
-            raise self._refusal(event, f"{_TOO_MANY_KEPT}, with aliases expanded")
+            raise self._error(event, f"{_TOO_MANY_KEPT}, with aliases expanded")
 
-    def _refusal(self, event: Any, message: str) -> PolicyError:
+    def _error(self, event: Any, message: str) -> PolicyError:
         mark = event.start_mark
         return PolicyError([Problem(self._name, mark.line + 1, mark.column + 1, message)])

@@ -7,10 +7,10 @@ from math import floor
 from edge.escaping import printable
 from edge.policies.core.problems import Problem, quoted
 from edge.policies.core.routes import Route
-from edge.policies.review.drift import Drift, Outcome
-from edge.policies.review.expectations import Run
+from edge.policies.review.drift import DriftReport, OperationDecision
+from edge.policies.review.expectations import PolicyTestRun
 from edge.policies.review.explain import Explanation
-from edge.policies.review.lint import Finding
+from edge.policies.review.lint import LintWarning
 
 
 def counted(number: int, noun: str) -> str:
@@ -24,14 +24,14 @@ def annotation(level: str, problem: Problem) -> str:
     return f"::{level} file={file},line={problem.line},col={problem.column}::{message}"
 
 
-def warning_line(finding: Finding) -> str:
-    code, problem = finding
+def warning_line(warning: LintWarning) -> str:
+    code, problem = warning
     return printable(f"{problem.file}:{problem.line}:{problem.column}: warning: {problem.message} [{code}]")
 
 
-def check_json(errors: Sequence[Problem], findings: Sequence[Finding], ok: bool) -> dict[str, object]:
-    warnings = [{**asdict(problem), "code": code} for code, problem in findings]
-    return {"ok": ok, "errors": [asdict(problem) for problem in errors], "warnings": warnings}
+def check_json(errors: Sequence[Problem], warnings: Sequence[LintWarning], ok: bool) -> dict[str, object]:
+    listed = [{**asdict(problem), "code": code} for code, problem in warnings]
+    return {"ok": ok, "errors": [asdict(problem) for problem in errors], "warnings": listed}
 
 
 def explain_text(request: str, explanation: Explanation) -> Iterator[str]:
@@ -41,7 +41,7 @@ def explain_text(request: str, explanation: Explanation) -> Iterator[str]:
     if decision.route:
         yield f"  route:  {_route(decision.route)}"
     if decision.limits:
-        yield "  limits: " + ", ".join(f"{key} {text}" for key, text in decision.limits.in_words().items())
+        yield "  limits: " + ", ".join(f"{key} {text}" for key, text in decision.limits.as_strings().items())
     for route, why in explanation.others:
         yield f"  {'rival' if decision.status == 400 else 'lost'}:".ljust(10) + f"{_route(route)}: {why}"
 
@@ -51,14 +51,14 @@ def explain_json(explanation: Explanation) -> dict[str, object]:
     return {**explanation.decision.as_json(), "reason": explanation.reason, "others": others}
 
 
-def run_failures(run: Run) -> list[Problem]:
+def run_failures(run: PolicyTestRun) -> list[Problem]:
     return [
         Problem(run.file, line, 1, f"{name + ': ' if name else ''}{request} as {caller}: {failure}")
         for line, name, request, caller, _, failure in run.failures
     ]
 
 
-def run_annotations(run: Run, policy: str) -> Iterator[str]:
+def run_annotations(run: PolicyTestRun, policy: str) -> Iterator[str]:
     yield from (annotation("error", problem) for problem in run_failures(run))
     level = "error" if run.coverage < run.min_coverage else "notice"
     for route in run.uncovered:
@@ -66,7 +66,7 @@ def run_annotations(run: Run, policy: str) -> Iterator[str]:
         yield annotation(level, Problem(policy, route.line, route.column, message))
 
 
-def run_text(run: Run) -> Iterator[str]:
+def run_text(run: PolicyTestRun) -> Iterator[str]:
     if not run.results:
         yield f"{run.file} has no tests, so nothing was checked."
         return
@@ -77,7 +77,7 @@ def run_text(run: Run) -> Iterator[str]:
     yield f"{passed} passed, {len(run.failures)} failed; {covered} ({floor(run.coverage)}%){short}."
 
 
-def run_json(run: Run) -> dict[str, object]:
+def run_json(run: PolicyTestRun) -> dict[str, object]:
     return {
         "ok": run.ok,
         "passed": len(run.results) - len(run.failures),
@@ -102,7 +102,7 @@ def run_json(run: Run) -> dict[str, object]:
     }
 
 
-def drift_text(drift: Drift) -> Iterator[str]:
+def drift_text(drift: DriftReport) -> Iterator[str]:
     sections = {
         "Operations with no route:": [
             f"{operation}: {decision if decision.status else 'the bundle would answer'}"
@@ -127,9 +127,9 @@ def drift_text(drift: Drift) -> Iterator[str]:
         yield "None is routed. If the operations are mounted under another path, name it with --base-path."
 
 
-def drift_json(drift: Drift, ok: bool) -> dict[str, object]:
-    def listed(outcomes: list[Outcome]) -> list[dict[str, object]]:
-        return [{**operation._asdict(), **decision.as_json()} for operation, decision in outcomes]
+def drift_json(drift: DriftReport, ok: bool) -> dict[str, object]:
+    def listed(decisions: list[OperationDecision]) -> list[dict[str, object]]:
+        return [{**operation._asdict(), **decision.as_json()} for operation, decision in decisions]
 
     return {
         "ok": ok,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from unicodedata import east_asian_width
 
 from edge.escaping import printable
-from edge.policies.core.decisions import Verdict, by_route, for_caller
+from edge.policies.core.decisions import Verdict, for_caller, route_decision
 from edge.policies.core.matching import Policy
 from edge.policies.core.routes import ANONYMOUS, Access, Route
 from edge.policies.diff.markdown import code, prose, row
@@ -12,11 +12,11 @@ from edge.policies.file.model import Defaults
 from edge.policies.review.lint import winning_requests
 
 _LIMITS = tuple(Defaults.model_fields)
-_HEAD = ("path", "methods", "who", *_LIMITS, "route")
-_FOOT = "A deny always wins, then the narrowest path. GET covers HEAD. Nothing unlisted is forwarded."
+_COLUMNS = ("path", "methods", "who", *_LIMITS, "route")
+_FOOTER = "A deny always wins, then the narrowest path. GET covers HEAD. Nothing unlisted is forwarded."
 
 
-class Table:
+class AccessTable:
     def __init__(self, policy: Policy, caller: str | None = None) -> None:
         """With `caller` (a role, or "anonymous"), only the denials and what lets this caller through."""
         self._wins = winning_requests(policy)
@@ -27,7 +27,7 @@ class Table:
                 for route in policy.routes
                 if caller is None
                 or route.access is Access.DENY
-                or for_caller(by_route(route), role).verdict is Verdict.FORWARD
+                or for_caller(route_decision(route), role).verdict is Verdict.FORWARD
             ),
             key=lambda route: (
                 [part or "" for part in route.pattern.segments],
@@ -38,22 +38,25 @@ class Table:
 
     def _cells(self, route: Route) -> list[str]:
         who = route.audience if self._wins[route] else "(never wins)"
-        limits = ["-"] * len(_LIMITS) if route.access is Access.DENY else route.limits.in_words().values()
+        limits = ["-"] * len(_LIMITS) if route.access is Access.DENY else route.limits.as_strings().values()
         return [route.path, ", ".join(route.methods) or "all", who, *limits, route.id]
 
     def as_text(self) -> Iterator[str]:
-        rows = [[name.upper() for name in _HEAD], *([*map(printable, self._cells(r))] for r in self._routes)]
+        rows = [
+            [name.upper() for name in _COLUMNS],
+            *([*map(printable, self._cells(r))] for r in self._routes),
+        ]
         widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
         for cells in rows:
             padded = (cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True))
             yield "  ".join(padded).rstrip()
-        yield from ("", _FOOT)
+        yield from ("", _FOOTER)
 
     def as_markdown(self) -> Iterator[str]:
-        yield from (row(*_HEAD), row(*["---"] * len(_HEAD)))
+        yield from (row(*_COLUMNS), row(*["---"] * len(_COLUMNS)))
         for path, *middle, name in map(self._cells, self._routes):
             yield row(code(path), *map(prose, middle), code(name))
-        yield from ("", _FOOT)
+        yield from ("", _FOOTER)
 
     def as_json(self) -> dict[str, object]:
         return {"routes": [self._route_json(route) for route in self._routes]}
@@ -66,7 +69,7 @@ class Table:
             "path": route.path,
             "access": route.access.value,
             "roles": sorted(route.roles),
-            "limits": None if route.access is Access.DENY else route.limits.in_words(),
+            "limits": None if route.access is Access.DENY else route.limits.as_strings(),
             "canWin": bool(self._wins[route]),
             "description": route.description,
         }

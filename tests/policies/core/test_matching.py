@@ -60,32 +60,32 @@ def test_no_route_takes_the_edges_own_pages(access, path):
     assert ask(policy, f"GET {path.upper()}").status == 400
 
 
-def test_a_later_literal_does_not_excuse_an_earlier_segments_letter_case():
+def test_ambiguous_letter_case_is_refused_even_if_a_later_literal_matches():
     policy = policy_of(route("GET /v1/{team}/users"), route("GET /v1/admin/users", roles="admin"))
     assert str(ask(policy, "GET /v1/ADMIN/users", "user")) == "400 ambiguous_path"
     assert str(ask(policy, "GET /v1/OTHER/users", "user")) == "forwarded"
 
 
-@pytest.mark.parametrize("spelt", ["%c0%ae%c0%ae", "%e0%80%ae.", "%f0%80%80%ae.", "a%c1%9cb", "a%c0%af.."])
-def test_overlong_utf8_is_read_as_the_character_that_it_hides(spelt):
-    assert str(ask(POLICY, f"GET /v1/{spelt}/a", "user")) == "403 path_traversal"
+@pytest.mark.parametrize("written", ["%c0%ae%c0%ae", "%e0%80%ae.", "%f0%80%80%ae.", "a%c1%9cb", "a%c0%af.."])
+def test_overlong_utf8_is_read_as_the_character_that_it_encodes(written):
+    assert str(ask(POLICY, f"GET /v1/{written}/a", "user")) == "403 path_traversal"
 
 
-def test_only_a_route_that_needs_a_login_asks_for_the_caller():
+def test_only_an_authenticated_route_needs_the_caller():
     paths = ("/v1/a", "/v1/pods/a", "/v1/pods/a/leases", "/v1/../a", "/")
     assert [match(POLICY, "GET", path).needs_caller for path in paths] == [True, False, False, False, False]
 
 
-def test_a_pattern_holds_another_exactly_when_it_has_all_its_paths():
+def test_a_pattern_contains_another_exactly_when_it_matches_all_its_paths():
     def paths_of(pattern):
-        spelt = "".join(f"/{segment or '.'}" for segment in pattern.segments) + "(/.)*" * pattern.rest
-        return {path for path in paths if re.fullmatch(spelt, "".join(f"/{each}" for each in path))}
+        written = "".join(f"/{segment or '.'}" for segment in pattern.segments) + "(/.)*" * pattern.rest
+        return {path for path in paths if re.fullmatch(written, "".join(f"/{each}" for each in path))}
 
     paths = [path for length in range(4) for path in product("abc", repeat=length)]
     shapes = (segments for length in range(3) for segments in product(["a", "b", None], repeat=length))
     patterns = [Pattern(*each) for each in product(shapes, [False, True])]
     for outer, inner in product(patterns, repeat=2):
-        assert outer.holds(inner) == (paths_of(inner) <= paths_of(outer)), (outer, inner)
+        assert outer.contains(inner) == (paths_of(inner) <= paths_of(outer)), (outer, inner)
 
 
 def test_a_match_has_decoded_segments():

@@ -44,10 +44,10 @@ def spellings(draw, path):
 
 
 def assert_no_weaker(policy, method, path, target):
-    spelt = match(policy, method, target).decision
-    if spelt.limits:
+    respelled = match(policy, method, target).decision
+    if respelled.limits:
         plain = match(policy, method, write_path(path)).decision
-        assert plain.route and plain.route.rule == spelt.route.rule, target
+        assert plain.route and plain.route.rule == respelled.route.rule, target
 
 
 @settings(max_examples=700)
@@ -60,13 +60,13 @@ def test_on_the_shipped_policy(data):
 
 
 @settings(max_examples=100)
-@given(oracle.sound_routes, st.data())
+@given(oracle.routes_without_ties, st.data())
 def test_on_random_policies(routes, data):
     policy = policy_of(*routes)
-    for place in policy.places[:12]:
-        target = data.draw(spellings(place.example))
+    for state in policy.states[:12]:
+        target = data.draw(spellings(state.example))
         for method in oracle.METHODS:
-            assert_no_weaker(policy, method, place.example, target)
+            assert_no_weaker(policy, method, state.example, target)
 
 
 PIECES = [

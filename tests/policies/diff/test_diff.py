@@ -2,17 +2,17 @@ import pytest
 
 from edge.policies.diff import compare as diff_module
 from edge.policies.diff.compare import Diff, TooComplex, diff_policies
-from edge.policies.diff.report import Traffic, as_markdown, as_text
+from edge.policies.diff.report import TrafficCounts, as_markdown, as_text
 from tests.policies.builders import ask, policy_of, route
 
 READ = route("GET /v1/{rest...}")
 
 
-def said(old, new):
+def summaries(old, new):
     return [f"{change.kind}: {change.summary}" for change in diff_policies(policy_of(*old), policy_of(*new))]
 
 
-STORIES = {
+CASES = {
     "opened": (
         [route("POST /pods/{pod}")],
         [route("POST /pods/{pod}", "public")],
@@ -111,9 +111,9 @@ STORIES = {
 }
 
 
-@pytest.mark.parametrize(("old", "new", "want"), STORIES.values(), ids=STORIES)
-def test_a_change_is_told_as_a_person_would(old, new, want):
-    assert said(old, new) == want
+@pytest.mark.parametrize(("old", "new", "want"), CASES.values(), ids=CASES)
+def test_a_change_is_summarized_in_a_sentence(old, new, want):
+    assert summaries(old, new) == want
 
 
 @pytest.mark.parametrize(
@@ -133,12 +133,12 @@ def test_a_change_is_told_as_a_person_would(old, new, want):
     ],
 )
 def test_limits(key, old, new, kind):
-    [change] = said([route("GET /a", **{key: old})], [route("GET /a", **{key: new})])
+    [change] = summaries([route("GET /a", **{key: old})], [route("GET /a", **{key: new})])
     assert change.startswith(f"{kind}: {key} goes from")
 
 
 def test_one_limit_raised_is_a_widening_though_another_is_lowered():
-    [change] = said([route("GET /a")], [route("GET /a", max_body="1B", idle_timeout="none")])
+    [change] = summaries([route("GET /a")], [route("GET /a", max_body="1B", idle_timeout="none")])
     assert (
         change == "widened: max_body goes from 1MiB to 1B and idle_timeout goes from 120s to none for GET /a"
     )
@@ -167,26 +167,26 @@ def test_splitting_or_merging_a_rate_limit_is_a_note_and_no_change():
     whole, parts = [route("POST,PUT /a")], [route("POST /a"), route("PUT /a")]
     one, two = (policy_of(*routes, rate_limit="5/minute") for routes in (whole, parts))
     split, merged = Diff(one, two), Diff(two, one)
-    assert (split.changes, split.recounts) == ([], [(("r0",), ("r0", "r1"))])
-    assert (merged.changes, merged.recounts) == ([], [(("r0", "r1"), ("r0",))])
+    assert (split.changes, split.counter_changes) == ([], [(("r0",), ("r0", "r1"))])
+    assert (merged.changes, merged.counter_changes) == ([], [(("r0", "r1"), ("r0",))])
     assert "now have one each for r0, r1, so more can pass" in list(as_text(split))[-1]
     assert "each for `r0`, `r1` now share that of `r0`" in list(as_markdown(merged))[-1]
-    assert Diff(two, two).recounts == Diff(policy_of(*whole), policy_of(*parts)).recounts == []
+    assert Diff(two, two).counter_changes == Diff(policy_of(*whole), policy_of(*parts)).counter_changes == []
 
 
-def test_the_bundle_loses_the_addresses_below_a_new_first_segment():
-    assert "changed: the bundle loses GET /settings/{rest...}; now 404 or 405 (no route)" in said(
+def test_the_bundle_loses_the_paths_below_a_new_first_segment():
+    assert "changed: the bundle loses GET /settings/{rest...}; now 404 or 405 (no route)" in summaries(
         [READ], [READ, route("POST /settings/save")]
     )
 
 
-def test_the_bundle_gains_them_back_through_the_route_that_went():
+def test_the_removed_route_is_the_cause_when_the_bundle_gains_paths():
     changes = diff_policies(policy_of(READ, route("POST /settings/save")), policy_of(READ))
     assert changes[1].summary == "the bundle gains GET /settings/{rest...}; before, 404 or 405 (no route)"
     assert {change.causes for change in changes} == {(("old", "r1", (5,)),)}
 
 
-def test_a_404_that_becomes_a_405_is_the_doing_of_the_new_route():
+def test_the_new_route_is_the_cause_when_a_404_becomes_a_405():
     old = [route("GET /v1/a")]
     changes = diff_policies(policy_of(*old), policy_of(*old, route("GET /v1/b")))
     [change] = (change for change in changes if change.after.status == 405)
@@ -202,7 +202,7 @@ def test_the_headline_says_alike_only_when_nothing_changes():
     assert headline([READ], [READ | {"roles": ["admin"]}]) == "0 widened, 1 narrowed, 0 changed."
 
 
-def test_exceptions_that_the_sentence_cuts_short_are_listed_in_full():
+def test_exceptions_that_the_summary_truncates_are_listed_in_full():
     guards = [route(f"GET /v1/{name}", roles="admin") for name in "abcd"]
     text = "\n".join(as_text(Diff(policy_of(*guards, READ), policy_of(*guards, READ | {"access": "public"}))))
     assert "GET /v1/{rest...} (except /v1/a, /v1/b and 2 more); before" in text
@@ -215,13 +215,13 @@ def test_recorded_traffic_counts_by_role_and_with_methods_that_no_route_names():
         policy_of(*old), policy_of(route("GET /v1/a", roles=["admin", "ops"]), route("/v1/b", "deny"))
     )
     seen = [("GET", "/v1/a", role, times) for role, times in (("ops", 1), ("admin", 2), ("qa", 4), (None, 8))]
-    traffic = Traffic.of(diff, [*seen, ("BREW", "/v1/b", "qa", 16)])
+    traffic = TrafficCounts.of(diff, [*seen, ("BREW", "/v1/b", "qa", 16)])
     assert [traffic.hits[change] for change in diff.changes] == [1, 16]
     assert list(as_text(diff, traffic))[1].endswith("this touches 17 of 31 recorded requests.")
 
 
-def test_respelling_a_literal_is_a_real_change():
-    changes = said([route("GET /v1/Pods", "public")], [route("GET /v1/pods", "public")])
+def test_changing_the_letter_case_of_a_literal_is_a_real_change():
+    changes = summaries([route("GET /v1/Pods", "public")], [route("GET /v1/pods", "public")])
     assert changes[0] == "widened: anyone can now GET /v1/pods; before, refused for its letter case"
     assert changes[1].startswith("narrowed: nobody can now GET /v1/Pods")
 
@@ -243,7 +243,7 @@ def test_a_catch_all_is_not_said_to_open_the_edges_own_pages():
     assert set(change.scopes[0].excepted) == {"/health", "/health/live", "/help"}
 
 
-def test_other_spellings_are_listed_apart():
+def test_other_spellings_are_listed_separately():
     diff = Diff(policy_of(READ, route("GET /v1/status", "public")), policy_of(READ))
     [spelling] = diff.spellings
     assert (str(spelling.before), spelling.kind) == ("400 ambiguous_path", "changed")
@@ -252,13 +252,13 @@ def test_other_spellings_are_listed_apart():
     assert diff.find("GET", "/v1/../status", None) is None
 
 
-def test_a_route_named_like_the_fresh_segment_hides_nothing():
+def test_an_example_segment_differs_from_every_literal():
     old = [READ, route("GET /v1/x", "public"), route("GET /v1/X1", "public")]
     [change] = diff_policies(policy_of(*old), policy_of(*old, route("GET /v1/{a}", "public")))
     assert change.example.path == "/v1/x2"
 
 
-def test_the_budget_stops_two_policies_that_each_load(monkeypatch):
+def test_a_diff_can_exceed_its_budget_although_both_policies_load(monkeypatch):
     monkeypatch.setattr(diff_module, "MAX_STEPS", 50_000)
     rows = policy_of(*(route(f"GET /a{number}/{{b}}") for number in range(100)))
     columns = policy_of(*(route(f"GET /{{a}}/b{number}") for number in range(100)))

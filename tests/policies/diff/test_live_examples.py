@@ -25,7 +25,7 @@ async def observe(edge, backend, example, body=None):
     return "refuse", reply.status, None if method == "HEAD" else reply.json["error"]["code"]
 
 
-async def test_examples_come_true(start_edge, backend, tmp_path):
+async def test_running_edges_treat_each_example_as_the_diff_says(start_edge, backend, tmp_path):
     files = [tmp_path / "old.yaml", tmp_path / "new.yaml"]
     shown = []
 
@@ -55,7 +55,7 @@ async def test_examples_come_true(start_edge, backend, tmp_path):
     assert min(map(shown.count, ("widened", "narrowed", "changed"))) >= 10
 
 
-async def test_a_changed_limit_comes_true(start_edge, backend, tmp_path):
+async def test_running_edges_apply_a_changed_limit(start_edge, backend, tmp_path):
     edges, policies = [], []
     for name, limits in {
         "old": {"max_body": "4B", "rate_limit": "2/hour"},

@@ -164,7 +164,7 @@ def test_nothing_false_or_empty_is_a_verdict(form, refusal, value):
     assert "use " in message or "did you mean" in message
 
 
-def test_a_lost_dash_and_a_slipped_indent_are_named(form, refusal):
+def test_a_missing_dash_and_a_wrong_indent_are_explained(form, refusal):
     assert refusal(form.text + f"    {form.name}: second\n").endswith("or put a dash before a new item")
     assert refusal(form.text + "    idle_timeout: 1s\n").endswith("; keep one")
     assert refusal(form.text.replace("    idle", "   idle")).endswith("check this line's indentation")
@@ -176,7 +176,7 @@ def test_gbk_is_named(form, refusal):
     )
 
 
-def test_a_file_cut_anywhere_loads_or_is_refused_cleanly(form, read):
+def test_a_file_truncated_anywhere_loads_or_is_refused_cleanly(form, read):
     refused = 0
     for length in range(len(form.text)):
         try:

@@ -19,7 +19,7 @@ def run(data):
     return run_tests(load_policy(POLICY), data, "tests")
 
 
-def test_a_policy_of_format_1_opens_whole():
+def test_a_policy_of_format_1_loads_with_every_value():
     policy = load_policy(str(POLICY))
     assert {r.id: (" ".join(r.methods), r.pattern, r.audience) for r in policy.routes} == {
         "sign-in": ("POST", Pattern(("auth", "login")), "anyone"),
@@ -46,7 +46,7 @@ def test_a_policy_of_format_1_opens_whole():
     assert policy.digest == "b7e5ec27848c", "the stored file must never change"
 
 
-def test_policy_tests_of_format_1_open_whole():
+def test_policy_tests_of_format_1_load_with_every_value():
     done = run(TESTS.read_bytes())
     assert (len(done.results), done.failures, done.coverage, done.min_coverage) == (17, [], 40, 40)
     assert done.ok and done.results[0].name == "signing in"

@@ -138,18 +138,18 @@ def test_a_file_of_the_wrong_shape(text, want):
     assert want in problems_of(text)[0]
 
 
-def test_a_flood_of_problems_is_cut_short():
+def test_a_long_list_of_problems_is_truncated():
     problems = problems_of("version: 1\nroutes:\n" + "- {a: 1}\n" * 3000)
     assert len(problems) == 201 and "only the first 200" in problems[-1]
 
 
-def test_the_nearest_word_is_sought_only_for_problems_that_are_shown(monkeypatch):
-    sought = []
+def test_a_suggestion_is_computed_only_for_problems_that_are_shown(monkeypatch):
+    searched = []
     monkeypatch.setattr(
-        "edge.policies.core.problems.get_close_matches", lambda word, *_, **__: sought.append(word)
+        "edge.policies.core.problems.get_close_matches", lambda word, *_, **__: searched.append(word)
     )
     problems_of(text_of([route("GET /a", methods=[f"M{number}" for number in range(100)])] * 50))
-    assert len(sought) == 201
+    assert len(searched) == 201
 
 
 def test_overlapping_wildcards_are_refused_at_the_budget():

@@ -5,7 +5,7 @@ import yaml
 
 from edge.policies import PolicyError
 from edge.policies.review.drift import drift
-from edge.policies.review.openapi import Operation, read_operations
+from edge.policies.review.openapi import OpenApiOperation, read_operations
 from tests.policies.builders import policy_of, route
 
 GET = {"get": {}, "parameters": [], "summary": "Not a method."}
@@ -70,7 +70,7 @@ def test_a_document_that_cannot_be_used_is_refused(read, text, want):
         read(text, str)
 
 
-def test_each_operation_and_route_is_sorted():
+def test_each_operation_and_route_is_classified():
     policy = policy_of(
         route("GET /pods/{pod}"),
         route("GET /pods/special", "public"),
@@ -81,14 +81,14 @@ def test_each_operation_and_route_is_sorted():
         route("GET /files/{name}"),
     )
     listed = "GET /pods/{id}", "POST /pods/{id}/jobs", "POST /pods/{id}/leases", "GET /health", "GET /docs"
-    found = drift(policy, [Operation(*text.split()) for text in (*listed, "GET /files/{name}.{type}")])
+    found = drift(policy, [OpenApiOperation(*text.split()) for text in (*listed, "GET /files/{name}.{type}")])
     assert [str(outcome.operation) for outcome in found.unrouted] == ["POST /pods/{id}/jobs", "GET /docs"]
     assert [str(outcome.operation) for outcome in found.withheld] == ["POST /pods/{id}/leases", "GET /health"]
     assert [unused.id for unused in found.unused] == ["r5"]
     assert len(found.forwarded) == 2
 
 
-def test_what_other_tools_leave_in_a_document_is_passed_over(read):
+def test_odd_characters_tags_and_duplicate_keys_in_dropped_parts_are_ignored(read):
     text = "paths:\n  /a:\n    get: {summary: a\u2028b\x92, x-uri: !Sub b, x-most: !!float 1}\n"
     assert read(text, str) == ["GET /a"]
     assert read('{"paths": {"/a": {"get": {"example": {"a": 1, "a": 2}}}}}', str) == ["GET /a"]
@@ -103,23 +103,26 @@ def test_additional_operations_count(read):
 
 @pytest.mark.parametrize("many", ["{proxy+}", "{rest...}", "{*rest}", "{file:path}", "{name=**}"])
 def test_a_parameter_of_many_segments_needs_a_route_for_every_length(many):
-    operations = [Operation("GET", f"/files/{many}")]
+    operations = [OpenApiOperation("GET", f"/files/{many}")]
     short = drift(policy_of(route("GET /files/{a}"), route("GET /files/{a}/{b}")), operations)
     assert (len(short.unrouted), short.unused) == (1, [])
     assert drift(policy_of(route("GET /files/{rest...}")), operations).ok(allow_unused=False)
 
 
-def test_half_a_character_in_a_path_is_unrouted():
-    [outcome] = drift(policy_of(route("GET /{a}")), [Operation("GET", "/\ud800")]).unrouted
+def test_a_lone_surrogate_in_a_path_is_unrouted():
+    [outcome] = drift(policy_of(route("GET /{a}")), [OpenApiOperation("GET", "/\ud800")]).unrouted
     assert outcome.decision.code == "ambiguous_path"
 
 
 def test_an_unrouted_operation_fails_even_where_unused_routes_are_allowed():
-    found = drift(policy_of(route("GET /a")), [Operation("GET", "/a"), Operation("GET", "/")])
+    found = drift(policy_of(route("GET /a")), [OpenApiOperation("GET", "/a"), OpenApiOperation("GET", "/")])
     assert (found.unused, found.ok(allow_unused=True)) == ([], False)
 
 
-def test_a_route_is_used_only_by_a_template_that_can_spell_it():
+def test_a_route_is_used_only_by_a_template_that_can_match_its_path():
     policy = policy_of(*(route(f"GET /a/{name}") for name in ("v1.json", "v1.yaml", "w1.json", "{any}")))
-    assert [unused.id for unused in drift(policy, [Operation("GET", "/a/v{n}.json")]).unused] == ["r1", "r2"]
-    assert len(drift(policy, [Operation("GET", "/a/v1.json")]).unused) == 2
+    assert [unused.id for unused in drift(policy, [OpenApiOperation("GET", "/a/v{n}.json")]).unused] == [
+        "r1",
+        "r2",
+    ]
+    assert len(drift(policy, [OpenApiOperation("GET", "/a/v1.json")]).unused) == 2

@@ -11,10 +11,10 @@ from click.testing import CliRunner
 from edge.cli.policy import policy as commands
 from edge.policies import SHIPPED_POLICY, PolicyError
 from edge.policies.core.routes import Route
-from edge.policies.review import drift as drifting
+from edge.policies.review import drift as drift_module
 from edge.policies.review import openapi
 from edge.policies.review.drift import drift
-from edge.policies.review.openapi import Operation, read_operations
+from edge.policies.review.openapi import OpenApiOperation, read_operations
 from tests.policies.builders import policy_of, route
 
 GET = {"get": {}}
@@ -39,7 +39,7 @@ def paths(count, item=GET):
     return {f"/{number}": item for number in range(count)}
 
 
-def test_a_server_is_worked_out_once_for_all_its_operations(read, monkeypatch):
+def test_a_server_url_is_resolved_once_for_all_its_operations(read, monkeypatch):
     origin = spy(monkeypatch, openapi, "_ORIGIN")
     server = {"url": "/{v0}", "variables": {f"v{number}": {"default": "v1"} for number in range(50)}}
     assert read(json.dumps({"servers": [server], "paths": paths(50)}))[0] == "GET /v1/0"
@@ -48,7 +48,7 @@ def test_a_server_is_worked_out_once_for_all_its_operations(read, monkeypatch):
 
 @both_formats
 def test_only_paths_and_servers_are_kept(read, monkeypatch, dump):
-    listing = spy(monkeypatch, openapi, "_Listing")
+    reader = spy(monkeypatch, openapi, "_OperationReader")
     operation = {"responses": {"200": {"description": "Fine."}}, "servers": [{"url": "/v1", "x-a": 1}]}
     document = {
         "paths": {"/a": {"get": operation, "parameters": [{"name": "a"}]}},
@@ -57,7 +57,7 @@ def test_only_paths_and_servers_are_kept(read, monkeypatch, dump):
     }
     assert read(dump(document)) == ["GET /v1/a"]
     kept = {"paths": {"/a": {"get": {"servers": [{"url": "/v1"}]}}}, "components": {}}
-    listing.assert_called_once_with(kept, None)
+    reader.assert_called_once_with(kept, None)
 
 
 def chain(*sections):
@@ -123,7 +123,7 @@ def test_aliases_in_schemas_are_not_expanded(read):
         ("paths: {}\n---\npaths: {}", "3:1: a second YAML document"),
     ],
 )
-def test_a_mistake_is_reported_with_its_place(read, text, want):
+def test_a_mistake_is_reported_with_its_line_and_column(read, text, want):
     with pytest.raises(PolicyError, match=want):
         read(text)
 
@@ -173,20 +173,20 @@ def test_yaml_past_a_limit_is_refused(read, text, want):
 
 
 def test_a_parameter_of_many_segments_is_tried_only_as_deep_as_the_policy_goes(monkeypatch):
-    match = spy(monkeypatch, drifting, "match")
+    match = spy(monkeypatch, drift_module, "match")
     policy = policy_of(route("GET /a/{b}"), route("GET /a/{b}/{c}"))
-    assert drift(policy, [Operation("GET", "/a/{rest+}")]).unrouted
+    assert drift(policy, [OpenApiOperation("GET", "/a/{rest+}")]).unrouted
     assert match.call_count <= 4
 
 
 def test_routes_are_not_searched_again_for_each_operation(monkeypatch):
     policy = policy_of(route("GET /{a}"), route("GET /x"))
-    fresh = spy(monkeypatch, drifting, "fresh_segment")
+    unused = spy(monkeypatch, drift_module, "unused_segment")
     covers = Mock(wraps=Route.covers)
     monkeypatch.setattr(Route, "covers", lambda self, method: covers(self, method))
-    assert drift(policy, [Operation("GET", f"/{{a{n}}}") for n in range(100)]).ok(allow_unused=False)
-    assert fresh.call_count == 1
-    assert covers.call_count <= len(policy.places) * len(policy.routes) < 100
+    assert drift(policy, [OpenApiOperation("GET", f"/{{a{n}}}") for n in range(100)]).ok(allow_unused=False)
+    assert unused.call_count == 1
+    assert covers.call_count <= len(policy.states) * len(policy.routes) < 100
 
 
 @pytest.mark.parametrize("style", ["text", "json"])

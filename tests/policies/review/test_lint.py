@@ -69,11 +69,11 @@ def test_warnings(routes, codes):
     assert found == [(code, 3 + len(routes)) for code in codes]
 
 
-def test_a_route_that_never_wins_is_told_who_does():
-    [finding] = lint(policy_of(route("PUT /a/{rest...}", "deny"), route("PUT /a/b")))
-    assert "routes such as 'r0' (line 4) take all its requests" in finding.problem.message
+def test_a_never_wins_warning_names_a_route_that_wins():
+    [warning] = lint(policy_of(route("PUT /a/{rest...}", "deny"), route("PUT /a/b")))
+    assert "routes such as 'r0' (line 4) take all its requests" in warning.problem.message
 
 
 def test_each_of_two_equal_denials_is_redundant_and_neither_never_wins():
     found = lint(policy_of(route("/a", "deny"), route("/a", "deny")))
-    assert [finding.code for finding in found] == ["redundant"] * 2
+    assert [warning.code for warning in found] == ["redundant"] * 2

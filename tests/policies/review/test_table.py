@@ -1,4 +1,4 @@
-from edge.policies.review.table import Table
+from edge.policies.review.table import AccessTable
 from tests.policies.builders import policy_of, route
 
 POLICY = policy_of(
@@ -12,10 +12,10 @@ POLICY = policy_of(
 
 
 def rows(caller=None):
-    return {row["id"]: row for row in Table(POLICY, caller).as_json()["routes"]}
+    return {row["id"]: row for row in AccessTable(POLICY, caller).as_json()["routes"]}
 
 
-def test_a_wider_route_stands_above_those_inside_it():
+def test_a_wider_route_is_listed_before_the_routes_inside_it():
     assert list(rows()) == ["r2", "r1", "r3", "r4", "r0", "r5"]
 
 
@@ -31,10 +31,10 @@ def test_a_deny_has_every_method_and_no_limits():
 
 
 def test_a_route_behind_a_deny_is_not_shown_as_open():
-    [line] = (line for line in Table(POLICY).as_text() if line.startswith("/v1/a/leases"))
+    [line] = (line for line in AccessTable(POLICY).as_text() if line.startswith("/v1/a/leases"))
     assert "(never wins)" in line and "anyone" not in line
 
 
 def test_chinese_takes_two_columns():
-    head, *_, last, _, _ = Table(POLICY).as_text()
+    head, *_, last, _, _ = AccessTable(POLICY).as_text()
     assert last.index("GET") + len("固件") == head.index("METHODS")
