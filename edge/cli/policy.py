@@ -1,4 +1,8 @@
-"""`hwlab-edge policy`: exit 0 when all is well, 1 for a finding, and 2 when there is no answer."""
+"""The `hwlab-edge policy` commands.
+
+The exit status is 0 for success, 1 if the command found a change, warning or failure, and 2 if it could not
+produce a result.
+"""
 
 import io
 import json
@@ -35,7 +39,8 @@ _METHOD = re.compile(r"[A-Za-z][A-Za-z_-]*").fullmatch
 class _PolicyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese route id, on any terminal
+            # So that any terminal can print a non-ASCII route id.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except (PolicyError, TooComplex) as error:
@@ -55,7 +60,7 @@ def _format_option(*more: str) -> Callable[[F], F]:
         type=choices,
         default="text",
         show_default=True,
-        help="The report's form.",
+        help="The output format.",
     )
 
 
@@ -74,7 +79,10 @@ def _print_json(report: object) -> None:
 
 
 def _write(pieces: Iterator[str]) -> None:
-    """In batches: joining a long report takes several times its size, and `echo` flushes on each call."""
+    """Print in batches.
+
+    Joining a whole long report takes several times its size in memory, and `echo` flushes on each call.
+    """
     while batch := list(islice(pieces, 1000)):
         click.echo("".join(batch), nl=False)
 
@@ -83,7 +91,7 @@ def _write(pieces: Iterator[str]) -> None:
 def policy() -> None:
     """Check, explain, test and compare route policies.
 
-    Wherever a policy or its tests are named, a git object will do: main:edge/policies/hwlab-v02.yaml.
+    A policy or test file can also be given as a git object, such as main:edge/policies/hwlab-v02.yaml.
     """
 
 
@@ -136,7 +144,8 @@ def explain(file: str, method: str, path: str, caller: str, output_format: str) 
     """Show a request's verdict, its route, and why others lost."""
     if not _METHOD(method):
         raise click.BadParameter("give a method first, as in GET /v1/api-keys", param_hint="METHOD")
-    # A pasted address is cut by hand, since a URL parser would tidy away what the edge refuses.
+    # Strip the scheme and host of a pasted URL with a regular expression. A URL parser would also normalize
+    # the path, and could remove what the edge refuses.
     path = re.sub(r"(?i)^https?://[^/?#]*/?", "/", path)
     if not path.startswith("/"):
         raise click.BadParameter("a path starts with a slash, as in /v1/api-keys", param_hint="PATH")
@@ -155,7 +164,7 @@ def explain(file: str, method: str, path: str, caller: str, output_format: str) 
     "--min-coverage",
     type=click.IntRange(0, 100),
     metavar="PERCENT",
-    help="The share of routes that must decide a test. Replaces the file's min_coverage.",
+    help="The percentage of routes that passing tests must cover. Overrides the file's min_coverage.",
 )
 @_format_option("github")
 def test(file: str, tests: str, min_coverage: int | None, output_format: str) -> None:
@@ -181,13 +190,20 @@ def test(file: str, tests: str, min_coverage: int | None, output_format: str) ->
     type=click.Choice(["any", "widened", "never"]),
     default="any",
     show_default=True,
-    help="Which changes give exit 1.",
+    help="Which changes cause exit status 1.",
 )
 @click.option(
-    "--traffic", type=_FILE, metavar="CAPTURE", help="Count the recorded requests under each change."
+    "--traffic",
+    type=_FILE,
+    metavar="CAPTURE",
+    help="Count the requests in this capture that each change affects.",
 )
 @click.option(
-    "--as", "caller", metavar="ROLE", callback=_parse_caller, help="Who made the recorded requests."
+    "--as",
+    "caller",
+    metavar="ROLE",
+    callback=_parse_caller,
+    help="Treat every recorded request as made by this role.",
 )
 @click.option("--host", help="Which of the capture's hosts is the edge.")
 @_format_option("markdown")
@@ -250,7 +266,7 @@ def _count_traffic(
 @click.argument("file")
 @click.argument("routes")
 @click.option(
-    "--base-path", metavar="PATH", help="Where the operations are mounted, if not as the document says."
+    "--base-path", metavar="PATH", help="The path prefix of the operations. Overrides the document's."
 )
 @click.option("--allow-unused", is_flag=True, help="Do not fail on a route that matches no operation.")
 @_format_option()
@@ -269,7 +285,11 @@ def drift(file: str, routes: str, base_path: str | None, allow_unused: bool, out
 @policy.command()
 @click.argument("file")
 @click.option(
-    "--as", "caller", metavar="ROLE", callback=_parse_caller, help="Only what this caller can reach."
+    "--as",
+    "caller",
+    metavar="ROLE",
+    callback=_parse_caller,
+    help="Show only the denies and the routes that allow this role.",
 )
 @_format_option("markdown")
 def table(file: str, caller: str | None, output_format: str) -> None:

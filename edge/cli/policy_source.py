@@ -1,4 +1,4 @@
-"""A policy or its tests, named on the command line: a file, or a git object such as main:policy.yaml."""
+"""Reads a policy or test file named on the command line: a path, or a git object such as main:policy.yaml."""
 
 import subprocess
 from pathlib import Path
@@ -12,11 +12,11 @@ def open_policy(name: str) -> Policy:
 
 
 def read_source(name: str) -> bytes:
-    """A file wins over a git object of the same name. Raises PolicyError."""
+    """Read a file or a git object. If both have this name, read the file. Raises PolicyError."""
     try:
         is_file = ":" not in name or Path(name).exists()
     except OSError:
-        is_file = True  # reading it gives the reason
+        is_file = True  # `read_bytes` then reports the error
     return read_bytes(Path(name)) if is_file else _git_object(name)
 
 
@@ -26,7 +26,7 @@ def _git_object(name: str) -> bytes:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as git:
             assert git.stdout and git.stderr
             data = git.stdout.read(POLICY_FILE_LIMITS.size + 1)
-            git.stdout.close()  # which ends git, if the object is too large
+            git.stdout.close()  # if the object is too large, closing the pipe stops git
             reason = git.stderr.read().decode(errors="replace").strip().partition("\n")[0]
         if git.returncode == 0 or len(data) > POLICY_FILE_LIMITS.size:
             return data

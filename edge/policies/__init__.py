@@ -1,12 +1,24 @@
-"""The route policy: one pure decision, shared by the server and by every review command.
+"""The route policy: which requests the edge forwards, for whom, and under which limits.
 
-A *route* pairs methods and a path *pattern* with a *rule*: who may call, under which limits. Loading
-compiles the patterns into an automaton with one state for each *place*, a class of paths that no route
-tells apart. Every place holds its answer for each method, so a tie is found at load and a match costs one
-lookup a segment. `match` finds a request's route, and `decide` judges a caller against it.
+A *route* pairs methods and a path *pattern* with a *rule*: who may call, and under which limits. Loading a
+policy compiles all its patterns into one deterministic finite automaton, whose input is the segments of a
+path. Each *state* stands for a set of paths that no pattern tells apart, and stores the decision for each
+method. So two routes that tie are found at load time, and matching a request costs one lookup per segment.
 
-Patterns have no regular expressions, so the places are finite. That is why `diff` and `lint` are exact:
-they visit every place, and ask the same functions that the server asks.
+A request is decided in two steps, and both are pure functions. `match` finds the route and says whether the
+caller must be identified. `decide` then applies the route's rule to the caller's role.
+
+Patterns have no regular expressions, so there are few enough states to visit them all. That is why `diff` and
+`lint` are exact: they visit every state, and read the same stored decisions that `match` reads.
+
+The subpackages, from the bottom layer up:
+
+- `core`: the policy in memory, the automaton, `match` and `decide`. It does no I/O.
+- `file`: turns a YAML file into a `Policy`, or into a list of problems with line numbers.
+- `diff`: finds every difference in behaviour between two policies.
+- `review`: the other `hwlab-edge policy` commands: check, explain, table, test and drift.
+
+This directory also holds the shipped policy (hwlab-v02.yaml), its tests and the JSON Schema for editors.
 """
 
 from edge.policies.core.decisions import Decision, Verdict
@@ -18,7 +30,7 @@ from edge.policies.core.routes import Access as Access
 from edge.policies.core.routes import Route
 from edge.policies.file.load import SHIPPED_POLICY, load_policy, parse_policy
 
-# The public API. The names imported `as` themselves are for the edge's other packages alone.
+# The public API. The names imported `as` themselves are only for the other packages of `edge`.
 __all__ = [
     "SHIPPED_POLICY",
     "Decision",

@@ -1,10 +1,10 @@
-# What the shipped policy promises. Run it with:
+# The expected verdicts of the shipped policy. Run these tests with:
 #   hwlab-edge policy test edge/policies/hwlab-v02.yaml edge/policies/hwlab-v02.tests.yaml
 version: 1
 min_coverage: 100 # a new route needs a test
 
 tests:
-  # The edge's own answers.
+  # The edge responds itself.
   - {request: GET /, expect: local}
   - {request: GET /health/live, expect: local}
   - {request: GET /help, expect: local}
@@ -45,7 +45,7 @@ tests:
   - {request: POST /v1/agent/chat/cancel, expect: 401}
   - {request: GET /v1/agent/chat/trace/trc_1/stream, expect: 401}
 
-  # Polls are open at the edge, and compressed.
+  # Polls need no login at the edge, and are compressed.
   - {request: GET /v1/agent/chat/result/trc_1, expect: forward, compress: true, idle_timeout: none}
   - {request: GET /v1/agent/chat/trace/trc_1, expect: forward, compress: true, idle_timeout: none}
 
@@ -57,7 +57,7 @@ tests:
   - {request: POST /v1/m3/io, expect: 401}
   - {request: POST /json-rpc, expect: 401}
 
-  # Nobody takes a lease here, however it is spelt.
+  # Leases are denied to everyone, however the path is written.
   - {request: POST /v1/device-pods/pod-1/leases, as: [anonymous, user, admin], expect: route_denied}
   - {request: GET /v1/device-pods/pod-1/leases/7, as: admin, expect: route_denied}
   - {request: DELETE /v1/device-pods/pod-1/leases/7, as: admin, expect: route_denied}
@@ -65,7 +65,7 @@ tests:
   - {request: POST /v1/device-pods/pod-1/LEASES, as: admin, expect: ambiguous_path}
   - {request: POST /v1/device-pods/pod-1/jobs/../leases, as: admin, expect: path_traversal}
 
-  # Nothing unlisted is forwarded, even for admins.
+  # A request that matches no route is not forwarded, even for admins.
   - {name: runners do not come through here, request: POST /v1/hwpod-node-ops, as: admin, expect: 405}
   - {request: DELETE /v1/agent/sessions/ses_1, as: admin, expect: 405}
   - {request: GET /auth/users, as: admin, expect: 404}

@@ -1,4 +1,5 @@
-# The policy as a ConfigMap, for k8s/base. It is made here because kustomize reads no file above a kustomization.
+# The policy as a ConfigMap, for k8s/base. It is generated here, next to the policy, because kustomize does
+# not read files outside a kustomization's directory.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 configMapGenerator:
@@ -6,5 +7,5 @@ configMapGenerator:
     files:
       - policy.yaml=hwlab-v02.yaml
     options:
-      # With a hash in its name, each edit would restart the pods instead of reloading in place.
+      # With a hash in the ConfigMap's name, each edit would restart the Pods instead of reloading the policy.
       disableNameSuffixHash: true

@@ -1,4 +1,4 @@
-"""Files that must be refused early, each with the limit that stops it. bench/policy.py times them."""
+"""YAML bombs that must be refused early, each with the limit that stops it. bench/policy.py times them."""
 
 BOMBS = {
     "aliases": (
@@ -22,7 +22,7 @@ BOMBS = {
 
 
 def overlapping_denies(literal):
-    """Nine routes that load at once. Two such policies with different literals take seconds to compare."""
+    """A policy of nine routes that loads quickly. Comparing two with different literals takes seconds."""
     routes = ['{id: all, methods: GET, path: "/v1/{rest...}", access: public}']
     for at in range(8):
         path = "/".join(literal if n == at else f"{{p{n}}}" for n in range(8))

@@ -1,4 +1,4 @@
-"""Short ways to write a policy in a test."""
+"""Functions that build policies and decide requests, to keep tests short."""
 
 import json
 
@@ -8,13 +8,13 @@ from edge.policies import PolicyError, decide, match, parse_policy
 
 
 def route(request, access="authenticated", **more):
-    """`route("GET,POST /a")`; a bare path has no methods."""
+    """A route entry, as in `route("GET,POST /a")`. With only a path, the entry has no `methods` key."""
     methods, _, path = request.rpartition(" ")
     return {"path": path, "access": access, **({"methods": methods.split(",")} if methods else {}), **more}
 
 
 def text_of(routes, **defaults):
-    """Route N is named rN, and stands on line 4 + N."""
+    """The text of a policy file. Route N, counted from 0, has the id rN and is on line 4 + N."""
     lines = (json.dumps({"id": f"r{number}", **entry}) for number, entry in enumerate(routes))
     return f"version: 1\ndefaults: {json.dumps(defaults)}\nroutes:\n" + "".join(
         f"- {line}\n" for line in lines

@@ -1,4 +1,7 @@
-"""The language again, by brute force over a small world. It shares no code with the real one."""
+"""A test oracle: a second, brute-force implementation of the policy rules, for a small set of requests.
+
+It shares no code with `edge.policies`. The Hypothesis strategies for random policies are here too.
+"""
 
 from functools import cache
 from itertools import product
@@ -15,7 +18,7 @@ def paths(segments, depth):
     return [path for length in range(depth + 1) for path in product(segments, repeat=length)]
 
 
-# One level past the longest pattern tells {r...} apart from the rest.
+# Paths one segment longer than the longest pattern are matched only by patterns that end in {r...}.
 PATHS = paths((*LITERALS, "z"), DEPTH) + [(*path, "z") for path in product((*LITERALS, "z"), repeat=DEPTH)]
 PATHS += [("health",), ("health", "live"), ("health", "z")]
 CASE_VARIANTS = [
@@ -36,11 +39,12 @@ def matches(pattern, path):
 
 @cache
 def language(pattern):
+    """The paths in PATHS that the pattern matches."""
     return frozenset(path for path in PATHS if matches(pattern, path))
 
 
 def winner(routes, method, path):
-    """A route, None, or "tie"."""
+    """Return the winning route, None if no route matches, or "tie"."""
     if path in (("help",), ("health",), ("health", "live")):
         return None
     names = {method, "GET"} if method == "HEAD" else {method}
@@ -69,7 +73,7 @@ def _rule(route):
 
 
 def outcomes(routes, method, path):
-    """For each role: a status, "local", or the limits under which it is forwarded."""
+    """For each of ROLES: a status, "denied", "local", or the limits under which the request is forwarded."""
     route = winner(routes, method, path)
     if _rule(route) != _rule(winner(routes, method, tuple(map(str.lower, path)))):
         return [400] * len(ROLES)
@@ -128,7 +132,7 @@ routes_without_ties = any_routes.map(_without_ties)
 
 @st.composite
 def two_policies(draw):
-    """Usually an edit of the first: some routes dropped, some added, some with a new rule."""
+    """An old policy and a new one, usually an edit of the old: routes are dropped, added or changed."""
     old = draw(routes_without_ties)
     new = []
     for route in old:

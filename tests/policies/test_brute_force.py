@@ -1,4 +1,4 @@
-"""The automaton, the diff and the warnings against an independent oracle, on random policies."""
+"""Checks the automaton, the diff and the warnings against an independent oracle, on random policies."""
 
 from itertools import product
 
@@ -19,7 +19,7 @@ def target(path):
 
 
 def oracle_outcome(decision):
-    """A decision in the oracle's terms."""
+    """Convert a decision to the form that `oracle.outcomes` returns."""
     if limits := decision.limits:
         rate = limits.rate_limit and str(limits.rate_limit)
         return limits.as_strings()["max_body"], rate, rate and decision.route.access, limits.compress
@@ -88,7 +88,7 @@ def test_the_diff_reports_every_real_change_and_no_other(policies):
             here.add(change)
         seen |= here
         if target(path).lower() == target(path):
-            # The words are exact too: a scope holds no request that its change leaves alone.
+            # The scopes are exact too: a scope contains no request that its change does not affect.
             for change in set(diff.changes) - here:
                 assert not any(within(s, method, path) for s in change.scopes if not s.path_set.partly)
     assert seen >= set(diff.changes)

@@ -1,4 +1,4 @@
-"""The workflow's steps and the hooks, run in a scratch repository."""
+"""Runs the steps of the GitHub workflow and the pre-commit hooks in a temporary repository."""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""The automaton: every class of paths that the routes tell apart, with its answer for each method."""
+"""Compiles the routes into a deterministic finite automaton whose input is the segments of a path.
+
+Besides the routes' patterns, the automaton tracks the edge's own pages and the *reserved prefixes*. A route
+for `/v1/pods` reserves `/v1/{rest...}`: a request there that matches no route gets 404 or 405. A path outside
+every reserved prefix is served from the bundle.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -20,12 +25,15 @@ _READ_ONLY = method_not_allowed(("GET", "HEAD"))
 
 @dataclass(slots=True, eq=False)
 class PathState:
-    example: tuple[str, ...]  # a shortest path that ends here
-    routes: tuple[Route, ...] = ()  # those whose pattern matches, whatever their methods
+    """A state of the automaton: a set of paths that match the same patterns, with their decisions."""
+
+    example: tuple[str, ...]  # a shortest path that leads to this state
+    routes: tuple[Route, ...] = ()  # the routes whose pattern matches, whatever their methods
     own_page: Pattern | None = None
-    reserved_prefixes: tuple[Pattern, ...] = ()  # the first segments that keep this path from the bundle
-    decisions: dict[str, Decision] = field(default_factory=dict)
-    default_decision: Decision = NOT_FOUND
+    reserved_prefixes: tuple[Pattern, ...] = ()  # the reserved prefixes that match
+    decisions: dict[str, Decision] = field(default_factory=dict)  # by method
+    default_decision: Decision = NOT_FOUND  # for every other method
+    # The next state: by literal segment, by case-folded literal segment, and for any other segment.
     transitions: dict[str, "PathState"] = field(default_factory=dict, repr=False)
     folded_transitions: dict[str, "PathState"] = field(default_factory=dict, repr=False)
     default_transition: "PathState" = field(init=False, repr=False)
@@ -38,6 +46,8 @@ class PathState:
 
 
 class Tie(NamedTuple):
+    """Two routes that both match an example request, where neither is more specific than the other."""
+
     first: Route
     second: Route
     method: str
@@ -45,31 +55,37 @@ class Tie(NamedTuple):
 
 
 class CaseConflict(NamedTuple):
-    first: Route | None  # None is one of the edge's own pages
+    """Two literal segments that leave the same state and differ only in letter case."""
+
+    first: Route | None  # None stands for one of the edge's own pages
     second: Route
     literals: tuple[str, str]
 
 
 class _TrackedPattern(NamedTuple):
-    """A pattern to follow: a route's, an own page's, or the claim that routes lay on a first segment."""
+    """A pattern that the automaton tracks. `route` is None for an own page and for a reserved prefix."""
 
     pattern: Pattern
     route: Route | None = None
 
 
 def reserved_prefix(route: Route) -> Pattern | None:
+    """The route's first segment followed by `{rest...}`. A route for `/` reserves nothing."""
     segments, rest = route.pattern
     return Pattern(segments[:1] or (None,), rest=True) if segments or rest else None
 
 
 def unused_segment(*taken: Container[str]) -> str:
-    """A segment that is none of these folded literals."""
+    """A segment (`x`, `x1`, ...) that is not in `taken`, the sets of case-folded literals."""
     names = (f"x{number or ''}" for number in count())
     return next(name for name in names if not any(name in literals for literals in taken))
 
 
 def select_route(routes: Iterable[Route], method: str) -> tuple[Route | None, list[Route]]:
-    """Among routes that match a path: the best for `method`, and those that it fails to beat."""
+    """Return the route that wins `method`, and the routes that tie with it. All `routes` match one path.
+
+    A deny always wins. Otherwise the winner's pattern must be strictly inside each other route's pattern.
+    """
     candidates = [route for route in routes if route.covers(method)]
     if denials := [route for route in candidates if route.access is Access.DENY]:
         return max(denials, key=lambda route: (route.pattern.specificity, route.id)), []
@@ -84,7 +100,11 @@ def select_route(routes: Iterable[Route], method: str) -> tuple[Route | None, li
 
 
 class AutomatonBuilder:
-    """Subset construction: a place is a depth and the entries that still match there."""
+    """Builds the automaton by subset construction, breadth first. Raises TooComplex.
+
+    A state is identified by its depth (the number of segments read) and its *active* patterns: the tracked
+    patterns that match the segments read so far.
+    """
 
     def __init__(self, routes: Sequence[Route]) -> None:
         reserved_prefixes = dict.fromkeys(filter(None, map(reserved_prefix, routes)))
@@ -99,16 +119,18 @@ class AutomatonBuilder:
         self.ties: dict[frozenset[Route], Tie] = {}
         self.case_conflicts: dict[tuple[str, str], CaseConflict] = {}
         self._state_for((), range(len(self._entries)))
-        for state, active in self._queue:  # grows as it goes
+        for state, active in self._queue:  # the loop appends new states to the queue
             self._set_decisions(state, active)
             self._add_transitions(state, active)
         self.states = tuple(self._states_by_key.values())
 
     def _state_for(self, example: tuple[str, ...], entries: Iterable[int]) -> PathState:
+        """Return the state with these active patterns. A new state is queued to be filled in."""
         active, depth = tuple(sorted(entries)), len(example)
         self._budget.spend(1 + len(active))
         patterns = (self._entries[index].pattern for index in active)
-        # Once only {rest...} is left, more segments change nothing: the place leads to itself.
+        # When every active pattern has reached its {rest...}, more segments change nothing. The depth is then
+        # left out of the key, so the state's transition leads back to the state itself.
         loops = all(pattern.rest and len(pattern.segments) <= depth for pattern in patterns)
         key = (-1 if loops else depth, active)
         if key not in self._states_by_key:

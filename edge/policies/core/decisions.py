@@ -1,4 +1,4 @@
-"""What the edge does with a request. A refusal is a value, not an exception."""
+"""What the edge does with a request: forward, refuse or serve it. A refusal is a value, not an exception."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from edge.policies.core.routes import Access, Route
 class Verdict(StrEnum):
     FORWARD = "forward"
     REFUSE = "refuse"
-    LOCAL = "local"
+    LOCAL = "local"  # the edge responds itself, with one of its own pages or from the bundle
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Decision:
     code: str | None = None
     message: str | None = None
     route: Route | None = None
-    allow: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()  # the methods for the Allow header of a 405
 
     @property
     def limits(self) -> Limits | None:
@@ -45,9 +45,9 @@ class Decision:
 
 
 def behaviour(decision: Decision) -> Hashable:
-    """Equal for two decisions exactly when they behave alike, whichever routes made them.
+    """A comparison key: equal for two decisions exactly when they have the same effect, whatever the route.
 
-    A 405's Allow is left out: it only restates the decisions for the other methods.
+    The Allow header of a 405 is left out, because it only repeats the decisions for the other methods.
     """
     return decision.verdict, decision.status, decision.code, decision.limits
 
@@ -68,13 +68,14 @@ def method_not_allowed(allow: tuple[str, ...]) -> Decision:
 
 
 def route_decision(route: Route) -> Decision:
-    """The decision where `route` wins, before the caller is looked at."""
+    """The decision for a request that `route` wins, before the caller is checked."""
     if route.access is Access.DENY:
         return Decision(Verdict.REFUSE, 403, "route_denied", "The policy denies this route.", route)
     return Decision(Verdict.FORWARD, route=route)
 
 
 def for_caller(decision: Decision, role: str | None) -> Decision:
+    """Apply the route's `access` and `roles` to a caller. The role None is an anonymous caller."""
     route = decision.route
     if route is None or route.access is not Access.AUTHENTICATED:
         return decision

@@ -1,4 +1,4 @@
-"""Sizes, durations and rates: read with their units, and written back the same way."""
+"""A route's limits, and the parsing and formatting of sizes, durations and rates with their units."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _SHORT_PERIODS = {"s": "second", "sec": "second", "min": "minute", "h": "hour"}
 
 
 def _any_case(*words: str) -> str:
-    # JSON Schema patterns have no flag for this, and editors should accept what the loader accepts.
+    # JSON Schema patterns have no case-insensitive flag, and editors should accept what the loader accepts.
     return "|".join("".join(f"[{char.lower()}{char.upper()}]" for char in word) for word in words)
 
 
@@ -37,7 +37,7 @@ class RateLimit:
     seconds: int
 
     def exceeds(self, other: "RateLimit") -> bool:
-        """Whether this admits some traffic that `other` refuses, as a burst or over time."""
+        """Whether this limit allows some traffic that `other` refuses, in a burst or over time."""
         return self.count * ceil(other.seconds / self.seconds) > other.count
 
     def __str__(self) -> str:
@@ -45,12 +45,12 @@ class RateLimit:
 
 
 class Limits(NamedTuple):
-    """All that a route imposes on a request it forwards."""
+    """The settings that a route applies to a request that it forwards."""
 
     max_body: int
     idle_timeout: float | None
     rate_limit: RateLimit | None
-    rate_per: str | None  # "address" or "user", where there is a rate limit
+    rate_per: str | None  # "address" or "user"; None if there is no rate limit
     compress: bool
 
     def as_strings(self) -> dict[str, str]:
@@ -62,7 +62,7 @@ class Limits(NamedTuple):
         }
 
     def exceeds(self, other: "Limits") -> bool:
-        """Whether any one limit is higher than in `other`, or gone."""
+        """Whether at least one limit is higher than in `other`, or is set only in `other`."""
         idle, rate = self.idle_timeout, self.rate_limit
         return (
             self.max_body > other.max_body
@@ -91,7 +91,7 @@ def parse_duration(value: object) -> float | None:
     if found[1] is None:
         return None
     if not Fraction(found[1]):
-        raise ValueError("a time-out of zero would end every request; write none to have no time-out")
+        raise ValueError("a timeout of zero would end every request; write none to have no timeout")
     return float(Fraction(found[1]) * _SECONDS[found[2].lower()])
 
 

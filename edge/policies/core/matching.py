@@ -1,4 +1,4 @@
-"""The two pure functions: find a request's route, then judge a caller against it."""
+"""The policy's two pure functions: `match` finds a request's route, and `decide` checks the caller."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,14 +14,14 @@ class Policy:
     name: str
     digest: str
     routes: tuple[Route, ...]
-    states: tuple[PathState, ...] = field(repr=False)  # the first is the root
+    states: tuple[PathState, ...] = field(repr=False)  # the first is the start state
 
 
 class Match(NamedTuple):
     route: Route | None
     segments: tuple[str, ...]
     needs_caller: bool
-    decision: Decision  # before the caller is looked at: use `decide`
+    decision: Decision  # before the caller is checked; `decide` gives the final decision
 
 
 def match(policy: Policy, method: str, target: str) -> Match:
@@ -37,12 +37,12 @@ def match(policy: Policy, method: str, target: str) -> Match:
 
 
 def decide(match: Match, role: str | None) -> Decision:
-    """Judge a caller, who has one role or is anonymous (None)."""
+    """Return the final decision for a caller, who has one role or is anonymous (None)."""
     return for_caller(match.decision, role) if match.needs_caller else match.decision
 
 
 def locate(policy: Policy, segments: tuple[str, ...]) -> tuple[PathState, PathState]:
-    """Where a path leads as it is written, and where it leads with letter case ignored."""
+    """Return two states: the one for the path as written, and the one for the path with case ignored."""
     written = folded = policy.states[0]
     for segment in segments:
         if written is folded and (child := written.transitions.get(segment)):
@@ -54,9 +54,13 @@ def locate(policy: Policy, segments: tuple[str, ...]) -> tuple[PathState, PathSt
 
 
 def decision_at(written: PathState, folded: PathState, method: str) -> Decision:
+    """The decision for the path as written, or a 400 if ignoring letter case would select another rule.
+
+    A backend that ignores case would treat `/v1/ADMIN` as `/v1/admin`, which may have a stricter rule.
+    """
     decision = written.decision(method)
     if written is not folded:
-        # Rules are compared, not routes, so that splitting a route in two changes no answer.
+        # Compare rules, not routes, so that splitting a route in two changes no decision.
         written_route, folded_route = decision.route, folded.decision(method).route
         if written_route is not folded_route and (
             written_route is None or folded_route is None or written_route.rule != folded_route.rule

@@ -1,11 +1,11 @@
-"""From a raw request target to decoded segments, refusing what backends would read in different ways."""
+"""Splits a request target into decoded segments. Refuses paths that backends interpret in different ways."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
-# Most paths hold nothing that needs a second look.
+# Fast path: most paths have no escape, dot segment or unusual character, and need no further check.
 _IS_SIMPLE_PATH = re.compile(r"(?:/[\w~:@,=+-][\w~:@,=+.-]*+)*+/?", re.ASCII).fullmatch
 _ESCAPE = re.compile(r"%(?:[0-9a-f]{2}|u[0-9a-f]{4})", re.IGNORECASE)
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9a-f]{2})", re.IGNORECASE)
@@ -26,7 +26,7 @@ class PathRefused(ValueError):
 
 
 def read_path(target: str) -> tuple[str, ...]:
-    """The decoded segments of a target, without its query or a trailing slash."""
+    """The decoded segments of a target, without its query or a trailing slash. Raises PathRefused."""
     path = target.partition("?")[0]
     if not path.startswith("/"):
         raise PathRefused(400, "bad_request", "no leading slash")
@@ -46,15 +46,16 @@ def write_path(segments: Iterable[str]) -> str:
 
 
 def fold_case(segment: str) -> str:
-    """Equal for two segments that a backend which ignores case could take for one another."""
+    """A comparison key: equal for two segments that a case-insensitive backend could treat as the same."""
     if segment.isascii():
         return segment.lower()
-    # Going through upper case joins the Turkish i's with ours, as Java's equalsIgnoreCase does.
+    # Converting to upper case first maps the Turkish dotless i to ASCII i, as Java's equalsIgnoreCase does.
     return segment.replace("İ", "i").upper().casefold()
 
 
 def _traversal_cause(path: str) -> str | None:
-    # Deeper nesting than this is still refused, as an escape inside an escape.
+    """Name what makes the path a possible traversal, after decoding it in every way that a backend might."""
+    # Escapes that are nested deeper than this are refused later, by `_ambiguity_cause`.
     for _ in range(_DECODING_ROUNDS):
         if "%" not in path:
             break

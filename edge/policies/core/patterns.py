@@ -1,4 +1,4 @@
-"""Path patterns, as sets of paths: which holds which, and what two have in common."""
+"""Path patterns: parsing them, and comparing them as sets of paths (containment and intersection)."""
 
 import re
 from collections.abc import Sequence
@@ -14,12 +14,13 @@ MAX_LENGTH = 1024
 
 _ONE_SEGMENT = re.compile(r"\{[\w-]+\}").fullmatch
 _REST_OF_PATH = re.compile(r"\{[\w-]+\.\.\.\}").fullmatch
-# Other routers' wildcards and regular expressions. As literals they would make a deny that denies nothing.
+# The wildcards and regular expressions of other routers. They are refused, because read as literals they
+# would match no real path, and a deny that used them would deny nothing.
 _OTHER_ROUTER_SYNTAX = re.compile(r"[{}*<>｛｝\[\]|^]|\A:|\$\Z|\A(?:\.\.\.|…|\.\+|\(\.\+\))\Z").search
 
 
 class Pattern(NamedTuple):
-    """`segments` are literals, or None for any one segment; with `rest`, zero or more others may follow."""
+    """Each of `segments` is a literal, or None for any one segment. With `rest`, more segments may follow."""
 
     segments: tuple[str | None, ...]
     rest: bool = False
@@ -30,17 +31,17 @@ class Pattern(NamedTuple):
         return all(ours is None or ours == theirs for ours, theirs in zip(self.segments, path, strict=False))
 
     def contains(self, other: "Pattern") -> bool:
-        """Whether every path of `other` is one of ours."""
+        """Whether this pattern matches every path that `other` matches."""
         return (self.rest or not other.rest) and self.matches(other.segments)
 
     def intersection(self, other: "Pattern") -> "Pattern":
-        """The paths in both, given that there are some."""
+        """The pattern for the paths that match both patterns. There must be at least one such path."""
         segments = tuple(ours or theirs for ours, theirs in zip_longest(self.segments, other.segments))
         return Pattern(segments, self.rest and other.rest)
 
     @property
     def specificity(self) -> tuple[int, int, bool]:
-        """A sort key that is greater for a pattern strictly inside another."""
+        """A sort key. A pattern that is strictly inside another has the greater key."""
         return len(self.segments) - self.segments.count(None), len(self.segments), not self.rest
 
     def __str__(self) -> str:
@@ -52,7 +53,7 @@ EVERY_PATH = Pattern((), rest=True)
 
 
 def _escape_literal(literal: str) -> str:
-    """As a policy would have to write it."""
+    """The literal as it must be written in a policy file, percent-encoded if necessary."""
     if (
         literal.isprintable()
         and not _OTHER_ROUTER_SYNTAX(literal)
@@ -63,7 +64,7 @@ def _escape_literal(literal: str) -> str:
 
 
 def parse_pattern(text: str) -> Pattern:
-    """Raises ValueError, saying how to write it."""
+    """Parse a route's `path`. Raises ValueError with a message that says how to correct the text."""
     if len(text) > MAX_LENGTH or text.count("/") > MAX_SEGMENTS:
         raise ValueError(f"a path has at most {MAX_LENGTH} characters and {MAX_SEGMENTS} segments")
     if not text.startswith("/"):
@@ -73,7 +74,7 @@ def parse_pattern(text: str) -> Pattern:
     if any(char.isspace() or not char.isprintable() for char in text):
         raise ValueError(f"{quoted(text)} has a space or an invisible character; write a space as %20")
     literals = read_path(text)
-    # Syntax is read before decoding, so that an escape such as %2A is always a literal.
+    # Look for wildcards in the undecoded text, so that an escape such as %2A is always a literal.
     parts = text.removesuffix("/").split("/")[1:]
     rest = bool(parts and _REST_OF_PATH(parts[-1]))
     return Pattern(tuple(map(_segment, parts[:-1] if rest else parts, literals)), rest)

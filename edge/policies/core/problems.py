@@ -1,4 +1,4 @@
-"""What is wrong with a file, and where."""
+"""Errors that point to a line and column of a file, and the step budget that bounds expensive work."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from edge.escaping import printable
 
 
 def quoted(value: object) -> str:
-    """A value from a file, short enough for a message."""
+    """Describe a value from a file for an error message. Long text is truncated."""
     match value:
         case None:
             return "an empty value"
@@ -23,14 +23,18 @@ def quoted(value: object) -> str:
 
 
 def suggest(value: object, choices: Iterable[str]) -> str:
-    """The nearest choice as a question, or else all of them."""
+    """A hint for a misspelt value: "did you mean" the closest choice, or a list of all the choices."""
     known = {choice.lower(): choice for choice in choices}
     close = get_close_matches(str(value)[:60].lower(), known, n=1)
     return f"did you mean '{known[close[0]]}'?" if close else f"use one of {', '.join(known.values())}"
 
 
 class InvalidChoice(ValueError):
-    """Carries the choices, because finding the nearest is too slow to do for errors that are never shown."""
+    """A value that is not one of the allowed choices.
+
+    The error carries the choices and not a suggestion: `suggest` is slow, so it is called only for the errors
+    that are shown.
+    """
 
     def __init__(self, value: object, what: str, choices: Iterable[str]) -> None:
         super().__init__(f"{quoted(value)} is not {what}")
@@ -57,11 +61,11 @@ class PolicyError(ValueError):
 
 
 class TooComplex(ValueError):
-    """An exact answer would take more work than the stated budget."""
+    """An exact result would take more steps than the `Budget` allows."""
 
 
 class Budget:
-    """Counts steps, because overlapping wildcards can make exponentially many places."""
+    """Limits the steps of a computation, because overlapping wildcards can make exponentially many states."""
 
     def __init__(self, steps: int, task: str) -> None:
         self._left = steps

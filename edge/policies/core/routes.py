@@ -1,4 +1,4 @@
-"""A route as the rest of the edge sees it: checked, frozen, with the defaults applied."""
+"""A route as the rest of the edge uses it: validated, immutable, and with the defaults applied."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -15,8 +15,9 @@ METHODS = (
     *("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", "SEARCH", "PURGE"),
 )
 READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PROPFIND", "REPORT", "SEARCH"})
-# A real method that no route can name, which stands for all such.
+# A real HTTP method that no route can name. It represents every method that is not in METHODS.
 UNNAMED_METHOD = "LINK"
+# The codes of the warnings that `review.lint` reports.
 WARNINGS = (
     *("never-wins", "redundant", "loosens-roles", "misses-method", "unlimited-public-write"),
     "hides-bundle",
@@ -44,9 +45,10 @@ class Route:
     description: str | None
     line: int
     column: int
-    # The line that sets each key, which may be under `defaults`.
+    # The line number at which each key is set. For an inherited limit, that line is under `defaults`.
     key_lines: Mapping[str, int] = field(compare=False, repr=False)
-    inherited: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # limits left unset
+    # The limits that the route does not set itself.
+    inherited: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     accept_warnings: frozenset[str] = frozenset()
 
     def __hash__(self) -> int:
@@ -62,12 +64,12 @@ class Route:
 
     @property
     def rule(self) -> Hashable:
-        """Equal for two routes exactly when they treat a request alike."""
+        """A comparison key: equal for two routes exactly when they treat a request in the same way."""
         return Access.DENY if self.access is Access.DENY else (self.access, self.roles, self.limits)
 
     @property
     def audience(self) -> str:
-        """Who gets through, in words."""
+        """The callers that the route allows, as text for a message."""
         if self.roles:
             return f"{'role' if len(self.roles) == 1 else 'roles'} {', '.join(sorted(self.roles))}"
         return {"public": "anyone", "authenticated": "signed-in users", "deny": "nobody"}[self.access]

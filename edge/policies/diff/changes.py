@@ -1,4 +1,4 @@
-"""A change of behaviour between two policies, and how one pair of decisions is put into words."""
+"""A change of behaviour between two policies, and the sentence that describes an old and a new decision."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,10 +28,10 @@ class ExampleRequest(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """A route that is responsible, with the lines of the keys that matter."""
+    """A route that causes a change, with the line numbers of the route and of its relevant keys."""
 
     side: str  # "old" or "new"
-    route: str | None  # None is the file's defaults
+    route: str | None  # None stands for the file's `defaults`
     lines: tuple[int, ...]
 
 
@@ -60,20 +60,25 @@ class Change:
 
 
 class RateCounterChange(NamedTuple):
-    """Each route counts its own rate limit, so a split multiplies an allowance and a merge divides it."""
+    """The ids of rate-limited routes that were split (one old, several new) or merged (the reverse).
+
+    Each route has its own rate counter, so a split allows more requests in total and a merge allows fewer.
+    """
 
     old: tuple[str, ...]
     new: tuple[str, ...]
 
 
 class Effect(NamedTuple):
-    """What happens to some callers where one decision gives way to another."""
+    """What changes for some callers when an old decision is replaced by a new one."""
 
     kind: ChangeKind
     template: str
-    keys: tuple[str, ...]  # the policy keys behind it
-    role: str | None  # a caller who shows it
-    per_route: bool  # access is reported route by route; the same edit to many limits is one change
+    keys: tuple[str, ...]  # the policy keys that cause the effect
+    role: str | None  # the role of one affected caller, for the example request
+    # True if access is gained or lost, which is reported for each route separately. Other equal effects, such
+    # as the same edit to the limits of many routes, are merged into one change.
+    per_route: bool
 
 
 _ACCESS_KEYS = ("access", "roles")
@@ -84,20 +89,23 @@ def named_roles(before: Decision, after: Decision) -> frozenset[str]:
 
 
 def other_role(named: frozenset[str]) -> str:
-    """A role that stands for all that are not named."""
+    """A role that is not in `named`. It represents all the roles that the routes do not name."""
     return next(
         role for role in ("user", *(f"other{n or ''}" for n in range(len(named) + 1))) if role not in named
     )
 
 
 def effects(before: Decision, after: Decision) -> dict[str | None, Effect]:
-    """The effect on each kind of caller whose behaviour changes. Both decisions have yet to see a caller."""
+    """The effect on each kind of caller whose treatment changes, by role.
+
+    `before` and `after` are the decisions before the caller is checked.
+    """
     named = named_roles(before, after)
     roles_by_outcome: dict[tuple[object, ...], list[str | None]] = {}
     for role in (None, other_role(named), *sorted(named)):
         was, now = for_caller(before, role), for_caller(after, role)
         if behaviour(was) != behaviour(now):
-            # To gain or lose access is one story, whichever refusal is on the other side.
+            # Callers who gain (or lose) access share one effect, even if their refusals differ.
             outcome = (was.verdict, now.verdict) if was.limits or now.limits else (str(was), str(now))
             roles_by_outcome.setdefault(outcome, []).append(role)
     found: dict[str | None, Effect] = {}
@@ -151,7 +159,10 @@ def _limits_effect(was: Limits, now: Limits, role: str | None) -> Effect:
 
 
 def _names_whole_audience(route: Route, before: Route | None) -> bool:
-    """Whether the whole new audience is the natural subject: "anyone can now...; before, signed-in users"."""
+    """Whether the sentence should name everyone whom the new route allows, not only the added callers.
+
+    For example: "anyone can now ...; before, signed-in users".
+    """
     return not route.roles or before is None or before.access is Access.DENY
 
 

@@ -1,12 +1,13 @@
-"""Every difference in behaviour between two policies, and nothing else.
+"""Compares two policies. It reports every difference in behaviour, and only real differences.
 
-A *cell* is a pair of places and a method. Cells are finite and cover all requests, so comparing each one
-for each kind of caller is exact. Cells with the same effect and the same routes behind it form a group, and
-groups that read alike form a change.
+A *cell* is a state of the product automaton together with a method. There are finitely many cells and they
+cover all requests, so comparing each cell for each kind of caller is exact. Cells that have the same effect,
+caused by the same routes, form a *group*. Groups that are described by the same sentence form a *change*.
 
-A path in another letter case is either refused as ambiguous or treated as its plain form is, so it can
-never reach more than the plain form. Nearly every edit flips some of these spellings between the two, and
-would count as both widened and narrowed. They are listed apart, as `spellings`, and never as widened.
+Letter case is handled separately. A spelling such as `/v1/ADMIN` is either refused as ambiguous or treated
+like the plain path `/v1/admin`, so it never gets more access than the plain path. Nearly every edit moves
+some spellings from one treatment to the other, and would therefore count as both widened and narrowed. So
+these differences are listed in `Diff.spellings`, and never count as widened.
 """
 
 from collections import defaultdict
@@ -54,13 +55,13 @@ _SPELLINGS = (_NOW_AMBIGUOUS, _WAS_AMBIGUOUS)
 
 class _Group(NamedTuple):
     effect: Effect
-    old: Route | Pattern | None  # what answers: a route, or the claim on a first segment
+    old: Route | Pattern | None  # the source of the decision: a route or a reserved prefix
     new: Route | Pattern | None
 
 
 @dataclass(slots=True)
 class _GroupCells:
-    """For each method, its pairs in the order of the walk."""
+    """The cells of one group: for each method, its states in the order of `reachable_states`."""
 
     states: dict[str, dict[ProductState, None]] = field(default_factory=lambda: defaultdict(dict))
 
@@ -70,17 +71,20 @@ class _GroupCells:
 
 
 class Diff:
-    """`changes` has widenings first. `spellings` are their side effects on paths in another letter case.
+    """The differences between two policies. Raises TooComplex if the budget runs out.
 
-    `recounts` change no one request's answer, so they are notes and not changes.
-    Raises TooComplex past the budget.
+    - `changes`: the changes of behaviour, widenings first.
+    - `spellings`: their side effects on paths that are written in another letter case.
+    - `counter_changes`: rate counters that were split or merged. They do not change the decision for any
+      single request, so they are reported as notes and not as changes.
     """
 
     def __init__(self, old: Policy, new: Policy, *, budget: Budget | None = None) -> None:
         self.old, self.new = old, new
         self._budget = budget or Budget(MAX_STEPS, "comparing these policies")
         self._effects: dict[Hashable, dict[str | None, Effect]] = {}
-        self._rate_limited_routes: set[tuple[Route, Route]] = set()  # rate-limited on both sides
+        # Old and new routes that forward the same request, where both have a rate limit.
+        self._rate_limited_routes: set[tuple[Route, Route]] = set()
         self._change_of: dict[_Group, Change] = {}
         self._examples = reachable_states(old, new, self._budget)
         self._route_of_prefix = {
@@ -96,7 +100,7 @@ class Diff:
         self.counter_changes = _counter_changes(self._rate_limited_routes)
 
     def find(self, method: str, target: str, role: str | None) -> Change | None:
-        """The change that a request falls under, if its behaviour changes."""
+        """The change that affects a request, or None if both policies treat the request in the same way."""
         try:
             state = ProductState.at(self.old, self.new, read_path(target))
         except PathRefused:
@@ -142,7 +146,7 @@ class Diff:
         groups_by_change: dict[Hashable, dict[_Group, _GroupCells]] = defaultdict(dict)
         for group, cells in groups.items():
             kind, template, _, _, per_route = group.effect
-            # Access is told from the side of the route that grants it, or used to.
+            # Report gained access under the new route that grants it, and lost access under the old route.
             subject = (group.new if kind is ChangeKind.WIDENED else group.old) if per_route else None
             groups_by_change[kind, template, subject][group] = cells
         for change_groups in groups_by_change.values():
@@ -182,7 +186,8 @@ class Diff:
         caused_by_defaults = _caused_by_defaults(group)
         for side, source in (("old", group.old), ("new", group.new)):
             if isinstance(source, Pattern):
-                # A claim explains something only if no route does, and the other policy lacks it.
+                # Blame the route that reserves the prefix only if no route decides the request, and the other
+                # policy does not reserve the same prefix.
                 others = self._route_of_prefix["new" if side == "old" else "old"]
                 routed = isinstance(group.old, Route) or isinstance(group.new, Route)
                 source = None if routed or source in others else self._route_of_prefix[side][source]
@@ -195,7 +200,7 @@ class Diff:
 
 
 def diff_policies(old: Policy, new: Policy, budget: Budget | None = None) -> list[Change]:
-    """The changes alone, widenings first. Raises TooComplex past the budget."""
+    """Return only `Diff.changes`, widenings first. Raises TooComplex if the budget runs out."""
     return Diff(old, new, budget=budget).changes
 
 
@@ -215,7 +220,7 @@ def _counter_changes(route_pairs: Iterable[tuple[Route, Route]]) -> list[RateCou
 
 
 def _caused_by_defaults(group: _Group) -> bool:
-    """Whether an edit to the defaults explains it all, and no edit to a route."""
+    """Whether the group's effect comes only from an edit to `defaults`, and not to a route."""
     old, new, keys = group.old, group.new, group.effect.keys
     if not (keys and isinstance(old, Route) and isinstance(new, Route)):
         return False
@@ -254,7 +259,7 @@ def _source(state: PathState, decision: Decision, between_refusals: bool) -> Rou
     if decision.route or not state.reserved_prefixes:
         return decision.route
     if between_refusals and decision.allow:
-        # A 405 is the doing of the routes for other methods.
+        # A 405 is caused by the routes that allow other methods on this path.
         forwarding = (route for route in state.routes if route.access is not Access.DENY)
         allowed = (route for route in forwarding if any(method in decision.allow for method in route.methods))
         return min(allowed, key=lambda route: route.pattern.specificity)

@@ -1,4 +1,4 @@
-"""Two policies' automata walked together: every class of paths that either one tells apart."""
+"""The product of two policies' automata. Each state is a set of paths that neither policy tells apart."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,13 +12,15 @@ from edge.policies.core.problems import Budget
 
 
 class ProductState(NamedTuple):
-    """Where a path leads in each policy: as it is written, and with letter case ignored."""
+    """The states that a path leads to in each policy: as written, and with letter case ignored (folded)."""
 
     old: PathState
     old_folded: PathState
     new: PathState
     new_folded: PathState
-    plain_case: bool  # no segment is a literal respelt in a case that neither policy uses
+    # False if a segment equals a literal only when letter case is ignored, as ADMIN equals admin, and neither
+    # policy has that exact spelling.
+    plain_case: bool
 
     @classmethod
     def at(cls, old: Policy, new: Policy, segments: Sequence[str] = ()) -> "ProductState":
@@ -46,15 +48,15 @@ class ProductState(NamedTuple):
         return decision_at(self.old, self.old_folded, method), decision_at(self.new, self.new_folded, method)
 
     def patterns(self) -> frozenset[Pattern]:
-        """Every pattern of either policy that these paths match."""
+        """Every pattern of either policy that matches the paths of this state."""
         own = [self.old.own_page] if self.old.own_page else []
         routes = (route.pattern for route in self.old.routes + self.new.routes)
         return frozenset((*own, *self.old.reserved_prefixes, *self.new.reserved_prefixes, *routes))
 
     def next_segments(self) -> Iterator[str]:
-        """One segment of each kind that can behave differently: fresh, each literal, and each respelt."""
+        """One segment per possible transition: a non-literal, each literal, and a case variant of each."""
         yield unused_segment(self.old_folded.folded_transitions, self.new_folded.folded_transitions)
-        # Ignoring case only adds matches, so the folded places know every literal.
+        # Ignoring case only adds matches, so the folded states have a transition for every literal.
         literals = self.old_folded.transitions | self.new_folded.transitions
         yield from literals
         for literal in literals:
@@ -70,10 +72,13 @@ def _case_variants(literal: str) -> Iterator[str]:
 
 
 def reachable_states(old: Policy, new: Policy, budget: Budget) -> dict[ProductState, tuple[str, ...]]:
-    """Each pair with a shortest path to it; plain ones come first, since they make better examples."""
+    """Find every state by breadth-first search, each with a shortest path that leads to it.
+
+    The states with `plain_case` come first, because their paths make better examples.
+    """
     queue = [ProductState.at(old, new)]
     examples: dict[ProductState, tuple[str, ...]] = {queue[0]: ()}
-    for state in queue:  # grows as it goes
+    for state in queue:  # the loop appends new states to the queue
         for segment in state.next_segments():
             budget.spend(2)
             if (child := state.step(segment)) not in examples:

@@ -1,4 +1,4 @@
-"""A diff as text, as Markdown for a pull request, and as JSON."""
+"""Formats a diff as text, as Markdown for a pull request, or as JSON."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -23,7 +23,7 @@ _ROUTES_SHOWN = 4
 
 @dataclass(frozen=True, slots=True)
 class TrafficCounts:
-    """How many recorded requests fall under each change."""
+    """How many recorded requests each change affects."""
 
     hits: Counter[Change]
     total: int
@@ -79,7 +79,8 @@ def as_markdown(diff: Diff, traffic: TrafficCounts | None = None) -> Iterator[st
             "",
             *(f"- {_describe_counter_change(note, code)}" for note in diff.counter_changes),
         )
-    # Nearly every edit has these side effects, and they let nobody in: they must not bury the rest.
+    # Nearly every edit has these side effects, and they give nobody access. Collapse them, so that they do
+    # not hide the important changes.
     if refusals:
         yield from _collapsed(f"Changed, but refused either way ({len(refusals)})", _items(refusals, traffic))
     if diff.spellings:

@@ -1,4 +1,4 @@
-"""Sets of requests as a reviewer would name them: some methods, a path pattern, and its exceptions."""
+"""Describes a set of requests for a reviewer: some methods, a path pattern, and exceptions to the pattern."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -13,13 +13,17 @@ from edge.policies.diff.product import ProductState
 
 
 class PathSet(NamedTuple):
+    """The paths that match `pattern` and none of `excepted`."""
+
     pattern: Pattern
     excepted: tuple[Pattern, ...] = ()
-    partly: bool = False  # there are further exceptions, which no pattern names
+    partly: bool = False  # there are more exceptions, which no pattern describes
 
 
 class Scope(NamedTuple):
-    methods: tuple[str, ...]  # if it has UNNAMED_METHOD, all but `other_methods`
+    """The requests that a change affects. `path` and `excepted` are the patterns of `path_set` as text."""
+
+    methods: tuple[str, ...]  # with UNNAMED_METHOD, this means every method except `other_methods`
     other_methods: tuple[str, ...]
     path_set: PathSet
     path: str
@@ -47,7 +51,11 @@ def _listed(methods: tuple[str, ...]) -> str:
 
 
 class ScopeBuilder:
-    """Names a set of pairs by the patterns its members share, and those that only outsiders match."""
+    """Describes a set of product states with the patterns of the two policies.
+
+    The description is the intersection of the patterns that all the states match. If states outside the set
+    match that intersection too, patterns that only those states match are listed as exceptions.
+    """
 
     def __init__(
         self,
@@ -90,7 +98,7 @@ class ScopeBuilder:
         )
 
     def scopes(self, path_sets: Iterable[tuple[str, PathSet]]) -> list[Scope]:
-        """One scope for all the methods that have the same region."""
+        """Make one scope for each path set, with all the methods that have that path set."""
         methods_of: dict[PathSet, set[str]] = defaultdict(set)
         for method, path_set in path_sets:
             methods_of[path_set].add(method)

@@ -1,4 +1,4 @@
-"""From a file's bytes to a policy, or to all that is wrong with it."""
+"""Loads a policy from a file or from bytes, and reports all its problems at once."""
 
 from contextlib import suppress
 from hashlib import sha256
@@ -37,7 +37,7 @@ def parse_policy(data: bytes | str, name: str) -> Policy:
     except TooComplex as error:
         document.add_problem(document.root.find(["routes"]), str(error))
     else:
-        # A route that did not load may be the very one that settles a tie.
+        # Do not report a tie on a path that an invalid route matches: once corrected, that route may win.
         ties = list(automaton.ties.values())[: MAX_PROBLEMS + 1]
         certain_ties = [
             tie for tie in ties if not any(pattern.matches(tie.example) for pattern in invalid_patterns)
@@ -51,19 +51,20 @@ def parse_policy(data: bytes | str, name: str) -> Policy:
 
 
 def _routes(document: YamlDocument, file: PolicyFile | None) -> tuple[list[Route], list[Pattern]]:
-    """The routes that are sound, even if the file is not, and the patterns of the others."""
+    """Return the valid routes, even if the file has problems, and the patterns of the invalid routes."""
     routes, invalid_patterns = [], []
     ids: dict[str, YamlNode] = {}
     listed = document.root.children.get("routes", YamlNode(1, 1))
     for index, node in enumerate(list(listed.children.values())[:MAX_ROUTES]):
         if len(document.problems) > MAX_PROBLEMS:
-            invalid_patterns.append(EVERY_PATH)  # the rest go unread, and any of them may settle a tie
+            # The remaining routes are not read, and any of them may resolve a tie.
+            invalid_patterns.append(EVERY_PATH)
             break
         if not isinstance(node.data, dict):
             continue
         if (id_node := node.children.get("id")) and isinstance(id_node.data, str | int):
             if first := ids.get(str(id_node.data)):
-                at = node if first is id_node else id_node  # one node, if it came through an alias
+                at = node if first is id_node else id_node  # a YAML alias makes both ids the same node
                 document.add_problem(
                     at, f"duplicate id {quoted(first.data)}, first on line {first.line}; rename one"
                 )
@@ -82,6 +83,7 @@ def _routes(document: YamlDocument, file: PolicyFile | None) -> tuple[list[Route
 
 
 def _validate_alone(node: YamlNode) -> RouteEntry | None:
+    """Validate one route when the file as a whole is invalid. Its problems are already recorded."""
     try:
         return RouteEntry.model_validate(node.data)
     except ValidationError:

@@ -1,4 +1,8 @@
-"""The policy file as it is written. The JSON Schema for editors is generated from these models."""
+"""The pydantic models of a policy file.
+
+policy.schema.json is generated from these models, including their docstrings and descriptions. After a
+change, regenerate it with `hwlab-edge policy schema`.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -40,7 +44,7 @@ def parse_method(value: object) -> str:
 def _access(value: object) -> Access:
     if isinstance(value, str) and value.lower() in list(Access):
         return Access(value.lower())
-    # Never the nearest word: "unauthenticated" is nearest to its opposite.
+    # Do not suggest the closest word: for "unauthenticated" that is "authenticated", its opposite.
     raise ValueError(f"{quoted(value)} is not a kind of access; use public, authenticated or deny")
 
 
@@ -104,14 +108,18 @@ class Defaults(StrictModel):
 
     max_body: Size = Field(2**20, description="The largest request body. 1MiB unless set.")
     idle_timeout: Duration = Field(
-        120.0, description="The longest silence from the backend. 120s unless set."
+        120.0, description="The longest time that the backend may send nothing. 120s unless set."
     )
-    rate_limit: Rate = Field(None, description="Per client address on a public route, else per user.")
-    compress: bool = Field(False, description="Gzip answers that the backend left plain; never a stream.")
+    rate_limit: Rate = Field(
+        None, description="Counted per client address on a public route, and per user otherwise."
+    )
+    compress: bool = Field(
+        False, description="Gzip responses that the backend did not compress. Streams are never compressed."
+    )
 
 
 class RouteEntry(Defaults):
-    """A matching deny always wins. Otherwise the route whose path lies inside all the others' wins."""
+    """A matching deny always wins. Otherwise the matching route with the most specific path wins."""
 
     model_config = ConfigDict(
         title="Route",
@@ -124,17 +132,19 @@ class RouteEntry(Defaults):
 
     id: Name = Field(description="A unique name, shown in logs and reports.")
     path: Annotated[str, AfterValidator(_path)] = Field(
-        description="Segments are literals, {name} for any one, or a last {name...} for zero or more.",
+        description="Each segment is a literal, {name} (any one) or a final {name...} (zero or more).",
         json_schema_extra={"pattern": "^/", "maxLength": MAX_LENGTH},
     )
     access: Annotated[Access, PlainValidator(_access), WithJsonSchema({"enum": list(map(str, Access))})] = (
         Field(description="public: anyone. authenticated: a valid cookie or API key. deny: nobody.")
     )
-    methods: Methods = Field([], description="GET covers HEAD. Only a deny may leave this out, meaning all.")
+    methods: Methods = Field(
+        [], description="GET includes HEAD. Only a deny may omit this key, which then means all methods."
+    )
     roles: Roles = Field([], description="The caller must have one of these roles.")
     description: FreeText = Field("", description="Why the route exists; shown on /help.")
     accept_warnings: Warnings = Field(
-        [], description="Warnings of `policy check` that this route is meant to draw."
+        [], description="The warnings of `policy check` to suppress for this route."
     )
 
     @field_validator("roles")
@@ -155,13 +165,15 @@ class PolicyFile(StrictModel):
     version: Literal[1] = Field(description="The version of this file's format.")
     defaults: Defaults = Field(default_factory=Defaults)
     routes: list[RouteEntry] = Field(
-        min_length=1, max_length=MAX_ROUTES, description="Order means nothing. Nothing unlisted is forwarded."
+        min_length=1,
+        max_length=MAX_ROUTES,
+        description="The order does not matter. A request that matches no route is not forwarded.",
     )
 
 
 class _EditorSchema(GenerateJsonSchema):
     def default_schema(self, schema: Any) -> dict[str, Any]:
-        # The models' defaults are parsed values, which an editor must not offer as text.
+        # Omit defaults: they are parsed values (120.0, not "120s"), which an editor must not suggest.
         return self.generate_inner(schema["schema"])
 
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -169,7 +181,7 @@ class _EditorSchema(GenerateJsonSchema):
 
 
 def policy_schema() -> dict[str, Any]:
-    """Draft 7, which every editor reads."""
+    """The JSON Schema of a policy file. It uses draft 7, which editors support best."""
     schema = PolicyFile.model_json_schema(
         ref_template="#/definitions/{model}", schema_generator=_EditorSchema
     )

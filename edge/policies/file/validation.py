@@ -1,4 +1,4 @@
-"""Runs pydantic models over a YAML document, and words their errors for the person who wrote it."""
+"""Validates a YAML document with pydantic models, and rewords their errors for the file's author."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from edge.policies.file.yamltree import YamlDocument, YamlNode
 
 VERSION = 1
 MAX_PROBLEMS = 200
-MAX_LISTED = 100  # methods, roles or callers
+MAX_LISTED = 100  # the longest list of methods, roles or callers
 
 _EXPECTED = {
     "model_type": "a mapping of keys to values",
@@ -21,12 +21,12 @@ _EXPECTED = {
     "bool_type": "true or false",
     "int_type": "a whole number",
 }
-# What would have been right, but for its quotes.
+# By pydantic error type: the strings that would be valid values if they were not in quotes.
 _VALID_WITHOUT_QUOTES = {"bool_type": "true|false", "int_type": "[1-9][0-9]*", "literal_error": str(VERSION)}
 
 
 class StrictModel(BaseModel):
-    """A mapping in a file. Nothing is guessed: no unknown key, and no value of another type."""
+    """The base model for a mapping in a file. It refuses unknown keys and does not convert between types."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
@@ -51,7 +51,7 @@ FreeText = Annotated[str, Field(max_length=2000), BeforeValidator(_digits_as_tex
 
 
 def check_version(document: YamlDocument, example: str) -> None:
-    """Comes first, because the keys of a newer format would be reported as so many mistakes."""
+    """Check `version`. Call this first, or each new key of a newer format is reported as a mistake."""
     data = document.root.data
     if data is None:
         raise PolicyError([Problem(document.name, 1, 1, f"the file is empty; it needs {example}")])
@@ -60,12 +60,12 @@ def check_version(document: YamlDocument, example: str) -> None:
     if type(version) is int and version > VERSION:
         message = f"version {version} is newer than this release reads ({VERSION}); upgrade hwlab-edge"
         raise PolicyError([Problem(document.name, node.line, node.column, message)])
-    if version is True:  # which equals 1
+    if version is True:  # True == 1 in Python, so the model would accept it
         document.add_problem(node, f"version: expected {VERSION}, not true")
 
 
 def validate(model: type[S], document: YamlDocument, node: YamlNode) -> S | None:
-    """The model, or None after adding its problems to the document."""
+    """Return the validated model. If `node` is invalid, add its problems to `document` and return None."""
     try:
         return model.model_validate(node.data)
     except ValidationError as failure:

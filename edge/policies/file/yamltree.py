@@ -1,7 +1,8 @@
-"""YAML to plain data that remembers its lines, within limits.
+"""Parses YAML into a tree of plain data with line numbers, within limits on size and depth.
 
-libyaml supplies events and nothing more. The tree is built here because the limits must hold while
-reading, before a bomb has grown, and so that scalars follow YAML 1.2, where `off` and `1:30` are text.
+libyaml supplies only the parser events, and this module builds the tree, for two reasons. The limits must be
+checked while reading, before a YAML bomb (a small file that expands hugely) has used much memory. And scalars
+must follow YAML 1.2, where `off` and `1:30` are text.
 """
 
 import json
@@ -32,10 +33,12 @@ _KEYWORDS: dict[str, object] = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
-# Characters that YAML forbids, and three that libyaml takes for line ends though a reviewer sees none.
+# Characters that YAML forbids, and three (U+0085, U+2028, U+2029) that libyaml treats as line breaks although
+# a reviewer sees no line break there.
 FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 TOO_DEEP = "nesting is deeper than the limit of {} levels"
 WIDE_SPACE = "this is a full-width or no-break space; type an ASCII space"
+# A regular expression for each common typing mistake, with its message. Group 1 marks the position.
 _TYPOS = {
     r"^ *(\t)[ \t]*[^\s#]": "this line is indented with a tab; YAML needs spaces",
     r"^[ -]*[\w<]+ ?(：)": "this is a full-width colon (：); type an ASCII colon and a space",
@@ -50,7 +53,10 @@ _TYPOS = {
 
 
 class YamlNode:
-    """Not a dataclass: a file may hold 100,000 of these, and most never leave the defaults."""
+    """A value and its position in the file.
+
+    This is not a dataclass: a file may have 100,000 nodes, and most need only the class-level defaults.
+    """
 
     data: Any = None
     value_count = 1
@@ -63,7 +69,7 @@ class YamlNode:
         self.column = column
 
     def find(self, path: Sequence[str | int], *, key: bool = False) -> "YamlNode":
-        """The value (or its key) at `path`, or the nearest that exists."""
+        """The node of the value (or of its key) at `path`, or else its closest existing ancestor."""
         node = self
         for depth, step in enumerate(path, 1):
             if step not in node.children:
@@ -83,7 +89,7 @@ class YamlDocument:
 
 
 def read_bytes(path: Path, limits: FileLimits = POLICY_FILE_LIMITS) -> bytes:
-    """At most one byte past the limit, so that a huge file is refused without being read."""
+    """Read at most one byte more than the size limit, so that a huge file is never read in full."""
     try:
         with path.open("rb") as file:
             return file.read(limits.size + 1)
@@ -105,7 +111,7 @@ def read_text(data: bytes, name: str, limits: FileLimits = POLICY_FILE_LIMITS) -
 
 
 def read_yaml(text: str, name: str, limits: FileLimits = POLICY_FILE_LIMITS) -> YamlDocument:
-    """Raises PolicyError if there is no tree to be had; lesser problems are left in the document."""
+    """Raises PolicyError if no tree can be built. Other problems are added to the document's `problems`."""
     if found := FORBIDDEN.search(text):
         message = f"the invisible character U+{ord(found[0]):04X} is not allowed; remove it"
         raise PolicyError([_at_end_of(text[: found.start()], name, message)])
@@ -146,7 +152,7 @@ def _at_end_of(text: str, name: str, message: str) -> Problem:
 
 
 def find_typos(text: str, name: str) -> list[Problem]:
-    """Typing slips, which the parser reports obscurely and often on another line."""
+    """Find common typing mistakes. libyaml's own errors for them are unclear and often name another line."""
     return [
         _at_end_of(text[: found.start(1)], name, message)
         for typo, message in _TYPOS.items()
@@ -233,7 +239,8 @@ class _TreeBuilder:
             elif (name := str(key.data)).startswith(("\u3000", "\xa0")):
                 self._document.add_problem(key, WIDE_SPACE)
             elif name in keys:
-                # An item's first key coming again is more often a lost dash than a repeated line.
+                # If the first key of a list item appears again, the likely cause is a missing dash before the
+                # next item.
                 fix = "keep one" + ", or put a dash before a new item" * (
                     depth > 1 and name == next(iter(keys))
                 )

@@ -1,1 +1,14 @@
-"""What a reviewer runs on one policy: lint, explain, table, policy tests and drift."""
+"""The `hwlab-edge policy` commands that examine one policy. To compare two, see `edge.policies.diff`.
+
+Each command computes its result as data from a loaded `Policy`, with the same automaton and decision
+functions that serve requests. Nothing here prints: `edge.cli.policy` does.
+
+- `lint`: the warnings of `policy check`.
+- `explain`: the reason for one request's verdict.
+- `table`: the table of who can reach what.
+- `expectations`: runs a file of policy tests, for `policy test`.
+- `drift`: compares a policy with a backend's operations.
+- `openapi`: reads those operations from an OpenAPI document.
+- `partial_parse`: parses only the needed keys of a large JSON or YAML file, for `openapi`.
+- `reports`: formats the results of check, explain, test and drift.
+"""

@@ -1,4 +1,4 @@
-"""Whether a policy and a backend agree on which operations exist."""
+"""Finds drift: backend operations that have no route, and routes that match no operation."""
 
 import re
 from collections import defaultdict
@@ -18,7 +18,8 @@ from edge.policies.review.openapi import OpenApiOperation
 
 MAX_STEPS = 5_000_000
 _PARAMETER = re.compile(r"\{[^{}]*\}")
-# OpenAPI has no form for many segments, so tools write {a+}, {a...}, {*a}, {a:path} or {a=**}.
+# OpenAPI has no syntax for a parameter of several segments, so tools write {a+}, {a...}, {*a}, {a:path} or
+# {a=**}.
 _MULTI_SEGMENT = re.compile(r"\{(?:\*+[\w-]+|[\w-]+(?:\+|\*|\.\.\.|:path|=\*\*))\}").fullmatch
 
 
@@ -30,7 +31,8 @@ class OperationDecision(NamedTuple):
 @dataclass(slots=True)
 class DriftReport:
     forwarded: list[OperationDecision] = field(default_factory=list)
-    unrouted: list[OperationDecision] = field(default_factory=list)  # refused, or lost to the bundle
+    # No route matches: refused, or served from the bundle.
+    unrouted: list[OperationDecision] = field(default_factory=list)
     withheld: list[OperationDecision] = field(
         default_factory=list
     )  # denied on purpose, or one of the edge's own pages
@@ -41,9 +43,13 @@ class DriftReport:
 
 
 def drift(policy: Policy, operations: Iterable[OpenApiOperation]) -> DriftReport:
-    """A deny is never unused: it may well guard a path that the document leaves out. Raises TooComplex."""
+    """Compare the policy with the operations. Raises TooComplex.
+
+    A deny is never reported as unused, because it may protect a path that the document does not list.
+    """
     report = DriftReport()
-    reached: dict[PathState, set[str]] = defaultdict(set)  # with the methods that get there
+    # The methods of the operations that reach each state.
+    reached: dict[PathState, set[str]] = defaultdict(set)
     deepest = max(len(state.example) for state in policy.states)
     unused_at = cache(lambda state: unused_segment(state.folded_transitions))
     budget = Budget(MAX_STEPS, "comparing this policy with the document")
@@ -74,7 +80,7 @@ def drift(policy: Policy, operations: Iterable[OpenApiOperation]) -> DriftReport
 
 
 def _expansions(template: list[str], deepest: int) -> list[list[str]]:
-    """A last parameter that takes many segments stands for every length that a route can tell apart."""
+    """Expand a final multi-segment parameter into one template per length that the policy tells apart."""
     if not template or not _MULTI_SEGMENT(template[-1]):
         return [template]
     return [template + ["{more}"] * extra for extra in range(max(2, deepest + 2 - len(template)))]
@@ -83,7 +89,10 @@ def _expansions(template: list[str], deepest: int) -> list[list[str]]:
 def _decide_template(
     policy: Policy, method: str, template: list[str], unused_at: Callable[[PathState], str], budget: Budget
 ) -> tuple[Decision, PathState]:
-    """An operation is routed only if any value of its parameters is, so it is judged on fresh ones."""
+    """Match an operation, with each parameter replaced by a value that is not a literal in the policy.
+
+    An operation counts as routed only if it is routed for arbitrary values, not just for specific literals.
+    """
     budget.spend(len(template))
     state, example = policy.states[0], []
     for part in template:
@@ -93,7 +102,7 @@ def _decide_template(
 
 
 def _reachable_states(root: PathState, template: list[str], budget: Budget) -> set[PathState]:
-    """The places that some value of the parameters leads to."""
+    """The states that the template leads to for at least one value of its parameters."""
     states = {root}
     for part in template:
         fixed = _PARAMETER.split(part)

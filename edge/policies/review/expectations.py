@@ -1,4 +1,4 @@
-"""Policy tests: requests, callers and the verdicts that they must get."""
+"""Runs policy tests. Each test names a request, its callers and the expected verdict."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ def _expect_value(value: object) -> str:
 
 
 class _TestEntry(Defaults):
-    """A limit is checked only if the test names it."""
+    """One entry of `tests`. A limit (a key of `Defaults`) is checked only if the test sets it."""
 
     name: FreeText = ""
     request: Annotated[tuple[str, str], PlainValidator(_request)]
@@ -61,6 +61,8 @@ class _TestFile(StrictModel):
 
 
 class PolicyTestResult(NamedTuple):
+    """The result of one test for one caller. `failure` is None if the test passed."""
+
     line: int
     name: str
     request: str
@@ -91,7 +93,10 @@ class PolicyTestRun:
 
 
 def run_tests(policy: Policy, data: bytes, name: str, min_coverage: float | None = None) -> PolicyTestRun:
-    """A route is covered when it decides a test that passes. Raises PolicyError for a bad file."""
+    """Run the tests in `data`. Raises PolicyError if that file is invalid.
+
+    A route counts as covered when it decides the request of a test that passes.
+    """
     document = read_yaml(read_text(data, name), name)
     file = None
     if document.root.data is not None:

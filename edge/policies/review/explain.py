@@ -1,4 +1,4 @@
-"""Why one request gets its verdict: the route that wins, and why each of the others loses."""
+"""Explains one request's verdict: which route wins, and why each other matching route loses."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

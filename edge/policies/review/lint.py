@@ -1,4 +1,4 @@
-"""Warnings: routes that load, but probably do not do what their author meant."""
+"""Warns about routes that are valid, but probably do not do what their author meant."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,12 +20,12 @@ _Wins = list[tuple[PathState, str]]
 
 
 def winning_requests(policy: Policy) -> dict[Route, _Wins]:
-    """For each route, the places and methods that it decides."""
+    """For each route, the states and methods for which it makes the decision."""
     wins: dict[Route, _Wins] = {route: [] for route in policy.routes}
     for state in policy.states:
         for method, decision in (*state.decisions.items(), (UNNAMED_METHOD, state.default_decision)):
             if decision.route:
-                # Denials do not compete: each one that matches has its say.
+                # Every matching deny counts as a winner, not only the deny that the decision names.
                 denied = decision.route.access is Access.DENY
                 for route in _denials(state, method) if denied else [decision.route]:
                     wins[route].append((state, method))
@@ -35,7 +35,7 @@ def winning_requests(policy: Policy) -> dict[Route, _Wins]:
 def lint(policy: Policy) -> list[LintWarning]:
     wins = winning_requests(policy)
     example_state = {route: state for state in reversed(policy.states) for route in state.routes}
-    # Any other route that starts with a wildcard shows that its author wants no bundle.
+    # If a route other than a deny starts with a wildcard, assume that its author wants no bundle.
     has_bundle = not any(
         _reserves_every_path(route) and route.access is not Access.DENY for route in policy.routes
     )
@@ -89,8 +89,9 @@ def _reserves_every_path(route: Route) -> bool:
 
 
 def _equivalent_route(route: Route, wins: _Wins) -> Route | None:
+    """A route that would take over from `route`, if removing `route` would change the rule for no request."""
     if route.rate_limit and route.access is not Access.DENY:
-        return None  # it keeps a count of its own
+        return None  # the route has its own rate counter, so removing it changes behaviour
     runners_up = [_runner_up(route, state, method) for state, method in wins]
     return runners_up[0] if all(other and other.rule == route.rule for other in runners_up) else None
 
@@ -104,7 +105,10 @@ def _denials(state: PathState, method: str) -> list[Route]:
 
 
 def _runner_up(route: Route, state: PathState, method: str) -> Route | None:
-    """The route that would give an answer of the same kind without `route`, unless that leaves a tie."""
+    """The route that would win without `route`, or None if there would be a tie or no route.
+
+    If `route` is a deny, only another deny counts.
+    """
     others = (other for other in state.routes if other is not route)
     if route.access is Access.DENY:
         return next((other for other in others if other.access is Access.DENY and other.covers(method)), None)
@@ -113,11 +117,13 @@ def _runner_up(route: Route, state: PathState, method: str) -> Route | None:
 
 
 def _loosened(route: Route, wins: _Wins) -> Iterator[tuple[Route, str]]:
+    """Yield each wider route whose `roles` exclude callers that `route` allows, with an example request."""
     if route.access is Access.DENY:
         return
     for state, method in wins:
         for outer in state.routes:
-            # Even a write that the outer route lacks: a DELETE added below an admins' area is suspect.
+            # A write counts even if the outer route does not cover its method: a DELETE that is added below
+            # an admin-only path is probably meant for admins too.
             encloses = outer.pattern != route.pattern and outer.pattern.contains(route.pattern)
             applies = outer.covers(method) or method not in READ_METHODS
             if outer.roles and encloses and applies and _admits_more(route, outer):
@@ -125,7 +131,10 @@ def _loosened(route: Route, wins: _Wins) -> Iterator[tuple[Route, str]]:
 
 
 def _missed(route: Route, wins: _Wins) -> Iterator[tuple[Route, str, str]]:
-    """Writes that are more open than reads. The reverse is usual, and so is no warning."""
+    """Yield the writes that a wider route allows to callers whom `route` does not allow to GET the same path.
+
+    The reverse, reads that are more open than writes, is normal and gets no warning.
+    """
     for state in (state for state, method in wins if route.roles and method == "GET"):
         for method, decision in state.decisions.items():
             wider = decision.route

@@ -1,4 +1,4 @@
-"""The operations in a backend's OpenAPI 3 or Swagger 2 document."""
+"""Reads the operations from a backend's OpenAPI 3 or Swagger 2 document."""
 
 import re
 from collections.abc import Iterator
@@ -13,13 +13,14 @@ from edge.policies.review.partial_parse import KeyFilter, parse_selected_keys
 
 FILE_LIMITS = FileLimits(size=32 * 2**20)
 MAX_OPERATIONS = 100_000
-MAX_CHARACTERS = 5_000_000  # of all operations, and of each $ref each time that it is followed
+MAX_CHARACTERS = 5_000_000  # in total: all operations, plus each $ref every time that it is followed
 MAX_URL = 2048
 _MAX_REFS = 20
 _MAX_READS = 3
 _FIELDS = (*METHODS, "$ref", "servers", "url", "default", "basePath", "components")
 _MAPS = ("paths", "pathItems", "additionalOperations", "variables")
-# Not urlsplit: real documents also have lab.test/v1, localhost:3000/v1, {{baseUrl}}/v1 and ./v1.
+# The part of a server URL before its path. `urlsplit` cannot find it, because real documents also have URLs
+# such as lab.test/v1, localhost:3000/v1, {{baseUrl}}/v1 and ./v1.
 _ORIGIN = re.compile(r"^(?:[^/]*//[^/]*|localhost\b[^/]*|[^/.:{]*[.:{][^/]*)")
 
 
@@ -47,7 +48,7 @@ class _InvalidDocument(Exception):
 
 
 def _read(text: str, name: str, base_path: str | None) -> list[OpenApiOperation]:
-    """A $ref may point into a part that was dropped. The text is then read again, keeping that part."""
+    """Parse only the needed keys. If a $ref points into a dropped part, parse again and keep that part."""
     fields, maps = set(_FIELDS), set(_MAPS)
     for _ in range(_MAX_READS):
         operations, missing = _OperationReader(
@@ -89,7 +90,7 @@ class _OperationReader:
             raise _InvalidDocument("this is not an OpenAPI document: it has no mapping named 'paths'")
         self._document = document
         self._base_path = base_path
-        self._bases: dict[int, str] = {}  # by the id of a server, which many operations share
+        self._bases: dict[int, str] = {}  # base paths, cached by id(server): many operations share a server
         self._missing: list[str] = []
         self._characters = 0
 
@@ -162,7 +163,8 @@ def _server_path(url: str, variables: Any) -> str:
     for key, variable in variables.items() if isinstance(variables, dict) else ():
         if isinstance(variable, dict):
             placeholder, default = f"{{{key}}}", str(variable.get("default", ""))
-            # Checked first, because the result can be as long as the URL times the default.
+            # Check the length before replacing: the result can be as long as the URL's length times the
+            # default's.
             if len(url) + url.count(placeholder) * (len(default) - len(placeholder)) > MAX_URL:
                 raise _InvalidDocument(
                     f"the server {quoted(url)}, with its variables filled in, is longer than the limit of "

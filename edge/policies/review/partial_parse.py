@@ -1,8 +1,9 @@
-"""The parts of a large JSON or YAML file that a caller names. The rest is checked for syntax and dropped.
+"""Parses only selected keys of a large JSON or YAML file. The rest is checked for syntax and dropped.
 
-`json.loads` and `yaml.load` build the whole tree, which can take 30 times the size of the file. The hooks of
-`json` are not told where an object is, so they cannot choose what to keep. The few levels that are kept are
-walked here, and `json` reads everything else. For YAML, libyaml supplies events.
+`json.loads` and `yaml.load` build the whole tree, which can take 30 times the size of the file in memory. The
+hooks of `json` do not receive an object's position in the tree, so they cannot choose what to keep. This
+module therefore parses the few levels that are kept, and uses `json` to skip everything else. For YAML, it
+reads libyaml's parser events.
 """
 
 import json
@@ -37,28 +38,28 @@ _CLOSING = {"{": "}", "[": "]"}
 
 
 class _Keep(Enum):
-    """Which keys of a mapping are kept. A list passes it on to its items."""
+    """Which keys of a mapping are kept: those in the `KeyFilter`, or all. A list's items inherit this."""
 
     NAMED = auto()
     ALL = auto()
 
 
 class KeyFilter:
-    """The keys to keep, in any letter case, at any level below other kept keys.
+    """The keys to keep. A key matches in any letter case and at any depth, if its parent keys are kept.
 
-    Under one of `maps`, the file chooses the keys, so all are kept.
+    `maps` are keys such as `paths`, whose own keys are chosen by the file's author and so are all kept.
     """
 
     def __init__(self, fields: Iterable[str], maps: Iterable[str]) -> None:
         self._keys = {key.upper(): _Keep.NAMED for key in fields} | {key.upper(): _Keep.ALL for key in maps}
 
     def below(self, key: str, keep: _Keep) -> _Keep | None:
-        """What to keep of this key's value. None drops it."""
+        """What to keep of this key's value. None means that the value is dropped."""
         return self._keys.get(key.upper(), _Keep.NAMED if keep is _Keep.ALL else None)
 
 
 def parse_selected_keys(text: str, name: str, key_filter: KeyFilter) -> Any:
-    """Raises PolicyError."""
+    """Parse JSON or YAML into plain data that has only the selected keys. Raises PolicyError."""
     if re.match(r'\s*(?:\{\s*["/]|//|/\*)', text):
         return _JsonReader(text, name, key_filter).document()
     return _YamlReader(text, name, key_filter).document()
@@ -70,13 +71,13 @@ class _JsonReader:
         self._name = name
         self._key_filter = key_filter
         self._kept = 0
-        # Python refuses very long integers.
+        # Keep integers as text, because Python refuses to convert very long ones.
         self._scalar = json.JSONDecoder(parse_int=str).raw_decode
-        # Frees each object as soon as it is read.
+        # For dropped values: replace each object with a bool as soon as it is parsed, to free its memory.
         self._skip = json.JSONDecoder(parse_int=bool, object_hook=bool).raw_decode
 
     def document(self) -> Any:
-        # An upper bound that needs no parsing: each value follows one of these.
+        # An upper bound that needs no parsing: each nested value follows a comma or an opening bracket.
         if sum(map(self._text.count, ",[{")) > MAX_JSON_VALUES:
             raise self._error(0, _TOO_MANY.format(MAX_JSON_VALUES) + ", counted by commas and brackets")
         try:
@@ -92,7 +93,7 @@ class _JsonReader:
         return data
 
     def _value(self, at: int, depth: int, keep: _Keep) -> tuple[Any, int]:
-        """The value that starts at `at`, and where it ends."""
+        """Return the value that starts at index `at`, and the index of its end."""
         text = self._text
         if depth > MAX_DEPTH:
             raise self._error(at, f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels")
@@ -157,7 +158,10 @@ class _JsonReader:
 
 
 class _SanitizedStream:
-    """A file for libyaml, without the characters that it refuses and that other tools leave in prose."""
+    """A file-like object for libyaml. It replaces the characters that libyaml refuses with U+FFFD.
+
+    Tools that generate OpenAPI documents leave such characters in descriptions.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -179,7 +183,7 @@ class _YamlReader:
         self._kept = 0
 
     def document(self) -> Any:
-        # libyaml compares each directive with all before it.
+        # libyaml compares each %TAG directive with all earlier ones, which takes quadratic time.
         if self._text.count("\n%TAG") + self._text.count("\r%TAG") > MAX_TAG_DIRECTIVES:
             message = f"the file holds more than the limit of {MAX_TAG_DIRECTIVES} %TAG directives"
             raise PolicyError([Problem(self._name, 1, 1, message)])
@@ -199,7 +203,7 @@ class _YamlReader:
     def _value(self, event: Any, depth: int, keep: _Keep | None) -> Any:
         if depth > MAX_DEPTH:
             raise self._error(event, TOO_DEEP.format(MAX_DEPTH))
-        # A %TAG directive can make each short tag a long one.
+        # Count the tag's length too, because a %TAG directive can expand each short tag into a long one.
         self._values += 1 + len(getattr(event, "tag", None) or "") // 100
         if self._values > MAX_YAML_VALUES:
             raise self._error(event, _TOO_MANY.format(MAX_YAML_VALUES))
@@ -207,7 +211,7 @@ class _YamlReader:
             return self._alias(event, keep)
         if event.anchor is None:
             return self._content(event, depth, keep)
-        # An alias further on may use this anywhere, also in place of one of the `maps`.
+        # Keep all keys of an anchored value: a later alias may use it anywhere, even as one of the `maps`.
         before = self._kept
         data = self._content(event, depth, _Keep.ALL)
         self._anchors[event.anchor] = data, self._kept - before

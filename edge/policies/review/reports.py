@@ -1,4 +1,4 @@
-"""The reports of check, explain, test and drift: as lines for people, and as JSON."""
+"""Formats the results of check, explain, test and drift as text, as GitHub annotations and as JSON."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -18,7 +18,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def annotation(level: str, problem: Problem) -> str:
-    """A workflow command, which GitHub shows beside the line."""
+    """Format a problem as a GitHub Actions workflow command, which GitHub shows next to the file's line."""
     file, message = (printable(text).replace("%", "%25") for text in (problem.file, problem.message))
     file = file.replace(":", "%3A").replace(",", "%2C")
     return f"::{level} file={file},line={problem.line},col={problem.column}::{message}"

@@ -1,4 +1,4 @@
-"""Who can reach what: one row a route, in the order of their paths."""
+"""The table of who can reach what: one row per route, sorted by path."""
 
 from collections.abc import Iterator
 from unicodedata import east_asian_width
@@ -18,7 +18,7 @@ _FOOTER = "A deny always wins, then the narrowest path. GET covers HEAD. Nothing
 
 class AccessTable:
     def __init__(self, policy: Policy, caller: str | None = None) -> None:
-        """With `caller` (a role, or "anonymous"), only the denials and what lets this caller through."""
+        """With `caller` (a role or "anonymous"), list only denies and the routes that allow that caller."""
         self._wins = winning_requests(policy)
         role = None if caller == ANONYMOUS else caller
         self._routes = sorted(

@@ -1,4 +1,4 @@
-"""No spelling of a path is forwarded under a weaker rule than its plain form."""
+"""However a path is encoded or capitalized, it is never forwarded under a weaker rule than the plain path."""
 
 import posixpath
 import re

@@ -128,7 +128,7 @@ def test_a_change_is_summarized_in_a_sentence(old, new, want):
         ("rate_limit", "9/minute", "9/hour", "narrowed"),
         ("rate_limit", "60/minute", "1/second", "narrowed"),
         ("rate_limit", "59/minute", "1/second", "widened"),
-        ("rate_limit", "1/second", "2/minute", "widened"),  # two in one second now pass
+        ("rate_limit", "1/second", "2/minute", "widened"),  # two requests in one second are now allowed
         ("compress", False, True, "changed"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Every example in a diff comes true on running edges."""
+"""Running edges treat every example request in a diff as the diff says."""
 
 import asyncio
 

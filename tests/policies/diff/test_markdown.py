@@ -1,4 +1,4 @@
-"""Text from a policy stays text when a report is rendered."""
+"""Text from a policy is never interpreted as Markdown when a report is rendered."""
 
 import pytest
 from markdown_it import MarkdownIt

@@ -1,4 +1,4 @@
-"""Files as people really save them. Policies and their tests go through the same table."""
+"""Encodings, YAML variants and typing mistakes. Each case runs on a policy file and on a policy test file."""
 
 import codecs
 from itertools import count
@@ -121,7 +121,7 @@ REFUSED = {
     ),
     "no unit": ("90s", "600", "7:19: idle_timeout: '600' is not a duration: a unit is needed"),
     "minutes and seconds": ("90s", "1:30", "7:19: idle_timeout: '1:30' is not a duration: a unit is needed"),
-    "nothing for a time-out": (" 90s", "", "7:18: idle_timeout: an empty value is not a duration"),
+    "nothing for a timeout": (" 90s", "", "7:18: idle_timeout: an empty value is not a duration"),
     "a tab": ("    idle", "\tidle", "7:1: this line is indented with a tab"),
     "a full-width colon": ("timeout: ", "timeout：", "7:17: this is a full-width colon"),
     "a full-width colon at the top": ("version: ", "version：", "1:8: this is a full-width colon"),

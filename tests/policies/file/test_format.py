@@ -1,4 +1,4 @@
-"""Stored files of each released format open whole, and a newer format is refused."""
+"""The stored files of each released format still load with every value, and a newer format is refused."""
 
 from pathlib import Path
 

@@ -6,7 +6,7 @@ from tests.policies.builders import policy_of, route
 ADMIN = route("GET /admin/{rest...}", roles=["admin", "ops"])
 WIDE = route("GET,POST /{rest...}")
 
-# The warnings on the last route; the others have none.
+# Each case lists the routes, and the warnings expected for the last route. The other routes get none.
 CASES = {
     "behind a deny": ([route("/a/{rest...}", "deny"), route("GET /a/b")], ["never-wins"]),
     "an own page": ([route("GET /health", "public")], ["never-wins"]),
