@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from bench.proxies.chart import svg
-from bench.proxies.lab import EDGE, EDGE_JWT, ORIGIN, PEERS, BenchError, find
 from bench.proxies.report import markdown
-from bench.proxies.works import QUICK, WORKS, Scale, measure
+from bench.proxies.testbed import EDGE, EDGE_JWT, ORIGIN, PEERS, BenchError, find
+from bench.proxies.workloads import QUICK, WORKS, Scale, measure
 
 
 @click.command()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from bench.proxies.report import number
-from bench.proxies.works import Results
+from bench.proxies.workloads import Results
 
 PANELS = {
     "signed-in": "Signed-in requests per CPU-second (more is better)",

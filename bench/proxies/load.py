@@ -5,7 +5,7 @@ import subprocess
 import time
 from contextlib import ExitStack
 
-from bench.proxies.lab import CONFIGS, Lab, Running, find
+from bench.proxies.testbed import CONFIGS, Lab, Running, find
 
 CONNECTIONS = 64
 _STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"

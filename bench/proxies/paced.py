@@ -12,7 +12,7 @@ from time import perf_counter
 
 from httptools import HttpResponseParser
 
-from bench.proxies.lab import Lab, Running
+from bench.proxies.testbed import Lab, Running
 
 CONNECTIONS = 64
 POLLERS = 10

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from bench.proxies.lab import Proxy
-from bench.proxies.works import FIXED_RATE, Results
+from bench.proxies.testbed import Proxy
+from bench.proxies.workloads import FIXED_RATE, Results
 
 TABLES = {
     "Requests per CPU-second": {"signed-in": "Signed in", "public": "Public", "bundle": "Bundle"},

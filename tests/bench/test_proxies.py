@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from bench.proxies.lab import EDGE, PEERS
 from bench.proxies.report import markdown
+from bench.proxies.testbed import EDGE, PEERS
 
 # In a process of its own, since a lab pins itself to one core.
 WRONG_BODY = """
 from contextlib import ExitStack
-from bench.proxies.lab import EDGE, Lab
+from bench.proxies.testbed import EDGE, Lab
 from bench.proxies.load import requests_per_cpu_second
 
 with ExitStack() as stack:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from statistics import median
 
-from bench.proxies.lab import ORIGIN, BenchError, Lab, Proxy, Running, fetch
 from bench.proxies.load import bytes_per_idle_stream, requests_per_cpu_second
 from bench.proxies.paced import p99_seconds
+from bench.proxies.testbed import ORIGIN, BenchError, Lab, Proxy, Running, fetch
 
 # As long as the edge keeps a login, so that it pays for checking each, as it would in a long run.
 SIGNED_IN_SECONDS = 5
