@@ -22,7 +22,7 @@ from tests.wire import STREAM_HEAD, Backend, Client, Message, chunk
 BOUND_MIB = 4
 CONNECTIONS = 50
 # With more, the edge falls behind and reads their packets together.
-DRIBBLERS = 5
+TINY_PACKET_CONNECTIONS = 5
 # Each connection sends this much, unless the edge stops taking it.
 FLOOD_BYTES = 12 << 20
 POLICY = """\
@@ -32,7 +32,7 @@ routes:
   - {id: open, methods: [GET, POST], path: "/open/{rest...}", access: public}
   - {id: api, methods: [GET, POST], path: "/v1/{rest...}", access: authenticated}
 """
-NOISE = random.Random(1).randbytes(1 << 20)
+RANDOM_BYTES = random.Random(1).randbytes(1 << 20)
 
 
 def head(line: str, *headers: str) -> bytes:
@@ -45,32 +45,32 @@ def flood(piece: bytes) -> bytes:
 
 STREAM = head("GET /open/stream")
 CHUNKED = head("POST /open/deaf", "Transfer-Encoding: chunked")
-ENDLESS = f"Content-Length: {1 << 30}"
+HUGE_LENGTH = f"Content-Length: {1 << 30}"
 # Each short part becomes an object, and one emoji makes Python keep four bytes for every character.
 SEGMENTS = "/ab" * 10_500
 COOKIES = "Cookie: hwlab_session=ada;" + "ab;" * 10_500
-WIDE = "X-A: 😀" + "a" * 32_000
+WIDE_HEADER = "X-A: 😀" + "a" * 32_000
 
 CASES = {
     "Nothing but a request for an idle stream": STREAM,
-    "A head that never ends": head("GET /open", WIDE, WIDE)[:-2],
+    "A head that never ends": head("GET /open", WIDE_HEADER, WIDE_HEADER)[:-2],
     "Heads of 3.8 MB behind an idle stream": STREAM
     + flood(head("GET /open", *["X-A: " + "a" * 30_000] * 126)),
     "Small requests behind an idle stream": STREAM + flood(head("GET /open")),
     "As much as is held, behind an idle stream": STREAM + b"a" * MAX_HELD_BYTES,
     "Requests for a 16 MiB file of the bundle, never read": head("GET /large.png") * 100,
     "Small requests whose responses are never read": head("GET /help") * 5000,
-    "An upload that the backend does not read": head("POST /open/deaf", ENDLESS) + flood(b"a"),
+    "An upload that the backend does not read": head("POST /open/deaf", HUGE_LENGTH) + flood(b"a"),
     "The same in chunks of two bytes": CHUNKED + flood(chunk(b"ab")),
     "Trailers that never end": CHUNKED + b"0\r\n" + flood(b"X-A: " + b"a" * 30_000 + b"\r\n"),
     "The costliest head and an upload, during a slow login check": (
-        head(f"POST /v1/deaf{SEGMENTS}", COOKIES, ENDLESS) + flood(b"a")
+        head(f"POST /v1/deaf{SEGMENTS}", COOKIES, HUGE_LENGTH) + flood(b"a")
     ),
     "The costliest head, an upload and a gzipped download, neither read": (
-        head(f"POST /open/flood{SEGMENTS}", WIDE, ENDLESS) + flood(b"a")
+        head(f"POST /open/flood{SEGMENTS}", WIDE_HEADER, HUGE_LENGTH) + flood(b"a")
     ),
 }
-DRIBBLE = "The costliest head and an unread upload that ends two bytes at a time"
+TINY_PACKETS_CASE = "The costliest head and an unread upload that ends two bytes at a time"
 
 
 async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
@@ -79,12 +79,12 @@ async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
     elif request.target.startswith("/open/flood"):
         writer.write(STREAM_HEAD.replace(b"text/event-stream", b"application/json"))
         while True:
-            writer.write(chunk(NOISE))
+            writer.write(chunk(RANDOM_BYTES))
             await writer.drain()
     await asyncio.Event().wait()
 
 
-async def pour(client: Client, data: bytes) -> None:
+async def send_without_reading(client: Client, data: bytes) -> None:
     client.writer.transport.pause_reading()
     with suppress(TimeoutError, ConnectionError):
         for start in range(0, len(data), 1 << 20):
@@ -93,17 +93,17 @@ async def pour(client: Client, data: bytes) -> None:
     await asyncio.sleep(2)
 
 
-async def pour_all(data: bytes, clients: list[Client], _port: int) -> None:
-    await asyncio.gather(*(pour(client, data) for client in clients))
+async def send_from_all(data: bytes, clients: list[Client], _port: int) -> None:
+    await asyncio.gather(*(send_without_reading(client, data) for client in clients))
 
 
-async def dribble(clients: list[Client], port: int) -> None:
+async def send_tiny_packets(clients: list[Client], port: int) -> None:
     """The first finds how much fills the buffers. The others send the last of that in tiny packets."""
     probe, *others = clients
     block, full = b"a" * 8192, 0
     for client in clients:
-        client.writer.write(head(f"POST /open/deaf{SEGMENTS}", WIDE, ENDLESS))
-    while not await stays_unread(probe, port):
+        client.writer.write(head(f"POST /open/deaf{SEGMENTS}", WIDE_HEADER, HUGE_LENGTH))
+    while not await edge_stopped_reading(probe, port):
         probe.writer.write(block)
         full += 1
     for _ in range(full - 20):
@@ -117,7 +117,7 @@ async def dribble(clients: list[Client], port: int) -> None:
         time.sleep(0.0004)
 
 
-async def stays_unread(client: Client, port: int) -> bool:
+async def edge_stopped_reading(client: Client, port: int) -> bool:
     """Whether the edge has stopped reading this client's socket."""
     own = client.writer.get_extra_info("sockname")[1]
     row = re.compile(rf":{port:04X} \w+:{own:04X} \w+ \w+:(\w+)")
@@ -144,11 +144,11 @@ async def added_mib(
         process = psutil.Process(edge.process.pid)
         before = peak = process.memory_info().rss
         clients = [await stack.enter_async_context(Client(edge.port, ssl=context)) for _ in range(count)]
-        pouring = asyncio.ensure_future(send(clients, edge.port))
-        while not pouring.done():
+        sending = asyncio.ensure_future(send(clients, edge.port))
+        while not sending.done():
             peak = max(peak, process.memory_info().rss)
             await asyncio.sleep(0.005)
-        await pouring
+        await sending
     return (peak - before) / count / 2**20
 
 
@@ -156,11 +156,11 @@ async def main(folder: Path) -> bool:
     (folder / "policy.yaml").write_text(POLICY)
     (folder / "bundle").mkdir()
     (folder / "bundle/index.html").write_text("<!doctype html>")
-    (folder / "bundle/large.png").write_bytes(NOISE * 16)
+    (folder / "bundle/large.png").write_bytes(RANDOM_BYTES * 16)
     print(f"| Each connection sends | MiB for each (bound: {BOUND_MIB}) | With TLS |\n|---|---|---|")
     worst = 0.0
-    rows = [(name, partial(pour_all, data), CONNECTIONS) for name, data in CASES.items()]
-    for name, send, count in [*rows, (DRIBBLE, dribble, DRIBBLERS)]:
+    rows = [(name, partial(send_from_all, data), CONNECTIONS) for name, data in CASES.items()]
+    for name, send, count in [*rows, (TINY_PACKETS_CASE, send_tiny_packets, TINY_PACKET_CONNECTIONS)]:
         added = [await added_mib(folder, send, count, secure) for secure in (False, True)]
         worst = max(worst, *added)
         cells = " | ".join(f"{each:.2f}{', **over**' * (each > BOUND_MIB)}" for each in added)

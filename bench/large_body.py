@@ -18,7 +18,7 @@ TARGET_MIB = 20
 POLICY = "version: 1\nroutes: [{id: a, methods: [GET, POST], path: /a, access: public, max_body: 2GiB}]\n"
 
 
-async def pour(writer: asyncio.StreamWriter, chunked: bool) -> None:
+async def write_body(writer: asyncio.StreamWriter, chunked: bool) -> None:
     for _ in range(BLOCKS):
         writer.write(chunk(BLOCK) if chunked else BLOCK)
         await writer.drain()
@@ -44,14 +44,14 @@ async def upload(backend: Backend, client: Client, chunked: bool) -> int:
 
     backend.reply = receive
     client.send("POST", "/a", [framing(chunked)])
-    await pour(client.writer, chunked)
+    await write_body(client.writer, chunked)
     return int((await client.receive()).body)
 
 
 async def download(backend: Backend, client: Client, chunked: bool) -> int:
     async def send(_request: Message, writer: asyncio.StreamWriter) -> None:
         writer.write(f"HTTP/1.1 200 OK\r\n{': '.join(framing(chunked))}\r\n\r\n".encode())
-        await pour(writer, chunked)
+        await write_body(writer, chunked)
 
     backend.reply = send
     client.send("GET", "/a")

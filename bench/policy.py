@@ -58,10 +58,10 @@ def text(listed: list[tuple[str, str, str]], idle: str = "120s") -> str:
 
 
 def edited(listed: list[tuple[str, str, str]], share: float) -> list[tuple[str, str, str]]:
-    chance = random.Random(1)
+    rng = random.Random(1)
     rules = ("access: public", "access: deny", "access: authenticated\n    roles: [auditor]")
-    result = [(*route[:2], chance.choice(rules)) if chance.random() < share else route for route in listed]
-    chance.shuffle(result)
+    result = [(*route[:2], rng.choice(rules)) if rng.random() < share else route for route in listed]
+    rng.shuffle(result)
     return result
 
 
@@ -113,12 +113,12 @@ def api(count: int) -> str:
     return json.dumps({"paths": paths(count, {"get": operation})})
 
 
-def beside_one_path(schemas: str) -> str:
+def one_path_with_definitions(schemas: str) -> str:
     return '{"paths": {"/a": {"get": {}}}, "definitions": ' + schemas + "}"
 
 
 GET: dict[str, object] = {"get": {}}
-NOTES = {f"x-{number}": {"default": "a"} for number in range(4000)}
+EXTENSION_KEYS = {f"x-{number}": {"default": "a"} for number in range(4000)}
 # Each with its exit status: 1 is a report, and 2 a refusal.
 DOCUMENTS: dict[str, tuple[Callable[[], str], int]] = {
     "2,000 operations with schemas, JSON": (lambda: api(2000), 1),
@@ -127,25 +127,41 @@ DOCUMENTS: dict[str, tuple[Callable[[], str], int]] = {
         1,
     ),
     "4,000 server variables x 4,000 paths": (
-        lambda: json.dumps({"servers": [{"url": "/{x-0}", "variables": NOTES}], "paths": paths(4000, GET)}),
+        lambda: json.dumps(
+            {"servers": [{"url": "/{x-0}", "variables": EXTENSION_KEYS}], "paths": paths(4000, GET)}
+        ),
         1,
     ),
     "a $ref to 4,000 keys x 4,000 paths": (
-        lambda: json.dumps({"paths": paths(4000, {"$ref": "#/x-item"}), "x-item": GET | NOTES}),
+        lambda: json.dumps({"paths": paths(4000, {"$ref": "#/x-item"}), "x-item": GET | EXTENSION_KEYS}),
         1,
     ),
-    "an alias of 4,000 keys x 4,000 paths": (lambda: yaml.safe_dump({"paths": paths(4000, GET | NOTES)}), 2),
+    "an alias of 4,000 keys x 4,000 paths": (
+        lambda: yaml.safe_dump({"paths": paths(4000, GET | EXTENSION_KEYS)}),
+        2,
+    ),
     "4,000 paths that end in {rest+}": (
         lambda: json.dumps({"paths": {f"/v1/things{number}/{{rest+}}": GET for number in range(4000)}}),
         1,
     ),
     "100,000 operations": (lambda: json.dumps({"paths": paths(100_000, GET)}), 1),
     "700,000 operations": (lambda: json.dumps({"paths": paths(700_000, GET)}), 2),
-    "1.4 million tiny objects, JSON": (lambda: beside_one_path("[" + '{"a":1},' * 1_400_000 + "{}]"), 1),
-    "1.9 million empty objects, YAML": (lambda: "---\n" + beside_one_path(f"[{'{},' * 1_900_000}]"), 1),
-    "10.8 million empty objects, JSON": (lambda: beside_one_path("[" + "{}," * 10_800_000 + "{}]"), 2),
+    "1.4 million tiny objects, JSON": (
+        lambda: one_path_with_definitions("[" + '{"a":1},' * 1_400_000 + "{}]"),
+        1,
+    ),
+    "1.9 million empty objects, YAML": (
+        lambda: "---\n" + one_path_with_definitions(f"[{'{},' * 1_900_000}]"),
+        1,
+    ),
+    "10.8 million empty objects, JSON": (
+        lambda: one_path_with_definitions("[" + "{}," * 10_800_000 + "{}]"),
+        2,
+    ),
     "one object of 2.4 million keys, JSON": (
-        lambda: beside_one_path("{" + ",".join(f'"{number:x}":"ab"' for number in range(2_400_000)) + "}"),
+        lambda: one_path_with_definitions(
+            "{" + ",".join(f'"{number:x}":"ab"' for number in range(2_400_000)) + "}"
+        ),
         1,
     ),
 }
@@ -179,8 +195,8 @@ def main() -> int:
         "2% of routes edited": text(edited(large, 0.02)),
         "half edited, and a default": text(edited(large, 0.5), idle="60s"),
     }.items():
-        seconds, tally = diff_seconds(text(large), new)
-        print(f"load and diff 2 x 1,000 routes, {name}: {seconds:.2f} s (target {TARGET_SECONDS}); {tally}")
+        seconds, summary = diff_seconds(text(large), new)
+        print(f"load and diff 2 x 1,000 routes, {name}: {seconds:.2f} s (target {TARGET_SECONDS}); {summary}")
         met &= seconds < TARGET_SECONDS
     seconds, name = max((refusal_seconds(bomb), name) for name, (bomb, _) in BOMBS.items())
     print(f"slowest refusal of a bomb ({name}): {seconds:.2f} s (target {TARGET_REFUSAL_SECONDS})")

@@ -21,7 +21,7 @@ from edge.policies import SHIPPED_POLICY
 
 VISIT = Path(__file__).parents[1] / "tests" / "traffic" / "workbench-visit.har"
 EDGE = Path(sys.executable).with_name("hwlab-edge")
-SECONDS, MEBIBYTES = 20, 500
+TARGET_SECONDS, TARGET_MIB = 20, 500
 
 
 class Run(NamedTuple):
@@ -87,8 +87,8 @@ def main() -> None:
     net = (small.cpu_seconds - start_up.cpu_seconds) / (large.cpu_seconds - start_up.cpu_seconds)
     gross = small.cpu_seconds / large.cpu_seconds
     print(f"a tenth of the entries: {gross:.3f} of the CPU time, {net:.3f} without start-up")
-    if large.seconds >= SECONDS or large.mebibytes >= MEBIBYTES:
-        sys.exit(f"missed the target of {SECONDS} s and {MEBIBYTES} MiB")
+    if large.seconds >= TARGET_SECONDS or large.mebibytes >= TARGET_MIB:
+        sys.exit(f"missed the target of {TARGET_SECONDS} s and {TARGET_MIB} MiB")
 
 
 if __name__ == "__main__":

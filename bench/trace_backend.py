@@ -24,15 +24,17 @@ NOISE_CHARS = 92
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    about: str
+    description: str
     dense: bool
-    tail: bool
+    events_in_results: bool
 
 
 CASES = {
-    "scripted": Case("the built-in backend's trace as it is", dense=False, tail=True),
-    "dense": Case("a trace that compresses as a real one does", dense=True, tail=True),
-    "whole": Case("the same, and results hold no events: each round fetches it all", dense=True, tail=False),
+    "scripted": Case("the built-in backend's trace as it is", dense=False, events_in_results=True),
+    "dense": Case("a trace that compresses as a real one does", dense=True, events_in_results=True),
+    "whole": Case(
+        "the same, and results hold no events: each round fetches it all", dense=True, events_in_results=False
+    ),
 }
 
 
@@ -42,21 +44,21 @@ def noise(seq: int) -> str:
 
 
 def rewrite(body: bytes, case: Case) -> bytes:
-    answer = orjson.loads(body)
-    trace = answer.get("runnerTrace", answer)
-    if trace is not answer and not case.tail:
+    document = orjson.loads(body)
+    trace = document.get("runnerTrace", document)
+    if trace is not document and not case.events_in_results:
         trace["events"] = []
     for event in trace["events"] if case.dense else ():
         if event["type"] != "assistant":
             event["message"] = noise(event["seq"]) + event["message"][NOISE_CHARS:]
-    return orjson.dumps(answer)
+    return orjson.dumps(document)
 
 
-async def carry(api: CloudApi, case: Case, request: web.BaseRequest) -> web.Response:
-    answer = await api.handle(request.method, request.raw_path, request.headers, await request.read())
+async def handle(api: CloudApi, case: Case, request: web.BaseRequest) -> web.Response:
+    response = await api.handle(request.method, request.raw_path, request.headers, await request.read())
     polled = request.path.startswith(("/v1/agent/chat/result/", "/v1/agent/chat/trace/"))
-    body = rewrite(answer.body, case) if polled and answer.status < 300 else answer.body
-    return web.Response(status=answer.status, headers=answer.headers, body=body)
+    body = rewrite(response.body, case) if polled and response.status < 300 else response.body
+    return web.Response(status=response.status, headers=response.headers, body=body)
 
 
 @contextmanager
@@ -65,7 +67,7 @@ def trace_backend(data_dir: Path, case: Case) -> Iterator[tuple[str, Account]]:
 
     async def start() -> tuple[CloudApi, web.ServerRunner]:
         api = CloudApi(data_dir)
-        runner = web.ServerRunner(web.Server(partial(carry, api, case)), shutdown_timeout=0.1)
+        runner = web.ServerRunner(web.Server(partial(handle, api, case)), shutdown_timeout=0.1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         return api, runner

@@ -26,7 +26,7 @@ from tests.rig import Serve
 KEY_TARGET_MS = 50
 # Event Timing reports nothing under 16 ms, so a quicker key counts as the step below.
 UNREPORTED_KEY_MS = 8.0
-NEWS_TARGET_MS = 2000
+EVENT_TARGET_MS = 2000
 LINK = {"offline": False, "latency": 40, "downloadThroughput": 5e6 / 8, "uploadThroughput": 5e6 / 8}
 
 # A message posted from an animation frame is handled once that frame has been painted.
@@ -79,11 +79,11 @@ def check_key_probe(tab: Tab) -> None:
 
 def download(request: Request, encoding: str = "identity") -> bytes:
     request.add_header("Accept-Encoding", encoding)
-    with urlopen(request) as answer:
-        return bytes(answer.read())
+    with urlopen(request) as response:
+        return bytes(response.read())
 
 
-def news_delays(tab: Tab, trace: Request, seconds: int) -> list[float]:
+def event_delays(tab: Tab, trace: Request, seconds: int) -> list[float]:
     devtools = tab.page.context.new_cdp_session(tab.page)
     devtools.send("Network.enable")
     devtools.send("Network.emulateNetworkConditions", LINK)
@@ -100,21 +100,21 @@ def news_delays(tab: Tab, trace: Request, seconds: int) -> list[float]:
 
 
 def report(name: str, delays: list[float], target: float | None = None) -> bool:
-    cuts = statistics.quantiles(delays, n=100, method="inclusive")
+    p = statistics.quantiles(delays, n=100, method="inclusive")
     over = sum(delay >= target for delay in delays) if target else 0
     verdict = f"  {over} at or over {target} ms: {'missed' if over else 'met'}" if target else ""
     print(
-        f"  {name:<20} n={len(delays):<4} median {cuts[49]:6.1f}  p95 {cuts[94]:6.1f}  p99 {cuts[98]:6.1f}"
+        f"  {name:<20} n={len(delays):<4} median {p[49]:6.1f}  p95 {p[94]:6.1f}  p99 {p[98]:6.1f}"
         f"  max {max(delays):6.1f} ms{verdict}"
     )
     return not over
 
 
 def describe(trace: Request) -> str:
-    body, packed = download(trace), download(trace, "gzip")
+    body, compressed = download(trace), download(trace, "gzip")
     return (
         f"{len(json.loads(body)['events'])} events, {len(body) / 1e6:.1f} MB, "
-        f"{len(packed) / 1e3:.0f} kB gzipped ({len(body) / len(packed):.1f} to 1)"
+        f"{len(compressed) / 1e3:.0f} kB gzipped ({len(body) / len(compressed):.1f} to 1)"
     )
 
 
@@ -133,8 +133,8 @@ def measure(browser: Browser, case: Case, keys: int, seconds: int) -> bool:
         check_key_probe(tab)
         idle = typing_delays(tab, keys)
 
-        address = f"{edge.url}/v1/agent/chat/trace/{tab.start('huge trace')}"
-        trace = Request(address, headers={"X-Api-Key": user.api_key})
+        url = f"{edge.url}/v1/agent/chat/trace/{tab.start('huge trace')}"
+        trace = Request(url, headers={"X-Api-Key": user.api_key})
         expect(tab.turn).to_contain_text("Heartbeat 2")
         print(f"  {describe(trace)}")
 
@@ -145,9 +145,11 @@ def measure(browser: Browser, case: Case, keys: int, seconds: int) -> bool:
         report("key, idle page", idle)
         met = report("key, huge trace", loaded, KEY_TARGET_MS)
         print(f"  {'':<20} {statistics.median(loaded) / statistics.median(idle):.2f} times the idle median")
-        news = news_delays(tab, trace, seconds)
+        events = event_delays(tab, trace, seconds)
         # A round of whole traces takes over a second on this link, and an event can just miss one.
-        return report("new event, 5 Mbit/s", news, NEWS_TARGET_MS if case.tail else None) and met
+        return (
+            report("new event, 5 Mbit/s", events, EVENT_TARGET_MS if case.events_in_results else None) and met
+        )
 
 
 def main() -> int:
@@ -159,7 +161,7 @@ def main() -> int:
     met = True
     with launch_chromium(CHROMIUM_ARGS) as browser:
         for name in arguments.case or CASES:
-            print(f"{name}: {CASES[name].about}")
+            print(f"{name}: {CASES[name].description}")
             met &= measure(browser, CASES[name], arguments.keys, arguments.seconds)
     return 0 if met else 1
 

@@ -52,11 +52,11 @@ class Chromium:
     source: str
     executable: str
     # Choices that came first and did not work, each with the reason.
-    passed_over: tuple[str, ...]
+    skipped: tuple[str, ...]
 
     @property
     def fallback_used(self) -> bool:
-        return bool(self.passed_over) or self.source == "playwright-cache"
+        return bool(self.skipped) or self.source == "playwright-cache"
 
 
 @contextmanager
@@ -67,21 +67,21 @@ def launch_chromium(args: Sequence[str] = ()) -> Iterator[Browser]:
 
 def start_chromium(playwright: Playwright, args: Sequence[str] = ()) -> Chromium:
     """Start the first Chromium that works."""
-    passed_over: list[str] = []
+    skipped: list[str] = []
     for source, name in candidates(os.environ, playwright.chromium.executable_path):
         executable = shutil.which(str(Path(name).expanduser()))
         if executable is None:
-            passed_over.append(f"{source}: {name} is not an executable file")
+            skipped.append(f"{source}: {name} is not an executable file")
             continue
         try:
             browser = playwright.chromium.launch(
                 executable_path=executable, args=args, timeout=LAUNCH_TIMEOUT_MS
             )
         except Error as error:
-            passed_over.append(f"{source}: {executable} did not start ({first_line(error)})")
+            skipped.append(f"{source}: {executable} did not start ({first_line(error)})")
         else:
-            return Chromium(browser, source, executable, tuple(passed_over))
-    raise NoBrowser(f"No Chromium on PATH or elsewhere could be started: {'; '.join(passed_over)}.")
+            return Chromium(browser, source, executable, tuple(skipped))
+    raise NoBrowser(f"No Chromium on PATH or elsewhere could be started: {'; '.join(skipped)}.")
 
 
 def candidates(environment: Mapping[str, str], cached: str) -> Iterator[tuple[str, str]]:
@@ -106,10 +106,8 @@ def wait_for_sign_in(page: Page, timeout_ms: float = 15_000) -> str:
         return settled.get_attribute("data-auth-state", timeout=timeout_ms) or ""
     except PlaywrightTimeout:
         # The query may hold an OIDC code.
-        address = page.url.partition("?")[0]
-        raise SignInNeverSettled(
-            f"{address} had not settled its sign-in after {timeout_ms:.0f} ms."
-        ) from None
+        url = page.url.partition("?")[0]
+        raise SignInNeverSettled(f"{url} had not settled its sign-in after {timeout_ms:.0f} ms.") from None
 
 
 _LAYOUT_FAULTS = """selectors => {

@@ -43,7 +43,7 @@ def _try_browser(url: str | None, timeout_ms: float) -> Report:
                 "browserSource": chromium.source,
                 "executablePath": chromium.executable,
                 "fallbackUsed": chromium.fallback_used,
-                "passedOver": chromium.passed_over,
+                "passedOver": chromium.skipped,
                 "version": chromium.browser.version,
             }
             with chromium.browser as browser:
@@ -62,12 +62,12 @@ def _visit(browser: "Browser", url: str, timeout_ms: float) -> str:
 
     page = browser.new_page()
     page.goto(url, timeout=timeout_ms, wait_until="commit")
-    home = urlsplit(page.url).netloc
+    first_host = urlsplit(page.url).netloc
     page.wait_for_load_state(timeout=timeout_ms)
     try:
         state = wait_for_sign_in(page, timeout_ms)
     except SignInNeverSettled:
-        if urlsplit(page.url).netloc != home:
+        if urlsplit(page.url).netloc != first_host:
             return "redirected"
         raise
     # The doctor has no login, so it sees the password form, or else a link to the identity provider.

@@ -11,12 +11,14 @@ import click
 from bench.proxies.chart import svg
 from bench.proxies.report import markdown
 from bench.proxies.testbed import EDGE, EDGE_JWT, ORIGIN, PEERS, BenchError, find
-from bench.proxies.workloads import QUICK, WORKS, Scale, measure
+from bench.proxies.workloads import QUICK, WORKLOADS, Scale, measure
 
 
 @click.command()
 @click.option("--quick", is_flag=True, help="One short round with 500 streams: a check, not a measurement.")
-@click.option("--work", "works", multiple=True, type=click.Choice(WORKS), help="Repeatable. Default: all.")
+@click.option(
+    "--work", "workloads", multiple=True, type=click.Choice(WORKLOADS), help="Repeatable. Default: all."
+)
 @click.option(
     "--peer",
     "peers",
@@ -29,16 +31,16 @@ from bench.proxies.workloads import QUICK, WORKS, Scale, measure
     "--chart", type=click.Path(dir_okay=False, path_type=Path), help="Also write an SVG chart here."
 )
 def main(
-    quick: bool, works: tuple[str, ...], peers: tuple[str, ...], rounds: int | None, chart: Path | None
+    quick: bool, workloads: tuple[str, ...], peers: tuple[str, ...], rounds: int | None, chart: Path | None
 ) -> None:
     """Measure the edge beside other proxies, and print Markdown. A missed target is reported, and exits 0."""
     # Leave through the clean-up, so that no proxy outlives the run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     scale = QUICK if quick else Scale()
     scale = replace(scale, rounds=rounds or scale.rounds)
-    chosen = [work for work in WORKS if not works or work in works]
+    chosen = [workload for workload in WORKLOADS if not workloads or workload in workloads]
     proxies = [EDGE, EDGE_JWT, *(peer for peer in PEERS if not peers or peer.name in peers)]
-    proxies = [proxy for proxy in proxies if proxy.works.intersection(chosen)]
+    proxies = [proxy for proxy in proxies if proxy.workloads.intersection(chosen)]
     began, busy = time.monotonic(), os.getloadavg()[0]
     try:
         for program in ("wrk", ORIGIN.program, *(proxy.program for proxy in proxies)):

@@ -5,14 +5,16 @@ import subprocess
 import time
 from contextlib import ExitStack
 
-from bench.proxies.testbed import CONFIGS, Lab, Running, find
+from bench.proxies.testbed import CONFIGS, RunningProxy, Testbed, find
 
 CONNECTIONS = 64
 _STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
 
-def requests_per_cpu_second(lab: Lab, running: Running, path: str, expected: bytes, seconds: int) -> float:
-    requests, body = lab.folder / "requests", lab.folder / "expected"
+def requests_per_cpu_second(
+    testbed: Testbed, running: RunningProxy, path: str, expected: bytes, seconds: int
+) -> float:
+    requests, body = testbed.folder / "requests", testbed.folder / "expected"
     requests.write_bytes(b"".join(running.requests(path)))
     body.write_bytes(expected)
     command = [find("wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", str(CONFIGS / "wrk.lua")]
@@ -28,16 +30,16 @@ def requests_per_cpu_second(lab: Lab, running: Running, path: str, expected: byt
     return count / used
 
 
-def bytes_per_idle_stream(lab: Lab, running: Running, count: int) -> float:
+def bytes_per_idle_stream(testbed: Testbed, running: RunningProxy, count: int) -> float:
     """The growth in resident memory. Each stream carries one event before it is measured, and one after."""
     requests = running.requests("/v1/stream")
-    lab.stream_source.settimeout(30)
+    testbed.stream_source.settimeout(30)
     with ExitStack() as stack:
 
         def open_stream(number: int) -> tuple[socket.socket, socket.socket]:
             client = stack.enter_context(socket.create_connection(("127.0.0.1", running.port), 30))
             client.sendall(requests[number % len(requests)])
-            source = stack.enter_context(lab.stream_source.accept()[0])
+            source = stack.enter_context(testbed.stream_source.accept()[0])
             source.settimeout(30)
             _read_until(running, source, b"\r\n\r\n")
             source.sendall(_STREAM_HEAD + b"data: first\n\n")
@@ -58,7 +60,7 @@ def bytes_per_idle_stream(lab: Lab, running: Running, count: int) -> float:
     return growth / count
 
 
-def _read_until(running: Running, end: socket.socket, marker: bytes) -> None:
+def _read_until(running: RunningProxy, end: socket.socket, marker: bytes) -> None:
     received = b""
     while marker not in received:
         data = end.recv(4096)

@@ -12,7 +12,7 @@ from time import perf_counter
 
 from httptools import HttpResponseParser
 
-from bench.proxies.testbed import Lab, Running
+from bench.proxies.testbed import RunningProxy, Testbed
 
 CONNECTIONS = 64
 POLLERS = 10
@@ -22,24 +22,24 @@ WARM_UP_SECONDS = 0.5
 NEW_LOGINS_PER_SECOND = 100
 
 
-class _Lane:
+class _RequestGroup:
     """One kind of request: its timetable, its connections, and how it fared."""
 
-    def __init__(self, timetable: Iterable[tuple[float, bytes]]) -> None:
-        self.timetable = deque(timetable)
+    def __init__(self, schedule: Iterable[tuple[float, bytes]]) -> None:
+        self.schedule = deque(schedule)
         self.idle: deque[_Client] = deque()
-        self.answers: list[tuple[float, float, int, bytes]] = []
+        self.responses: list[tuple[float, float, int, bytes]] = []
 
 
 class _Client:
-    def __init__(self, connection: socket.socket, lane: _Lane, clock: Callable[[], float]) -> None:
+    def __init__(self, connection: socket.socket, group: _RequestGroup, clock: Callable[[], float]) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.socket, self._lane, self._clock = connection, lane, clock
+        self.socket, self._group, self._clock = connection, group, clock
         self.due: float | None = None
         self._pieces: list[bytes] = []
         self.on_body = self._pieces.append
         self.parser = HttpResponseParser(self)
-        lane.idle.append(self)
+        group.idle.append(self)
 
     def fileno(self) -> int:
         return self.socket.fileno()
@@ -47,56 +47,62 @@ class _Client:
     def on_message_complete(self) -> None:
         assert self.due is not None
         waited = self._clock() - self.due
-        self._lane.answers.append((self.due, waited, self.parser.get_status_code(), b"".join(self._pieces)))
+        self._group.responses.append(
+            (self.due, waited, self.parser.get_status_code(), b"".join(self._pieces))
+        )
         self._pieces.clear()
         self.due = None
-        self._lane.idle.append(self)
+        self._group.idle.append(self)
 
 
-def p99_seconds(lab: Lab, running: Running, rate: int, seconds: int, *, polled: bool = False) -> float:
+def p99_seconds(
+    testbed: Testbed, running: RunningProxy, rate: int, seconds: int, *, polled: bool = False
+) -> float:
     """Of small signed-in requests. If `polled`, ten people each fetch the trace once a second meanwhile."""
     rng, end = random.Random(0), WARM_UP_SECONDS + seconds
     requests, polls = running.requests("/v1/small"), running.requests("/v1/trace")
 
-    def someone(due: float) -> bytes:
+    def pick_request(due: float) -> bytes:
         return requests[int((due + rng.random() / 2) * NEW_LOGINS_PER_SECOND) % len(requests)]
 
-    small = _Lane((n / rate, someone(n / rate)) for n in range(int(end * rate)))
-    traces = _Lane((n / POLLERS, polls[n % POLLERS]) for n in range(int(end * POLLERS) if polled else 0))
+    small = _RequestGroup((n / rate, pick_request(n / rate)) for n in range(int(end * rate)))
+    traces = _RequestGroup(
+        (n / POLLERS, polls[n % POLLERS]) for n in range(int(end * POLLERS) if polled else 0)
+    )
     with ExitStack() as stack:
         gc.disable()
         stack.callback(gc.enable)
-        _drive(stack, running, {small: CONNECTIONS, traces: POLLERS if polled else 0})
-    right = {(status, body) for _, _, status, body in small.answers} == {(200, lab.content.small)}
+        _send_on_schedule(stack, running, {small: CONNECTIONS, traces: POLLERS if polled else 0})
+    right = {(status, body) for _, _, status, body in small.responses} == {(200, testbed.content.small)}
     running.expect(right, "right answers at a fixed rate")
-    for status, body in {(status, body) for _, _, status, body in traces.answers}:
-        running.expect(status == 200 and gzip.decompress(body) == lab.content.trace, "the whole trace")
-    waits = sorted(waited for due, waited, _, _ in small.answers if due >= WARM_UP_SECONDS)
+    for status, body in {(status, body) for _, _, status, body in traces.responses}:
+        running.expect(status == 200 and gzip.decompress(body) == testbed.content.trace, "the whole trace")
+    waits = sorted(waited for due, waited, _, _ in small.responses if due >= WARM_UP_SECONDS)
     return waits[len(waits) * 99 // 100]
 
 
-def _drive(stack: ExitStack, running: Running, lanes: dict[_Lane, int]) -> None:
+def _send_on_schedule(stack: ExitStack, running: RunningProxy, groups: dict[_RequestGroup, int]) -> None:
     def clock() -> float:
         return perf_counter() - start
 
-    for lane, count in lanes.items():
+    for group, count in groups.items():
         for _ in range(count):
             _Client(
-                stack.enter_context(socket.create_connection(("127.0.0.1", running.port), 30)), lane, clock
+                stack.enter_context(socket.create_connection(("127.0.0.1", running.port), 30)), group, clock
             )
     busy: set[_Client] = set()
     start = perf_counter()
-    while busy or any(lane.timetable for lane in lanes):
-        for lane in lanes:
-            while lane.timetable and lane.idle and lane.timetable[0][0] <= clock():
-                client = lane.idle.popleft()
-                client.due, request = lane.timetable.popleft()
+    while busy or any(group.schedule for group in groups):
+        for group in groups:
+            while group.schedule and group.idle and group.schedule[0][0] <= clock():
+                client = group.idle.popleft()
+                client.due, request = group.schedule.popleft()
                 client.socket.sendall(request)
                 busy.add(client)
-        coming = [lane.timetable[0][0] for lane in lanes if lane.timetable and lane.idle]
+        next_due = [group.schedule[0][0] for group in groups if group.schedule and group.idle]
         # `select`, because the event loops round a wait up to a whole millisecond.
-        ready, _, _ = select.select(busy, [], [], max(min(coming) - clock(), 0) if coming else 30)
-        running.expect(bool(ready or coming), "an answer within 30 s")
+        ready, _, _ = select.select(busy, [], [], max(min(next_due) - clock(), 0) if next_due else 30)
+        running.expect(bool(ready or next_due), "an answer within 30 s")
         for client in ready:
             data = client.socket.recv(65536)
             running.expect(bool(data), "a connection to stay open")

@@ -41,14 +41,14 @@ class Proxy:
     login_check: str
     config: str
     command: str
-    works: frozenset[str] = frozenset({"signed-in", "public", "bundle", "latency", "trace", "streams"})
+    workloads: frozenset[str] = frozenset({"signed-in", "public", "bundle", "latency", "trace", "streams"})
 
     @property
     def program(self) -> str:
         return self.command.split()[0]
 
 
-_ALL = Proxy.works
+_ALL = Proxy.workloads
 _SERVE = (
     "hwlab-edge serve --upstream http://127.0.0.1:{origin} --port {port} --admin-port {admin}"
     " --policy {config} --static {folder}/static"
@@ -97,8 +97,12 @@ def fetch(
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     try:
         connection.request("POST" if form else "GET", path, form, headers)
-        answer = connection.getresponse()
-        return answer.status, {name.lower(): value for name, value in answer.getheaders()}, answer.read()
+        response = connection.getresponse()
+        return (
+            response.status,
+            {name.lower(): value for name, value in response.getheaders()},
+            response.read(),
+        )
     finally:
         connection.close()
 
@@ -110,7 +114,7 @@ def _free_ports(count: int) -> list[int]:
 
 
 @dataclass
-class Running:
+class RunningProxy:
     proxy: Proxy
     process: psutil.Process
     port: int
@@ -133,21 +137,21 @@ class Running:
     def memory(self) -> int:
         return int(self.process.memory_info().rss)
 
-    def expect(self, holds: bool, what: str) -> None:
-        if not holds:
+    def expect(self, condition: bool, what: str) -> None:
+        if not condition:
             tail = self.log.read_bytes()[-1500:].decode(errors="replace")
             raise BenchError(f"{self.proxy.name}: expected {what}. Its output ends:\n{tail}")
 
 
-class Lab:
+class Testbed:
     """An origin, and a scratch folder from which to start proxies in front of it."""
 
     def __init__(self, stack: ExitStack) -> None:
         cores = sorted(os.sched_getaffinity(0))
-        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        if len(cores) < 2 or most_files < MAX_FILES:
+        hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        if len(cores) < 2 or hard_limit < MAX_FILES:
             raise BenchError(f"the benchmark needs two cores, and a hard limit of {MAX_FILES} open files")
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
         os.sched_setaffinity(0, cores[:1])
         self._load_core, self._proxy_core = cores[0], cores[-1]
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-proxies-")))
@@ -159,7 +163,7 @@ class Lab:
         self._origin_port = self.origin.port
 
     @contextmanager
-    def start(self, proxy: Proxy) -> Iterator[Running]:
+    def start(self, proxy: Proxy) -> Iterator[RunningProxy]:
         with self._launch(proxy, self._proxy_core) as running:
             if proxy.name == "oauth2-proxy":
                 running.logins = [self._sign_in(running, f"user-{n}") for n in range(LOGINS)]
@@ -171,13 +175,13 @@ class Lab:
             running.expect(fetch(running.admin, "/metrics")[0] == 200, "metrics")
             yield running
 
-    def _sign_in(self, running: Running, user: str) -> str:
+    def _sign_in(self, running: RunningProxy, user: str) -> str:
         form = f"username={user}&password={self.content.secret}"
         _, headers, _ = fetch(running.port, "/oauth2/sign_in", form=form)
         return SimpleCookie(headers["set-cookie"])["hwlab_session"].value
 
     @contextmanager
-    def _launch(self, proxy: Proxy, core: int) -> Iterator[Running]:
+    def _launch(self, proxy: Proxy, core: int) -> Iterator[RunningProxy]:
         home = Path(tempfile.mkdtemp(dir=self.folder))
         port, admin = _free_ports(2)
         config, log = home / proxy.config, home / "output.log"
@@ -203,7 +207,7 @@ class Lab:
                 command, stdout=output, stderr=output, cwd=home, env={"HOME": str(home)}
             )
         try:
-            running = Running(proxy, psutil.Process(process.pid), port, admin, log, self.content.tokens)
+            running = RunningProxy(proxy, psutil.Process(process.pid), port, admin, log, self.content.tokens)
             _await_ready(running, process)
             yield running
         finally:
@@ -211,7 +215,7 @@ class Lab:
             process.wait()
 
 
-def _await_ready(running: Running, process: subprocess.Popen[bytes]) -> None:
+def _await_ready(running: RunningProxy, process: subprocess.Popen[bytes]) -> None:
     deadline = time.monotonic() + 60
     while True:
         with suppress(OSError):

@@ -11,7 +11,7 @@ from statistics import median
 
 from bench.proxies.load import bytes_per_idle_stream, requests_per_cpu_second
 from bench.proxies.paced import p99_seconds
-from bench.proxies.testbed import ORIGIN, BenchError, Lab, Proxy, Running, fetch
+from bench.proxies.testbed import ORIGIN, BenchError, Proxy, RunningProxy, Testbed, fetch
 
 # As long as the edge keeps a login, so that it pays for checking each, as it would in a long run.
 SIGNED_IN_SECONDS = 5
@@ -34,33 +34,39 @@ class Scale:
 QUICK = Scale(rounds=1, seconds=1, streams=500)
 
 
-def _signed_in(lab: Lab, running: Running, scale: Scale) -> Figures:
-    rate = requests_per_cpu_second(lab, running, "/v1/small", lab.content.small, SIGNED_IN_SECONDS)
+def _signed_in(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
+    rate = requests_per_cpu_second(testbed, running, "/v1/small", testbed.content.small, SIGNED_IN_SECONDS)
     running.capacities.append(rate)
     return {"signed-in": rate, "memory": running.memory() / 2**20}
 
 
-def _public(lab: Lab, running: Running, scale: Scale) -> Figures:
+def _public(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
     return {
-        "public": requests_per_cpu_second(lab, running, "/public/small", lab.content.small, scale.seconds)
+        "public": requests_per_cpu_second(
+            testbed, running, "/public/small", testbed.content.small, scale.seconds
+        )
     }
 
 
-def _bundle(lab: Lab, running: Running, scale: Scale) -> Figures:
-    packed = _fetch_gzip(running, lab.content.script_path, lab.content.script)
-    return {"bundle": requests_per_cpu_second(lab, running, lab.content.script_path, packed, scale.seconds)}
+def _bundle(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
+    compressed = _fetch_gzip(running, testbed.content.script_path, testbed.content.script)
+    return {
+        "bundle": requests_per_cpu_second(
+            testbed, running, testbed.content.script_path, compressed, scale.seconds
+        )
+    }
 
 
-def _latency(lab: Lab, running: Running, scale: Scale) -> Figures:
-    return {"p99": 1000 * p99_seconds(lab, running, FIXED_RATE, scale.seconds)}
+def _latency(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
+    return {"p99": 1000 * p99_seconds(testbed, running, FIXED_RATE, scale.seconds)}
 
 
-def _trace(lab: Lab, running: Running, scale: Scale) -> Figures:
-    share = len(_fetch_gzip(running, "/v1/trace", lab.content.trace)) / len(lab.content.trace)
-    capacity = median(running.capacities or [_signed_in(lab, running, scale)["signed-in"]])
+def _trace(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
+    share = len(_fetch_gzip(running, "/v1/trace", testbed.content.trace)) / len(testbed.content.trace)
+    capacity = median(running.capacities or [_signed_in(testbed, running, scale)["signed-in"]])
     rate = min(int(capacity / 2), MAX_PACED_RATE)
     alone, polled = (
-        p99_seconds(lab, running, rate, scale.seconds, polled=polled) for polled in (False, True)
+        p99_seconds(testbed, running, rate, scale.seconds, polled=polled) for polled in (False, True)
     )
     return {
         "trace size": 100 * share,
@@ -71,22 +77,22 @@ def _trace(lab: Lab, running: Running, scale: Scale) -> Figures:
     }
 
 
-def _streams(lab: Lab, running: Running, scale: Scale) -> Figures:
+def _streams(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
     # A new process, or memory left from other work would hide the growth.
-    with lab.start(running.proxy) as fresh:
-        return {"stream": bytes_per_idle_stream(lab, fresh, scale.streams) / 1024}
+    with testbed.start(running.proxy) as fresh:
+        return {"stream": bytes_per_idle_stream(testbed, fresh, scale.streams) / 1024}
 
 
-def _fetch_gzip(running: Running, path: str, expected: bytes) -> bytes:
+def _fetch_gzip(running: RunningProxy, path: str, expected: bytes) -> bytes:
     status, headers, body = fetch(running.port, path, running.logins[0])
-    packed = (status, headers.get("content-encoding")) == (200, "gzip")
+    is_gzip = (status, headers.get("content-encoding")) == (200, "gzip")
     running.expect(
-        packed and gzip.decompress(body) == expected, f"{path} whole and in gzip (status {status})"
+        is_gzip and gzip.decompress(body) == expected, f"{path} whole and in gzip (status {status})"
     )
     return body
 
 
-WORKS: dict[str, Callable[[Lab, Running, Scale], Figures]] = {
+WORKLOADS: dict[str, Callable[[Testbed, RunningProxy, Scale], Figures]] = {
     "signed-in": _signed_in,
     "public": _public,
     "bundle": _bundle,
@@ -96,26 +102,26 @@ WORKS: dict[str, Callable[[Lab, Running, Scale], Figures]] = {
 }
 
 
-def measure(proxies: Sequence[Proxy], works: Sequence[str], scale: Scale) -> Results:
+def measure(proxies: Sequence[Proxy], workloads: Sequence[str], scale: Scale) -> Results:
     results: Results = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        lab = Lab(stack)
-        started = [lab.origin, *(stack.enter_context(lab.start(proxy)) for proxy in proxies)]
+        testbed = Testbed(stack)
+        started = [testbed.origin, *(stack.enter_context(testbed.start(proxy)) for proxy in proxies)]
         for running in started:
             if running.proxy is not ORIGIN:
-                requests_per_cpu_second(lab, running, "/public/small", lab.content.small, 1)
-        for work in works:
+                requests_per_cpu_second(testbed, running, "/public/small", testbed.content.small, 1)
+        for workload in workloads:
             for number in range(scale.rounds):
-                print(f"{work}, round {number + 1} of {scale.rounds}", file=sys.stderr)
+                print(f"{workload}, round {number + 1} of {scale.rounds}", file=sys.stderr)
                 for running in started[:: -1 if number % 2 else 1]:
-                    if work in running.proxy.works:
-                        for figure, value in _attempt(work, lab, running, scale).items():
+                    if workload in running.proxy.workloads:
+                        for figure, value in _run_workload(workload, testbed, running, scale).items():
                             results[figure][running.proxy.name].append(value)
     return {figure: dict(values) for figure, values in results.items()}
 
 
-def _attempt(work: str, lab: Lab, running: Running, scale: Scale) -> Figures:
+def _run_workload(workload: str, testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
     try:
-        return WORKS[work](lab, running, scale)
+        return WORKLOADS[workload](testbed, running, scale)
     except (OSError, HTTPException) as error:
-        raise BenchError(f"{running.proxy.name} failed at {work}: {error}") from error
+        raise BenchError(f"{running.proxy.name} failed at {workload}: {error}") from error

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from bench.soak.clients import FLAPPING, POLICY, TRAILER_USER, Ledger, keep_asking
+from bench.soak.clients import POLICY, TOGGLED_ROUTE, TRAILER_USER, ClientRecords, run_client
 from tests.haproxy import haproxy
 from tests.rig import Serve, free_port
 
@@ -23,7 +23,7 @@ MEMORY_SLACK_MIB = 10
 SETTLE_SECONDS = 12
 
 
-class Chaos:
+class FaultInjector:
     def __init__(self, folder: Path, rng: random.Random) -> None:
         self.port = free_port()
         self.journal = folder / "journal"
@@ -50,48 +50,55 @@ class Chaos:
                 await asyncio.sleep(self._rng.uniform(0.5, 4))
                 self.backend.send_signal(signal.SIGCONT)
             elif event == "reloaded":
-                self.policy.write_text(POLICY + FLAPPING * (self.events[event] % 2))
+                self.policy.write_text(POLICY + TOGGLED_ROUTE * (self.events[event] % 2))
             else:
-                self.policy.write_text(POLICY + FLAPPING[:30])
+                self.policy.write_text(POLICY + TOGGLED_ROUTE[:30])
 
 
-async def storm(
-    edge: Serve, front: int, chaos: Chaos, ledger: Ledger, rng: random.Random, seconds: float
+async def run_phase(
+    edge: Serve,
+    haproxy_port: int,
+    injector: FaultInjector,
+    records: ClientRecords,
+    rng: random.Random,
+    seconds: float,
 ) -> tuple[float, int]:
     """The edge's memory in MiB and its open files, once it has rested."""
     until = asyncio.get_running_loop().time() + seconds
-    ports = [edge.port, front] * (CLIENTS // 2)
-    clients = [keep_asking(port, random.Random(rng.random()), ledger, until) for port in ports]
-    await asyncio.gather(chaos.run(until), *clients)
+    ports = [edge.port, haproxy_port] * (CLIENTS // 2)
+    clients = [run_client(port, random.Random(rng.random()), records, until) for port in ports]
+    await asyncio.gather(injector.run(until), *clients)
     await asyncio.sleep(SETTLE_SECONDS)
     process = psutil.Process(edge.process.pid)
     return process.memory_info().rss / 2**20, process.num_fds()
 
 
 async def soak(folder: Path, seconds: float, seed: int) -> bool:
-    rng, ledger = random.Random(seed), Ledger()
-    chaos = Chaos(folder, rng)
+    rng, records = random.Random(seed), ClientRecords()
+    injector = FaultInjector(folder, rng)
     try:
         with (
-            Serve(f"http://127.0.0.1:{chaos.port}", "--policy", chaos.policy) as edge,
+            Serve(f"http://127.0.0.1:{injector.port}", "--policy", injector.policy) as edge,
             haproxy(
                 folder, "http", *POOLING, f"server edge 127.0.0.1:{edge.port} pool-purge-delay 500ms"
             ) as front,
         ):
-            memory_before, files_before = await storm(edge, front.port, chaos, ledger, rng, seconds * 0.2)
-            memory, files = await storm(edge, front.port, chaos, ledger, rng, seconds * 0.8)
+            memory_before, files_before = await run_phase(
+                edge, front.port, injector, records, rng, seconds * 0.2
+            )
+            memory, files = await run_phase(edge, front.port, injector, records, rng, seconds * 0.8)
             status, log, access = edge.stop(), edge.stderr, edge.stdout
     finally:
-        chaos.backend.kill()
-    arrived = Counter(chaos.journal.read_text().split())
+        injector.backend.kill()
+    arrived = Counter(injector.journal.read_text().split())
     faults = {
-        "answers for another request or caller, or cut but looking whole": len(ledger.wrong_answers),
-        f"of {len(ledger.refused):,} refused requests reached the backend": len(
-            ledger.refused & set(arrived)
+        "answers for another request or caller, or cut but looking whole": len(records.wrong_responses),
+        f"of {len(records.refused):,} refused requests reached the backend": len(
+            records.refused & set(arrived)
         ),
-        f"of {len(ledger.writes):,} writes arrived twice": sum(arrived[mark] > 1 for mark in ledger.writes),
+        f"of {len(records.writes):,} writes arrived twice": sum(arrived[mark] > 1 for mark in records.writes),
         "requests were taken for the user in a trailer": access.count(TRAILER_USER),
-        "answers with status 500": ledger.outcomes["500"],
+        "answers with status 500": records.outcomes["500"],
         "tracebacks": log.count("Traceback"),
         f"more open files than after the warm-up ({files_before}, then {files})": max(
             0, files - files_before
@@ -101,15 +108,15 @@ async def soak(folder: Path, seconds: float, seed: int) -> bool:
         ),
         "as the exit status": status,
     }
-    print(f"{ledger.outcomes.total():,} requests: {dict(ledger.outcomes.most_common())}")
-    print(f"Among them: {dict(ledger.shapes)}")
-    print(f"The backend or the edge was: {dict(chaos.events)}")
+    print(f"{records.outcomes.total():,} requests: {dict(records.outcomes.most_common())}")
+    print(f"Among them: {dict(records.request_kinds)}")
+    print(f"The backend or the edge was: {dict(injector.events)}")
     print(f"Policies that rested and were enforced: {log.count('reloaded the policy')}")
     for name, number in faults.items():
         print(f"{'FAIL' if number else 'ok  '} {number} {name}")
     if "Traceback" in log:
         print(log[log.index("Traceback") :][:3000])
-    return not any(faults.values()) and ledger.outcomes["200"] > 0
+    return not any(faults.values()) and records.outcomes["200"] > 0
 
 
 parser = argparse.ArgumentParser("python -m bench.soak")

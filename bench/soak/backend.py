@@ -14,7 +14,7 @@ from tests.wire import Message, answer, chunk
 CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
-def document(mark: str, user: str, size: int) -> bytes:
+def expected_body(mark: str, user: str, size: int) -> bytes:
     """The one right answer to a request."""
     return json.dumps({"mark": mark, "user": user, "padding": mark * (size // len(mark))}).encode()
 
@@ -37,7 +37,7 @@ async def check_login(request: Message, writer: asyncio.StreamWriter) -> None:
 
 async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
     await request.read_body()
-    body = document(request.get("x-mark"), user_of(request), int(request.get("x-size")))
+    body = expected_body(request.get("x-mark"), user_of(request), int(request.get("x-size")))
     whole = answer(body, headers=[("Content-Type", "application/json")])
     match request.get("x-fault"):
         case "hang":
@@ -49,12 +49,14 @@ async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
             raise ConnectionError
         case "garbage":
             writer.write(random.randbytes(200))
-        case "cut":
+        case "truncate":
             writer.write(random.choice([whole[:-5], CHUNKED_HEAD + chunk(body[:-5])]))
             await asyncio.sleep(random.choice([0, 0.01]))
             raise ConnectionError
         case "twice":
-            writer.write(answer(document(request.get("x-mark"), user_of(request), 0)) + answer(b"for nobody"))
+            writer.write(
+                answer(expected_body(request.get("x-mark"), user_of(request), 0)) + answer(b"for nobody")
+            )
         case "close":
             writer.write(whole)
             raise ConnectionError

@@ -12,14 +12,14 @@ from bench.proxies.testbed import EDGE, PEERS
 # In a process of its own, since a lab pins itself to one core.
 WRONG_BODY = """
 from contextlib import ExitStack
-from bench.proxies.testbed import EDGE, Lab
+from bench.proxies.testbed import EDGE, Testbed
 from bench.proxies.load import requests_per_cpu_second
 
 with ExitStack() as stack:
-    lab = Lab(stack)
-    running = stack.enter_context(lab.start(EDGE))
-    print(requests_per_cpu_second(lab, running, "/v1/small", lab.content.small, 2) > 0)
-    requests_per_cpu_second(lab, running, "/v1/small", lab.content.small.upper(), 1)
+    testbed = Testbed(stack)
+    running = stack.enter_context(testbed.start(EDGE))
+    print(requests_per_cpu_second(testbed, running, "/v1/small", testbed.content.small, 2) > 0)
+    requests_per_cpu_second(testbed, running, "/v1/small", testbed.content.small.upper(), 1)
 """
 
 
@@ -38,7 +38,7 @@ def test_a_target_is_judged_by_the_median_of_the_ratios_within_rounds():
 
 
 @pytest.mark.system
-def test_a_wrong_answer_ends_the_run():
+def test_a_wrong_response_ends_the_run():
     root = Path(__file__).parents[2]
     run = subprocess.run([sys.executable, "-c", WRONG_BODY], cwd=root, capture_output=True, text=True)
     assert run.stdout == "True\n", run.stderr

@@ -54,12 +54,12 @@ def test_no_browser_says_what_was_tried(tmp_path, monkeypatch):
 
 
 @pytest.mark.browser
-def test_the_doctor_tells_when_a_choice_was_passed_over():
-    fallen = doctor(HWLAB_PLAYWRIGHT_CHROMIUM="/no/such/chromium")
-    assert (fallen["failureCode"], fallen["remediation"]) == (None, None)
-    assert fallen["browser"]["fallbackUsed"]
-    assert Path(fallen["playwrightPackageSource"]).is_file()
-    chosen = doctor(HWLAB_PLAYWRIGHT_CHROMIUM=fallen["browser"]["executablePath"])["browser"]
+def test_the_doctor_reports_a_skipped_browser():
+    fallback = doctor(HWLAB_PLAYWRIGHT_CHROMIUM="/no/such/chromium")
+    assert (fallback["failureCode"], fallback["remediation"]) == (None, None)
+    assert fallback["browser"]["fallbackUsed"]
+    assert Path(fallback["playwrightPackageSource"]).is_file()
+    chosen = doctor(HWLAB_PLAYWRIGHT_CHROMIUM=fallback["browser"]["executablePath"])["browser"]
     assert (chosen["browserSource"], chosen["fallbackUsed"]) == ("HWLAB_PLAYWRIGHT_CHROMIUM", False)
 
 
@@ -72,7 +72,7 @@ def test_the_doctor_reports_a_missing_playwright(tmp_path):
 
 
 @pytest.mark.browser
-def test_the_doctor_reports_an_address_where_nothing_listens():
+def test_the_doctor_reports_a_url_where_nothing_listens():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         report = doctor("--url", f"http://127.0.0.1:{closed.getsockname()[1]}/")
@@ -98,14 +98,14 @@ def site(tmp_path):
         ('<body data-auth-state="signed-out"><p style="width: 600px">wide', "layout_wrong"),
     ],
 )
-def test_the_doctor_tells_a_pages_failures_apart(site, tmp_path, page, code):
+def test_the_doctor_gives_each_page_failure_its_own_code(site, tmp_path, page, code):
     (tmp_path / "index.html").write_text(f"<!doctype html>{page}")
     report = doctor("--url", site, "--timeout-ms", "5000")
     assert (report["failureCode"], bool(report["remediation"])) == (code, bool(code))
 
 
 @pytest.mark.browser
-def test_the_doctor_accepts_a_page_that_leaves_for_its_identity_provider(site, tmp_path):
+def test_the_doctor_accepts_a_page_that_redirects_to_its_identity_provider(site, tmp_path):
     provider = site.replace("127.0.0.1", "localhost") + "provider.html"
     (tmp_path / "provider.html").write_text("<!doctype html><body>Sign in")
     leave = f"<script>setTimeout(() => location.assign('{provider}'), 500)</script>"
@@ -115,7 +115,7 @@ def test_the_doctor_accepts_a_page_that_leaves_for_its_identity_provider(site, t
 
 
 @pytest.mark.browser
-def test_an_element_must_be_there_in_view_and_in_reach():
+def test_an_element_must_be_present_visible_on_screen_and_uncovered():
     faults = {
         "missing": "",
         "hidden": '<input id="command-input" hidden>',

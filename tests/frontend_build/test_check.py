@@ -49,7 +49,7 @@ def failures(root):
     return failed, done.stdout
 
 
-def products(root):
+def built_files(root):
     paths = [*root.glob("static/**/*.*"), root / "edge/client/core.js"]
     return {path.relative_to(root): path.read_bytes() for path in paths}
 
@@ -73,23 +73,23 @@ def project(built, tmp_path):
 
 
 def test_a_fresh_build_passes_four_stages_and_writes_nothing(project):
-    before = products(project)
+    before = built_files(project)
     done = run(project, "check")
     assert list(stages(done.stdout).items()) == [(s, "ok") for s in ("types", "tests", "bundle", "freshness")]
-    assert (done.returncode, products(project)) == (0, before)
+    assert (done.returncode, built_files(project)) == (0, before)
 
 
 def test_the_page_names_its_hashed_files(built):
-    addresses = re.findall(r'"(/assets/\w+-\w{8}\.\w+)"', (built / "static/index.html").read_text())
-    assert sorted(addresses) == sorted(f"/assets/{path.name}" for path in built.glob("static/assets/*"))
+    urls = re.findall(r'"(/assets/\w+-\w{8}\.\w+)"', (built / "static/index.html").read_text())
+    assert sorted(urls) == sorted(f"/assets/{path.name}" for path in built.glob("static/assets/*"))
 
 
-def test_another_folder_and_windows_line_ends_build_the_same_bytes(built, project):
+def test_another_folder_and_windows_line_endings_build_the_same_bytes(built, project):
     shutil.rmtree(project / "static")
     for path in (project / WORKBENCH).rglob("*.ts*"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     run(project, "build", check=True)
-    assert products(project) == products(built)
+    assert built_files(project) == built_files(built)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_another_folder_and_windows_line_ends_build_the_same_bytes(built, projec
         ("hollow.test.ts", "export {};", "tests", "No tests ran in hollow"),
     ],
 )
-def test_a_fault_fails_its_own_stage(project, name, text, stage, named):
+def test_an_error_fails_only_its_own_stage(project, name, text, stage, named):
     write(project, name, text)
     run(project, "build", check=True)
     failed, report = failures(project)
@@ -116,7 +116,7 @@ def test_a_fault_fails_its_own_stage(project, name, text, stage, named):
     assert named in report
 
 
-def test_the_word_any_is_no_fault(project):
+def test_the_word_any_outside_a_type_is_allowed(project):
     write(project, "main.tsx", '// as any\nexport const any = ": any";\n')
     run(project, "build", check=True)
     assert failures(project)[0] == []
@@ -150,9 +150,9 @@ STALE = {
 }
 
 
-@pytest.mark.parametrize("spoil,named", STALE.values(), ids=STALE)
-def test_stale_files_are_named_and_a_build_mends_them(project, spoil, named):
-    spoil(project)
+@pytest.mark.parametrize("make_stale,named", STALE.values(), ids=STALE)
+def test_stale_files_are_named_and_a_build_fixes_them(project, make_stale, named):
+    make_stale(project)
     failed, report = failures(project)
     assert failed == ["freshness"]
     assert named in report
@@ -161,11 +161,11 @@ def test_stale_files_are_named_and_a_build_mends_them(project, spoil, named):
     assert failures(project)[0] == []
 
 
-def test_a_failed_build_leaves_the_committed_files_alone(built, project):
+def test_a_failed_build_does_not_change_the_committed_files(built, project):
     write(project, "core/embedded.ts", "const = ;")
     write(project, "main.tsx", "console.log(1);")
     done = run(project, "build")
-    assert (done.returncode, products(project)) == (1, products(built))
+    assert (done.returncode, built_files(project)) == (1, built_files(built))
     assert "embedded.ts" in done.stderr
 
 

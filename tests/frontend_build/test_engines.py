@@ -43,12 +43,14 @@ def test_node_and_the_embedded_engine_give_identical_rows():
     }
     calls = [("traceRows", json.dumps([trace, {"noise": True}])), ("traceView", json.dumps([trace]))]
     script = f"{CORE}\nconsole.log(JSON.stringify({json.dumps(calls)}.map((call) => hwlabCall(...call))))"
-    elsewhere = os.environ | {"TZ": "Asia/Shanghai"}
-    node = subprocess.run(["node"], input=script.encode(), env=elsewhere, capture_output=True, check=True)
+    other_time_zone = os.environ | {"TZ": "Asia/Shanghai"}
+    node = subprocess.run(
+        ["node"], input=script.encode(), env=other_time_zone, capture_output=True, check=True
+    )
 
     engine = quickjs.Context()
     engine.eval(CORE)
     embedded = [json.loads(engine.get("hwlabCall")(*call)) for call in calls]
 
     assert len(embedded[0]["rows"]) == len(events) + 1
-    assert embedded == [json.loads(answer) for answer in json.loads(node.stdout)]
+    assert embedded == [json.loads(result) for result in json.loads(node.stdout)]

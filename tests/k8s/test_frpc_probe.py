@@ -45,8 +45,8 @@ CASES = {
     "the proxy runs": (status("running"), True),
     "an older proxy holds the port": (status("start error", "port already used"), False),
     "the group has another key": (status("start error", "group auth failed"), False),
-    "the server has yet to answer": (status("wait start"), False),
-    "the server is away or refuses the token": ("{}\n", False),
+    "the server has not responded yet": (status("wait start"), False),
+    "the server is unreachable or refuses the token": ("{}\n", False),
 }
 
 

@@ -77,7 +77,7 @@ def kubectl(tmp_path_factory):
 
 
 @pytest.mark.parametrize("folder,namespace", [(OVERLAY, "hwlab-v02"), (ROOT / "k8s/base", "base")])
-def test_the_api_server_takes_them_with_no_warning(kubectl, folder, namespace):
+def test_the_api_server_accepts_the_manifests_with_no_warning(kubectl, folder, namespace):
     done = kubectl("apply", "-n", namespace, "-k", folder)
     assert (done.returncode, done.stderr) == (0, "")
     assert len(done.stdout.splitlines()) == len(build(folder))
@@ -108,14 +108,14 @@ def test_the_documented_upgrade_keeps_the_old_tunnels_service_until_frpc_has_mov
     assert targets() == {EDGE_NAME: "direct", f"{EDGE_NAME}-tunnel": "http"}
 
 
-def test_a_pod_that_breaks_pod_security_would_be_noticed(kubectl):
+def test_a_pod_security_violation_fails_the_apply(kubectl):
     text = yaml.dump(build()["Deployment", EDGE_NAME]).replace("runAsNonRoot: true", "runAsNonRoot: false")
     done = kubectl("apply", "--dry-run=server", "-f", "-", stdin=text)
     assert done.returncode == 1
     assert "would violate PodSecurity" in done.stderr
 
 
-def test_the_policy_is_the_one_file_and_an_edit_restarts_no_pod(tmp_path):
+def test_the_config_map_holds_the_shipped_policy_and_an_edit_restarts_no_pod(tmp_path):
     assert build()[POLICY_MAP]["data"] == {"policy.yaml": SHIPPED_POLICY.read_text("utf-8")}
     for folder in ("k8s", "edge/policies"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
@@ -142,7 +142,7 @@ def test_a_pod_has_time_to_leave_the_service_and_then_to_drain():
     assert grace < sleep + grace < pod(EDGE_NAME)["spec"]["terminationGracePeriodSeconds"]
 
 
-def test_the_edge_reaches_cloud_api_and_dns_alone():
+def test_the_edge_has_egress_only_to_cloud_api_and_dns():
     rules = build()["NetworkPolicy", EDGE_NAME]["spec"]
     assert rules["policyTypes"] == ["Ingress", "Egress"]
     assert all(rule["to"] for rule in rules["egress"])
@@ -158,7 +158,7 @@ def admitted_to(port):
     return [peer for rule in rules if {"port": port} in rule["ports"] for peer in rule["from"]]
 
 
-def test_frpc_alone_reaches_the_port_that_trusts_a_proxy_header():
+def test_only_frpc_reaches_the_port_that_trusts_a_proxy_header():
     assert admitted_to(tunnel_target()) == [
         {"podSelector": {"matchLabels": pod(FRPC_NAME)["metadata"]["labels"]}}
     ]
@@ -166,7 +166,7 @@ def test_frpc_alone_reaches_the_port_that_trusts_a_proxy_header():
     assert to_edge["ports"] == [{"port": tunnel_target()}]
 
 
-def test_runners_reach_the_address_that_they_are_given():
+def test_runners_reach_the_service_in_their_url():
     assert [port["port"] for port in build()["Service", EDGE_NAME]["spec"]["ports"]] == [8080]
     (peer,) = admitted_to(service_target(EDGE_NAME))
     assert peer["namespaceSelector"]["matchExpressions"] == [

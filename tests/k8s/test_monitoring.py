@@ -147,7 +147,7 @@ def test_an_edge_that_never_reported_is_down(tmp_path):
 
 
 @pytest.mark.system
-def test_promtool_takes_the_rules_and_the_dashboards_queries(tmp_path):
+def test_promtool_accepts_the_rules_and_the_dashboards_queries(tmp_path):
     queries = [
         query.replace("$__rate_interval", "5m").replace("$namespace", "lab") for query in PANEL_QUERIES
     ]

@@ -54,7 +54,7 @@ def sandbox(folder):
     return [*map(str, command), "--remount-ro", "/", "--chdir", str(ROOT)]
 
 
-def test_it_starts_passes_its_probes_serves_the_tunnel_and_runners_and_stops(tmp_path):
+def test_the_edge_starts_passes_its_probes_serves_the_tunnel_and_runners_and_stops(tmp_path):
     edge, image = container(EDGE_NAME), (ROOT / "Containerfile").read_text()
     entrypoint = json.loads(re.search(r"(?m)^ENTRYPOINT (.*)", image)[1])
     revision = re.search(r"(\w+)=\$\{REVISION\}", image.partition("\nENV PATH")[2])[1]

@@ -1,5 +1,5 @@
 -- Arguments: a file of requests, which are sent in turn, and a file with the body that each must get.
-local threads, requests, expected, turn = {}, {}, nil, 0
+local threads, requests, expected, index = {}, {}, nil, 0
 wrong = 0
 
 local function read(path)
@@ -18,8 +18,8 @@ function init(args)
 end
 
 function request()
-  turn = turn % #requests + 1
-  return requests[turn]
+  index = index % #requests + 1
+  return requests[index]
 end
 
 function response(status, _, body)
