@@ -14,7 +14,8 @@ COPY --from=node /usr/local/bin/node /usr/local/bin/node
 COPY --from=node /src /src
 WORKDIR /src
 COPY . .
-# Types, tests, and that the committed bundle is what the source builds. No image is made if this fails.
+# Check the front end's types, run its tests, and check that the committed bundle matches its source.
+# No image is built if this fails.
 RUN /opt/hwlab-edge/bin/python -m frontend_build check
 RUN /opt/hwlab-edge/bin/pip install . && /opt/hwlab-edge/bin/pip uninstall --yes pip
 

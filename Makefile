@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE := frontend_build/node_modules
 PYTEST := pytest -n auto --maxprocesses 4 --dist loadfile
-# It pins an old greenlet that it never imports, and Playwright needs a new one: hence --no-deps.
+# httpbin is installed with --no-deps: it pins an old greenlet that it never imports,
+# and Playwright needs a new one.
 HTTPBIN := httpbin~=0.10.4
 # Where .ci/run puts the programs that the system tests and the benchmarks use.
 export PATH := $(PATH):$(CURDIR)/.tools/bin:/usr/sbin

@@ -1,6 +1,7 @@
 """`python -m bench.cli`: how long `hwlab-cli` takes to start, and to convert a 6,000-event trace.
 
-Each figure is the median of interleaved runs. CPU time is given too, since it holds on a busy machine.
+Each figure is the median of interleaved runs. CPU time is printed too, because a busy machine
+changes it less than wall time.
 """
 
 import json
@@ -28,7 +29,7 @@ def cpu_seconds() -> float:
 
 
 def measure(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
-    """Prints each job's medians, and returns its wall time."""
+    """Print each job's median wall time and CPU time. Return the median wall times by job."""
     samples: dict[str, list[tuple[float, float]]] = {name: [] for name in jobs}
     for _ in range(ROUNDS):
         for name, job in jobs.items():

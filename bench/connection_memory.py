@@ -1,4 +1,7 @@
-"""How much memory one connection can make the edge hold, by what it sends. Exits 1 past the stated bound."""
+"""Measure how much of the edge's memory one connection can use, for each kind of input that it sends.
+
+Exits 1 if a case uses more than the documented limit, `BOUND_MIB`.
+"""
 
 import asyncio
 import random
@@ -21,9 +24,9 @@ from tests.wire import STREAM_HEAD, Backend, Client, Message, chunk
 
 BOUND_MIB = 4
 CONNECTIONS = 50
-# With more, the edge falls behind and reads their packets together.
+# With more connections the edge falls behind, and then receives many tiny packets in one read.
 TINY_PACKET_CONNECTIONS = 5
-# Each connection sends this much, unless the edge stops taking it.
+# Each connection sends this much, unless the edge stops reading.
 FLOOD_BYTES = 12 << 20
 POLICY = """\
 version: 1
@@ -44,33 +47,34 @@ def flood(piece: bytes) -> bytes:
 
 
 STREAM = head("GET /open/stream")
-CHUNKED = head("POST /open/deaf", "Transfer-Encoding: chunked")
+CHUNKED = head("POST /open/unread", "Transfer-Encoding: chunked")
 HUGE_LENGTH = f"Content-Length: {1 << 30}"
-# Each short part becomes an object, and one emoji makes Python keep four bytes for every character.
+# Heads that use the most memory. Each short path segment or cookie becomes a Python object, and one emoji
+# makes Python store four bytes for every character of a string.
 SEGMENTS = "/ab" * 10_500
 COOKIES = "Cookie: hwlab_session=ada;" + "ab;" * 10_500
 WIDE_HEADER = "X-A: 😀" + "a" * 32_000
 
 CASES = {
-    "Nothing but a request for an idle stream": STREAM,
+    "Only a request for an idle stream": STREAM,
     "A head that never ends": head("GET /open", WIDE_HEADER, WIDE_HEADER)[:-2],
-    "Heads of 3.8 MB behind an idle stream": STREAM
+    "Heads of 3.8 MB, pipelined behind an idle stream": STREAM
     + flood(head("GET /open", *["X-A: " + "a" * 30_000] * 126)),
-    "Small requests behind an idle stream": STREAM + flood(head("GET /open")),
-    "As much as is held, behind an idle stream": STREAM + b"a" * MAX_HELD_BYTES,
+    "Small requests, pipelined behind an idle stream": STREAM + flood(head("GET /open")),
+    "A full pipelining buffer, behind an idle stream": STREAM + b"a" * MAX_HELD_BYTES,
     "Requests for a 16 MiB file of the bundle, never read": head("GET /large.png") * 100,
     "Small requests whose responses are never read": head("GET /help") * 5000,
-    "An upload that the backend does not read": head("POST /open/deaf", HUGE_LENGTH) + flood(b"a"),
+    "An upload that the backend does not read": head("POST /open/unread", HUGE_LENGTH) + flood(b"a"),
     "The same in chunks of two bytes": CHUNKED + flood(chunk(b"ab")),
     "Trailers that never end": CHUNKED + b"0\r\n" + flood(b"X-A: " + b"a" * 30_000 + b"\r\n"),
-    "The costliest head and an upload, during a slow login check": (
-        head(f"POST /v1/deaf{SEGMENTS}", COOKIES, HUGE_LENGTH) + flood(b"a")
+    "The worst-case head and an upload, during a slow login check": (
+        head(f"POST /v1/unread{SEGMENTS}", COOKIES, HUGE_LENGTH) + flood(b"a")
     ),
-    "The costliest head, an upload and a gzipped download, neither read": (
+    "The worst-case head, an upload and a gzipped download, neither read": (
         head(f"POST /open/flood{SEGMENTS}", WIDE_HEADER, HUGE_LENGTH) + flood(b"a")
     ),
 }
-TINY_PACKETS_CASE = "The costliest head and an unread upload that ends two bytes at a time"
+TINY_PACKETS_CASE = "The worst-case head and an unread upload that ends two bytes at a time"
 
 
 async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
@@ -98,11 +102,15 @@ async def send_from_all(data: bytes, clients: list[Client], _port: int) -> None:
 
 
 async def send_tiny_packets(clients: list[Client], port: int) -> None:
-    """The first finds how much fills the buffers. The others send the last of that in tiny packets."""
+    """Fill the edge's buffers with an upload that ends in two-byte packets.
+
+    The first client measures how many bytes the edge accepts before it stops reading. The other clients send
+    almost that much in large blocks, and the rest in tiny packets.
+    """
     probe, *others = clients
     block, full = b"a" * 8192, 0
     for client in clients:
-        client.writer.write(head(f"POST /open/deaf{SEGMENTS}", WIDE_HEADER, HUGE_LENGTH))
+        client.writer.write(head(f"POST /open/unread{SEGMENTS}", WIDE_HEADER, HUGE_LENGTH))
     while not await edge_stopped_reading(probe, port):
         probe.writer.write(block)
         full += 1
@@ -131,7 +139,7 @@ async def edge_stopped_reading(client: Client, port: int) -> bool:
 async def added_mib(
     folder: Path, send: Callable[[list[Client], int], Awaitable[None]], count: int, secure: bool
 ) -> float:
-    """The peak growth of a fresh edge's resident memory, for each connection."""
+    """The peak growth of a fresh edge's resident memory, per connection."""
     async with Backend() as backend, AsyncExitStack() as stack:
         backend.reply = backend.check_reply = reply
         flags = ["--policy", folder / "policy.yaml", "--static", folder / "bundle", "--no-access-log"]
@@ -157,7 +165,7 @@ async def main(folder: Path) -> bool:
     (folder / "bundle").mkdir()
     (folder / "bundle/index.html").write_text("<!doctype html>")
     (folder / "bundle/large.png").write_bytes(RANDOM_BYTES * 16)
-    print(f"| Each connection sends | MiB for each (bound: {BOUND_MIB}) | With TLS |\n|---|---|---|")
+    print(f"| Each connection sends | MiB per connection (bound: {BOUND_MIB}) | With TLS |\n|---|---|---|")
     worst = 0.0
     rows = [(name, partial(send_from_all, data), CONNECTIONS) for name, data in CASES.items()]
     for name, send, count in [*rows, (TINY_PACKETS_CASE, send_tiny_packets, TINY_PACKET_CONNECTIONS)]:

@@ -26,7 +26,7 @@ async def write_body(writer: asyncio.StreamWriter, chunked: bool) -> None:
 
 
 async def checksum(pieces: AsyncIterator[bytes]) -> int:
-    # A reader that starts late shows whether the edge holds the writer back or buffers for it.
+    # Start reading late, to show whether the edge applies backpressure to the sender or buffers the body.
     await asyncio.sleep(2)
     total = 0
     async for piece in pieces:

@@ -1,4 +1,8 @@
-"""Comparing policies of 1,000 routes, refusing bombs, the cost of a match, and drift on large documents."""
+"""Benchmarks of the policy tools.
+
+They time `policy diff` on 1,000 routes, the rejection of YAML bombs, matching one request, and `policy drift`
+on large OpenAPI documents.
+"""
 
 import json
 import random
@@ -34,7 +38,7 @@ RESOURCE = (
 
 
 def routes(count: int) -> list[tuple[str, str, str]]:
-    """Two routes that cut across all resources, then resources."""
+    """`count` routes: two whose patterns overlap every resource, then the routes of each resource."""
     across = [
         ("GET", "/v1/{rest...}", "access: authenticated"),
         ("GET", "/v1/{a}/{b}/{c}/debug", "access: deny"),
@@ -66,7 +70,7 @@ def edited(listed: list[tuple[str, str, str]], share: float) -> list[tuple[str, 
 
 
 def diff_seconds(old: str, new: str) -> tuple[float, str]:
-    """The whole command, start-up and report included: the best of three."""
+    """The fastest of three runs of `policy diff`, start-up included, and its report's summary line."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "old.yaml").write_text(old)
         Path(folder, "new.yaml").write_text(new)
@@ -81,7 +85,7 @@ def diff_seconds(old: str, new: str) -> tuple[float, str]:
 
 
 def match_microseconds(policy: Policy) -> float:
-    """One pass of 10,000 requests, spread evenly over the policy's routes."""
+    """The mean CPU time per request, over 10,000 requests spread evenly over the policy's routes."""
     requests = [
         (route.methods[0], "/" + "/".join(part or "id_4f9a" for part in route.pattern.segments))
         for route in policy.routes
@@ -106,7 +110,7 @@ def paths(count: int, item: object) -> dict[str, object]:
 
 
 def api(count: int) -> str:
-    """Shaped like a large public API: most of it is schemas."""
+    """An OpenAPI document like that of a large public API: most of it is schemas."""
     field = {"type": "string", "description": "What this field holds, in a sentence.", "example": "abc"}
     schema = {"type": "object", "properties": {f"field{number}": field for number in range(50)}}
     operation = {"responses": {"200": {"content": {"application/json": {"schema": schema}}}}}
@@ -119,7 +123,8 @@ def one_path_with_definitions(schemas: str) -> str:
 
 GET: dict[str, object] = {"get": {}}
 EXTENSION_KEYS = {f"x-{number}": {"default": "a"} for number in range(4000)}
-# Each with its exit status: 1 is a report, and 2 a refusal.
+# name: (a function that makes the document, the expected exit status of `policy drift`).
+# Status 1 means that drift was reported, and 2 that the document was rejected.
 DOCUMENTS: dict[str, tuple[Callable[[], str], int]] = {
     "2,000 operations with schemas, JSON": (lambda: api(2000), 1),
     "2,000 operations with schemas, YAML": (
@@ -165,7 +170,8 @@ DOCUMENTS: dict[str, tuple[Callable[[], str], int]] = {
         1,
     ),
 }
-# A child's peak memory starts at its parent's, so a small process starts the command and reports on it.
+# A child process inherits its parent's peak memory (`ru_maxrss`), and this process is large. So a small
+# intermediate process starts the command and prints its resource usage.
 MEASURE = """
 import resource, subprocess, sys
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)

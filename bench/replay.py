@@ -1,7 +1,7 @@
 """How offline replay scales: the real command on 10,000 and on 100,000 entries.
 
-The captures are the test suite's recorded workbench visit, over and over, each time by another user from
-another address and with other ids. Bodies are kept up to --body-bytes.
+Each capture repeats the test suite's recorded visit to the workbench. Every repetition has another user,
+another client address and other ids. Response bodies are truncated to --body-bytes.
 """
 
 import argparse
@@ -71,7 +71,7 @@ def replay(capture: Path, size: int) -> Run:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--body-bytes", type=int, default=2**24)
-    parser.add_argument("--runs", type=int, default=3, help="the fastest counts")
+    parser.add_argument("--runs", type=int, default=3, help="how many runs; the fastest is reported")
     options = parser.parse_args()
     runs = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,8 @@
-"""The built-in backend, with its huge trace made as hard to carry as a real one.
+"""The built-in backend, changed so that its huge trace compresses as poorly as a real one.
 
 The scripted trace repeats itself, and gzips about 30 to 1. A recorded trace of the real service gzips about
-8 to 1 at the edge's level, so here part of each event's message is replaced by noise until it does too.
+8 to 1 at the edge's compression level. To match that ratio, part of each event's message is replaced by
+random characters.
 """
 
 import asyncio
@@ -33,7 +34,9 @@ CASES = {
     "scripted": Case("the built-in backend's trace as it is", dense=False, events_in_results=True),
     "dense": Case("a trace that compresses as a real one does", dense=True, events_in_results=True),
     "whole": Case(
-        "the same, and results hold no events: each round fetches it all", dense=True, events_in_results=False
+        "as dense, but results have no events: each poll fetches the trace",
+        dense=True,
+        events_in_results=False,
     ),
 }
 
@@ -63,7 +66,7 @@ async def handle(api: CloudApi, case: Case, request: web.BaseRequest) -> web.Res
 
 @contextmanager
 def trace_backend(data_dir: Path, case: Case) -> Iterator[tuple[str, Account]]:
-    """Its address and a user. It runs in a thread, since Playwright's calls block this one."""
+    """Yield the backend's URL and an account. It runs in its own thread, because Playwright's calls block."""
 
     async def start() -> tuple[CloudApi, web.ServerRunner]:
         api = CloudApi(data_dir)

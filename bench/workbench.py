@@ -1,8 +1,11 @@
-"""The workbench under a 6,000-event, 5 MB trace that changes every second, in Chromium through the edge.
+"""The workbench's latency while it shows a 6,000-event, 5 MB trace that changes every second.
 
-Typing: from a key press until its frame is on screen, by the browser's Event Timing, in steps of 8 ms. The
-same keys are first typed into an idle page, which gives the ratio.
-News: from an event's `createdAt` to the frame in which its row appears, on a link throttled to 5 Mbit/s.
+It runs in Chromium, through the edge, and measures two delays.
+
+Typing: from a key press until its frame is on screen, by the browser's Event Timing API, in steps of 8 ms.
+The same keys are first typed into an idle page, as a baseline.
+
+New events: from an event's `createdAt` to the frame in which its row appears, on a link of 5 Mbit/s.
 """
 
 import argparse
@@ -24,7 +27,7 @@ from tests.browser.tab import CHROMIUM_ARGS, Tab, origin_of
 from tests.rig import Serve
 
 KEY_TARGET_MS = 50
-# Event Timing reports nothing under 16 ms, so a quicker key counts as the step below.
+# Event Timing reports nothing under 16 ms, so a faster key press counts as the next lower step, 8 ms.
 UNREPORTED_KEY_MS = 8.0
 EVENT_TARGET_MS = 2000
 LINK = {"offline": False, "latency": 40, "downloadThroughput": 5e6 / 8, "uploadThroughput": 5e6 / 8}
@@ -50,7 +53,8 @@ PROBES = """() => {
     }
   }).observe(document.body, { childList: true, subtree: true });
 }"""
-# On `input`, which the Delete that clears an empty composer does not fire.
+# Blocks the page during the next key press. It listens for `input`, not `keydown`: `fill("")` presses Delete
+# first, and in an empty composer that key fires no `input` event.
 STALL_NEXT_KEY = """(ms) => addEventListener("input", () => {
   const end = performance.now() + ms;
   while (performance.now() < end);
@@ -71,7 +75,7 @@ def typing_delays(tab: Tab, keys: int) -> list[float]:
 
 
 def check_key_probe(tab: Tab) -> None:
-    """An unreported key counts as quick, so a probe that hears nothing would meet the target."""
+    """Check that a slow key press is reported. If none were, every key would count as fast."""
     tab.page.evaluate(STALL_NEXT_KEY, 2 * KEY_TARGET_MS)
     if max(typing_delays(tab, 1)) < KEY_TARGET_MS:
         sys.exit("The browser did not report a stalled key, so keys cannot be timed in it.")
@@ -146,7 +150,8 @@ def measure(browser: Browser, case: Case, keys: int, seconds: int) -> bool:
         met = report("key, huge trace", loaded, KEY_TARGET_MS)
         print(f"  {'':<20} {statistics.median(loaded) / statistics.median(idle):.2f} times the idle median")
         events = event_delays(tab, trace, seconds)
-        # A round of whole traces takes over a second on this link, and an event can just miss one.
+        # No target applies if each poll fetches the whole trace. That takes over a second on this link,
+        # and an event that is created just after one fetch begins has to wait for the next.
         return (
             report("new event, 5 Mbit/s", events, EVENT_TARGET_MS if case.events_in_results else None) and met
         )

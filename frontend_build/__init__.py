@@ -1,6 +1,10 @@
 """The build step: from the TypeScript in workbench/ to the files that are committed and shipped.
 
-Users need no Node, so two products are committed: the page in static/, and the core that the CLI runs in
-edge/client/core.js. `bundle` makes both as bytes in memory. `build` writes those bytes and `check` compares
-them with what is committed, so the two commands cannot disagree. `browser` is the one way to start Chromium.
+Users do not need Node, because both build outputs are committed: the page in static/, and
+edge/client/core.js, the core that the CLI runs. `bundle` builds both as bytes in memory. The `build` command
+writes those bytes, and the `check` command compares them with the committed files, so the two commands cannot
+disagree.
+
+`project` finds the files and runs the Node tools. `browser` starts Chromium for all tests and benchmarks, and
+`doctor` reports whether that works on this machine.
 """

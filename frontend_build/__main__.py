@@ -33,7 +33,7 @@ def build() -> None:
 
 @main.command()
 def check() -> None:
-    """Check types, run the tests, build into a scratch folder, and compare with what is committed."""
+    """Check types, run the tests, build into a temporary folder, and compare with what is committed."""
     failed = False
     for stage in run_check(PROJECT):
         heading = f"{'ok' if stage.ok else 'FAIL':<5}{stage.name:<10}{stage.seconds:5.1f} s"
@@ -45,12 +45,16 @@ def check() -> None:
 
 
 @main.command()
-@click.option("--url", help="Also open this workbench, and check its sign-in and layout.")
+@click.option("--url", help="Also open the workbench at this URL, and check its sign-in and layout.")
 @click.option(
-    "--timeout-ms", type=click.IntRange(min=1), default=15_000, show_default=True, help="For the page."
+    "--timeout-ms",
+    type=click.IntRange(min=1),
+    default=15_000,
+    show_default=True,
+    help="The timeout for loading the page, and for its sign-in check.",
 )
 def doctor(url: str | None, timeout_ms: int) -> None:
-    """Say, as JSON, which Chromium the browser tests use and whether it works."""
+    """Report, as JSON, which Chromium the browser tests use and whether it works."""
     report = diagnose(url, timeout_ms)
     click.echo(json.dumps(report, indent=2, ensure_ascii=False))
     raise SystemExit(0 if report["ok"] else 1)

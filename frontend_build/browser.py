@@ -1,4 +1,7 @@
-"""The one way to start Chromium, and three failures that a browser test must tell apart."""
+"""Start Chromium for tests and benchmarks, and check a page's sign-in state and layout.
+
+Each of the three steps raises its own `BrowserFailure`, so that a failed test shows which step went wrong.
+"""
 
 import os
 import shutil
@@ -37,7 +40,7 @@ class NoBrowser(BrowserFailure):
 
 class SignInNeverSettled(BrowserFailure):
     code = "auth_never_settled"
-    remediation = "Check that the page's script loads and that GET /auth/session answers through the edge."
+    remediation = "Check that the page's script loads and that GET /auth/session responds through the edge."
 
 
 class LayoutWrong(BrowserFailure):
@@ -48,10 +51,10 @@ class LayoutWrong(BrowserFailure):
 @dataclass(frozen=True, slots=True)
 class Chromium:
     browser: Browser
-    # A variable's name, "system" or "playwright-cache".
+    # Where the executable was found: an environment variable's name, "system" or "playwright-cache".
     source: str
     executable: str
-    # Choices that came first and did not work, each with the reason.
+    # The candidates that were tried earlier and did not work, each with the reason.
     skipped: tuple[str, ...]
 
     @property
@@ -85,7 +88,7 @@ def start_chromium(playwright: Playwright, args: Sequence[str] = ()) -> Chromium
 
 
 def candidates(environment: Mapping[str, str], cached: str) -> Iterator[tuple[str, str]]:
-    """Sources and programs, in the order to try them."""
+    """Yield (source, program) for each possible Chromium, in the order in which to try them."""
     for variable in VARIABLES:
         if named := environment.get(variable, "").strip():
             yield variable, named
@@ -105,7 +108,7 @@ def wait_for_sign_in(page: Page, timeout_ms: float = 15_000) -> str:
     try:
         return settled.get_attribute("data-auth-state", timeout=timeout_ms) or ""
     except PlaywrightTimeout:
-        # The query may hold an OIDC code.
+        # Leave the query out of the message: it may contain an OIDC authorization code.
         url = page.url.partition("?")[0]
         raise SignInNeverSettled(f"{url} had not settled its sign-in after {timeout_ms:.0f} ms.") from None
 
@@ -131,6 +134,6 @@ _LAYOUT_FAULTS = """selectors => {
 
 
 def check_layout(page: Page, selectors: Sequence[str] = ("#command-input",)) -> None:
-    """The page must fit its width, and each of these elements must be in view and in reach."""
+    """Raise `LayoutWrong` if the page scrolls sideways, or an element is not fully visible and uncovered."""
     if faults := page.evaluate(_LAYOUT_FAULTS, list(selectors)):
         raise LayoutWrong("; ".join(faults))

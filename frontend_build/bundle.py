@@ -13,7 +13,8 @@ CORE = "edge/client/core.js"
 REBUILD = "run `python -m frontend_build build` and commit what it writes"
 
 _FIX = "correct the source named above."
-# Hashes depend on the inputs' paths, so a linked node_modules must not be resolved to where it really is.
+# --preserve-symlinks: the hashes in file names depend on the inputs' paths, so a node_modules that is a
+# symlink must not be resolved to its target.
 _SHARED_FLAGS = (
     "--bundle",
     "--preserve-symlinks",
@@ -34,7 +35,7 @@ _PAGE_FLAGS = (
     "--public-path=/assets",
     "--loader:.svg=copy",
 )
-# Left readable, so that a diff or a stack trace from the embedded engine makes sense.
+# The core is not minified, so that diffs and stack traces from the CLI's JavaScript engine are readable.
 _CORE_FLAGS = (
     "--target=es2022",
     "--banner:js=// Built by `python -m frontend_build build` from workbench/core. Do not edit.",
@@ -51,7 +52,8 @@ def build_core(project: Project) -> Files:
 
 
 def build_boot(project: Project) -> Files:
-    # Unhashed: it rescues a page whose hashed files a deploy has removed, so its address never changes.
+    # boot.js has no hash in its name. It recovers a page whose hashed files were removed by a deployment, so
+    # its own URL must never change.
     return {f"{STATIC}/boot.js": _build_script(project, "workbench/boot.ts", *_BROWSER_FLAGS)}
 
 
@@ -82,7 +84,7 @@ def _fill_template(project: Project, assets: Path) -> str:
             raise BuildError(f"The build made no {pattern}.", "import the styles from workbench/main.tsx.")
         if placeholder not in page:
             raise BuildError(
-                f"workbench/index.html does not load {pattern}.", f"add a tag whose address is {placeholder}."
+                f"workbench/index.html does not load {pattern}.", f"add a tag whose URL is {placeholder}."
             )
         page = page.replace(placeholder, f"/assets/{asset.name}")
     return page

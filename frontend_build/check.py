@@ -1,4 +1,7 @@
-"""The default check: types, tests, bundle and freshness, with no browser and no network."""
+"""The `check` command, which needs no browser and no network.
+
+Its stages are types, tests, bundle and freshness (whether the committed files equal a new build).
+"""
 
 import gzip
 import re
@@ -14,12 +17,12 @@ from frontend_build.project import BuildError, Project
 
 MAX_GZIPPED_BYTES = 100 * 1024
 
-# Each names its entry points alone, so tsc reads exactly what they import.
+# Each tsconfig lists only its entry points, so tsc checks exactly the files that they import.
 _TSCONFIGS = {
     "tsconfig.json": "correct the type errors above.",
-    "tsconfig.core.json": "correct the errors above. The core may use ES2023 alone: no DOM, Node or timers.",
+    "tsconfig.core.json": "correct the errors above. The core may use only ES2023: no DOM, Node or timers.",
 }
-# tsc counts these as ES2023, but the embedded engine has no locale data.
+# tsc accepts these APIs as ES2023, but the CLI's JavaScript engine (QuickJS) has no locale data.
 _UNPORTABLE = re.compile(r"\bIntl\.\w+|\.toLocale\w+|\.localeCompare")
 
 

@@ -1,4 +1,4 @@
-"""Find out whether browser tests can run here and, given an address, whether its page comes up."""
+"""Find out whether browser tests can run here and, given a URL, whether the workbench there loads."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ def diagnose(url: str | None, timeout_ms: float) -> Report:
 
 
 def _try_browser(url: str | None, timeout_ms: float) -> Report:
-    # Imported late, so that a missing Playwright is a finding and not a traceback.
+    # Imported late, so that a missing Playwright appears in the report and not as a traceback.
     from playwright.sync_api import Error, sync_playwright
 
     from frontend_build.browser import BrowserFailure, first_line, start_chromium
@@ -52,7 +52,7 @@ def _try_browser(url: str | None, timeout_ms: float) -> Report:
     except BrowserFailure as failure:
         return found | _failed(failure.code, failure.problem, failure.remediation)
     except Error as error:
-        fix = "Check the address, with its http:// or https://, and that the edge is running."
+        fix = "Check the URL, with its http:// or https://, and that the edge is running."
         return found | _failed("page_unreachable", first_line(error), fix)
     return found
 

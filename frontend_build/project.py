@@ -9,7 +9,7 @@ TOOL_TIMEOUT_SECONDS = 120
 
 
 class BuildError(Exception):
-    """What went wrong, and how to mend it."""
+    """A failure of the build or of a check. The message gives the problem and how to fix it."""
 
     def __init__(self, problem: str, fix: str) -> None:
         super().__init__(f"{problem.strip()}\nTo mend it: {fix}")

@@ -38,7 +38,7 @@ jobs:
       - name: Check
         run: hwlab-edge policy check --strict --format github "$POLICY"
 
-      # The later steps run after a failure too, so that one push shows everything.
+      # The later steps run after a failure too, so that one push shows every problem.
       - name: Test
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: hwlab-edge policy test --format github "$POLICY" "$POLICY_TESTS"
@@ -49,7 +49,7 @@ jobs:
           python -m tests.devapi.print_openapi > "$RUNNER_TEMP/openapi.json"
           hwlab-edge policy drift "$POLICY" "$RUNNER_TEMP/openapi.json"
 
-      # A widening fails the job until someone adds the label.
+      # A change that widens access fails the job until the pull request has the label below.
       - name: Diff
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         env:

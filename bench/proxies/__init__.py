@@ -1,9 +1,12 @@
-"""The edge beside nginx, HAProxy, Caddy, Traefik and oauth2-proxy, all in front of one nginx origin.
+"""Compare the edge with nginx, HAProxy, Caddy, Traefik and oauth2-proxy (the *peers*).
 
-Each proxy has one core to itself, and writes an access log and keeps metrics. The origin and the load share
-another core. Proxies take turns within a round, so that a ratio compares neighbours in time; the report gives
-the median of the rounds and their range. Every answer is checked, and a wrong one ends the run.
+All of them proxy to one nginx origin server. The proxy under test has one core to itself, writes an access
+log and keeps metrics. The origin server and the load generator share another core. Each *round* measures
+every proxy once, one after another, so a ratio compares measurements that were made close together in time.
+The report gives the median of the rounds and their range. Every response is checked, and a wrong one ends
+the run.
 
-`lab` starts the programs from `configs/`, `content` makes what they serve, `load` and `paced` send requests,
-`works` says what is measured, and `report` and `chart` present it. Linux only, on loopback.
+`testbed` starts the programs from `configs/`, `content` makes what they serve, `load` and `paced` send
+requests, `workloads` defines what is measured, and `report` and `chart` present the results. It runs only on
+Linux, on loopback.
 """

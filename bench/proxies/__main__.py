@@ -1,3 +1,5 @@
+"""The command line of the proxy benchmark: `python -m bench.proxies`, or `make bench`."""
+
 import os
 import platform
 import signal
@@ -17,14 +19,18 @@ from bench.proxies.workloads import QUICK, WORKLOADS, Scale, measure
 @click.command()
 @click.option("--quick", is_flag=True, help="One short round with 500 streams: a check, not a measurement.")
 @click.option(
-    "--work", "workloads", multiple=True, type=click.Choice(WORKLOADS), help="Repeatable. Default: all."
+    "--work",
+    "workloads",
+    multiple=True,
+    type=click.Choice(WORKLOADS),
+    help="A workload to run. Repeatable. Default: all.",
 )
 @click.option(
     "--peer",
     "peers",
     multiple=True,
     type=click.Choice([*(peer.name for peer in PEERS), "none"]),
-    help="Repeatable. Default: all.",
+    help="A proxy to compare with. Repeatable. Default: all.",
 )
 @click.option("--rounds", type=click.IntRange(1, 50), help=f"Default: {Scale.rounds}.")
 @click.option(
@@ -33,8 +39,8 @@ from bench.proxies.workloads import QUICK, WORKLOADS, Scale, measure
 def main(
     quick: bool, workloads: tuple[str, ...], peers: tuple[str, ...], rounds: int | None, chart: Path | None
 ) -> None:
-    """Measure the edge beside other proxies, and print Markdown. A missed target is reported, and exits 0."""
-    # Leave through the clean-up, so that no proxy outlives the run.
+    """Compare the edge with other proxies, and print Markdown. It exits 0 even if a target is missed."""
+    # Turn SIGTERM into SystemExit, so that the cleanup code runs and stops every proxy.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     scale = QUICK if quick else Scale()
     scale = replace(scale, rounds=rounds or scale.rounds)
@@ -55,7 +61,7 @@ def main(
         f"load average {busy:.1f} at the start."
     )
     if busy >= 1:
-        print("\n**The machine was busy: the delays say little, and the rates are rough.**")
+        print("\n**The machine was busy: the latencies are unreliable, and the rates are approximate.**")
     if chart:
         chart.write_text(svg(results))
 

@@ -8,7 +8,7 @@ from bench.proxies.workloads import Results
 
 PANELS = {
     "signed-in": "Signed-in requests per CPU-second (more is better)",
-    "stream": "KiB an idle stream (less is better)",
+    "stream": "KiB per idle stream (less is better)",
 }
 _WIDTH, _LEFT, _BARS, _ROW = 640, 120, 450, 24
 

@@ -1,4 +1,4 @@
-"""What the origin and the proxies serve, and who asks for it."""
+"""The benchmark's test data: the response bodies, the static files and the users' logins."""
 
 import base64
 import gzip

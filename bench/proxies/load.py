@@ -1,4 +1,4 @@
-"""Full load from wrk, and idle streams."""
+"""Measure throughput under full load from wrk, and the memory of idle streams."""
 
 import socket
 import subprocess
@@ -19,7 +19,7 @@ def requests_per_cpu_second(
     body.write_bytes(expected)
     command = [find("wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", str(CONFIGS / "wrk.lua")]
     command += [f"http://127.0.0.1:{running.port}", "--", str(requests), str(body)]
-    # Logs grow by megabytes a second.
+    # Empty the access log, which grows by megabytes a second.
     running.log.write_bytes(b"")
     before = running.cpu_seconds()
     output = subprocess.run(command, capture_output=True, check=True, timeout=seconds + 60).stdout
@@ -31,7 +31,7 @@ def requests_per_cpu_second(
 
 
 def bytes_per_idle_stream(testbed: Testbed, running: RunningProxy, count: int) -> float:
-    """The growth in resident memory. Each stream carries one event before it is measured, and one after."""
+    """The growth in resident memory per stream. Each stream delivers one event before and one after."""
     requests = running.requests("/v1/stream")
     testbed.stream_source.settimeout(30)
     with ExitStack() as stack:
@@ -46,7 +46,7 @@ def bytes_per_idle_stream(testbed: Testbed, running: RunningProxy, count: int) -
             _read_until(running, client, b"data: first\n\n")
             return source, client
 
-        # What a program sets up once is not the cost of a stream.
+        # Warm up, so that one-time allocations are not counted as the cost of a stream.
         for number in range(20):
             open_stream(number)
         before = running.memory()

@@ -1,4 +1,8 @@
-"""Requests at a fixed rate. Each is timed from when it was due, so a stall counts for all that it delays."""
+"""Measure latency with requests at a fixed rate.
+
+Each request is timed from when it was scheduled, not from when it was sent. A stall therefore counts for
+every request that it delays (this avoids coordinated omission).
+"""
 
 import gc
 import gzip
@@ -17,13 +21,14 @@ from bench.proxies.testbed import RunningProxy, Testbed
 CONNECTIONS = 64
 POLLERS = 10
 WARM_UP_SECONDS = 0.5
-# Logins come and go at this rate, each for half a second. A cache then misses as steadily as with 500
-# people whose 5 s ran out at different times, and not all at once when the run starts.
+# New logins come into use at this rate, and each is used for half a second. Misses of the login cache are
+# then spread evenly, as with 500 users whose 5 s entries expire at different times. Otherwise they would all
+# happen at the start of the run.
 NEW_LOGINS_PER_SECOND = 100
 
 
 class _RequestGroup:
-    """One kind of request: its timetable, its connections, and how it fared."""
+    """One kind of request: its schedule, its idle connections, and the responses received."""
 
     def __init__(self, schedule: Iterable[tuple[float, bytes]]) -> None:
         self.schedule = deque(schedule)
@@ -58,7 +63,7 @@ class _Client:
 def p99_seconds(
     testbed: Testbed, running: RunningProxy, rate: int, seconds: int, *, polled: bool = False
 ) -> float:
-    """Of small signed-in requests. If `polled`, ten people each fetch the trace once a second meanwhile."""
+    """The p99 latency of small signed-in requests. If `polled`, ten users also poll the trace each second."""
     rng, end = random.Random(0), WARM_UP_SECONDS + seconds
     requests, polls = running.requests("/v1/small"), running.requests("/v1/trace")
 
@@ -74,7 +79,7 @@ def p99_seconds(
         stack.callback(gc.enable)
         _send_on_schedule(stack, running, {small: CONNECTIONS, traces: POLLERS if polled else 0})
     right = {(status, body) for _, _, status, body in small.responses} == {(200, testbed.content.small)}
-    running.expect(right, "right answers at a fixed rate")
+    running.expect(right, "correct responses at a fixed rate")
     for status, body in {(status, body) for _, _, status, body in traces.responses}:
         running.expect(status == 200 and gzip.decompress(body) == testbed.content.trace, "the whole trace")
     waits = sorted(waited for due, waited, _, _ in small.responses if due >= WARM_UP_SECONDS)
@@ -100,9 +105,9 @@ def _send_on_schedule(stack: ExitStack, running: RunningProxy, groups: dict[_Req
                 client.socket.sendall(request)
                 busy.add(client)
         next_due = [group.schedule[0][0] for group in groups if group.schedule and group.idle]
-        # `select`, because the event loops round a wait up to a whole millisecond.
+        # `select`, because asyncio and uvloop round a timeout up to a whole millisecond.
         ready, _, _ = select.select(busy, [], [], max(min(next_due) - clock(), 0) if next_due else 30)
-        running.expect(bool(ready or next_due), "an answer within 30 s")
+        running.expect(bool(ready or next_due), "a response within 30 s")
         for client in ready:
             data = client.socket.recv(65536)
             running.expect(bool(data), "a connection to stay open")

@@ -9,23 +9,23 @@ from bench.proxies.workloads import FIXED_RATE, Results
 
 TABLES = {
     "Requests per CPU-second": {"signed-in": "Signed in", "public": "Public", "bundle": "Bundle"},
-    "Delay and memory": {
+    "Latency and memory": {
         "p99": f"p99 at {FIXED_RATE:,} a second, ms",
         "memory": "MiB under load",
-        "stream": "KiB an idle stream",
+        "stream": "KiB per idle stream",
     },
-    "Ten people each polling a 5 MB trace once a second": {
+    "Ten users each polling a 5 MB trace once a second": {
         "trace size": "% of its bytes sent",
         "half load": "Small requests a second",
-        "p99 alone": "Their p99 alone, ms",
-        "p99 polled": "With the polls, ms",
+        "p99 alone": "p99 without the polls, ms",
+        "p99 polled": "p99 with the polls, ms",
     },
 }
 
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on one of our figures or, if a peer is named, on its ratio to the peer's in the same round."""
+    """A limit on a figure of the edge or, if `peer` is set, on its ratio to the peer's in the same round."""
 
     title: str
     figure: str

@@ -1,4 +1,4 @@
-"""Starting, checking, watching and stopping the programs."""
+"""Start the origin server and the proxies, check that they work, read their resource use, and stop them."""
 
 import http.client
 import os
@@ -32,7 +32,7 @@ HEADERS = {
 
 
 class BenchError(Exception):
-    """The run cannot go on, or its figures would mean nothing."""
+    """The run cannot continue, or its figures would be invalid."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class RunningProxy:
     capacities: list[float] = field(default_factory=list)
 
     def requests(self, path: str) -> list[bytes]:
-        """One for each login."""
+        """One raw GET request for `path` per login."""
         head = f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
         head += "".join(f"{name}: {value}\r\n" for name, value in HEADERS.items())
         return [f"{head}Cookie: hwlab_session={login}\r\n\r\n".encode() for login in self.logins]
@@ -144,7 +144,7 @@ class RunningProxy:
 
 
 class Testbed:
-    """An origin, and a scratch folder from which to start proxies in front of it."""
+    """An origin server, and a temporary folder from which to start proxies in front of it."""
 
     def __init__(self, stack: ExitStack) -> None:
         cores = sorted(os.sched_getaffinity(0))
@@ -156,7 +156,7 @@ class Testbed:
         self._load_core, self._proxy_core = cores[0], cores[-1]
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-proxies-")))
         self.content: Content = write_content(self.folder)
-        # The origin hands streams on to this socket, since nginx cannot hold one open by itself.
+        # The origin server forwards stream requests to this socket: nginx cannot generate an open stream.
         self.stream_source = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         self._origin_port = 0
         self.origin = stack.enter_context(self._launch(ORIGIN, self._load_core))
@@ -168,7 +168,7 @@ class Testbed:
             if proxy.name == "oauth2-proxy":
                 running.logins = [self._sign_in(running, f"user-{n}") for n in range(LOGINS)]
             good = running.logins[0]
-            # Digits, because the origin's map ignores letter case.
+            # Replace one character with a digit, because nginx's `map` in the origin ignores letter case.
             forged = good[:-10] + ("0" if good[-10] != "0" else "1") + good[-9:]
             statuses = [fetch(running.port, "/v1/small", login)[0] for login in (good, forged, "")]
             running.expect(statuses == [200, 401, 401], f"only a real login to pass, not {statuses}")
@@ -202,7 +202,7 @@ class Testbed:
         arguments = [word.format_map(values) for word in proxy.command.split()[1:]]
         command = [find("taskset"), "-c", str(core), find(proxy.program), *arguments]
         with log.open("ab") as output:
-            # A bare environment, so that no setting or HTTP proxy of the user's takes part.
+            # An almost empty environment, so that the user's settings and HTTP proxy have no effect.
             process = subprocess.Popen(
                 command, stdout=output, stderr=output, cwd=home, env={"HOME": str(home)}
             )

@@ -1,4 +1,4 @@
-"""What is measured. A work takes one proxy through one round, and returns its figures by name."""
+"""What is measured. A workload is a function that measures one proxy once, and returns figures by name."""
 
 import gzip
 import sys
@@ -13,10 +13,10 @@ from bench.proxies.load import bytes_per_idle_stream, requests_per_cpu_second
 from bench.proxies.paced import p99_seconds
 from bench.proxies.testbed import ORIGIN, BenchError, Proxy, RunningProxy, Testbed, fetch
 
-# As long as the edge keeps a login, so that it pays for checking each, as it would in a long run.
+# The TTL of the edge's login cache. The edge then has to check every login once, as it would in a long run.
 SIGNED_IN_SECONDS = 5
 FIXED_RATE = 1000
-# The most that the paced client sends without becoming the delay itself.
+# Requests per second. Above this rate, the fixed-rate client itself adds to the measured latency.
 MAX_PACED_RATE = 5000
 
 # By figure and proxy, one value for each round.
@@ -78,7 +78,7 @@ def _trace(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
 
 
 def _streams(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
-    # A new process, or memory left from other work would hide the growth.
+    # Use a new process. Memory that earlier workloads freed would be reused, and would hide the growth.
     with testbed.start(running.proxy) as fresh:
         return {"stream": bytes_per_idle_stream(testbed, fresh, scale.streams) / 1024}
 

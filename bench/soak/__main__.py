@@ -1,3 +1,5 @@
+"""Run the soak test, and print one line for each check. Exits 1 if a check fails."""
+
 import argparse
 import asyncio
 import random
@@ -14,10 +16,10 @@ from bench.soak.clients import POLICY, TOGGLED_ROUTE, TRAILER_USER, ClientRecord
 from tests.haproxy import haproxy
 from tests.rig import Serve, free_port
 
-# Half of them go through HAProxy, which sends different clients' requests down one connection.
+# Half of the clients go through HAProxy, which reuses one connection for different clients' requests.
 CLIENTS = 32
 POOLING = ["http-reuse always", "retries 0"]
-# What the allocator may keep of the peak, beyond what it kept after the warm-up.
+# How much resident memory may grow after the warm-up. The allocator does not return all memory that is freed.
 MEMORY_SLACK_MIB = 10
 # Long enough for pooled connections to expire.
 SETTLE_SECONDS = 12
@@ -63,7 +65,7 @@ async def run_phase(
     rng: random.Random,
     seconds: float,
 ) -> tuple[float, int]:
-    """The edge's memory in MiB and its open files, once it has rested."""
+    """Run traffic and faults, then wait until the edge is idle. Return its memory in MiB and open files."""
     until = asyncio.get_running_loop().time() + seconds
     ports = [edge.port, haproxy_port] * (CLIENTS // 2)
     clients = [run_client(port, random.Random(rng.random()), records, until) for port in ports]
@@ -92,18 +94,18 @@ async def soak(folder: Path, seconds: float, seed: int) -> bool:
         injector.backend.kill()
     arrived = Counter(injector.journal.read_text().split())
     faults = {
-        "answers for another request or caller, or cut but looking whole": len(records.wrong_responses),
+        "responses for another request or caller, or truncated with no error": len(records.wrong_responses),
         f"of {len(records.refused):,} refused requests reached the backend": len(
             records.refused & set(arrived)
         ),
         f"of {len(records.writes):,} writes arrived twice": sum(arrived[mark] > 1 for mark in records.writes),
-        "requests were taken for the user in a trailer": access.count(TRAILER_USER),
-        "answers with status 500": records.outcomes["500"],
+        "requests were authenticated by a key in a trailer": access.count(TRAILER_USER),
+        "responses with status 500": records.outcomes["500"],
         "tracebacks": log.count("Traceback"),
         f"more open files than after the warm-up ({files_before}, then {files})": max(
             0, files - files_before
         ),
-        f"MiB of memory past the slack ({memory_before:.1f}, then {memory:.1f})": max(
+        f"MiB of memory over the allowed growth ({memory_before:.1f}, then {memory:.1f})": max(
             0, round(memory - memory_before - MEMORY_SLACK_MIB)
         ),
         "as the exit status": status,
@@ -111,7 +113,7 @@ async def soak(folder: Path, seconds: float, seed: int) -> bool:
     print(f"{records.outcomes.total():,} requests: {dict(records.outcomes.most_common())}")
     print(f"Among them: {dict(records.request_kinds)}")
     print(f"The backend or the edge was: {dict(injector.events)}")
-    print(f"Policies that rested and were enforced: {log.count('reloaded the policy')}")
+    print(f"Policy reloads that took effect: {log.count('reloaded the policy')}")
     for name, number in faults.items():
         print(f"{'FAIL' if number else 'ok  '} {number} {name}")
     if "Traceback" in log:

@@ -1,4 +1,7 @@
-"""A backend that fails on request. Run as `python -m bench.soak.backend PORT JOURNAL`."""
+"""A backend that fails in the way that a request's `X-Fault` header names.
+
+Run as `python -m bench.soak.backend PORT JOURNAL`. It appends each request's mark to the file JOURNAL.
+"""
 
 import asyncio
 import json
@@ -15,7 +18,7 @@ CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-E
 
 
 def expected_body(mark: str, user: str, size: int) -> bytes:
-    """The one right answer to a request."""
+    """The only correct response body for a request."""
     return json.dumps({"mark": mark, "user": user, "padding": mark * (size // len(mark))}).encode()
 
 

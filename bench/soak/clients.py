@@ -1,4 +1,4 @@
-"""Many users' mixed requests, and what became of each."""
+"""The soak test's clients. They send mixed requests as many users, and record each outcome."""
 
 import asyncio
 import gzip
@@ -27,7 +27,7 @@ FAULTS = ["none"] * 150 + ["hang"] + ["reset", "garbage", "truncate", "twice", "
 USERS = (
     [f"user-{n}" for n in range(300)] + [f"admin-{n}" for n in range(30)] + [f"invalid-{n}" for n in range(5)]
 )
-# A valid key that is only ever sent in a trailer, so nobody may be taken for this user.
+# A valid key that is only ever sent in a trailer, so no request may be authenticated as this user.
 TRAILER_USER = "admin-in-a-trailer"
 
 
@@ -36,7 +36,7 @@ class ClientRecords:
     outcomes: Counter[str] = field(default_factory=Counter)
     request_kinds: Counter[str] = field(default_factory=Counter)
     writes: set[str] = field(default_factory=set)
-    # Those that the policy forbids, and those that the edge said it refused.
+    # Marks of requests that must not reach the backend: the policy forbids them, or the edge refused them.
     refused: set[str] = field(default_factory=set)
     wrong_responses: list[str] = field(default_factory=list)
     marks: "count[int]" = field(default_factory=count)
@@ -66,12 +66,12 @@ async def run_client(port: int, rng: random.Random, records: ClientRecords, unti
 
 
 async def send_batch(client: Client, rng: random.Random, records: ClientRecords) -> bool:
-    """One request, or several without waiting. Whether the connection can be used again."""
+    """Send one request, or pipeline several. Return whether the connection can be reused."""
     batch = [send_one(client, rng, records) for _ in range(rng.choice([1] * 6 + [2, 5]))]
     records.request_kinds["pipelined"] += len(batch) - 1
     if rng.random() < 0.03:
         await asyncio.sleep(rng.random() / 100)
-        records.outcomes["the client vanished"] += len(batch)
+        records.outcomes["the client disconnected"] += len(batch)
         return False
     while batch:
         try:
@@ -81,9 +81,9 @@ async def send_batch(client: Client, rng: random.Random, records: ClientRecords)
             return False
         check_response(batch.pop(0), response, records)
         if response.get("connection") == "close":
-            # RFC 9112, section 9.6: the client may send these again, so none may have been served.
+            # RFC 9112, section 9.6: the client may retry the remaining requests, so none may be forwarded.
             records.refused.update(sent.mark for sent in batch)
-            records.outcomes["behind a last response"] += len(batch)
+            records.outcomes["pipelined behind Connection: close"] += len(batch)
             return False
     return True
 
@@ -115,9 +115,8 @@ def check_response(sent: SentRequest, response: Message, records: ClientRecords)
         refusal_expected = is_forbidden(sent.path, sent.user) or sent.path == "/v1/flapping"
         right = refusal_expected or response.status in (413, 503)
     else:
-        right = response.status in (502, 504) or decompressed_body(response) == expected_body(
-            sent.mark, sent.user, sent.size
-        )
+        expected = expected_body(sent.mark, sent.user, sent.size)
+        right = response.status in (502, 504) or decompressed_body(response) == expected
     if not right:
         records.wrong_responses.append(sent.mark)
 
@@ -126,4 +125,4 @@ def decompressed_body(response: Message) -> bytes:
     try:
         return gzip.decompress(response.body) if response.get("content-encoding") else response.body
     except (OSError, EOFError):
-        return b"a cut gzip stream"
+        return b"a truncated gzip stream"

@@ -21,7 +21,8 @@ spec:
   minReplicas: 2
   maxReplicas: 8
   metrics:
-    # A replica can use one core. 100% of its request is half of that, which leaves room to lose a replica.
+    # A replica can use one core, and its CPU request is half a core. So at 100% of the request, the other
+    # replicas still have the capacity to take over if one fails.
     - type: Resource
       resource:
         name: cpu

@@ -23,9 +23,10 @@ spec:
         prometheus.io/port: "9090"
     spec:
       automountServiceAccountToken: false
-      # A Service named hwlab-edge would set HWLAB_EDGE_PORT to tcp://ADDRESS:PORT.
+      # With service links, a Service named hwlab-edge would set the variable HWLAB_EDGE_PORT to
+      # tcp://ADDRESS:PORT, and the edge reads that variable as --port.
       enableServiceLinks: false
-      # The preStop sleep, the edge's 15 s of grace, and some to spare.
+      # The preStop sleep (5 s), the edge's graceful shutdown (--grace, 15 s), and a margin.
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
@@ -83,7 +84,8 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           lifecycle:
-            # The edge stops accepting at once on SIGTERM, so the Service must have dropped the pod by then.
+            # The edge stops accepting connections as soon as it gets SIGTERM. Wait first, so that the Pod
+            # is removed from the Service's endpoints by then.
             preStop:
               sleep:
                 seconds: 5
@@ -99,7 +101,7 @@ spec:
             capabilities:
               drop: [ALL]
           volumeMounts:
-            # The whole folder: a file mounted by subPath is never updated.
+            # Mount the whole ConfigMap: the kubelet never updates a file that is mounted by subPath.
             - name: policy
               mountPath: /etc/hwlab-edge
               readOnly: true

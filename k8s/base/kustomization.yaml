@@ -10,7 +10,8 @@ resources:
   - availability.yaml
   - network-policy.yaml
 configMapGenerator:
-  # Its name carries a hash, so a changed setting rolls the pods and `rollout undo` brings the old one back.
+  # Kustomize adds a hash of the content to this ConfigMap's name. A changed setting therefore starts a
+  # rolling update, and `kubectl rollout undo` restores the old settings.
   - name: hwlab-cloud-web-settings
     literals:
       - HWLAB_EDGE_UPSTREAM=http://hwlab-cloud-api:6667

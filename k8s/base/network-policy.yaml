@@ -8,14 +8,15 @@ spec:
       app.kubernetes.io/name: hwlab-cloud-web
   policyTypes: [Ingress, Egress]
   ingress:
-    # Whoever reaches this port from a trusted address names the client, so only the tunnel may.
+    # On this port, any peer in --trusted-proxy can set the client's address with a PROXY header. So only frpc
+    # may connect.
     - from:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: hwlab-cloud-web-frpc
       ports:
         - port: 8080
-    # Runners. This is the pod's port, to which port 8080 of the Service hwlab-cloud-web leads.
+    # Runners. 8081 is the Pod's port: the targetPort of port 8080 of the Service hwlab-cloud-web.
     - from:
         - namespaceSelector:
             matchExpressions:

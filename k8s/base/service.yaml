@@ -1,4 +1,5 @@
-# The address that runners are given. It leads to the port on which no client can name its own address.
+# The Service that runners call. It targets the direct port, where the edge trusts no PROXY header and no
+# X-Forwarded-For, so a client cannot forge its address.
 apiVersion: v1
 kind: Service
 metadata:
@@ -15,7 +16,7 @@ spec:
       port: 8080
       targetPort: direct
 ---
-# For frpc alone. It leads to the port on which a PROXY header is trusted.
+# The Service for frpc only. It targets the port on which a PROXY header is trusted.
 apiVersion: v1
 kind: Service
 metadata:

@@ -3,14 +3,15 @@ groups:
   - name: hwlab-edge
     rules:
       - alert: HwlabEdgeDown
-        # The first half names a namespace whose edge has gone; the second covers one that never reported.
+        # The first operand of `or` finds a namespace whose edge reported in the last day and has stopped.
+        # The second fires if no edge has reported in the last day.
         expr: |
           (count by (namespace) (max_over_time(hwlab_edge_info[1d])) unless count by (namespace) (hwlab_edge_info))
           or absent_over_time(hwlab_edge_info[1d])
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No replica of the edge reports.
+          summary: Prometheus gets no metrics from any replica of the edge.
 
       - alert: HwlabEdgeOneReplica
         expr: count by (namespace) (hwlab_edge_info) == 1
@@ -26,10 +27,10 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Over 5% of forwarded requests end in a server error.
+          summary: Over 5% of forwarded requests get a 5xx response.
 
       - alert: HwlabEdgeInternalErrors
-        # The second half sees the first error, with which a series begins at 1 and so has no increase.
+        # The second operand of `or` catches the first error: a new series starts at 1, so increase() is 0.
         expr: |
           sum by (namespace) (
             increase(hwlab_edge_requests_total{code="internal_error"}[15m]) > 0
@@ -40,7 +41,7 @@ groups:
           )
         labels: {severity: warning}
         annotations:
-          summary: The edge failed on a request, through a bug of its own.
+          summary: A request failed because of a bug in the edge (internal_error).
 
       - alert: HwlabEdgeBackendSlow
         expr: |
@@ -48,7 +49,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Over 5% of the backend's answers take more than 2.5 s to begin.
+          summary: The backend's p95 latency, until the response headers arrive, is over 2.5 s.
 
       - alert: HwlabEdgeLoginChecksFailing
         expr: |
@@ -57,14 +58,14 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Over 10% of login checks cannot be made, so signed-in users get 503.
+          summary: Over 10% of login checks end in an error or a timeout, so signed-in users get 503.
 
       - alert: HwlabEdgePolicyRejected
         expr: min by (namespace, file) (hwlab_edge_policy_last_reload_ok) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: A policy file does not load. The last good one serves, but no new pod can start.
+          summary: A policy file does not load. Running Pods keep the last valid policy, but no new Pod can start.
 
       - alert: HwlabEdgePoliciesDiffer
         expr: count by (namespace) (count by (namespace, policy) (hwlab_edge_info)) > 1
@@ -78,7 +79,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A replica holds over 80% of the connections that it allows.
+          summary: A replica uses over 80% of its connection limit (--max-connections).
 
       - alert: HwlabEdgeRateLimiting
         expr: |
@@ -86,19 +87,19 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A route refuses more than one request a second for its rate limit.
+          summary: More than one request a second on a route is rate limited (429).
 
       - alert: HwlabEdgeRateStoreDown
         expr: min by (namespace) (hwlab_edge_rate_store_up) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The rate-limit store is away, so each replica counts alone.
+          summary: The rate-limit store (Redis or Valkey) is unreachable, so rate limits apply per replica.
 
       - alert: HwlabEdgeTunnelDown
-        # From kube-state-metrics. An frpc pod is ready only while the frp server runs its proxy.
+        # From kube-state-metrics. An frpc Pod is ready only while the frp server runs its proxy.
         expr: max by (namespace) (kube_deployment_status_replicas_available{deployment="hwlab-cloud-web-frpc"}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No frpc pod holds the public port, so visitors do not reach this edge.
+          summary: No frpc Pod is ready, so the public port does not lead to this edge.

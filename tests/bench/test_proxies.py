@@ -1,4 +1,4 @@
-"""The proxy benchmark's judgement: its verdicts, and that it notices wrong answers."""
+"""The proxy benchmark reports targets as met or missed correctly, and detects wrong responses."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ import pytest
 from bench.proxies.report import markdown
 from bench.proxies.testbed import EDGE, PEERS
 
-# In a process of its own, since a lab pins itself to one core.
+# Run in a separate process, because `Testbed` pins its process to one core.
 WRONG_BODY = """
 from contextlib import ExitStack
 from bench.proxies.testbed import EDGE, Testbed

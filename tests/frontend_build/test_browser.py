@@ -1,3 +1,5 @@
+"""Finding and starting Chromium, the layout check, and `python -m frontend_build doctor`."""
+
 import functools
 import json
 import os
@@ -64,7 +66,7 @@ def test_the_doctor_reports_a_skipped_browser():
 
 
 def test_the_doctor_reports_a_missing_playwright(tmp_path):
-    # Python takes None in sys.modules for a package that cannot be imported.
+    # Python treats None in sys.modules as a package that cannot be imported.
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['playwright'] = None")
     report = doctor(PYTHONPATH=str(tmp_path))
     assert (report["failureCode"], report["playwrightPackageSource"]) == ("playwright_missing", None)

@@ -1,4 +1,4 @@
-"""The committed core gives the same answers in Node and in the CLI's engine."""
+"""The committed core gives the same results in Node and in the CLI's JavaScript engine, QuickJS."""
 
 import json
 import os
@@ -9,7 +9,8 @@ import quickjs
 
 CORE = (Path(__file__).parents[2] / "edge/client/core.js").read_text(encoding="utf-8")
 
-# What engines tend to read differently: zones, fractions, impossible dates, and text outside the BMP.
+# Inputs that JavaScript engines often treat differently: time zones, fractions of a second, invalid dates,
+# and characters outside Unicode's Basic Multilingual Plane.
 TIMES = [
     "2026-03-01T08:00:05.999Z",
     "2026-03-01T16:00:06+08:00",

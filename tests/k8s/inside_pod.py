@@ -1,4 +1,7 @@
-"""Runs in the sandbox of test_pod, as the kubelet, frpc, a runner and cloud-api. Prints what it saw."""
+"""Runs inside the sandbox of test_pod.py, and prints what it observed as JSON.
+
+It starts the edge, and then acts as the kubelet, frpc, a runner and cloud-api.
+"""
 
 import asyncio
 import json
@@ -32,7 +35,7 @@ async def main(plan):
             await get(*plan["probes"][0])
             break
         await asyncio.sleep(0.1)
-    # cloud-api is still down, which must fail no probe.
+    # cloud-api is not running yet. The probes must succeed without it.
     seen = {"probes": [(await get(*probe)).status for probe in plan["probes"]]}
     backend = Backend()
     backend.reply = answer(b"{}", 401)

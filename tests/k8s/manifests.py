@@ -14,7 +14,7 @@ EDGE_NAME, FRPC_NAME = "hwlab-cloud-web", "hwlab-cloud-web-frpc"
 
 @cache
 def build(folder=OVERLAY):
-    """Each object by its kind and name."""
+    """Run `kustomize build`, and return the objects by (kind, name)."""
     text = subprocess.run(["kustomize", "build", folder], capture_output=True, check=True).stdout
     return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text)}
 
@@ -33,7 +33,7 @@ def container_port(name):
 
 
 def service_target(name):
-    """The port of the edge's pods that a Service leads to."""
+    """The number of the container port that the Service `name` targets."""
     (port,) = build()["Service", name]["spec"]["ports"]
     return container_port(port["targetPort"])
 

@@ -1,6 +1,6 @@
 """frpc's readiness probe, run by BusyBox as in frp's Alpine image, against a mock of frpc's admin API.
 
-The shapes are from frp's client/http/model/types.go, and the states from client/proxy/proxy_wrapper.go.
+The JSON fields are from frp's client/http/model/types.go, and the states from client/proxy/proxy_wrapper.go.
 """
 
 import asyncio
@@ -54,7 +54,7 @@ CASES = {
 async def test_a_pod_is_ready_only_while_its_proxy_runs_and_says_why(probe, body, ready):
     async with Backend() as frpc:
         frpc.reply = answer(body.encode())
-        # frpc reads this variable to reach its server, so an operator may set it.
+        # An operator may set http_proxy for frpc's connection to its server. The probe must ignore it.
         done = await probe(frpc.port, http_proxy=f"http://127.0.0.1:{free_port()}")
     assert [request.target for request in frpc.seen] == ["/api/status"]
     assert (done.returncode == 0, done.stdout) == (ready, body)

@@ -1,4 +1,4 @@
-"""The manifests against a real API server, and against each other."""
+"""A real Kubernetes API server accepts the manifests, and the manifests agree with each other."""
 
 import json
 import re
@@ -152,7 +152,7 @@ def test_the_edge_has_egress_only_to_cloud_api_and_dns():
 
 def admitted_to(port):
     rules = build()["NetworkPolicy", EDGE_NAME]["spec"]["ingress"]
-    # A name or a range could open the port unseen.
+    # Allow only plain port numbers: the comparison below would miss a named port or a port range.
     assert all(each == {"port": int(each["port"])} for rule in rules for each in rule["ports"])
     assert all(rule["from"] and rule["ports"] for rule in rules)
     return [peer for rule in rules if {"port": port} in rule["ports"] for peer in rule["from"]]

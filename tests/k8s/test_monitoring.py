@@ -1,4 +1,4 @@
-"""The alert rules, the dashboard and the operations page, against promtool and a running edge."""
+"""Check the alert rules, the dashboard and docs/operations.md with promtool and a running edge."""
 
 import json
 import re
@@ -21,13 +21,13 @@ RULES = {rule["alert"]: rule for rule in yaml.safe_load(ALERTS.read_text())["gro
 DASHBOARD = json.loads((ROOT / "k8s/monitoring/dashboard.json").read_text())
 PANEL_QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 PAGE = (ROOT / "docs/operations.md").read_text("utf-8")
-# Prometheus adds these.
+# Prometheus adds these labels when it scrapes.
 TARGET_LABELS = {"namespace", "instance"}
 # From kube-state-metrics.
 AVAILABLE = 'kube_deployment_status_replicas_available{deployment="%s"}'
 
-# alert: (the labels that it fires with, series under which it fires, series under which it is just quiet)
-# Each series has a sample a minute, and is judged after half an hour.
+# alert: (the labels that it fires with, series under which it fires, series just under the threshold)
+# Each series has one sample a minute, and the alert is evaluated at 30 minutes.
 CASES = {
     "HwlabEdgeDown": ({}, {"info{}": "1x10 stale"}, {'info{pod="a"}': "1x10 stale", 'info{pod="b"}': "1x30"}),
     "HwlabEdgeOneReplica": (

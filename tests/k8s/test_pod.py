@@ -1,7 +1,8 @@
 """The edge, started as the Deployment starts it.
 
-No kubelet can run in a test, so bubblewrap makes the pod: its user, a read-only root, the ConfigMap's volume,
-and a network of its own with nothing but loopback. No argument, variable, port or path is replaced.
+No kubelet can run in a test, so bubblewrap imitates the Pod: its user, a read-only root file system, the
+ConfigMap's volume, and a network namespace with only loopback. No argument, variable, port or path is
+replaced.
 """
 
 import json

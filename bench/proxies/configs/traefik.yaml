@@ -1,4 +1,4 @@
-# Read twice: as the static configuration and, for `http`, as the dynamic one.
+# Traefik reads this file twice: as the static configuration and, for `http`, as the dynamic one.
 global: {checkNewVersion: false, sendAnonymousUsage: false}
 entryPoints:
   site: {address: "127.0.0.1:{{ port }}"}

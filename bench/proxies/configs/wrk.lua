@@ -1,4 +1,4 @@
--- Arguments: a file of requests, which are sent in turn, and a file with the body that each must get.
+-- Arguments: a file of requests, which are sent round-robin, and a file with the expected response body.
 local threads, requests, expected, index = {}, {}, nil, 0
 wrong = 0
 

@@ -1,4 +1,5 @@
-# Apart from the edge, so that rolling the edge cuts no tunnel and the edge needs no way out of the cluster.
+# frpc has its own Deployment, and is not a sidecar of the edge. So a rolling update of the edge closes no
+# tunnel, and the edge's Pods need no egress out of the cluster.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -7,7 +8,7 @@ metadata:
     app.kubernetes.io/name: hwlab-cloud-web-frpc
 spec:
   replicas: 2
-  # A new pod must stay in the group this long before an old one goes.
+  # A new Pod must be ready (a member of frp's load-balancing group) this long before an old Pod is stopped.
   minReadySeconds: 10
   selector:
     matchLabels:
@@ -46,8 +47,8 @@ spec:
                 secretKeyRef:
                   name: hwlab-cloud-web-frp
                   key: group-key
-          # /healthz and `frpc status` succeed even when the server has refused the proxy, so read its state.
-          # What the probe prints, with frp's reason, goes into the pod's events.
+          # /healthz and `frpc status` succeed even when the server has refused the proxy, so this probe
+          # reads the proxy's state. Its output, which includes frp's error, appears in the Pod's events.
           readinessProbe:
             exec:
               command:

@@ -1,6 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-# The namespace itself is not listed: cloud-api lives there too, and `kubectl delete -k` would take it along.
+# The Namespace is not listed here: cloud-api runs in it too, and `kubectl delete -k` would delete both.
 namespace: hwlab-v02
 resources:
   - ../../base
@@ -17,7 +17,8 @@ configMapGenerator:
       - HWLAB_EDGE_UPSTREAM=http://hwlab-cloud-api.hwlab-v02.svc.cluster.local:6667
       - HWLAB_EDGE_PUBLIC_ORIGIN=http://frp.example.com:19666 # placeholder
       - HWLAB_EDGE_PROXY_PROTOCOL=true
-      # Narrow this to the cluster's pod network. The NetworkPolicy admits frpc alone to the port that trusts it.
+      # Narrow this to the cluster's Pod network (its Pod CIDR). It applies only to port 8080, and the
+      # NetworkPolicy lets only frpc connect to that port.
       - HWLAB_EDGE_TRUSTED_PROXY=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
   - name: hwlab-cloud-web-frpc
     files:
