@@ -119,7 +119,7 @@ def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> Repo
     from rich.progress import MofNCompleteColumn, Progress
 
     from edge.traffic.replay.live import LiveOptions, replay_live
-    from edge.traffic.replay.resending import Logins
+    from edge.traffic.replay.request_builder import Logins
 
     cookie = _secret(flags["cookie_file"])
     options = LiveOptions(

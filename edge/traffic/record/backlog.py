@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from edge.gate.context import RequestContext
 from edge.http.messages import Headers
-from edge.traffic.record.draft import MEMORY_FULL, Draft
+from edge.traffic.record.pending import MEMORY_FULL, Draft
 
 _TOO_FAST = "requests come faster than they can be written"
 

@@ -17,8 +17,8 @@ from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES
 from edge.traffic.formats.writer import MAX_FILE_BYTES, FileFull, HarFile, cannot_write
 from edge.traffic.record.backlog import Backlog
-from edge.traffic.record.draft import Draft
-from edge.traffic.redact.cleaning_process import CleaningProcess
+from edge.traffic.record.pending import Draft
+from edge.traffic.redact.redactor_process import CleaningProcess
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from edge.traffic.formats.entries import Entry, Unusable
 from edge.traffic.formats.files import read_entries
 from edge.traffic.formats.har import About
 from edge.traffic.formats.writer import HarFile, cannot_write
-from edge.traffic.redact.cleaning import Cleaner
+from edge.traffic.redact.redactor import Cleaner
 
 
 @dataclass(slots=True)

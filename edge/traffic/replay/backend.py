@@ -22,7 +22,7 @@ from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.identify import Identified
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, split_url
-from edge.traffic.formats.evidence import named_caller
+from edge.traffic.formats.inference import named_caller
 from edge.traffic.redact.secrets import is_secret_parameter
 from edge.traffic.replay.capture import SOMEBODY, Call, Capture
 from edge.traffic.replay.ids import RANDOM_PART, Renames, paired_ids

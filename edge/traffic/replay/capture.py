@@ -11,7 +11,9 @@ from edge.logins.credentials import Credential
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import Entry, Message, Outcome, Unusable, split_url
-from edge.traffic.formats.evidence import (
+from edge.traffic.formats.files import read_entries
+from edge.traffic.formats.har import About
+from edge.traffic.formats.inference import (
     FORWARDED,
     LOGIN_PATHS,
     issued_credential,
@@ -19,8 +21,6 @@ from edge.traffic.formats.evidence import (
     presented_credential,
     recorded_outcome,
 )
-from edge.traffic.formats.files import read_entries
-from edge.traffic.formats.har import About
 
 # Presented a credential, but the capture never shows whose it is.
 SOMEBODY = Caller("", "")

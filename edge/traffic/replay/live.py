@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from edge.gate.responses import SERVICE_ID
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import READS, Message, split_url
-from edge.traffic.redact.cleaning import Cleaner
+from edge.traffic.redact.redactor import Cleaner
 from edge.traffic.replay.capture import Call, Capture
 from edge.traffic.replay.compare import PROGRESS_FIELDS, Comparison, in_progress
 from edge.traffic.replay.report import Report, Result
-from edge.traffic.replay.resending import CannotSend, Logins, Resender, Resent
+from edge.traffic.replay.request_builder import CannotSend, Logins, Resender, Resent
 from edge.traffic.replay.target import NoAnswer, Target, Unreachable
 
 ALWAYS_COMPARED = ("content-type", "location")

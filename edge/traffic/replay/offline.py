@@ -13,7 +13,7 @@ from edge.logins.caller import Caller
 from edge.policies import Policy
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic.formats.entries import Outcome
-from edge.traffic.formats.evidence import INCIDENTAL_CODES
+from edge.traffic.formats.inference import INCIDENTAL_CODES
 from edge.traffic.replay.capture import SOMEBODY, Call, Capture
 from edge.traffic.replay.report import Report, Result
 

@@ -231,7 +231,7 @@ def test_any_other_file_is_left_alone(tmp_path, log):
 
 
 def cleaning_process():
-    (child,) = [each for each in psutil.Process().children() if "cleaning_process" in str(each.cmdline())]
+    (child,) = [each for each in psutil.Process().children() if "redactor_process" in str(each.cmdline())]
     return child
 
 

@@ -10,7 +10,7 @@ from edge.traffic.replay.capture import read_capture
 from edge.traffic.replay.compare import Comparison
 from edge.traffic.replay.live import LiveOptions, replay_live
 from edge.traffic.replay.render import as_json, as_text
-from edge.traffic.replay.resending import Logins
+from edge.traffic.replay.request_builder import Logins
 from tests.rig import free_port
 from tests.traffic.captures import SITE, cut_stream, entry, ruled, save
 from tests.wire import STREAM_HEAD, Backend, answer

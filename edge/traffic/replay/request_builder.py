@@ -10,7 +10,7 @@ from multidict import CIMultiDict
 from edge.gate.headers import filter_request_headers
 from edge.logins.credentials import Credential
 from edge.traffic.formats.entries import READS, Entry, Message, compact_json, split_url, to_bytes
-from edge.traffic.formats.evidence import SIGN_IN_PATH, issued_credential
+from edge.traffic.formats.inference import SIGN_IN_PATH, issued_credential
 from edge.traffic.redact.secrets import KEY_PREFIX, MASK, is_password_name
 from edge.traffic.replay.capture import Call
 from edge.traffic.replay.ids import RANDOM_PART, Renames, fresh_id, ids_made_by, paired_ids

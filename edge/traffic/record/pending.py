@@ -11,7 +11,7 @@ from edge.http.origins import is_host
 from edge.policies import Access, Verdict
 from edge.traffic.formats.codings import from_wire, too_large
 from edge.traffic.formats.entries import OWN_FILE, Entry, Message, Outcome, Ruling, ascii_target
-from edge.traffic.formats.evidence import INCIDENTAL_CODES
+from edge.traffic.formats.inference import INCIDENTAL_CODES
 
 MEMORY_FULL = "the recorder's memory was full"
 # Rounded up: the objects of one exchange, and the tuple and list slot of one header.

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.traffic.redact import secrets
-from edge.traffic.redact.cleaning import Cleaner
 from edge.traffic.redact.file import redact_file
+from edge.traffic.redact.redactor import Cleaner
 from edge.traffic.replay.capture import read_capture
 from tests.traffic.captures import entry, leaks, listed, ruled, save, saved_entries
 

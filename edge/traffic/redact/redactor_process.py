@@ -13,7 +13,7 @@ from typing import IO, Any, cast
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import too_large
 from edge.traffic.formats.entries import MAX_BODY_BYTES, Entry
-from edge.traffic.redact.cleaning import Cleaner
+from edge.traffic.redact.redactor import Cleaner
 
 # A mask is longer than a short secret, so cleaning can multiply the size of a body.
 MAX_CLEANED_BYTES = 2 * MAX_BODY_BYTES
