@@ -55,7 +55,7 @@ def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
     except CaptureError as error:
         raise StartError(str(error)) from error
     log.warning("answering from %s; whoever reaches this port sees its %d answers", file, backend.size)
-    if capture.about.lost or capture.about.cut_short or capture.cut_bodies:
+    if capture.file_info.lost or capture.file_info.truncated or capture.incomplete_bodies:
         log.warning("its recorder had to leave out some requests or bodies, so the visit may have gaps")
     if capture.chosen_host:
         log.info("it names several hosts; showing %a", capture.chosen_host)

@@ -29,16 +29,16 @@ def redact(capture: Path, output: Path | None, force: bool) -> None:
             raise CaptureError(f"cannot write {output}: it is not a regular file")
         if output.exists() and not force:
             raise CaptureError(f"{output} exists; choose another name with -o, or give --force")
-        done = redact_file(capture, output)
+        summary = redact_file(capture, output)
     except CaptureError as error:
         raise CaptureFailure(error) from None
-    for entry in done.broken[:_MAX_LISTED]:
+    for entry in summary.broken[:_MAX_LISTED]:
         click.echo(f"Left out entry {entry.number}: {entry.reason}", err=True)
     counts = {
-        "entries": done.entries,
-        "values masked": done.secrets,
-        "bodies left out, since they could not be searched": done.bodies_left_out,
-        "entries left out": len(done.broken),
+        "entries": summary.entries,
+        "values masked": summary.secrets,
+        "bodies left out, since they could not be searched": summary.bodies_left_out,
+        "entries left out": len(summary.broken),
     }
     click.echo(f"Wrote {click.format_filename(output)}")
     for what, count in counts.items():

@@ -13,7 +13,7 @@ from edge.policies import PolicyError, load_policy
 from edge.traffic import CaptureError
 from edge.traffic.replay import render
 from edge.traffic.replay.capture import read_capture
-from edge.traffic.replay.report import Report
+from edge.traffic.replay.report import ReplayReport
 
 MAX_SECRET_BYTES = 16 * 1024
 _FILE = click.Path(path_type=Path)
@@ -57,7 +57,7 @@ class CaptureFailure(click.ClickException):
 @click.option("--host", metavar="HOST[:PORT]", help="The site, in a capture of several. [the likeliest]")
 @click.option(
     "--format",
-    "form",
+    "report_format",
     type=click.Choice(list(_FORMATS), case_sensitive=False),
     default="text",
     help="Of the report. [text]",
@@ -68,7 +68,7 @@ def replay(
     role: str | None,
     target: str | None,
     host: str | None,
-    form: str,
+    report_format: str,
     **live: Any,
 ) -> None:
     """Replay CAPTURE, a HAR or mitmproxy flow file, against a policy or a running edge."""
@@ -81,8 +81,8 @@ def replay(
         raise CaptureFailure(error) from None
     except KeyboardInterrupt:
         sys.exit(130)
-    click.echo(_FORMATS[form](report).encode(sys.stdout.encoding, "backslashreplace"))
-    if report.compared_nothing and form != "text":
+    click.echo(_FORMATS[report_format](report).encode(sys.stdout.encoding, "backslashreplace"))
+    if report.compared_nothing and report_format != "text":
         click.echo(render.NOTHING_COMPARED, err=True)
     sys.exit(2 if report.compared_nothing else 1 if report.different else 0)
 
@@ -107,27 +107,27 @@ def _check_flags(policy: Path | None, role: str | None, target: str | None, live
             raise click.UsageError(f"--{name.replace('_', '-')} goes with --target.")
 
 
-def _offline(path: Path, host: str | None, policy_file: Path, role: str | None) -> Report:
+def _offline(path: Path, host: str | None, policy_file: Path, role: str | None) -> ReplayReport:
     from edge.traffic.replay.offline import replay_offline
 
     policy = load_policy(policy_file)
     return replay_offline(read_capture(path, host=host), policy, role)
 
 
-def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> Report:
+def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> ReplayReport:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from edge.traffic.replay.live import LiveOptions, replay_live
-    from edge.traffic.replay.request_builder import Logins
+    from edge.traffic.replay.request_builder import ReplayCredentials
 
-    cookie = _secret(flags["cookie_file"])
+    cookie = _read_secret(flags["cookie_file"])
     options = LiveOptions(
         allow_writes=flags["allow_writes"],
-        logins=Logins(
-            api_key=_secret(flags["api_key_file"]),
+        credentials=ReplayCredentials(
+            api_key=_read_secret(flags["api_key_file"]),
             cookie=cookie and cookie.removeprefix("hwlab_session="),
-            password=_secret(flags["password_file"], strip="\r\n"),
+            password=_read_secret(flags["password_file"], strip="\r\n"),
             recorded=flags["recorded_credentials"],
         ),
         headers=tuple(name.strip().lower() for name in flags["header"]),
@@ -140,11 +140,11 @@ def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> Repo
     with Progress(
         *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
-        task = bar.add_task("Replaying", total=len(capture.calls))
+        task = bar.add_task("Replaying", total=len(capture.exchanges))
         return replay_live(capture, url, options, lambda: bar.advance(task))
 
 
-def _secret(path: Path | None, strip: str | None = None) -> str | None:
+def _read_secret(path: Path | None, strip: str | None = None) -> str | None:
     if path is None:
         return None
     try:

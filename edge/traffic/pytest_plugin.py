@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from edge.traffic.replay.report import Report
+    from edge.traffic.replay.report import ReplayReport
 
 
 @pytest.fixture(scope="session")
-def replay_capture() -> Callable[..., "Report"]:
+def replay_capture() -> Callable[..., "ReplayReport"]:
     """replay_capture(capture, policy, *, role=None, host=None, check=True): replay traffic offline.
 
     Returns the report. With `check`, the test fails if an outcome changes or nothing could be compared.
@@ -27,7 +27,7 @@ def _replay(
     role: str | None = None,
     host: str | None = None,
     check: bool = True,
-) -> "Report":
+) -> "ReplayReport":
     # Imported here, so that test runs which never ask for the fixture pay nothing.
     from edge.policies import PolicyError, load_policy
     from edge.traffic import CaptureError

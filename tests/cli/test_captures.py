@@ -16,14 +16,14 @@ import pytest
 
 from edge.traffic.replay.capture import read_capture
 from tests.rig import EDGE, Demo, Process, Serve, free_port, wait_for
-from tests.traffic.captures import entry, leaks, ruled, save, save_policy, saved_entries
+from tests.traffic.captures import entry, gate_info, leaks, save, save_policy, saved_entries
 
 KEY = "hwl_live_Zq8Xw3Kp7Lm2Vn9Rt4Yb6Hd1"
 MIXED = [
-    entry(**ruled()),
-    *[entry(url="/v1/admin/users?q=1", **ruled(role="user"))] * 2,
-    entry(url="/v1/leases/\x1b[2J<a>", **ruled(role="\x1b")),
-    entry(status=0, **ruled()),
+    entry(**gate_info()),
+    *[entry(url="/v1/admin/users?q=1", **gate_info(role="user"))] * 2,
+    entry(url="/v1/leases/\x1b[2J<a>", **gate_info(role="\x1b")),
+    entry(status=0, **gate_info()),
 ]
 TEXT_REPORT = """\
 Replayed capture.har against candidate.yaml
@@ -52,14 +52,14 @@ def run(tmp_path):
     return lambda *given: subprocess.run([EDGE, *given], cwd=tmp_path, capture_output=True, encoding="utf-8")
 
 
-def call(process, method, target, body=None, key=None):
+def request_json(process, method, target, body=None, key=None):
     connection = HTTPConnection("127.0.0.1", process.port, timeout=30)
     headers = {"Content-Type": "application/json"} | ({"X-Api-Key": key} if key else {})
     connection.request(method, target, body and json.dumps(body), headers)
     with connection.getresponse() as response:
-        answer = response.status, json.load(response)
+        result = response.status, json.load(response)
     connection.close()
-    return answer
+    return result
 
 
 def test_the_three_reports_agree(run, tmp_path):
@@ -99,15 +99,15 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize(("cause", "given"), MISTAKES.items())
-def test_a_mistake_is_named(run, tmp_path, cause, given):
+def test_a_usage_error_names_its_cause(run, tmp_path, cause, given):
     save(tmp_path, entry())
     done = run("replay", *given.split())
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr and "Traceback" not in done.stderr
 
 
-def test_redact_writes_a_copy_and_replaces_nothing_unasked(run, tmp_path):
-    source = save(tmp_path, entry(answer=KEY), None)
+def test_redact_writes_a_copy_and_overwrites_only_with_force(run, tmp_path):
+    source = save(tmp_path, entry(response_body=KEY), None)
     done = run("redact", "capture.har")
     assert "values masked: 1" in done.stdout and "Left out entry 2" in done.stderr
     assert leaks(source, [KEY]) and not leaks(tmp_path / "capture.redacted.har", [KEY])
@@ -133,23 +133,23 @@ def test_redact_on_a_disk_that_refuses_writes_names_the_output_and_leaves_nothin
     assert [path.name for path in tmp_path.iterdir()] == ["capture.har"]
 
 
-def test_create_send_and_poll_replays_whole_on_the_same_backend(run, tmp_path):
+def test_create_send_and_poll_all_replay_on_the_same_backend(run, tmp_path):
     capture = tmp_path / "turn.har"
     with Demo(tmp_path / "data", "--record", capture, "--pace", "0.05") as demo:
         key = demo.users[1].api_key
-        session_id = call(demo, "POST", "/v1/agent/sessions", {"title": "Blink"}, key)[1]["session"][
+        session_id = request_json(demo, "POST", "/v1/agent/sessions", {"title": "Blink"}, key)[1]["session"][
             "sessionId"
         ]
         turn = {"sessionId": session_id, "message": "blink the LED", "traceId": "trc_0123456789abcdef"}
-        accepted = call(demo, "POST", "/v1/agent/chat", turn, key)[1]
-        wait_for(lambda: call(demo, "GET", accepted["resultUrl"], key=key)[0] == 200)
-        call(demo, "GET", accepted["traceUrl"], key=key)
+        accepted = request_json(demo, "POST", "/v1/agent/chat", turn, key)[1]
+        wait_for(lambda: request_json(demo, "GET", accepted["resultUrl"], key=key)[0] == 200)
+        request_json(demo, "GET", accepted["traceUrl"], key=key)
     assert not leaks(capture, [key])
     (tmp_path / "key").write_text(f"\ufeff{key}\r\n", "utf-8")
     with Demo(tmp_path / "data", "--pace", "0.1") as demo:
         flags = ["--allow-writes", "--api-key-file", "key", "--format", "json"]
         results = json.loads(run("replay", "turn.har", "--target", demo.url, *flags).stdout)["results"]
-        sessions = call(demo, "GET", "/v1/agent/sessions", key=key)[1]["sessions"]
+        sessions = request_json(demo, "GET", "/v1/agent/sessions", key=key)[1]["sessions"]
     assert [each["differences"] for each in results if each["differences"]] == []
     assert {each["outcome"] for each in results[:2] + results[-2:]} == {"same"}
     assert [session["messageCount"] for session in sessions] == [2, 2]
@@ -177,15 +177,15 @@ def test_a_killed_edge_leaves_a_valid_capture_and_continues_it(tmp_path):
     with Serve(
         f"http://127.0.0.1:{free_port()}", env=os.environ | {"HWLAB_EDGE_RECORD": str(capture)}
     ) as edge:
-        call(edge, "GET", "/health")
+        request_json(edge, "GET", "/health")
         wait_for(lambda: b"/health" in capture.read_bytes() and capture.read_bytes().endswith(b"}}\n"))
-        (cleaning,) = psutil.Process(edge.process.pid).children()
+        (redactor,) = psutil.Process(edge.process.pid).children()
         edge.stop(signal.SIGKILL)
         with suppress(psutil.NoSuchProcess):
-            wait_for(lambda: cleaning.status() == psutil.STATUS_ZOMBIE)
+            wait_for(lambda: redactor.status() == psutil.STATUS_ZOMBIE)
         assert len(saved_entries(capture)) == 1
         edge.start()
-        call(edge, "GET", "/auth/session")
+        request_json(edge, "GET", "/auth/session")
     assert [each["response"]["status"] for each in saved_entries(capture)] == [200, 502]
 
 
@@ -193,10 +193,10 @@ def test_a_disk_that_refuses_writes_does_not_hurt_traffic(tmp_path):
     capture = tmp_path / "a.har"
     with Serve(f"http://127.0.0.1:{free_port()}", "--record", capture, "--no-access-log") as edge:
         resource.prlimit(edge.process.pid, resource.RLIMIT_FSIZE, (6000, 6000))
-        assert [call(edge, "GET", "/health")[0] for _ in range(20)] == [200] * 20
+        assert [request_json(edge, "GET", "/health")[0] for _ in range(20)] == [200] * 20
         assert edge.stop() == 0
         assert edge.stderr.count("the capture is missing") == 1
-    assert 0 < len(saved_entries(capture)) == 20 - read_capture(capture).about.lost < 20
+    assert 0 < len(saved_entries(capture)) == 20 - read_capture(capture).file_info.lost < 20
 
 
 @pytest.mark.parametrize("flag", ["--record", "--upstream-capture"])

@@ -14,22 +14,34 @@ SITE = "http://lab.test:19666"
 START = datetime(2026, 6, 1, tzinfo=UTC)
 
 
-def listed(pairs):
+def name_value_list(pairs):
     return [{"name": name, "value": value} for name, value in dict(pairs).items()]
 
 
 def entry(
-    method="GET", url="/open/a", status=200, *, headers=(), sent=None, answer="ok", answer_headers=(), **more
+    method="GET",
+    url="/open/a",
+    status=200,
+    *,
+    headers=(),
+    request_body=None,
+    response_body="ok",
+    response_headers=(),
+    **more,
 ):
     """`sent` and `answer` are text, or a value to write as JSON. `more` goes into the entry itself."""
     request = {
         "method": method,
         "url": SITE + url if url.startswith("/") else url,
-        "headers": listed(headers),
+        "headers": name_value_list(headers),
     }
-    if sent is not None:
-        request["postData"] = _content(sent)
-    response = {"status": status, "headers": listed(answer_headers), "content": _content(answer)}
+    if request_body is not None:
+        request["postData"] = _content(request_body)
+    response = {
+        "status": status,
+        "headers": name_value_list(response_headers),
+        "content": _content(response_body),
+    }
     return {"request": request, "response": response, **more}
 
 
@@ -41,7 +53,7 @@ def _content(body):
     return {"mimeType": "application/json", "text": json.dumps(body, ensure_ascii=False)}
 
 
-def ruled(verdict="forward", status=None, code=None, *, role=None, **more):
+def gate_info(verdict="forward", status=None, code=None, *, role=None, **more):
     """What the edge's recorder adds to an entry."""
     caller = {"role": role, "actorId": role and f"usr_{role}", "checked": role is not None}
     return {"_hwlab": {"verdict": verdict, "status": status, "code": code, **caller, **more}}
@@ -108,6 +120,6 @@ def _layers(data, depth):
         yield from _layers(zlib.decompressobj(31).decompress(data), depth - 1)
 
 
-def cut_stream():
+def truncated_stream():
     """A body of which the recorder kept only the first event."""
     return {"mimeType": "text/event-stream", "text": "data: 1\n\n", "_hwlabGap": "it is larger than 9 bytes"}

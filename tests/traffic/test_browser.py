@@ -31,15 +31,15 @@ def chromium():
 @pytest.fixture(scope="module")
 def visit(chromium, tmp_path_factory):
     folder = tmp_path_factory.mktemp("visit")
-    ours, theirs, cleaned = (folder / name for name in ("edge.har", "browser.har", "cleaned.har"))
+    ours, theirs, redacted = (folder / name for name in ("edge.har", "browser.har", "cleaned.har"))
     user, cookies = record(chromium, folder / "data", ours, record_har_path=theirs)
-    redact_file(theirs, cleaned)
+    redact_file(theirs, redacted)
     secrets = [user.password, user.api_key, *cookies]
-    return SimpleNamespace(edge=ours, browser=cleaned, uncleaned=theirs, secrets=secrets)
+    return SimpleNamespace(edge=ours, browser=redacted, unredacted=theirs, secrets=secrets)
 
 
 def test_neither_capture_holds_a_secret(visit):
-    assert len(leaks(visit.uncleaned, visit.secrets)) == 3
+    assert len(leaks(visit.unredacted, visit.secrets)) == 3
     assert leaks(visit.edge, visit.secrets) == leaks(visit.browser, visit.secrets) == []
 
 
@@ -80,7 +80,7 @@ def test_the_visit_replays_against_a_new_backend(visit, recorder, tmp_path):
 
 
 @pytest.mark.parametrize("recorder", ["edge", "browser"])
-def test_the_visit_unfolds_in_the_workbench_with_no_backend_and_no_cookie(visit, recorder, chromium):
+def test_the_visit_plays_back_in_the_workbench_with_no_backend_and_no_cookie(visit, recorder, chromium):
     with (
         Process("serve", "--upstream-capture", getattr(visit, recorder)) as edge,
         chromium.new_context(locale="en-US") as context,

@@ -9,7 +9,7 @@ from io import BytesIO
 
 import brotli
 
-from edge.traffic.formats.entries import CUT_SHORT, MAX_BODY_BYTES, Message
+from edge.traffic.formats.entries import MAX_BODY_BYTES, SENDER_STOPPED, Message
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _MAX_CODINGS = 4
@@ -45,58 +45,64 @@ def too_large(limit: int) -> str:
     return f"it is larger than {limit:,} bytes"
 
 
-def from_wire(message: Message, data: bytes, *, whole: bool, limit: int = MAX_BODY_BYTES) -> Message:
+def with_decoded_body(message: Message, data: bytes, *, whole: bool, limit: int = MAX_BODY_BYTES) -> Message:
     """`message` with the body that these bytes hold. A gap that it has already is kept.
 
     A cut may fall inside a secret, which would then go unrecognised. So a body that is not whole is left out,
     but for a stream, which keeps its whole events.
     """
-    headers, size, gap = message.headers, message.size, message.gap
+    headers, size, missing_reason = message.headers, message.size, message.missing_reason
     try:
         body, ended = decode(data, message.header("content-encoding"), limit + 1)
     except Undecodable:
-        return Message(headers, None, size, gap or "its Content-Encoding could not be undone")
+        return Message(headers, None, size, missing_reason or "its Content-Encoding could not be undone")
     if not (whole and ended and len(body) <= limit):
-        gap = gap or (too_large(limit) if max(size, len(body)) > limit else CUT_SHORT)
+        missing_reason = missing_reason or (
+            too_large(limit) if max(size, len(body)) > limit else SENDER_STOPPED
+        )
     if message.is_event_stream:
         ends = [at + len(end) for end in (b"\n\n", b"\r\n\r\n") if (at := body.rfind(end, 0, limit)) >= 0]
         events = body[: max(ends, default=0)]
-        return Message(headers, events, size, gap or (CUT_SHORT if len(events) < len(body) else ""))
-    return Message(headers, None if gap else body, size, gap)
+        return Message(
+            headers, events, size, missing_reason or (SENDER_STOPPED if len(events) < len(body) else "")
+        )
+    return Message(headers, None if missing_reason else body, size, missing_reason)
 
 
-def _gzip(data: bytes, most: int) -> tuple[bytes, bool]:
+def _gzip(data: bytes, max_bytes: int) -> tuple[bytes, bool]:
     out = bytearray()
     for _ in range(_MAX_GZIP_MEMBERS):
         member = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        out += member.decompress(data, most - len(out))
-        if not (data := member.unused_data) or len(out) >= most:
+        out += member.decompress(data, max_bytes - len(out))
+        if not (data := member.unused_data) or len(out) >= max_bytes:
             return bytes(out), member.eof
     return bytes(out), False
 
 
-def _deflate(data: bytes, most: int) -> tuple[bytes, bool]:
+def _deflate(data: bytes, max_bytes: int) -> tuple[bytes, bool]:
     stream = zlib.decompressobj()
-    return stream.decompress(data, most), stream.eof
+    return stream.decompress(data, max_bytes), stream.eof
 
 
-def _brotli(data: bytes, most: int) -> tuple[bytes, bool]:
+def _brotli(data: bytes, max_bytes: int) -> tuple[bytes, bool]:
     stream, out = brotli.Decompressor(), bytearray()
     for at in range(0, len(data), _BROTLI_STEP):
         out += stream.process(data[at : at + _BROTLI_STEP])
-        if len(out) >= most:
+        if len(out) >= max_bytes:
             break
     return bytes(out), stream.is_finished()
 
 
-def _zstd(data: bytes, most: int) -> tuple[bytes, bool]:
+def _zstd(data: bytes, max_bytes: int) -> tuple[bytes, bool]:
     try:
         # It comes with the `mitm` extra.
         import zstandard
     except ImportError:
         raise Undecodable from None
     try:
-        out = zstandard.ZstdDecompressor().stream_reader(BytesIO(data), read_across_frames=True).read(most)
+        out = (
+            zstandard.ZstdDecompressor().stream_reader(BytesIO(data), read_across_frames=True).read(max_bytes)
+        )
     except zstandard.ZstdError:
         raise Undecodable from None
     return out, True

@@ -16,16 +16,16 @@ from edge.logins.caller import Caller
 FORMAT_VERSION = 1
 MAX_BODY_BYTES = 16 * 2**20
 MAX_JSON_DEPTH = 200
-READS = ("GET", "HEAD")
+READ_METHODS = ("GET", "HEAD")
 # Gaps that are no loss: the sender stopped there, or a replay has the file itself. Captures store this text.
-CUT_SHORT = "it was cut short"
+SENDER_STOPPED = "it was cut short"
 OWN_FILE = "it is one of the edge's own files"
 
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#]+)(.*)", re.IGNORECASE | re.DOTALL)
-_OF_THE_OLD_BYTES = frozenset({"content-encoding", "content-length", "content-md5", "content-digest"})
+_ENCODED_BODY_HEADERS = frozenset({"content-encoding", "content-length", "content-md5", "content-digest"})
 
 
-class Outcome(NamedTuple):
+class GateOutcome(NamedTuple):
     """What the edge did with a request."""
 
     verdict: str
@@ -39,10 +39,10 @@ class Outcome(NamedTuple):
         return "forwarded" if self.verdict == "forward" else "served by the edge"
 
 
-class Ruling(NamedTuple):
+class GateInfo(NamedTuple):
     """What the edge knew of a request that it recorded."""
 
-    outcome: Outcome
+    outcome: GateOutcome
     caller: Caller | None = None
     # False on a public route, where a signed-in caller looks like any other.
     checked: bool = False
@@ -60,7 +60,7 @@ class Message:
     body: bytes | None = b""
     # Of the body as it was sent.
     size: int = 0
-    gap: str = ""
+    missing_reason: str = ""
 
     def header(self, name: str) -> str:
         """`name` is in lower case."""
@@ -80,11 +80,11 @@ class Message:
     @property
     def lost_data(self) -> bool:
         """Whether more of the body was sent than was saved."""
-        return self.gap not in ("", CUT_SHORT, OWN_FILE)
+        return self.missing_reason not in ("", SENDER_STOPPED, OWN_FILE)
 
     def headers_for_decoded_body(self) -> list[tuple[str, str]]:
         kept, _ = without_hop_by_hop(self.headers)
-        return [header for header in kept if header[0].lower() not in _OF_THE_OLD_BYTES]
+        return [header for header in kept if header[0].lower() not in _ENCODED_BODY_HEADERS]
 
     def json(self) -> Any:
         """None if the body is not JSON, or is nested too deeply to walk."""
@@ -107,11 +107,11 @@ class Entry:
     request: Message
     # 0 if there was no answer.
     status: int
-    answer: Message
-    ruling: Ruling | None = None
+    response: Message
+    gate_info: GateInfo | None = None
 
 
-class Unusable(NamedTuple):
+class UnusableEntry(NamedTuple):
     """An entry that cannot be replayed in any way."""
 
     number: int
@@ -137,13 +137,13 @@ def ascii_target(target: str | bytes) -> str:
 def is_shallow(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_JSON_DEPTH):
-        groups = [each.values() if isinstance(each, dict) else each for each in level if _nests(each)]
-        if not (level := [child for group in groups for child in group if _nests(child)]):
+        groups = [each.values() if isinstance(each, dict) else each for each in level if _is_container(each)]
+        if not (level := [child for group in groups for child in group if _is_container(child)]):
             return True
     return False
 
 
-def _nests(value: object) -> bool:
+def _is_container(value: object) -> bool:
     return isinstance(value, dict | list)
 
 

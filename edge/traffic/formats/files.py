@@ -8,21 +8,21 @@ from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 
 from edge.traffic import CaptureError
-from edge.traffic.formats.entries import Entry, Unusable
+from edge.traffic.formats.entries import Entry, UnusableEntry
 from edge.traffic.formats.flows import read_flows
-from edge.traffic.formats.har import About, read_har
+from edge.traffic.formats.har import FileInfo, read_har
 from edge.traffic.formats.jsonstream import JsonStream
 
 MAX_ENTRIES = 2_000_000
-_FLOW = re.compile(rb"\d{1,12}:")
-_PACKED = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip"}
+_FLOW_START = re.compile(rb"\d{1,12}:")
+_ARCHIVE_MAGIC = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip"}
 
 
-def read_entries(path: Path, about: About) -> Iterator[Entry | Unusable]:
+def read_entries(path: Path, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
     """In the file's order, one in memory at a time. Raises `CaptureError`."""
     try:
         with path.open("rb") as file:
-            for item in _read(file, about):
+            for item in _read(file, file_info):
                 if item.number > MAX_ENTRIES:
                     raise CaptureError(f"it has more than {MAX_ENTRIES:,} entries")
                 yield item
@@ -34,31 +34,31 @@ def read_entries(path: Path, about: About) -> Iterator[Entry | Unusable]:
         raise CaptureError(f"cannot read {path}: {error}") from None
 
 
-def _read(file: BufferedReader, about: About) -> Iterator[Entry | Unusable]:
+def _read(file: BufferedReader, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
     start = file.peek(16)[:16]
-    if _FLOW.match(start):
-        about.creator = "mitmproxy"
+    if _FLOW_START.match(start):
+        file_info.creator = "mitmproxy"
         yield from read_flows(file)
         return
-    for magic, kind in _PACKED.items():
+    for magic, kind in _ARCHIVE_MAGIC.items():
         if start.startswith(magic):
             raise CaptureError(f"it is a {kind} archive; unpack it, or export the session as HAR")
     # Line ends are not translated, so that the limit on an entry counts the characters that are in the file.
-    with TextIOWrapper(file, json.detect_encoding(start), _DROP_CUT_CHARACTER, newline="") as text:
+    with TextIOWrapper(file, json.detect_encoding(start), _DROP_PARTIAL_CHARACTER, newline="") as text:
         stream = JsonStream(text)
         if not (first := stream.peek()):
             raise CaptureError("it is empty")
         if first != "{":
             raise CaptureError("it is neither HAR, which starts with {, nor a mitmproxy flow file")
-        yield from read_har(stream, about)
+        yield from read_har(stream, file_info)
 
 
-def _drop_cut_character(error: UnicodeError) -> tuple[str, int]:
+def _drop_partial_character(error: UnicodeError) -> tuple[str, int]:
     """A file that ends inside a character is cut short, not in another encoding."""
     if isinstance(error, UnicodeDecodeError) and error.reason == "unexpected end of data":
         return "", error.end
     raise error
 
 
-_DROP_CUT_CHARACTER = "hwlab-edge.drop-cut-character"
-codecs.register_error(_DROP_CUT_CHARACTER, _drop_cut_character)
+_DROP_PARTIAL_CHARACTER = "hwlab-edge.drop-cut-character"
+codecs.register_error(_DROP_PARTIAL_CHARACTER, _drop_partial_character)

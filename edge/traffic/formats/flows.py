@@ -5,9 +5,9 @@ from io import BytesIO
 from typing import TYPE_CHECKING, BinaryIO
 
 from edge.traffic import CaptureError
-from edge.traffic.formats.codings import from_wire
-from edge.traffic.formats.entries import Entry, Message, Unusable
-from edge.traffic.formats.har import NOT_SAVED, sound_headers
+from edge.traffic.formats.codings import with_decoded_body
+from edge.traffic.formats.entries import Entry, Message, UnusableEntry
+from edge.traffic.formats.har import NOT_SAVED, valid_headers
 
 if TYPE_CHECKING:
     from mitmproxy import http
@@ -16,7 +16,7 @@ MAX_FLOW_BYTES = 2**30
 _MAX_DIGITS = 12
 
 
-def read_flows(file: BinaryIO) -> Iterator[Entry | Unusable]:
+def read_flows(file: BinaryIO) -> Iterator[Entry | UnusableEntry]:
     try:
         from mitmproxy.http import HTTPFlow
         from mitmproxy.io import FlowReader
@@ -30,13 +30,15 @@ def read_flows(file: BinaryIO) -> Iterator[Entry | Unusable]:
         try:
             flow = next(iter(FlowReader(BytesIO(record)).stream()))
             item = (
-                _entry(number, flow) if isinstance(flow, HTTPFlow) else Unusable(number, "not an HTTP flow")
+                _entry(number, flow)
+                if isinstance(flow, HTTPFlow)
+                else UnusableEntry(number, "not an HTTP flow")
             )
         # Damaged state fails in many ways, with messages that may quote it.
         except Exception as error:
             newer = "update mitmproxy" in str(error)
             cause = "a newer mitmproxy saved it; upgrade mitmproxy" if newer else "mitmproxy cannot read it"
-            item = Unusable(number, f"a broken entry: {cause}")
+            item = UnusableEntry(number, f"a broken entry: {cause}")
         yield item
 
 
@@ -77,7 +79,7 @@ def _message(saved: "http.Message") -> Message:
         (name.decode("latin-1"), value.decode("utf-8", "replace")) for name, value in saved.headers.fields
     ]
     if saved.raw_content is None:
-        return Message(sound_headers(pairs), None, gap=NOT_SAVED)
-    return from_wire(
-        Message(sound_headers(pairs), size=len(saved.raw_content)), saved.raw_content, whole=True
+        return Message(valid_headers(pairs), None, missing_reason=NOT_SAVED)
+    return with_decoded_body(
+        Message(valid_headers(pairs), size=len(saved.raw_content)), saved.raw_content, whole=True
     )

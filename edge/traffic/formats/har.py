@@ -12,9 +12,17 @@ from urllib.parse import urlencode
 
 from edge.logins.caller import Caller
 from edge.traffic import CaptureError
-from edge.traffic.formats.codings import GZIP_MAGIC, from_wire
-from edge.traffic.formats.entries import FORMAT_VERSION, Entry, Message, Outcome, Ruling, Unusable, to_bytes
-from edge.traffic.formats.jsonstream import BadJson, CutShort, JsonStream, TooLong
+from edge.traffic.formats.codings import GZIP_MAGIC, with_decoded_body
+from edge.traffic.formats.entries import (
+    FORMAT_VERSION,
+    Entry,
+    GateInfo,
+    GateOutcome,
+    Message,
+    UnusableEntry,
+    to_bytes,
+)
+from edge.traffic.formats.jsonstream import BadJson, JsonStream, JsonValueTooLong, TruncatedJson
 
 T = TypeVar("T")
 
@@ -24,11 +32,11 @@ _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
 _NAME_AND_VALUE = itemgetter("name", "value")
-_LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+_MAX_TIMESTAMP = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(slots=True)
-class About:
+class FileInfo:
     """What a file says of itself. Complete once all of its entries have been read."""
 
     creator: str = ""
@@ -36,33 +44,33 @@ class About:
     written_by_us: bool = False
     # Exchanges that the recorder had to leave out.
     lost: int = 0
-    cut_short: bool = False
+    truncated: bool = False
 
 
 class BadEntry(Exception):
     pass
 
 
-def read_har(stream: JsonStream, about: About) -> Iterator[Entry | Unusable]:
+def read_har(stream: JsonStream, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
     count = 0
     try:
-        for count, raw in enumerate(_raw_entries(stream, about), 1):
+        for count, raw in enumerate(_raw_entries(stream, file_info), 1):
             try:
                 yield _entry(count, raw)
             except BadEntry as error:
-                yield Unusable(count, f"a broken entry: {error}")
-    except CutShort:
+                yield UnusableEntry(count, f"a broken entry: {error}")
+    except TruncatedJson:
         # Only our own files are written bit by bit. Any other is a download or a copy that failed.
-        if not about.written_by_us:
+        if not file_info.written_by_us:
             raise CaptureError(f"it is cut short, after {count:,} whole entries; save it again") from None
-        about.cut_short = True
-    except TooLong as error:
+        file_info.truncated = True
+    except JsonValueTooLong as error:
         raise CaptureError(f"{error} (after {count:,} whole entries)") from None
     except BadJson as error:
         raise CaptureError(f"it is not valid JSON: {error} (after {count:,} whole entries)") from None
 
 
-def _raw_entries(stream: JsonStream, about: About) -> Iterator[Any]:
+def _raw_entries(stream: JsonStream, file_info: FileInfo) -> Iterator[Any]:
     found = False
     for outer in stream.keys():  # noqa: SIM118
         if outer != "log" or stream.peek() != "{":
@@ -73,17 +81,20 @@ def _raw_entries(stream: JsonStream, about: About) -> Iterator[Any]:
                 found = True
                 yield from stream.items()
             else:
-                _note(about, key, stream.value())
+                _read_log_field(file_info, key, stream.value())
     stream.end()
     if not found:
         raise CaptureError("it is JSON but not HAR: it has no list at log.entries")
 
 
-def _note(about: About, key: str, value: Any) -> None:
+def _read_log_field(file_info: FileInfo, key: str, value: Any) -> None:
     if key == "creator" and isinstance(value, dict):
-        about.creator, about.creator_version = str(value.get("name", "")), str(value.get("version", ""))
+        file_info.creator, file_info.creator_version = (
+            str(value.get("name", "")),
+            str(value.get("version", "")),
+        )
     elif key == "_hwlabLost" and isinstance(value, int):
-        about.lost = value
+        file_info.lost = value
     elif key == "_hwlab":
         version = value.get("version") if isinstance(value, dict) else None
         if type(version) is not int or version < 1:
@@ -93,12 +104,12 @@ def _note(about: About, key: str, value: Any) -> None:
                 f"its format is version {version} and this release reads up to {FORMAT_VERSION}; "
                 "upgrade hwlab-edge"
             )
-        about.written_by_us = True
+        file_info.written_by_us = True
 
 
-def _field(holder: dict[str, Any], key: str, default: T) -> T:
+def _field(parent: dict[str, Any], key: str, default: T) -> T:
     """Tools write null, or nothing, for what they do not know."""
-    value = holder.get(key)
+    value = parent.get(key)
     if value is None:
         return default
     if type(value) is not type(default):
@@ -106,11 +117,11 @@ def _field(holder: dict[str, Any], key: str, default: T) -> T:
     return value
 
 
-def _number(value: Any, most: float = 2**53) -> float:
+def _number(value: Any, limit: float = 2**53) -> float:
     """0 for whatever is not a usable number, such as HAR's -1."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
         value = int(value)
-    return value if isinstance(value, int | float) and 0 < value < most else 0
+    return value if isinstance(value, int | float) and 0 < value < limit else 0
 
 
 def _entry(number: int, raw: Any) -> Entry:
@@ -121,39 +132,39 @@ def _entry(number: int, raw: Any) -> Entry:
     method, url = _field(request, "method", "").strip().upper(), _field(request, "url", "").strip()
     if not url or not _TOKEN.fullmatch(method):
         raise BadEntry("it has no request with a method and a URL")
-    ruling = _ruling(_field(raw, "_hwlab", {}))
+    gate_info = _gate_info(_field(raw, "_hwlab", {}))
     status = int(_number(response.get("status"), 1000))
     return Entry(
         number,
-        _moment(_field(raw, "startedDateTime", "")),
+        _timestamp(_field(raw, "startedDateTime", "")),
         _number(raw.get("time")) / 1000,
         method,
         # Browsers save the fragment, but did not send it. What the edge recorded was sent.
-        url if ruling else url.partition("#")[0],
+        url if gate_info else url.partition("#")[0],
         _request(request),
         status,
-        _answer(response, bodiless=method == "HEAD" or status < 200 or status in (204, 304)),
-        ruling,
+        _response(response, bodiless=method == "HEAD" or status < 200 or status in (204, 304)),
+        gate_info,
     )
 
 
-def _moment(text: str) -> float:
+def _timestamp(text: str) -> float:
     try:
-        moment = datetime.fromisoformat(text)
+        parsed = datetime.fromisoformat(text)
     except ValueError:
         return 0
-    return _number(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), _LAST_SECOND)
+    return _number(parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp(), _MAX_TIMESTAMP)
 
 
-def _ruling(raw: dict[str, Any]) -> Ruling | None:
+def _gate_info(raw: dict[str, Any]) -> GateInfo | None:
     if not raw:
         return None
     if (verdict := _field(raw, "verdict", "")) not in ("forward", "refuse", "local"):
         raise BadEntry("its verdict is unknown")
     code, route = _field(raw, "code", "") or None, _field(raw, "route", "") or None
     signed_in = raw.get("role") is not None
-    return Ruling(
-        Outcome(verdict, _field(raw, "status", 0) or None, code, route),
+    return GateInfo(
+        GateOutcome(verdict, _field(raw, "status", 0) or None, code, route),
         Caller(_field(raw, "actorId", ""), _field(raw, "role", "")) if signed_in else None,
         _field(raw, "checked", False),
         _field(raw, "incidental", False),
@@ -162,8 +173,8 @@ def _ruling(raw: dict[str, Any]) -> Ruling | None:
     )
 
 
-def _pairs(holder: dict[str, Any], key: str) -> list[tuple[str, str]]:
-    items: list[Any] = _field(holder, key, [])
+def _pairs(parent: dict[str, Any], key: str) -> list[tuple[str, str]]:
+    items: list[Any] = _field(parent, key, [])
     try:
         pairs = [(item["name"], item.get("value")) for item in items]
     except (TypeError, KeyError):
@@ -171,7 +182,7 @@ def _pairs(holder: dict[str, Any], key: str) -> list[tuple[str, str]]:
     return [(str(name), "" if value is None else str(value)) for name, value in pairs]
 
 
-def sound_headers(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def valid_headers(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """Without pseudo-headers, and with a line for each of the values that a tool joined by newlines."""
     headers = []
     for name, value in pairs:
@@ -192,57 +203,59 @@ def _headers(raw: dict[str, Any]) -> list[tuple[str, str]]:
         names, values = zip(*pairs, strict=True)
         if all(names) and _TOKEN.fullmatch("".join(names)) and "".join(values).isprintable():
             return pairs
-    return sound_headers(_pairs(raw, "headers"))
+    return valid_headers(_pairs(raw, "headers"))
 
 
 def _request(raw: dict[str, Any]) -> Message:
     headers = _headers(raw)
     message = Message(headers)
     if raw.get("cookies") and not message.header("cookie") and (cookies := _pairs(raw, "cookies")):
-        headers += sound_headers([("Cookie", "; ".join(map("=".join, cookies)))])
+        headers += valid_headers([("Cookie", "; ".join(map("=".join, cookies)))])
     message.size = int(_number(message.header("content-length")) or _number(raw.get("bodySize")))
     posted: dict[str, Any] = _field(raw, "postData", {})
     if not posted.get("text") and (params := _pairs(posted, "params")):
         if not _field(posted, "mimeType", FORM).lower().startswith(FORM):
             return Message(headers, None, message.size, NOT_SAVED)
         posted = {"mimeType": FORM, "text": urlencode(params, errors="replace")}
-    _fill(message, headers, posted, expected=message.size > 0)
+    _read_body(message, headers, posted, expected=message.size > 0)
     return message
 
 
-def _answer(raw: dict[str, Any], *, bodiless: bool) -> Message:
+def _response(raw: dict[str, Any], *, bodiless: bool) -> Message:
     headers = _headers(raw)
     message = Message(headers)
     if raw.get("cookies") and not message.header("set-cookie"):
-        headers += sound_headers([("Set-Cookie", "=".join(cookie)) for cookie in _pairs(raw, "cookies")])
+        headers += valid_headers([("Set-Cookie", "=".join(cookie)) for cookie in _pairs(raw, "cookies")])
     content: dict[str, Any] = _field(raw, "content", {})
     length = message.header("content-length")
     message.size = int(_number(content.get("size")) or _number(length))
     known_empty = content.get("size") == 0 or length == "0" or content.get("text") == ""
     # Browsers keep no body for a redirect, and nobody reads one.
     expected = not (bodiless or message.header("location")) and (message.size > 0 or not known_empty)
-    _fill(message, headers, content, expected=expected)
+    _read_body(message, headers, content, expected=expected)
     return message
 
 
-def _fill(message: Message, headers: list[tuple[str, str]], raw: dict[str, Any], *, expected: bool) -> None:
-    message.gap = _field(raw, "_hwlabGap", "")
+def _read_body(
+    message: Message, headers: list[tuple[str, str]], raw: dict[str, Any], *, expected: bool
+) -> None:
+    message.missing_reason = _field(raw, "_hwlabGap", "")
     if not (text := _field(raw, "text", "")):
-        if expected or message.gap:
-            message.body, message.gap = None, message.gap or NOT_SAVED
+        if expected or message.missing_reason:
+            message.body, message.missing_reason = None, message.missing_reason or NOT_SAVED
         return
     if not message.header("content-type") and (kind := _field(raw, "mimeType", "")):
-        headers += sound_headers([("Content-Type", kind)])
+        headers += valid_headers([("Content-Type", kind)])
     if (_field(raw, "encoding", "") or _field(raw, "_encoding", "")).lower() == "base64":
         try:
             message.body = b64decode("".join(text.split()), validate=True)
         except ValueError:
-            message.body, message.gap = None, "its base64 is broken"
+            message.body, message.missing_reason = None, "its base64 is broken"
             return
         # HAR asks for decoded bytes, but some proxies save what was on the wire.
         if message.body.startswith(GZIP_MAGIC) and "gzip" in message.header("content-encoding").lower():
-            unpacked = from_wire(message, message.body, whole=True)
-            message.body, message.gap = unpacked.body, unpacked.gap
+            decompressed = with_decoded_body(message, message.body, whole=True)
+            message.body, message.missing_reason = decompressed.body, decompressed.missing_reason
     else:
         message.body = encode_text(text, message)
     message.size = message.size or len(message.body or b"")

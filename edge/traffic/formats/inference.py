@@ -7,34 +7,34 @@ from edge.gate.settings import SESSION_PATH
 from edge.logins.caller import Caller, CheckUnavailable
 from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
 from edge.logins.introspection import read_login_response
-from edge.traffic.formats.entries import Entry, Message, Outcome
+from edge.traffic.formats.entries import Entry, GateOutcome, Message
 
 SIGN_IN_PATH = "/auth/login"
 LOGIN_PATHS = (SESSION_PATH, SIGN_IN_PATH)
-FORWARDED = Outcome("forward")
+FORWARDED = GateOutcome("forward")
 # Refusals that come from the moment, not from a policy.
 INCIDENTAL_CODES = frozenset({"auth_unavailable", "overloaded", "request_timeout", "headers_too_large"})
-_LOCAL = Outcome("local")
+_LOCAL = GateOutcome("local")
 _REQUEST_ID = re.compile(r"req_[0-9a-f]{20,}")
-_OUR_NAME = SERVICE_ID.encode()
+_SERVICE_ID_BYTES = SERVICE_ID.encode()
 
 
-def recorded_outcome(entry: Entry) -> Outcome:
+def recorded_outcome(entry: Entry) -> GateOutcome:
     """In another tool's capture: forwarded, unless the answer is plainly the edge's own."""
-    if entry.ruling:
-        return entry.ruling.outcome
-    answer = entry.answer
-    if not _REQUEST_ID.fullmatch(answer.header("x-request-id")):
+    if entry.gate_info:
+        return entry.gate_info.outcome
+    response = entry.response
+    if not _REQUEST_ID.fullmatch(response.header("x-request-id")):
         return FORWARDED
-    if answer.header("cross-origin-resource-policy") and answer.header("permissions-policy"):
+    if response.header("cross-origin-resource-policy") and response.header("permissions-policy"):
         return _LOCAL
-    if _OUR_NAME not in (answer.body or b""):
+    if _SERVICE_ID_BYTES not in (response.body or b""):
         return FORWARDED
-    match answer.json():
+    match response.json():
         case {"serviceId": name, "error": {"code": str(code), "message": str(message)}} if name == SERVICE_ID:
             if code.startswith("upstream_"):
                 return FORWARDED
-            return _LOCAL if message.startswith("The bundle") else Outcome("refuse", entry.status, code)
+            return _LOCAL if message.startswith("The bundle") else GateOutcome("refuse", entry.status, code)
         case {"serviceId": name} if name == SERVICE_ID:
             return _LOCAL
     return FORWARDED
@@ -45,17 +45,17 @@ def presented_credential(entry: Entry) -> Credential | None:
     return next(iter(presented.keys + presented.cookies), None)
 
 
-def issued_credential(answer: Message) -> Credential | None:
-    lines = (value for name, value in answer.headers if name.lower() == "set-cookie")
+def issued_credential(response: Message) -> Credential | None:
+    lines = (value for name, value in response.headers if name.lower() == "set-cookie")
     return next(filter(None, map(issued_cookie, lines)), None)
 
 
-def named_caller(entry: Entry, target: str) -> Caller | None:
+def caller_in_login_response(entry: Entry, target: str) -> Caller | None:
     """Who the backend said was signed in, if this entry asked."""
-    if not target.startswith(LOGIN_PATHS) or not entry.answer.body:
+    if not target.startswith(LOGIN_PATHS) or not entry.response.body:
         return None
     try:
-        login = read_login_response(entry.status, entry.answer.body)
+        login = read_login_response(entry.status, entry.response.body)
     except CheckUnavailable:
         return None
     return login.caller if login else None

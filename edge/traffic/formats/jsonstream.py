@@ -14,7 +14,7 @@ MAX_VALUE_CHARS = 2**30
 _READ_CHARS = 2**20
 _SPACE = re.compile(r"[ \t\r\n]*")
 # What is left of a number, a word or an escape that the end of the text cut.
-_STUMP = re.compile(r"[\w.+\\-]{0,12}\s*")
+_PARTIAL_TOKEN = re.compile(r"[\w.+\\-]{0,12}\s*")
 _REST_OF_NUMBER = re.compile(r"[.eE+-]{0,2}")
 
 
@@ -22,11 +22,11 @@ class BadJson(Exception):
     pass
 
 
-class CutShort(BadJson):
+class TruncatedJson(BadJson):
     pass
 
 
-class TooLong(Exception):
+class JsonValueTooLong(Exception):
     pass
 
 
@@ -52,15 +52,17 @@ class JsonStream:
             try:
                 value, end = self._decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                if not (error.msg.startswith("Unterminated") or _STUMP.fullmatch(self._text, error.pos)):
-                    raise self._bad(error.msg.lower(), error.pos) from None
+                if not (
+                    error.msg.startswith("Unterminated") or _PARTIAL_TOKEN.fullmatch(self._text, error.pos)
+                ):
+                    raise self._error(error.msg.lower(), error.pos) from None
                 self._check_length(len(self._text))
                 if not self._read_more():
-                    raise CutShort from None
+                    raise TruncatedJson from None
             except RecursionError:
-                raise self._bad("nested too deeply", self._at) from None
+                raise self._error("nested too deeply", self._at) from None
             except ValueError:
-                raise self._bad("a number has too many digits", self._at) from None
+                raise self._error("a number has too many digits", self._at) from None
             else:
                 self._check_length(end)
                 # A number may go on in the next read.
@@ -70,40 +72,40 @@ class JsonStream:
 
     def keys(self) -> Iterator[str]:
         """Of the object that comes next. The caller takes each one's value."""
-        for _ in self._parts("{", "}"):
+        for _ in self._members("{", "}"):
             if self.peek() != '"':
-                self._take('"')
+                self._expect('"')
             key = self.value()
-            self._take(":")
+            self._expect(":")
             yield key
 
     def items(self) -> Iterator[Any]:
-        for _ in self._parts("[", "]"):
+        for _ in self._members("[", "]"):
             yield self.value()
 
     def end(self) -> None:
         if self.peek():
-            raise self._bad("more text follows the end", self._at)
+            raise self._error("more text follows the end", self._at)
 
-    def _parts(self, opening: str, closing: str) -> Iterator[None]:
-        self._take(opening)
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._expect(opening)
         if self.peek() != closing:
             yield
             while self.peek() != closing:
-                self._take(",")
+                self._expect(",")
                 yield
-        self._take(closing)
+        self._expect(closing)
 
-    def _take(self, char: str) -> None:
+    def _expect(self, char: str) -> None:
         if not (found := self.peek()):
-            raise CutShort
+            raise TruncatedJson
         if found != char:
-            raise self._bad(f"expecting {char!r}", self._at)
+            raise self._error(f"expecting {char!r}", self._at)
         self._at += 1
 
     def _check_length(self, end: int) -> None:
         if end - self._at > MAX_VALUE_CHARS:
-            raise TooLong(f"one entry is longer than {MAX_VALUE_CHARS:,} characters")
+            raise JsonValueTooLong(f"one entry is longer than {MAX_VALUE_CHARS:,} characters")
 
     def _read_more(self) -> bool:
         """Doubles what is pending, up to the limit, so that parsing a long value again stays linear."""
@@ -114,6 +116,6 @@ class JsonStream:
         self._text, self._at = self._text[self._at :] + more, 0
         return True
 
-    def _bad(self, problem: str, at: int) -> BadJson:
+    def _error(self, problem: str, at: int) -> BadJson:
         line = self._lines_passed + self._text.count("\n", 0, at) + 1
         return BadJson(f"line {line}: {problem}")

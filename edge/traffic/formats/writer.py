@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl
 from edge import __version__
 from edge.traffic import CaptureError
 from edge.traffic.formats import jsonstream
-from edge.traffic.formats.entries import FORMAT_VERSION, Entry, Message, Ruling, compact_json, to_bytes
+from edge.traffic.formats.entries import FORMAT_VERSION, Entry, GateInfo, Message, compact_json, to_bytes
 from edge.traffic.formats.har import charset
 
 MAX_FILE_BYTES = 2**30
@@ -22,7 +22,7 @@ _OPENING = b'{"log":{"_hwlab":{"version":%d},' % FORMAT_VERSION
 # Of one width, so that the count can be rewritten on a full disk.
 _CLOSING = b'\n],"_hwlabLost":%12d}}\n'
 _CLOSING_BYTES = len(_CLOSING % 0)
-_STEP = 2**16
+_BLOCK_BYTES = 2**16
 
 
 class FileFull(Exception):
@@ -46,27 +46,34 @@ class HarFile:
         flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
         self._file = os.fdopen(os.open(path, flags, 0o600), "r+b", buffering=0)
         try:
-            self._begin(path, creator)
+            self._start_or_resume(path, creator)
         except BaseException:
             self._file.close()
             raise
 
-    def _begin(self, path: Path, creator: tuple[str, str]) -> None:
+    def _start_or_resume(self, path: Path, creator: tuple[str, str]) -> None:
         if sys.platform != "win32":
             import fcntl
 
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if size := self._file.seek(0, os.SEEK_END):
-            if self._read(0, len(_OPENING)) != _OPENING or self._read(0, _STEP).find(b'"entries":[\n') < 0:
+            if (
+                self._read(0, len(_OPENING)) != _OPENING
+                or self._read(0, _BLOCK_BYTES).find(b'"entries":[\n') < 0
+            ):
                 raise CaptureError(f"{path} exists, and is not a capture that this release can add to")
             self._end = self._end_of_entries(size)
         else:
-            about = {"version": "1.2", "creator": {"name": creator[0], "version": creator[1]}, "pages": []}
-            head = _OPENING + to_bytes(compact_json(about))[1:-1] + b',"entries":['
+            log_fields = {
+                "version": "1.2",
+                "creator": {"name": creator[0], "version": creator[1]},
+                "pages": [],
+            }
+            head = _OPENING + to_bytes(compact_json(log_fields))[1:-1] + b',"entries":['
             self._write(0, head + _CLOSING % 0)
             self._end = len(head)
         self._empty = self._read(self._end - 1, 1) == b"["
-        self.seal()
+        self.write_closing()
 
     def _end_of_entries(self, size: int) -> int:
         """If the last writer was killed in the middle of a line, that line is given up."""
@@ -77,8 +84,8 @@ class HarFile:
             return size - _CLOSING_BYTES
         self.lost = 1
         # Its last byte is not searched, for it may be the newline that ended the line.
-        for end in range(size - 1, 0, -_STEP):
-            start = max(0, end - _STEP)
+        for end in range(size - 1, 0, -_BLOCK_BYTES):
+            start = max(0, end - _BLOCK_BYTES)
             if (at := self._read(start, end - start).rfind(b"\n")) >= 0:
                 return self._end_of_line(start + at, size)
         return size - 1
@@ -93,19 +100,19 @@ class HarFile:
 
     def add(self, entry: Entry) -> None:
         """Raises `FileFull`, `CaptureError` or `OSError`, and then the file is as it was."""
-        line = (b"\n" if self._empty else b",\n") + _readable_json(entry)
+        line = (b"\n" if self._empty else b",\n") + _serialize(entry)
         if self._end + len(line) + _CLOSING_BYTES > self._limit:
             raise FileFull
         try:
             self._write(self._end, line + _CLOSING % self.lost)
         except OSError:
             with suppress(OSError):
-                self.seal()
+                self.write_closing()
             raise
         self._end += len(line)
         self._empty = False
 
-    def seal(self) -> None:
+    def write_closing(self) -> None:
         """Needs no new space."""
         self._file.truncate(self._end + _CLOSING_BYTES)
         self._write(self._end, _CLOSING % self.lost)
@@ -124,7 +131,7 @@ class HarFile:
             rest = rest[self._file.write(rest) :]
 
 
-def _readable_json(entry: Entry) -> bytes:
+def _serialize(entry: Entry) -> bytes:
     """Masks and escapes can make an entry longer than a reader accepts."""
     text, limit = compact_json(_entry(entry)), jsonstream.MAX_VALUE_CHARS
     if len(text) > limit:
@@ -134,13 +141,13 @@ def _readable_json(entry: Entry) -> bytes:
 
 def _entry(entry: Entry) -> dict[str, Any]:
     """HAR's `cookies` and `queryString` are made anew from what has been cleaned."""
-    request, answer = entry.request, entry.answer
+    request, response = entry.request, entry.response
     milliseconds = round(entry.seconds * 1000, 3)
     query = parse_qsl(entry.url.partition("?")[2], keep_blank_values=True)
     cookies = [
         pair for name, value in request.headers if name.lower() == "cookie" for pair in value.split(";")
     ]
-    issued = [value.partition(";")[0] for name, value in answer.headers if name.lower() == "set-cookie"]
+    issued = [value.partition(";")[0] for name, value in response.headers if name.lower() == "set-cookie"]
     return {
         "startedDateTime": datetime.fromtimestamp(entry.started, UTC).isoformat(timespec="microseconds"),
         "time": milliseconds,
@@ -155,16 +162,16 @@ def _entry(entry: Entry) -> dict[str, Any]:
         "response": {
             "status": entry.status,
             "statusText": responses.get(entry.status, ""),
-            **_head(answer, issued),
+            **_head(response, issued),
             "content": {
-                "size": len(answer.body) if answer.body is not None else answer.size,
-                **_body(answer, "encoding"),
+                "size": len(response.body) if response.body is not None else response.size,
+                **_body(response, "encoding"),
             },
-            "redirectURL": answer.header("location"),
+            "redirectURL": response.header("location"),
         },
         "cache": {},
         "timings": {"send": 0, "wait": milliseconds, "receive": 0},
-        **({"_hwlab": _ruling(entry.ruling)} if entry.ruling else {}),
+        **({"_hwlab": _gate_info(entry.gate_info)} if entry.gate_info else {}),
     }
 
 
@@ -182,8 +189,8 @@ def _head(message: Message, cookies: list[str]) -> dict[str, Any]:
 def _body(message: Message, encoding_field: str) -> dict[str, Any]:
     """HAR 1.2 has `encoding` for answers alone, and wants an underscore before any field of our own."""
     fields = {"mimeType": message.header("content-type")}
-    if message.gap:
-        fields["_hwlabGap"] = message.gap
+    if message.missing_reason:
+        fields["_hwlabGap"] = message.missing_reason
     if message.body is None:
         return fields
     try:
@@ -192,13 +199,13 @@ def _body(message: Message, encoding_field: str) -> dict[str, Any]:
         return fields | {"text": b64encode(message.body).decode(), encoding_field: "base64"}
 
 
-def _ruling(ruling: Ruling) -> dict[str, Any]:
-    caller = ruling.caller
-    return ruling.outcome._asdict() | {
+def _gate_info(gate_info: GateInfo) -> dict[str, Any]:
+    caller = gate_info.caller
+    return gate_info.outcome._asdict() | {
         "role": caller.role if caller else None,
         "actorId": caller.id if caller else None,
-        "checked": ruling.checked,
-        "incidental": ruling.incidental,
-        "client": ruling.client,
-        "publicOrigin": ruling.public_origin,
+        "checked": gate_info.checked,
+        "incidental": gate_info.incidental,
+        "client": gate_info.client,
+        "publicOrigin": gate_info.public_origin,
     }

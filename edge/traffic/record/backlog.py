@@ -10,35 +10,35 @@ from collections.abc import Callable
 
 from edge.gate.context import RequestContext
 from edge.http.messages import Headers
-from edge.traffic.record.pending import MEMORY_FULL, Draft
+from edge.traffic.record.pending import MEMORY_FULL, PendingEntry
 
 _TOO_FAST = "requests come faster than they can be written"
 
 
-class DraftTap:
+class BacklogTap:
     """A `Tap`. Its draft is None once it is left out or handed to the writer, and then calls do nothing."""
 
-    __slots__ = ("_backlog", "_context", "draft", "held")
+    __slots__ = ("_backlog", "_context", "memory_bytes", "pending")
 
-    def __init__(self, backlog: "Backlog", context: RequestContext, draft: Draft) -> None:
+    def __init__(self, backlog: "Backlog", context: RequestContext, pending: PendingEntry) -> None:
         self._backlog = backlog
         self._context = context
-        self.draft: Draft | None = draft
+        self.pending: PendingEntry | None = pending
         # What the backlog has counted for it.
-        self.held = 0
+        self.memory_bytes = 0
 
     def request_body(self, piece: bytes) -> None:
-        self._backlog.change(self, lambda draft: draft.request.add(piece))
+        self._backlog.change(self, lambda pending: pending.request.add(piece))
 
     def response_head(self, status: int, reason: str, headers: Headers) -> None:
-        self._backlog.change(self, lambda draft: draft.begin_response(status, headers))
+        self._backlog.change(self, lambda pending: pending.begin_response(status, headers))
 
     def response_body(self, piece: bytes) -> None:
-        self._backlog.change(self, lambda draft: draft.response.add(piece))
+        self._backlog.change(self, lambda pending: pending.response.add(piece))
 
     def end(self, whole: bool) -> None:
-        if draft := self.draft:
-            draft.end(self._context, whole)
+        if pending := self.pending:
+            pending.end(self._context, whole)
         # From here on only the recorder would keep it alive, outside the limit.
         del self._context
         self._backlog.enqueue(self)
@@ -48,18 +48,18 @@ class Backlog:
     def __init__(self, max_bytes: int, max_waiting: int) -> None:
         self._max_bytes, self._max_waiting = max_bytes, max_waiting
         self._lock = threading.Condition()
-        self._held = 0
+        self._memory_bytes = 0
         # By the bit length of their size, oldest first, so that finding a large one needs no search.
-        self._by_size = [OrderedDict[DraftTap, None]() for _ in range(64)]
-        self._waiting = OrderedDict[DraftTap, None]()
+        self._by_size = [OrderedDict[BacklogTap, None]() for _ in range(64)]
+        self._waiting = OrderedDict[BacklogTap, None]()
         # Why data was lost since the last `take_causes`.
         self._causes: set[str] = set()
         self._stop_cause = ""
         self._closed = False
         self.opened = self.left_out = 0
 
-    def open(self, context: RequestContext, draft: Draft) -> DraftTap:
-        tap = DraftTap(self, context, draft)
+    def open(self, context: RequestContext, pending: PendingEntry) -> BacklogTap:
+        tap = BacklogTap(self, context, pending)
         with self._lock:
             self.opened += 1
             if self._stop_cause:
@@ -69,18 +69,18 @@ class Backlog:
                 self._make_room()
         return tap
 
-    def change(self, tap: DraftTap, apply: Callable[[Draft], None]) -> None:
+    def change(self, tap: BacklogTap, apply: Callable[[PendingEntry], None]) -> None:
         with self._lock:
-            if tap.draft:
-                apply(tap.draft)
+            if tap.pending:
+                apply(tap.pending)
                 self._recount(tap)
                 self._make_room()
 
-    def enqueue(self, tap: DraftTap) -> None:
+    def enqueue(self, tap: BacklogTap) -> None:
         with self._lock:
-            if tap.draft and len(self._waiting) >= self._max_waiting:
+            if tap.pending and len(self._waiting) >= self._max_waiting:
                 self._leave_out(tap, _TOO_FAST)
-            elif tap.draft:
+            elif tap.pending:
                 self._waiting[tap] = None
                 self._lock.notify()
 
@@ -90,7 +90,7 @@ class Backlog:
             self._lock.wait_for(lambda: self._waiting or self._causes or self._closed)
             return bool(self._waiting or self._causes)
 
-    def take(self) -> Draft | None:
+    def take(self) -> PendingEntry | None:
         """The one that ended first."""
         with self._lock:
             return self._remove(next(iter(self._waiting))) if self._waiting else None
@@ -119,30 +119,30 @@ class Backlog:
             self._lock.notify()
 
     def _make_room(self) -> None:
-        while self._held > self._max_bytes:
+        while self._memory_bytes > self._max_bytes:
             tap = next(iter(next(filter(None, reversed(self._by_size)))))
-            if tap.draft and tap.draft.shrink():
+            if tap.pending and tap.pending.shrink():
                 self._recount(tap)
                 self.note_loss(MEMORY_FULL)
             else:
                 self._leave_out(tap, MEMORY_FULL)
 
-    def _recount(self, tap: DraftTap) -> None:
-        held = tap.draft.held if tap.draft else 0
-        old, new = self._by_size[tap.held.bit_length()], self._by_size[held.bit_length()]
+    def _recount(self, tap: BacklogTap) -> None:
+        memory_bytes = tap.pending.memory_bytes if tap.pending else 0
+        old, new = self._by_size[tap.memory_bytes.bit_length()], self._by_size[memory_bytes.bit_length()]
         if old is not new:
             old.pop(tap, None)
-            if held:
+            if memory_bytes:
                 new[tap] = None
-        self._held += held - tap.held
-        tap.held = held
+        self._memory_bytes += memory_bytes - tap.memory_bytes
+        tap.memory_bytes = memory_bytes
 
-    def _remove(self, tap: DraftTap) -> Draft | None:
-        draft, tap.draft = tap.draft, None
+    def _remove(self, tap: BacklogTap) -> PendingEntry | None:
+        pending, tap.pending = tap.pending, None
         self._recount(tap)
         self._waiting.pop(tap, None)
-        return draft
+        return pending
 
-    def _leave_out(self, tap: DraftTap, cause: str) -> None:
+    def _leave_out(self, tap: BacklogTap, cause: str) -> None:
         self._remove(tap)
         self.note_loss(cause, entries=1)

@@ -9,17 +9,17 @@ from edge.gate.context import RequestContext
 from edge.http.messages import Headers
 from edge.http.origins import is_host
 from edge.policies import Access, Verdict
-from edge.traffic.formats.codings import from_wire, too_large
-from edge.traffic.formats.entries import OWN_FILE, Entry, Message, Outcome, Ruling, ascii_target
+from edge.traffic.formats.codings import too_large, with_decoded_body
+from edge.traffic.formats.entries import OWN_FILE, Entry, GateInfo, GateOutcome, Message, ascii_target
 from edge.traffic.formats.inference import INCIDENTAL_CODES
 
 MEMORY_FULL = "the recorder's memory was full"
 # Rounded up: the objects of one exchange, and the tuple and list slot of one header.
-_DRAFT_BYTES = 2048
+_EXCHANGE_BYTES = 2048
 _HEADER_BYTES = 72
 
 
-class _Side:
+class _PendingMessage:
     """The request or the response. Once its body has a gap, further pieces are only counted."""
 
     __slots__ = ("_head_bytes", "_limit", "data", "message")
@@ -31,53 +31,58 @@ class _Side:
         self._head_bytes = sum(map(getsizeof, chain.from_iterable(pairs))) + _HEADER_BYTES * len(pairs)
 
     @property
-    def held(self) -> int:
+    def memory_bytes(self) -> int:
         return self._head_bytes + getsizeof(self.data)
 
     def add(self, piece: bytes) -> None:
         self.message.size += len(piece)
-        if not self.message.gap:
+        if not self.message.missing_reason:
             self.data += piece[: self._limit - len(self.data)]
             if self.message.size > self._limit:
-                self.cut(self._limit, too_large(self._limit))
+                self.truncate(self._limit, too_large(self._limit))
 
-    def cut(self, size: int, gap: str) -> None:
+    def truncate(self, size: int, missing_reason: str) -> None:
         """Only a stream is of use in part. A slice frees the memory, which `del` may not."""
         self.data = self.data[: size if self.message.is_event_stream else 0]
-        self.message.gap = gap
+        self.message.missing_reason = missing_reason
 
     def decoded(self, *, whole: bool) -> Message:
-        return from_wire(self.message, bytes(self.data), whole=whole, limit=self._limit)
+        return with_decoded_body(self.message, bytes(self.data), whole=whole, limit=self._limit)
 
 
-class Draft:
+class PendingEntry:
     def __init__(self, context: RequestContext, public_origin: str | None, max_body: int) -> None:
         request = context.request
         self._method, self._target, self._secure = request.method, request.target, request.secure
         self._is_local = context.decision.verdict is Verdict.LOCAL
         self._public_origin, self._max_body = public_origin, max_body
-        self._started, self._began = time.time(), time.monotonic()
+        self._started, self._started_monotonic = time.time(), time.monotonic()
         self._status = 0
-        self.request, self.response = _Side(request.headers.items(), max_body), _Side((), max_body)
+        self.request, self.response = (
+            _PendingMessage(request.headers.items(), max_body),
+            _PendingMessage((), max_body),
+        )
 
     @property
-    def held(self) -> int:
+    def memory_bytes(self) -> int:
         """Bytes of memory."""
-        return _DRAFT_BYTES + getsizeof(self._target) + self.request.held + self.response.held
+        return (
+            _EXCHANGE_BYTES + getsizeof(self._target) + self.request.memory_bytes + self.response.memory_bytes
+        )
 
     def begin_response(self, status: int, headers: Headers) -> None:
-        self._status, self.response = status, _Side(headers, self._max_body)
+        self._status, self.response = status, _PendingMessage(headers, self._max_body)
 
     def end(self, context: RequestContext, whole: bool) -> None:
         """The ruling is read now, because a bad upload is refused after it was admitted."""
-        self._whole, self._seconds = whole, time.monotonic() - self._began
-        self._ruling = _ruling(context, self._public_origin)
+        self._whole, self._seconds = whole, time.monotonic() - self._started_monotonic
+        self._gate_info = _gate_info(context, self._public_origin)
 
     def shrink(self) -> bool:
         """Give up half of the larger body, or more. False if only the heads are left."""
-        side = max(self.request, self.response, key=lambda side: len(side.data))
-        if size := len(side.data):
-            side.cut(size // 2, MEMORY_FULL)
+        larger = max(self.request, self.response, key=lambda each: len(each.data))
+        if size := len(larger.data):
+            larger.truncate(size // 2, MEMORY_FULL)
         return size > 0
 
     def entry(self) -> Entry:
@@ -93,7 +98,7 @@ class Draft:
             self.request.decoded(whole=self._upload_is_whole()),
             self._status,
             self._decoded_response(),
-            self._ruling,
+            self._gate_info,
         )
 
     def _decoded_response(self) -> Message:
@@ -107,18 +112,18 @@ class Draft:
         length = message.header("content-length")
         if length.isascii() and length.isdigit() and len(length) <= 20:
             return int(length) == message.size
-        accepted = self._ruling.outcome.verdict != "refuse" and 0 < self._status < 400
+        accepted = self._gate_info.outcome.verdict != "refuse" and 0 < self._status < 400
         return accepted or not message.header("transfer-encoding")
 
 
-def _ruling(context: RequestContext, public_origin: str | None) -> Ruling:
+def _gate_info(context: RequestContext, public_origin: str | None) -> GateInfo:
     decision, caller = context.decision, context.caller
     route, code = decision.route, decision.code
     guarded = route is not None and route.access is Access.AUTHENTICATED
     locked_out = guarded and caller is None and code == "rate_limited"
     broken_upload = code == "bad_request" and context.admitted
-    return Ruling(
-        Outcome(decision.verdict.value, decision.status, code, route.id if route else None),
+    return GateInfo(
+        GateOutcome(decision.verdict.value, decision.status, code, route.id if route else None),
         caller,
         checked=caller is not None or code == "unauthenticated",
         incidental=code in INCIDENTAL_CODES or locked_out or broken_upload,

@@ -17,16 +17,16 @@ from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES
 from edge.traffic.formats.writer import MAX_FILE_BYTES, FileFull, HarFile, cannot_write
 from edge.traffic.record.backlog import Backlog
-from edge.traffic.record.pending import Draft
-from edge.traffic.redact.redactor_process import CleaningProcess
+from edge.traffic.record.pending import PendingEntry
+from edge.traffic.redact.redactor_process import RedactorProcess
 
 log = logging.getLogger(__name__)
 
 # For the heads and bodies of all exchanges that are open or waiting to be written.
-MAX_HELD_BYTES = 128 * 2**20
+MAX_BACKLOG_BYTES = 128 * 2**20
 MAX_WAITING = 10_000
 CLOSE_SECONDS = 10
-_LOG_GAP_SECONDS = 60
+_LOG_INTERVAL_SECONDS = 60
 _STOPPING = "the edge is stopping"
 _TOTALS = "entries written: %d, entries left out: %d, bodies cut or left out: %d"
 
@@ -50,12 +50,12 @@ class Recording:
         except OSError as error:
             raise cannot_write(path, error) from None
         try:
-            self._cleaner = CleaningProcess()
+            self._redactor = RedactorProcess()
         except CaptureError:
             self._file.close()
             raise
-        self._backlog = Backlog(MAX_HELD_BYTES, MAX_WAITING)
-        self._written = self._cut_bodies = 0
+        self._backlog = Backlog(MAX_BACKLOG_BYTES, MAX_WAITING)
+        self._written = self._incomplete_bodies = 0
         self._lost_before = self._file.lost
         # By cause, so that a common one cannot hide a full disk.
         self._quiet_until: dict[str, float] = {}
@@ -63,19 +63,19 @@ class Recording:
         self._thread.start()
 
     def __call__(self, context: RequestContext) -> Tap:
-        return self._backlog.open(context, Draft(context, self._public_origin, self._max_body))
+        return self._backlog.open(context, PendingEntry(context, self._public_origin, self._max_body))
 
     def close(self) -> None:
         """Write what is waiting, for a bounded time."""
         self._backlog.close()
         self._thread.join(CLOSE_SECONDS)
         self._backlog.stop(_STOPPING)
-        self._cleaner.kill()
+        self._redactor.kill()
         self._thread.join(CLOSE_SECONDS)
         # This also counts an entry that is stuck on its way to the disk.
         left_out = self._backlog.opened - self._written
-        level = logging.WARNING if left_out or self._cut_bodies else logging.INFO
-        log.log(level, f"recording ended; {_TOTALS}", self._written, left_out, self._cut_bodies)
+        level = logging.WARNING if left_out or self._incomplete_bodies else logging.INFO
+        log.log(level, f"recording ended; {_TOTALS}", self._written, left_out, self._incomplete_bodies)
 
     def _run(self) -> None:
         while self._backlog.wait():
@@ -85,14 +85,14 @@ class Recording:
         # mitmproxy does not end the exchanges that are open when it stops.
         self._backlog.stop(_STOPPING)
         self._report_losses()
-        self._cleaner.close()
+        self._redactor.close()
         self._file.close()
 
     def _write_next(self) -> str | None:
         """The cause, if an entry is left out."""
         try:
-            if draft := self._backlog.take():
-                self._write(draft)
+            if pending := self._backlog.take():
+                self._write(pending)
         except FileFull:
             self._backlog.stop(problem := f"it has reached its limit of {self._max_file:,} bytes")
             return problem
@@ -105,22 +105,22 @@ class Recording:
             return f"an entry could not be written ({type(error).__name__})"
         return None
 
-    def _write(self, draft: Draft) -> None:
-        self._file.add(entry := self._cleaner.clean(draft.entry()))
+    def _write(self, pending: PendingEntry) -> None:
+        self._file.add(entry := self._redactor.redact(pending.entry()))
         self._written += 1
-        for message in (entry.request, entry.answer):
+        for message in (entry.request, entry.response):
             if message.lost_data:
-                self._cut_bodies += 1
-                self._backlog.note_loss(f"a body is not whole because {message.gap}")
+                self._incomplete_bodies += 1
+                self._backlog.note_loss(f"a body is not whole because {message.missing_reason}")
 
     def _report_losses(self) -> None:
         causes, left_out = self._backlog.take_causes(), self._backlog.left_out
         if self._file.lost < self._lost_before + left_out:
             self._file.lost = self._lost_before + left_out
             with suppress(OSError):
-                self._file.seal()
+                self._file.write_closing()
         for cause in sorted(causes):
             if (now := time.monotonic()) >= self._quiet_until.get(cause, now):
-                self._quiet_until[cause] = now + _LOG_GAP_SECONDS
-                totals = self._written, left_out, self._cut_bodies
+                self._quiet_until[cause] = now + _LOG_INTERVAL_SECONDS
+                totals = self._written, left_out, self._incomplete_bodies
                 log.warning(f"the capture is missing data: %s; so far, {_TOTALS}", cause, *totals)

@@ -13,14 +13,14 @@ from typing import IO, Any, cast
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import too_large
 from edge.traffic.formats.entries import MAX_BODY_BYTES, Entry
-from edge.traffic.redact.redactor import Cleaner
+from edge.traffic.redact.redactor import Redactor
 
 # A mask is longer than a short secret, so cleaning can multiply the size of a body.
-MAX_CLEANED_BYTES = 2 * MAX_BODY_BYTES
+MAX_REDACTED_BYTES = 2 * MAX_BODY_BYTES
 _CHILD = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"
 
 
-class CleaningProcess:
+class RedactorProcess:
     """It ends when its input does, so it does not outlive an edge that was killed."""
 
     def __init__(self) -> None:
@@ -39,18 +39,18 @@ class CleaningProcess:
             )
         except OSError as error:
             raise CaptureError(f"the cleaning process cannot start: {error.strerror}") from None
-        self._ask(None)
+        self._round_trip(None)
 
-    def clean(self, entry: Entry) -> Entry:
+    def redact(self, entry: Entry) -> Entry:
         """Raises `CaptureError`."""
         if self._child.poll() is not None:
             self.close()
             self._start()
-        if not isinstance(cleaned := self._ask(entry), Entry):
-            raise CaptureError(f"an entry could not be cleaned ({cleaned})")
-        return cleaned
+        if not isinstance(redacted := self._round_trip(entry), Entry):
+            raise CaptureError(f"an entry could not be cleaned ({redacted})")
+        return redacted
 
-    def _ask(self, entry: Entry | None) -> Any:
+    def _round_trip(self, entry: Entry | None) -> Any:
         try:
             _send(entry, cast(IO[bytes], self._child.stdin))
             return pickle.load(cast(IO[bytes], self._child.stdout))
@@ -74,19 +74,19 @@ def _send(value: object, pipe: IO[bytes]) -> None:
 
 
 def _without_oversized_bodies(entry: Entry) -> Entry:
-    for message in (entry.request, entry.answer):
-        if len(message.body or b"") > MAX_CLEANED_BYTES:
-            message.body, message.gap = None, f"{too_large(MAX_CLEANED_BYTES)} once cleaned"
+    for message in (entry.request, entry.response):
+        if len(message.body or b"") > MAX_REDACTED_BYTES:
+            message.body, message.missing_reason = None, f"{too_large(MAX_REDACTED_BYTES)} once cleaned"
     return entry
 
 
 def serve() -> None:
     """The child's side. Its first answer says that it is ready, and EOFError ends it."""
-    cleaner = Cleaner()
+    redactor = Redactor()
     while True:
         entry = pickle.load(sys.stdin.buffer)
         try:
-            answer = entry and _without_oversized_bodies(cleaner.clean(entry))
+            result = entry and _without_oversized_bodies(redactor.redact(entry))
         except Exception as error:
-            answer = type(error).__name__
-        _send(answer, sys.stdout.buffer)
+            result = type(error).__name__
+        _send(result, sys.stdout.buffer)

@@ -30,7 +30,7 @@ MIN_PHRASE_CHARS = 8
 _MAX_PHRASE_CHARS = 1024
 _TOKEN_CHARS = 16
 # For all the gzip inside one entry's text, however many pieces it comes in. What goes beyond is removed.
-MAX_UNPACKED_BYTES = 2**20
+MAX_DECOMPRESSED_BYTES = 2**20
 
 _PASSWORD = r"pass(?:word|wd|phrase|code)|密码|口令"
 _SECRET = (
@@ -49,7 +49,7 @@ _RANDOM = re.compile(r"(?=.*[0-9A-Z])(?![A-Z_]+$)[\w.~+/=-]{16,}", re.ASCII)
 _MASKED = re.compile(rf"(?:{KEY_PREFIX})?{MASK}(?:-[0-9a-f]{{8}})?")
 
 # Group 1 stays and group 2 is the secret. A pattern is tried only on text that holds one of its cues.
-_NAME_CUES = (
+_NAME_KEYWORDS = (
     "pass",
     "secret",
     "token",
@@ -65,22 +65,22 @@ _NAME_CUES = (
     "口令",
 )
 _PATTERNS = [
-    (cues, re.compile(pattern, re.IGNORECASE))
-    for cues, pattern in [
+    (keywords, re.compile(pattern, re.IGNORECASE))
+    for keywords, pattern in [
         (("private key",), r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+)([\w+/=\s\\]++)"),
         (("bearer ", "basic "), r"(\b(?:Bearer|Basic) ++)((?![a-z-]{1,19}\b)[\w.~+/=-]{8,}+)"),
         (("@",), r"(://[^\s/:@]{0,256}+:)([^\s/@]{1,256}+)(?=@)"),
         (("=",), rf"((?:[?&#]|&amp;)(?:{_PARAMETER}|x-\w{{1,8}}-signature)=)([^\s&#\"'<>\\]++)"),
         (("cookie:",), r"((?m:^)[<> \t]{0,8}+(?:set-)?cookie: *+)([^\r\n]++)"),
-        (_NAME_CUES, rf"""((?:{_SECRET})["']?\s?[:=]\s?")((?:[^"\\\r\n]|\\.)++)"""),
-        (_NAME_CUES, rf"""((?:{_SECRET})["']?\s?[:=]\s?')((?:[^'\\\r\n]|\\.)++)"""),
-        (_NAME_CUES, rf"""((?:{_SECRET})\\++"\s?:\s?\\++")([^"\\\r\n]++)"""),
-        (_NAME_CUES, rf"""((?:{_SECRET})=)([^\s&;"'<>=\\(){{]++=*+)"""),
-        (_NAME_CUES, rf"""((?:{_PASSWORD}|api[_ -]?key|secret)(?:: |：)\s?)([^\s"'\\，。]++)"""),
-        (_NAME_CUES, rf"(<[\w:-]{{0,32}}?(?:{_SECRET})>)([^<]++)"),
+        (_NAME_KEYWORDS, rf"""((?:{_SECRET})["']?\s?[:=]\s?")((?:[^"\\\r\n]|\\.)++)"""),
+        (_NAME_KEYWORDS, rf"""((?:{_SECRET})["']?\s?[:=]\s?')((?:[^'\\\r\n]|\\.)++)"""),
+        (_NAME_KEYWORDS, rf"""((?:{_SECRET})\\++"\s?:\s?\\++")([^"\\\r\n]++)"""),
+        (_NAME_KEYWORDS, rf"""((?:{_SECRET})=)([^\s&;"'<>=\\(){{]++=*+)"""),
+        (_NAME_KEYWORDS, rf"""((?:{_PASSWORD}|api[_ -]?key|secret)(?:: |：)\s?)([^\s"'\\，。]++)"""),
+        (_NAME_KEYWORDS, rf"(<[\w:-]{{0,32}}?(?:{_SECRET})>)([^<]++)"),
     ]
 ]
-_SHAPED = re.compile(
+_KNOWN_FORMATS = re.compile(
     rf"{KEY_PREFIX}[\w-]++|(?<![\w-])eyJ[\w-]{{8,}}+\.[\w-]{{4,}}+\.[\w-]*+|\b(?:sk-|gh[pousr]_)[\w-]{{20,}}+",
     re.ASCII,
 )
@@ -107,18 +107,18 @@ def is_password_name(name: str) -> bool:
     return bool(_PASSWORD_NAME.search(name))
 
 
-class Secrets:
+class SecretMasker:
     """Masks secrets, and remembers them so as to know them again where nothing names them."""
 
     def __init__(self) -> None:
         self._salt = os.urandom(16)
         # Random ones, by their first characters, oldest first. An `LRUCache` is too slow to search.
-        self._starts = OrderedDict[str, None]()
+        self._token_prefixes = OrderedDict[str, None]()
         self._phrases = LRUCache[str, bool](MAX_PHRASES)
         # Those of the entry at hand.
         self._found: dict[str, None] = {}
-        self._cleaned: dict[str, str] = {}
-        self._unpacked = 0
+        self._cache: dict[str, str] = {}
+        self._decompressed_bytes = 0
         self.masked = 0
 
     @property
@@ -131,23 +131,23 @@ class Secrets:
             if tokens := [token for token in _TOKEN.findall(secret) if _RANDOM.fullmatch(token)]:
                 for token in tokens[:8]:
                     start = token.removeprefix(KEY_PREFIX)[:_TOKEN_CHARS]
-                    self._starts[start] = None
-                    self._starts.move_to_end(start)
+                    self._token_prefixes[start] = None
+                    self._token_prefixes.move_to_end(start)
             else:
                 self._phrases[secret] = True
-        while len(self._starts) > MAX_TOKENS:
-            self._starts.popitem(last=False)
-        self._found, self._cleaned, self._unpacked = {}, {}, 0
+        while len(self._token_prefixes) > MAX_TOKENS:
+            self._token_prefixes.popitem(last=False)
+        self._found, self._cache, self._decompressed_bytes = {}, {}, 0
 
-    def mask(self, secret: str, *, password: bool = False, look_for: bool = True) -> str:
+    def mask(self, secret: str, *, password: bool = False, search_elsewhere: bool = True) -> str:
         """Equal secrets get equal masks, so that a replay can tell callers apart. Passwords do not."""
         if not secret or _MASKED.fullmatch(secret):
             return secret
         self.masked += 1
-        wanted = look_for and secret not in self._found and len(self._found) < MAX_PHRASES
+        wanted = search_elsewhere and secret not in self._found and len(self._found) < MAX_PHRASES
         if wanted and MIN_PHRASE_CHARS <= len(secret) <= _MAX_PHRASE_CHARS and MASK not in secret:
             self._found[secret] = None
-            self._cleaned.clear()
+            self._cache.clear()
         if password:
             return MASK
         prefix = KEY_PREFIX if secret.startswith(KEY_PREFIX) else ""
@@ -164,7 +164,9 @@ class Secrets:
         if name == "session" and value.startswith("ses_"):
             return self.in_text(value)
         password = is_password_name(name)
-        return self.mask(value, password=password, look_for=password or bool(_RANDOM.fullmatch(value)))
+        return self.mask(
+            value, password=password, search_elsewhere=password or bool(_RANDOM.fullmatch(value))
+        )
 
     def in_json(self, value: Any, name: str = "", layer: int = 0, *, secret: bool = False) -> Any:
         secret = secret or is_secret_name(name)
@@ -190,72 +192,82 @@ class Secrets:
             return text
         if layer > MAX_LAYERS:
             return MASK
-        if (cleaned := self._cleaned.get(text)) is None:
-            cleaned = self._as_json(text, layer) or self._as_prose(text, layer)
-            self._cleaned[text] = cleaned
-        return cleaned
+        if (redacted := self._cache.get(text)) is None:
+            redacted = self._as_json(text, layer) or self._as_plain_text(text, layer)
+            self._cache[text] = redacted
+        return redacted
 
     def _as_json(self, text: str, layer: int) -> str | None:
         if not text.lstrip("\ufeff \t\r\n").startswith(("{", "[", '"')):
             return None
         try:
-            value = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
-            cleaned = self.in_json(value, layer=layer + 1) if is_shallow(value) else MASK
+            value = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_reject_duplicate_keys)
+            redacted = self.in_json(value, layer=layer + 1) if is_shallow(value) else MASK
         except ValueError:
             return None
         except RecursionError:
             return MASK
-        return text if cleaned == value else compact_json(cleaned)
+        return text if redacted == value else compact_json(redacted)
 
-    def _as_prose(self, text: str, layer: int) -> str:
-        text = self._seen_before(_SHAPED.sub(lambda found: self.mask(found[0]), text))
+    def _as_plain_text(self, text: str, layer: int) -> str:
+        text = self._mask_known_secrets(_KNOWN_FORMATS.sub(lambda found: self.mask(found[0]), text))
         lower = text.lower()
-        for cues, pattern in _PATTERNS:
-            if any(map(lower.__contains__, cues)):
+        for keywords, pattern in _PATTERNS:
+            if any(map(lower.__contains__, keywords)):
                 text = pattern.sub(self._mask_second_group, text)
         if "<input" in lower or "<meta" in lower:
             text = _INPUT.sub(self._in_input, text)
         if "%" in text:
-            text = _ESCAPED.sub(lambda found: self._under(found[0], unquote, _quote, layer), text)
+            text = _ESCAPED.sub(lambda found: self._in_encoded(found[0], unquote, _quote, layer), text)
         if "\\" in text:
-            text = _BACKSLASHED.sub(lambda found: self._under(found[0], _unescape, json.dumps, layer), text)
-        return _BASE64.sub(lambda found: self._under(found[0], self._unpack, lambda _: MASK, layer), text)
+            text = _BACKSLASHED.sub(
+                lambda found: self._in_encoded(found[0], _unescape, json.dumps, layer), text
+            )
+        return _BASE64.sub(
+            lambda found: self._in_encoded(found[0], self._decode_hex_or_base64, lambda _: MASK, layer), text
+        )
 
     def _mask_second_group(self, found: re.Match[str]) -> str:
         password = is_password_name(found[1])
-        return found[1] + self.mask(found[2], password=password, look_for=bool(_RANDOM.fullmatch(found[2])))
+        return found[1] + self.mask(
+            found[2], password=password, search_elsewhere=bool(_RANDOM.fullmatch(found[2]))
+        )
 
     def _in_input(self, tag: re.Match[str]) -> str:
         return _INPUT_VALUE.sub(rf'\1"{MASK}"', tag[0]) if _SECRET_INPUT.search(tag[0]) else tag[0]
 
-    def _seen_before(self, text: str) -> str:
+    def _mask_known_secrets(self, text: str) -> str:
         for secret in sorted(
             filter(text.__contains__, (*self._found, *self._phrases)), key=len, reverse=True
         ):
             text = text.replace(secret, self.mask(secret, password=not _RANDOM.fullmatch(secret)))
-        return _TOKEN.sub(self._known_token, text) if self._starts else text
+        return _TOKEN.sub(self._mask_known_token, text) if self._token_prefixes else text
 
-    def _known_token(self, found: re.Match[str]) -> str:
+    def _mask_known_token(self, found: re.Match[str]) -> str:
         run = found[0]
         windows = (run[at : at + _TOKEN_CHARS] for at in range(len(run) - _TOKEN_CHARS + 1))
-        return run if self._starts.keys().isdisjoint(windows) else self.mask(run, look_for=False)
+        return (
+            run if self._token_prefixes.keys().isdisjoint(windows) else self.mask(run, search_elsewhere=False)
+        )
 
-    def _under(self, text: str, undo: Callable[[str], str], redo: Callable[[str], str], layer: int) -> str:
+    def _in_encoded(
+        self, text: str, decoder: Callable[[str], str], encoder: Callable[[str], str], layer: int
+    ) -> str:
         """Look beneath one layer of encoding."""
-        if (plain := undo(text)) == text:
+        if (plain := decoder(text)) == text:
             return text
-        cleaned = self.in_text(plain, layer + 1)
-        return text if cleaned == plain else redo(cleaned)
+        redacted = self.in_text(plain, layer + 1)
+        return text if redacted == plain else encoder(redacted)
 
-    def _unpack(self, run: str) -> str:
+    def _decode_hex_or_base64(self, run: str) -> str:
         """The text that a run of hex or base64 holds, or the run itself if it holds none."""
-        return "\n".join(filter(None, map(self._text_in, _readings(run)))) or run
+        return "\n".join(filter(None, map(self._text_in, _possible_decodings(run)))) or run
 
     def _text_in(self, data: bytes) -> str:
         try:
             if data.startswith(GZIP_MAGIC):
-                data, whole = decode(data, "gzip", MAX_UNPACKED_BYTES - self._unpacked)
-                self._unpacked += len(data)
+                data, whole = decode(data, "gzip", MAX_DECOMPRESSED_BYTES - self._decompressed_bytes)
+                self._decompressed_bytes += len(data)
                 if not whole:
                     raise Undecodable
             return data.decode()
@@ -266,7 +278,7 @@ class Secrets:
             return f"{KEY_PREFIX}unreadable"
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A repeated key would hide its first value from the walk."""
     if len(fields := dict(pairs)) < len(pairs):
         raise ValueError
@@ -283,7 +295,7 @@ def _unescape(quoted: str) -> str:
     return quoted
 
 
-def _readings(run: str) -> list[bytes]:
+def _possible_decodings(run: str) -> list[bytes]:
     letters = "".join(run.rstrip("=").split())
     if _HEX.fullmatch(letters):
         return [bytes.fromhex(letters)]

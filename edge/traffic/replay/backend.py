@@ -21,11 +21,11 @@ from edge.logins.caller import Caller
 from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.identify import Identified
 from edge.traffic import CaptureError
-from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, split_url
-from edge.traffic.formats.inference import named_caller
+from edge.traffic.formats.entries import MAX_BODY_BYTES, READ_METHODS, Message, split_url
+from edge.traffic.formats.inference import caller_in_login_response
 from edge.traffic.redact.secrets import is_secret_parameter
-from edge.traffic.replay.capture import SOMEBODY, Call, Capture
-from edge.traffic.replay.ids import RANDOM_PART, Renames, paired_ids
+from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
+from edge.traffic.replay.ids import RANDOM_PART, IdMap, paired_ids
 
 # They would describe another moment, or make a browser keep what is about to change.
 _STALE_HEADERS = frozenset(
@@ -45,13 +45,13 @@ _STALE_HEADERS = frozenset(
 
 
 @dataclass(slots=True)
-class _Stored:
+class _StoredResponse:
     """An `UpstreamResponse` from memory. A stream that the recorder cut goes silent and times out."""
 
     status: int
     headers: Headers
     body: bytes
-    is_cut: bool = False
+    is_truncated: bool = False
     idle_timeout: float | None = None
     was_read: bool = False
 
@@ -60,11 +60,11 @@ class _Stored:
         return responses.get(self.status, "")
 
     def whole(self) -> bytes | None:
-        return None if self.was_read or self.is_cut else self.body
+        return None if self.was_read or self.is_truncated else self.body
 
     async def read(self) -> bytes:
         piece, self.was_read = b"" if self.was_read else self.body, True
-        if self.is_cut and not piece:
+        if self.is_truncated and not piece:
             # Breaking the connection at once could discard events that the client has not read yet.
             await asyncio.wait([asyncio.Future[None]()], timeout=self.idle_timeout)
             raise UpstreamTimeout("the capture holds only the first events of this stream")
@@ -75,17 +75,17 @@ class _Stored:
 
 
 @dataclass(slots=True)
-class _Answers:
+class _ResponseSequence:
     # Places in the visit.
-    places: list[int] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
     next: int = 0
 
     def take(self, not_before: int) -> int:
-        self.next = min(max(self.next, bisect_left(self.places, not_before)) + 1, len(self.places))
-        return self.places[self.next - 1]
+        self.next = min(max(self.next, bisect_left(self.positions, not_before)) + 1, len(self.positions))
+        return self.positions[self.next - 1]
 
 
-class KnownCaller:
+class FixedIdentity:
     """An `Identity` that checks nothing: whoever calls is `caller`."""
 
     def __init__(self, caller: Caller | None = None) -> None:
@@ -105,104 +105,113 @@ class RecordedBackend:
     """An `Upstream`, and in `identity` the `Identity` that takes every visitor for the recorded caller."""
 
     def __init__(self, capture: Capture) -> None:
-        calls = [call for call in capture.calls if _can_serve(call)]
-        if not calls:
+        exchanges = [exchange for exchange in capture.exchanges if _can_serve(exchange)]
+        if not exchanges:
             raise CaptureError(f"{capture.name} holds no answer from a backend")
-        callers = Counter(call.caller for call in calls if call.caller not in (None, SOMEBODY))
-        named = (named_caller(call.entry, call.target) for call in calls)
+        callers = Counter(
+            exchange.caller for exchange in exchanges if exchange.caller not in (None, UNKNOWN_CALLER)
+        )
+        named = (caller_in_login_response(exchange.entry, exchange.target) for exchange in exchanges)
         self.caller = (callers.most_common(1)[0][0] if callers else None) or next(filter(None, named), None)
         self.other_callers = max(0, len(callers) - 1)
-        self._calls = [call for call in calls if self._belongs_to_the_visit(call)]
-        self.caller = self.caller or Caller(_owner(calls), "user")
-        self.identity = KnownCaller(self.caller)
-        self._answers = defaultdict[Hashable, _Answers](_Answers)
-        for place, call in enumerate(self._calls):
-            self._answers[_key(call.entry.method, call.target)].places.append(place)
-        self._to_recorded, self._to_live = Renames(), Renames()
+        self._exchanges = [exchange for exchange in exchanges if self._belongs_to_the_visit(exchange)]
+        self.caller = self.caller or Caller(_workspace_owner(exchanges), "user")
+        self.identity = FixedIdentity(self.caller)
+        self._sequences = defaultdict[Hashable, _ResponseSequence](_ResponseSequence)
+        for position, exchange in enumerate(self._exchanges):
+            self._sequences[_key(exchange.entry.method, exchange.target)].positions.append(position)
+        self._to_recorded, self._to_live = IdMap(), IdMap()
         # The latest place that was read, by the ids in its path.
-        self._reached: dict[tuple[str, ...], int] = {}
+        self._latest_read: dict[tuple[str, ...], int] = {}
 
     @property
     def size(self) -> int:
-        return len(self._calls)
+        return len(self._exchanges)
 
-    def _belongs_to_the_visit(self, call: Call) -> bool:
-        if call.target.partition("?")[0] == SESSION_PATH:
+    def _belongs_to_the_visit(self, exchange: RecordedExchange) -> bool:
+        if exchange.target.partition("?")[0] == SESSION_PATH:
             # Told that nobody is signed in, the workbench would leave for the identity provider.
-            return self.caller is not None and named_caller(call.entry, call.target) == self.caller
-        return call.caller in (None, SOMEBODY, self.caller)
+            return (
+                self.caller is not None
+                and caller_in_login_response(exchange.entry, exchange.target) == self.caller
+            )
+        return exchange.caller in (None, UNKNOWN_CALLER, self.caller)
 
     async def send(self, request: UpstreamRequest) -> UpstreamResponse:
         body = await _read_body(request)
         target = self._to_recorded.in_target(request.target)
-        answers = self._answers.get(_key(request.method, target))
-        if answers is None and request.method == "HEAD":
-            gets = self._answers.get(_key("GET", target))
+        sequence = self._sequences.get(_key(request.method, target))
+        if sequence is None and request.method == "HEAD":
+            gets = self._sequences.get(_key("GET", target))
             # On a copy, so that it uses up no poll.
-            answers = gets and _Answers(gets.places, gets.next)
-        if answers is None:
+            sequence = gets and _ResponseSequence(gets.positions, gets.next)
+        if sequence is None:
             return self._unrecorded(target)
-        if request.method in READS:
+        if request.method in READ_METHODS:
             # Once a turn's result has said that it ended, its trace must not say that it still runs.
-            subject = tuple(RANDOM_PART.findall(target.partition("?")[0]))
-            place = answers.take(self._reached.get(subject, 0))
-            if subject and request.method == "GET":
-                self._reached[subject] = max(place, self._reached.get(subject, 0))
+            path_ids = tuple(RANDOM_PART.findall(target.partition("?")[0]))
+            position = sequence.take(self._latest_read.get(path_ids, 0))
+            if path_ids and request.method == "GET":
+                self._latest_read[path_ids] = max(position, self._latest_read.get(path_ids, 0))
         else:
-            place = answers.take(0)
-            self._resume_after(place, body)
-        return self._answer(self._calls[place], request.idle_timeout)
+            position = sequence.take(0)
+            self._resume_after(position, body)
+        return self._recorded_response(self._exchanges[position], request.idle_timeout)
 
-    def _resume_after(self, place: int, body: bytes) -> None:
-        for recorded, live in paired_ids(self._calls[place].entry.request.json(), Message(body=body).json()):
+    def _resume_after(self, position: int, body: bytes) -> None:
+        for recorded, live in paired_ids(
+            self._exchanges[position].entry.request.json(), Message(body=body).json()
+        ):
             # Only plain ids, since they are put into recorded answers as they are.
             if all(RANDOM_PART.search(str(each)) for each in (recorded, live)) and _is_plain(str(live)):
                 self._to_recorded.add(live, recorded)
                 self._to_live.add(recorded, live)
-        self._reached.clear()
-        for answers in self._answers.values():
-            if self._calls[answers.places[0]].entry.method in READS:
-                answers.next = bisect_right(answers.places, place)
+        self._latest_read.clear()
+        for sequence in self._sequences.values():
+            if self._exchanges[sequence.positions[0]].entry.method in READ_METHODS:
+                sequence.next = bisect_right(sequence.positions, position)
 
-    def _answer(self, call: Call, idle_timeout: float | None) -> UpstreamResponse:
-        entry = call.entry
+    def _recorded_response(self, exchange: RecordedExchange, idle_timeout: float | None) -> UpstreamResponse:
+        entry = exchange.entry
         headers = [("Cache-Control", "no-store")]
-        for name, value in entry.answer.headers_for_decoded_body():
+        for name, value in entry.response.headers_for_decoded_body():
             if name.lower() == "location":
-                if (path := _path_on(call.origin, value)) is None:
-                    return _missing("The recorded answer leads to another site, which is not visited.")
+                if (path := _path_on(exchange.origin, value)) is None:
+                    return _not_in_capture("The recorded answer leads to another site, which is not visited.")
                 value = self._to_live.in_target(path)
             if name.lower() not in _STALE_HEADERS:
                 headers.append((name, value))
-        body = self._to_live.in_text((entry.answer.body or b"").decode("latin-1")).encode("latin-1")
+        body = self._to_live.in_text((entry.response.body or b"").decode("latin-1")).encode("latin-1")
         status = 200 if entry.status == 304 else entry.status
-        return _Stored(status, headers, body, entry.answer.lost_data, idle_timeout)
+        return _StoredResponse(status, headers, body, entry.response.lost_data, idle_timeout)
 
     def _unrecorded(self, target: str) -> UpstreamResponse:
         if target.partition("?")[0] != SESSION_PATH or self.caller is None:
-            return _missing("The capture holds no answer to this request.")
+            return _not_in_capture("The capture holds no answer to this request.")
         # The capture began after the page had loaded.
         actor = {"id": self.caller.id, "username": "recorded-caller", "role": self.caller.role}
-        answer = json_response({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
-        return _Stored(200, answer.headers, answer.body)
+        response = json_response({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
+        return _StoredResponse(200, response.headers, response.body)
 
     async def close(self) -> None:
         pass
 
 
-def _can_serve(call: Call) -> bool:
-    entry = call.entry
+def _can_serve(exchange: RecordedExchange) -> bool:
+    entry = exchange.entry
     # Today's browser may not hold the copy that a 304 refers to.
     return (
-        not call.gap and call.outcome.verdict == "forward" and bool(entry.status != 304 or entry.answer.body)
+        not exchange.skip_reason
+        and exchange.outcome.verdict == "forward"
+        and bool(entry.status != 304 or entry.response.body)
     )
 
 
-def _owner(calls: list[Call]) -> str:
+def _workspace_owner(exchanges: list[RecordedExchange]) -> str:
     """The workbench shows a workspace only to its owner."""
-    for call in calls:
-        if call.target.startswith("/v1/workbench/workspace"):
-            match call.entry.answer.json():
+    for exchange in exchanges:
+        if exchange.target.startswith("/v1/workbench/workspace"):
+            match exchange.entry.response.json():
                 case {"workspace": {"ownerUserId": str(owner)}} | {"ownerUserId": str(owner)}:
                     return owner
     return "recorded-caller"
@@ -228,9 +237,9 @@ def _path_on(origin: str, location: str) -> str | None:
     return location if location.startswith("/") and location[1:2] not in ("/", "\\", "\t") else None
 
 
-def _missing(message: str) -> UpstreamResponse:
-    answer = json_response({"error": {"code": "not_in_capture", "message": message}})
-    return _Stored(404, answer.headers, answer.body)
+def _not_in_capture(message: str) -> UpstreamResponse:
+    response = json_response({"error": {"code": "not_in_capture", "message": message}})
+    return _StoredResponse(404, response.headers, response.body)
 
 
 async def _read_body(request: UpstreamRequest) -> bytes:

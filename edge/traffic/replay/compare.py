@@ -34,61 +34,61 @@ def in_progress(value: Any) -> bool:
     return value.get("status") in _BUSY or any(map(in_progress, children))
 
 
-def steady(text: str) -> str:
+def without_ids_and_times(text: str) -> str:
     return RANDOM_PART.sub("<id>", _TIME.sub("<time>", text))
 
 
-class Comparison:
-    def __init__(self, ignored: frozenset[str], clean: Callable[[str], str]) -> None:
+class JsonComparer:
+    def __init__(self, ignored: frozenset[str], redact: Callable[[str], str]) -> None:
         self._ignored = ignored
-        self._clean = clean
+        self._redact = redact
 
     def differences(self, old: Any, new: Any, path: str = "$", name: str = "") -> Iterator[str]:
         if isinstance(old, dict) and isinstance(new, dict):
             for key in (key for key in old | new if key not in self._ignored):
-                place = f"{path}.{self._clean(key)[:MAX_SHOWN_CHARS]}"
+                field_path = f"{path}.{self._redact(key)[:MAX_SHOWN_CHARS]}"
                 if key in old and key in new:
-                    yield from self.differences(old[key], new[key], place, key)
+                    yield from self.differences(old[key], new[key], field_path, key)
                 else:
-                    yield f"{place} is {'gone' if key in old else 'new'}"
+                    yield f"{field_path} is {'gone' if key in old else 'new'}"
         elif isinstance(old, list) and isinstance(new, list):
             if len(old) != len(new):
                 yield f"{path}: {len(old):,} items -> {len(new):,}"
             else:
                 for index, pair in enumerate(zip(old, new, strict=True)):
                     yield from self.differences(pair[0], pair[1], f"{path}[{index}]", name)
-        elif not self.alike(old, new, name):
+        elif not self.equivalent(old, new, name):
             yield f"{path}: {self.show(old, name)} -> {self.show(new, name)}"
 
-    def alike(self, old: Any, new: Any, name: str = "") -> bool:
-        if _kind(old) != _kind(new):
+    def equivalent(self, old: Any, new: Any, name: str = "") -> bool:
+        if _json_type(old) != _json_type(new):
             return old == MASK and new is not None
         if old == new:
             return True
         if isinstance(old, bool):
             return False
-        if is_secret_name(name) or (is_id_name(name) and all(map(_is_numbered, (old, new)))):
+        if is_secret_name(name) or (is_id_name(name) and all(map(_is_id_with_digit, (old, new)))):
             return True
         if not isinstance(old, str):
             return bool(_CLOCK_NAME.search(name))
         if MASK in old:
-            return _matches_around_masks(steady(old), steady(new))
-        return steady(old) == steady(new)
+            return _matches_around_masks(without_ids_and_times(old), without_ids_and_times(new))
+        return without_ids_and_times(old) == without_ids_and_times(new)
 
     def show(self, value: Any, name: str = "") -> str:
         if isinstance(value, dict | list):
             return "an object" if isinstance(value, dict) else "a list"
         if is_secret_name(name) and value is not None:
             return "a secret"
-        text = compact_json(self._clean(value) if isinstance(value, str) else value)
+        text = compact_json(self._redact(value) if isinstance(value, str) else value)
         return text if len(text) <= MAX_SHOWN_CHARS else f"{text[:MAX_SHOWN_CHARS]}..."
 
 
-def _kind(value: Any) -> type:
+def _json_type(value: Any) -> type:
     return float if type(value) is int else type(value)
 
 
-def _is_numbered(value: Any) -> bool:
+def _is_id_with_digit(value: Any) -> bool:
     """`scripted` and `read-api` are names, and are compared."""
     return is_id_value(value) and any(map(str.isdigit, str(value)))
 

@@ -39,7 +39,7 @@ def paired_ids(old: Any, new: Any, name: str = "") -> Iterator[tuple[Any, Any]]:
         yield old, new
 
 
-def ids_made_by(path: str, body: Any) -> Iterator[str]:
+def client_generated_ids(path: str, body: Any) -> Iterator[str]:
     """The ids that a client made up for what its write creates, such as `jobId` in a POST to `jobs`."""
     noun = path.rstrip("/").rpartition("/")[2].removesuffix("s")
     names = ("id", "traceId" if noun == "chat" else f"{noun}Id")
@@ -55,7 +55,7 @@ def fresh_id(like: str) -> str:
     return RANDOM_PART.sub(fresh, like)
 
 
-class Renames:
+class IdMap:
     """From one set of ids to another. A short id, such as 7, is replaced only where an id is expected."""
 
     def __init__(self) -> None:

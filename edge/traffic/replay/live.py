@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from edge.gate.responses import SERVICE_ID
 from edge.traffic import CaptureError
-from edge.traffic.formats.entries import READS, Message, split_url
-from edge.traffic.redact.redactor import Cleaner
-from edge.traffic.replay.capture import Call, Capture
-from edge.traffic.replay.compare import PROGRESS_FIELDS, Comparison, in_progress
-from edge.traffic.replay.report import Report, Result
-from edge.traffic.replay.request_builder import CannotSend, Logins, Resender, Resent
-from edge.traffic.replay.target import NoAnswer, Target, Unreachable
+from edge.traffic.formats.entries import READ_METHODS, Message, split_url
+from edge.traffic.redact.redactor import Redactor
+from edge.traffic.replay.capture import Capture, RecordedExchange
+from edge.traffic.replay.compare import PROGRESS_FIELDS, JsonComparer, in_progress
+from edge.traffic.replay.report import EntryResult, ReplayReport
+from edge.traffic.replay.request_builder import CannotSend, LiveRequest, ReplayCredentials, RequestBuilder
+from edge.traffic.replay.target import LiveTarget, NoResponse, TargetUnreachable
 
 ALWAYS_COMPARED = ("content-type", "location")
 MAX_DIFFERENCES = 10
@@ -27,7 +27,7 @@ _LONGEST_PAUSE_SECONDS = 1.0
 @dataclass(frozen=True, slots=True)
 class LiveOptions:
     allow_writes: bool = False
-    logins: Logins = field(default_factory=Logins)
+    credentials: ReplayCredentials = field(default_factory=ReplayCredentials)
     headers: tuple[str, ...] = ()
     # Names of JSON fields.
     ignore: frozenset[str] = frozenset()
@@ -36,7 +36,7 @@ class LiveOptions:
     wait: float = 60
 
 
-class _Answer(NamedTuple):
+class _ParsedResponse(NamedTuple):
     status: int
     message: Message
     json: Any
@@ -46,7 +46,7 @@ class _Answer(NamedTuple):
         return self.status == 202 or in_progress(self.json)
 
     @property
-    def limited_for(self) -> int | None:
+    def rate_limit_seconds(self) -> int | None:
         """Seconds, if the edge itself refused for a rate limit. Then the backend has not seen the request."""
         match self.status, self.json, self.message.header("retry-after"):
             case 429, {"serviceId": name}, seconds if name == SERVICE_ID and re.fullmatch(
@@ -58,118 +58,128 @@ class _Answer(NamedTuple):
 
 def replay_live(
     capture: Capture, url: str, options: LiveOptions, on_progress: Callable[[], object] = lambda: None
-) -> Report:
+) -> ReplayReport:
     """`capture` must have been read with its bodies. Raises `CaptureError` if the target is not there."""
     results = []
-    with closing(Target(url, options.timeout)) as target:
-        player = _Player(target, options, hides_logins=capture.hides_logins)
-        for call in capture.calls:
-            results.append(player.play(call))
+    with closing(LiveTarget(url, options.timeout)) as target:
+        replayer = _LiveReplayer(target, options, lacks_credentials=capture.lacks_credentials)
+        for exchange in capture.exchanges:
+            results.append(replayer.replay(exchange))
             on_progress()
-    logins = options.logins
-    has_login = logins.api_key or logins.cookie or logins.password
+    credentials = options.credentials
+    has_login = credentials.api_key or credentials.cookie or credentials.password
     notes = capture.notes("given" if has_login else None, remedy="--api-key-file or --cookie-file")
-    unsent = player.first_unsent_write
+    unsent = replayer.first_unsent_write
     if unsent and any(result.differences for result in results[results.index(unsent) :]):
         which = f"The write in entry {unsent.entry} was" if options.allow_writes else "Writes were"
         notes.append(f"{which} not sent, so later answers may differ for that reason alone.")
-    return Report.of(capture, target.origin, results, notes)
+    return ReplayReport.of(capture, target.origin, results, notes)
 
 
-class _Player:
-    def __init__(self, target: Target, options: LiveOptions, *, hides_logins: bool) -> None:
+class _LiveReplayer:
+    def __init__(self, target: LiveTarget, options: LiveOptions, *, lacks_credentials: bool) -> None:
         self._target = target
         self._options = options
-        self._resender = Resender(target.origin, options.logins, hides_logins=hides_logins)
-        given = options.logins.api_key, options.logins.cookie, options.logins.password
-        self._clean = Cleaner(known=filter(None, given)).text
+        self._builder = RequestBuilder(
+            target.origin, options.credentials, lacks_credentials=lacks_credentials
+        )
+        given = options.credentials.api_key, options.credentials.cookie, options.credentials.password
+        self._redact = Redactor(known=filter(None, given)).redact_text
         self._has_connected = False
         self._gave_up_on: set[str] = set()
-        self.first_unsent_write: Result | None = None
+        self.first_unsent_write: EntryResult | None = None
 
-    def play(self, call: Call) -> Result:
-        entry, result = call.entry, Result.of(call)
-        is_read = entry.method in READS
+    def replay(self, exchange: RecordedExchange) -> EntryResult:
+        entry, result = exchange.entry, EntryResult.of(exchange)
+        is_read = entry.method in READ_METHODS
         if not (is_read or self._options.allow_writes):
-            return self._leave_out(call, "a write; --allow-writes sends it")
-        if call.gap:
-            return self._leave_out(call, call.gap)
-        then = _Answer(entry.status, entry.answer, entry.answer.json())
-        if then.limited_for is not None:
+            return self._skip_unsent(exchange, "a write; --allow-writes sends it")
+        if exchange.skip_reason:
+            return self._skip_unsent(exchange, exchange.skip_reason)
+        recorded = _ParsedResponse(entry.status, entry.response, entry.response.json())
+        if recorded.rate_limit_seconds is not None:
             return result.skip("refused by a rate limit, which depends on timing")
         try:
-            request = self._resender.request(call)
-            now = self._ask_until_ended(request) if is_read and not then.in_progress else self._ask(request)
+            request = self._builder.request(exchange)
+            live = (
+                self._poll_until_ended(request)
+                if is_read and not recorded.in_progress
+                else self._send(request)
+            )
         except CannotSend as reason:
-            return self._leave_out(call, str(reason))
-        except NoAnswer as error:
-            if isinstance(error, Unreachable) and not self._has_connected:
+            return self._skip_unsent(exchange, str(reason))
+        except NoResponse as error:
+            if isinstance(error, TargetUnreachable) and not self._has_connected:
                 raise CaptureError(str(error)) from None
-            return result.differ(f"status {then.status} -> {error}")
-        if max(then.status, now.status) < 400:
-            self._resender.learn(call, then.json, now.message, now.json)
-        if differences := _first_few(self._differences(call, then, now)):
-            if is_read and then.in_progress and now.status // 100 == then.status // 100:
+            return result.differ(f"status {recorded.status} -> {error}")
+        if max(recorded.status, live.status) < 400:
+            self._builder.learn(exchange, recorded.json, live.message, live.json)
+        if differences := _first_few(self._differences(exchange, recorded, live)):
+            if is_read and recorded.in_progress and live.status // 100 == recorded.status // 100:
                 return result.skip("recorded while work was running, so its answer depends on timing")
             return result.differ(*differences)
-        if now.message.body is None:
-            return result.skip(f"today's body could not be read: {now.message.gap}")
+        if live.message.body is None:
+            return result.skip(f"today's body could not be read: {live.message.missing_reason}")
         return result
 
-    def _leave_out(self, call: Call, reason: str) -> Result:
-        result = Result.of(call).skip(reason)
+    def _skip_unsent(self, exchange: RecordedExchange, reason: str) -> EntryResult:
+        result = EntryResult.of(exchange).skip(reason)
         # A write that was refused changed nothing.
-        if call.entry.method not in READS and call.entry.status < 400:
+        if exchange.entry.method not in READ_METHODS and exchange.entry.status < 400:
             self.first_unsent_write = self.first_unsent_write or result
         return result
 
-    def _ask(self, request: Resent) -> _Answer:
+    def _send(self, request: LiveRequest) -> _ParsedResponse:
         """A replay sends a day's requests in seconds, so it meets rate limits that the users did not."""
-        answer = self._ask_once(request)
-        if (seconds := answer.limited_for) is None or seconds > self._options.wait:
-            return answer
+        response = self._send_once(request)
+        if (seconds := response.rate_limit_seconds) is None or seconds > self._options.wait:
+            return response
         time.sleep(seconds)
-        return self._ask_once(request)
+        return self._send_once(request)
 
-    def _ask_once(self, request: Resent) -> _Answer:
-        status, message = self._target.ask(*request)
+    def _send_once(self, request: LiveRequest) -> _ParsedResponse:
+        status, message = self._target.send(*request)
         self._has_connected = True
-        return _Answer(status, message, message.json())
+        return _ParsedResponse(status, message, message.json())
 
-    def _ask_until_ended(self, request: Resent) -> _Answer:
+    def _poll_until_ended(self, request: LiveRequest) -> _ParsedResponse:
         deadline, pause = time.monotonic() + self._options.wait, _FIRST_PAUSE_SECONDS
-        while (answer := self._ask(request)).in_progress and request.target not in self._gave_up_on:
+        while (response := self._send(request)).in_progress and request.target not in self._gave_up_on:
             if time.monotonic() + pause > deadline:
                 self._gave_up_on.add(request.target)
                 break
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        return answer
+        return response
 
-    def _differences(self, call: Call, then: _Answer, now: _Answer) -> Iterator[str]:
+    def _differences(
+        self, exchange: RecordedExchange, recorded: _ParsedResponse, live: _ParsedResponse
+    ) -> Iterator[str]:
         # A 304 says only that the browser's copy was still good; that copy may be in the capture.
-        refreshed = then.status == 304 and now.status == 200
-        if then.status != now.status and not refreshed:
-            yield f"status {self._status(then)} -> {self._status(now)}"
+        refreshed = recorded.status == 304 and live.status == 200
+        if recorded.status != live.status and not refreshed:
+            yield f"status {self._status(recorded)} -> {self._status(live)}"
             return
-        ignored = self._options.ignore | (PROGRESS_FIELDS if then.in_progress else frozenset())
-        comparison = Comparison(ignored, self._clean)
-        for name in dict.fromkeys((*ALWAYS_COMPARED, *self._options.headers)) if then.status != 304 else ():
-            old, new = _header(then, name, call.origin), _header(now, name, self._target.origin)
-            if not comparison.alike(self._resender.renames.in_target(old), new, name):
-                yield f"{name}: {comparison.show(old or None, name)} -> {comparison.show(new or None, name)}"
-        if then.json is None or now.status == 304 or now.message.body is None:
+        ignored = self._options.ignore | (PROGRESS_FIELDS if recorded.in_progress else frozenset())
+        comparer = JsonComparer(ignored, self._redact)
+        for name in (
+            dict.fromkeys((*ALWAYS_COMPARED, *self._options.headers)) if recorded.status != 304 else ()
+        ):
+            old, new = _header(recorded, name, exchange.origin), _header(live, name, self._target.origin)
+            if not comparer.equivalent(self._builder.id_map.in_target(old), new, name):
+                yield f"{name}: {comparer.show(old or None, name)} -> {comparer.show(new or None, name)}"
+        if recorded.json is None or live.status == 304 or live.message.body is None:
             return
-        if now.json is None:
+        if live.json is None:
             yield "the body is no longer JSON"
         else:
-            yield from comparison.differences(self._resender.renames.in_json(then.json), now.json)
+            yield from comparer.differences(self._builder.id_map.in_json(recorded.json), live.json)
 
-    def _status(self, answer: _Answer) -> str:
-        match answer.json:
+    def _status(self, response: _ParsedResponse) -> str:
+        match response.json:
             case {"error": {"code": str(code)}}:
-                return f"{answer.status} {self._clean(code)[:80]}"
-        return str(answer.status)
+                return f"{response.status} {self._redact(code)[:80]}"
+        return str(response.status)
 
 
 def _first_few(differences: Iterator[str]) -> list[str]:
@@ -178,9 +188,9 @@ def _first_few(differences: Iterator[str]) -> list[str]:
     return [*shown, f"... and {hidden:,} more"] if hidden else shown
 
 
-def _header(answer: _Answer, name: str, origin: str) -> str:
+def _header(response: _ParsedResponse, name: str, origin: str) -> str:
     if name == "content-type":
-        return answer.message.media_type
-    value = ", ".join(value for key, value in answer.message.headers if key.lower() == name)
+        return response.message.media_type
+    value = ", ".join(value for key, value in response.message.headers if key.lower() == name)
     parts = split_url(value)
     return parts[1] if parts and parts[0] == origin else value

@@ -12,24 +12,24 @@ from edge.http.messages import Request
 from edge.logins.caller import Caller
 from edge.policies import Policy
 from edge.policies.core.routes import ANONYMOUS
-from edge.traffic.formats.entries import Outcome
+from edge.traffic.formats.entries import GateOutcome
 from edge.traffic.formats.inference import INCIDENTAL_CODES
-from edge.traffic.replay.capture import SOMEBODY, Call, Capture
-from edge.traffic.replay.report import Report, Result
+from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
+from edge.traffic.replay.report import EntryResult, ReplayReport
 
 NO_BACKEND = "http://capture.invalid"
 
 
-def replay_offline(capture: Capture, policy: Policy, role: str | None = None) -> Report:
+def replay_offline(capture: Capture, policy: Policy, role: str | None = None) -> ReplayReport:
     """`role` replaces every recorded caller; `anonymous` is nobody."""
-    judge = _Judge(policy)
-    results = [judge.judge(call, role) for call in capture.calls]
-    report = Report.of(capture, policy.name, results, capture.notes(role))
-    report.untouched_routes = [route.id for route in policy.routes if route.id not in judge.touched]
+    replayer = _OfflineReplayer(policy)
+    results = [replayer.replay(exchange, role) for exchange in capture.exchanges]
+    report = ReplayReport.of(capture, policy.name, results, capture.notes(role))
+    report.untouched_routes = [route.id for route in policy.routes if route.id not in replayer.touched]
     return report
 
 
-class _Judge:
+class _OfflineReplayer:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._now = 0.0
@@ -41,45 +41,45 @@ class _Judge:
         settings = GateSettings.model_construct(upstream=NO_BACKEND, public_origin=public_origin)
         return Checks(self._policy, settings)
 
-    def judge(self, call: Call, role: str | None) -> Result:
-        entry, before, result = call.entry, call.outcome, Result.of(call)
-        ruling = entry.ruling
-        caller = call.caller_as(role)
-        known = caller and Caller(caller.id or _stand_in_id(call), caller.role)
+    def replay(self, exchange: RecordedExchange, role: str | None) -> EntryResult:
+        entry, before, result = exchange.entry, exchange.outcome, EntryResult.of(exchange)
+        gate_info = entry.gate_info
+        caller = exchange.caller_as(role)
+        known = caller and Caller(caller.id or _rate_limit_id(exchange), caller.role)
         # With no times to go by, no two requests share a rate limit's window.
         self._now = entry.started or self._now + 86_400
-        checks = self._checks(ruling.public_origin if ruling else None)
+        checks = self._checks(gate_info.public_origin if gate_info else None)
         # Also when it will be skipped, since it counted towards the limits.
-        checks.run(context := RequestContext(_request(call)), known, self._rates.count)
+        checks.run(context := RequestContext(_request(exchange)), known, self._rates.count)
         decision = context.decision
         route = decision.route.id if decision.route else None
         self.touched.add(route)
         result.caller = (caller.role or "a signed-in caller") if caller else ANONYMOUS
-        result.after = after = Outcome(decision.verdict.value, decision.status, decision.code, route)
+        result.after = after = GateOutcome(decision.verdict.value, decision.status, decision.code, route)
         # A recorded verdict needs no body to show what it was.
-        if call.gap and not (ruling and entry.status):
-            return result.skip(call.gap)
-        if (ruling and ruling.incidental) or before.code in INCIDENTAL_CODES:
+        if exchange.skip_reason and not (gate_info and entry.status):
+            return result.skip(exchange.skip_reason)
+        if (gate_info and gate_info.incidental) or before.code in INCIDENTAL_CODES:
             return result.skip(f"refused by circumstance, not by the policy ({before.code})")
-        if caller is SOMEBODY and after.code == "role_required":
+        if caller is UNKNOWN_CALLER and after.code == "role_required":
             return result.skip("the capture does not show the caller's role; give --as ROLE")
         return result if before[:3] == after[:3] else result.differ(f"{before} -> {after}")
 
 
-def _stand_in_id(call: Call) -> str:
+def _rate_limit_id(exchange: RecordedExchange) -> str:
     """Callers whom the capture does not name must not use up one another's rate limits."""
-    if call.credential:
-        return call.credential.secret
-    return call.entry.ruling.client if call.entry.ruling else ""
+    if exchange.credential:
+        return exchange.credential.secret
+    return exchange.entry.gate_info.client if exchange.entry.gate_info else ""
 
 
-def _request(call: Call) -> Request:
-    entry = call.entry
-    scheme, _, host = call.origin.partition("://")
+def _request(exchange: RecordedExchange) -> Request:
+    entry = exchange.entry
+    scheme, _, host = exchange.origin.partition("://")
     headers = CIMultiDict(entry.request.headers)
     # HTTP/2 and 3 carry it as a pseudo-header.
     headers.setdefault("Host", host)
     if entry.request.size:
         headers.setdefault("Content-Length", str(entry.request.size))
-    client = entry.ruling.client if entry.ruling else ""
-    return Request(entry.method, call.target, headers, client or "192.0.2.1", secure=scheme == "https")
+    client = entry.gate_info.client if entry.gate_info else ""
+    return Request(entry.method, exchange.target, headers, client or "192.0.2.1", secure=scheme == "https")

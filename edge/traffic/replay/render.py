@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from edge.escaping import printable
-from edge.traffic.replay.report import Report, Result
+from edge.traffic.replay.report import EntryResult, ReplayReport
 
 MAX_LINES_PER_GROUP = 10
 NOTHING_COMPARED = "Nothing could be compared, so this replay shows nothing."
 
 
-def as_text(report: Report) -> str:
+def as_text(report: ReplayReport) -> str:
     lines = [
         f"Replayed {report.capture} against {report.against}",
         *(f"Note: {note}" for note in report.notes),
     ]
-    by_route = defaultdict[str, list[Result]](list)
+    by_route = defaultdict[str, list[EntryResult]](list)
     for result in report.results:
         if result.outcome == "different":
             by_route[result.heading].append(result)
@@ -38,7 +38,7 @@ def as_text(report: Report) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _group(results: list[Result]) -> Iterator[str]:
+def _group(results: list[EntryResult]) -> Iterator[str]:
     alike = defaultdict[tuple[str, tuple[str, ...]], list[int]](list)
     for result in results:
         alike[_request(result), result.differences].append(result.entry)
@@ -54,11 +54,11 @@ def _more(count: int) -> list[str]:
     return [f"  ... and {hidden:,} more; --format json lists all"] if hidden > 0 else []
 
 
-def _request(result: Result) -> str:
+def _request(result: EntryResult) -> str:
     return f"{result.method} {result.path}{f' as {result.caller}' if result.caller else ''}".strip()
 
 
-def as_json(report: Report) -> str:
+def as_json(report: ReplayReport) -> str:
     head = {
         "entries": report.entries,
         "same": report.same,
@@ -72,7 +72,7 @@ def as_json(report: Report) -> str:
     return f'{json.dumps(head)[:-1]}, "results": [\n{results}\n]}}'
 
 
-def as_junit(report: Report) -> str:
+def as_junit(report: ReplayReport) -> str:
     errors = int(report.compared_nothing)
     counts = {"tests": report.entries + errors, "failures": report.different, "skipped": report.skipped}
     totals = {name: str(count) for name, count in (counts | {"errors": errors}).items()}

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from edge.gate.printable import printable_path
-from edge.traffic.formats.entries import Outcome
-from edge.traffic.replay.capture import Call, Capture
+from edge.traffic.formats.entries import GateOutcome
+from edge.traffic.replay.capture import Capture, RecordedExchange
 
 
 @dataclass(slots=True)
-class Result:
+class EntryResult:
     # The entry's place in the file, from 1.
     entry: int
     method: str
@@ -19,20 +19,25 @@ class Result:
     # Why it was skipped.
     reason: str | None = None
     caller: str | None = None
-    before: Outcome | None = None
+    before: GateOutcome | None = None
     # Offline only.
-    after: Outcome | None = None
+    after: GateOutcome | None = None
     differences: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, call: Call) -> "Result":
-        return cls(call.entry.number, call.entry.method, printable_path(call.target), before=call.outcome)
+    def of(cls, exchange: RecordedExchange) -> "EntryResult":
+        return cls(
+            exchange.entry.number,
+            exchange.entry.method,
+            printable_path(exchange.target),
+            before=exchange.outcome,
+        )
 
-    def skip(self, reason: str) -> "Result":
+    def skip(self, reason: str) -> "EntryResult":
         self.outcome, self.reason = "skipped", reason
         return self
 
-    def differ(self, *differences: str) -> "Result":
+    def differ(self, *differences: str) -> "EntryResult":
         if differences:
             self.outcome, self.differences = "different", differences
         return self
@@ -65,19 +70,21 @@ class Result:
 
 
 @dataclass(slots=True)
-class Report:
+class ReplayReport:
     capture: str
     # The policy's name, or the target's address.
     against: str
     # In order of time; after them, the entries that are no requests to the site.
-    results: list[Result]
+    results: list[EntryResult]
     notes: list[str]
     untouched_routes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, capture: Capture, against: str, results: list[Result], notes: list[str]) -> "Report":
+    def of(
+        cls, capture: Capture, against: str, results: list[EntryResult], notes: list[str]
+    ) -> "ReplayReport":
         for number, reason, method, target in sorted(capture.unusable):
-            results.append(Result(number, method, printable_path(target)).skip(reason))
+            results.append(EntryResult(number, method, printable_path(target)).skip(reason))
         return cls(capture.name, against, results, notes)
 
     def _count(self, outcome: str) -> int:

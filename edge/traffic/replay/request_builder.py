@@ -9,18 +9,18 @@ from multidict import CIMultiDict
 
 from edge.gate.headers import filter_request_headers
 from edge.logins.credentials import Credential
-from edge.traffic.formats.entries import READS, Entry, Message, compact_json, split_url, to_bytes
+from edge.traffic.formats.entries import READ_METHODS, Entry, Message, compact_json, split_url, to_bytes
 from edge.traffic.formats.inference import SIGN_IN_PATH, issued_credential
 from edge.traffic.redact.secrets import KEY_PREFIX, MASK, is_password_name
-from edge.traffic.replay.capture import Call
-from edge.traffic.replay.ids import RANDOM_PART, Renames, fresh_id, ids_made_by, paired_ids
+from edge.traffic.replay.capture import RecordedExchange
+from edge.traffic.replay.ids import RANDOM_PART, IdMap, client_generated_ids, fresh_id, paired_ids
 
-_CONDITIONS = ("if-none-match", "if-modified-since")
+_CONDITIONAL_HEADERS = ("if-none-match", "if-modified-since")
 _FORM_PASSWORD = re.compile(rf"(?<=password=){MASK}(?![^&])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Logins:
+class ReplayCredentials:
     """What stands in for the credentials that a capture no longer holds."""
 
     api_key: str | None = field(default=None, repr=False)
@@ -31,7 +31,7 @@ class Logins:
     recorded: bool = False
 
 
-class Resent(NamedTuple):
+class LiveRequest(NamedTuple):
     method: str
     target: str
     headers: list[tuple[str, str]]
@@ -42,130 +42,135 @@ class CannotSend(Exception):
     """The message is the reason for the skip."""
 
 
-class Resender:
-    def __init__(self, origin: str, logins: Logins, *, hides_logins: bool) -> None:
+class RequestBuilder:
+    def __init__(self, origin: str, credentials: ReplayCredentials, *, lacks_credentials: bool) -> None:
         self._origin = origin
-        self._logins = logins
-        self._hides_logins = hides_logins
-        self.renames = Renames()
+        self._credentials = credentials
+        self._lacks_credentials = lacks_credentials
+        self.id_map = IdMap()
         # Today's secrets, by what the capture has in their place.
         self._issued: dict[str, str] = {}
         self._latest_cookie: Credential | None = None
         self._has_written = False
         self._revision_shift = 0
 
-    def request(self, call: Call) -> Resent:
-        if MASK in call.target:
+    def request(self, exchange: RecordedExchange) -> LiveRequest:
+        if MASK in exchange.target:
             raise CannotSend("its address held a secret, which was removed")
-        credentials = self._credentials(call)
+        credentials = self._credential_headers(exchange)
         # The body comes first, for it may make ids.
-        body = self._body(call)
-        return Resent(
-            call.entry.method, self.renames.in_target(call.target), self._headers(call) + credentials, body
+        body = self._body(exchange)
+        return LiveRequest(
+            exchange.entry.method,
+            self.id_map.in_target(exchange.target),
+            self._headers(exchange) + credentials,
+            body,
         )
 
-    def _credentials(self, call: Call) -> list[tuple[str, str]]:
-        logins, recorded = self._logins, call.credential
-        cookie = Credential("Cookie", logins.cookie) if logins.cookie else None
-        key = Credential("Authorization", logins.api_key) if logins.api_key else None
+    def _credential_headers(self, exchange: RecordedExchange) -> list[tuple[str, str]]:
+        credentials, recorded = self._credentials, exchange.credential
+        cookie = Credential("Cookie", credentials.cookie) if credentials.cookie else None
+        key = Credential("Authorization", credentials.api_key) if credentials.api_key else None
         if recorded is None:
-            chosen = (self._latest_cookie or cookie or key) if self._hides_logins else None
+            chosen = (self._latest_cookie or cookie or key) if self._lacks_credentials else None
         elif recorded.secret in self._issued:
             chosen = Credential(recorded.header, self._issued[recorded.secret])
-        elif logins.recorded and MASK not in recorded.secret:
+        elif credentials.recorded and MASK not in recorded.secret:
             chosen = recorded
-        elif call.caller is None:
+        elif exchange.caller is None:
             # It was refused then, and no login is the nearest thing to a bad one.
             chosen = None
         elif not (chosen := (cookie or key) if recorded.header == "Cookie" else (key or cookie)):
             raise CannotSend("it needs a login; give --api-key-file or --cookie-file")
         return [chosen.as_header()] if chosen else []
 
-    def _headers(self, call: Call) -> list[tuple[str, str]]:
+    def _headers(self, exchange: RecordedExchange) -> list[tuple[str, str]]:
         # As at the gate: this also drops the headers that would turn a GET into another method.
-        ordinary, _ = filter_request_headers(CIMultiDict(call.entry.request.headers_for_decoded_body()))
+        ordinary, _ = filter_request_headers(CIMultiDict(exchange.entry.request.headers_for_decoded_body()))
         headers = [("Accept-Encoding", "gzip")]
         for name, value in ordinary:
             lower = name.lower()
-            if lower in ("origin", "referer") and (parts := split_url(value)) and parts[0] == call.origin:
-                value = self._origin + (self.renames.in_target(parts[1]) if lower == "referer" else "")
-            stale = lower in _CONDITIONS and call.entry.status != 304
+            if lower in ("origin", "referer") and (parts := split_url(value)) and parts[0] == exchange.origin:
+                value = self._origin + (self.id_map.in_target(parts[1]) if lower == "referer" else "")
+            stale = lower in _CONDITIONAL_HEADERS and exchange.entry.status != 304
             if not (stale or lower == "accept-encoding" or MASK in value):
                 headers.append((name, value))
         return headers
 
-    def _body(self, call: Call) -> bytes:
-        request = call.entry.request
-        if request.body is None or request.gap:
-            raise CannotSend(f"the request's body was not captured: {request.gap}")
+    def _body(self, exchange: RecordedExchange) -> bytes:
+        request = exchange.entry.request
+        if request.body is None or request.missing_reason:
+            raise CannotSend(f"the request's body was not captured: {request.missing_reason}")
         if isinstance(value := request.json(), dict | list):
-            for made in ids_made_by(call.target.partition("?")[0], value):
+            for generated in client_generated_ids(exchange.target.partition("?")[0], value):
                 # The backend may know the recorded one, and would take this for a repeat.
-                if made not in self.renames:
-                    self.renames.add(made, fresh_id(made))
-            today = self._fill(call, self.renames.in_json(value))
-            return request.body if today == value else to_bytes(compact_json(today))
-        text = self.renames.in_text(request.body.decode("latin-1"))
+                if generated not in self.id_map:
+                    self.id_map.add(generated, fresh_id(generated))
+            updated = self._fill_in(exchange, self.id_map.in_json(value))
+            return request.body if updated == value else to_bytes(compact_json(updated))
+        text = self.id_map.in_text(request.body.decode("latin-1"))
         if MASK in _FORM_PASSWORD.sub("", text):
             raise CannotSend("its body held a secret, which was removed")
-        return _FORM_PASSWORD.sub(lambda _: quote_plus(self._password(call)), text).encode(
+        return _FORM_PASSWORD.sub(lambda _: quote_plus(self._password(exchange)), text).encode(
             "latin-1", "replace"
         )
 
-    def _fill(self, call: Call, value: Any, name: str = "") -> Any:
+    def _fill_in(self, exchange: RecordedExchange, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
-            return {key: self._fill(call, item, key) for key, item in value.items()}
+            return {key: self._fill_in(exchange, item, key) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._fill(call, item, name) for item in value]
+            return [self._fill_in(exchange, item, name) for item in value]
         if type(value) is int and name.startswith("expected") and name.endswith("Revision"):
             return value + self._revision_shift
         if value == MASK and is_password_name(name):
-            return self._password(call)
+            return self._password(exchange)
         if isinstance(value, str) and MASK in value:
             raise CannotSend("its body held a secret, which was removed")
         return value
 
-    def _password(self, call: Call) -> str:
+    def _password(self, exchange: RecordedExchange) -> str:
         """For a sign-in alone. Any other request might store it, or hand it to an agent or a board."""
-        if call.target.partition("?")[0] != SIGN_IN_PATH:
+        if exchange.target.partition("?")[0] != SIGN_IN_PATH:
             raise CannotSend("its body held a secret, which was removed")
-        if call.entry.status >= 400:
+        if exchange.entry.status >= 400:
             raise CannotSend("a failed sign-in, whose password was removed")
-        if self._logins.password is None:
+        if self._credentials.password is None:
             raise CannotSend("its password was removed; give --password-file")
-        return self._logins.password
+        return self._credentials.password
 
-    def learn(self, call: Call, old: Any, answer: Message, new: Any) -> None:
+    def learn(self, exchange: RecordedExchange, old: Any, response: Message, new: Any) -> None:
         """From the recorded answer and today's, as JSON, of a request that succeeded both times."""
-        wrote = call.entry.method not in READS
+        wrote = exchange.entry.method not in READ_METHODS
         self._has_written |= wrote
         for recorded, live in paired_ids(old, new):
             if wrote:
-                self.renames.add(recorded, live)
-            elif recorded not in self.renames and RANDOM_PART.search(str(recorded)):
+                self.id_map.add(recorded, live)
+            elif recorded not in self.id_map and RANDOM_PART.search(str(recorded)):
                 # What was there before the first write was not issued by this replay, and keeps its id.
-                self.renames.add(recorded, live if self._has_written else recorded)
-        places = (message.header("location").partition("?")[0] for message in (call.entry.answer, answer))
-        recorded, live = (place.rpartition("/")[2] for place in places)
-        if wrote and call.entry.status in (201, 202) and recorded and live:
-            self.renames.add(recorded, live)
-        self._learn_secrets(call.entry, answer, old, new)
+                self.id_map.add(recorded, live if self._has_written else recorded)
+        locations = (
+            message.header("location").partition("?")[0] for message in (exchange.entry.response, response)
+        )
+        recorded, live = (location.rpartition("/")[2] for location in locations)
+        if wrote and exchange.entry.status in (201, 202) and recorded and live:
+            self.id_map.add(recorded, live)
+        self._learn_secrets(exchange.entry, response, old, new)
         for name in ("revision", "workspaceRevision"):
-            then, now = _find(old, name), _find(new, name)
-            if type(then) is int and type(now) is int:
-                self._revision_shift = now - then
+            before, after = _find(old, name), _find(new, name)
+            if type(before) is int and type(after) is int:
+                self._revision_shift = after - before
 
-    def _learn_secrets(self, entry: Entry, answer: Message, old: Any, new: Any) -> None:
-        if cookie := issued_credential(answer):
+    def _learn_secrets(self, entry: Entry, response: Message, old: Any, new: Any) -> None:
+        if cookie := issued_credential(response):
             self._latest_cookie = cookie
-            if recorded := issued_credential(entry.answer):
+            if recorded := issued_credential(entry.response):
                 self._issued[recorded.secret] = cookie.secret
-        then, now = _find(old, "secret"), _find(new, "secret")
-        if isinstance(then, str) and isinstance(now, str) and re.fullmatch(rf"{KEY_PREFIX}[\w-]+", now):
-            self._issued[then] = now
+        before, after = _find(old, "secret"), _find(new, "secret")
+        if isinstance(before, str) and isinstance(after, str) and re.fullmatch(rf"{KEY_PREFIX}[\w-]+", after):
+            self._issued[before] = after
 
 
 def _find(value: Any, name: str) -> Any:
     """A field of an answer, or of an object directly in it."""
-    holders = [value, *value.values()] if isinstance(value, dict) else []
-    return next((holder[name] for holder in holders if isinstance(holder, dict) and name in holder), None)
+    objects = [value, *value.values()] if isinstance(value, dict) else []
+    return next((each[name] for each in objects if isinstance(each, dict) and name in each), None)

@@ -13,21 +13,21 @@ from edge.http.media import is_endless
 from edge.http.messages import Headers
 from edge.http.origins import InvalidUrl, parse_origin
 from edge.traffic import CaptureError
-from edge.traffic.formats.codings import from_wire
-from edge.traffic.formats.entries import MAX_BODY_BYTES, READS, Message, ascii_target, to_bytes
+from edge.traffic.formats.codings import with_decoded_body
+from edge.traffic.formats.entries import MAX_BODY_BYTES, READ_METHODS, Message, ascii_target, to_bytes
 
 _READ_BYTES = 2**16
 
 
-class NoAnswer(Exception):
+class NoResponse(Exception):
     """The message quotes nothing from the wire."""
 
 
-class Unreachable(NoAnswer):
+class TargetUnreachable(NoResponse):
     pass
 
 
-class Target:
+class LiveTarget:
     def __init__(self, url: str, timeout: float) -> None:
         try:
             target = parse_origin(url)
@@ -40,12 +40,12 @@ class Target:
         kind = HTTPSConnection if target.scheme == "https" else HTTPConnection
         self._connection = kind(target.host, target.port, timeout=timeout)
 
-    def ask(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
+    def send(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
         """A write gets a new connection, so that it never has to be sent again."""
-        if method in READS and self._connection.sock is not None:
+        if method in READ_METHODS and self._connection.sock is not None:
             try:
                 return self._exchange(method, target, headers, body)
-            except _Closed:
+            except _ConnectionClosed:
                 pass
         self._connection.close()
         try:
@@ -54,7 +54,7 @@ class Target:
             self._connection.close()
             untrusted = isinstance(error, SSLCertVerificationError)
             cause = "its certificate is not trusted" if untrusted else error.strerror or "it timed out"
-            raise Unreachable(f"cannot connect to {self.origin}: {cause}") from None
+            raise TargetUnreachable(f"cannot connect to {self.origin}: {cause}") from None
         return self._exchange(method, target, headers, body)
 
     def _exchange(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
@@ -63,7 +63,7 @@ class Target:
             connection.putrequest(method, ascii_target(to_bytes(target)), skip_accept_encoding=True)
             for name, value in headers:
                 connection.putheader(name, to_bytes(value))
-            if body or method not in READS:
+            if body or method not in READ_METHODS:
                 connection.putheader("Content-Length", str(len(body)))
             connection.endheaders(body)
             with connection.getresponse() as response:
@@ -71,10 +71,10 @@ class Target:
         except (OSError, HTTPException) as error:
             connection.close()
             if isinstance(error, TimeoutError):
-                raise NoAnswer(f"no whole answer within {self._timeout:g} s") from None
+                raise NoResponse(f"no whole answer within {self._timeout:g} s") from None
             if isinstance(error, ConnectionError):
-                raise _Closed("the connection was closed") from None
-            raise NoAnswer("the answer is broken or cut short") from None
+                raise _ConnectionClosed("the connection was closed") from None
+            raise NoResponse("the answer is broken or cut short") from None
 
     def _read(self, response: HTTPResponse, deadline: float) -> Message:
         headers = [
@@ -94,11 +94,11 @@ class Target:
         elif response.length:
             raise HTTPException
         message.size = len(data)
-        return from_wire(message, bytes(data), whole=whole)
+        return with_decoded_body(message, bytes(data), whole=whole)
 
     def close(self) -> None:
         self._connection.close()
 
 
-class _Closed(NoAnswer):
+class _ConnectionClosed(NoResponse):
     pass

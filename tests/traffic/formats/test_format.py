@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge.logins.caller import Caller
 from edge.policies import SHIPPED_POLICY
-from edge.traffic.formats.entries import Entry, Message, Outcome, Ruling
+from edge.traffic.formats.entries import Entry, GateInfo, GateOutcome, Message
 from edge.traffic.formats.writer import HarFile
 from edge.traffic.record.recording import Recording
 from edge.traffic.replay.capture import read_capture
@@ -27,8 +27,13 @@ ENTRIES = [
         Message([LOGIN, JSON], '{"message":"串口"}'.encode(), 20),
         202,
         Message([JSON], b'{"ok":true}', 11),
-        Ruling(
-            Outcome("forward", route="agent-turn"), Caller("usr_1", "user"), True, False, "192.0.2.7", SITE
+        GateInfo(
+            GateOutcome("forward", route="agent-turn"),
+            Caller("usr_1", "user"),
+            True,
+            False,
+            "192.0.2.7",
+            SITE,
         ),
     ),
     Entry(
@@ -40,7 +45,7 @@ ENTRIES = [
         Message([("Content-Type", "image/png")], PICTURE, 6),
         401,
         Message([("Content-Type", "image/png")], PICTURE, 6),
-        Ruling(Outcome("refuse", 401, "unauthenticated", "agent-turn"), None, True, False, "192.0.2.8"),
+        GateInfo(GateOutcome("refuse", 401, "unauthenticated", "agent-turn"), None, True, False, "192.0.2.8"),
     ),
     Entry(
         3,
@@ -51,7 +56,7 @@ ENTRIES = [
         Message([LOGIN]),
         200,
         Message([], None, 900, "it is one of the edge's own files"),
-        Ruling(Outcome("local"), client="192.0.2.7"),
+        GateInfo(GateOutcome("local"), client="192.0.2.7"),
     ),
     Entry(
         4,
@@ -62,15 +67,17 @@ ENTRIES = [
         Message([LOGIN]),
         503,
         Message([JSON], b"{}", 2),
-        Ruling(Outcome("refuse", 503, "auth_unavailable", "read-api"), incidental=True, client="192.0.2.7"),
+        GateInfo(
+            GateOutcome("refuse", 503, "auth_unavailable", "read-api"), incidental=True, client="192.0.2.7"
+        ),
     ),
 ]
 
 
 def test_version_1_is_read(replay_capture):
     capture = read_capture(STORED, bodies=True)
-    assert [call.entry for call in capture.calls] == ENTRIES
-    assert (capture.about.lost, capture.about.cut_short) == (2, False)
+    assert [exchange.entry for exchange in capture.exchanges] == ENTRIES
+    assert (capture.file_info.lost, capture.file_info.truncated) == (2, False)
     report = replay_capture(STORED, SHIPPED_POLICY)
     assert (report.same, report.skipped) == (3, 1)
 

@@ -12,32 +12,34 @@ from mitmproxy.test import tflow
 from edge.policies import SHIPPED_POLICY, load_policy
 from edge.traffic import CaptureError
 from edge.traffic.formats import flows, jsonstream
-from edge.traffic.formats.codings import from_wire
-from edge.traffic.formats.entries import Entry, Message, Outcome, Ruling
+from edge.traffic.formats.codings import with_decoded_body
+from edge.traffic.formats.entries import Entry, GateInfo, GateOutcome, Message
 from edge.traffic.formats.files import MAX_ENTRIES
 from edge.traffic.formats.writer import MAX_FILE_BYTES, HarFile
 from edge.traffic.redact.file import redact_file
 from edge.traffic.replay.capture import read_capture
 from edge.traffic.replay.offline import replay_offline
 from edge.traffic.replay.render import as_json, as_junit, as_text
-from tests.traffic.captures import SITE, at, entry, har, ruled, save
+from tests.traffic.captures import SITE, at, entry, gate_info, har, save
 
 TEXT = json.dumps(
-    har(entry(answer="串口"), entry("POST", "/v1/b", sent={"a": 1.5e3})), ensure_ascii=False, indent=2
+    har(entry(response_body="串口"), entry("POST", "/v1/b", request_body={"a": 1.5e3})),
+    ensure_ascii=False,
+    indent=2,
 )
 
 
 def only(folder, raw):
-    (call,) = read_capture(save(folder, raw), bodies=True).calls
-    return call
+    (exchange,) = read_capture(save(folder, raw), bodies=True).exchanges
+    return exchange
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_a_file_reads_alike_however_it_was_saved(tmp_path, encoding, line_end):
+def test_encoding_and_line_ends_do_not_change_what_is_read(tmp_path, encoding, line_end):
     (path := tmp_path / "a.har").write_bytes(f"\n{TEXT}\n\n".replace("\n", line_end).encode(encoding))
-    calls = read_capture(path, bodies=True).calls
-    assert [(call.target, call.entry.answer.body.decode()) for call in calls] == [
+    exchanges = read_capture(path, bodies=True).exchanges
+    assert [(exchange.target, exchange.entry.response.body.decode()) for exchange in exchanges] == [
         ("/open/a", "串口"),
         ("/v1/b", "ok"),
     ]
@@ -47,9 +49,9 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, encoding, line_end):
 def test_where_one_read_ends_makes_no_difference(tmp_path, monkeypatch, size):
     monkeypatch.setattr(jsonstream, "_READ_CHARS", size)
     path = save(
-        tmp_path, entry(answer='a\u2028\x01"', time=-1.25e-3, _a=[True, None]), _n=1234.5e10, _t=False
+        tmp_path, entry(response_body='a\u2028\x01"', time=-1.25e-3, _a=[True, None]), _n=1234.5e10, _t=False
     )
-    assert read_capture(path, bodies=True).calls[0].entry.answer.body == 'a\u2028\x01"'.encode()
+    assert read_capture(path, bodies=True).exchanges[0].entry.response.body == 'a\u2028\x01"'.encode()
 
 
 def test_pseudo_headers_are_dropped_and_http3_is_read(tmp_path):
@@ -59,17 +61,17 @@ def test_pseudo_headers_are_dropped_and_http3_is_read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "saved", ["hello", b"hello", gzip.compress(b"hello")], ids=["text", "base64", "packed"]
+    "saved", ["hello", b"hello", gzip.compress(b"hello")], ids=["text", "base64", "compressed"]
 )
 def test_headers_describe_the_decoded_body(tmp_path, saved):
     headers = {"Content-Encoding": "gzip", "Content-Length": "25", "Transfer-Encoding": "chunked", "A": "b"}
-    answer = only(tmp_path, entry(answer=saved, answer_headers=headers)).entry.answer
-    assert (answer.body, answer.headers_for_decoded_body()) == (b"hello", [("A", "b")])
+    response = only(tmp_path, entry(response_body=saved, response_headers=headers)).entry.response
+    assert (response.body, response.headers_for_decoded_body()) == (b"hello", [("A", "b")])
 
 
 def test_cookies_joined_by_a_newline_become_lines(tmp_path):
-    answer = only(tmp_path, entry(answer_headers={"Set-Cookie": "a=1; Path=/\r\nb=2\n"})).entry.answer
-    assert answer.headers == [("Set-Cookie", "a=1; Path=/"), ("Set-Cookie", "b=2")]
+    response = only(tmp_path, entry(response_headers={"Set-Cookie": "a=1; Path=/\r\nb=2\n"})).entry.response
+    assert response.headers == [("Set-Cookie", "a=1; Path=/"), ("Set-Cookie", "b=2")]
 
 
 def test_a_login_that_is_only_in_the_cookie_list_counts(tmp_path):
@@ -92,8 +94,8 @@ def test_a_get_with_empty_post_data_has_no_body(tmp_path):
 
 
 def test_text_goes_back_to_the_encoding_that_its_header_names(tmp_path):
-    raw = entry(answer="串口", answer_headers={"Content-Type": "text/plain; charset=GBK"})
-    assert only(tmp_path, raw).entry.answer.body == "串口".encode("gbk")
+    raw = entry(response_body="串口", response_headers={"Content-Type": "text/plain; charset=GBK"})
+    assert only(tmp_path, raw).entry.response.body == "串口".encode("gbk")
 
 
 @pytest.mark.parametrize(
@@ -105,8 +107,8 @@ def test_text_goes_back_to_the_encoding_that_its_header_names(tmp_path):
     ],
 )
 def test_the_target_is_kept_as_it_was_sent(tmp_path, url, target):
-    call = only(tmp_path, entry("get", url))
-    assert (call.entry.method, call.origin, call.target) == ("GET", "http://lab.test", target)
+    exchange = only(tmp_path, entry("get", url))
+    assert (exchange.entry.method, exchange.origin, exchange.target) == ("GET", "http://lab.test", target)
 
 
 BAD_ENTRIES = [
@@ -116,14 +118,16 @@ BAD_ENTRIES = [
     {"request": 3},
     entry("G T"),
     entry() | {"response": "x"},
-    entry(**ruled("maybe")),
+    entry(**gate_info("maybe")),
 ]
 
 
 @pytest.mark.parametrize("bad", BAD_ENTRIES)
 def test_a_bad_entry_does_not_stop_the_others(tmp_path, bad):
-    capture = read_capture(save(tmp_path, entry(), bad, entry(answer="half a pair: \udc80")), bodies=True)
-    assert [call.entry.number for call in capture.calls] == [1, 3]
+    capture = read_capture(
+        save(tmp_path, entry(), bad, entry(response_body="half a pair: \udc80")), bodies=True
+    )
+    assert [exchange.entry.number for exchange in capture.exchanges] == [1, 3]
     assert [(each.number, each.reason[:15]) for each in capture.unusable] == [(2, "a broken entry:")]
 
 
@@ -147,7 +151,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize(("cause", "data"), BROKEN.items(), ids=BROKEN)
-def test_a_broken_file_gets_its_cause(tmp_path, cause, data):
+def test_a_broken_file_is_refused_with_the_cause(tmp_path, cause, data):
     (path := tmp_path / "a.har").write_bytes(data)
     with pytest.raises(CaptureError, match=f"cannot read .*a.har: .*{cause}"):
         read_capture(path)
@@ -156,7 +160,7 @@ def test_a_broken_file_gets_its_cause(tmp_path, cause, data):
 def test_an_entry_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(jsonstream, "MAX_VALUE_CHARS", 2**20)
     with pytest.raises(CaptureError, match="one entry is longer than 1,048,576"):
-        read_capture(save(tmp_path, entry(answer="x" * 2**22)))
+        read_capture(save(tmp_path, entry(response_body="x" * 2**22)))
 
 
 def file_with_an_entry_of(folder, length, filler="x", around=""):
@@ -172,14 +176,14 @@ def file_with_an_entry_of(folder, length, filler="x", around=""):
 def test_the_limit_on_an_entry_is_exact(tmp_path, monkeypatch, block, filler, spaces):
     monkeypatch.setattr(jsonstream, "_READ_CHARS", block)
     monkeypatch.setattr(jsonstream, "MAX_VALUE_CHARS", 1000)
-    assert len(read_capture(file_with_an_entry_of(tmp_path, 1000, filler, " " * spaces)).calls) == 1
+    assert len(read_capture(file_with_an_entry_of(tmp_path, 1000, filler, " " * spaces)).exchanges) == 1
     with pytest.raises(CaptureError, match="one entry is longer than 1,000 characters"):
         read_capture(file_with_an_entry_of(tmp_path, 1001, filler, " " * spaces))
 
 
 def test_the_limits_on_reading_admit_any_recorded_file(tmp_path):
     assert jsonstream.MAX_VALUE_CHARS >= MAX_FILE_BYTES
-    smallest = Entry(1, 0, 0, "A", "http://a/", Message(), 0, Message(), Ruling(Outcome("local")))
+    smallest = Entry(1, 0, 0, "A", "http://a/", Message(), 0, Message(), GateInfo(GateOutcome("local")))
     with closing(HarFile(path := tmp_path / "a.har")) as file:
         empty = path.stat().st_size
         file.add(smallest)
@@ -188,7 +192,7 @@ def test_the_limits_on_reading_admit_any_recorded_file(tmp_path):
 
 def test_redact_writes_no_entry_that_could_not_be_read(tmp_path, monkeypatch):
     monkeypatch.setattr(jsonstream, "MAX_VALUE_CHARS", 2000)
-    source = save(tmp_path, entry(answer={"token": [1] * 200}))
+    source = save(tmp_path, entry(response_body={"token": [1] * 200}))
     with pytest.raises(CaptureError, match="entry 1 would be longer than 2,000 characters once cleaned"):
         redact_file(source, tmp_path / "out.har")
     assert list(tmp_path.iterdir()) == [source]
@@ -207,21 +211,21 @@ BODIES = {
 }
 
 
-@pytest.mark.parametrize(("headers", "data", "whole", "body", "gap"), BODIES.values(), ids=BODIES)
-def test_a_body_that_is_not_whole_says_why(headers, data, whole, body, gap):
-    message = from_wire(Message(headers, size=len(data)), data, whole=whole, limit=100)
-    assert (message.body, message.gap) == (body, gap)
+@pytest.mark.parametrize(("headers", "data", "whole", "body", "missing_reason"), BODIES.values(), ids=BODIES)
+def test_a_body_that_is_not_whole_says_why(headers, data, whole, body, missing_reason):
+    message = with_decoded_body(Message(headers, size=len(data)), data, whole=whole, limit=100)
+    assert (message.body, message.missing_reason) == (body, missing_reason)
 
 
 def test_entries_are_put_in_order_of_time(tmp_path):
-    calls = read_capture(save(tmp_path, entry(**at(2)), entry(**at(1)), entry(**at(1)))).calls
-    assert [call.entry.number for call in calls] == [2, 3, 1]
+    exchanges = read_capture(save(tmp_path, entry(**at(2)), entry(**at(1)), entry(**at(1)))).exchanges
+    assert [exchange.entry.number for exchange in exchanges] == [2, 3, 1]
 
 
 def test_the_site_is_the_host_that_looks_like_the_edge(tmp_path):
     path = save(tmp_path, *[entry(url="https://idp.test/a")] * 3, entry(url="/auth/session"))
-    assert [call.origin for call in read_capture(path).calls] == [SITE]
-    assert len(read_capture(path, host="https://IDP.test/").calls) == 3
+    assert [exchange.origin for exchange in read_capture(path).exchanges] == [SITE]
+    assert len(read_capture(path, host="https://IDP.test/").exchanges) == 3
     with pytest.raises(
         CaptureError, match=r"no request to lab\.test; its hosts are: idp\.test, lab\.test:19666"
     ):
@@ -229,8 +233,8 @@ def test_the_site_is_the_host_that_looks_like_the_edge(tmp_path):
 
 
 def test_all_that_the_edge_recorded_is_the_site(tmp_path):
-    path = save(tmp_path, entry(**ruled()), entry(url="http://10.0.0.1/health", **ruled("local")))
-    assert len(read_capture(path).calls) == 2
+    path = save(tmp_path, entry(**gate_info()), entry(url="http://10.0.0.1/health", **gate_info("local")))
+    assert len(read_capture(path).exchanges) == 2
 
 
 def flow_file(folder, *saved):
@@ -242,12 +246,12 @@ def flow_file(folder, *saved):
 
 @pytest.mark.parametrize("coding", ["gzip", "deflate", "br", "zstd"])
 def test_flow_files_are_read_and_a_bad_flow_stops_nothing(tmp_path, coding):
-    packed = tflow.tflow(resp=True)
-    packed.response.encode(coding)
+    compressed = tflow.tflow(resp=True)
+    compressed.response.encode(coding)
     path = flow_file(tmp_path, tflow.tflow(err=True), tflow.ttcpflow())
     path.write_bytes(path.read_bytes() + b"22:7:version;3:999#0:,0:,}")
-    capture = read_capture(flow_file(tmp_path, packed), bodies=True)
-    assert [(call.gap, call.entry.answer.body) for call in capture.calls] == [
+    capture = read_capture(flow_file(tmp_path, compressed), bodies=True)
+    assert [(exchange.skip_reason, exchange.entry.response.body) for exchange in capture.exchanges] == [
         ("no answer was recorded", b""),
         ("", b"message"),
     ]
@@ -260,7 +264,7 @@ def test_flow_files_are_read_and_a_bad_flow_stops_nothing(tmp_path, coding):
 def test_the_limit_on_a_flow_is_exact(tmp_path, monkeypatch):
     size = (path := flow_file(tmp_path, tflow.tflow(resp=True))).stat().st_size
     monkeypatch.setattr(flows, "MAX_FLOW_BYTES", size)
-    assert len(read_capture(path).calls) == 1
+    assert len(read_capture(path).exchanges) == 1
     monkeypatch.setattr(flows, "MAX_FLOW_BYTES", size - 1)
     with pytest.raises(CaptureError, match=f"too large, over {size - 1:,} bytes"):
         read_capture(path)
@@ -294,12 +298,18 @@ def places(value):
 @given(st.data())
 def test_whatever_an_entry_holds_it_is_counted_once(tmp_path_factory, data):
     raw = entry(
-        "POST", headers={"Cookie": "hwlab_session=a"}, sent={"a": 1}, answer=b"x", time=1, **at(0), **ruled()
+        "POST",
+        headers={"Cookie": "hwlab_session=a"},
+        request_body={"a": 1},
+        response_body=b"x",
+        time=1,
+        **at(0),
+        **gate_info(),
     )
     for _ in range(data.draw(st.integers(1, 3))):
         holder, key = data.draw(st.sampled_from(list(places(raw))))
         holder[key] = data.draw(VALUES)
-    path = save(tmp_path_factory.getbasetemp(), raw, entry(**ruled()))
+    path = save(tmp_path_factory.getbasetemp(), raw, entry(**gate_info()))
     report = replay_offline(read_capture(path), POLICY)
     assert report.same + report.different + report.skipped == json.loads(as_json(report))["entries"] == 2
     assert as_text(report).replace("\n", "").isprintable()
@@ -308,7 +318,7 @@ def test_whatever_an_entry_holds_it_is_counted_once(tmp_path_factory, data):
     assert done.entries + len(done.broken) == 2
 
 
-def test_a_file_cut_anywhere_is_refused(tmp_path):
+def test_a_file_truncated_anywhere_is_refused(tmp_path):
     data, path = TEXT.encode(), tmp_path / "a.har"
     for size in range(1, len(data)):
         path.write_bytes(data[:size])

@@ -25,7 +25,7 @@ COOKIE = "Fj5Gs0Nc8Ue2Ao7Wi4Mk1Tx9"
 JSON = ("Content-Type", "application/json")
 
 
-async def test_each_entry_has_its_verdict_route_and_role_and_replays_alike(recording_edge, policy_file):
+async def test_each_entry_has_its_verdict_route_and_role_and_replays_the_same(recording_edge, policy_file):
     async with recording_edge() as edge:
         await ask(edge, "GET", "/v1/a?q=%2F", SIGNED_IN)
         await ask(edge, "GET", "/v1/a")
@@ -80,7 +80,7 @@ async def test_a_caller_on_a_public_route_is_known_from_other_requests(recording
     ]
 
 
-async def test_a_failed_login_check_is_not_held_against_a_policy(recording_edge, backend, policy_file):
+async def test_a_failed_login_check_is_skipped_in_an_offline_replay(recording_edge, backend, policy_file):
     backend.check_reply = answer(b"", 500)
     async with recording_edge() as edge:
         await ask(edge, "GET", "/v1/a", SIGNED_IN)
@@ -88,13 +88,15 @@ async def test_a_failed_login_check_is_not_held_against_a_policy(recording_edge,
     assert result.reason == "refused by circumstance, not by the policy (auth_unavailable)"
 
 
-@pytest.mark.parametrize(("coding", "pack"), [("gzip", gzip.compress), ("br", brotli.compress)])
-async def test_packed_bodies_are_cleaned_and_mitmproxy_opens_them(recording_edge, backend, coding, pack):
+@pytest.mark.parametrize(("coding", "compress"), [("gzip", gzip.compress), ("br", brotli.compress)])
+async def test_compressed_bodies_are_redacted_and_mitmproxy_opens_them(
+    recording_edge, backend, coding, compress
+):
     headers = [JSON, ("Content-Encoding", coding)]
-    backend.reply = answer(pack(json.dumps({"你好": KEY}).encode()), headers=headers)
+    backend.reply = answer(compress(json.dumps({"你好": KEY}).encode()), headers=headers)
     async with recording_edge() as edge:
         got = await ask(
-            edge, "POST", "/open/a", headers, body=pack(json.dumps({"password": COOKIE}).encode())
+            edge, "POST", "/open/a", headers, body=compress(json.dumps({"password": COOKIE}).encode())
         )
         await ask(edge, "GET", "/")
     assert backend.reply.endswith(got.body)
@@ -109,7 +111,7 @@ async def test_bytes_that_are_not_text_in_a_head_do_not_lose_the_entry(recording
     backend.reply = answer(headers=[("X-Name", "\udcff")])
     async with recording_edge() as edge:
         await ask(edge, "GET", "/open/a", [("X-Name", "\udcfe"), ("Cookie", "a=\udcfe"), ("Host", "a b")])
-    assert len(read_capture(edge.capture).calls) == 1
+    assert len(read_capture(edge.capture).exchanges) == 1
 
 
 async def test_a_stream_is_not_delayed_and_a_secret_across_its_pieces_is_removed(recording_edge, backend):
@@ -139,33 +141,33 @@ async def test_a_stream_is_not_delayed_and_a_secret_across_its_pieces_is_removed
     assert not leaks(edge.capture, [KEY, COOKIE])
 
 
-@pytest.mark.parametrize("packed", [False, True])
-async def test_a_body_past_the_limit_passes_whole_and_is_left_out(recording_edge, backend, packed):
+@pytest.mark.parametrize("compressed", [False, True])
+async def test_a_body_past_the_limit_is_forwarded_whole_but_not_recorded(recording_edge, backend, compressed):
     body = b"x" * 985 + COOKIE.encode() + b"y" * 5000
-    coding = [("Content-Encoding", "gzip")] * packed
-    backend.reply = answer(sent := gzip.compress(body) if packed else body, headers=coding)
+    coding = [("Content-Encoding", "gzip")] * compressed
+    backend.reply = answer(sent := gzip.compress(body) if compressed else body, headers=coding)
     async with recording_edge(max_body=1000) as edge:
         got = await ask(edge, "POST", "/open/a", [("X-Api-Key", COOKIE), *coding], body=sent)
     assert got.body == backend.seen[0].body == sent
     assert not leaks(edge.capture, [COOKIE])
-    (call,) = read_capture(edge.capture, bodies=True).calls
-    assert (call.gap, call.entry.request.body) == (
+    (exchange,) = read_capture(edge.capture, bodies=True).exchanges
+    assert (exchange.skip_reason, exchange.entry.request.body) == (
         "no body was captured: it is larger than 1,000 bytes",
         None,
     )
 
 
-async def test_at_the_file_limit_recording_stops_and_traffic_goes_on(recording_edge, caplog):
+async def test_at_the_file_limit_recording_stops_and_traffic_continues(recording_edge, caplog):
     async with recording_edge(max_file=5000) as edge:
         assert [(await ask(edge, "GET", "/open/a")).status for _ in range(20)] == [200] * 20
     capture = read_capture(edge.capture)
     assert edge.capture.stat().st_size <= 5000
-    assert capture.calls and len(capture.calls) + capture.about.lost == 20
-    assert f"leave out {capture.about.lost} requests" in capture.notes()[0]
+    assert capture.exchanges and len(capture.exchanges) + capture.file_info.lost == 20
+    assert f"leave out {capture.file_info.lost} requests" in capture.notes()[0]
     assert caplog.text.count("reached its limit of 5,000 bytes") == 1
 
 
-async def test_recording_goes_on_once_the_disk_has_room_again(recording_edge, monkeypatch, caplog):
+async def test_recording_resumes_once_the_disk_has_room_again(recording_edge, monkeypatch, caplog):
     write = HarFile._write
 
     def fill_up(self, at, data):
@@ -181,10 +183,13 @@ async def test_recording_goes_on_once_the_disk_has_room_again(recording_edge, mo
         assert saved_entries(edge.capture) == []
         await ask(edge, "GET", "/open/kept")
     capture = read_capture(edge.capture)
-    assert ([call.target for call in capture.calls], capture.about.lost) == (["/open/kept"], 1)
+    assert ([exchange.target for exchange in capture.exchanges], capture.file_info.lost) == (
+        ["/open/kept"],
+        1,
+    )
 
 
-async def test_a_stuck_disk_costs_entries_and_no_waiting(recording_edge, monkeypatch):
+async def test_a_stuck_disk_loses_entries_but_delays_no_request(recording_edge, monkeypatch):
     unstuck, add = threading.Event(), HarFile.add
     monkeypatch.setattr(record, "MAX_WAITING", 3)
     monkeypatch.setattr(HarFile, "add", lambda *given: unstuck.wait(60) and add(*given))
@@ -192,25 +197,25 @@ async def test_a_stuck_disk_costs_entries_and_no_waiting(recording_edge, monkeyp
         assert [(await ask(edge, "GET", "/open/a")).status for _ in range(10)] == [200] * 10
         unstuck.set()
     capture = read_capture(edge.capture)
-    assert len(capture.calls) <= 5 and len(capture.calls) + capture.about.lost == 10
+    assert len(capture.exchanges) <= 5 and len(capture.exchanges) + capture.file_info.lost == 10
 
 
-async def test_a_file_cut_anywhere_in_its_last_line_is_read_and_continued(recording_edge, tmp_path):
+async def test_a_file_truncated_anywhere_in_its_last_line_is_read_and_continued(recording_edge, tmp_path):
     async with recording_edge() as edge:
         for name in "ab":
             await ask(edge, "GET", f"/open/{name}", [("X-Name", "串口")])
     whole = edge.capture.read_bytes()
-    (first, second) = read_capture(edge.capture, bodies=True).calls
+    (first, second) = read_capture(edge.capture, bodies=True).exchanges
     for size in range(whole.index(b",\n"), len(whole) - 1):
         edge.capture.write_bytes(whole[:size])
         capture = read_capture(edge.capture)
-        assert capture.calls[0].target == "/open/a" and capture.about.cut_short
+        assert capture.exchanges[0].target == "/open/a" and capture.file_info.truncated
         file = HarFile(edge.capture)
         file.add(first.entry)
         file.close()
         urls = [each["request"]["url"] for each in saved_entries(edge.capture)]
-        kept = [first, second][: len(capture.calls)]
-        assert urls == [call.entry.url for call in (*kept, first)], size
+        kept = [first, second][: len(capture.exchanges)]
+        assert urls == [exchange.entry.url for exchange in (*kept, first)], size
 
 
 async def test_a_second_run_adds_to_the_capture(recording_edge):
@@ -230,14 +235,14 @@ def test_any_other_file_is_left_alone(tmp_path, log):
     assert path.read_bytes() == before
 
 
-def cleaning_process():
+def redactor_process():
     (child,) = [each for each in psutil.Process().children() if "redactor_process" in str(each.cmdline())]
     return child
 
 
-async def test_traffic_does_not_wait_for_the_cleaning(recording_edge):
+async def test_traffic_does_not_wait_for_redaction(recording_edge):
     async with recording_edge() as edge:
-        child = cleaning_process()
+        child = redactor_process()
         child.suspend()
         assert [(await ask(edge, "GET", f"/open/{KEY}")).status for _ in range(5)] == [200] * 5
         assert saved_entries(edge.capture) == []
@@ -246,18 +251,18 @@ async def test_traffic_does_not_wait_for_the_cleaning(recording_edge):
     assert not child.is_running()
 
 
-async def test_a_cleaning_process_that_was_killed_is_replaced(recording_edge):
+async def test_a_redactor_process_that_was_killed_is_replaced(recording_edge):
     async with recording_edge() as edge:
-        os.kill(pid := cleaning_process().pid, signal.SIGKILL)
+        os.kill(pid := redactor_process().pid, signal.SIGKILL)
         os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         await ask(edge, "GET", f"/open/{KEY}")
     assert len(saved_entries(edge.capture)) == 1 and not leaks(edge.capture, [KEY])
 
 
-async def test_cleaning_that_is_stuck_does_not_hold_up_the_end(recording_edge, monkeypatch):
+async def test_a_stuck_redactor_process_does_not_block_shutdown(recording_edge, monkeypatch):
     monkeypatch.setattr(record, "CLOSE_SECONDS", 0.1)
     async with recording_edge() as edge:
-        (child := cleaning_process()).suspend()
+        (child := redactor_process()).suspend()
         for _ in range(2):
             await ask(edge, "GET", "/open/a")
     await until(lambda: edge.capture.read_bytes().endswith(b" 2}}\n") and not child.is_running())

@@ -13,7 +13,7 @@ from edge.http.messages import Request
 from edge.policies import SHIPPED_POLICY, decide, load_policy, match
 from edge.traffic.record import recording as record
 from edge.traffic.replay.capture import read_capture
-from tests.traffic.record.test_recording import cleaning_process
+from tests.traffic.record.test_recording import redactor_process
 from tests.wire import STREAM_HEAD, Client, answer, ask, chunk, until
 
 BUDGET = 2**18
@@ -24,7 +24,7 @@ PADDING = [("X-Padding", "a " * 10_000)]
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch, caplog):
-    monkeypatch.setattr(record, "MAX_HELD_BYTES", BUDGET)
+    monkeypatch.setattr(record, "MAX_BACKLOG_BYTES", BUDGET)
     caplog.set_level(logging.INFO, "edge")
 
 
@@ -48,7 +48,7 @@ def open_streams(backend):
 
 
 def entries_at(capture, target):
-    return [call.entry for call in capture.calls if call.target == target]
+    return [exchange.entry for exchange in capture.exchanges if exchange.target == target]
 
 
 def totals(written, left_out, bodies):
@@ -66,10 +66,10 @@ async def test_open_streams_make_room_for_small_exchanges(recording_edge, open_s
         assert caplog.text.count(f"missing data: {FULL}") == 1
     capture = read_capture(edge.capture, bodies=True)
     small = entries_at(capture, "/open/small")
-    assert [(each.request.body, each.answer.body) for each in small] == [(b"hello", b"ok")] * 5
-    streams = [each.answer for each in entries_at(capture, "/open/events")]
+    assert [(each.request.body, each.response.body) for each in small] == [(b"hello", b"ok")] * 5
+    streams = [each.response for each in entries_at(capture, "/open/events")]
     cut = [each for each in streams if each.body != EVENT * 32]
-    assert len(streams) == 8 and {each.gap for each in cut} == {FULL}
+    assert len(streams) == 8 and {each.missing_reason for each in cut} == {FULL}
     assert all(each.body and each.body == EVENT * each.body.count(EVENT) for each in cut)
     assert totals(13, 0, len(cut)) in caplog.text
     assert capture.notes() == [f"The recorder had to cut or leave out {len(cut)} bodies."]
@@ -81,7 +81,7 @@ async def test_the_heads_of_open_exchanges_are_inside_the_limit(recording_edge, 
         await ask(edge, "POST", "/open/small", body=b"hello")
     capture = read_capture(edge.capture, bodies=True)
     kept = len(entries_at(capture, "/open/events"))
-    assert 0 < kept <= BUDGET // 20_000 and kept + capture.about.lost == 30
+    assert 0 < kept <= BUDGET // 20_000 and kept + capture.file_info.lost == 30
     assert entries_at(capture, "/open/small")[0].request.body == b"hello"
     assert totals(kept + 1, 30 - kept, 0) in caplog.text
 
@@ -89,7 +89,7 @@ async def test_the_heads_of_open_exchanges_are_inside_the_limit(recording_edge, 
 @pytest.mark.parametrize("place", ["target", "request headers", "response headers"])
 async def test_the_heads_of_waiting_exchanges_are_inside_the_limit(recording_edge, backend, place):
     async with recording_edge() as edge:
-        (child := cleaning_process()).suspend()
+        (child := redactor_process()).suspend()
         backend.reply = answer(headers=PADDING if place == "response headers" else ())
         target = "/open/a?" + "a+" * 10_000 * (place == "target")
         for _ in range(30):
@@ -98,9 +98,9 @@ async def test_the_heads_of_waiting_exchanges_are_inside_the_limit(recording_edg
         await ask(edge, "POST", "/open/small", body=b"hello")
         child.resume()
     capture = read_capture(edge.capture, bodies=True)
-    kept = len(capture.calls) - 1
+    kept = len(capture.exchanges) - 1
     # One more was with the writer.
-    assert 0 < kept <= BUDGET // 20_000 + 1 and kept + capture.about.lost == 30
+    assert 0 < kept <= BUDGET // 20_000 + 1 and kept + capture.file_info.lost == 30
     assert entries_at(capture, "/open/small")[0].request.body == b"hello"
 
 
@@ -122,15 +122,15 @@ async def test_bodies_past_their_limit_are_counted_and_logged_once(recording_edg
 
 
 async def test_a_body_that_masks_make_too_large_is_left_out(recording_edge, monkeypatch):
-    monkeypatch.setattr(record, "MAX_HELD_BYTES", 2**27)
+    monkeypatch.setattr(record, "MAX_BACKLOG_BYTES", 2**27)
     monkeypatch.setattr(record, "CLOSE_SECONDS", 120)
     text = json.dumps({"token": [1] * 500_000}, separators=(",", ":"))
     for _ in range(5):
         text = json.dumps([text])
     async with recording_edge() as edge:
         await ask(edge, "POST", "/open/large", body=text.encode())
-    (call,) = read_capture(edge.capture, bodies=True).calls
-    assert call.entry.request.gap == "it is larger than 33,554,432 bytes once cleaned"
+    (exchange,) = read_capture(edge.capture, bodies=True).exchanges
+    assert exchange.entry.request.missing_reason == "it is larger than 33,554,432 bytes once cleaned"
 
 
 def test_an_exchange_that_is_still_open_at_the_end_is_counted(tmp_path, caplog):
@@ -144,5 +144,5 @@ def test_an_exchange_that_is_still_open_at_the_end_is_counted(tmp_path, caplog):
     recording.close()
     tap.response_body(b"late")
     tap.end(False)
-    assert read_capture(path).about.lost == 1
+    assert read_capture(path).file_info.lost == 1
     assert totals(0, 1, 0) in caplog.text

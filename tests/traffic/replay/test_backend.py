@@ -8,7 +8,7 @@ from edge.server import Settings, start
 from edge.traffic import CaptureError
 from edge.traffic.replay.backend import RecordedBackend
 from edge.traffic.replay.capture import read_capture
-from tests.traffic.captures import SITE, cut_stream, entry, ruled, save
+from tests.traffic.captures import SITE, entry, gate_info, save, truncated_stream
 from tests.wire import ask
 
 OLD, NEW = "trc_" + "0123456789ab" * 2, "trc_" + "ba9876543210" * 2
@@ -27,9 +27,9 @@ def serving(tmp_path, bundle, backend):
     return running
 
 
-async def test_polls_are_answered_in_order_and_the_last_repeats(serving):
-    polls = [entry(url=f"/v1/a?x=1&y=2&_={n}", answer=n) for n in "123"]
-    async with serving(*polls, entry(url="/v1/a?x=2", answer="other")) as edge:
+async def test_polls_get_their_responses_in_order_and_the_last_repeats(serving):
+    polls = [entry(url=f"/v1/a?x=1&y=2&_={n}", response_body=n) for n in "123"]
+    async with serving(*polls, entry(url="/v1/a?x=2", response_body="other")) as edge:
         assert (await ask(edge, "HEAD", "/v1/a?y=2&x=1")).status == 200
         assert [(await ask(edge, "GET", "/v1/a?y=2&x=1")).body for _ in range(4)] == [b"1", b"2", b"3", b"3"]
         missing = await ask(edge, "GET", "/v1/a?x=3")
@@ -38,18 +38,24 @@ async def test_polls_are_answered_in_order_and_the_last_repeats(serving):
 
 
 async def test_a_turns_trace_is_never_older_than_its_result(serving):
-    polls = [entry(url=f"/v1/{what}/{OLD}", answer=n) for n in "123" for what in ("result", "trace")]
+    polls = [entry(url=f"/v1/{what}/{OLD}", response_body=n) for n in "123" for what in ("result", "trace")]
     async with serving(*polls) as edge:
         asked = ["result", "trace", "result", "result", "trace"]
         assert b"".join([(await ask(edge, "GET", f"/v1/{what}/{OLD}")).body for what in asked]) == b"11233"
 
 
-async def test_a_write_moves_the_visit_on_under_the_browsers_own_id(serving):
+async def test_a_write_advances_the_visit_and_the_browsers_id_is_used(serving):
     async with serving(
-        *[entry(url="/v1/workspace", answer={"active": None})] * 3,
-        entry("POST", "/v1/agent/chat", 202, sent={"traceId": OLD}, answer={"url": f"/result/{OLD}"}),
-        entry(url="/v1/workspace", answer={"active": OLD}),
-        entry(url=f"/v1/result/{OLD}", answer={"traceId": OLD}),
+        *[entry(url="/v1/workspace", response_body={"active": None})] * 3,
+        entry(
+            "POST",
+            "/v1/agent/chat",
+            202,
+            request_body={"traceId": OLD},
+            response_body={"url": f"/result/{OLD}"},
+        ),
+        entry(url="/v1/workspace", response_body={"active": OLD}),
+        entry(url=f"/v1/result/{OLD}", response_body={"traceId": OLD}),
     ) as edge:
         accepted = await ask(edge, "POST", "/v1/agent/chat", body=json.dumps({"traceId": NEW}).encode())
         assert (accepted.status, accepted.json) == (202, {"url": f"/result/{NEW}"})
@@ -60,11 +66,11 @@ async def test_a_write_moves_the_visit_on_under_the_browsers_own_id(serving):
 async def test_the_visitor_is_the_recorded_caller_from_the_start(serving):
     actor = {"id": "usr_admin", "role": "admin"}
     async with serving(
-        entry(url="/auth/session", answer={"actor": None}, **ruled()),
-        entry(url="/auth/session", answer={"actor": actor}, **ruled()),
-        entry(url="/v1/a", status=401, **ruled("refuse", 401, "unauthenticated")),
-        entry(url="/v1/a", answer="someone else's", **ruled(role="user")),
-        *[entry(url="/v1/a", answer="mine", **ruled(role="admin"))] * 2,
+        entry(url="/auth/session", response_body={"actor": None}, **gate_info()),
+        entry(url="/auth/session", response_body={"actor": actor}, **gate_info()),
+        entry(url="/v1/a", status=401, **gate_info("refuse", 401, "unauthenticated")),
+        entry(url="/v1/a", response_body="someone else's", **gate_info(role="user")),
+        *[entry(url="/v1/a", response_body="mine", **gate_info(role="admin"))] * 2,
     ) as edge:
         assert (await ask(edge, "GET", "/auth/session")).json == {"actor": actor}
         assert (await ask(edge, "GET", "/v1/a")).body == b"mine"
@@ -72,14 +78,16 @@ async def test_the_visitor_is_the_recorded_caller_from_the_start(serving):
 
 async def test_a_capture_that_began_late_signs_in_the_workspaces_owner(serving):
     async with serving(
-        entry(url="/v1/workbench/workspace", answer={"workspace": {"ownerUserId": "usr_7"}})
+        entry(url="/v1/workbench/workspace", response_body={"workspace": {"ownerUserId": "usr_7"}})
     ) as edge:
         assert (await ask(edge, "GET", "/auth/session")).json["actor"]["id"] == "usr_7"
 
 
 async def test_headers_describe_what_is_sent(serving):
     headers = {"Content-Encoding": "gzip", "Content-Length": "2", "Set-Cookie": "a=1\nb=2", "ETag": "x"}
-    async with serving(entry(url="/v1/a", status=304, answer=b"hello", answer_headers=headers)) as edge:
+    async with serving(
+        entry(url="/v1/a", status=304, response_body=b"hello", response_headers=headers)
+    ) as edge:
         got = await ask(edge, "GET", "/v1/a")
     assert (got.status, got.body, got.all("set-cookie")) == (200, b"hello", ["a=1", "b=2"])
     assert got.names.isdisjoint({"content-encoding", "etag"})
@@ -96,18 +104,18 @@ async def test_headers_describe_what_is_sent(serving):
     ],
 )
 async def test_no_redirect_leads_to_a_recorded_host(serving, location, sent):
-    async with serving(entry(url="/v1/a", status=302, answer_headers={"Location": location})) as edge:
+    async with serving(entry(url="/v1/a", status=302, response_headers={"Location": location})) as edge:
         assert (await ask(edge, "GET", "/v1/a")).get("location") == sent
 
 
-def test_a_capture_without_answers_is_refused(tmp_path):
+def test_a_capture_without_responses_is_refused(tmp_path):
     with pytest.raises(CaptureError, match="holds no answer from a backend"):
         RecordedBackend(read_capture(save(tmp_path, entry(status=0)), bodies=True))
 
 
-async def test_a_stream_that_the_recorder_cut_times_out_after_its_last_event(tmp_path):
-    raw = entry(url="/v1/events", **ruled(role="user"))
-    raw["response"]["content"] = cut_stream()
+async def test_a_stream_that_the_recorder_truncated_times_out_after_its_last_event(tmp_path):
+    raw = entry(url="/v1/events", **gate_info(role="user"))
+    raw["response"]["content"] = truncated_stream()
     recorded = RecordedBackend(read_capture(save(tmp_path, raw), bodies=True))
     incoming = await recorded.send(UpstreamRequest("GET", "/v1/events", [], idle_timeout=0.01))
     assert (incoming.whole(), await incoming.read()) == (None, b"data: 1\n\n")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from edge.policies import SHIPPED_POLICY, load_policy
-from edge.traffic.replay.capture import Seen, read_capture
+from edge.traffic.replay.capture import RequestSummary, read_capture
 from edge.traffic.replay.offline import replay_offline
-from tests.traffic.captures import at, entry, ruled, save, save_policy
+from tests.traffic.captures import at, entry, gate_info, save, save_policy
 
 VISIT = Path(__file__).parents[1] / "workbench-visit.har"
 COOKIE = {"Cookie": "hwlab_session=abc"}
@@ -61,15 +61,15 @@ def test_another_project_gets_the_fixture_by_installing_the_package(tmp_path):
 
 def test_a_change_of_verdict_differs_and_a_change_of_route_does_not(replay):
     report = replay(
-        entry(url="/v1/a", **ruled(role="user", route="renamed")),
-        entry(url="/v1/admin/a", status=403, **ruled("refuse", 403, "role_required", role="user")),
-        entry(url="/v1/leases/a", **ruled(role="admin")),
+        entry(url="/v1/a", **gate_info(role="user", route="renamed")),
+        entry(url="/v1/admin/a", status=403, **gate_info("refuse", 403, "role_required", role="user")),
+        entry(url="/v1/leases/a", **gate_info(role="admin")),
         changes=[("roles: [admin]", "roles: [admin, user]")],
     )
     assert outcomes(report) == ["same", "403 role_required -> forwarded", "forwarded -> 403 route_denied"]
 
 
-def test_what_cannot_be_judged_is_skipped_with_its_reason(replay):
+def test_what_cannot_be_compared_is_skipped_with_its_reason(replay):
     unsaved = entry()
     unsaved["response"]["content"] = {"size": 10}
     urls = ["data:text/plain,secret", "ws://lab.test:19666/open/a", "http://lab.test:1/open/a"]
@@ -99,15 +99,17 @@ def test_a_role_is_taken_from_the_captured_login_and_never_guessed(replay):
         "same",
         "the capture does not show the caller's role; give --as ROLE",
     ]
-    login = entry(url="/auth/session", headers=COOKIE, answer={"actor": {"id": "a", "role": "admin"}})
+    login = entry(url="/auth/session", headers=COOKIE, response_body={"actor": {"id": "a", "role": "admin"}})
     assert outcomes(replay(*requests, login))[:2] == ["same", "same"]
     assert outcomes(replay(*requests, login, role="user"))[1] == "forwarded -> 403 role_required"
 
 
-def test_the_edges_own_answers_are_known_in_another_tools_capture(replay):
+def test_the_edges_own_responses_are_recognised_in_another_tools_capture(replay):
     def own(url, status, **body):
-        answer = {"serviceId": "hwlab-cloud-web", **body}
-        return entry(url=url, status=status, headers=COOKIE, answer=answer, answer_headers=FROM_THE_EDGE)
+        response = {"serviceId": "hwlab-cloud-web", **body}
+        return entry(
+            url=url, status=status, headers=COOKIE, response_body=response, response_headers=FROM_THE_EDGE
+        )
 
     report = replay(
         own("/health", 200),
@@ -120,36 +122,44 @@ def test_the_edges_own_answers_are_known_in_another_tools_capture(replay):
 
 def test_rate_limits_run_on_the_captures_clock_for_each_client(replay):
     moments = [(0, "a"), (1, "a"), (2, "a"), (3, "b"), (4, "a"), (61, "a")]
-    report = replay(*(entry(url="/open/scarce", **at(time), **ruled(client=who)) for time, who in moments))
+    report = replay(
+        *(entry(url="/open/scarce", **at(time), **gate_info(client=who)) for time, who in moments)
+    )
     assert outcomes(report) == [*["same"] * 4, "forwarded -> 429 rate_limited", "same"]
 
 
 def test_a_body_counts_with_the_size_that_was_sent(replay):
     report = replay(
-        entry("POST", "/open/small", sent="x" * 1025), entry("POST", "/open/small", sent="x" * 1024)
+        entry("POST", "/open/small", request_body="x" * 1025),
+        entry("POST", "/open/small", request_body="x" * 1024),
     )
     assert outcomes(report) == ["forwarded -> 413 body_too_large", "same"]
 
 
 def test_requests_are_counted_for_a_policy_diff(tmp_path):
-    polls = [entry(url=f"/v1/a?n={n}", **ruled(role="user")) for n in range(2)]
-    capture = read_capture(save(tmp_path, *polls, entry("POST", sent="abc", **ruled()), entry(url="data:,")))
-    assert capture.requests() == {Seen("GET", "/v1/a", "user", 0): 2, Seen("POST", "/open/a", None, 3): 1}
+    polls = [entry(url=f"/v1/a?n={n}", **gate_info(role="user")) for n in range(2)]
+    capture = read_capture(
+        save(tmp_path, *polls, entry("POST", request_body="abc", **gate_info()), entry(url="data:,"))
+    )
+    assert capture.requests() == {
+        RequestSummary("GET", "/v1/a", "user", 0): 2,
+        RequestSummary("POST", "/open/a", None, 3): 1,
+    }
     assert {seen.role for seen in capture.requests("admin")} == {"admin"}
 
 
-def test_anonymous_is_nobody_in_any_letter_case(replay):
-    report = replay(entry(url="/v1/a", **ruled(role="user")), role="Anonymous")
+def test_anonymous_means_no_caller_in_any_letter_case(replay):
+    report = replay(entry(url="/v1/a", **gate_info(role="user")), role="Anonymous")
     assert outcomes(report) == ["forwarded -> 401 unauthenticated"]
 
 
 def test_callers_without_a_name_have_a_rate_limit_each(replay):
-    def visits(logins):
-        return [entry(url="/v1/scarce", headers={"X-Api-Key": who}, **at(0)) for who in logins]
+    def visits(credentials):
+        return [entry(url="/v1/scarce", headers={"X-Api-Key": who}, **at(0)) for who in credentials]
 
     assert set(outcomes(replay(*visits("abcdefgh")))) == {"same"}
     assert "forwarded -> 429 rate_limited" in outcomes(replay(*visits("aaaaaaaa")))
 
 
-def test_a_proxys_tunnel_is_no_request(replay):
+def test_a_connect_tunnel_is_skipped(replay):
     assert outcomes(replay(entry("CONNECT", "https://lab.test"))) == ["a proxy's tunnel, not a request"]
