@@ -14,19 +14,19 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("edge.capture")
 
-# Stands in for `--upstream`, and is never contacted.
+# The placeholder for `--upstream` when a capture is the backend. It is never contacted.
 NO_UPSTREAM = "http://capture.invalid"
 
-record_flag = flag("record", "FILE", "Add the traffic to this HAR file, without its secrets.")
+record_flag = flag("record", "FILE", "Append the traffic to this HAR file, with secrets redacted.")
 upstream_capture_flag = flag(
-    "upstream_capture", "FILE", "Answer from this capture, not a backend. Every visitor is signed in."
+    "upstream_capture", "FILE", "Respond from this capture, not a backend. Every visitor is signed in."
 )
 
 
 def open_recorder(
     stack: AsyncExitStack | ExitStack, file: str | None, public_origin: str | None
 ) -> Recorder | None:
-    """The file is finished when `stack` closes. Raises `StartError`."""
+    """Start recording to `file`, if given. Recording ends when `stack` closes. Raises `StartError`."""
     if not file:
         return None
     from edge.traffic import CaptureError
@@ -42,7 +42,7 @@ def open_recorder(
 
 
 def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
-    """Raises `StartError`."""
+    """Load `file`, if given, as a backend. Raises `StartError`."""
     if not file:
         return None
     from edge.traffic import CaptureError
@@ -54,11 +54,13 @@ def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
         backend = RecordedBackend(capture)
     except CaptureError as error:
         raise StartError(str(error)) from error
-    log.warning("answering from %s; whoever reaches this port sees its %d answers", file, backend.size)
+    log.warning("responding from %s; anyone who reaches this port sees its %d responses", file, backend.size)
     if capture.file_info.lost or capture.file_info.truncated or capture.incomplete_bodies:
-        log.warning("its recorder had to leave out some requests or bodies, so the visit may have gaps")
+        log.warning("the recorder left out some requests or bodies, so the visit may be incomplete")
     if capture.chosen_host:
-        log.info("it names several hosts; showing %a", capture.chosen_host)
+        log.info("the capture has several hosts; showing %a", capture.chosen_host)
     if backend.other_callers:
-        log.info("it holds %d callers; showing the busiest one's visit", backend.other_callers + 1)
+        log.info(
+            "the capture has %d callers; showing the one with the most requests", backend.other_callers + 1
+        )
     return backend

@@ -18,9 +18,9 @@ _MAX_LISTED = 10
     "--output",
     type=click.Path(path_type=Path, dir_okay=False),
     metavar="FILE",
-    help="Where the cleaned HAR goes. [NAME.redacted.har, beside the capture]",
+    help="Where to write the redacted HAR. [NAME.redacted.har, next to the capture]",
 )
-@click.option("--force", is_flag=True, help="Replace that file if it exists, even if it is CAPTURE itself.")
+@click.option("--force", is_flag=True, help="Overwrite the output file, even if it is CAPTURE itself.")
 def redact(capture: Path, output: Path | None, force: bool) -> None:
     """Write a copy of CAPTURE, a HAR or mitmproxy flow file, without its secrets."""
     output = output or capture.parent / f"{capture.stem}.redacted.har"
@@ -44,4 +44,4 @@ def redact(capture: Path, output: Path | None, force: bool) -> None:
     for what, count in counts.items():
         if count or "left out" not in what:
             click.echo(f"  {what}: {count:,}")
-    click.echo("Prompts, answers and user names are still in it. Read it before you share it.")
+    click.echo("Prompts, replies and user names are still in the file. Read it before you share it.")

@@ -35,32 +35,59 @@ class CaptureFailure(click.ClickException):
 @click.option(
     "--policy", type=_FILE, metavar="FILE", help="Replay offline, through the gate with this policy."
 )
-@click.option("--as", "role", metavar="ROLE", help="Offline: every caller has this role, or is anonymous.")
-@click.option("--target", metavar="URL", help="Replay live, against this address alone.")
+@click.option("--as", "role", metavar="ROLE", help="Offline: give every caller this role (or 'anonymous').")
+@click.option("--target", metavar="URL", help="Replay live, against this URL. No other host is contacted.")
 @click.option(
-    "--allow-writes", is_flag=True, help="Live: send more than GET and HEAD. This can flash a board."
+    "--allow-writes",
+    is_flag=True,
+    help="Live: also send methods other than GET and HEAD. This can flash a board.",
 )
-@click.option("--api-key-file", type=_FILE, metavar="FILE", help="Live: signed-in requests use this key.")
-@click.option("--cookie-file", type=_FILE, metavar="FILE", help="Live: or this hwlab_session value.")
-@click.option("--password-file", type=_FILE, metavar="FILE", help="Live: the recorded sign-in's password.")
-@click.option("--recorded-credentials", is_flag=True, help="Live: send those of an uncleaned capture.")
+@click.option(
+    "--api-key-file",
+    type=_FILE,
+    metavar="FILE",
+    help="Live: send signed-in requests with the API key in this file.",
+)
+@click.option(
+    "--cookie-file",
+    type=_FILE,
+    metavar="FILE",
+    help="Live: send signed-in requests with the hwlab_session cookie value in this file.",
+)
+@click.option(
+    "--password-file",
+    type=_FILE,
+    metavar="FILE",
+    help="Live: repeat the recorded sign-in with the password in this file.",
+)
+@click.option(
+    "--recorded-credentials",
+    is_flag=True,
+    help="Live: send the credentials that an unredacted capture holds.",
+)
 @click.option("--header", multiple=True, metavar="NAME", help="Live: compare this header too. Repeatable.")
-@click.option("--ignore", multiple=True, metavar="FIELD", help="Live: pass over this JSON field. Repeatable.")
-@click.option("--timeout", type=_SECONDS, default=30, metavar="SECONDS", help="Live: for one answer. [30]")
+@click.option("--ignore", multiple=True, metavar="FIELD", help="Live: ignore this JSON field. Repeatable.")
+@click.option(
+    "--timeout", type=_SECONDS, default=30, metavar="SECONDS", help="Live: timeout for one response. [30]"
+)
 @click.option(
     "--wait",
     type=_SECONDS,
     default=60,
     metavar="SECONDS",
-    help="Live: for a turn to end, or a rate limit to pass. [60]",
+    help="Live: how long to wait for a turn to end, or a rate limit to expire. [60]",
 )
-@click.option("--host", metavar="HOST[:PORT]", help="The site, in a capture of several. [the likeliest]")
+@click.option(
+    "--host",
+    metavar="HOST[:PORT]",
+    help="The host to replay, if the capture has several. [the most likely one]",
+)
 @click.option(
     "--format",
     "report_format",
     type=click.Choice(list(_FORMATS), case_sensitive=False),
     default="text",
-    help="Of the report. [text]",
+    help="The format of the report. [text]",
 )
 def replay(
     capture: Path,
@@ -73,7 +100,8 @@ def replay(
 ) -> None:
     """Replay CAPTURE, a HAR or mitmproxy flow file, against a policy or a running edge."""
     _check_flags(policy, role, target, live)
-    # A capture is many small objects and no cycles; collecting them as they pile up only takes time.
+    # A loaded capture is many small objects with no reference cycles, so frequent garbage collection would
+    # only waste time.
     gc.set_threshold(200_000, 100, 100)
     try:
         report = _offline(capture, host, policy, role) if policy else _live(capture, host, str(target), live)

@@ -1,13 +1,19 @@
-"""Captures: yesterday's traffic as today's test.
+"""Recording HTTP traffic, removing its secrets, and replaying it as a test.
 
-A *capture* is a file of *entries*, each one request and its answer. `har` and `flows` read the two formats
-into the same `Entry`, and `capture` picks the site's own entries and works out who sent each. An entry that
-the edge recorded also has a *ruling*: its verdict, its route and its caller.
+A *capture* is a file of *entries*. An entry is one request and its response (an *exchange*). An entry that
+the edge recorded also has a `GateInfo`: the gate's verdict, the route and the caller.
 
-Every entry that is written, by `record` or by `redact`, passes `cleaning` and then `writer`; there is no
-other way to the disk. Three things play a capture back: `offline` asks the real gate, `live` asks a running
-edge, and `backend` stands in for cloud-api. The first two make a `Report`, in which whatever could not be
-judged is *skipped*, with the reason, and never counts as a pass.
+- `formats` reads HAR and mitmproxy flow files into `Entry` objects, and writes HAR.
+- `redact` removes the secrets from an entry.
+- `record` writes the traffic of a running edge to a capture.
+- `replay` plays a capture back: through the gate offline, against a running edge, or as a backend.
+- `pytest_plugin` offers the offline replay to other projects as a pytest fixture.
+
+`record` and `replay` may import `redact` and `formats`, but not each other. Two rules hold everywhere:
+
+- An entry is redacted before it is written. Both `--record` and `hwlab-edge redact` pass each entry through
+  `Redactor` and then to `HarFile`, and no other code writes a capture.
+- An entry that a replay cannot compare is reported as *skipped*, with the reason. It never counts as a pass.
 
 This module imports nothing, because pytest loads it in every project that has the package installed.
 """

@@ -28,7 +28,7 @@ def _replay(
     host: str | None = None,
     check: bool = True,
 ) -> "ReplayReport":
-    # Imported here, so that test runs which never ask for the fixture pay nothing.
+    # Imported here, so that a test run that does not use the fixture does not load these modules.
     from edge.policies import PolicyError, load_policy
     from edge.traffic import CaptureError
     from edge.traffic.replay.capture import read_capture

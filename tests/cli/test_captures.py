@@ -1,4 +1,4 @@
-"""`replay`, `redact`, `--record` and `--upstream-capture`, as the real commands."""
+"""Tests of `replay`, `redact`, `--record` and `--upstream-capture` that run the real commands."""
 
 import json
 import os

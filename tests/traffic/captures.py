@@ -1,4 +1,4 @@
-"""Making small captures, and looking into files for secrets."""
+"""Building small captures for tests, and searching files for leaked secrets."""
 
 import base64
 import json
@@ -29,7 +29,7 @@ def entry(
     response_headers=(),
     **more,
 ):
-    """`sent` and `answer` are text, or a value to write as JSON. `more` goes into the entry itself."""
+    """Build a HAR entry. A body is text, bytes or a value to write as JSON. `more` holds extra fields."""
     request = {
         "method": method,
         "url": SITE + url if url.startswith("/") else url,
@@ -54,7 +54,7 @@ def _content(body):
 
 
 def gate_info(verdict="forward", status=None, code=None, *, role=None, **more):
-    """What the edge's recorder adds to an entry."""
+    """Return the `_hwlab` field that the edge's recorder adds to an entry."""
     caller = {"role": role, "actorId": role and f"usr_{role}", "checked": role is not None}
     return {"_hwlab": {"verdict": verdict, "status": status, "code": code, **caller, **more}}
 
@@ -91,7 +91,7 @@ def saved_entries(path):
 
 
 def leaks(path, secrets):
-    """Those of `secrets` of which any 12 characters are in the file, however they are encoded."""
+    """Return the secrets that leaked: 12 consecutive characters are in the file, in any common encoding."""
     data = path.read_bytes()
     haystack = b"\n".join(_layers(data, 4))
     return [secret for secret in secrets if any(piece in haystack for piece in _spellings(secret))]

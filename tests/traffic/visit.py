@@ -29,7 +29,7 @@ def visit(tab, user):
 
 
 def record(browser, folder, capture, **context_options):
-    """The account that visited, and the login cookies that it was given."""
+    """Record a visit. Return the account that was used, and the login cookies that it received."""
     cookies = []
     with Demo(folder, "--record", capture, "--pace", "0.2") as demo:
         with browser.new_context(locale="en-US", **context_options) as context:

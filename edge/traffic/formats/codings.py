@@ -1,7 +1,7 @@
-"""Undoing `Content-Encoding`, within a limit, since a few bytes can unpack to gigabytes.
+"""Decoding `Content-Encoding` with a size limit, because a few bytes can decompress to gigabytes.
 
-mitmproxy's decoders have no limit. Nor has urllib3's for the brotli that mitmproxy 11 pins, and it takes a
-stream that was cut for a whole one.
+Existing decoders do not fit. mitmproxy's have no limit. urllib3's has no limit with the brotli version that
+mitmproxy 11 pins, and it accepts a truncated stream as complete.
 """
 
 import zlib
@@ -14,16 +14,16 @@ from edge.traffic.formats.entries import MAX_BODY_BYTES, SENDER_STOPPED, Message
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _MAX_CODINGS = 4
 _MAX_GZIP_MEMBERS = 1000
-# Before 1.2, brotli cannot limit its output, so its input is rationed.
+# Before version 1.2, brotli cannot limit its output, so it is given this many bytes of input at a time.
 _BROTLI_STEP = 32
 
 
 class Undecodable(Exception):
-    pass
+    """The data is corrupt, or its encoding is unsupported or has too many layers."""
 
 
 def decode(data: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool]:
-    """At most `limit` decoded bytes, and whether that is all of them."""
+    """Return at most `limit` decoded bytes, and whether they are the complete body."""
     codings = content_encoding.lower().replace(",", " ").split()
     if len(codings) > _MAX_CODINGS:
         raise Undecodable
@@ -46,10 +46,11 @@ def too_large(limit: int) -> str:
 
 
 def with_decoded_body(message: Message, data: bytes, *, whole: bool, limit: int = MAX_BODY_BYTES) -> Message:
-    """`message` with the body that these bytes hold. A gap that it has already is kept.
+    """Return a copy of `message` whose body is `data`, decoded. An existing `missing_reason` is kept.
 
-    A cut may fall inside a secret, which would then go unrecognised. So a body that is not whole is left out,
-    but for a stream, which keeps its whole events.
+    `whole` says whether `data` is all that was sent. An incomplete body is dropped, because it may end in the
+    middle of a secret, which redaction would then not recognise. The exception is an event stream, which
+    keeps its complete events.
     """
     headers, size, missing_reason = message.headers, message.size, message.missing_reason
     try:
@@ -95,7 +96,7 @@ def _brotli(data: bytes, max_bytes: int) -> tuple[bytes, bool]:
 
 def _zstd(data: bytes, max_bytes: int) -> tuple[bytes, bool]:
     try:
-        # It comes with the `mitm` extra.
+        # `zstandard` is installed only with the `mitm` extra.
         import zstandard
     except ImportError:
         raise Undecodable from None

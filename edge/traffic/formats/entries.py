@@ -1,4 +1,4 @@
-"""One request and its answer, whichever tool saved them."""
+"""`Entry` and its parts: one request and its response, in the same form for every file format."""
 
 import json
 import re
@@ -12,12 +12,13 @@ from edge.http.messages import Headers
 from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
 
-# Of what we add to HAR, under `_hwlab`.
+# The version of the fields that we add to HAR. It is stored as `log._hwlab.version`.
 FORMAT_VERSION = 1
 MAX_BODY_BYTES = 16 * 2**20
 MAX_JSON_DEPTH = 200
 READ_METHODS = ("GET", "HEAD")
-# Gaps that are no loss: the sender stopped there, or a replay has the file itself. Captures store this text.
+# Two values of `Message.missing_reason` that do not count as lost data: the sender itself stopped early, or
+# the body is a file that the edge serves itself. Captures store these texts, so they must not change.
 SENDER_STOPPED = "it was cut short"
 OWN_FILE = "it is one of the edge's own files"
 
@@ -40,11 +41,12 @@ class GateOutcome(NamedTuple):
 
 
 class GateInfo(NamedTuple):
-    """What the edge knew of a request that it recorded."""
+    """The gate's decision and its inputs, for a request that the edge recorded. Stored as `_hwlab`."""
 
     outcome: GateOutcome
     caller: Caller | None = None
-    # False on a public route, where a signed-in caller looks like any other.
+    # Whether the gate checked the login. False on a public route, where `caller` is None even if the client
+    # is signed in.
     checked: bool = False
     # Refused for a reason that no policy decides, such as a login check that timed out.
     incidental: bool = False
@@ -54,16 +56,18 @@ class GateInfo(NamedTuple):
 
 @dataclass(slots=True)
 class Message:
-    # As recorded, so they may describe bytes that were compressed.
+    """The headers and body of a request or a response."""
+
+    # As recorded. `Content-Encoding` and `Content-Length` may describe the compressed body, not `body`.
     headers: Headers = ()
-    # Decoded. If it is None, or only the first events of a stream, `gap` says why.
+    # The decoded body. If it is None, or holds only the first events of a stream, `missing_reason` says why.
     body: bytes | None = b""
-    # Of the body as it was sent.
+    # The size of the body as it was sent, in bytes.
     size: int = 0
     missing_reason: str = ""
 
     def header(self, name: str) -> str:
-        """`name` is in lower case."""
+        """Return the header's first value, or "" if there is none. `name` must be in lower case."""
         for key, value in self.headers:
             if key.lower() == name:
                 return value
@@ -87,7 +91,7 @@ class Message:
         return [header for header in kept if header[0].lower() not in _ENCODED_BODY_HEADERS]
 
     def json(self) -> Any:
-        """None if the body is not JSON, or is nested too deeply to walk."""
+        """Return the parsed body, or None if it is not JSON or is nested more than `MAX_JSON_DEPTH` deep."""
         try:
             value = json.loads(self.body or b"")
         except (ValueError, RecursionError):
@@ -97,7 +101,7 @@ class Message:
 
 @dataclass(slots=True)
 class Entry:
-    # Its place in the file, from 1.
+    # The entry's position in the file, starting at 1.
     number: int
     # Seconds since the epoch.
     started: float
@@ -105,9 +109,10 @@ class Entry:
     method: str
     url: str
     request: Message
-    # 0 if there was no answer.
+    # 0 if there was no response.
     status: int
     response: Message
+    # None if another tool saved the entry.
     gate_info: GateInfo | None = None
 
 
@@ -121,7 +126,10 @@ class UnusableEntry(NamedTuple):
 
 
 def split_url(url: str) -> tuple[str, str] | None:
-    """The origin and the raw target, or None if this is no HTTP address. `urlsplit` would tidy the target."""
+    """Return the origin and the raw request target, or None if `url` is not an HTTP(S) URL.
+
+    `urlsplit` is not used, because it would normalise the target.
+    """
     if (found := _URL.fullmatch(url)) is None:
         return None
     target = found[3]
@@ -129,7 +137,7 @@ def split_url(url: str) -> tuple[str, str] | None:
 
 
 def ascii_target(target: str | bytes) -> str:
-    """Escapes only what cannot stand in a request line."""
+    """Percent-encode only the characters that are not allowed in a request line."""
     raw = target if isinstance(target, bytes) else target.encode("utf-8", "surrogateescape")
     return quote(raw, safe=string.punctuation)
 
@@ -148,7 +156,7 @@ def _is_container(value: object) -> bool:
 
 
 def to_bytes(text: str) -> bytes:
-    """JavaScript strings, and so browsers' captures, can hold half a surrogate pair."""
+    """Encode as UTF-8, replacing lone surrogates. JavaScript strings, and so browsers' files, allow them."""
     return text.encode("utf-8", "replace")
 
 

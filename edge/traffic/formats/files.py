@@ -1,4 +1,4 @@
-"""Opening a capture file, and telling which format it is in."""
+"""Opening a capture file and detecting its format."""
 
 import codecs
 import json
@@ -19,7 +19,7 @@ _ARCHIVE_MAGIC = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip"}
 
 
 def read_entries(path: Path, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
-    """In the file's order, one in memory at a time. Raises `CaptureError`."""
+    """Yield the entries in file order, holding only one in memory at a time. Raises `CaptureError`."""
     try:
         with path.open("rb") as file:
             for item in _read(file, file_info):
@@ -42,7 +42,7 @@ def _read(file: BufferedReader, file_info: FileInfo) -> Iterator[Entry | Unusabl
         return
     for magic, kind in _ARCHIVE_MAGIC.items():
         if start.startswith(magic):
-            raise CaptureError(f"it is a {kind} archive; unpack it, or export the session as HAR")
+            raise CaptureError(f"it is a {kind} archive; decompress it, or export the session as HAR")
     # Line ends are not translated, so that the limit on an entry counts the characters that are in the file.
     with TextIOWrapper(file, json.detect_encoding(start), _DROP_PARTIAL_CHARACTER, newline="") as text:
         stream = JsonStream(text)
@@ -54,7 +54,7 @@ def _read(file: BufferedReader, file_info: FileInfo) -> Iterator[Entry | Unusabl
 
 
 def _drop_partial_character(error: UnicodeError) -> tuple[str, int]:
-    """A file that ends inside a character is cut short, not in another encoding."""
+    """A codec error handler: a file that ends inside a character is truncated, not in another encoding."""
     if isinstance(error, UnicodeDecodeError) and error.reason == "unexpected end of data":
         return "", error.end
     raise error

@@ -25,7 +25,7 @@ def read_flows(file: BinaryIO) -> Iterator[Entry | UnusableEntry]:
             "it is a mitmproxy flow file; to read it, pip install 'hwlab-edge[mitm]'"
         ) from None
 
-    # The reader stops for good at a bad flow, so it is handed one at a time.
+    # `FlowReader` cannot continue after a bad flow, so each flow gets a reader of its own.
     for number, record in enumerate(_records(file), 1):
         try:
             flow = next(iter(FlowReader(BytesIO(record)).stream()))
@@ -34,7 +34,8 @@ def read_flows(file: BinaryIO) -> Iterator[Entry | UnusableEntry]:
                 if isinstance(flow, HTTPFlow)
                 else UnusableEntry(number, "not an HTTP flow")
             )
-        # Damaged state fails in many ways, with messages that may quote it.
+        # A damaged flow can raise almost any exception. The message is not shown, because it may quote the
+        # flow, secrets included.
         except Exception as error:
             newer = "update mitmproxy" in str(error)
             cause = "a newer mitmproxy saved it; upgrade mitmproxy" if newer else "mitmproxy cannot read it"
@@ -43,7 +44,7 @@ def read_flows(file: BinaryIO) -> Iterator[Entry | UnusableEntry]:
 
 
 def _records(file: BinaryIO) -> Iterator[bytes]:
-    """Each flow is its length, a colon, that many bytes, and one more."""
+    """Yield the bytes of each flow. A flow is a tnetstring: a length, a colon, the data and a type byte."""
     count = 0
     while start := file.read(_MAX_DIGITS + 1):
         digits, colon, _ = start.partition(b":")

@@ -1,4 +1,4 @@
-"""Reading HAR 1.2, as tools really write it."""
+"""Reading HAR 1.2, including the ways in which real tools deviate from the specification."""
 
 import re
 from base64 import b64decode
@@ -37,18 +37,19 @@ _MAX_TIMESTAMP = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 @dataclass(slots=True)
 class FileInfo:
-    """What a file says of itself. Complete once all of its entries have been read."""
+    """A capture file's metadata. The reader fills it in, and it is complete once all entries are read."""
 
     creator: str = ""
     creator_version: str = ""
     written_by_us: bool = False
     # Exchanges that the recorder had to leave out.
     lost: int = 0
+    # The file ends early, because the recorder was stopped in the middle of a write.
     truncated: bool = False
 
 
 class BadEntry(Exception):
-    pass
+    """One entry is malformed. The rest of the file can still be read."""
 
 
 def read_har(stream: JsonStream, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
@@ -60,7 +61,8 @@ def read_har(stream: JsonStream, file_info: FileInfo) -> Iterator[Entry | Unusab
             except BadEntry as error:
                 yield UnusableEntry(count, f"a broken entry: {error}")
     except TruncatedJson:
-        # Only our own files are written bit by bit. Any other is a download or a copy that failed.
+        # Our recorder appends to its file, and can be killed during a write. Other tools write their file at
+        # once, so a truncated one is a failed download or copy.
         if not file_info.written_by_us:
             raise CaptureError(f"it is cut short, after {count:,} whole entries; save it again") from None
         file_info.truncated = True
@@ -108,7 +110,7 @@ def _read_log_field(file_info: FileInfo, key: str, value: Any) -> None:
 
 
 def _field(parent: dict[str, Any], key: str, default: T) -> T:
-    """Tools write null, or nothing, for what they do not know."""
+    """Return a field with the type of `default`. Tools write null, or omit the field, if it is unknown."""
     value = parent.get(key)
     if value is None:
         return default
@@ -118,7 +120,7 @@ def _field(parent: dict[str, Any], key: str, default: T) -> T:
 
 
 def _number(value: Any, limit: float = 2**53) -> float:
-    """0 for whatever is not a usable number, such as HAR's -1."""
+    """Return `value` if it is a number between 0 and `limit`, else 0. HAR uses -1 for an unknown number."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 16:
         value = int(value)
     return value if isinstance(value, int | float) and 0 < value < limit else 0
@@ -139,7 +141,8 @@ def _entry(number: int, raw: Any) -> Entry:
         _timestamp(_field(raw, "startedDateTime", "")),
         _number(raw.get("time")) / 1000,
         method,
-        # Browsers save the fragment, but did not send it. What the edge recorded was sent.
+        # A browser saves the URL's fragment although it never sent it. In an entry that the edge recorded, a
+        # `#` really was part of the request.
         url if gate_info else url.partition("#")[0],
         _request(request),
         status,
@@ -183,7 +186,7 @@ def _pairs(parent: dict[str, Any], key: str) -> list[tuple[str, str]]:
 
 
 def valid_headers(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Without pseudo-headers, and with a line for each of the values that a tool joined by newlines."""
+    """Drop pseudo-headers and other invalid names, and split values that a tool joined with newlines."""
     headers = []
     for name, value in pairs:
         if not _TOKEN.fullmatch(name):
@@ -197,7 +200,11 @@ def valid_headers(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _headers(raw: dict[str, Any]) -> list[tuple[str, str]]:
-    """Headers are most of the work of reading, and nearly always sound, so they are first checked at once."""
+    """Return the valid headers of a request or a response.
+
+    Headers take most of the reading time and are nearly always valid. So a fast path checks all of them at
+    once, and only if that fails are they checked one by one.
+    """
     with suppress(TypeError, KeyError, ValueError):
         pairs = list(map(_NAME_AND_VALUE, raw["headers"]))
         names, values = zip(*pairs, strict=True)
@@ -230,7 +237,7 @@ def _response(raw: dict[str, Any], *, bodiless: bool) -> Message:
     length = message.header("content-length")
     message.size = int(_number(content.get("size")) or _number(length))
     known_empty = content.get("size") == 0 or length == "0" or content.get("text") == ""
-    # Browsers keep no body for a redirect, and nobody reads one.
+    # Browsers save no body for a redirect, and clients do not use it, so it does not count as missing.
     expected = not (bodiless or message.header("location")) and (message.size > 0 or not known_empty)
     _read_body(message, headers, content, expected=expected)
     return message
@@ -252,7 +259,7 @@ def _read_body(
         except ValueError:
             message.body, message.missing_reason = None, "its base64 is broken"
             return
-        # HAR asks for decoded bytes, but some proxies save what was on the wire.
+        # HAR requires the decoded body, but some proxies save the compressed one.
         if message.body.startswith(GZIP_MAGIC) and "gzip" in message.header("content-encoding").lower():
             decompressed = with_decoded_body(message, message.body, whole=True)
             message.body, message.missing_reason = decompressed.body, decompressed.missing_reason
@@ -267,7 +274,7 @@ def charset(message: Message) -> str:
 
 
 def encode_text(text: str, message: Message) -> bytes:
-    """In the encoding that the message's own Content-Type names."""
+    """Encode `text` in the charset that the message's `Content-Type` names."""
     try:
         return text.encode(charset(message), "replace")
     except (LookupError, ValueError):

@@ -1,4 +1,4 @@
-"""What an entry shows of the edge's verdict and of the caller, where the edge did not write that down."""
+"""Inferring the edge's verdict and the caller from an entry's headers and body, if they were not recorded."""
 
 import re
 
@@ -12,7 +12,7 @@ from edge.traffic.formats.entries import Entry, GateOutcome, Message
 SIGN_IN_PATH = "/auth/login"
 LOGIN_PATHS = (SESSION_PATH, SIGN_IN_PATH)
 FORWARDED = GateOutcome("forward")
-# Refusals that come from the moment, not from a policy.
+# Error codes of refusals that are caused by temporary conditions, not by a policy.
 INCIDENTAL_CODES = frozenset({"auth_unavailable", "overloaded", "request_timeout", "headers_too_large"})
 _LOCAL = GateOutcome("local")
 _REQUEST_ID = re.compile(r"req_[0-9a-f]{20,}")
@@ -20,7 +20,11 @@ _SERVICE_ID_BYTES = SERVICE_ID.encode()
 
 
 def recorded_outcome(entry: Entry) -> GateOutcome:
-    """In another tool's capture: forwarded, unless the answer is plainly the edge's own."""
+    """Return what the edge did with the request.
+
+    An entry that another tool saved has no `gate_info`. It counts as forwarded, unless its headers or body
+    show that the edge itself produced the response.
+    """
     if entry.gate_info:
         return entry.gate_info.outcome
     response = entry.response
@@ -51,7 +55,7 @@ def issued_credential(response: Message) -> Credential | None:
 
 
 def caller_in_login_response(entry: Entry, target: str) -> Caller | None:
-    """Who the backend said was signed in, if this entry asked."""
+    """Return the caller that the backend reported, if the entry is a sign-in or a login check."""
     if not target.startswith(LOGIN_PATHS) or not entry.response.body:
         return None
     try:

@@ -1,7 +1,8 @@
-"""Walking a JSON file that may be larger than memory, one value at a time.
+"""Parsing a JSON file one value at a time, so that the file may be larger than memory.
 
-Each value is parsed by `json`. ijson would give up on the whole file at half a surrogate pair, which browsers
-do write, and at a raw control character. Its errors name no line, and quote the text, secrets included.
+Each value is parsed by the standard `json` module. ijson is not used, for two reasons. It rejects the whole
+file at a lone surrogate, which browsers do write, or at a raw control character. And its errors give no line
+number and quote the text, secrets included.
 """
 
 import json
@@ -9,11 +10,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-# Version 1 limits a recorded entry only by the size of its file, so this must not be lower than that.
+# In format version 1, a recorded entry can be as large as its file. So this limit must not be lower than
+# `writer.MAX_FILE_BYTES`.
 MAX_VALUE_CHARS = 2**30
 _READ_CHARS = 2**20
 _SPACE = re.compile(r"[ \t\r\n]*")
-# What is left of a number, a word or an escape that the end of the text cut.
+# The start of a number, a literal such as `true`, or an escape sequence, at the end of the text read so far.
 _PARTIAL_TOKEN = re.compile(r"[\w.+\\-]{0,12}\s*")
 _REST_OF_NUMBER = re.compile(r"[.eE+-]{0,2}")
 
@@ -65,13 +67,13 @@ class JsonStream:
                 raise self._error("a number has too many digits", self._at) from None
             else:
                 self._check_length(end)
-                # A number may go on in the next read.
+                # A number at the end of the buffer may continue in the next read.
                 if not (_REST_OF_NUMBER.fullmatch(self._text, end) and self._read_more()):
                     self._at = end
                     return value
 
     def keys(self) -> Iterator[str]:
-        """Of the object that comes next. The caller takes each one's value."""
+        """Yield the keys of the next object. The caller must consume each key's value before the next key."""
         for _ in self._members("{", "}"):
             if self.peek() != '"':
                 self._expect('"')
@@ -108,7 +110,11 @@ class JsonStream:
             raise JsonValueTooLong(f"one entry is longer than {MAX_VALUE_CHARS:,} characters")
 
     def _read_more(self) -> bool:
-        """Doubles what is pending, up to the limit, so that parsing a long value again stays linear."""
+        """Read more text, and return False at the end of the file.
+
+        A value that is incomplete is parsed again from its start after each read. Each read therefore doubles
+        the unparsed text, up to the limit, which keeps the total time linear.
+        """
         pending = len(self._text) - self._at
         if not (more := self._file.read(max(_READ_CHARS, min(pending, MAX_VALUE_CHARS + 1 - pending)))):
             return False

@@ -1,4 +1,4 @@
-"""Writing HAR: one entry a line, in a file that is valid after each of them."""
+"""Writing HAR, one entry per line, so that the file is valid JSON after each entry."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from edge.traffic.formats.har import charset
 
 MAX_FILE_BYTES = 2**30
 _OPENING = b'{"log":{"_hwlab":{"version":%d},' % FORMAT_VERSION
-# Of one width, so that the count can be rewritten on a full disk.
+# The count has a fixed width, so that it can be updated in place even when the disk is full.
 _CLOSING = b'\n],"_hwlabLost":%12d}}\n'
 _CLOSING_BYTES = len(_CLOSING % 0)
 _BLOCK_BYTES = 2**16
@@ -35,7 +35,10 @@ def cannot_write(path: Path, error: OSError) -> CaptureError:
 
 
 class HarFile:
-    """Each entry overwrites the closing brackets, and brings new ones. A capture of ours is continued."""
+    """A HAR file that is open for appending. An existing capture of ours is continued.
+
+    Each new entry overwrites the closing brackets, and is followed by new ones.
+    """
 
     def __init__(
         self, path: Path, creator: tuple[str, str] = ("hwlab-edge", __version__), limit: int = MAX_FILE_BYTES
@@ -76,14 +79,18 @@ class HarFile:
         self.write_closing()
 
     def _end_of_entries(self, size: int) -> int:
-        """If the last writer was killed in the middle of a line, that line is given up."""
+        """Return the offset at which the last complete entry ends, and set `lost` from the file.
+
+        If the previous writer was killed in the middle of a line, that line is discarded.
+        """
         closing = self._read(size - _CLOSING_BYTES, _CLOSING_BYTES)
         count = closing.partition(b":")[2][:12].strip()
         if count.isdigit() and closing == _CLOSING % int(count):
             self.lost = int(count)
             return size - _CLOSING_BYTES
         self.lost = 1
-        # Its last byte is not searched, for it may be the newline that ended the line.
+        # Search backwards for the newline before the last line. The file's last byte is skipped, because it
+        # may be the newline after that line.
         for end in range(size - 1, 0, -_BLOCK_BYTES):
             start = max(0, end - _BLOCK_BYTES)
             if (at := self._read(start, end - start).rfind(b"\n")) >= 0:
@@ -99,7 +106,7 @@ class HarFile:
         return newline + len(line)
 
     def add(self, entry: Entry) -> None:
-        """Raises `FileFull`, `CaptureError` or `OSError`, and then the file is as it was."""
+        """Append an entry. On `FileFull`, `CaptureError` or `OSError`, the file is left unchanged."""
         line = (b"\n" if self._empty else b",\n") + _serialize(entry)
         if self._end + len(line) + _CLOSING_BYTES > self._limit:
             raise FileFull
@@ -113,7 +120,7 @@ class HarFile:
         self._empty = False
 
     def write_closing(self) -> None:
-        """Needs no new space."""
+        """Rewrite the closing brackets with the current `lost` count. This needs no new disk space."""
         self._file.truncate(self._end + _CLOSING_BYTES)
         self._write(self._end, _CLOSING % self.lost)
 
@@ -132,7 +139,7 @@ class HarFile:
 
 
 def _serialize(entry: Entry) -> bytes:
-    """Masks and escapes can make an entry longer than a reader accepts."""
+    """Return the entry as JSON. Raises `CaptureError` if masks and escapes made it too long to read back."""
     text, limit = compact_json(_entry(entry)), jsonstream.MAX_VALUE_CHARS
     if len(text) > limit:
         raise CaptureError(f"entry {entry.number} would be longer than {limit:,} characters once cleaned")
@@ -140,7 +147,7 @@ def _serialize(entry: Entry) -> bytes:
 
 
 def _entry(entry: Entry) -> dict[str, Any]:
-    """HAR's `cookies` and `queryString` are made anew from what has been cleaned."""
+    """Build a HAR entry. Its `cookies` and `queryString` are derived from the redacted headers and URL."""
     request, response = entry.request, entry.response
     milliseconds = round(entry.seconds * 1000, 3)
     query = parse_qsl(entry.url.partition("?")[2], keep_blank_values=True)
@@ -156,7 +163,7 @@ def _entry(entry: Entry) -> dict[str, Any]:
             "url": entry.url,
             **_head(request, cookies),
             "queryString": [{"name": name, "value": value} for name, value in query],
-            # mitmproxy wants `text` wherever there is `postData`.
+            # mitmproxy's HAR reader requires `text` in every `postData`.
             **({"postData": {"text": "", **_body(request, "_encoding")}} if request.body != b"" else {}),
         },
         "response": {
@@ -187,7 +194,11 @@ def _head(message: Message, cookies: list[str]) -> dict[str, Any]:
 
 
 def _body(message: Message, encoding_field: str) -> dict[str, Any]:
-    """HAR 1.2 has `encoding` for answers alone, and wants an underscore before any field of our own."""
+    """Build the fields of `content` or `postData`.
+
+    HAR 1.2 defines `encoding` only for responses, and custom fields must start with an underscore. So
+    `encoding_field` is `_encoding` for a request.
+    """
     fields = {"mimeType": message.header("content-type")}
     if message.missing_reason:
         fields["_hwlabGap"] = message.missing_reason

@@ -1,7 +1,8 @@
-"""The exchanges that are open or waiting to be written, within one memory limit.
+"""The exchanges that are open or waiting to be written, kept within one memory limit.
 
-When the limit is reached the largest exchange shrinks, not the newest, so that long streams cannot starve
-later small exchanges. The event loop and the writer's thread share a lock, which neither holds during I/O.
+When the limit is reached, data is dropped from the largest exchange, not from the newest. So long streams
+cannot use up the memory that later small exchanges need. The event loop and the writer thread share a lock,
+which neither holds during I/O.
 """
 
 import threading
@@ -16,7 +17,11 @@ _TOO_FAST = "requests come faster than they can be written"
 
 
 class BacklogTap:
-    """A `Tap`. Its draft is None once it is left out or handed to the writer, and then calls do nothing."""
+    """The `Tap` that copies one exchange into the backlog.
+
+    `pending` becomes None when the exchange is dropped or handed to the writer thread. Later calls record
+    nothing.
+    """
 
     __slots__ = ("_backlog", "_context", "memory_bytes", "pending")
 
@@ -24,7 +29,7 @@ class BacklogTap:
         self._backlog = backlog
         self._context = context
         self.pending: PendingEntry | None = pending
-        # What the backlog has counted for it.
+        # The size that the backlog's total currently includes for this exchange.
         self.memory_bytes = 0
 
     def request_body(self, piece: bytes) -> None:
@@ -39,7 +44,8 @@ class BacklogTap:
     def end(self, whole: bool) -> None:
         if pending := self.pending:
             pending.end(self._context, whole)
-        # From here on only the recorder would keep it alive, outside the limit.
+        # Free the context. A tap that waits to be written would keep it alive, and its memory is not counted
+        # in the limit.
         del self._context
         self._backlog.enqueue(self)
 
@@ -49,7 +55,8 @@ class Backlog:
         self._max_bytes, self._max_waiting = max_bytes, max_waiting
         self._lock = threading.Condition()
         self._memory_bytes = 0
-        # By the bit length of their size, oldest first, so that finding a large one needs no search.
+        # Taps in buckets by the bit length of their size, oldest first in each. This finds one of the largest
+        # without a search through all taps.
         self._by_size = [OrderedDict[BacklogTap, None]() for _ in range(64)]
         self._waiting = OrderedDict[BacklogTap, None]()
         # Why data was lost since the last `take_causes`.
@@ -85,13 +92,13 @@ class Backlog:
                 self._lock.notify()
 
     def wait(self) -> bool:
-        """For a draft or a cause to take. False once it is closed and has neither."""
+        """Block until there is an entry or a cause of loss to take. Return False if closed with neither."""
         with self._lock:
             self._lock.wait_for(lambda: self._waiting or self._causes or self._closed)
             return bool(self._waiting or self._causes)
 
     def take(self) -> PendingEntry | None:
-        """The one that ended first."""
+        """Remove and return the waiting entry that ended first."""
         with self._lock:
             return self._remove(next(iter(self._waiting))) if self._waiting else None
 
@@ -107,7 +114,7 @@ class Backlog:
             self._lock.notify()
 
     def stop(self, cause: str) -> None:
-        """Leave out every exchange that is open, waiting or still to come."""
+        """Drop every exchange that is open or waiting, and all future ones."""
         with self._lock:
             self._stop_cause = cause
             for tap in [tap for taps in self._by_size for tap in taps]:

@@ -14,13 +14,14 @@ from edge.traffic.formats.entries import OWN_FILE, Entry, GateInfo, GateOutcome,
 from edge.traffic.formats.inference import INCIDENTAL_CODES
 
 MEMORY_FULL = "the recorder's memory was full"
-# Rounded up: the objects of one exchange, and the tuple and list slot of one header.
+# Estimates of memory overhead, rounded up: the objects of one exchange, and the tuple and list slot of one
+# header.
 _EXCHANGE_BYTES = 2048
 _HEADER_BYTES = 72
 
 
 class _PendingMessage:
-    """The request or the response. Once its body has a gap, further pieces are only counted."""
+    """A request or response being recorded. Once its body is truncated, further chunks are only counted."""
 
     __slots__ = ("_head_bytes", "_limit", "data", "message")
 
@@ -42,7 +43,10 @@ class _PendingMessage:
                 self.truncate(self._limit, too_large(self._limit))
 
     def truncate(self, size: int, missing_reason: str) -> None:
-        """Only a stream is of use in part. A slice frees the memory, which `del` may not."""
+        """Keep the first `size` bytes of an event stream. Drop any other body, since a part of it is useless.
+
+        The buffer is replaced with a slice, because `del` may not free its memory.
+        """
         self.data = self.data[: size if self.message.is_event_stream else 0]
         self.message.missing_reason = missing_reason
 
@@ -65,7 +69,7 @@ class PendingEntry:
 
     @property
     def memory_bytes(self) -> int:
-        """Bytes of memory."""
+        """An estimate of the memory that this exchange uses."""
         return (
             _EXCHANGE_BYTES + getsizeof(self._target) + self.request.memory_bytes + self.response.memory_bytes
         )
@@ -74,19 +78,19 @@ class PendingEntry:
         self._status, self.response = status, _PendingMessage(headers, self._max_body)
 
     def end(self, context: RequestContext, whole: bool) -> None:
-        """The ruling is read now, because a bad upload is refused after it was admitted."""
+        """The gate's decision is read only at the end, because an admitted upload can still be refused."""
         self._whole, self._seconds = whole, time.monotonic() - self._started_monotonic
         self._gate_info = _gate_info(context, self._public_origin)
 
     def shrink(self) -> bool:
-        """Give up half of the larger body, or more. False if only the heads are left."""
+        """Free at least half of the larger body. Return False if there is no body data left to free."""
         larger = max(self.request, self.response, key=lambda each: len(each.data))
         if size := len(larger.data):
             larger.truncate(size // 2, MEMORY_FULL)
         return size > 0
 
     def entry(self) -> Entry:
-        """After `end`. It decodes the bodies, so it is not for the event loop."""
+        """Build the `Entry`, after `end`. This decompresses the bodies, so keep it off the event loop."""
         host = self.request.message.header("host")
         origin = f"{'https' if self._secure else 'http'}://{host if is_host(host) else 'unknown.invalid'}"
         return Entry(

@@ -1,8 +1,9 @@
-"""Recording a server's traffic.
+"""The recorder, and its thread that writes the capture file.
 
-On the event loop a tap only keeps the pieces that pass, in the `Backlog`. A thread decodes each exchange, has
-it cleaned, and writes it once it has ended, so a secret that came in two pieces is whole when it is looked
-for. When the cleaning or the disk cannot keep up, data is left out, counted and logged; no request waits.
+On the event loop, a tap only copies each exchange into the `Backlog`. When the exchange has ended, the writer
+thread decodes it, has it redacted and writes it. Redaction therefore sees complete bodies, and finds a secret
+that was split across two chunks. If redaction or the disk cannot keep up, data is dropped, counted and
+logged. No request waits.
 """
 
 import logging
@@ -22,7 +23,7 @@ from edge.traffic.redact.redactor_process import RedactorProcess
 
 log = logging.getLogger(__name__)
 
-# For the heads and bodies of all exchanges that are open or waiting to be written.
+# The memory limit for the heads and bodies of all exchanges that are open or waiting to be written.
 MAX_BACKLOG_BYTES = 128 * 2**20
 MAX_WAITING = 10_000
 CLOSE_SECONDS = 10
@@ -32,7 +33,7 @@ _TOTALS = "entries written: %d, entries left out: %d, bodies cut or left out: %d
 
 
 class Recording:
-    """A `Recorder`. Raises `CaptureError` if the file cannot be begun."""
+    """A `Recorder` that writes HAR. Raises `CaptureError` if the file or the redactor cannot be set up."""
 
     def __init__(
         self,
@@ -57,7 +58,8 @@ class Recording:
         self._backlog = Backlog(MAX_BACKLOG_BYTES, MAX_WAITING)
         self._written = self._incomplete_bodies = 0
         self._lost_before = self._file.lost
-        # By cause, so that a common one cannot hide a full disk.
+        # Warnings are throttled per cause, so that a frequent cause cannot hide a rare one, such as a full
+        # disk.
         self._quiet_until: dict[str, float] = {}
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
@@ -66,13 +68,13 @@ class Recording:
         return self._backlog.open(context, PendingEntry(context, self._public_origin, self._max_body))
 
     def close(self) -> None:
-        """Write what is waiting, for a bounded time."""
+        """Write the waiting entries and stop. Blocks for at most twice `CLOSE_SECONDS`."""
         self._backlog.close()
         self._thread.join(CLOSE_SECONDS)
         self._backlog.stop(_STOPPING)
         self._redactor.kill()
         self._thread.join(CLOSE_SECONDS)
-        # This also counts an entry that is stuck on its way to the disk.
+        # Unlike `Backlog.left_out`, this also counts an entry whose write is still blocked.
         left_out = self._backlog.opened - self._written
         level = logging.WARNING if left_out or self._incomplete_bodies else logging.INFO
         log.log(level, f"recording ended; {_TOTALS}", self._written, left_out, self._incomplete_bodies)
@@ -89,7 +91,7 @@ class Recording:
         self._file.close()
 
     def _write_next(self) -> str | None:
-        """The cause, if an entry is left out."""
+        """Write the next waiting entry. Return the cause if it had to be dropped, else None."""
         try:
             if pending := self._backlog.take():
                 self._write(pending)
@@ -100,7 +102,7 @@ class Recording:
             return error.strerror or "the disk failed"
         except CaptureError as error:
             return str(error)
-        # One odd exchange must not end the recording.
+        # An unexpected error in one exchange must not end the recording.
         except Exception as error:
             return f"an entry could not be written ({type(error).__name__})"
         return None

@@ -1,1 +1,11 @@
-"""Removing secrets from captures."""
+"""Removing secrets from captures.
+
+A secret is replaced with a *mask*, such as `REDACTED-1a2b3c4d`. It is found in one of four ways: by its
+location (a cookie), by its name (a `password` field), by its format (a JWT), or because the same value was
+seen before. Data that cannot be searched is dropped.
+
+- `secrets` finds and masks secrets in text and JSON, and remembers them.
+- `redactor` applies that search to each part of an entry: URL, headers and bodies.
+- `redactor_process` runs a `Redactor` in a child process, for the recorder.
+- `file` redacts a whole capture file, for `hwlab-edge redact`.
+"""

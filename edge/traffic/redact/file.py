@@ -1,4 +1,4 @@
-"""Cleaning a capture that another tool saved."""
+"""Redacting a whole capture file, usually one that another tool saved."""
 
 import sys
 import tempfile
@@ -24,11 +24,15 @@ class RedactionSummary:
 
 
 def redact_file(source: Path, destination: Path) -> RedactionSummary:
-    """`destination` appears whole or not at all, and may be `source`. Raises `CaptureError`."""
+    """Write a redacted copy. `destination` is replaced atomically, and may be `source`.
+
+    Raises `CaptureError`.
+    """
     if source.exists() and not source.is_file():
         raise CaptureError(f"cannot read {source}: it is not a regular file")
     redactor, file_info = Redactor(), FileInfo()
-    # Twice, because a secret may stand unnamed in an entry before the one that gives it away.
+    # This first pass only collects secrets. A secret may appear without a revealing name in an entry before
+    # the one that identifies it.
     for entry in read_entries(source, file_info):
         if isinstance(entry, Entry):
             redactor.redact(entry)
@@ -36,7 +40,7 @@ def redact_file(source: Path, destination: Path) -> RedactionSummary:
     try:
         with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".redacting-") as folder:
             temporary = Path(folder) / "draft.har"
-            # The tool's name stays, since it tells a replay what the tool leaves out.
+            # Keep the name of the tool that saved the capture. A replay uses it to know what that tool omits.
             creator = (
                 redactor.redact_text(file_info.creator[:100]),
                 redactor.redact_text(file_info.creator_version[:100]),

@@ -1,4 +1,4 @@
-"""Removing the secrets from an entry. What cannot be searched is left out."""
+"""Removing the secrets from an entry's URL, headers and bodies. A body that cannot be searched is dropped."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,8 @@ _MULTIPART_FIELD = re.compile(
 )
 _LOOKS_LIKE_A_FORM = re.compile(r"[\w.%\[\]-]++=[^\s&]*+(?:&[\w.%\[\]-]++=[^\s&]*+)*+")
 _KEY_ROUTE = re.compile(r"/api[-_]?keys?\b", re.IGNORECASE)
-# All that is kept of an answer about API keys, whatever a backend may call the key itself.
+# The only text fields that are kept in a response of an API-key route. All others are masked, because a
+# backend may put the key in a field of any name.
 _KEY_METADATA_FIELD = re.compile(r"id|name|status|code|message|\w+(?:At|Id)")
 # By their first bytes: PNG, JPEG, GIF, WebP, icons and web fonts.
 _IMAGE_AND_FONT_MAGIC = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"\0\0\1\0", b"wOF")
@@ -29,6 +30,8 @@ _MIN_SEARCHED_CHARS = 16
 
 
 class Redactor:
+    """Redacts entries in sequence, and remembers their secrets. `known` are secrets given in advance."""
+
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._masker = SecretMasker()
         for secret in known:
@@ -46,7 +49,8 @@ class Redactor:
             found_before_body = masker.found
             response = self._message(response, is_key_route=bool(_KEY_ROUTE.search(entry.url)))
             self.masked_count += masker.masked - before
-            # A secret that came to light late may also stand, unnamed, in what was cleaned before it.
+            # Second pass. A secret that was found late in the entry may also appear, without a name that
+            # marks it as secret, in a part that was redacted earlier.
             if masker.found:
                 url, request = self._url(url), self._message(request)
                 if masker.found > found_before_body:
@@ -67,7 +71,7 @@ class Redactor:
         return self._masker.in_text(base) + mark + self._form(query)
 
     def _form(self, form: str) -> str:
-        """Fields without a secret keep their very bytes."""
+        """Redact a query or a URL-encoded form. A field without a secret stays unchanged, byte for byte."""
         fields = []
         for field in form.split("&"):
             name, equals, raw = field.partition("=")
@@ -107,7 +111,8 @@ class Redactor:
             # Either a cookie being cleared, or a value with no name.
             return pair if equals and not value and len(name) < 32 else self._masker.mask(pair.strip())
         value = value.strip().strip('"')
-        # Other cookies also hold settings, such as a language or a path, which must survive elsewhere.
+        # Other cookies may hold settings, such as a language or a path. Such values must not be masked in the
+        # rest of the traffic.
         search_elsewhere = name.strip() == COOKIE or (
             len(value) >= _MIN_SEARCHED_CHARS and not value.startswith(("/", "http"))
         )
@@ -136,7 +141,7 @@ class Redactor:
         return redacted
 
     def _body(self, text: str, media_type: str) -> str:
-        # curl calls JSON a form unless it is told otherwise.
+        # curl labels a JSON body as a form unless it is given a `Content-Type`.
         if _LOOKS_LIKE_A_FORM.fullmatch(text) or (media_type == FORM and not text.lstrip().startswith("{")):
             return self._form(text)
         if media_type.startswith("multipart/"):
@@ -166,7 +171,11 @@ class Redactor:
 
 
 def _was_accepted(entry: Entry) -> bool:
-    """On a public route anybody can send anything, so there only an answer that signs someone in counts."""
+    """Whether the entry is trusted enough for its secrets to be remembered for later entries.
+
+    An anonymous client can send any word as a "password". So an anonymous request that the edge recorded
+    counts only if its response is successful and sets a cookie, as a sign-in does.
+    """
     if entry.gate_info is None or entry.gate_info.caller is not None:
         return True
     return entry.status < 400 and bool(entry.response.header("set-cookie"))

@@ -1,7 +1,7 @@
-"""A `Cleaner` in a process of its own.
+"""Running a `Redactor` in a child process.
 
-Searching a body takes up to seconds a megabyte, and a regular expression holds the interpreter's lock while
-it runs. In a thread, one long build log would stall every request that the edge is serving.
+Searching a body can take seconds per megabyte, and a regular expression holds the global interpreter lock
+(GIL) while it runs. In a thread, one long build log would stall every request that the edge is serving.
 """
 
 import pickle
@@ -15,13 +15,13 @@ from edge.traffic.formats.codings import too_large
 from edge.traffic.formats.entries import MAX_BODY_BYTES, Entry
 from edge.traffic.redact.redactor import Redactor
 
-# A mask is longer than a short secret, so cleaning can multiply the size of a body.
+# A mask is longer than a short secret, so redaction can multiply the size of a body.
 MAX_REDACTED_BYTES = 2 * MAX_BODY_BYTES
 _CHILD = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"
 
 
 class RedactorProcess:
-    """It ends when its input does, so it does not outlive an edge that was killed."""
+    """The parent's side. The child exits when its stdin closes, so it does not outlive a killed edge."""
 
     def __init__(self) -> None:
         self._start()
@@ -34,20 +34,21 @@ class RedactorProcess:
                 stdout=subprocess.PIPE,
                 # A traceback might quote a secret.
                 stderr=subprocess.DEVNULL,
-                # Ctrl-C is for the edge, which still has entries to write.
+                # Keep Ctrl-C from reaching the child: the edge still needs it for the entries that are
+                # waiting.
                 start_new_session=True,
             )
         except OSError as error:
-            raise CaptureError(f"the cleaning process cannot start: {error.strerror}") from None
+            raise CaptureError(f"the redactor process cannot start: {error.strerror}") from None
         self._round_trip(None)
 
     def redact(self, entry: Entry) -> Entry:
-        """Raises `CaptureError`."""
+        """Redact an entry in the child, which is restarted if it has exited. Raises `CaptureError`."""
         if self._child.poll() is not None:
             self.close()
             self._start()
         if not isinstance(redacted := self._round_trip(entry), Entry):
-            raise CaptureError(f"an entry could not be cleaned ({redacted})")
+            raise CaptureError(f"an entry could not be redacted ({redacted})")
         return redacted
 
     def _round_trip(self, entry: Entry | None) -> Any:
@@ -56,10 +57,10 @@ class RedactorProcess:
             return pickle.load(cast(IO[bytes], self._child.stdout))
         except (OSError, EOFError, pickle.UnpicklingError):
             self.close()
-            raise CaptureError("the cleaning process has ended") from None
+            raise CaptureError("the redactor process has ended") from None
 
     def kill(self) -> None:
-        """From any thread. A `clean` that is waiting fails at once."""
+        """Kill the child. Safe to call from any thread: a `redact` call that is waiting fails at once."""
         self._child.kill()
 
     def close(self) -> None:
@@ -81,7 +82,10 @@ def _without_oversized_bodies(entry: Entry) -> Entry:
 
 
 def serve() -> None:
-    """The child's side. Its first answer says that it is ready, and EOFError ends it."""
+    """The child's main loop. It echoes the parent's first message, None, to show that it is ready.
+
+    The loop ends with `EOFError` when the parent closes the pipe.
+    """
     redactor = Redactor()
     while True:
         entry = pickle.load(sys.stdin.buffer)

@@ -1,6 +1,6 @@
-"""Finding secrets in text: by their name, by their shape, or because they were seen before.
+"""Finding secrets in text: by their name, by their format, or because they were seen before.
 
-Every pattern here runs on whatever a stranger sends, so each takes time in proportion to the text.
+Every pattern here runs on untrusted text, so each must take linear time (no catastrophic backtracking).
 """
 
 import hmac
@@ -21,15 +21,17 @@ from edge.traffic.formats.entries import compact_json, is_shallow, to_bytes
 
 MASK = "REDACTED"
 KEY_PREFIX = "hwl_live_"
+# How many secrets are remembered. A *token* looks random. A *phrase* is any other secret, such as a password.
 MAX_TOKENS = 200_000
 MAX_PHRASES = 64
-# How many encodings may lie inside one another. Text that goes deeper is removed.
+# How many encodings may be nested. Text that is nested more deeply is masked.
 MAX_LAYERS = 6
-# Shorter secrets are removed where they are named, but not looked for elsewhere: they may be ordinary words.
+# A shorter secret is masked where its name identifies it, but is not searched for elsewhere, because it may
+# be an ordinary word.
 MIN_PHRASE_CHARS = 8
 _MAX_PHRASE_CHARS = 1024
 _TOKEN_CHARS = 16
-# For all the gzip inside one entry's text, however many pieces it comes in. What goes beyond is removed.
+# The limit on the decompressed size of all gzip data embedded in one entry's text. Data beyond it is masked.
 MAX_DECOMPRESSED_BYTES = 2**20
 
 _PASSWORD = r"pass(?:word|wd|phrase|code)|密码|口令"
@@ -39,7 +41,8 @@ _SECRET = (
 )
 _PASSWORD_NAME = re.compile(rf"{_PASSWORD}|^(?:pass|pwd|pin|otp)$", re.IGNORECASE)
 _SECRET_NAME = re.compile(rf"(?:{_SECRET})s?(?<!tokens)\]?$|^(?:pass|pwd|otp)$", re.IGNORECASE)
-# Secret in a query or a form. In JSON they are ordinary words, unless the value looks random.
+# Names that mark a secret in a query or a form. In JSON they are ordinary field names, and mark a secret only
+# if the value looks random.
 _PARAMETER = (
     r"code|state|session_state|nonce|code_challenge|key|sig|signature|ticket|auth|sid|session(?!=ses_)|pass|pwd|otp"
     r"|id_token_hint|samlresponse|relaystate|_?csrf|_?xsrf"
@@ -48,7 +51,8 @@ _PARAMETER_NAME = re.compile(rf"{_PARAMETER}|x-\w+-signature", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*[0-9A-Z])(?![A-Z_]+$)[\w.~+/=-]{16,}", re.ASCII)
 _MASKED = re.compile(rf"(?:{KEY_PREFIX})?{MASK}(?:-[0-9a-f]{{8}})?")
 
-# Group 1 stays and group 2 is the secret. A pattern is tried only on text that holds one of its cues.
+# In each of `_PATTERNS`, group 1 is kept and group 2 is the secret. For speed, a pattern is tried only on
+# text that contains one of its keywords.
 _NAME_KEYWORDS = (
     "pass",
     "secret",
@@ -108,14 +112,15 @@ def is_password_name(name: str) -> bool:
 
 
 class SecretMasker:
-    """Masks secrets, and remembers them so as to know them again where nothing names them."""
+    """Masks secrets, and remembers them in order to mask them also where no name marks them as secret."""
 
     def __init__(self) -> None:
         self._salt = os.urandom(16)
-        # Random ones, by their first characters, oldest first. An `LRUCache` is too slow to search.
+        # The first characters of each remembered token, oldest first. An `LRUCache` is too slow to search.
         self._token_prefixes = OrderedDict[str, None]()
         self._phrases = LRUCache[str, bool](MAX_PHRASES)
-        # Those of the entry at hand.
+        # State for the current entry: the secrets found, redacted texts by their original, and bytes
+        # decompressed.
         self._found: dict[str, None] = {}
         self._cache: dict[str, str] = {}
         self._decompressed_bytes = 0
@@ -126,7 +131,11 @@ class SecretMasker:
         return len(self._found)
 
     def next_entry(self, *, remember: bool) -> None:
-        """Only what the backend accepted is remembered, or a stranger could blot out any word."""
+        """Finish the current entry. With `remember`, its secrets are also searched for in later entries.
+
+        Remember only the secrets of requests that the backend accepted. Otherwise any client could get an
+        ordinary word masked in all later entries, by sending it as a password.
+        """
         for secret in self._found if remember else ():
             if tokens := [token for token in _TOKEN.findall(secret) if _RANDOM.fullmatch(token)]:
                 for token in tokens[:8]:
@@ -140,7 +149,11 @@ class SecretMasker:
         self._found, self._cache, self._decompressed_bytes = {}, {}, 0
 
     def mask(self, secret: str, *, password: bool = False, search_elsewhere: bool = True) -> str:
-        """Equal secrets get equal masks, so that a replay can tell callers apart. Passwords do not."""
+        """Return the mask for `secret`. With `search_elsewhere`, also search other text for the secret.
+
+        Equal secrets get equal masks and different secrets get different ones, so that a replay can tell
+        callers apart. All passwords get the same mask.
+        """
         if not secret or _MASKED.fullmatch(secret):
             return secret
         self.masked += 1
@@ -154,13 +167,13 @@ class SecretMasker:
         return f"{prefix}{MASK}-{hmac.digest(self._salt, to_bytes(secret), 'sha256').hex()[:8]}"
 
     def in_field(self, name: str, value: str) -> str:
-        """A value in a query or a form."""
+        """Redact the value of a field in a query or a form."""
         if is_secret_parameter(name):
             return self._mask_named(name, value)
         return self.in_text(value)
 
     def _mask_named(self, name: str, value: str) -> str:
-        # The workbench's own addresses name an agent session, which is no login.
+        # In the workbench's URLs, `session` is the id of an agent session. It is not a login, and not secret.
         if name == "session" and value.startswith("ses_"):
             return self.in_text(value)
         password = is_password_name(name)
@@ -177,7 +190,7 @@ class SecretMasker:
         if isinstance(value, list):
             return [self.in_json(item, name, layer, secret=secret) for item in value]
         if isinstance(value, dict):
-            # HAR, Kubernetes and many forms spell a field as {"name": ..., "value": ...}.
+            # HAR, Kubernetes and many forms write a field as {"name": ..., "value": ...}.
             label = value.get("name") if "value" in value else None
             names: dict[str, str] = {"value": label} if isinstance(label, str) else {}
             return {
@@ -253,14 +266,14 @@ class SecretMasker:
     def _in_encoded(
         self, text: str, decoder: Callable[[str], str], encoder: Callable[[str], str], layer: int
     ) -> str:
-        """Look beneath one layer of encoding."""
+        """Decode one layer and redact the result. Return it re-encoded, or `text` if it holds no secret."""
         if (plain := decoder(text)) == text:
             return text
         redacted = self.in_text(plain, layer + 1)
         return text if redacted == plain else encoder(redacted)
 
     def _decode_hex_or_base64(self, run: str) -> str:
-        """The text that a run of hex or base64 holds, or the run itself if it holds none."""
+        """Return the text that a hex or base64 string encodes, or the string itself if it encodes no text."""
         return "\n".join(filter(None, map(self._text_in, _possible_decodings(run)))) or run
 
     def _text_in(self, data: bytes) -> str:
@@ -274,12 +287,13 @@ class SecretMasker:
         except UnicodeDecodeError:
             return b"\n".join(_PRINTABLE.findall(data)).decode()
         except Undecodable:
-            # What cannot be searched is taken for a secret.
+            # Treat data that cannot be searched as a secret: return text that looks like an API key, so that
+            # the data is masked.
             return f"{KEY_PREFIX}unreadable"
 
 
 def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key would hide its first value from the walk."""
+    """Raise `ValueError` on a duplicate key, whose first value would be lost and so never be searched."""
     if len(fields := dict(pairs)) < len(pairs):
         raise ValueError
     return fields
@@ -299,6 +313,6 @@ def _possible_decodings(run: str) -> list[bytes]:
     letters = "".join(run.rstrip("=").split())
     if _HEX.fullmatch(letters):
         return [bytes.fromhex(letters)]
-    # Other letters may stand before base64, so it can begin at any of four places.
+    # Other characters may precede the base64 data, so try all four alignments.
     starts = (letters[at:] for at in range(4))
     return [b64decode(each[: -1 if len(each) % 4 == 1 else None] + "==", altchars=b"-_") for each in starts]

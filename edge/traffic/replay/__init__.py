@@ -1,1 +1,13 @@
-"""Playing a capture back: through the gate offline, against a running edge, or as a backend."""
+"""Playing a capture back.
+
+`capture` loads the file: it selects the entries of one site, sorts them by time and finds the caller of each.
+The resulting `Capture` can be used in three ways:
+
+- `offline` runs each request through the gate's checks with a given policy, and compares the verdicts.
+- `live` sends each request to a running edge, and compares the responses. `request_builder` builds the
+  request, `target` sends it, and `compare` compares the JSON bodies.
+- `backend` serves the recorded responses in place of cloud-api.
+
+Ids differ from run to run, so `live` and `backend` use `ids` to map between recorded and live ids. `offline`
+and `live` return a `ReplayReport` (in `report`), which `render` formats as text, JSON or JUnit XML.
+"""

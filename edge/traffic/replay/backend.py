@@ -1,8 +1,9 @@
-"""A backend that answers from a capture, so that a recorded visit opens in the real workbench.
+"""A backend that responds from a capture, so that a recorded visit opens in the real workbench.
 
-Each address has its own list of recorded answers, given out in order; the last one repeats. So a page that
-only polls sees the visit unfold. A write moves every list to the moment after the recorded write, and from
-then on the ids that the browser made up stand in for the recorded ones.
+Each method and URL has its own sequence of recorded responses. They are returned in order, and the last one
+repeats. So a page that only polls sees the visit progress as it was recorded. A write moves the sequences of
+all reads to the point just after the recorded write. From then on, the ids that the browser generated for
+that write replace the recorded ids.
 """
 
 import asyncio
@@ -27,7 +28,8 @@ from edge.traffic.redact.secrets import is_secret_parameter
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
 from edge.traffic.replay.ids import RANDOM_PART, IdMap, paired_ids
 
-# They would describe another moment, or make a browser keep what is about to change.
+# Recorded headers that are not sent. They are out of date, or would make the browser cache or remember
+# something that is about to change.
 _STALE_HEADERS = frozenset(
     {
         "date",
@@ -46,7 +48,7 @@ _STALE_HEADERS = frozenset(
 
 @dataclass(slots=True)
 class _StoredResponse:
-    """An `UpstreamResponse` from memory. A stream that the recorder cut goes silent and times out."""
+    """An `UpstreamResponse` from memory. A stream that the recorder truncated stays idle, then times out."""
 
     status: int
     headers: Headers
@@ -65,7 +67,8 @@ class _StoredResponse:
     async def read(self) -> bytes:
         piece, self.was_read = b"" if self.was_read else self.body, True
         if self.is_truncated and not piece:
-            # Breaking the connection at once could discard events that the client has not read yet.
+            # Wait first: aborting the connection at once could discard events that the client has not read
+            # yet.
             await asyncio.wait([asyncio.Future[None]()], timeout=self.idle_timeout)
             raise UpstreamTimeout("the capture holds only the first events of this stream")
         return piece
@@ -76,7 +79,9 @@ class _StoredResponse:
 
 @dataclass(slots=True)
 class _ResponseSequence:
-    # Places in the visit.
+    """The recorded responses for one method and URL, and which of them is next."""
+
+    # Indexes into `RecordedBackend._exchanges`, in ascending order.
     positions: list[int] = field(default_factory=list)
     next: int = 0
 
@@ -86,7 +91,7 @@ class _ResponseSequence:
 
 
 class FixedIdentity:
-    """An `Identity` that checks nothing: whoever calls is `caller`."""
+    """An `Identity` that checks no credentials, and identifies every request as `caller`."""
 
     def __init__(self, caller: Caller | None = None) -> None:
         self.caller = caller
@@ -102,7 +107,7 @@ class FixedIdentity:
 
 
 class RecordedBackend:
-    """An `Upstream`, and in `identity` the `Identity` that takes every visitor for the recorded caller."""
+    """An `Upstream` that responds from a capture. Its `identity` signs everyone in as the recorded caller."""
 
     def __init__(self, capture: Capture) -> None:
         exchanges = [exchange for exchange in capture.exchanges if _can_serve(exchange)]
@@ -121,7 +126,7 @@ class RecordedBackend:
         for position, exchange in enumerate(self._exchanges):
             self._sequences[_key(exchange.entry.method, exchange.target)].positions.append(position)
         self._to_recorded, self._to_live = IdMap(), IdMap()
-        # The latest place that was read, by the ids in its path.
+        # The latest position that a GET has returned, keyed by the ids in the request's path.
         self._latest_read: dict[tuple[str, ...], int] = {}
 
     @property
@@ -130,7 +135,8 @@ class RecordedBackend:
 
     def _belongs_to_the_visit(self, exchange: RecordedExchange) -> bool:
         if exchange.target.partition("?")[0] == SESSION_PATH:
-            # Told that nobody is signed in, the workbench would leave for the identity provider.
+            # Keep only the login checks that name the caller. After any other, such as one with no login, the
+            # workbench could redirect to the identity provider.
             return (
                 self.caller is not None
                 and caller_in_login_response(exchange.entry, exchange.target) == self.caller
@@ -143,12 +149,13 @@ class RecordedBackend:
         sequence = self._sequences.get(_key(request.method, target))
         if sequence is None and request.method == "HEAD":
             gets = self._sequences.get(_key("GET", target))
-            # On a copy, so that it uses up no poll.
+            # Use a copy, so that a HEAD request does not advance the GET sequence.
             sequence = gets and _ResponseSequence(gets.positions, gets.next)
         if sequence is None:
             return self._unrecorded(target)
         if request.method in READ_METHODS:
-            # Once a turn's result has said that it ended, its trace must not say that it still runs.
+            # Keep URLs with the same ids in step. For example, after a turn's result has shown that the turn
+            # ended, its trace must not show it as still running.
             path_ids = tuple(RANDOM_PART.findall(target.partition("?")[0]))
             position = sequence.take(self._latest_read.get(path_ids, 0))
             if path_ids and request.method == "GET":
@@ -162,7 +169,8 @@ class RecordedBackend:
         for recorded, live in paired_ids(
             self._exchanges[position].entry.request.json(), Message(body=body).json()
         ):
-            # Only plain ids, since they are put into recorded answers as they are.
+            # Accept only ids without special characters, because they are inserted into recorded responses
+            # without escaping.
             if all(RANDOM_PART.search(str(each)) for each in (recorded, live)) and _is_plain(str(live)):
                 self._to_recorded.add(live, recorded)
                 self._to_live.add(recorded, live)
@@ -177,7 +185,9 @@ class RecordedBackend:
         for name, value in entry.response.headers_for_decoded_body():
             if name.lower() == "location":
                 if (path := _path_on(exchange.origin, value)) is None:
-                    return _not_in_capture("The recorded answer leads to another site, which is not visited.")
+                    return _not_in_capture(
+                        "The recorded response redirects to another site, which is not allowed."
+                    )
                 value = self._to_live.in_target(path)
             if name.lower() not in _STALE_HEADERS:
                 headers.append((name, value))
@@ -187,8 +197,9 @@ class RecordedBackend:
 
     def _unrecorded(self, target: str) -> UpstreamResponse:
         if target.partition("?")[0] != SESSION_PATH or self.caller is None:
-            return _not_in_capture("The capture holds no answer to this request.")
-        # The capture began after the page had loaded.
+            return _not_in_capture("The capture holds no response to this request.")
+        # The capture has no usable login check, for example because it began after the page had loaded. Make
+        # up a response.
         actor = {"id": self.caller.id, "username": "recorded-caller", "role": self.caller.role}
         response = json_response({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
         return _StoredResponse(200, response.headers, response.body)
@@ -199,7 +210,7 @@ class RecordedBackend:
 
 def _can_serve(exchange: RecordedExchange) -> bool:
     entry = exchange.entry
-    # Today's browser may not hold the copy that a 304 refers to.
+    # A 304 without a body cannot be served: the visitor's browser may not have the cached copy.
     return (
         not exchange.skip_reason
         and exchange.outcome.verdict == "forward"
@@ -208,7 +219,7 @@ def _can_serve(exchange: RecordedExchange) -> bool:
 
 
 def _workspace_owner(exchanges: list[RecordedExchange]) -> str:
-    """The workbench shows a workspace only to its owner."""
+    """Return the id of the recorded workspace's owner. The workbench shows a workspace only to its owner."""
     for exchange in exchanges:
         if exchange.target.startswith("/v1/workbench/workspace"):
             match exchange.entry.response.json():
@@ -218,7 +229,7 @@ def _workspace_owner(exchanges: list[RecordedExchange]) -> str:
 
 
 def _key(method: str, target: str) -> Hashable:
-    """The query counts, but not its order, its secrets, or the `_` that defeats caches."""
+    """Return a request's lookup key. It ignores the query's order, its secrets and the cache-busting `_`."""
     path, _, query = target.partition("?")
     fields = [field for field in parse_qsl(query) if field[0] != "_" and not is_secret_parameter(field[0])]
     return method, unquote(path).rstrip("/"), tuple(sorted(fields))
@@ -233,7 +244,8 @@ def _path_on(origin: str, location: str) -> str | None:
         if parts[0] != origin:
             return None
         location = parts[1]
-    # Browsers drop a tab, read a backslash as a slash, and take two slashes for the start of a host.
+    # Reject paths that a browser would read as `//host`. Browsers drop a tab, and treat a backslash as a
+    # slash.
     return location if location.startswith("/") and location[1:2] not in ("/", "\\", "\t") else None
 
 

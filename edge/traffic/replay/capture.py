@@ -1,4 +1,4 @@
-"""A capture, ready to replay: the site's own entries in order of time, each with its caller."""
+"""Loading a capture for replay: the entries of one site, sorted by time, each with its caller."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from edge.traffic.formats.inference import (
     recorded_outcome,
 )
 
-# Presented a credential, but the capture never shows whose it is.
+# The caller of a request that has a credential, when the capture never shows whose credential it is.
 UNKNOWN_CALLER = Caller("", "")
 _CHROME = "WebInspector"
 _NOT_KEPT = Message()
@@ -30,25 +30,27 @@ _NOT_KEPT = Message()
 
 @dataclass(slots=True)
 class RecordedExchange:
-    """An entry that is a request to the site."""
+    """An entry whose request went to the site, with the facts that a replay derives from it."""
 
     entry: Entry
     origin: str
     target: str
     outcome: GateOutcome
     credential: Credential | None
-    # Why its answer is not there to compare with, if it is not.
+    # Why there is no recorded response to compare with. Empty if there is one.
     skip_reason: str
     caller: Caller | None = None
 
     def caller_as(self, role: str | None) -> Caller | None:
-        """`role` is what follows `--as`."""
+        """The caller to replay with. `role` is the value of `--as`, and overrides the recorded role."""
         if role is None:
             return self.caller
         return None if role.lower() == ANONYMOUS else Caller(self.caller.id if self.caller else "", role)
 
 
 class RequestSummary(NamedTuple):
+    """The parts of a request by which `policy diff --traffic` counts it. `target` has no query."""
+
     method: str
     target: str
     role: str | None
@@ -61,14 +63,14 @@ class Capture:
     file_info: FileInfo = field(default_factory=FileInfo)
     exchanges: list[RecordedExchange] = field(default_factory=list)
     unusable: list[UnusableEntry] = field(default_factory=list)
-    # Set when the capture names other hosts too.
+    # The host that was chosen automatically as the site. Empty unless the capture has several hosts.
     chosen_host: str = ""
-    # Bodies that the edge's recorder cut or left out.
+    # The number of bodies that the edge's recorder truncated or dropped.
     incomplete_bodies: int = 0
 
     @property
     def lacks_credentials(self) -> bool:
-        """Another tool saved it, and no request in it has a credential."""
+        """Whether another tool saved the capture and none of its requests has a credential."""
         return bool(self.exchanges) and not any(
             exchange.entry.gate_info or exchange.credential for exchange in self.exchanges
         )
@@ -102,9 +104,9 @@ class Capture:
 
 
 def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -> Capture:
-    """Without `bodies`, only what the gate needs stays in memory. Raises `CaptureError`."""
+    """Load a capture. Without `bodies`, only what the gate needs is kept in memory. Raises `CaptureError`."""
     capture = Capture(str(path))
-    # Whom each entry shows a credential to belong to, by the entry's number.
+    # By entry number: a credential, and the caller whom that entry shows to be its owner.
     owners_by_entry: dict[int, tuple[Credential, Caller]] = {}
     interned: dict[tuple[str, str], tuple[str, str]] = {}
     for entry in read_entries(path, capture.file_info):
@@ -132,7 +134,8 @@ def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -
                 headers = [interned.setdefault(header, header) for header in entry.request.headers]
                 entry.request, entry.response = Message(headers, size=entry.request.size), _NOT_KEPT
     _keep_one_site(capture, host)
-    # Recorders write an entry when it ends. An entry with no time leaves the file's order as the best guess.
+    # Recorders write an entry when it ends, so sort by start time. If an entry has no time, the file's order
+    # is the best guess.
     if all(exchange.entry.started for exchange in capture.exchanges):
         capture.exchanges.sort(key=lambda exchange: exchange.entry.started)
     _find_callers(capture.exchanges, owners_by_entry)
@@ -142,7 +145,7 @@ def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -
 def _not_http(url: str) -> str:
     scheme = url.partition(":")[0].lower()
     known = scheme in ("data", "blob", "ws", "wss", "file", "about", "chrome-extension", "moz-extension")
-    return f"not an HTTP request ({scheme}:)" if known else "not an HTTP address"
+    return f"not an HTTP request ({scheme}:)" if known else "not an HTTP URL"
 
 
 def _skip_reason(entry: Entry) -> str:
@@ -160,7 +163,11 @@ def _host(exchange: RecordedExchange) -> str:
 
 
 def _keep_one_site(capture: Capture, wanted: str | None) -> None:
-    """All that the edge recorded came to the edge, under whatever name. Other tools record every site."""
+    """Move the entries of other hosts to `capture.unusable`. `wanted` is the value of `--host`.
+
+    Other tools record every site that the browser contacts. Entries that the edge recorded all went to the
+    edge, whatever their host name, so they are kept unless `wanted` is given.
+    """
     hosts = Counter(
         _host(exchange) for exchange in capture.exchanges if wanted or not exchange.entry.gate_info
     )
@@ -195,7 +202,11 @@ def _is_to_the_edge(exchange: RecordedExchange) -> bool:
 def _find_callers(
     exchanges: list[RecordedExchange], owners_by_entry: dict[int, tuple[Credential, Caller]]
 ) -> None:
-    """A credential stands for whoever last held it, or else for the first who is seen to."""
+    """Set each exchange's caller.
+
+    A credential belongs to the caller who was last seen with it. Before any such entry, it belongs to the
+    first caller who is seen with it later.
+    """
     owners = {credential.secret: caller for credential, caller in reversed(owners_by_entry.values())}
     for exchange in exchanges:
         gate_info = exchange.entry.gate_info

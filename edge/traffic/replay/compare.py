@@ -1,4 +1,4 @@
-"""Comparing two JSON answers, leaving out what differs between any two runs."""
+"""Comparing two JSON bodies, ignoring the values that differ between any two runs: ids, times and secrets."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,19 +13,19 @@ _TIME = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d++)?)?(?:Z|[+-]\d\d:?\d\d)?"
     r"|[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT"
 )
-# Numbers under these names are clocks and counters of change.
+# Numbers in fields with these names are times, durations or revision counters.
 _CLOCK_NAME = re.compile(
     r"(?:[a-z](?:At|Ms|Time|Seconds|Revision)|_(?:at|ms|time|seconds))$"
     r"|^(?:time|timestamp|ts|date|now|created|updated|expires|exp|iat|elapsed|duration|uptime|revision)$"
 )
 _BUSY = ("running", "pending", "queued", "accepted", "busy")
 _ENDED = ("completed", "failed", "canceled", "cancelled", "succeeded", "result")
-# A turn's history, whose items keep the status that they had at the time.
+# Fields that hold a turn's history. Their items keep the status that they had then, even after the turn ends.
 PROGRESS_FIELDS = frozenset({"events", "lastEvent", "runnerTrace"})
 
 
 def in_progress(value: Any) -> bool:
-    """Whether an answer shows work that has not ended, and so depends on the moment of asking."""
+    """Whether a response body shows unfinished work, and so depends on when it was requested."""
     if isinstance(value, list):
         return any(map(in_progress, value))
     if not isinstance(value, dict) or value.get("status") in _ENDED:
@@ -89,7 +89,7 @@ def _json_type(value: Any) -> type:
 
 
 def _is_id_with_digit(value: Any) -> bool:
-    """`scripted` and `read-api` are names, and are compared."""
+    """Whether an id has a digit. Ids without one, such as `scripted` and `read-api`, are names to compare."""
     return is_id_value(value) and any(map(str.isdigit, str(value)))
 
 

@@ -1,4 +1,4 @@
-"""Ids: telling them from other values, and exchanging a capture's for today's."""
+"""Recognising ids among other values, and mapping between the ids in a capture and those of a live run."""
 
 import re
 import secrets
@@ -9,7 +9,8 @@ from urllib.parse import quote, unquote
 
 _ID_NAME = re.compile(r"(?:^|[_-])(?i:u?u?ids?)$|[a-z](?:Ids?|IDs?)$|^jobName$")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-# A UUID, a long hex number, or the random part of `trc_mq1x8k2v9a`; not a name such as `stm32h743-board`.
+# Matches a UUID, a long hex number, or the random part of `trc_mq1x8k2v9a`. It does not match a name such as
+# `stm32h743-board`.
 RANDOM_PART = re.compile(
     rf"(?<![0-9a-z])(?:{_UUID}|[0-9a-f]{{12,}}+|(?<=_)(?=[a-z]*+\d)[0-9a-z]{{8,}}+)(?![0-9a-z])",
     re.IGNORECASE,
@@ -27,9 +28,10 @@ def is_id_value(value: Any) -> bool:
 
 
 def paired_ids(old: Any, new: Any, name: str = "") -> Iterator[tuple[Any, Any]]:
-    """The ids that stand at the same place in two JSON values.
+    """Yield the pairs of ids that are at the same path in two JSON values.
 
-    Lists are left out: their order may differ, and a board must never be taken for its neighbour.
+    Lists are skipped, because their order may differ. Pairing their items could map one board's id to another
+    board.
     """
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old:
@@ -40,7 +42,7 @@ def paired_ids(old: Any, new: Any, name: str = "") -> Iterator[tuple[Any, Any]]:
 
 
 def client_generated_ids(path: str, body: Any) -> Iterator[str]:
-    """The ids that a client made up for what its write creates, such as `jobId` in a POST to `jobs`."""
+    """Yield the ids that a client generated for a new resource, such as `jobId` in a POST to `jobs`."""
     noun = path.rstrip("/").rpartition("/")[2].removesuffix("s")
     names = ("id", "traceId" if noun == "chat" else f"{noun}Id")
     for name in names if isinstance(body, dict) else ():
@@ -56,7 +58,7 @@ def fresh_id(like: str) -> str:
 
 
 class IdMap:
-    """From one set of ids to another. A short id, such as 7, is replaced only where an id is expected."""
+    """Replaces old ids with new ones. A short id, such as 7, is replaced only where an id is expected."""
 
     def __init__(self) -> None:
         self._new: dict[str, Any] = {}
@@ -79,7 +81,7 @@ class IdMap:
     def _target_part(self, found: re.Match[str]) -> str:
         old = unquote(found[0])
         new = str(self._new.get(old, old))
-        # An id comes from the other side of the network, and must stay one segment.
+        # The new id is untrusted text, and must remain one path segment: escape it, and reject `.` and `..`.
         return found[0] if new == old or not new.strip(".") else quote(new, safe="", errors="replace")
 
     def in_json(self, value: Any, name: str = "") -> Any:

@@ -29,10 +29,11 @@ class LiveOptions:
     allow_writes: bool = False
     credentials: ReplayCredentials = field(default_factory=ReplayCredentials)
     headers: tuple[str, ...] = ()
-    # Names of JSON fields.
+    # Names of JSON fields that are not compared.
     ignore: frozenset[str] = frozenset()
     timeout: float = 30
-    # For work that had ended in the capture to end now, or for a rate limit to pass.
+    # Seconds to wait for work that had ended in the capture to end in the replay, or for a rate limit to
+    # expire.
     wait: float = 60
 
 
@@ -47,7 +48,7 @@ class _ParsedResponse(NamedTuple):
 
     @property
     def rate_limit_seconds(self) -> int | None:
-        """Seconds, if the edge itself refused for a rate limit. Then the backend has not seen the request."""
+        """`Retry-After`, if the edge's own rate limit refused the request before the backend saw it."""
         match self.status, self.json, self.message.header("retry-after"):
             case 429, {"serviceId": name}, seconds if name == SERVICE_ID and re.fullmatch(
                 "[0-9]{1,6}", seconds
@@ -59,7 +60,7 @@ class _ParsedResponse(NamedTuple):
 def replay_live(
     capture: Capture, url: str, options: LiveOptions, on_progress: Callable[[], object] = lambda: None
 ) -> ReplayReport:
-    """`capture` must have been read with its bodies. Raises `CaptureError` if the target is not there."""
+    """`capture` must be read with `bodies=True`. Raises `CaptureError` if the target cannot be reached."""
     results = []
     with closing(LiveTarget(url, options.timeout)) as target:
         replayer = _LiveReplayer(target, options, lacks_credentials=capture.lacks_credentials)
@@ -119,18 +120,21 @@ class _LiveReplayer:
                 return result.skip("recorded while work was running, so its answer depends on timing")
             return result.differ(*differences)
         if live.message.body is None:
-            return result.skip(f"today's body could not be read: {live.message.missing_reason}")
+            return result.skip(f"the live response's body could not be read: {live.message.missing_reason}")
         return result
 
     def _skip_unsent(self, exchange: RecordedExchange, reason: str) -> EntryResult:
         result = EntryResult.of(exchange).skip(reason)
-        # A write that was refused changed nothing.
+        # A write that failed in the recording changed nothing, so it cannot explain later differences.
         if exchange.entry.method not in READ_METHODS and exchange.entry.status < 400:
             self.first_unsent_write = self.first_unsent_write or result
         return result
 
     def _send(self, request: LiveRequest) -> _ParsedResponse:
-        """A replay sends a day's requests in seconds, so it meets rate limits that the users did not."""
+        """Send a request, and retry once if the edge's rate limit refuses it.
+
+        A replay sends a day's requests in seconds, so it hits rate limits that the users did not.
+        """
         response = self._send_once(request)
         if (seconds := response.rate_limit_seconds) is None or seconds > self._options.wait:
             return response
@@ -155,7 +159,8 @@ class _LiveReplayer:
     def _differences(
         self, exchange: RecordedExchange, recorded: _ParsedResponse, live: _ParsedResponse
     ) -> Iterator[str]:
-        # A 304 says only that the browser's copy was still good; that copy may be in the capture.
+        # A recorded 304 means only that the browser's cached copy was valid, so a live 200 is no difference.
+        # The capture may hold that copy as the body.
         refreshed = recorded.status == 304 and live.status == 200
         if recorded.status != live.status and not refreshed:
             yield f"status {self._status(recorded)} -> {self._status(live)}"

@@ -21,7 +21,7 @@ NO_BACKEND = "http://capture.invalid"
 
 
 def replay_offline(capture: Capture, policy: Policy, role: str | None = None) -> ReplayReport:
-    """`role` replaces every recorded caller; `anonymous` is nobody."""
+    """Replay against `policy`. `role` replaces every caller's role, and `anonymous` means no caller."""
     replayer = _OfflineReplayer(policy)
     results = [replayer.replay(exchange, role) for exchange in capture.exchanges]
     report = ReplayReport.of(capture, policy.name, results, capture.notes(role))
@@ -46,17 +46,19 @@ class _OfflineReplayer:
         gate_info = entry.gate_info
         caller = exchange.caller_as(role)
         known = caller and Caller(caller.id or _rate_limit_id(exchange), caller.role)
-        # With no times to go by, no two requests share a rate limit's window.
+        # If the entry has no time, advance the clock by a day, so that no two requests share a rate limit's
+        # window.
         self._now = entry.started or self._now + 86_400
         checks = self._checks(gate_info.public_origin if gate_info else None)
-        # Also when it will be skipped, since it counted towards the limits.
+        # Run the checks even for an entry that will be skipped, because its request counted towards the rate
+        # limits.
         checks.run(context := RequestContext(_request(exchange)), known, self._rates.count)
         decision = context.decision
         route = decision.route.id if decision.route else None
         self.touched.add(route)
         result.caller = (caller.role or "a signed-in caller") if caller else ANONYMOUS
         result.after = after = GateOutcome(decision.verdict.value, decision.status, decision.code, route)
-        # A recorded verdict needs no body to show what it was.
+        # If the edge recorded its verdict, the entry can be compared even without the response's body.
         if exchange.skip_reason and not (gate_info and entry.status):
             return result.skip(exchange.skip_reason)
         if (gate_info and gate_info.incidental) or before.code in INCIDENTAL_CODES:
@@ -67,7 +69,7 @@ class _OfflineReplayer:
 
 
 def _rate_limit_id(exchange: RecordedExchange) -> str:
-    """Callers whom the capture does not name must not use up one another's rate limits."""
+    """Return an id for a caller whom the capture does not name, so that such callers share no rate limit."""
     if exchange.credential:
         return exchange.credential.secret
     return exchange.entry.gate_info.client if exchange.entry.gate_info else ""
@@ -77,7 +79,7 @@ def _request(exchange: RecordedExchange) -> Request:
     entry = exchange.entry
     scheme, _, host = exchange.origin.partition("://")
     headers = CIMultiDict(entry.request.headers)
-    # HTTP/2 and 3 carry it as a pseudo-header.
+    # HTTP/2 and HTTP/3 send the host as the pseudo-header `:authority`, which the reader dropped.
     headers.setdefault("Host", host)
     if entry.request.size:
         headers.setdefault("Content-Length", str(entry.request.size))

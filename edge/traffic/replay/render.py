@@ -1,4 +1,7 @@
-"""A report as text, JSON or JUnit XML. A capture is a stranger's text, and must not act on a terminal."""
+"""Formatting a report as text, JSON or JUnit XML.
+
+A capture is untrusted text, so control characters are escaped before they can reach a terminal.
+"""
 
 import json
 from collections import defaultdict
@@ -67,7 +70,7 @@ def as_json(report: ReplayReport) -> str:
         "notes": report.notes,
         "untouchedRoutes": report.untouched_routes,
     }
-    # One result a line, for grep, and so that only one is ever held as a dictionary.
+    # One result per line. This suits grep, and only one result at a time is held as a dictionary.
     results = ",\n".join(json.dumps(result.as_json()) for result in report.results)
     return f'{json.dumps(head)[:-1]}, "results": [\n{results}\n]}}'
 

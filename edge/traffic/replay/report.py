@@ -1,4 +1,4 @@
-"""What a replay found."""
+"""The results of a replay: one `EntryResult` per entry, collected in a `ReplayReport`."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,16 +11,16 @@ from edge.traffic.replay.capture import Capture, RecordedExchange
 
 @dataclass(slots=True)
 class EntryResult:
-    # The entry's place in the file, from 1.
+    # The entry's position in the file, starting at 1.
     entry: int
     method: str
     path: str
     outcome: Literal["same", "different", "skipped"] = "same"
-    # Why it was skipped.
+    # Why the entry was skipped.
     reason: str | None = None
     caller: str | None = None
     before: GateOutcome | None = None
-    # Offline only.
+    # The gate's outcome in the replay; `before` is the recorded one. Set only by an offline replay.
     after: GateOutcome | None = None
     differences: tuple[str, ...] = ()
 
@@ -44,14 +44,14 @@ class EntryResult:
 
     @property
     def route(self) -> str | None:
-        """The one that decides now, or else the one that did."""
+        """The route that matched in the replay, or else the recorded route."""
         return (self.after and self.after.route) or (self.before and self.before.route) or None
 
     @property
     def heading(self) -> str:
         if self.route:
             return f"Route {self.route}"
-        # Live, only a capture of the edge's own says which route a request took.
+        # A live replay knows a request's route only if the edge recorded the capture.
         return "No route" if self.after else "No recorded route"
 
     def as_json(self) -> dict[str, Any]:
@@ -72,9 +72,9 @@ class EntryResult:
 @dataclass(slots=True)
 class ReplayReport:
     capture: str
-    # The policy's name, or the target's address.
+    # The policy's name, or the target's origin.
     against: str
-    # In order of time; after them, the entries that are no requests to the site.
+    # The site's entries in order of time, followed by the unusable entries.
     results: list[EntryResult]
     notes: list[str]
     untouched_routes: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Making today's request out of a recorded one: today's ids, today's login, and the target's origin."""
+"""Building a live request from a recorded one, with live ids, live credentials and the target's origin."""
 
 import re
 from dataclasses import dataclass, field
@@ -21,13 +21,13 @@ _FORM_PASSWORD = re.compile(rf"(?<=password=){MASK}(?![^&])", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class ReplayCredentials:
-    """What stands in for the credentials that a capture no longer holds."""
+    """The credentials to send in place of those that were redacted from the capture."""
 
     api_key: str | None = field(default=None, repr=False)
     cookie: str | None = field(default=None, repr=False)
-    # For the recorded sign-in, whose cookie then serves the requests after it.
+    # The password for the recorded sign-in. Later requests use the cookie that this sign-in returns.
     password: str | None = field(default=None, repr=False)
-    # Send those that an uncleaned capture does hold.
+    # Send the recorded credentials, if the capture is not redacted and still holds them.
     recorded: bool = False
 
 
@@ -39,16 +39,18 @@ class LiveRequest(NamedTuple):
 
 
 class CannotSend(Exception):
-    """The message is the reason for the skip."""
+    """The recorded request cannot be sent. The message is the skip reason in the report."""
 
 
 class RequestBuilder:
+    """Builds each live request, using the ids, secrets and revisions that `learn` found in responses."""
+
     def __init__(self, origin: str, credentials: ReplayCredentials, *, lacks_credentials: bool) -> None:
         self._origin = origin
         self._credentials = credentials
         self._lacks_credentials = lacks_credentials
         self.id_map = IdMap()
-        # Today's secrets, by what the capture has in their place.
+        # The cookies and API keys that were issued during the replay, keyed by their value in the capture.
         self._issued: dict[str, str] = {}
         self._latest_cookie: Credential | None = None
         self._has_written = False
@@ -58,7 +60,7 @@ class RequestBuilder:
         if MASK in exchange.target:
             raise CannotSend("its address held a secret, which was removed")
         credentials = self._credential_headers(exchange)
-        # The body comes first, for it may make ids.
+        # Build the body first: it may add ids to `id_map` that the target and headers also use.
         body = self._body(exchange)
         return LiveRequest(
             exchange.entry.method,
@@ -78,14 +80,15 @@ class RequestBuilder:
         elif credentials.recorded and MASK not in recorded.secret:
             chosen = recorded
         elif exchange.caller is None:
-            # It was refused then, and no login is the nearest thing to a bad one.
+            # The recorded credential was refused. Sending none is the closest match to an invalid one.
             chosen = None
         elif not (chosen := (cookie or key) if recorded.header == "Cookie" else (key or cookie)):
             raise CannotSend("it needs a login; give --api-key-file or --cookie-file")
         return [chosen.as_header()] if chosen else []
 
     def _headers(self, exchange: RecordedExchange) -> list[tuple[str, str]]:
-        # As at the gate: this also drops the headers that would turn a GET into another method.
+        # Use the gate's filter. It also drops the method-override headers, which could turn a GET into a
+        # write.
         ordinary, _ = filter_request_headers(CIMultiDict(exchange.entry.request.headers_for_decoded_body()))
         headers = [("Accept-Encoding", "gzip")]
         for name, value in ordinary:
@@ -103,7 +106,8 @@ class RequestBuilder:
             raise CannotSend(f"the request's body was not captured: {request.missing_reason}")
         if isinstance(value := request.json(), dict | list):
             for generated in client_generated_ids(exchange.target.partition("?")[0], value):
-                # The backend may know the recorded one, and would take this for a repeat.
+                # Generate a new id. The backend may know the recorded id, and would treat the request as a
+                # duplicate.
                 if generated not in self.id_map:
                     self.id_map.add(generated, fresh_id(generated))
             updated = self._fill_in(exchange, self.id_map.in_json(value))
@@ -129,7 +133,10 @@ class RequestBuilder:
         return value
 
     def _password(self, exchange: RecordedExchange) -> str:
-        """For a sign-in alone. Any other request might store it, or hand it to an agent or a board."""
+        """Return the password, but only for a sign-in. Raises `CannotSend` otherwise.
+
+        Any other request might store the password, or pass it to an agent or a board.
+        """
         if exchange.target.partition("?")[0] != SIGN_IN_PATH:
             raise CannotSend("its body held a secret, which was removed")
         if exchange.entry.status >= 400:
@@ -139,14 +146,18 @@ class RequestBuilder:
         return self._credentials.password
 
     def learn(self, exchange: RecordedExchange, old: Any, response: Message, new: Any) -> None:
-        """From the recorded answer and today's, as JSON, of a request that succeeded both times."""
+        """Learn ids, secrets and revisions from a request that succeeded both in the capture and live.
+
+        `old` and `new` are the JSON bodies of the recorded and the live response.
+        """
         wrote = exchange.entry.method not in READ_METHODS
         self._has_written |= wrote
         for recorded, live in paired_ids(old, new):
             if wrote:
                 self.id_map.add(recorded, live)
             elif recorded not in self.id_map and RANDOM_PART.search(str(recorded)):
-                # What was there before the first write was not issued by this replay, and keeps its id.
+                # An id that is seen before the first write was not issued by this replay, so it is not
+                # replaced.
                 self.id_map.add(recorded, live if self._has_written else recorded)
         locations = (
             message.header("location").partition("?")[0] for message in (exchange.entry.response, response)
@@ -171,6 +182,6 @@ class RequestBuilder:
 
 
 def _find(value: Any, name: str) -> Any:
-    """A field of an answer, or of an object directly in it."""
+    """Return the field `name` of a JSON object, or of an object directly inside it."""
     objects = [value, *value.values()] if isinstance(value, dict) else []
     return next((each[name] for each in objects if isinstance(each, dict) and name in each), None)

@@ -1,7 +1,7 @@
-"""The one address that a live replay contacts.
+"""The connection to the only server that a live replay contacts.
 
-`http.client` is used because it follows no redirect, reads no proxy setting, keeps no cookie and sends a
-target as it is given. Nothing from a capture takes part in choosing where to connect.
+`http.client` is used because it follows no redirect, reads no proxy setting, keeps no cookie and sends the
+request target unchanged. Nothing in a capture affects where the replay connects.
 """
 
 import time
@@ -20,11 +20,11 @@ _READ_BYTES = 2**16
 
 
 class NoResponse(Exception):
-    """The message quotes nothing from the wire."""
+    """No complete response arrived. The message quotes nothing that the server sent."""
 
 
 class TargetUnreachable(NoResponse):
-    pass
+    """The connection could not be opened."""
 
 
 class LiveTarget:
@@ -32,16 +32,18 @@ class LiveTarget:
         try:
             target = parse_origin(url)
         except InvalidUrl:
-            raise CaptureError(
-                "the target must be an address such as http://host:8080, with no path"
-            ) from None
+            raise CaptureError("the target must be a URL such as http://host:8080, with no path") from None
         self.origin = target.origin
         self._timeout = timeout
         kind = HTTPSConnection if target.scheme == "https" else HTTPConnection
         self._connection = kind(target.host, target.port, timeout=timeout)
 
     def send(self, method: str, target: str, headers: Headers, body: bytes) -> tuple[int, Message]:
-        """A write gets a new connection, so that it never has to be sent again."""
+        """Send a request, and return the response's status and message. Raises `NoResponse`.
+
+        A read reuses the open connection, and is retried if the server has closed that connection. A write
+        always gets a new connection, so that it never needs a retry.
+        """
         if method in READ_METHODS and self._connection.sock is not None:
             try:
                 return self._exchange(method, target, headers, body)
@@ -81,7 +83,7 @@ class LiveTarget:
             (name, value.encode("latin-1").decode(errors="replace")) for name, value in response.getheaders()
         ]
         message, data = Message(headers), bytearray()
-        # It may never end.
+        # Do not read the body of a stream, which may never end.
         if is_endless(without_hop_by_hop(headers)[1]):
             self._connection.close()
             return message

@@ -1,4 +1,4 @@
-"""`format-1.har` stands for the captures that users keep. Never rewrite it: a new version gets a new file."""
+"""`format-1.har` represents the captures that users keep. Never change it: a new version gets a new file."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""What the recorder gives up when its memory is full, and how it says so."""
+"""What the recorder drops when its memory is full, and how it reports the loss."""
 
 import asyncio
 import json
@@ -99,7 +99,7 @@ async def test_the_heads_of_waiting_exchanges_are_inside_the_limit(recording_edg
         child.resume()
     capture = read_capture(edge.capture, bodies=True)
     kept = len(capture.exchanges) - 1
-    # One more was with the writer.
+    # One more entry was in the writer thread, outside the limit.
     assert 0 < kept <= BUDGET // 20_000 + 1 and kept + capture.file_info.lost == 30
     assert entries_at(capture, "/open/small")[0].request.body == b"hello"
 

@@ -24,7 +24,7 @@ def json_reply(value, status=200, headers=()):
 
 
 def in_sequence(*replies):
-    """The last one repeats."""
+    """Return a backend handler that sends `replies` in order, and then repeats the last one."""
     left = list(replies)
 
     async def reply(request, writer):
