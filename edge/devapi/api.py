@@ -70,7 +70,8 @@ class CloudApi:
             answer = Refusal(405, "method_not_allowed", f"This route takes {allowed}.").answer(operation)
             return replace(answer, headers=[*answer.headers, ("Allow", allowed)])
         lowered = {name.lower(): value for name, value in headers.items()}
-        call = Call(self._db, self._options, self._runner, lowered, match[1], dict(parse_qsl(query)))
+        parameters = dict(parse_qsl(query))
+        call = Call(self._db, self._options, self._runner, self._routes, lowered, match[1], parameters)
         try:
             return await self._dispatch(match[0], call, body)
         except Refusal as refusal:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from edge import __version__
 from edge.devapi import accounts
+from edge.devapi.routes.openapi import build_openapi
 from edge.devapi.routes.table import Call, Routes
 from edge.devapi.wire import SERVICE_ID, Answer, Json, Refusal, json_answer, now
 
@@ -24,9 +25,7 @@ def get_status(call: Call) -> Answer:
 @routes.add("GET", "/v1/openapi.json")
 def get_openapi(call: Call) -> Answer:
     """This document."""
-    from edge.devapi.openapi import openapi_document  # it is made from the table that this module is in
-
-    return json_answer(openapi_document())
+    return json_answer(build_openapi(call.routes))
 
 
 @routes.add("GET", "/v1/agent/provider-profiles")

@@ -1,7 +1,7 @@
 """What a route is, and what its handler is given."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from sqlite3 import Row
@@ -79,6 +79,7 @@ class Call:
     db: Database
     options: Options
     runner: Runner
+    routes: Sequence["Route"]  # the route table that is being served
     headers: Mapping[str, str]  # names in lower case
     path: Mapping[str, str]
     query: Mapping[str, str]

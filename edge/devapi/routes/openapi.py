@@ -1,12 +1,12 @@
 """The OpenAPI document, read from the table that requests are dispatched by, so the two cannot differ."""
 
 import re
+from collections.abc import Sequence
 from http import HTTPStatus
 
 from pydantic.json_schema import models_json_schema
 
 from edge import __version__
-from edge.devapi.routes import ROUTES
 from edge.devapi.routes.table import LOGIN_COOKIE, Route
 from edge.devapi.wire import Json
 
@@ -18,13 +18,12 @@ _CREDENTIALS = {
 }
 
 
-def openapi_document() -> Json:
-    """Every route, with its parameters, request body, statuses and credentials, as OpenAPI 3.1."""
+def build_openapi(routes: Sequence[Route]) -> Json:
     paths: dict[str, Json] = {}
-    for route in ROUTES:
+    for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
     _, schemas = models_json_schema(
-        [(route.body, "validation") for route in ROUTES if route.body], ref_template=_SCHEMAS + "{model}"
+        [(route.body, "validation") for route in routes if route.body], ref_template=_SCHEMAS + "{model}"
     )
     return {
         "openapi": "3.1.0",
