@@ -35,8 +35,8 @@ def _address(context: click.Context, parameter: click.Parameter, value: str | No
     return urlsplit(value.strip()).geturl().rstrip("/").removesuffix("/chat/completions")
 
 
-def _number(context: click.Context, parameter: click.Parameter, value: float) -> float:
-    if math.isnan(value):  # which passes every range
+def _number(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):  # which passes every range
         raise click.BadParameter("give a number")
     return value
 
@@ -70,7 +70,6 @@ _FLAGS = (
         "pace",
         "Multiply the scripted agent's and the pods' delays by this.",
         type=click.FloatRange(0, 1000),
-        default=1.0,
         metavar="FACTOR",
         callback=_number,
     ),
@@ -89,7 +88,6 @@ _FLAGS = (
         "login-seconds",
         "How long a sign-in lasts; by default, 24 hours.",
         type=click.FloatRange(0, 365 * 86400, min_open=True),
-        default=86400.0,
         metavar="N",
         callback=_number,
     ),
@@ -126,13 +124,15 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
         from edge.devapi import Options  # late, so that `--help` does not load the backend
 
         take = flags.pop
-        backend = Options(
-            pace=take("pace"),
-            model=_model(take("model_url"), take("model"), take("model_key_file")),
-            oidc=_oidc(take("oidc_issuer"), take("oidc_client_id"), take("oidc_client_secret_file")),
-            login_seconds=take("login_seconds"),
-            dialect=take("dialect"),
-        )
+        values = {
+            "pace": take("pace"),
+            "model": _model(take("model_url"), take("model"), take("model_key_file")),
+            "oidc": _oidc(take("oidc_issuer"), take("oidc_client_id"), take("oidc_client_secret_file")),
+            "login_seconds": take("login_seconds"),
+            "dialect": take("dialect"),
+        }
+        # A flag that was not given is None. Leave it out, so that the default in `Options` applies.
+        backend = Options(**{name: value for name, value in values.items() if value is not None})
         return command(*arguments, backend=backend, **flags)
 
     decorated: Callable[..., Any] = with_backend

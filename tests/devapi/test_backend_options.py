@@ -28,6 +28,15 @@ def test_no_flags_give_the_defaults():
     assert run() == Options()
 
 
+def test_a_pace_of_zero_is_not_replaced_by_the_default():
+    assert run("--pace", 0).pace == 0
+
+
+def test_the_help_states_the_real_default_length_of_a_login():
+    printed = " ".join(CliRunner().invoke(command, ["--help"]).output.split())
+    assert f"by default, {Options().login_seconds / 3600:g} hours" in printed
+
+
 def test_each_flag_is_also_a_variable():
     assert run(
         HWLAB_EDGE_PACE="0.5",
