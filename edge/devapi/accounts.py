@@ -22,7 +22,7 @@ class Account:
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class AuthenticatedUser:
     user: Row
     method: str
     expires_at: str | None
@@ -85,30 +85,30 @@ def by_password(db: Database, username: str, password: str) -> Row | None:
     return user
 
 
-def by_key(db: Database, secret: str) -> Caller | None:
+def by_key(db: Database, secret: str) -> AuthenticatedUser | None:
     user = db.one(
         "SELECT users.* FROM api_keys JOIN users ON user_id = users.id "
         "WHERE digest = ? AND revoked_at IS NULL",
         digest(secret),
     )
-    return None if user is None else Caller(user, "api-key", None)
+    return None if user is None else AuthenticatedUser(user, "api-key", None)
 
 
-def by_cookie(db: Database, token: str) -> Caller | None:
+def by_cookie(db: Database, token: str) -> AuthenticatedUser | None:
     user = db.one(
         "SELECT users.*, expires_at FROM logins JOIN users ON user_id = users.id "
         "WHERE digest = ? AND expires_at > ?",
         digest(token),
         now(),
     )
-    return None if user is None else Caller(user, "cookie", user["expires_at"])
+    return None if user is None else AuthenticatedUser(user, "cookie", user["expires_at"])
 
 
-def start_login(db: Database, user: Row, seconds: float) -> tuple[Caller, str]:
+def start_login(db: Database, user: Row, seconds: float) -> tuple[AuthenticatedUser, str]:
     token = secrets.token_urlsafe(32)
     db.run("DELETE FROM logins WHERE expires_at <= ?", now())
     login = db.insert("logins", digest=digest(token), user_id=user["id"], expires_at=now(plus=seconds))
-    return Caller(user, "cookie", login["expires_at"]), token
+    return AuthenticatedUser(user, "cookie", login["expires_at"]), token
 
 
 def end_login(db: Database, token: str) -> None:

@@ -17,7 +17,7 @@ from edge.devapi.database import FILE_NAME, Database
 from edge.devapi.dialects import routes_of
 from edge.devapi.options import BackendError, Options
 from edge.devapi.presence import Presence
-from edge.devapi.routes.table import Body, Call, Route, invalid, is_form
+from edge.devapi.routes.table import ApiRequest, ApiRoute, Body, invalid, is_form
 from edge.devapi.wire import MAX_BODY, Answer, Refusal
 
 log = logging.getLogger(__name__)
@@ -71,25 +71,27 @@ class CloudApi:
             return replace(answer, headers=[*answer.headers, ("Allow", allowed)])
         lowered = {name.lower(): value for name, value in headers.items()}
         parameters = dict(parse_qsl(query))
-        call = Call(self._db, self._options, self._runner, self._routes, lowered, match[1], parameters)
+        request = ApiRequest(
+            self._db, self._options, self._runner, self._routes, lowered, match[1], parameters
+        )
         try:
-            return await self._dispatch(match[0], call, body)
+            return await self._dispatch(match[0], request, body)
         except Refusal as refusal:
             return refusal.answer(operation)
         except sqlite3.DatabaseError as error:
             log.error("the database failed: %s", error)
             return Refusal(503, "storage_unavailable", f"The database failed: {error}.").answer(operation)
 
-    async def _dispatch(self, route: Route, call: Call, body: bytes) -> Answer:
+    async def _dispatch(self, route: ApiRoute, request: ApiRequest, body: bytes) -> Answer:
         if not route.public:
-            _ = call.user  # refuses a stranger before anything else is looked at
+            _ = request.user  # refuses a stranger before anything else is looked at
             self._runner.interrupt_orphans()
         if len(body) > MAX_BODY:
             raise Refusal(413, "body_too_large", f"A request's body may have {MAX_BODY >> 20} MiB.")
-        form = route.form and is_form(call.headers)
+        form = route.form and is_form(request.headers)
         arguments = [_parse(route.body, body, form=form)] if route.body else []
         with self._db.transaction(writes=route.method != "GET"):
-            answer = route.handler(call, *arguments)
+            answer = route.handler(request, *arguments)
         return await answer if inspect.isawaitable(answer) else answer
 
     async def close(self) -> None:

@@ -14,12 +14,12 @@ import orjson
 from edge.devapi import turns
 from edge.devapi.results import EVENTS_IN_A_RESULT
 from edge.devapi.routes import ROUTES
-from edge.devapi.routes.table import Body, Call, Route
+from edge.devapi.routes.table import ApiRequest, ApiRoute, Body
 from edge.devapi.sessions import CLIENT_KINDS, message_view
 from edge.devapi.traces import KEPT_EVENTS, events_after
 from edge.devapi.wire import Answer, Json, json_answer
 
-Reshape = Callable[[Call, Json], Json]
+Reshape = Callable[[ApiRequest, Json], Json]
 
 # July's `seq` is shared between turns, so no trace begins at 1.
 _SEQS_PER_TURN = 10_000
@@ -35,7 +35,7 @@ def _without(value: Json, names: str) -> Json:
     return {name: item for name, item in value.items() if name not in names.split()}
 
 
-def _unmarked(call: Call, answer: Json) -> Json:
+def _unmarked(request: ApiRequest, answer: Json) -> Json:
     """Nothing tells a repeat from the first."""
     return _without(answer, "duplicate steerId")
 
@@ -49,11 +49,13 @@ def _conversation(conversation: Json) -> Json:
     return conversation | unwritten | {"session": _only(conversation, "sessionId status")}
 
 
-def _workspace(call: Call, answer: Json) -> Json:
+def _workspace(request: ApiRequest, answer: Json) -> Json:
     """Only what clients saved is there, of every conversation, in the inner workspace."""
     workspace = answer["workspace"]
     sql = "SELECT * FROM messages WHERE user_id = ? AND kind IN (?, ?) ORDER BY position DESC LIMIT 200"
-    saved = [_only(message_view(row), _MESSAGE) for row in call.db.all(sql, call.user_id, *CLIENT_KINDS)]
+    saved = [
+        _only(message_view(row), _MESSAGE) for row in request.db.all(sql, request.user_id, *CLIENT_KINDS)
+    ]
     workspace["workspace"]["lastTraceId"] = saved[0]["traceId"] if saved else None
     if saved:
         workspace["workspace"]["messages"] = saved[::-1]
@@ -62,18 +64,18 @@ def _workspace(call: Call, answer: Json) -> Json:
     return answer
 
 
-def _inspected(call: Call, answer: Json) -> Json:
+def _inspected(request: ApiRequest, answer: Json) -> Json:
     return {"ok": True, "session": _session(answer["session"]), "turns": answer["turns"]}
 
 
-def _specs(call: Call, answer: Json) -> Json:
+def _specs(request: ApiRequest, answer: Json) -> Json:
     found = {"ok": True, "status": "discovered", "source": {"kind": "simulated"}}
     specs = [spec | found | {"metadata": {"name": spec["name"]}} for spec in answer["specs"]]
-    return answer | {"specs": specs, "availableCount": 0 if call.query.get("probe") == "1" else None}
+    return answer | {"specs": specs, "availableCount": 0 if request.query.get("probe") == "1" else None}
 
 
-def _june_created(call: Call, answer: Json) -> Json:
-    return _without(_workspace(call, answer), "duplicate") | {"session": _session(answer["session"])}
+def _june_created(request: ApiRequest, answer: Json) -> Json:
+    return _without(_workspace(request, answer), "duplicate") | {"session": _session(answer["session"])}
 
 
 def _june_events(events: list[Json]) -> Iterator[Json]:
@@ -89,17 +91,19 @@ def _june_events(events: list[Json]) -> Iterator[Json]:
         yield event
 
 
-def _june_trace(call: Call, trace: Json) -> Json:
+def _june_trace(request: ApiRequest, trace: Json) -> Json:
     events = list(_june_events(trace["events"]))
     counted = {"eventCount": min(trace["eventCount"], KEPT_EVENTS), "sessionStatus": None}
     return trace | counted | {"events": events, "lastEvent": events[-1] if events else None}
 
 
-def _june_result(call: Call, result: Json) -> Json:
+def _june_result(request: ApiRequest, result: Json) -> Json:
     """It has no reply and no error, and its events are the oldest."""
-    turn = turns.get(call.db, call.user_id, result["traceId"])
-    oldest = [orjson.loads(row["json"]) for row in events_after(call.db, turn["id"], 0, EVENTS_IN_A_RESULT)]
-    summary = _june_trace(call, result["runnerTrace"] | {"events": oldest})
+    turn = turns.get(request.db, request.user_id, result["traceId"])
+    oldest = [
+        orjson.loads(row["json"]) for row in events_after(request.db, turn["id"], 0, EVENTS_IN_A_RESULT)
+    ]
+    summary = _june_trace(request, result["runnerTrace"] | {"events": oldest})
     result["runnerTrace"] = _without(summary, "lastEvent finalResponse")
     if result["status"] == "running":
         return _only(result, "accepted status traceId agentRun runnerTrace")
@@ -107,26 +111,28 @@ def _june_result(call: Call, result: Json) -> Json:
     return _without(result, "finalResponse error") | {"session": session}
 
 
-def _july_workspace(call: Call, answer: Json) -> Json:
-    workspace = _workspace(call, answer)["workspace"]
+def _july_workspace(request: ApiRequest, answer: Json) -> Json:
+    workspace = _workspace(request, answer)["workspace"]
     workspace["workspace"] = _without(workspace["workspace"], "messages")
     return answer
 
 
-def _july_created(call: Call, answer: Json) -> Json:
+def _july_created(request: ApiRequest, answer: Json) -> Json:
     return _only(answer, "ok status") | {"session": _only(answer["session"], _SESSION) | {"messages": []}}
 
 
-def _july_accepted(call: Call, answer: Json) -> Json:
+def _july_accepted(request: ApiRequest, answer: Json) -> Json:
     return {"ok": True} | _only(answer, "status traceId accepted sessionId")
 
 
-def _prompt(call: Call, trace_id: str) -> str:
-    return str(turns.messages_of(call.db, turns.get(call.db, call.user_id, trace_id), "turn")[0]["text"])
+def _prompt(request: ApiRequest, trace_id: str) -> str:
+    return str(
+        turns.messages_of(request.db, turns.get(request.db, request.user_id, trace_id), "turn")[0]["text"]
+    )
 
 
-def _july_turn(call: Call, result: Json) -> Json:
-    turn = {"ok": True, "ownerUserId": call.user_id, "message": _prompt(call, result["traceId"])}
+def _july_turn(request: ApiRequest, result: Json) -> Json:
+    turn = {"ok": True, "ownerUserId": request.user_id, "message": _prompt(request, result["traceId"])}
     turn |= _only(result, "traceId sessionId conversationId status createdAt updatedAt finalResponse")
     if result["status"] == "running":
         return turn | {"status": "admitted"}
@@ -138,16 +144,20 @@ def _july_turn(call: Call, result: Json) -> Json:
     }
 
 
-def _july_result(call: Call, result: Json) -> Json:
+def _july_result(request: ApiRequest, result: Json) -> Json:
     """As far as the recordings go."""
-    return _without(_july_turn(call, result), "terminal agentRun finalResponse failureKind")
+    return _without(_july_turn(request, result), "terminal agentRun finalResponse failureKind")
 
 
-def _july_trace(call: Call, trace: Json) -> Json:
-    events = _june_trace(call, trace)["events"]
-    offset = turns.get(call.db, call.user_id, trace["traceId"])["id"] * _SEQS_PER_TURN
+def _july_trace(request: ApiRequest, trace: Json) -> Json:
+    events = _june_trace(request, trace)["events"]
+    offset = turns.get(request.db, request.user_id, trace["traceId"])["id"] * _SEQS_PER_TURN
     if events and events[0]["type"] == "request":
-        said = {"type": "user", "label": "agentrun:user:message", "message": _prompt(call, trace["traceId"])}
+        said = {
+            "type": "user",
+            "label": "agentrun:user:message",
+            "message": _prompt(request, trace["traceId"]),
+        }
         events.insert(0, events[0] | said | {"seq": 0})
     for event in events:
         event["seq"] += offset
@@ -171,7 +181,7 @@ _DIALECTS: dict[str, dict[str, Reshape]] = {
         "get_workspace": _workspace,
         "change_workspace": _workspace,
         "create_session": _june_created,
-        "save_message": lambda call, answer: {"ok": True},
+        "save_message": lambda request, answer: {"ok": True},
         "send_turn": _unmarked,
         "get_result": _june_result,
         "get_trace": _june_trace,
@@ -189,7 +199,7 @@ _DIALECTS: dict[str, dict[str, Reshape]] = {
 
 
 @cache
-def routes_of(dialect: str | None) -> tuple[Route, ...]:
+def routes_of(dialect: str | None) -> tuple[ApiRoute, ...]:
     if dialect is None:
         return ROUTES
     named = {route.handler.__name__: route for route in ROUTES}
@@ -202,15 +212,15 @@ def routes_of(dialect: str | None) -> tuple[Route, ...]:
     return (*(route for route in ROUTES if route.path.startswith("/auth/")), *routes.values())
 
 
-def _reshaped(route: Route, reshape: Reshape) -> Route:
+def _reshaped(route: ApiRoute, reshape: Reshape) -> ApiRoute:
     @wraps(route.handler)
-    def handler(call: Call, *bodies: Body) -> Answer:
+    def handler(request: ApiRequest, *bodies: Body) -> Answer:
         if route.path == "/v1/agent/sessions":
             # Every recorded session has an id of cloud-api's own making, and no title.
             bodies = (bodies[0].model_copy(update={"session_id": None, "title": None}),)
-        answer = route.handler(call, *bodies)
+        answer = route.handler(request, *bodies)
         assert isinstance(answer, Answer)
-        body = reshape(call, orjson.loads(answer.body))
+        body = reshape(request, orjson.loads(answer.body))
         return json_answer(body, 200 if body.get("status") == "admitted" else answer.status)
 
     return replace(route, handler=handler)

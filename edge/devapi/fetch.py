@@ -8,7 +8,7 @@ MAX_ANSWER = 4 * 1024 * 1024
 CONNECT_SECONDS = 10
 
 
-class Unreachable(Exception):
+class FetchError(Exception):
     """No whole answer came. The message quotes nothing of the request."""
 
 
@@ -19,11 +19,11 @@ async def fetch(method: str, url: str, silence: float, **request: Any) -> tuple[
     try:
         got = await fetch_capped(aiohttp.request, method, url, MAX_ANSWER, timeout=timeout, **request)
     except aiohttp.ClientConnectorError as error:
-        raise Unreachable(f"cannot connect to {error.host}:{error.port} ({error.os_error})") from error
+        raise FetchError(f"cannot connect to {error.host}:{error.port} ({error.os_error})") from error
     except TimeoutError as error:
-        raise Unreachable("it timed out") from error
+        raise FetchError("it timed out") from error
     except aiohttp.ClientError as error:
-        raise Unreachable(f"the exchange broke off ({type(error).__name__})") from error
+        raise FetchError(f"the exchange broke off ({type(error).__name__})") from error
     if got.truncated:
-        raise Unreachable(f"it sent more than {MAX_ANSWER >> 20} MiB")
+        raise FetchError(f"it sent more than {MAX_ANSWER >> 20} MiB")
     return got.response.status, got.body

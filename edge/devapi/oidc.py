@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from edge.devapi import accounts
 from edge.devapi.database import Database
-from edge.devapi.fetch import Unreachable, fetch
+from edge.devapi.fetch import FetchError, fetch
 from edge.devapi.options import OidcClient
 from edge.devapi.wire import Json, now
 
@@ -60,7 +60,7 @@ class _Roles(BaseModel):
     roles: list[str] = []
 
 
-class Identity(_Roles):
+class IdTokenClaims(_Roles):
     iss: str
     sub: str = Field(min_length=1)
     nonce: str
@@ -83,7 +83,7 @@ async def _ask(shape: type[_Shape], method: str, url: str, **request: Any) -> _S
             code = "oidc_failed" if method == "POST" and status < 500 else "oidc_unavailable"
             raise OidcFailure(code, f"{url} answered {status}")
         return shape.model_validate_json(body)
-    except Unreachable as error:
+    except FetchError as error:
         raise OidcFailure("oidc_unavailable", f"{url}: {error}") from error
     except ValidationError:
         raise OidcFailure("oidc_unavailable", f"{url} did not answer as an OpenID provider does") from None
@@ -139,7 +139,7 @@ async def end_session_url(client: OidcClient, user: Row, return_uri: str) -> str
     try:
         async with asyncio.timeout(SIGN_OUT_SECONDS):
             return await _find_end_session_url(client, return_uri)
-    except (OidcFailure, Unreachable, TimeoutError) as error:
+    except (OidcFailure, FetchError, TimeoutError) as error:
         log.warning("OIDC sign-out skipped the provider: %s", str(error) or "it timed out")
         return None
 
@@ -172,7 +172,7 @@ def take_flow(db: Database, state: str, browsers: list[str]) -> Row | None:
         return flow
 
 
-async def redeem(client: OidcClient, flow: Row, code: str) -> Identity:
+async def redeem(client: OidcClient, flow: Row, code: str) -> IdTokenClaims:
     provider = await _discover(client)
     form = {
         "grant_type": "authorization_code",
@@ -188,8 +188,8 @@ async def redeem(client: OidcClient, flow: Row, code: str) -> Identity:
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     tokens = await _ask(_Tokens, "POST", provider.token_endpoint, data=form, headers=headers)
     keys = await _ask(_Keys, "GET", provider.jwks_uri)
-    identity = verify(tokens.id_token, keys.keys, provider.issuer, client.client_id, flow["nonce"])
-    return with_realm_roles(identity, tokens.access_token or "", keys.keys, client.client_id)
+    claims = verify(tokens.id_token, keys.keys, provider.issuer, client.client_id, flow["nonce"])
+    return with_realm_roles(claims, tokens.access_token or "", keys.keys, client.client_id)
 
 
 def _signed_claims(token: str, keys: list[Json], issuer: str, *, audience: str | None) -> Json:
@@ -207,36 +207,38 @@ def _signed_claims(token: str, keys: list[Json], issuer: str, *, audience: str |
     )
 
 
-def verify(token: str, keys: list[Json], issuer: str, client_id: str, nonce: str) -> Identity:
+def verify(token: str, keys: list[Json], issuer: str, client_id: str, nonce: str) -> IdTokenClaims:
     import jwt
 
     try:
-        identity = Identity.model_validate(_signed_claims(token, keys, issuer, audience=client_id))
+        claims = IdTokenClaims.model_validate(_signed_claims(token, keys, issuer, audience=client_id))
     except (jwt.PyJWTError, KeyError, TypeError, ValidationError) as error:
         raise OidcFailure("oidc_failed", f"the ID token was refused ({type(error).__name__})") from None
-    if identity.nonce != nonce or identity.azp not in (None, client_id):
+    if claims.nonce != nonce or claims.azp not in (None, client_id):
         raise OidcFailure("oidc_failed", "the ID token was made for another sign-in")
-    return identity
+    return claims
 
 
-def with_realm_roles(identity: Identity, access_token: str, keys: list[Json], client_id: str) -> Identity:
+def with_realm_roles(
+    claims: IdTokenClaims, access_token: str, keys: list[Json], client_id: str
+) -> IdTokenClaims:
     """Stock Keycloak puts realm roles in the access token alone. An ID token with a roles claim decides."""
     import jwt
 
-    if identity.model_fields_set & {"roles", "realm_access"} or not _has_realm_access(access_token):
-        return identity
+    if claims.model_fields_set & {"roles", "realm_access"} or not _has_realm_access(access_token):
+        return claims
     try:
         # Its `aud` names other services, such as `account`. `azp` says that it was issued to us.
-        claims = _signed_claims(access_token, keys, identity.iss, audience=None)
-        access = _KeycloakAccess.model_validate(claims)
+        payload = _signed_claims(access_token, keys, claims.iss, audience=None)
+        access = _KeycloakAccess.model_validate(payload)
     except (jwt.PyJWTError, KeyError, TypeError, ValidationError) as error:
         reason = type(error).__name__
     else:
-        if (access.sub, access.azp) == (identity.sub, client_id):
-            return identity.model_copy(update={"realm_access": access.realm_access})
+        if (access.sub, access.azp) == (claims.sub, client_id):
+            return claims.model_copy(update={"realm_access": access.realm_access})
         reason = "it is for another user or client"
     log.warning("OIDC sign-in ignored the access token's roles (%s); add them to the ID token", reason)
-    return identity
+    return claims
 
 
 def _has_realm_access(access_token: str) -> bool:
@@ -249,11 +251,11 @@ def _has_realm_access(access_token: str) -> bool:
         return False
 
 
-def user_of(db: Database, identity: Identity) -> Row:
+def user_of(db: Database, claims: IdTokenClaims) -> Row:
     """Found by issuer and subject, never by name: the provider's `admin` is not the seeded one."""
-    username = identity.preferred_username or identity.sub
-    role = "admin" if "admin" in (*identity.roles, *identity.realm_access.roles) else "user"
-    names = {"username": username, "display_name": identity.name or username, "role": role}
-    db.update("users", {"issuer": identity.iss, "subject": identity.sub}, **names)
-    user = db.one("SELECT * FROM users WHERE issuer = ? AND subject = ?", identity.iss, identity.sub)
-    return user or accounts.add_user(db, **names, issuer=identity.iss, subject=identity.sub)
+    username = claims.preferred_username or claims.sub
+    role = "admin" if "admin" in (*claims.roles, *claims.realm_access.roles) else "user"
+    names = {"username": username, "display_name": claims.name or username, "role": role}
+    db.update("users", {"issuer": claims.iss, "subject": claims.sub}, **names)
+    user = db.one("SELECT * FROM users WHERE issuer = ? AND subject = ?", claims.iss, claims.sub)
+    return user or accounts.add_user(db, **names, issuer=claims.iss, subject=claims.sub)

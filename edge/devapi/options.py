@@ -27,7 +27,7 @@ class OidcClient:
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class ProviderProfile:
     id: str
     label: str
     provider: str
@@ -35,7 +35,7 @@ class Profile:
     live: bool
 
 
-SCRIPTED = Profile("scripted", "Scripted agent", "fixture", "scripted", live=False)
+SCRIPTED = ProviderProfile("scripted", "Scripted agent", "fixture", "scripted", live=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +47,9 @@ class Options:
     dialect: Literal["june", "july"] | None = None  # answer as a recorded cloud-api does
 
     @property
-    def profiles(self) -> dict[str, Profile]:
+    def profiles(self) -> dict[str, ProviderProfile]:
         """The provider profiles on offer, the default first."""
         if self.model is None:
             return {SCRIPTED.id: SCRIPTED}
-        real = Profile("model", self.model.model, "openai-compatible", self.model.model, live=True)
+        real = ProviderProfile("model", self.model.model, "openai-compatible", self.model.model, live=True)
         return {real.id: real, SCRIPTED.id: SCRIPTED}

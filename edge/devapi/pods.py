@@ -20,7 +20,7 @@ class Pod:
 
 
 @dataclass(frozen=True, slots=True)
-class Operation:
+class PodOperation:
     id: str
     label: str
     output: str
@@ -39,10 +39,10 @@ PODS = (
     Pod("sim-esp32-04", "Wi-Fi gateway", "ESP32-S3", "blocked", _NO_PROBE),
 )
 OPERATIONS = (
-    Operation("inspect", "Inspect", "probe   CMSIS-DAP\ntarget  {board}\nsupply  3.29 V", 1),
-    Operation("self-test", "Self-test", "clocks  ok\nflash   ok\nGPIO    ok", 3),
-    Operation("uart-read", "Read UART", "boot: {board}\n[  250] led on\n[  500] led off", 2),
-    Operation(
+    PodOperation("inspect", "Inspect", "probe   CMSIS-DAP\ntarget  {board}\nsupply  3.29 V", 1),
+    PodOperation("self-test", "Self-test", "clocks  ok\nflash   ok\nGPIO    ok", 3),
+    PodOperation("uart-read", "Read UART", "boot: {board}\n[  250] led on\n[  500] led off", 2),
+    PodOperation(
         "flash",
         "Flash firmware",
         "load    {image}\nerase   12 pages\nwrite   11392 bytes\nverify  ok\nreset",
@@ -50,8 +50,10 @@ OPERATIONS = (
         writes=True,
         params={"image": ("Image", "build/firmware.hex")},
     ),
-    Operation("reset", "Reset", "reset asserted\nreset released\n{board} is running", 1, writes=True),
-    Operation("erase", "Erase chip", "unlock\nmass erase\nblank check ok", 4, writes=True, admin_only=True),
+    PodOperation("reset", "Reset", "reset asserted\nreset released\n{board} is running", 1, writes=True),
+    PodOperation(
+        "erase", "Erase chip", "unlock\nmass erase\nblank check ok", 4, writes=True, admin_only=True
+    ),
 )
 _OPERATIONS = {operation.id: operation for operation in OPERATIONS}
 
@@ -68,7 +70,7 @@ def _is_busy(db: Database, pod: Pod) -> bool:
     return db.one(sql, pod.id, now()) is not None
 
 
-def _allowed(operation: Operation, user: Row) -> bool:
+def _allowed(operation: PodOperation, user: Row) -> bool:
     return not operation.admin_only or user["role"] == "admin"
 
 
@@ -146,7 +148,7 @@ def start_job(db: Database, user: Row, order: Order, pace: float) -> tuple[Row, 
     return db.insert("jobs", user_id=user["id"], id=order.job_id, created_at=now(), **asked, **plan), False
 
 
-def _resolve(order: Order) -> tuple[Operation, dict[str, str]]:
+def _resolve(order: Order) -> tuple[PodOperation, dict[str, str]]:
     if (operation := _OPERATIONS.get(order.operation)) is None:
         raise Refusal(400, "unknown_operation", f"The operations are: {', '.join(_OPERATIONS)}.")
     if order.params.keys() - operation.params.keys():

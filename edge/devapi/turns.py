@@ -8,7 +8,7 @@ import orjson
 
 from edge.devapi import sessions
 from edge.devapi.database import Database
-from edge.devapi.options import Profile
+from edge.devapi.options import ProviderProfile
 from edge.devapi.traces import Trace, runner_of
 from edge.devapi.wire import Json, Refusal, new_id, now
 
@@ -58,7 +58,14 @@ def terminal_status(status: str) -> str | None:
 
 
 def begin(
-    db: Database, session: Row, trace_id: str, text: str, profile: Profile, process_id: str, *, new_run: bool
+    db: Database,
+    session: Row,
+    trace_id: str,
+    text: str,
+    profile: ProviderProfile,
+    process_id: str,
+    *,
+    new_run: bool,
 ) -> Row:
     _require_ready(session)
     user_id, thread_id = session["user_id"], session["thread_id"] or str(uuid.uuid4())

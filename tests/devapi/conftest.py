@@ -1,7 +1,7 @@
 import pytest
 
 from edge.devapi import CloudApi, Options
-from tests.devapi.caller import Caller
+from tests.devapi.api_client import ApiClient
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def api(open_api):
 
 @pytest.fixture
 def me(api):
-    return Caller(api, "engineer")
+    return ApiClient(api, "engineer")
 
 
 @pytest.fixture

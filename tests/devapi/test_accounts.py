@@ -8,19 +8,21 @@ from hypothesis import strategies as st
 from edge.devapi import CloudApi
 from edge.devapi.routes import ROUTES, keys
 from edge.devapi.routes.auth import _return_address
-from tests.devapi.caller import CHAT, Caller
+from tests.devapi.api_client import CHAT, ApiClient
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 async def sign_in(api, **headers):
     account = api.accounts[1]
-    reply = await Caller(api, **headers).post("/auth/login", username=" Engineer", password=account.password)
+    reply = await ApiClient(api, **headers).post(
+        "/auth/login", username=" Engineer", password=account.password
+    )
     return reply.header("Set-Cookie")
 
 
 async def who(api, **headers):
-    reply = await Caller(api, **headers).get("/auth/session")
+    reply = await ApiClient(api, **headers).get("/auth/session")
     assert reply.status == 200
     return reply["actor"] and reply["actor"]["username"]
 
@@ -39,7 +41,7 @@ async def test_a_cookie_lasts_until_sign_out(api):
     cookie = line.split(";")[0]
     assert line.endswith("Max-Age=86400; HttpOnly; SameSite=Lax")
     assert await who(api, Cookie=f'other={{"a": "b; hwlab_session=stale; {cookie}') == "engineer"
-    assert "Max-Age=0" in (await Caller(api, Cookie=cookie).post("/auth/logout")).header("Set-Cookie")
+    assert "Max-Age=0" in (await ApiClient(api, Cookie=cookie).post("/auth/logout")).header("Set-Cookie")
     assert await who(api, Cookie=cookie) is None
 
 
@@ -59,14 +61,14 @@ async def test_a_key_works_in_either_header_and_a_bad_one_is_not_saved_by_a_cook
 
 @pytest.mark.parametrize("username,password", [("engineer", "密码"), ("engineer", ""), ("nobody", "x")])
 async def test_a_wrong_password_is_refused(api, username, password):
-    reply = await Caller(api).post("/auth/login", username=username, password=password)
+    reply = await ApiClient(api).post("/auth/login", username=username, password=password)
     assert (reply.refusal, reply.header("Set-Cookie")) == ((401, "invalid_credentials"), None)
 
 
 async def test_a_form_is_answered_with_a_redirect_that_holds_no_credentials(api):
     async def submit(password, return_to):
         form = urlencode({"username": "admin", "password": password, "returnTo": return_to})
-        reply = await Caller(api).request("POST", "/auth/login", form.encode(), **FORM)
+        reply = await ApiClient(api).request("POST", "/auth/login", form.encode(), **FORM)
         return reply.status, reply.header("Location"), reply.header("Set-Cookie") is not None
 
     failed = "/keys?a=%E7%81%AF&authError=invalid_credentials#top"
@@ -88,7 +90,10 @@ def test_a_return_address_never_leaves_the_origin(start, parts):
 async def test_every_route_outside_auth_refuses_a_stranger(api):
     for route in ROUTES:
         if not route.path.startswith("/auth/"):
-            assert (await Caller(api).request(route.method, route.path)).refusal == (401, "unauthenticated")
+            assert (await ApiClient(api).request(route.method, route.path)).refusal == (
+                401,
+                "unauthenticated",
+            )
 
 
 async def test_only_the_default_key_can_be_read_again(me):
@@ -119,7 +124,7 @@ async def test_a_repeated_request_makes_no_second_key_and_its_id_is_one_users_ow
     assert (repeat["duplicate"], repeat["key"]) == (True, first["key"] | {"secret": None})
     assert (await me.post("/v1/api-keys", name="other", requestId="key_1")).refusal == (409, "id_conflict")
     assert len((await me.get("/v1/api-keys"))["keys"]) == 2
-    assert (await Caller(api, "admin").post("/v1/api-keys", name="ci", requestId="key_1"))["key"]["secret"]
+    assert (await ApiClient(api, "admin").post("/v1/api-keys", name="ci", requestId="key_1"))["key"]["secret"]
 
 
 async def test_keys_are_limited(me, monkeypatch):
@@ -128,7 +133,7 @@ async def test_keys_are_limited(me, monkeypatch):
 
 
 async def test_an_admin_is_told_what_more_there_is_to_see(api, me, session):
-    admin = Caller(api, "admin")
+    admin = ApiClient(api, "admin")
     assert "admin.users" in (await admin.get("/auth/session"))["capabilities"]
     assert [user["sessionCount"] for user in (await admin.get("/v1/admin/users"))["users"]] == [0, 1, 0, 0]
     assert (await me.get("/auth/session"))["capabilities"] == []
@@ -145,7 +150,7 @@ async def test_nobody_reaches_another_users_data(api, me, session, username):
         "keyId": (await me.get("/v1/api-keys/default"))["key"]["id"],
         "jobId": (await me.post("/v1/device-pods/sim-f103-01/jobs", operation="inspect"))["job"]["jobId"],
     }
-    other = Caller(api, username)
+    other = ApiClient(api, username)
     body = {"sessionId": session, "traceId": trace_id, "message": "x", "id": "m", "text": "x", "title": "x"}
     requests = [
         (route.method, route.path.format(podId="sim-f103-01", **ids))

@@ -1,7 +1,7 @@
 import re
 
 from edge.devapi.agents.build_log import diagnostic
-from tests.devapi.caller import CHAT
+from tests.devapi.api_client import CHAT
 
 # What GCC 12.2 printed for this source line.
 RECORDED = (

@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from edge.devapi import BackendError, Options, start_backend
-from tests.devapi.caller import CHAT
+from tests.devapi.api_client import CHAT
 from tests.wire import Client
 
 
@@ -72,10 +72,10 @@ def test_a_scripted_turn_in_process_loads_no_network_library(tmp_path):
     code = """
 import asyncio, pathlib, sys
 from edge.devapi import CloudApi, Options
-from tests.devapi.caller import Caller
+from tests.devapi.api_client import ApiClient
 
 async def main():
-    me = Caller(CloudApi(pathlib.Path(sys.argv[1]), Options(pace=0)), "engineer")
+    me = ApiClient(CloudApi(pathlib.Path(sys.argv[1]), Options(pace=0)), "engineer")
     print((await me.turn(await me.new_session(), "hi"))["status"], {"aiohttp", "jwt"} & set(sys.modules))
 
 asyncio.run(main())

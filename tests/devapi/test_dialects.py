@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.devapi.caller import CHAT, Caller
+from tests.devapi.api_client import CHAT, ApiClient
 
 NEVER_RECORDED = [
     "GET /v1",
@@ -19,12 +19,12 @@ NEVER_RECORDED = [
 
 @pytest.fixture
 def june(open_api):
-    return Caller(open_api(dialect="june"), "engineer")
+    return ApiClient(open_api(dialect="june"), "engineer")
 
 
 @pytest.fixture
 def july(open_api):
-    return Caller(open_api(dialect="july"), "engineer")
+    return ApiClient(open_api(dialect="july"), "engineer")
 
 
 def messages(trace, label):
@@ -33,14 +33,14 @@ def messages(trace, label):
 
 async def test_what_was_never_recorded_is_not_there(me, june, july):
     for line in NEVER_RECORDED:
-        for caller in (june, july):
-            assert (await caller.request(*line.split())).refusal == (404, "not_found"), line
+        for client in (june, july):
+            assert (await client.request(*line.split())).refusal == (404, "not_found"), line
         assert (await me.request(*line.split())).json.get("error", {}).get("code") != "not_found", line
 
 
 async def test_a_session_gets_an_id_of_cloud_apis_own(june, july):
-    for caller, extras in ((june, True), (july, False)):
-        created = (await caller.post("/v1/agent/sessions", sessionId="ses_mine", title="mine")).json
+    for client, extras in ((june, True), (july, False)):
+        created = (await client.post("/v1/agent/sessions", sessionId="ses_mine", title="mine")).json
         assert created["session"]["sessionId"] != "ses_mine"
         assert "title" not in created["session"]
         assert ("workspace" in created, "usable" in created["session"]) == (extras, extras)

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from edge.devapi import ModelEndpoint
 from edge.devapi.agents import model
-from tests.devapi.caller import CHAT, Caller
+from tests.devapi.api_client import CHAT, ApiClient
 from tests.rig import free_port
 
 KEY = "model-key-for-tests"
@@ -82,7 +82,7 @@ async def test_the_thread_is_kept_here_through_a_restart_and_apart_from_others(
     await me.turn(session, "一")
     await me.turn(await me.new_session(), "elsewhere")
     await me.api.close()
-    await Caller(open_api(model=service.endpoint), "engineer").turn(session, "二")
+    await ApiClient(open_api(model=service.endpoint), "engineer").turn(session, "二")
     assert service.prompts == [["一"], ["elsewhere"], ["一", "reply 1", "二"]]
 
 
@@ -144,10 +144,10 @@ async def test_a_failure_names_its_cause_and_never_the_key(me, session, service,
 
 
 async def test_a_service_that_is_down_fails_the_turn(open_api):
-    me = Caller(open_api(model=ModelEndpoint(f"http://127.0.0.1:{free_port()}/v1", "small-1")), "engineer")
+    me = ApiClient(open_api(model=ModelEndpoint(f"http://127.0.0.1:{free_port()}/v1", "small-1")), "engineer")
     assert "cannot connect to 127.0.0.1" in (await me.turn(await me.new_session(), "hi"))["error"]["message"]
 
 
 async def test_a_models_session_never_falls_back_to_the_script(session, open_api):
-    refused = await Caller(open_api(), "engineer").post(CHAT, sessionId=session, message="hi")
+    refused = await ApiClient(open_api(), "engineer").post(CHAT, sessionId=session, message="hi")
     assert refused.refusal == (409, "provider_profile_unavailable")

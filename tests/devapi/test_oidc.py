@@ -9,7 +9,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from edge.devapi import OidcClient, oidc
-from tests.devapi.caller import Caller
+from tests.devapi.api_client import ApiClient
 from tests.devapi.oidc_provider import OidcProvider
 from tests.rig import Demo, free_port
 
@@ -23,7 +23,7 @@ def provider():
         yield running
 
 
-class Browser(Caller):
+class Browser(ApiClient):
     def __init__(self, api):
         super().__init__(api, Host="127.0.0.1:1", X_Forwarded_Host="lab.test:19666")
         self.jar = {}
@@ -89,7 +89,7 @@ async def test_the_whole_flow_passes_through_the_edge(tmp_path):
 
 
 async def test_the_role_comes_from_the_provider_and_never_from_the_name(browser):
-    seeded = (await Caller(browser.api, "admin").get("/auth/session"))["actor"]
+    seeded = (await ApiClient(browser.api, "admin").get("/auth/session"))["actor"]
     namesake = await browser.sign_in("admin")
     assert namesake["id"] != seeded["id"] and namesake["role"] == "user"
     assert (await browser.sign_in("admin-c"))["role"] == "admin"
@@ -217,7 +217,7 @@ async def test_only_the_prompt_to_log_in_again_is_passed_on(browser, asked, pass
 
 async def test_the_list_of_users_says_how_each_signs_in(browser, provider):
     await browser.sign_in("admin")
-    users = (await Caller(browser.api, "admin").get("/v1/admin/users"))["users"]
+    users = (await ApiClient(browser.api, "admin").get("/v1/admin/users"))["users"]
     admins = [(user["signInMethod"], user["issuer"]) for user in users if user["username"] == "admin"]
     assert admins == [("password", None), ("oidc", provider.issuer)]
 

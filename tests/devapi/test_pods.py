@@ -2,7 +2,7 @@ import pytest
 
 from edge.devapi import pods
 from edge.devapi.wire import seconds_of, stamp
-from tests.devapi.caller import Caller
+from tests.devapi.api_client import ApiClient
 
 READY = "/v1/device-pods/sim-f103-01"
 
@@ -29,7 +29,7 @@ async def test_a_job_is_a_dry_run_unless_told_otherwise(me):
 
 
 async def test_a_job_progresses_holds_the_pod_and_starts_once(open_api, monkeypatch):
-    me = Caller(open_api(pace=100), "engineer")
+    me = ApiClient(open_api(pace=100), "engineer")
     order = {"operation": "flash", "dryRun": False, "jobId": "job_1", "params": {"image": "{app}.hex"}}
     start = seconds_of((await me.post(f"{READY}/jobs", **order))["job"]["createdAt"])
     assert (await me.post(f"{READY}/jobs", **order))["duplicate"] is True
@@ -67,7 +67,7 @@ async def test_even_a_dry_run_is_refused(me, pod, order, refusal):
 
 
 async def test_an_admin_may_erase(api, me):
-    admin = Caller(api, "admin")
+    admin = ApiClient(api, "admin")
     assert [(await who.get(READY))["pod"]["operations"][-1]["allowed"] for who in (me, admin)] == [
         False,
         True,

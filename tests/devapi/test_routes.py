@@ -10,7 +10,7 @@ from edge.devapi import openapi_document
 from edge.devapi.dialects import routes_of
 from edge.devapi.routes import ROUTES
 from edge.policies import SHIPPED_POLICY, Verdict, decide, load_policy, match
-from tests.devapi.caller import CHAT
+from tests.devapi.api_client import CHAT
 
 DOCS = Path(__file__).parents[2] / "docs"
 DOCUMENT = openapi_document()

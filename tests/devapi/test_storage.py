@@ -11,7 +11,7 @@ import pytest
 
 from edge.devapi import BackendError, database, schema
 from edge.devapi.agents import scripted
-from tests.devapi.caller import CHAT, Caller
+from tests.devapi.api_client import CHAT, ApiClient
 from tests.rig import Demo
 
 
@@ -31,13 +31,13 @@ async def test_everything_survives_a_restart_and_only_the_owner_can_read_it(me, 
     result, workspace = await me.turn(session, "hello"), await me.workspace()
     assert {path.stat().st_mode & 0o777 for path in file.parent.glob("cloud-api.*")} == {0o600}
     await me.api.close()
-    again = Caller(open_api(), "engineer")
+    again = ApiClient(open_api(), "engineer")
     assert again.api.accounts == me.api.accounts
     assert (await again.result(result["traceId"]), await again.workspace()) == (result, workspace)
 
 
 async def test_a_kill_mid_turn_loses_nothing_that_was_acknowledged(tmp_path, open_api):
-    watcher = Caller(open_api(), "engineer")
+    watcher = ApiClient(open_api(), "engineer")
     with Demo(tmp_path / "data", "--pace", "0.02") as demo:
         async with aiohttp.ClientSession(demo.url, headers=watcher.headers, raise_for_status=True) as http:
             await http.post("/v1/agent/sessions", json={"sessionId": "ses_1"})
@@ -50,7 +50,7 @@ async def test_a_kill_mid_turn_loses_nothing_that_was_acknowledged(tmp_path, ope
             demo.restart(signal.SIGKILL)
             result = await (await http.get(f"{CHAT}/result/trc_1")).json()
 
-    me = Caller(open_api(), "engineer")
+    me = ApiClient(open_api(), "engineer")
     assert (result["status"], result["error"]["code"]) == ("failed", "turn_interrupted")
     assert (await me.trace("trc_1"))["events"][: len(seen["events"])] == seen["events"]
     assert [m["text"] for m in await me.messages("ses_1") if m["role"] == "user"] == [
@@ -70,7 +70,7 @@ async def test_a_live_process_notices_when_another_has_died(tmp_path, me, sessio
 
 
 async def test_closing_interrupts_only_our_own_turns(me, session, open_api):
-    other = Caller(open_api(), "engineer")
+    other = ApiClient(open_api(), "engineer")
     ours, theirs = await me.send(session, "long turn"), await other.send(await me.new_session(), "long turn")
     await other.api.close()
     assert (await me.result(theirs))["error"]["code"] == "turn_interrupted"
@@ -78,7 +78,7 @@ async def test_closing_interrupts_only_our_own_turns(me, session, open_api):
 
 
 async def test_a_turn_is_steered_and_canceled_through_another_process(me, session, open_api):
-    other, trace_id = Caller(open_api(), "engineer"), await me.send(session, "long turn")
+    other, trace_id = ApiClient(open_api(), "engineer"), await me.send(session, "long turn")
     await other.post(f"{CHAT}/steer", traceId=trace_id, message="slower")
     await other.until(trace_id, "into account: slower")
     await other.post(f"{CHAT}/cancel", traceId=trace_id)
@@ -110,7 +110,7 @@ def test_first_starts_at_the_same_moment_agree_on_the_accounts(tmp_path):
 
 async def test_a_database_of_the_first_format_opens_whole(open_api, file):
     execute(file, Path(__file__).with_name("format-1.sql").read_text("utf-8"))
-    me = Caller(open_api(), "engineer")
+    me = ApiClient(open_api(), "engineer")
     assert [message["text"] for message in await me.messages("ses_1")] == ["say: 你好", "你好"]
     assert (await me.trace("trc_1"))["lastEvent"]["label"] == "agentrun:assistant:message"
     assert (await me.get("/v1/device-pods/sim-f103-01/jobs/job_1"))["job"]["status"] == "succeeded"
@@ -129,7 +129,7 @@ async def test_a_new_step_is_applied_once_and_a_failing_one_not_at_all(
 
     monkeypatch.setattr(schema, "MIGRATIONS", (*released, (step,)))
     await open_api().close()
-    assert (await Caller(open_api(), "engineer").workspace())["selectedAgentSessionId"] == session
+    assert (await ApiClient(open_api(), "engineer").workspace())["selectedAgentSessionId"] == session
 
 
 SPOILERS = {
@@ -156,7 +156,7 @@ def test_a_data_folder_must_be_a_folder(open_api, tmp_path):
 
 async def test_a_database_that_stays_locked_is_a_503_for_writes_only(open_api, file, monkeypatch):
     monkeypatch.setattr(database, "LOCK_SECONDS", 0.01)
-    me = Caller(open_api(), "engineer")
+    me = ApiClient(open_api(), "engineer")
     with closing(sqlite3.connect(file, isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")
         assert (await me.post("/v1/agent/sessions")).refusal == (503, "storage_unavailable")

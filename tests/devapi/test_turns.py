@@ -4,7 +4,7 @@ import pytest
 
 from edge.devapi import turns
 from edge.devapi.agents import runner
-from tests.devapi.caller import CHAT, Caller
+from tests.devapi.api_client import CHAT, ApiClient
 
 
 def labels(trace):
@@ -225,7 +225,7 @@ async def test_running_turns_are_limited_for_each_user(api, me, session, monkeyp
     await me.send(session, "long turn")
     refused = await me.post(CHAT, sessionId=await me.new_session(), message="hi")
     assert refused.refusal == (409, "too_many_turns")
-    other = Caller(api, "user-a")
+    other = ApiClient(api, "user-a")
     assert (await other.turn(await other.new_session(), "hi"))["status"] == "completed"
 
 

@@ -8,7 +8,7 @@ import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
 from edge.devapi.agents.live_turn import LiveTurn
-from edge.devapi.fetch import Unreachable, fetch
+from edge.devapi.fetch import FetchError, fetch
 from edge.devapi.options import ModelEndpoint
 from edge.devapi.wire import Json
 
@@ -92,7 +92,7 @@ async def _ask(endpoint: ModelEndpoint, messages: list[Json]) -> str:
             json={"model": endpoint.model, "messages": messages, "stream": False},
             headers={"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},
         )
-    except Unreachable as error:
+    except FetchError as error:
         cut = isinstance(error.__cause__, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError)
         kind = "provider-stream-disconnected" if cut else "provider-unavailable"
         raise _Failure(kind, f"The model service gave no answer: {error}.", passing=True) from error

@@ -7,11 +7,11 @@ from urllib.parse import quote, urlsplit
 
 from edge.devapi import accounts, oidc
 from edge.devapi.options import OidcClient
-from edge.devapi.routes.table import LOGIN_COOKIE, Body, Call, Routes, is_form
+from edge.devapi.routes.table import LOGIN_COOKIE, ApiRequest, ApiRoutes, Body, is_form
 from edge.devapi.wire import Answer, Json, Refusal, json_answer, redirect
 
 log = logging.getLogger(__name__)
-routes = Routes()
+routes = ApiRoutes()
 
 CALLBACK = "/auth/oidc/callback"
 MAX_RETURN_ADDRESS = 2000
@@ -24,77 +24,85 @@ class SignIn(Body):
 
 
 @routes.add("GET", "/auth/session", public=True)
-def get_login(call: Call) -> Answer:
+def get_login(request: ApiRequest) -> Answer:
     """Who the cookie or API key belongs to, and how one can sign in."""
-    return json_answer(_login_view(call, call.caller))
+    return json_answer(_login_view(request, request.caller))
 
 
 @routes.add("POST", "/auth/login", 200, 303, public=True, form=True)
-def sign_in(call: Call, body: SignIn) -> Answer:
+def sign_in(request: ApiRequest, body: SignIn) -> Answer:
     """Sign in with a password. A form is answered with a redirect."""
-    user = accounts.by_password(call.db, body.username, body.password)
+    user = accounts.by_password(request.db, body.username, body.password)
     if user is None:
-        if is_form(call.headers):
+        if is_form(request.headers):
             return redirect(_return_address(body.return_to, "invalid_credentials"))
         raise Refusal(401, "invalid_credentials", "The username or the password is wrong.")
-    caller, token = accounts.start_login(call.db, user, call.options.login_seconds)
-    cookie = _cookie(call, LOGIN_COOKIE, token, call.options.login_seconds)
-    if is_form(call.headers):
+    caller, token = accounts.start_login(request.db, user, request.options.login_seconds)
+    cookie = _cookie(request, LOGIN_COOKIE, token, request.options.login_seconds)
+    if is_form(request.headers):
         return redirect(_return_address(body.return_to), 303, cookie)
-    return json_answer(_login_view(call, caller), 200, cookie)
+    return json_answer(_login_view(request, caller), 200, cookie)
 
 
 @routes.add("POST", "/auth/logout", public=True)
-async def sign_out(call: Call) -> Answer:
+async def sign_out(request: ApiRequest) -> Answer:
     """Revoke the cookie, and say where the browser can end the OpenID provider's login."""
-    with call.db.transaction():
-        tokens = call.cookies(LOGIN_COOKIE)
-        caller = next(filter(None, (accounts.by_cookie(call.db, token) for token in tokens)), None)
+    with request.db.transaction():
+        tokens = request.cookies(LOGIN_COOKIE)
+        caller = next(filter(None, (accounts.by_cookie(request.db, token) for token in tokens)), None)
         for token in tokens:
-            accounts.end_login(call.db, token)
-    client = call.options.oidc
-    url = await oidc.end_session_url(client, caller.user, f"{_origin(call)}/") if client and caller else None
-    return json_answer({"ok": True, "endSessionUrl": url}, 200, _cookie(call, LOGIN_COOKIE, "", 0))
+            accounts.end_login(request.db, token)
+    client = request.options.oidc
+    url = (
+        await oidc.end_session_url(client, caller.user, f"{_origin(request)}/") if client and caller else None
+    )
+    return json_answer({"ok": True, "endSessionUrl": url}, 200, _cookie(request, LOGIN_COOKIE, "", 0))
 
 
 @routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo", "prompt"))
-async def begin_oidc(call: Call) -> Answer:
+async def begin_oidc(request: ApiRequest) -> Answer:
     """Send the browser to the OpenID provider. `prompt=login` is passed on."""
-    return_to = _return_address(call.query.get("returnTo"))
-    reauthenticate = call.query.get("prompt") == "login"
+    return_to = _return_address(request.query.get("returnTo"))
+    reauthenticate = request.query.get("prompt") == "login"
     try:
         flow, address = await oidc.begin(
-            call.db, _client(call), _origin(call) + CALLBACK, return_to, reauthenticate=reauthenticate
+            request.db,
+            _client(request),
+            _origin(request) + CALLBACK,
+            return_to,
+            reauthenticate=reauthenticate,
         )
     except oidc.OidcFailure as failure:
         return _oidc_failed(failure, return_to)
-    cookie = _cookie(call, _flow_cookie(flow["state"]), flow["browser"], oidc.FLOW_SECONDS, CALLBACK)
+    cookie = _cookie(request, _flow_cookie(flow["state"]), flow["browser"], oidc.FLOW_SECONDS, CALLBACK)
     return redirect(address, 302, cookie)
 
 
 @routes.add("GET", CALLBACK, 303, public=True, query=("code", "state", "error"))
-async def finish_oidc(call: Call) -> Answer:
+async def finish_oidc(request: ApiRequest) -> Answer:
     """Finish signing in, and return to the page that was asked for."""
-    client, state = _client(call), call.query.get("state", "")
-    flow = oidc.take_flow(call.db, state, call.cookies(_flow_cookie(state)))
+    client, state = _client(request), request.query.get("state", "")
+    flow = oidc.take_flow(request.db, state, request.cookies(_flow_cookie(state)))
     if flow is None:
         return redirect(_return_address("/", "oidc_expired"))
-    spent = _cookie(call, _flow_cookie(state), "", 0, CALLBACK)
+    spent = _cookie(request, _flow_cookie(state), "", 0, CALLBACK)
     try:
-        if error := call.query.get("error"):
+        if error := request.query.get("error"):
             code = "oidc_denied" if error == "access_denied" else "oidc_failed"
             raise oidc.OidcFailure(code, f"the provider said {error[:100]!r}")
-        identity = await oidc.redeem(client, flow, call.query.get("code", ""))
+        claims = await oidc.redeem(client, flow, request.query.get("code", ""))
     except oidc.OidcFailure as failure:
         return _oidc_failed(failure, flow["return_to"], spent)
-    with call.db.transaction():
-        _, token = accounts.start_login(call.db, oidc.user_of(call.db, identity), call.options.login_seconds)
-    cookie = _cookie(call, LOGIN_COOKIE, token, call.options.login_seconds)
+    with request.db.transaction():
+        _, token = accounts.start_login(
+            request.db, oidc.user_of(request.db, claims), request.options.login_seconds
+        )
+    cookie = _cookie(request, LOGIN_COOKIE, token, request.options.login_seconds)
     return redirect(flow["return_to"], 303, cookie, spent)
 
 
-def _login_view(call: Call, caller: accounts.Caller | None) -> Json:
-    has_oidc, admin = call.options.oidc is not None, caller and caller.user["role"] == "admin"
+def _login_view(request: ApiRequest, caller: accounts.AuthenticatedUser | None) -> Json:
+    has_oidc, admin = request.options.oidc is not None, caller and caller.user["role"] == "admin"
     return {
         "authenticated": caller is not None,
         "actor": caller and accounts.actor(caller.user),
@@ -105,10 +113,10 @@ def _login_view(call: Call, caller: accounts.Caller | None) -> Json:
     }
 
 
-def _client(call: Call) -> OidcClient:
-    if call.options.oidc is None:
+def _client(request: ApiRequest) -> OidcClient:
+    if request.options.oidc is None:
         raise Refusal(404, "oidc_not_configured", "No OpenID provider is set; sign in with a password.")
-    return call.options.oidc
+    return request.options.oidc
 
 
 def _oidc_failed(failure: oidc.OidcFailure, return_to: str, *headers: tuple[str, str]) -> Answer:
@@ -121,15 +129,15 @@ def _flow_cookie(state: str) -> str:
     return f"hwlab_oidc_{state[:8]}"
 
 
-def _origin(call: Call) -> str:
+def _origin(request: ApiRequest) -> str:
     """The address that the browser used, which the edge reports."""
-    scheme = "https" if call.headers.get("x-forwarded-proto") == "https" else "http"
-    host = call.headers.get("x-forwarded-host") or call.headers.get("host", "")
+    scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else "http"
+    host = request.headers.get("x-forwarded-host") or request.headers.get("host", "")
     return f"{scheme}://{quote(host, safe=':[]', errors='replace')}"
 
 
-def _cookie(call: Call, name: str, value: str, seconds: float, path: str = "/") -> tuple[str, str]:
-    secure = "; Secure" if _origin(call).startswith("https:") else ""
+def _cookie(request: ApiRequest, name: str, value: str, seconds: float, path: str = "/") -> tuple[str, str]:
+    secure = "; Secure" if _origin(request).startswith("https:") else ""
     attributes = f"Path={path}; Max-Age={math.ceil(seconds)}; HttpOnly; SameSite=Lax{secure}"
     return "Set-Cookie", f"{name}={value}; {attributes}"
 

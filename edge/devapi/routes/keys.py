@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import Field
 
 from edge.devapi import accounts
-from edge.devapi.routes.table import Body, Call, NewId, Routes
+from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId
 from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_answer, new_id, now
 
-routes = Routes()
+routes = ApiRoutes()
 
 MAX_KEYS = 100
 
@@ -20,60 +20,60 @@ class NewKey(Body):
 
 
 @routes.add("GET", "/v1/api-keys")
-def list_keys(call: Call) -> Answer:
+def list_keys(request: ApiRequest) -> Answer:
     """The caller's keys, the default one first."""
-    keys = call.db.all("SELECT * FROM api_keys WHERE user_id = ? ORDER BY rowid", call.user_id)
+    keys = request.db.all("SELECT * FROM api_keys WHERE user_id = ? ORDER BY rowid", request.user_id)
     return json_answer({"ok": True, "keys": [_view(key) for key in keys]})
 
 
 @routes.add("GET", "/v1/api-keys/{keyId}")
-def get_key(call: Call) -> Answer:
+def get_key(request: ApiRequest) -> Answer:
     """One key. `default` names the default key."""
-    return json_answer({"ok": True, "key": _view(_key(call))})
+    return json_answer({"ok": True, "key": _view(_key(request))})
 
 
 @routes.add("POST", "/v1/api-keys", 201)
-def create_key(call: Call, body: NewKey) -> Answer:
+def create_key(request: ApiRequest, body: NewKey) -> Answer:
     """Make a key. Only this answer holds its secret. A repeat with the same `requestId` makes none."""
     # Key ids are shared by all users, so this one is derived: a clash must say nothing of anyone else's keys.
-    name, seed = body.name.strip(), f"{call.user_id} {body.request_id or new_id('req')}"
+    name, seed = body.name.strip(), f"{request.user_id} {body.request_id or new_id('req')}"
     key_id = f"key_{accounts.digest(seed)[:24]}"
-    if earlier := call.db.one("SELECT * FROM api_keys WHERE id = ?", key_id):
+    if earlier := request.db.one("SELECT * FROM api_keys WHERE id = ?", key_id):
         if earlier["name"] != name:
             raise id_conflict("requestId")
         return json_answer({"ok": True, "duplicate": True, "key": _view(earlier)}, 201)
     sql = "SELECT count(*) FROM api_keys WHERE user_id = ? AND revoked_at IS NULL"
-    if call.db.value(sql, call.user_id) >= MAX_KEYS:
+    if request.db.value(sql, request.user_id) >= MAX_KEYS:
         raise Refusal(409, "too_many_keys", f"You have {MAX_KEYS} active keys; revoke one first.")
-    key, secret = accounts.add_key(call.db, call.user_id, key_id, name)
+    key, secret = accounts.add_key(request.db, request.user_id, key_id, name)
     return json_answer({"ok": True, "duplicate": False, "key": _view(key, secret)}, 201)
 
 
 @routes.add("POST", "/v1/api-keys/{keyId}/revoke")
-def revoke_key(call: Call) -> Answer:
+def revoke_key(request: ApiRequest) -> Answer:
     """Revoke a key for good."""
-    key = _key(call)
+    key = _key(request)
     if key["secret"]:
         raise Refusal(409, "default_key", "The default key cannot be revoked; regenerate it instead.")
-    call.db.update("api_keys", {"id": key["id"]}, revoked_at=key["revoked_at"] or now())
-    return json_answer({"ok": True, "key": _view(_key(call))})
+    request.db.update("api_keys", {"id": key["id"]}, revoked_at=key["revoked_at"] or now())
+    return json_answer({"ok": True, "key": _view(_key(request))})
 
 
 @routes.add("POST", "/v1/api-keys/{keyId}/regenerate")
-def regenerate_key(call: Call) -> Answer:
+def regenerate_key(request: ApiRequest) -> Answer:
     """Give a key a new secret. The old one stops working."""
-    key = _key(call)
+    key = _key(request)
     if key["revoked_at"]:
         raise Refusal(409, "key_revoked", "This key is revoked; create a new one.")
     secret, columns = accounts.fresh_key(default=bool(key["secret"]))
-    call.db.update("api_keys", {"id": key["id"]}, **columns)
-    return json_answer({"ok": True, "key": _view(_key(call), secret)})
+    request.db.update("api_keys", {"id": key["id"]}, **columns)
+    return json_answer({"ok": True, "key": _view(_key(request), secret)})
 
 
-def _key(call: Call) -> Row:
-    key_id = call.path["keyId"]
+def _key(request: ApiRequest) -> Row:
+    key_id = request.path["keyId"]
     sql = "SELECT * FROM api_keys WHERE user_id = ? AND (id = ? OR ? AND secret IS NOT NULL)"
-    if (key := call.db.one(sql, call.user_id, key_id, key_id == "default")) is None:
+    if (key := request.db.one(sql, request.user_id, key_id, key_id == "default")) is None:
         raise Refusal(404, "key_not_found", "You have no API key with this id.")
     return key
 

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from pydantic.json_schema import models_json_schema
 
 from edge import __version__
-from edge.devapi.routes.table import LOGIN_COOKIE, Route
+from edge.devapi.routes.table import LOGIN_COOKIE, ApiRoute
 from edge.devapi.wire import Json
 
 _SCHEMAS = "#/components/schemas/"
@@ -18,7 +18,7 @@ _CREDENTIALS = {
 }
 
 
-def build_openapi(routes: Sequence[Route]) -> Json:
+def build_openapi(routes: Sequence[ApiRoute]) -> Json:
     paths: dict[str, Json] = {}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
@@ -34,7 +34,7 @@ def build_openapi(routes: Sequence[Route]) -> Json:
     }
 
 
-def _operation(route: Route) -> Json:
+def _operation(route: ApiRoute) -> Json:
     places = [(name, "path") for name in re.findall(r"\{(\w+)\}", route.path)]
     places += [(name, "query") for name in route.query]
     operation: Json = {

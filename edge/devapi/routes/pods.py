@@ -7,10 +7,10 @@ from pydantic import Field, ValidationError
 
 from edge.devapi import pods
 from edge.devapi.routes.service import health
-from edge.devapi.routes.table import Body, Call, Name, NewId, Routes, invalid
+from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, Name, NewId, invalid
 from edge.devapi.wire import Answer, Json, Refusal, json_answer, new_id
 
-routes = Routes()
+routes = ApiRoutes()
 
 LISTED_JOBS = 50
 
@@ -40,53 +40,53 @@ class RpcCall(Body):
 
 
 @routes.add("GET", "/v1/device-pods")
-def list_pods(call: Call) -> Answer:
+def list_pods(request: ApiRequest) -> Answer:
     """Every pod, with its status, freshness and blocker."""
-    return json_answer(_all_pods(call))
+    return json_answer(_all_pods(request))
 
 
 @routes.add("GET", "/v1/device-pods/{podId}")
-def get_pod(call: Call) -> Answer:
+def get_pod(request: ApiRequest) -> Answer:
     """One pod."""
-    return json_answer(_one_pod(call, call.path["podId"]))
+    return json_answer(_one_pod(request, request.path["podId"]))
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/status")
-def get_pod_status(call: Call) -> Answer:
+def get_pod_status(request: ApiRequest) -> Answer:
     """One pod's status."""
-    return get_pod(call)
+    return get_pod(request)
 
 
 @routes.add("POST", "/v1/device-pods/{podId}/jobs", 202)
-def start_job(call: Call, body: NewJob) -> Answer:
+def start_job(request: ApiRequest, body: NewJob) -> Answer:
     """Start a job: a dry run, unless `dryRun` is false. A repeat with the same `jobId` starts nothing."""
-    pod, dry_run = pods.get(call.path["podId"]), body.dry_run is not False
+    pod, dry_run = pods.get(request.path["podId"]), body.dry_run is not False
     order = pods.Order(body.job_id or new_id("job"), pod, body.operation, body.params or {}, dry_run)
-    job, duplicate = pods.start_job(call.db, call.user, order, call.options.pace)
+    job, duplicate = pods.start_job(request.db, request.user, order, request.options.pace)
     return json_answer({"ok": True, "duplicate": duplicate, "job": pods.job_view(job)}, 202)
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/jobs")
-def list_jobs(call: Call) -> Answer:
+def list_jobs(request: ApiRequest) -> Answer:
     """The caller's newest jobs on a pod."""
     sql = "SELECT * FROM jobs WHERE user_id = ? AND pod_id = ? ORDER BY rowid DESC LIMIT ?"
-    jobs = call.db.all(sql, call.user_id, pods.get(call.path["podId"]).id, LISTED_JOBS)
+    jobs = request.db.all(sql, request.user_id, pods.get(request.path["podId"]).id, LISTED_JOBS)
     return json_answer({"ok": True, "jobs": [pods.job_view(job) for job in jobs]})
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/jobs/{jobId}")
-def get_job(call: Call) -> Answer:
+def get_job(request: ApiRequest) -> Answer:
     """A job's progress and output."""
-    job = pods.find_job(call.db, call.user, call.path["jobId"])
-    if job is None or job["pod_id"] != call.path["podId"]:
+    job = pods.find_job(request.db, request.user, request.path["jobId"])
+    if job is None or job["pod_id"] != request.path["podId"]:
         raise Refusal(404, "job_not_found", "You have no job with this id on this pod.")
     return json_answer({"ok": True, "job": pods.job_view(job)})
 
 
 @routes.add("GET", "/v1/hwpod/specs", query=("probe",))
-def list_specs(call: Call) -> Answer:
+def list_specs(request: ApiRequest) -> Answer:
     """The pods' specifications. With `probe=1`, a blocked pod does not count as available."""
-    probing = call.query.get("probe") == "1"
+    probing = request.query.get("probe") == "1"
     specs = [
         {
             "ok": not (probing and pod.blocker),
@@ -103,26 +103,26 @@ def list_specs(call: Call) -> Answer:
 
 
 @routes.add("POST", "/v1/m3/io")
-def access_pin(call: Call, body: PinAccess) -> Answer:
+def access_pin(request: ApiRequest, body: PinAccess) -> Answer:
     """Read a digital channel, or write an output."""
-    return json_answer(_pin(call, body))
+    return json_answer(_pin(request, body))
 
 
 @routes.add("POST", "/json-rpc", 200, 204)
-def call_procedure(call: Call, body: RpcCall) -> Answer:
+def call_procedure(request: ApiRequest, body: RpcCall) -> Answer:
     """One JSON-RPC 2.0 call or notification. Batches are refused."""
-    outcome = _outcome(call, body)
+    outcome = _outcome(request, body)
     if "id" not in body.model_fields_set:
         return Answer(204)
     return json_answer({"jsonrpc": "2.0", "id": body.id, **outcome})
 
 
-def _outcome(call: Call, body: RpcCall) -> Json:
+def _outcome(request: ApiRequest, body: RpcCall) -> Json:
     procedures: dict[str, Callable[[], Json]] = {
         "system.health": health,
-        "devicePods.list": lambda: _all_pods(call),
-        "devicePods.get": lambda: _one_pod(call, PodChoice.model_validate(body.params).pod_id),
-        "m3.io": lambda: _pin(call, PinAccess.model_validate(body.params)),
+        "devicePods.list": lambda: _all_pods(request),
+        "devicePods.get": lambda: _one_pod(request, PodChoice.model_validate(body.params).pod_id),
+        "m3.io": lambda: _pin(request, PinAccess.model_validate(body.params)),
     }
     if body.method not in procedures:
         return {"error": {"code": -32601, "message": f"The methods are: {', '.join(procedures)}."}}
@@ -136,19 +136,19 @@ def _outcome(call: Call, body: RpcCall) -> Json:
     return {"error": {"code": code, "message": refusal.message, "data": {"code": refusal.code}}}
 
 
-def _all_pods(call: Call) -> Json:
-    views = [pods.pod_view(call.db, pod, call.user) for pod in pods.PODS]
+def _all_pods(request: ApiRequest) -> Json:
+    views = [pods.pod_view(request.db, pod, request.user) for pod in pods.PODS]
     return {"ok": True, "simulated": True, "count": len(views), "pods": views}
 
 
-def _one_pod(call: Call, pod_id: str) -> Json:
-    return {"ok": True, "pod": pods.pod_view(call.db, pods.get(pod_id), call.user)}
+def _one_pod(request: ApiRequest, pod_id: str) -> Json:
+    return {"ok": True, "pod": pods.pod_view(request.db, pods.get(pod_id), request.user)}
 
 
-def _pin(call: Call, access: PinAccess) -> Json:
+def _pin(request: ApiRequest, access: PinAccess) -> Json:
     writing = access.action == "write"
     if writing and (access.value is None or access.channel.startswith("DI")):
         raise Refusal(400, "invalid_request", "A write needs a value, and the channel DO1 or DO2.")
     pod = pods.get(access.pod_id)
-    value = pods.pin(call.db, call.user, pod, access.channel, access.value if writing else None)
+    value = pods.pin(request.db, request.user, pod, access.channel, access.value if writing else None)
     return {"ok": True, "simulated": True, "podId": pod.id, "channel": access.channel, "value": value}

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from edge import __version__
 from edge.devapi import accounts
 from edge.devapi.routes.openapi import build_openapi
-from edge.devapi.routes.table import Call, Routes
+from edge.devapi.routes.table import ApiRequest, ApiRoutes
 from edge.devapi.wire import SERVICE_ID, Answer, Json, Refusal, json_answer, now
 
-routes = Routes()
+routes = ApiRoutes()
 
 
 def health() -> Json:
@@ -17,30 +17,30 @@ def health() -> Json:
 
 
 @routes.add("GET", "/v1")
-def get_status(call: Call) -> Answer:
+def get_status(request: ApiRequest) -> Answer:
     """Whether the service is up."""
     return json_answer(health())
 
 
 @routes.add("GET", "/v1/openapi.json")
-def get_openapi(call: Call) -> Answer:
+def get_openapi(request: ApiRequest) -> Answer:
     """This document."""
-    return json_answer(build_openapi(call.routes))
+    return json_answer(build_openapi(request.routes))
 
 
 @routes.add("GET", "/v1/agent/provider-profiles")
-def list_profiles(call: Call) -> Answer:
+def list_profiles(request: ApiRequest) -> Answer:
     """The provider profiles that a new agent session can use."""
-    profiles = [asdict(profile) for profile in call.options.profiles.values()]
+    profiles = [asdict(profile) for profile in request.options.profiles.values()]
     return json_answer({"ok": True, "defaultProfile": profiles[0]["id"], "profiles": profiles})
 
 
 @routes.add("GET", "/v1/admin/users")
-def list_users(call: Call) -> Answer:
+def list_users(request: ApiRequest) -> Answer:
     """All users, for an admin. It counts their work and shows none of it."""
-    if call.user["role"] != "admin":
+    if request.user["role"] != "admin":
         raise Refusal(403, "admin_required", "Only an admin may list users.")
-    rows = call.db.all(
+    rows = request.db.all(
         "SELECT users.*, count(sessions.id) AS total, total(status = 'running') AS running "
         "FROM users LEFT JOIN sessions ON user_id = users.id GROUP BY users.id ORDER BY users.rowid"
     )

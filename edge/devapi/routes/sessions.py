@@ -6,23 +6,23 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from edge.devapi import sessions
-from edge.devapi.routes.table import MAX_MESSAGE, Body, Call, Name, NewId, Revision, Routes, Text
+from edge.devapi.routes.table import MAX_MESSAGE, ApiRequest, ApiRoutes, Body, Name, NewId, Revision, Text
 from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_answer
 
-routes = Routes()
+routes = ApiRoutes()
 
 
-class Change(Body):
+class ChangeByClient(Body):
     updated_by_client: Name | None = None
 
 
-class WorkspaceChange(Change):
+class WorkspaceChange(ChangeByClient):
     expected_revision: Revision
     selected_agent_session_id: str | None = None
     provider_profile: str | None = None
 
 
-class NewSession(Change):
+class NewSession(ChangeByClient):
     session_id: NewId | None = None
     provider_profile: str | None = None
     title: Name | None = None
@@ -32,7 +32,7 @@ class Rename(Body):
     title: Name | None
 
 
-class ClientError(Body):
+class ClientMessageError(Body):
     code: Name
     message: Annotated[str, Field(max_length=MAX_MESSAGE)] | None = None
     category: Name | None = None
@@ -46,19 +46,19 @@ class ClientMessage(Body):
     status: Name | None = None
     title: Name | None = None
     trace_id: Name | None = None
-    error: ClientError | None = None
+    error: ClientMessageError | None = None
 
 
 @routes.add("GET", "/v1/workbench/workspace")
-def get_workspace(call: Call) -> Answer:
+def get_workspace(request: ApiRequest) -> Answer:
     """The one workspace that all of an account's clients share."""
-    return json_answer({"ok": True, "workspace": _workspace(call)})
+    return json_answer({"ok": True, "workspace": _workspace(request)})
 
 
 @routes.add("PATCH", "/v1/workbench/workspace")
-def change_workspace(call: Call, body: WorkspaceChange) -> Answer:
+def change_workspace(request: ApiRequest, body: WorkspaceChange) -> Answer:
     """Change the selection or the default profile, unless another client changed the workspace first."""
-    revision = sessions.workspace_of(call.db, call.user_id)["revision"]
+    revision = sessions.workspace_of(request.db, request.user_id)["revision"]
     if body.expected_revision != revision:
         words = "The workspace has changed since you read it; load it again."
         raise Refusal(
@@ -71,74 +71,79 @@ def change_workspace(call: Call, body: WorkspaceChange) -> Answer:
     columns: Json = {}
     if "selected_agent_session_id" in body.model_fields_set:
         chosen = body.selected_agent_session_id
-        columns["session_id"] = sessions.get(call.db, call.user_id, chosen)["id"] if chosen else None
+        columns["session_id"] = sessions.get(request.db, request.user_id, chosen)["id"] if chosen else None
     if body.provider_profile:
-        columns["profile"] = _known_profile(call, body.provider_profile)
-    sessions.revise(call.db, call.user_id, updated_by=body.updated_by_client, **columns)
-    return get_workspace(call)
+        columns["profile"] = _known_profile(request, body.provider_profile)
+    sessions.revise(request.db, request.user_id, updated_by=body.updated_by_client, **columns)
+    return get_workspace(request)
 
 
 @routes.add("POST", "/v1/agent/sessions", 201)
-def create_session(call: Call, body: NewSession) -> Answer:
+def create_session(request: ApiRequest, body: NewSession) -> Answer:
     """Create an agent session and select it."""
-    session = earlier = sessions.find(call.db, call.user_id, body.session_id)
+    session = earlier = sessions.find(request.db, request.user_id, body.session_id)
     if session is None:
-        usual = sessions.default_profile(sessions.workspace_of(call.db, call.user_id), call.options)
-        profile = _known_profile(call, body.provider_profile or usual)
-        session = sessions.create(call.db, call.user_id, body.session_id, profile=profile, title=body.title)
-        _select(call, session, body)
+        usual = sessions.default_profile(sessions.workspace_of(request.db, request.user_id), request.options)
+        profile = _known_profile(request, body.provider_profile or usual)
+        session = sessions.create(
+            request.db, request.user_id, body.session_id, profile=profile, title=body.title
+        )
+        _select(request, session, body)
     elif body.provider_profile and body.provider_profile != session["profile"]:
         raise id_conflict("sessionId")
     commands = [
         f"hwlab-cli client agent send --session-id {session['id']} --message TEXT",
         f"hwlab-cli client agent session status {session['id']}",
     ]
-    answer = _selection(call, session, "created")
+    answer = _selection(request, session, "created")
     return json_answer(answer | {"duplicate": earlier is not None, "nextCommands": commands}, 201)
 
 
 @routes.add("GET", "/v1/agent/sessions")
-def list_sessions(call: Call) -> Answer:
+def list_sessions(request: ApiRequest) -> Answer:
     """The caller's agent sessions, last changed first."""
     sql = "SELECT * FROM sessions WHERE user_id = ? ORDER BY updated_at DESC, rowid DESC"
-    views = [sessions.session_view(call.db, row) for row in call.db.all(sql, call.user_id)]
-    selected = sessions.workspace_of(call.db, call.user_id)["session_id"]
+    views = [sessions.session_view(request.db, row) for row in request.db.all(sql, request.user_id)]
+    selected = sessions.workspace_of(request.db, request.user_id)["session_id"]
     return json_answer(
         {"ok": True, "count": len(views), "selectedAgentSessionId": selected, "sessions": views}
     )
 
 
 @routes.add("GET", "/v1/agent/sessions/{sessionId}")
-def get_session(call: Call) -> Answer:
+def get_session(request: ApiRequest) -> Answer:
     """One agent session, with its conversation."""
-    session = _session(call)
-    view, conversation = sessions.session_view(call.db, session), sessions.conversation_view(call.db, session)
+    session = _session(request)
+    view, conversation = (
+        sessions.session_view(request.db, session),
+        sessions.conversation_view(request.db, session),
+    )
     return json_answer({"ok": True, "session": view, "conversation": conversation})
 
 
 @routes.add("PATCH", "/v1/agent/sessions/{sessionId}")
-def rename_session(call: Call, body: Rename) -> Answer:
+def rename_session(request: ApiRequest, body: Rename) -> Answer:
     """Give an agent session a title."""
-    sessions.change(call.db, call.user_id, _session(call)["id"], title=body.title)
-    return json_answer({"ok": True, "session": sessions.session_view(call.db, _session(call))})
+    sessions.change(request.db, request.user_id, _session(request)["id"], title=body.title)
+    return json_answer({"ok": True, "session": sessions.session_view(request.db, _session(request))})
 
 
 @routes.add("POST", "/v1/agent/sessions/{sessionId}/select")
-def select_session(call: Call, body: Change) -> Answer:
+def select_session(request: ApiRequest, body: ChangeByClient) -> Answer:
     """Select an agent session in the workspace."""
-    session = _session(call)
-    _select(call, session, body)
-    return json_answer(_selection(call, session, "selected"))
+    session = _session(request)
+    _select(request, session, body)
+    return json_answer(_selection(request, session, "selected"))
 
 
 @routes.add("POST", "/v1/agent/sessions/{sessionId}/messages", 201, 200)
-def save_message(call: Call, body: ClientMessage) -> Answer:
+def save_message(request: ApiRequest, body: ClientMessage) -> Answer:
     """Save a failure that only the client saw, or its own copy of a message. A repeat saves nothing."""
-    session = _session(call)
-    message = earlier = sessions.find_message(call.db, call.user_id, body.id)
+    session = _session(request)
+    message = earlier = sessions.find_message(request.db, request.user_id, body.id)
     if message is None:
         message = sessions.add_message(
-            call.db,
+            request.db,
             session,
             body.role or "agent",
             body.title,
@@ -149,7 +154,7 @@ def save_message(call: Call, body: ClientMessage) -> Answer:
             trace_id=body.trace_id,
             error=body.error and body.error.model_dump_json(exclude_none=True),
         )
-        sessions.change(call.db, call.user_id, session["id"])
+        sessions.change(request.db, request.user_id, session["id"])
     elif (message["kind"], message["session_id"], message["text"]) != (body.kind, session["id"], body.text):
         raise id_conflict("message id")
     answer = {"ok": True, "duplicate": earlier is not None, "message": sessions.message_view(message)}
@@ -157,42 +162,44 @@ def save_message(call: Call, body: ClientMessage) -> Answer:
 
 
 @routes.add("GET", "/v1/agent/conversations")
-def list_conversations(call: Call) -> Answer:
+def list_conversations(request: ApiRequest) -> Answer:
     """The caller's conversations, without their messages."""
     sql = "SELECT * FROM sessions WHERE user_id = ? AND next_session_id IS NULL ORDER BY updated_at DESC"
-    rows = call.db.all(sql, call.user_id)
-    views = [sessions.conversation_view(call.db, row, messages=False) for row in rows]
+    rows = request.db.all(sql, request.user_id)
+    views = [sessions.conversation_view(request.db, row, messages=False) for row in rows]
     return json_answer({"ok": True, "conversations": views})
 
 
 @routes.add("GET", "/v1/agent/conversations/{conversationId}")
-def get_conversation(call: Call) -> Answer:
+def get_conversation(request: ApiRequest) -> Answer:
     """One conversation, with its messages."""
     sql = "SELECT * FROM sessions WHERE user_id = ? AND conversation_id = ? AND next_session_id IS NULL"
-    if (session := call.db.one(sql, call.user_id, call.path["conversationId"])) is None:
+    if (session := request.db.one(sql, request.user_id, request.path["conversationId"])) is None:
         raise Refusal(404, "conversation_not_found", "You have no conversation with this id.")
-    return json_answer({"ok": True, "conversation": sessions.conversation_view(call.db, session)})
+    return json_answer({"ok": True, "conversation": sessions.conversation_view(request.db, session)})
 
 
-def _session(call: Call) -> Row:
-    return sessions.get(call.db, call.user_id, call.path["sessionId"])
+def _session(request: ApiRequest) -> Row:
+    return sessions.get(request.db, request.user_id, request.path["sessionId"])
 
 
-def _workspace(call: Call) -> Json:
-    return sessions.workspace_view(call.db, call.user, call.options)
+def _workspace(request: ApiRequest) -> Json:
+    return sessions.workspace_view(request.db, request.user, request.options)
 
 
-def _known_profile(call: Call, name: str) -> str:
-    if name not in call.options.profiles:
-        words = f"The provider profiles are: {', '.join(call.options.profiles)}."
+def _known_profile(request: ApiRequest, name: str) -> str:
+    if name not in request.options.profiles:
+        words = f"The provider profiles are: {', '.join(request.options.profiles)}."
         raise Refusal(400, "unknown_provider_profile", words)
     return name
 
 
-def _select(call: Call, session: Row, change: Change) -> None:
-    sessions.revise(call.db, call.user_id, session_id=session["id"], updated_by=change.updated_by_client)
+def _select(request: ApiRequest, session: Row, change: ChangeByClient) -> None:
+    sessions.revise(
+        request.db, request.user_id, session_id=session["id"], updated_by=change.updated_by_client
+    )
 
 
-def _selection(call: Call, session: Row, status: str) -> Json:
-    view = sessions.session_view(call.db, session)
-    return {"ok": True, "status": status, "session": view, "workspace": _workspace(call)}
+def _selection(request: ApiRequest, session: Row, status: str) -> Json:
+    view = sessions.session_view(request.db, session)
+    return {"ok": True, "status": status, "session": view, "workspace": _workspace(request)}

@@ -75,11 +75,11 @@ def _describe(field: str, items: list[ErrorDetails]) -> tuple[str, Json]:
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiRequest:
     db: Database
     options: Options
     runner: Runner
-    routes: Sequence["Route"]  # the route table that is being served
+    routes: Sequence["ApiRoute"]  # the route table that is being served
     headers: Mapping[str, str]  # names in lower case
     path: Mapping[str, str]
     query: Mapping[str, str]
@@ -90,7 +90,7 @@ class Call:
         return [value for key, _, value in pairs if key == name]
 
     @cached_property
-    def caller(self) -> accounts.Caller | None:
+    def caller(self) -> accounts.AuthenticatedUser | None:
         scheme, _, bearer = self.headers.get("authorization", "").partition(" ")
         if key := bearer.strip() if scheme.lower() == "bearer" else self.headers.get("x-api-key"):
             return accounts.by_key(self.db, key)
@@ -113,7 +113,7 @@ _Handler = TypeVar("_Handler", bound=Handler)
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class ApiRoute:
     """A plain handler runs inside one transaction; a coroutine opens its own, between its waits."""
 
     method: str
@@ -141,7 +141,7 @@ class Route:
         return values
 
 
-class Routes(list[Route]):
+class ApiRoutes(list[ApiRoute]):
     def add(
         self,
         method: str,
@@ -152,7 +152,7 @@ class Routes(list[Route]):
         form: bool = False,
     ) -> Callable[[_Handler], _Handler]:
         def register(handler: _Handler) -> _Handler:
-            self.append(Route(method, path, handler, public, statuses or (200,), query, form))
+            self.append(ApiRoute(method, path, handler, public, statuses or (200,), query, form))
             return handler
 
         return register

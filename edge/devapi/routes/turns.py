@@ -9,11 +9,11 @@ import orjson
 from pydantic import ConfigDict
 
 from edge.devapi import results, sessions, turns
-from edge.devapi.routes.table import Body, Call, NewId, Revision, Routes, Text
+from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId, Revision, Text
 from edge.devapi.traces import events_after
 from edge.devapi.wire import Answer, Refusal, id_conflict, json_answer, new_id
 
-routes = Routes()
+routes = ApiRoutes()
 
 STREAM_POLL_SECONDS = 0.05
 STREAM_KEEP_ALIVE_SECONDS = 15
@@ -46,24 +46,27 @@ class Steer(Cancel):
 
 
 @routes.add("POST", "/v1/agent/chat", 202)
-def send_turn(call: Call, body: NewTurn) -> Answer:
+def send_turn(request: ApiRequest, body: NewTurn) -> Answer:
     """Start a turn. A repeat with the same `traceId` starts nothing."""
-    db = call.db
+    db = request.db
     if {"messages", "conversationContext"} & body.model_fields_set:
         raise Refusal(400, "history_not_accepted", "Send only the current message; the thread is kept here.")
     if not body.session_id:
         raise Refusal(409, "session_required", "Create or choose an agent session, and send its sessionId.")
-    if earlier := turns.find(db, call.user_id, body.trace_id):
+    if earlier := turns.find(db, request.user_id, body.trace_id):
         asked = earlier["session_id"], turns.messages_of(db, earlier, "turn")[0]["text"]
         if asked != (body.session_id, body.message):
             raise id_conflict("traceId")
         return json_answer(results.acceptance(db, earlier, duplicate=True), 202)
-    session = sessions.get(db, call.user_id, body.session_id)
+    session = sessions.get(db, request.user_id, body.session_id)
     _require_same_session(body, session)
-    expected, revision = body.expected_workspace_revision, sessions.workspace_of(db, call.user_id)["revision"]
+    expected, revision = (
+        body.expected_workspace_revision,
+        sessions.workspace_of(db, request.user_id)["revision"],
+    )
     stale = expected not in (None, revision)
-    db.update("workspaces", {"user_id": call.user_id}, expected_revision=expected, conflict=stale)
-    turn = call.runner.start(session, body.trace_id or new_id("trc"), body.message)
+    db.update("workspaces", {"user_id": request.user_id}, expected_revision=expected, conflict=stale)
+    turn = request.runner.start(session, body.trace_id or new_id("trc"), body.message)
     return json_answer(results.acceptance(db, turn, duplicate=False), 202)
 
 
@@ -79,11 +82,11 @@ def _require_same_session(body: NewTurn, session: Row) -> None:
 
 
 @routes.add("POST", "/v1/agent/chat/steer", 202)
-def steer_turn(call: Call, body: Steer) -> Answer:
+def steer_turn(request: ApiRequest, body: Steer) -> Answer:
     """Add a message to a running turn. A repeat with the same `steerId` adds nothing."""
-    turn, steer_id = turns.get(call.db, call.user_id, body.trace_id), body.steer_id or new_id("msg")
-    earlier = sessions.find_message(call.db, call.user_id, steer_id)
-    steer = earlier or turns.steer(call.db, turn, steer_id, body.message)
+    turn, steer_id = turns.get(request.db, request.user_id, body.trace_id), body.steer_id or new_id("msg")
+    earlier = sessions.find_message(request.db, request.user_id, steer_id)
+    steer = earlier or turns.steer(request.db, turn, steer_id, body.message)
     if (steer["kind"], steer["trace_id"], steer["text"]) != ("steer", body.trace_id, body.message):
         raise id_conflict("steerId")
     ids = {"traceId": body.trace_id, "steerId": steer_id, "commandId": steer["command_id"]}
@@ -93,43 +96,45 @@ def steer_turn(call: Call, body: Steer) -> Answer:
 
 
 @routes.add("POST", "/v1/agent/chat/cancel")
-def cancel_turn(call: Call, body: Cancel) -> Answer:
+def cancel_turn(request: ApiRequest, body: Cancel) -> Answer:
     """Cancel a running turn."""
-    turn = turns.get(call.db, call.user_id, body.trace_id)
+    turn = turns.get(request.db, request.user_id, body.trace_id)
     if not (duplicate := turn["status"] == "canceled"):
-        call.runner.cancel(turn)
+        request.runner.cancel(turn)
     return json_answer({"ok": True, "status": "canceled", "traceId": body.trace_id, "duplicate": duplicate})
 
 
 @routes.add("GET", "/v1/agent/chat/result/{traceId}", 200, 202)
-def get_result(call: Call) -> Answer:
+def get_result(request: ApiRequest) -> Answer:
     """A turn's result: 202 while it runs."""
-    turn = turns.get(call.db, call.user_id, call.path["traceId"])
-    return json_answer(results.result(call.db, turn), 202 if turn["status"] == "running" else 200)
+    turn = turns.get(request.db, request.user_id, request.path["traceId"])
+    return json_answer(results.result(request.db, turn), 202 if turn["status"] == "running" else 200)
 
 
 @routes.add("GET", "/v1/agent/chat/trace/{traceId}")
-def get_trace(call: Call) -> Answer:
+def get_trace(request: ApiRequest) -> Answer:
     """A turn's whole trace."""
-    return json_answer(results.trace(call.db, turns.get(call.db, call.user_id, call.path["traceId"])))
+    return json_answer(
+        results.trace(request.db, turns.get(request.db, request.user_id, request.path["traceId"]))
+    )
 
 
 @routes.add("GET", "/v1/agent/chat/trace/{traceId}/stream")
-def stream_trace(call: Call) -> Answer:
+def stream_trace(request: ApiRequest) -> Answer:
     """A turn's trace as server-sent events, from after `Last-Event-ID`."""
-    turn = turns.get(call.db, call.user_id, call.path["traceId"])
-    after = call.headers.get("last-event-id") or "0"
+    turn = turns.get(request.db, request.user_id, request.path["traceId"])
+    after = request.headers.get("last-event-id") or "0"
     if not (after.isdecimal() and len(after) < 16):
         raise Refusal(400, "invalid_request", "Last-Event-ID must be an event's seq.")
     headers = [("Content-Type", "text/event-stream; charset=utf-8"), ("Cache-Control", "no-store")]
-    return Answer(200, headers, stream=_follow(call, turn, int(after)))
+    return Answer(200, headers, stream=_follow(request, turn, int(after)))
 
 
-async def _follow(call: Call, turn: Row, seq: int) -> AsyncGenerator[bytes, None]:
+async def _follow(request: ApiRequest, turn: Row, seq: int) -> AsyncGenerator[bytes, None]:
     # It reads the database and not the agent, because the agent may be in another process.
-    db, last_sent = call.db, time.monotonic()
-    while not call.runner.closed:
-        call.runner.interrupt_orphans()
+    db, last_sent = request.db, time.monotonic()
+    while not request.runner.closed:
+        request.runner.interrupt_orphans()
         turn = turns.get(db, turn["user_id"], turn["trace_id"])
         if events := events_after(db, turn["id"], seq, STREAM_BATCH):
             seq, last_sent = events[-1]["seq"], time.monotonic()
@@ -146,13 +151,13 @@ async def _follow(call: Call, turn: Row, seq: int) -> AsyncGenerator[bytes, None
 
 
 @routes.add("GET", "/v1/agent/chat/inspect", query=("traceId", *_SESSION_COLUMNS))
-def inspect_session(call: Call) -> Answer:
+def inspect_session(request: ApiRequest) -> Answer:
     """An agent session, its turns and one result, found by any of their ids."""
-    db, trace_id = call.db, call.query.get("traceId")
-    turn = turns.get(db, call.user_id, trace_id) if trace_id else None
-    session = _inspected(call, turn)
+    db, trace_id = request.db, request.query.get("traceId")
+    turn = turns.get(db, request.user_id, trace_id) if trace_id else None
+    session = _inspected(request, turn)
     sql = "SELECT * FROM turns WHERE user_id = ? AND session_id = ? ORDER BY id"
-    history = db.all(sql, call.user_id, session["id"])
+    history = db.all(sql, request.user_id, session["id"])
     turn = turn or (history[-1] if history else None)
     return json_answer(
         {
@@ -165,16 +170,18 @@ def inspect_session(call: Call) -> Answer:
     )
 
 
-def _inspected(call: Call, turn: Row | None) -> Row:
-    wanted = {column: call.query[name] for name, column in _SESSION_COLUMNS.items() if call.query.get(name)}
+def _inspected(request: ApiRequest, turn: Row | None) -> Row:
+    wanted = {
+        column: request.query[name] for name, column in _SESSION_COLUMNS.items() if request.query.get(name)
+    }
     if turn:
         wanted["id"] = turn["session_id"]
     if not wanted:
-        wanted["id"] = sessions.workspace_of(call.db, call.user_id)["session_id"]
+        wanted["id"] = sessions.workspace_of(request.db, request.user_id)["session_id"]
         if not wanted["id"]:
             raise Refusal(409, "session_required", "No agent session is selected; name one, or a trace.")
     condition = " AND ".join(f"{column} = ?" for column in wanted)
     sql = f"SELECT * FROM sessions WHERE user_id = ? AND {condition} ORDER BY rowid DESC"
-    if (session := call.db.one(sql, call.user_id, *wanted.values())) is None:
+    if (session := request.db.one(sql, request.user_id, *wanted.values())) is None:
         raise Refusal(404, "session_not_found", "You have no agent session with these ids.")
     return session

@@ -8,7 +8,7 @@ CHAT = "/v1/agent/chat"
 
 
 @dataclass
-class Reply:
+class ApiResponse:
     status: int
     headers: list
     json: dict
@@ -24,7 +24,7 @@ class Reply:
         return dict(self.headers).get(name)
 
 
-class Caller:
+class ApiClient:
     def __init__(self, api, username=None, **headers):
         self.api, self.headers = api, {name.replace("_", "-"): value for name, value in headers.items()}
         if username:
@@ -34,7 +34,7 @@ class Caller:
     async def request(self, method, target, body=b"", **headers):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         answer = await self.api.handle(method, target, self.headers | headers, body)
-        return Reply(answer.status, answer.headers, json.loads(answer.body or b"null"))
+        return ApiResponse(answer.status, answer.headers, json.loads(answer.body or b"null"))
 
     async def get(self, target):
         return await self.request("GET", target)
