@@ -12,7 +12,7 @@ loopback port; a client in the same process calls it directly and passes the sam
 
 from edge.devapi.accounts import Account
 from edge.devapi.api import CloudApi
-from edge.devapi.carrier import Backend, start_backend
+from edge.devapi.http_server import Backend, start_backend
 from edge.devapi.options import BackendError, ModelEndpoint, OidcClient, Options
 from edge.devapi.routes import openapi_document
 from edge.devapi.wire import Answer

@@ -16,7 +16,7 @@ from edge.devapi.agents.runner import Runner
 from edge.devapi.database import FILE_NAME, Database
 from edge.devapi.dialects import routes_of
 from edge.devapi.options import BackendError, Options
-from edge.devapi.presence import Presence
+from edge.devapi.process_lock import Presence
 from edge.devapi.routes.table import ApiRequest, ApiRoute, Body, invalid, is_form
 from edge.devapi.wire import MAX_BODY, Answer, Refusal
 

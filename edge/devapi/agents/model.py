@@ -7,7 +7,7 @@ of a canceled or failed turn reaches a later prompt.
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
-from edge.devapi.agents.live_turn import LiveTurn
+from edge.devapi.agents.running_turn import LiveTurn
 from edge.devapi.fetch import FetchError, fetch
 from edge.devapi.options import ModelEndpoint
 from edge.devapi.wire import Json

@@ -6,10 +6,10 @@ from sqlite3 import Row
 
 from edge.devapi import turns
 from edge.devapi.agents import scripted
-from edge.devapi.agents.live_turn import LiveTurn, TurnOver
+from edge.devapi.agents.running_turn import LiveTurn, TurnOver
 from edge.devapi.database import Database
 from edge.devapi.options import SCRIPTED, Options
-from edge.devapi.presence import Presence
+from edge.devapi.process_lock import Presence
 from edge.devapi.traces import Trace
 from edge.devapi.wire import Refusal
 

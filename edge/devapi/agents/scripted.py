@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from itertools import count
 
 from edge.devapi import turns
-from edge.devapi.agents import stories
-from edge.devapi.agents.live_turn import LiveTurn
-from edge.devapi.agents.stories import Hiccup, Step, Story, Tool, Words
+from edge.devapi.agents import scenarios
+from edge.devapi.agents.running_turn import LiveTurn
+from edge.devapi.agents.scenarios import Hiccup, Step, Story, Tool, Words
 from edge.devapi.traces import KEPT_EVENTS
 from edge.devapi.wire import Json, new_id, now
 
@@ -90,9 +90,9 @@ class _Performance:
             text = steer["text"]
             # A reply is Markdown, which would flatten a log that it repeated.
             if len(text) > LONGEST_ECHO or _INDENTED.search(text):
-                answer = self._in_kind(stories.LOG_TAKEN, text)
+                answer = self._in_kind(scenarios.LOG_TAKEN, text)
             else:
-                answer = self._in_kind(stories.STEER_TAKEN, text) + text
+                answer = self._in_kind(scenarios.STEER_TAKEN, text) + text
             self.turn.say(answer, commandId=steer["command_id"])
             self._told_to_finish |= _asks(r"\bfinish\b|结束", text)
 
@@ -122,15 +122,15 @@ class _Performance:
         for step in story.steps:
             await self.step(step)
         # The real service sends the reply's own event in both forms.
-        self.complete(story.reply, flattened=story is stories.UART)
+        self.complete(story.reply, flattened=story is scenarios.UART)
 
     async def long_turn(self) -> None:
-        await self.step(stories.SOAK_BEGINS)
+        await self.step(scenarios.SOAK_BEGINS)
         for number in self._rounds():
             output = f"round {number}: 512 frames sent, 512 received, 0 CRC errors"
             await self.step(Tool(f"hwpod soak --pod sim-f103-01 --round {number}", output, 2))
             await asyncio.sleep(0.05)
-        self.complete(stories.SOAK_ENDS)
+        self.complete(scenarios.SOAK_ENDS)
 
     async def huge_trace(self) -> None:
         with self.turn.db.transaction():
@@ -148,10 +148,10 @@ class _Performance:
             await asyncio.sleep(1)
             self.turn.say(f"Heartbeat {number}")
             self._answer_steers()
-        self.complete(stories.SOAK_ENDS)
+        self.complete(scenarios.SOAK_ENDS)
 
     async def failed_turn(self) -> None:
-        await self.step(stories.BLINK.steps[0])
+        await self.step(scenarios.BLINK.steps[0])
         for attempt in (1, 2):
             self.turn.report("provider-unavailable", f"The provider answered 503; retry {attempt} of 2.")
             await self.turn.pause(0.8)
@@ -162,7 +162,7 @@ class _Performance:
         self.turn.end(turns.EVICTED, "The session's storage was evicted, so its thread cannot be resumed.")
 
     async def rebuilt_trace(self) -> None:
-        await self.tell(stories.PODS)
+        await self.tell(scenarios.PODS)
         self.turn.db.update("turns", {"id": self.turn.row["id"]}, started_at=now(plus=1))
 
 
@@ -174,11 +174,11 @@ _SCRIPTS: dict[str, Callable[[_Performance], Awaitable[None]]] = {
     "rebuilt trace|重建轨迹": _Performance.rebuilt_trace,
 }
 _STORIES = {
-    "failing tool|工具失败": stories.FAILING_TOOL,
-    "build log|编译日志": stories.BUILD_LOG,
-    r"\A\s*(help|帮助)\s*\Z": stories.HELP,
-    r"\bus?art|串口": stories.UART,
-    r"pods\b|\bhwpod|设备": stories.PODS,
+    "failing tool|工具失败": scenarios.FAILING_TOOL,
+    "build log|编译日志": scenarios.BUILD_LOG,
+    r"\A\s*(help|帮助)\s*\Z": scenarios.HELP,
+    r"\bus?art|串口": scenarios.UART,
+    r"pods\b|\bhwpod|设备": scenarios.PODS,
 }
 
 
@@ -190,4 +190,4 @@ async def play(turn: LiveTurn) -> None:
         if _asks(words, turn.message):
             return await script(performance)
     asked = (story for words, story in _STORIES.items() if _asks(words, turn.message))
-    return await performance.tell(next(asked, stories.BLINK))
+    return await performance.tell(next(asked, scenarios.BLINK))
