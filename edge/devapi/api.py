@@ -64,11 +64,11 @@ class CloudApi:
         match = matches.get("GET" if method == "HEAD" else method)
         # No recording shows a 405.
         if not matches or (match is None and self._options.dialect):
-            return Refusal(404, "not_found", "cloud-api has no such route.").answer(operation)
+            return Refusal(404, "not_found", "cloud-api has no such route.").response(operation)
         if match is None:
             allowed = ", ".join(matches)
-            answer = Refusal(405, "method_not_allowed", f"This route takes {allowed}.").answer(operation)
-            return replace(answer, headers=[*answer.headers, ("Allow", allowed)])
+            response = Refusal(405, "method_not_allowed", f"This route takes {allowed}.").response(operation)
+            return replace(response, headers=[*response.headers, ("Allow", allowed)])
         lowered = {name.lower(): value for name, value in headers.items()}
         parameters = dict(parse_qsl(query))
         request = ApiRequest(
@@ -77,10 +77,10 @@ class CloudApi:
         try:
             return await self._dispatch(match[0], request, body)
         except Refusal as refusal:
-            return refusal.answer(operation)
+            return refusal.response(operation)
         except sqlite3.DatabaseError as error:
             log.error("the database failed: %s", error)
-            return Refusal(503, "storage_unavailable", f"The database failed: {error}.").answer(operation)
+            return Refusal(503, "storage_unavailable", f"The database failed: {error}.").response(operation)
 
     async def _dispatch(self, route: ApiRoute, request: ApiRequest, body: bytes) -> Answer:
         if not route.public:
@@ -91,8 +91,8 @@ class CloudApi:
         form = route.form and is_form(request.headers)
         arguments = [_parse(route.body, body, form=form)] if route.body else []
         with self._db.transaction(writes=route.method != "GET"):
-            answer = route.handler(request, *arguments)
-        return await answer if inspect.isawaitable(answer) else answer
+            response = route.handler(request, *arguments)
+        return await response if inspect.isawaitable(response) else response
 
     async def close(self) -> None:
         """Mark this process's running turns as interrupted, and let go of the folder. Safe to repeat."""

@@ -17,7 +17,7 @@ from edge.devapi.routes import ROUTES
 from edge.devapi.routes.table import ApiRequest, ApiRoute, Body
 from edge.devapi.sessions import CLIENT_KINDS, message_view
 from edge.devapi.traces import KEPT_EVENTS, events_after
-from edge.devapi.wire import Answer, Json, json_answer
+from edge.devapi.wire import Answer, Json, json_response
 
 Reshape = Callable[[ApiRequest, Json], Json]
 
@@ -35,9 +35,9 @@ def _without(value: Json, names: str) -> Json:
     return {name: item for name, item in value.items() if name not in names.split()}
 
 
-def _unmarked(request: ApiRequest, answer: Json) -> Json:
+def _unmarked(request: ApiRequest, body: Json) -> Json:
     """Nothing tells a repeat from the first."""
-    return _without(answer, "duplicate steerId")
+    return _without(body, "duplicate steerId")
 
 
 def _session(session: Json) -> Json:
@@ -49,9 +49,9 @@ def _conversation(conversation: Json) -> Json:
     return conversation | unwritten | {"session": _only(conversation, "sessionId status")}
 
 
-def _workspace(request: ApiRequest, answer: Json) -> Json:
+def _workspace(request: ApiRequest, body: Json) -> Json:
     """Only what clients saved is there, of every conversation, in the inner workspace."""
-    workspace = answer["workspace"]
+    workspace = body["workspace"]
     sql = "SELECT * FROM messages WHERE user_id = ? AND kind IN (?, ?) ORDER BY position DESC LIMIT 200"
     saved = [
         _only(message_view(row), _MESSAGE) for row in request.db.all(sql, request.user_id, *CLIENT_KINDS)
@@ -61,21 +61,21 @@ def _workspace(request: ApiRequest, answer: Json) -> Json:
         workspace["workspace"]["messages"] = saved[::-1]
     if conversation := workspace["selectedConversation"]:
         workspace["selectedConversation"] = _conversation(conversation)
-    return answer
+    return body
 
 
-def _inspected(request: ApiRequest, answer: Json) -> Json:
-    return {"ok": True, "session": _session(answer["session"]), "turns": answer["turns"]}
+def _inspected(request: ApiRequest, body: Json) -> Json:
+    return {"ok": True, "session": _session(body["session"]), "turns": body["turns"]}
 
 
-def _specs(request: ApiRequest, answer: Json) -> Json:
+def _specs(request: ApiRequest, body: Json) -> Json:
     found = {"ok": True, "status": "discovered", "source": {"kind": "simulated"}}
-    specs = [spec | found | {"metadata": {"name": spec["name"]}} for spec in answer["specs"]]
-    return answer | {"specs": specs, "availableCount": 0 if request.query.get("probe") == "1" else None}
+    specs = [spec | found | {"metadata": {"name": spec["name"]}} for spec in body["specs"]]
+    return body | {"specs": specs, "availableCount": 0 if request.query.get("probe") == "1" else None}
 
 
-def _june_created(request: ApiRequest, answer: Json) -> Json:
-    return _without(_workspace(request, answer), "duplicate") | {"session": _session(answer["session"])}
+def _june_created(request: ApiRequest, body: Json) -> Json:
+    return _without(_workspace(request, body), "duplicate") | {"session": _session(body["session"])}
 
 
 def _june_events(events: list[Json]) -> Iterator[Json]:
@@ -111,18 +111,18 @@ def _june_result(request: ApiRequest, result: Json) -> Json:
     return _without(result, "finalResponse error") | {"session": session}
 
 
-def _july_workspace(request: ApiRequest, answer: Json) -> Json:
-    workspace = _workspace(request, answer)["workspace"]
+def _july_workspace(request: ApiRequest, body: Json) -> Json:
+    workspace = _workspace(request, body)["workspace"]
     workspace["workspace"] = _without(workspace["workspace"], "messages")
-    return answer
+    return body
 
 
-def _july_created(request: ApiRequest, answer: Json) -> Json:
-    return _only(answer, "ok status") | {"session": _only(answer["session"], _SESSION) | {"messages": []}}
+def _july_created(request: ApiRequest, body: Json) -> Json:
+    return _only(body, "ok status") | {"session": _only(body["session"], _SESSION) | {"messages": []}}
 
 
-def _july_accepted(request: ApiRequest, answer: Json) -> Json:
-    return {"ok": True} | _only(answer, "status traceId accepted sessionId")
+def _july_accepted(request: ApiRequest, body: Json) -> Json:
+    return {"ok": True} | _only(body, "status traceId accepted sessionId")
 
 
 def _prompt(request: ApiRequest, trace_id: str) -> str:
@@ -181,7 +181,7 @@ _DIALECTS: dict[str, dict[str, Reshape]] = {
         "get_workspace": _workspace,
         "change_workspace": _workspace,
         "create_session": _june_created,
-        "save_message": lambda request, answer: {"ok": True},
+        "save_message": lambda request, body: {"ok": True},
         "send_turn": _unmarked,
         "get_result": _june_result,
         "get_trace": _june_trace,
@@ -218,9 +218,9 @@ def _reshaped(route: ApiRoute, reshape: Reshape) -> ApiRoute:
         if route.path == "/v1/agent/sessions":
             # Every recorded session has an id of cloud-api's own making, and no title.
             bodies = (bodies[0].model_copy(update={"session_id": None, "title": None}),)
-        answer = route.handler(request, *bodies)
-        assert isinstance(answer, Answer)
-        body = reshape(request, orjson.loads(answer.body))
-        return json_answer(body, 200 if body.get("status") == "admitted" else answer.status)
+        response = route.handler(request, *bodies)
+        assert isinstance(response, Answer)
+        reshaped = reshape(request, orjson.loads(response.body))
+        return json_response(reshaped, 200 if reshaped.get("status") == "admitted" else response.status)
 
     return replace(route, handler=handler)

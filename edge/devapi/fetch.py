@@ -4,7 +4,7 @@ from typing import Any
 
 from edge.fetch import fetch_capped
 
-MAX_ANSWER = 4 * 1024 * 1024
+MAX_RESPONSE_BYTES = 4 * 1024 * 1024
 CONNECT_SECONDS = 10
 
 
@@ -17,7 +17,7 @@ async def fetch(method: str, url: str, silence: float, **request: Any) -> tuple[
 
     timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=silence)
     try:
-        got = await fetch_capped(aiohttp.request, method, url, MAX_ANSWER, timeout=timeout, **request)
+        got = await fetch_capped(aiohttp.request, method, url, MAX_RESPONSE_BYTES, timeout=timeout, **request)
     except aiohttp.ClientConnectorError as error:
         raise FetchError(f"cannot connect to {error.host}:{error.port} ({error.os_error})") from error
     except TimeoutError as error:
@@ -25,5 +25,5 @@ async def fetch(method: str, url: str, silence: float, **request: Any) -> tuple[
     except aiohttp.ClientError as error:
         raise FetchError(f"the exchange broke off ({type(error).__name__})") from error
     if got.truncated:
-        raise FetchError(f"it sent more than {MAX_ANSWER >> 20} MiB")
+        raise FetchError(f"it sent more than {MAX_RESPONSE_BYTES >> 20} MiB")
     return got.response.status, got.body

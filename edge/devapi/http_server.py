@@ -41,7 +41,7 @@ async def start_backend(data_dir: Path, *, port: int = 0, options: Options = DEF
 
     api = CloudApi(data_dir, options)
     server = web.Server(
-        partial(_carry, api),
+        partial(_handle, api),
         handler_cancellation=True,
         access_log=None,
         auto_decompress=False,
@@ -60,26 +60,28 @@ async def start_backend(data_dir: Path, *, port: int = 0, options: Options = DEF
     return Backend(api, runner)
 
 
-async def _carry(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse:
+async def _handle(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse:
     from aiohttp import web
 
     headers = {**request.headers, "Cookie": "; ".join(request.headers.getall("Cookie", ()))}
     try:
-        answer = await api.handle(request.method, request.raw_path, headers, await _read(request))
+        api_response = await api.handle(request.method, request.raw_path, headers, await _read_body(request))
     except (web.RequestPayloadError, ConnectionError):
-        answer = Refusal(400, "invalid_request", "The body did not arrive whole.").answer(request.method)
-    if answer.stream is None:
+        api_response = Refusal(400, "invalid_request", "The body did not arrive whole.").response(
+            request.method
+        )
+    if api_response.stream is None:
         response: web.StreamResponse = web.Response(
-            status=answer.status, headers=answer.headers, body=answer.body
+            status=api_response.status, headers=api_response.headers, body=api_response.body
         )
     else:
-        response = web.StreamResponse(status=answer.status, headers=answer.headers)
+        response = web.StreamResponse(status=api_response.status, headers=api_response.headers)
     # aiohttp's parser would add a chunked request's last trailer to the next request's headers.
     if "Transfer-Encoding" in request.headers:
         response.force_close()
-    if answer.stream is None:
+    if api_response.stream is None:
         return response
-    async with aclosing(answer.stream) as chunks:
+    async with aclosing(api_response.stream) as chunks:
         with suppress(ConnectionError):
             await response.prepare(request)
             if request.method != "HEAD":
@@ -88,7 +90,7 @@ async def _carry(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse:
     return response
 
 
-async def _read(request: web.BaseRequest) -> bytes:
+async def _read_body(request: web.BaseRequest) -> bytes:
     """The body, or just enough of one that is too large for the handler to refuse it."""
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")

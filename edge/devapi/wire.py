@@ -29,7 +29,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.status, self.code, self.message, self.details = status, code, message, details
 
-    def answer(self, operation: str) -> Answer:
+    def response(self, operation: str) -> Answer:
         error: Json = {"code": self.code, "message": self.message}
         if self.details:
             error["details"] = self.details
@@ -40,14 +40,14 @@ class Refusal(Exception):
             "result": "failed",
             "timestamp": now(),
         }
-        return json_answer({"error": error}, self.status)
+        return json_response({"error": error}, self.status)
 
 
 def id_conflict(name: str) -> Refusal:
     return Refusal(409, "id_conflict", f"This {name} was already used for a different request.")
 
 
-def json_answer(value: object, status: int = 200, *headers: tuple[str, str]) -> Answer:
+def json_response(value: object, status: int = 200, *headers: tuple[str, str]) -> Answer:
     usual = [("Content-Type", "application/json; charset=utf-8"), ("Cache-Control", "no-store")]
     return Answer(status, [*usual, *headers], orjson.dumps(value))
 

@@ -33,8 +33,8 @@ class ApiClient:
 
     async def request(self, method, target, body=b"", **headers):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        answer = await self.api.handle(method, target, self.headers | headers, body)
-        return ApiResponse(answer.status, answer.headers, json.loads(answer.body or b"null"))
+        response = await self.api.handle(method, target, self.headers | headers, body)
+        return ApiResponse(response.status, response.headers, json.loads(response.body or b"null"))
 
     async def get(self, target):
         return await self.request("GET", target)
@@ -52,9 +52,9 @@ class ApiClient:
         return (await self.get(f"/v1/agent/sessions/{session_id}"))["conversation"]["messages"]
 
     async def send(self, session_id, message, **body):
-        reply = await self.post(CHAT, sessionId=session_id, message=message, **body)
-        assert reply.status == 202, reply.json
-        return reply["traceId"]
+        response = await self.post(CHAT, sessionId=session_id, message=message, **body)
+        assert response.status == 202, response.json
+        return response["traceId"]
 
     async def trace(self, trace_id):
         return (await self.get(f"{CHAT}/trace/{trace_id}")).json
@@ -70,10 +70,10 @@ class ApiClient:
 
     async def result(self, trace_id):
         async with asyncio.timeout(60):
-            while (reply := await self.get(f"{CHAT}/result/{trace_id}")).status == 202:
+            while (response := await self.get(f"{CHAT}/result/{trace_id}")).status == 202:
                 await asyncio.sleep(0.005)
-        assert reply.status == 200, reply.json
-        return reply.json
+        assert response.status == 200, response.json
+        return response.json
 
     async def turn(self, session_id, message, **body):
         return await self.result(await self.send(session_id, message, **body))

@@ -15,16 +15,16 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 async def sign_in(api, **headers):
     account = api.accounts[1]
-    reply = await ApiClient(api, **headers).post(
+    response = await ApiClient(api, **headers).post(
         "/auth/login", username=" Engineer", password=account.password
     )
-    return reply.header("Set-Cookie")
+    return response.header("Set-Cookie")
 
 
 async def who(api, **headers):
-    reply = await ApiClient(api, **headers).get("/auth/session")
-    assert reply.status == 200
-    return reply["actor"] and reply["actor"]["username"]
+    response = await ApiClient(api, **headers).get("/auth/session")
+    assert response.status == 200
+    return response["actor"] and response["actor"]["username"]
 
 
 async def test_each_data_folder_gets_its_own_secrets(api, tmp_path):
@@ -61,15 +61,15 @@ async def test_a_key_works_in_either_header_and_a_bad_one_is_not_saved_by_a_cook
 
 @pytest.mark.parametrize("username,password", [("engineer", "密码"), ("engineer", ""), ("nobody", "x")])
 async def test_a_wrong_password_is_refused(api, username, password):
-    reply = await ApiClient(api).post("/auth/login", username=username, password=password)
-    assert (reply.refusal, reply.header("Set-Cookie")) == ((401, "invalid_credentials"), None)
+    response = await ApiClient(api).post("/auth/login", username=username, password=password)
+    assert (response.refusal, response.header("Set-Cookie")) == ((401, "invalid_credentials"), None)
 
 
 async def test_a_form_is_answered_with_a_redirect_that_holds_no_credentials(api):
     async def submit(password, return_to):
         form = urlencode({"username": "admin", "password": password, "returnTo": return_to})
-        reply = await ApiClient(api).request("POST", "/auth/login", form.encode(), **FORM)
-        return reply.status, reply.header("Location"), reply.header("Set-Cookie") is not None
+        response = await ApiClient(api).request("POST", "/auth/login", form.encode(), **FORM)
+        return response.status, response.header("Location"), response.header("Set-Cookie") is not None
 
     failed = "/keys?a=%E7%81%AF&authError=invalid_credentials#top"
     assert await submit("wrong", "/keys?a=灯#top") == (303, failed, False)

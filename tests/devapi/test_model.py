@@ -17,8 +17,8 @@ class Service:
 
     def __init__(self):
         self.prompts, self.mishaps = [], []
-        self.asked, self.may_answer, self.abandoned = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self.may_answer.set()
+        self.asked, self.may_respond, self.abandoned = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.may_respond.set()
 
     async def complete(self, request):
         body = await request.json()
@@ -26,7 +26,7 @@ class Service:
         self.prompts.append([message["content"] for message in body["messages"][1:]])
         self.asked.set()
         try:
-            await self.may_answer.wait()
+            await self.may_respond.wait()
         except asyncio.CancelledError:
             self.abandoned.set()
             raise
@@ -35,7 +35,7 @@ class Service:
         return web.json_response({"choices": [{"message": {"content": f"reply {len(self.prompts)}"}}]})
 
 
-def answering(status, text="", **headers):
+def responding(status, text="", **headers):
     async def mishap(request):
         return web.Response(status=status, text=text, headers=headers)
 
@@ -94,28 +94,28 @@ async def test_a_long_thread_loses_its_oldest_exchanges_whole(me, session, servi
 
 
 async def test_a_canceled_turn_drops_its_request_and_stays_out_of_later_prompts(me, session, service):
-    service.may_answer.clear()
+    service.may_respond.clear()
     trace_id = await me.send(session, "forget this")
     await service.asked.wait()
     await me.post(f"{CHAT}/cancel", traceId=trace_id)
     await service.abandoned.wait()
-    service.may_answer.set()
+    service.may_respond.set()
     await me.turn(session, "next")
     assert service.prompts[-1] == ["next"]
 
 
 async def test_a_steer_is_put_to_the_model_before_the_turn_ends(me, session, service):
-    service.may_answer.clear()
+    service.may_respond.clear()
     trace_id = await me.send(session, "write it")
     await service.asked.wait()
     await me.post(f"{CHAT}/steer", traceId=trace_id, message="in C")
-    service.may_answer.set()
+    service.may_respond.set()
     assert (await me.result(trace_id))["finalResponse"]["text"] == "reply 2"
     assert service.prompts[-1] == ["write it", "reply 1", "in C"]
 
 
 async def test_passing_trouble_is_shown_and_retried(me, session, service):
-    service.mishaps = [answering(429), cut_short]
+    service.mishaps = [responding(429), cut_short]
     result = await me.turn(session, "hi")
     errors = [event["errorCode"] for event in result["runnerTrace"]["events"] if event["type"] == "error"]
     assert (result["status"], errors) == (
@@ -125,12 +125,12 @@ async def test_passing_trouble_is_shown_and_retried(me, session, service):
 
 
 FAILURES = {
-    "a refused key": (answering(401, f"bad key {KEY}"), 1, "401: bad key [key]"),
-    "an outage": (answering(503), 3, "503"),
-    "a redirect": (answering(307, Location="/v1/chat/completions"), 1, "307"),
-    "a web page": (answering(200, "<html>"), 1, "no chat completion"),
-    "no text": (answering(200, '{"choices": [{"message": {"content": null}}]}'), 1, "no chat completion"),
-    "a flood": (answering(200, " " * 5_000_000), 3, "more than 4 MiB"),
+    "a refused key": (responding(401, f"bad key {KEY}"), 1, "401: bad key [key]"),
+    "an outage": (responding(503), 3, "503"),
+    "a redirect": (responding(307, Location="/v1/chat/completions"), 1, "307"),
+    "a web page": (responding(200, "<html>"), 1, "no chat completion"),
+    "no text": (responding(200, '{"choices": [{"message": {"content": null}}]}'), 1, "no chat completion"),
+    "a flood": (responding(200, " " * 5_000_000), 3, "more than 4 MiB"),
 }
 
 

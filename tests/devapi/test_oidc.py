@@ -30,10 +30,10 @@ class Browser(ApiClient):
 
     async def visit(self, target, method="GET"):
         cookies = "; ".join(f"{name}={value}" for name, value in self.jar.items())
-        reply = await self.request(method, target, Cookie=cookies)
-        lines = (value for name, value in reply.headers if name == "Set-Cookie")
+        response = await self.request(method, target, Cookie=cookies)
+        lines = (value for name, value in response.headers if name == "Set-Cookie")
         self.jar |= dict(line.split(";")[0].split("=", 1) for line in lines)
-        return reply
+        return response
 
     async def at_provider(self, return_to="/", **form):
         """Begin, fill in the provider's form, and return the target that it sends us back to."""
@@ -52,10 +52,10 @@ class Browser(ApiClient):
     async def sign_out(self):
         """The provider's sign-out address. The old cookie is kept, to show that it no longer works."""
         jar = dict(self.jar)
-        reply = await self.visit("/auth/logout", "POST")
+        response = await self.visit("/auth/logout", "POST")
         self.jar = jar
-        assert reply["ok"] and await self.actor() is None
-        return reply["endSessionUrl"]
+        assert response["ok"] and await self.actor() is None
+        return response["endSessionUrl"]
 
     async def actor(self):
         return (await self.visit("/auth/session"))["actor"]

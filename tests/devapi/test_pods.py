@@ -79,8 +79,8 @@ async def test_an_output_is_wired_to_its_input_over_rest_and_json_rpc(me):
     pin = {"podId": "sim-f103-01", "channel": "DI1", "action": "read"}
     assert (await me.post("/v1/m3/io", **pin))["value"] is False
     await me.post("/v1/m3/io", **pin | {"channel": "DO1", "action": "write", "value": True})
-    reply = await me.post("/json-rpc", jsonrpc="2.0", id=7, method="m3.io", params=pin)
-    assert (reply["id"], reply["result"]["value"]) == (7, True)
+    response = await me.post("/json-rpc", jsonrpc="2.0", id=7, method="m3.io", params=pin)
+    assert (response["id"], response["result"]["value"]) == (7, True)
     assert (await me.post("/v1/m3/io", **pin | {"action": "write", "value": True})).status == 400
 
 
@@ -89,10 +89,10 @@ async def test_an_output_is_wired_to_its_input_over_rest_and_json_rpc(me):
     [("nothing", None, -32601), ("devicePods.get", [], -32602), ("devicePods.get", {"podId": "x"}, -32000)],
 )
 async def test_json_rpc_errors(me, method, params, code):
-    reply = await me.post("/json-rpc", jsonrpc="2.0", id="a", method=method, params=params)
-    assert (reply.status, reply["error"]["code"]) == (200, code)
+    response = await me.post("/json-rpc", jsonrpc="2.0", id="a", method=method, params=params)
+    assert (response.status, response["error"]["code"]) == (200, code)
 
 
 async def test_a_json_rpc_notification_gets_no_body(me):
-    reply = await me.post("/json-rpc", jsonrpc="2.0", method="system.health")
-    assert (reply.status, reply.json) == (204, None)
+    response = await me.post("/json-rpc", jsonrpc="2.0", method="system.health")
+    assert (response.status, response.json) == (204, None)

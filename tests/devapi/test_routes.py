@@ -96,9 +96,9 @@ BAD_FIELDS = {
 
 @pytest.mark.parametrize("path,body,message,fields", BAD_FIELDS.values(), ids=BAD_FIELDS)
 async def test_a_bad_field_is_named_in_plain_words_and_never_quoted(me, path, body, message, fields):
-    reply = await me.request("POST", path, body)
-    assert reply.refusal == (400, "invalid_request")
-    assert (reply["error"]["message"], reply["error"]["details"]) == (message, {"fields": fields})
+    response = await me.request("POST", path, body)
+    assert response.refusal == (400, "invalid_request")
+    assert (response["error"]["message"], response["error"]["details"]) == (message, {"fields": fields})
 
 
 LIKELY = ["ses_1", "trc_1", "sim-f103-01", "default", "flash", "2.0", "m3.io", "write", "DO1", "scripted", ""]

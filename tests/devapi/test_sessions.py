@@ -17,9 +17,9 @@ async def test_a_repeated_create_makes_one_session(me):
 
 
 async def test_an_unknown_profile_is_refused_with_the_known_ones(me):
-    reply = await me.post(SESSIONS, providerProfile="other")
-    assert reply.refusal == (400, "unknown_provider_profile")
-    assert "scripted" in reply["error"]["message"]
+    response = await me.post(SESSIONS, providerProfile="other")
+    assert response.refusal == (400, "unknown_provider_profile")
+    assert "scripted" in response["error"]["message"]
 
 
 async def test_the_list_shows_what_each_session_was_about(me, session):

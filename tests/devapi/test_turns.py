@@ -137,10 +137,10 @@ async def test_a_run_is_not_reused_past_its_window(me, session, monkeypatch):
 
 async def test_a_repeated_send_runs_once(me, session):
     body = {"sessionId": session, "message": "hello", "traceId": "trc_once"}
-    answers = [await me.post(CHAT, **body), await me.post(CHAT, **body)]
+    responses = [await me.post(CHAT, **body), await me.post(CHAT, **body)]
     await me.result("trc_once")
-    answers.append(await me.post(CHAT, **body))
-    assert [(a.status, a["duplicate"]) for a in answers] == [(202, False), (202, True), (202, True)]
+    responses.append(await me.post(CHAT, **body))
+    assert [(r.status, r["duplicate"]) for r in responses] == [(202, False), (202, True), (202, True)]
     assert len(await me.messages(session)) == 2
     assert (await me.post(CHAT, **body | {"message": "other"})).refusal == (409, "id_conflict")
 
@@ -181,9 +181,9 @@ async def test_an_ended_or_unknown_turn_cannot_be_steered_or_canceled(me, sessio
 async def test_a_canceled_turn_keeps_its_progress_and_leaves_no_tail(me, session):
     trace_id = await me.send(session, "long turn")
     await me.until(trace_id, "round 2")
-    answers = [await me.post(f"{CHAT}/cancel", traceId=trace_id) for _ in range(2)]
+    responses = [await me.post(f"{CHAT}/cancel", traceId=trace_id) for _ in range(2)]
     result, trace = await me.result(trace_id), await me.trace(trace_id)
-    assert [(a.status, a["duplicate"]) for a in answers] == [(200, False), (200, True)]
+    assert [(r.status, r["duplicate"]) for r in responses] == [(200, False), (200, True)]
     assert (result["status"], result["agentRun"]["terminalStatus"]) == ("canceled", "cancelled")
     assert result["session"]["lifecycle"]["action"] == "retry"
 

@@ -38,7 +38,7 @@ class _Failure(Exception):
         self.kind, self.text, self.passing = kind, text, passing
 
 
-async def answer(turn: LiveTurn, endpoint: ModelEndpoint) -> None:
+async def run(turn: LiveTurn, endpoint: ModelEndpoint) -> None:
     turn.open()
     earlier = [{"role": "system", "content": INSTRUCTIONS}, *_thread(turn)]
     items = [{"role": "user", "content": turn.message}]

@@ -47,7 +47,7 @@ class Runner:
             if self._options.model and turn.row["profile"] != SCRIPTED.id:
                 from edge.devapi.agents import model  # brings in aiohttp, which scripted turns do without
 
-                await model.answer(turn, self._options.model)
+                await model.run(turn, self._options.model)
             else:
                 await scripted.play(turn)
         except TurnOver:

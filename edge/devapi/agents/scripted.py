@@ -90,10 +90,10 @@ class _Performance:
             text = steer["text"]
             # A reply is Markdown, which would flatten a log that it repeated.
             if len(text) > LONGEST_ECHO or _INDENTED.search(text):
-                answer = self._in_kind(scenarios.LOG_TAKEN, text)
+                reply = self._in_kind(scenarios.LOG_TAKEN, text)
             else:
-                answer = self._in_kind(scenarios.STEER_TAKEN, text) + text
-            self.turn.say(answer, commandId=steer["command_id"])
+                reply = self._in_kind(scenarios.STEER_TAKEN, text) + text
+            self.turn.say(reply, commandId=steer["command_id"])
             self._told_to_finish |= _asks(r"\bfinish\b|结束", text)
 
     def _rounds(self) -> Iterator[int]:

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 from edge.devapi import accounts, oidc
 from edge.devapi.options import OidcClient
 from edge.devapi.routes.table import LOGIN_COOKIE, ApiRequest, ApiRoutes, Body, is_form
-from edge.devapi.wire import Answer, Json, Refusal, json_answer, redirect
+from edge.devapi.wire import Answer, Json, Refusal, json_response, redirect
 
 log = logging.getLogger(__name__)
 routes = ApiRoutes()
@@ -26,7 +26,7 @@ class SignIn(Body):
 @routes.add("GET", "/auth/session", public=True)
 def get_login(request: ApiRequest) -> Answer:
     """Who the cookie or API key belongs to, and how one can sign in."""
-    return json_answer(_login_view(request, request.caller))
+    return json_response(_login_view(request, request.caller))
 
 
 @routes.add("POST", "/auth/login", 200, 303, public=True, form=True)
@@ -41,7 +41,7 @@ def sign_in(request: ApiRequest, body: SignIn) -> Answer:
     cookie = _cookie(request, LOGIN_COOKIE, token, request.options.login_seconds)
     if is_form(request.headers):
         return redirect(_return_address(body.return_to), 303, cookie)
-    return json_answer(_login_view(request, caller), 200, cookie)
+    return json_response(_login_view(request, caller), 200, cookie)
 
 
 @routes.add("POST", "/auth/logout", public=True)
@@ -56,7 +56,7 @@ async def sign_out(request: ApiRequest) -> Answer:
     url = (
         await oidc.end_session_url(client, caller.user, f"{_origin(request)}/") if client and caller else None
     )
-    return json_answer({"ok": True, "endSessionUrl": url}, 200, _cookie(request, LOGIN_COOKIE, "", 0))
+    return json_response({"ok": True, "endSessionUrl": url}, 200, _cookie(request, LOGIN_COOKIE, "", 0))
 
 
 @routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo", "prompt"))

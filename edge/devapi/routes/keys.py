@@ -7,7 +7,7 @@ from pydantic import Field
 
 from edge.devapi import accounts
 from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId
-from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_answer, new_id, now
+from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_response, new_id, now
 
 routes = ApiRoutes()
 
@@ -23,13 +23,13 @@ class NewKey(Body):
 def list_keys(request: ApiRequest) -> Answer:
     """The caller's keys, the default one first."""
     keys = request.db.all("SELECT * FROM api_keys WHERE user_id = ? ORDER BY rowid", request.user_id)
-    return json_answer({"ok": True, "keys": [_view(key) for key in keys]})
+    return json_response({"ok": True, "keys": [_view(key) for key in keys]})
 
 
 @routes.add("GET", "/v1/api-keys/{keyId}")
 def get_key(request: ApiRequest) -> Answer:
     """One key. `default` names the default key."""
-    return json_answer({"ok": True, "key": _view(_key(request))})
+    return json_response({"ok": True, "key": _view(_key(request))})
 
 
 @routes.add("POST", "/v1/api-keys", 201)
@@ -41,12 +41,12 @@ def create_key(request: ApiRequest, body: NewKey) -> Answer:
     if earlier := request.db.one("SELECT * FROM api_keys WHERE id = ?", key_id):
         if earlier["name"] != name:
             raise id_conflict("requestId")
-        return json_answer({"ok": True, "duplicate": True, "key": _view(earlier)}, 201)
+        return json_response({"ok": True, "duplicate": True, "key": _view(earlier)}, 201)
     sql = "SELECT count(*) FROM api_keys WHERE user_id = ? AND revoked_at IS NULL"
     if request.db.value(sql, request.user_id) >= MAX_KEYS:
         raise Refusal(409, "too_many_keys", f"You have {MAX_KEYS} active keys; revoke one first.")
     key, secret = accounts.add_key(request.db, request.user_id, key_id, name)
-    return json_answer({"ok": True, "duplicate": False, "key": _view(key, secret)}, 201)
+    return json_response({"ok": True, "duplicate": False, "key": _view(key, secret)}, 201)
 
 
 @routes.add("POST", "/v1/api-keys/{keyId}/revoke")
@@ -56,7 +56,7 @@ def revoke_key(request: ApiRequest) -> Answer:
     if key["secret"]:
         raise Refusal(409, "default_key", "The default key cannot be revoked; regenerate it instead.")
     request.db.update("api_keys", {"id": key["id"]}, revoked_at=key["revoked_at"] or now())
-    return json_answer({"ok": True, "key": _view(_key(request))})
+    return json_response({"ok": True, "key": _view(_key(request))})
 
 
 @routes.add("POST", "/v1/api-keys/{keyId}/regenerate")
@@ -67,7 +67,7 @@ def regenerate_key(request: ApiRequest) -> Answer:
         raise Refusal(409, "key_revoked", "This key is revoked; create a new one.")
     secret, columns = accounts.fresh_key(default=bool(key["secret"]))
     request.db.update("api_keys", {"id": key["id"]}, **columns)
-    return json_answer({"ok": True, "key": _view(_key(request), secret)})
+    return json_response({"ok": True, "key": _view(_key(request), secret)})
 
 
 def _key(request: ApiRequest) -> Row:

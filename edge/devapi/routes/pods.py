@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from edge.devapi import pods
 from edge.devapi.routes.service import health
 from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, Name, NewId, invalid
-from edge.devapi.wire import Answer, Json, Refusal, json_answer, new_id
+from edge.devapi.wire import Answer, Json, Refusal, json_response, new_id
 
 routes = ApiRoutes()
 
@@ -42,13 +42,13 @@ class RpcCall(Body):
 @routes.add("GET", "/v1/device-pods")
 def list_pods(request: ApiRequest) -> Answer:
     """Every pod, with its status, freshness and blocker."""
-    return json_answer(_all_pods(request))
+    return json_response(_all_pods(request))
 
 
 @routes.add("GET", "/v1/device-pods/{podId}")
 def get_pod(request: ApiRequest) -> Answer:
     """One pod."""
-    return json_answer(_one_pod(request, request.path["podId"]))
+    return json_response(_one_pod(request, request.path["podId"]))
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/status")
@@ -63,7 +63,7 @@ def start_job(request: ApiRequest, body: NewJob) -> Answer:
     pod, dry_run = pods.get(request.path["podId"]), body.dry_run is not False
     order = pods.Order(body.job_id or new_id("job"), pod, body.operation, body.params or {}, dry_run)
     job, duplicate = pods.start_job(request.db, request.user, order, request.options.pace)
-    return json_answer({"ok": True, "duplicate": duplicate, "job": pods.job_view(job)}, 202)
+    return json_response({"ok": True, "duplicate": duplicate, "job": pods.job_view(job)}, 202)
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/jobs")
@@ -71,7 +71,7 @@ def list_jobs(request: ApiRequest) -> Answer:
     """The caller's newest jobs on a pod."""
     sql = "SELECT * FROM jobs WHERE user_id = ? AND pod_id = ? ORDER BY rowid DESC LIMIT ?"
     jobs = request.db.all(sql, request.user_id, pods.get(request.path["podId"]).id, LISTED_JOBS)
-    return json_answer({"ok": True, "jobs": [pods.job_view(job) for job in jobs]})
+    return json_response({"ok": True, "jobs": [pods.job_view(job) for job in jobs]})
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/jobs/{jobId}")
@@ -80,7 +80,7 @@ def get_job(request: ApiRequest) -> Answer:
     job = pods.find_job(request.db, request.user, request.path["jobId"])
     if job is None or job["pod_id"] != request.path["podId"]:
         raise Refusal(404, "job_not_found", "You have no job with this id on this pod.")
-    return json_answer({"ok": True, "job": pods.job_view(job)})
+    return json_response({"ok": True, "job": pods.job_view(job)})
 
 
 @routes.add("GET", "/v1/hwpod/specs", query=("probe",))
@@ -99,13 +99,13 @@ def list_specs(request: ApiRequest) -> Answer:
         for pod in pods.PODS
     ]
     counts = {"count": len(specs), "availableCount": sum(bool(spec["ok"]) for spec in specs)}
-    return json_answer({"ok": True, "status": "completed", **counts, "specs": specs})
+    return json_response({"ok": True, "status": "completed", **counts, "specs": specs})
 
 
 @routes.add("POST", "/v1/m3/io")
 def access_pin(request: ApiRequest, body: PinAccess) -> Answer:
     """Read a digital channel, or write an output."""
-    return json_answer(_pin(request, body))
+    return json_response(_pin(request, body))
 
 
 @routes.add("POST", "/json-rpc", 200, 204)
@@ -114,7 +114,7 @@ def call_procedure(request: ApiRequest, body: RpcCall) -> Answer:
     outcome = _outcome(request, body)
     if "id" not in body.model_fields_set:
         return Answer(204)
-    return json_answer({"jsonrpc": "2.0", "id": body.id, **outcome})
+    return json_response({"jsonrpc": "2.0", "id": body.id, **outcome})
 
 
 def _outcome(request: ApiRequest, body: RpcCall) -> Json:

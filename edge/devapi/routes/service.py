@@ -6,7 +6,7 @@ from edge import __version__
 from edge.devapi import accounts
 from edge.devapi.routes.openapi import build_openapi
 from edge.devapi.routes.table import ApiRequest, ApiRoutes
-from edge.devapi.wire import SERVICE_ID, Answer, Json, Refusal, json_answer, now
+from edge.devapi.wire import SERVICE_ID, Answer, Json, Refusal, json_response, now
 
 routes = ApiRoutes()
 
@@ -19,20 +19,20 @@ def health() -> Json:
 @routes.add("GET", "/v1")
 def get_status(request: ApiRequest) -> Answer:
     """Whether the service is up."""
-    return json_answer(health())
+    return json_response(health())
 
 
 @routes.add("GET", "/v1/openapi.json")
 def get_openapi(request: ApiRequest) -> Answer:
     """This document."""
-    return json_answer(build_openapi(request.routes))
+    return json_response(build_openapi(request.routes))
 
 
 @routes.add("GET", "/v1/agent/provider-profiles")
 def list_profiles(request: ApiRequest) -> Answer:
     """The provider profiles that a new agent session can use."""
     profiles = [asdict(profile) for profile in request.options.profiles.values()]
-    return json_answer({"ok": True, "defaultProfile": profiles[0]["id"], "profiles": profiles})
+    return json_response({"ok": True, "defaultProfile": profiles[0]["id"], "profiles": profiles})
 
 
 @routes.add("GET", "/v1/admin/users")
@@ -55,4 +55,4 @@ def list_users(request: ApiRequest) -> Answer:
         }
         for row in rows
     ]
-    return json_answer({"ok": True, "users": users})
+    return json_response({"ok": True, "users": users})

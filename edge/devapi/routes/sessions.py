@@ -7,7 +7,7 @@ from pydantic import Field
 
 from edge.devapi import sessions
 from edge.devapi.routes.table import MAX_MESSAGE, ApiRequest, ApiRoutes, Body, Name, NewId, Revision, Text
-from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_answer
+from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_response
 
 routes = ApiRoutes()
 
@@ -52,7 +52,7 @@ class ClientMessage(Body):
 @routes.add("GET", "/v1/workbench/workspace")
 def get_workspace(request: ApiRequest) -> Answer:
     """The one workspace that all of an account's clients share."""
-    return json_answer({"ok": True, "workspace": _workspace(request)})
+    return json_response({"ok": True, "workspace": _workspace(request)})
 
 
 @routes.add("PATCH", "/v1/workbench/workspace")
@@ -95,8 +95,8 @@ def create_session(request: ApiRequest, body: NewSession) -> Answer:
         f"hwlab-cli client agent send --session-id {session['id']} --message TEXT",
         f"hwlab-cli client agent session status {session['id']}",
     ]
-    answer = _selection(request, session, "created")
-    return json_answer(answer | {"duplicate": earlier is not None, "nextCommands": commands}, 201)
+    payload = _selection(request, session, "created")
+    return json_response(payload | {"duplicate": earlier is not None, "nextCommands": commands}, 201)
 
 
 @routes.add("GET", "/v1/agent/sessions")
@@ -105,7 +105,7 @@ def list_sessions(request: ApiRequest) -> Answer:
     sql = "SELECT * FROM sessions WHERE user_id = ? ORDER BY updated_at DESC, rowid DESC"
     views = [sessions.session_view(request.db, row) for row in request.db.all(sql, request.user_id)]
     selected = sessions.workspace_of(request.db, request.user_id)["session_id"]
-    return json_answer(
+    return json_response(
         {"ok": True, "count": len(views), "selectedAgentSessionId": selected, "sessions": views}
     )
 
@@ -118,14 +118,14 @@ def get_session(request: ApiRequest) -> Answer:
         sessions.session_view(request.db, session),
         sessions.conversation_view(request.db, session),
     )
-    return json_answer({"ok": True, "session": view, "conversation": conversation})
+    return json_response({"ok": True, "session": view, "conversation": conversation})
 
 
 @routes.add("PATCH", "/v1/agent/sessions/{sessionId}")
 def rename_session(request: ApiRequest, body: Rename) -> Answer:
     """Give an agent session a title."""
     sessions.change(request.db, request.user_id, _session(request)["id"], title=body.title)
-    return json_answer({"ok": True, "session": sessions.session_view(request.db, _session(request))})
+    return json_response({"ok": True, "session": sessions.session_view(request.db, _session(request))})
 
 
 @routes.add("POST", "/v1/agent/sessions/{sessionId}/select")
@@ -133,7 +133,7 @@ def select_session(request: ApiRequest, body: ChangeByClient) -> Answer:
     """Select an agent session in the workspace."""
     session = _session(request)
     _select(request, session, body)
-    return json_answer(_selection(request, session, "selected"))
+    return json_response(_selection(request, session, "selected"))
 
 
 @routes.add("POST", "/v1/agent/sessions/{sessionId}/messages", 201, 200)
@@ -157,8 +157,8 @@ def save_message(request: ApiRequest, body: ClientMessage) -> Answer:
         sessions.change(request.db, request.user_id, session["id"])
     elif (message["kind"], message["session_id"], message["text"]) != (body.kind, session["id"], body.text):
         raise id_conflict("message id")
-    answer = {"ok": True, "duplicate": earlier is not None, "message": sessions.message_view(message)}
-    return json_answer(answer, 200 if earlier else 201)
+    payload = {"ok": True, "duplicate": earlier is not None, "message": sessions.message_view(message)}
+    return json_response(payload, 200 if earlier else 201)
 
 
 @routes.add("GET", "/v1/agent/conversations")
@@ -167,7 +167,7 @@ def list_conversations(request: ApiRequest) -> Answer:
     sql = "SELECT * FROM sessions WHERE user_id = ? AND next_session_id IS NULL ORDER BY updated_at DESC"
     rows = request.db.all(sql, request.user_id)
     views = [sessions.conversation_view(request.db, row, messages=False) for row in rows]
-    return json_answer({"ok": True, "conversations": views})
+    return json_response({"ok": True, "conversations": views})
 
 
 @routes.add("GET", "/v1/agent/conversations/{conversationId}")
@@ -176,7 +176,7 @@ def get_conversation(request: ApiRequest) -> Answer:
     sql = "SELECT * FROM sessions WHERE user_id = ? AND conversation_id = ? AND next_session_id IS NULL"
     if (session := request.db.one(sql, request.user_id, request.path["conversationId"])) is None:
         raise Refusal(404, "conversation_not_found", "You have no conversation with this id.")
-    return json_answer({"ok": True, "conversation": sessions.conversation_view(request.db, session)})
+    return json_response({"ok": True, "conversation": sessions.conversation_view(request.db, session)})
 
 
 def _session(request: ApiRequest) -> Row:

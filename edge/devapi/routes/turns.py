@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 from edge.devapi import results, sessions, turns
 from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId, Revision, Text
 from edge.devapi.traces import events_after
-from edge.devapi.wire import Answer, Refusal, id_conflict, json_answer, new_id
+from edge.devapi.wire import Answer, Refusal, id_conflict, json_response, new_id
 
 routes = ApiRoutes()
 
@@ -57,7 +57,7 @@ def send_turn(request: ApiRequest, body: NewTurn) -> Answer:
         asked = earlier["session_id"], turns.messages_of(db, earlier, "turn")[0]["text"]
         if asked != (body.session_id, body.message):
             raise id_conflict("traceId")
-        return json_answer(results.acceptance(db, earlier, duplicate=True), 202)
+        return json_response(results.acceptance(db, earlier, duplicate=True), 202)
     session = sessions.get(db, request.user_id, body.session_id)
     _require_same_session(body, session)
     expected, revision = (
@@ -67,7 +67,7 @@ def send_turn(request: ApiRequest, body: NewTurn) -> Answer:
     stale = expected not in (None, revision)
     db.update("workspaces", {"user_id": request.user_id}, expected_revision=expected, conflict=stale)
     turn = request.runner.start(session, body.trace_id or new_id("trc"), body.message)
-    return json_answer(results.acceptance(db, turn, duplicate=False), 202)
+    return json_response(results.acceptance(db, turn, duplicate=False), 202)
 
 
 def _require_same_session(body: NewTurn, session: Row) -> None:
@@ -90,7 +90,7 @@ def steer_turn(request: ApiRequest, body: Steer) -> Answer:
     if (steer["kind"], steer["trace_id"], steer["text"]) != ("steer", body.trace_id, body.message):
         raise id_conflict("steerId")
     ids = {"traceId": body.trace_id, "steerId": steer_id, "commandId": steer["command_id"]}
-    return json_answer(
+    return json_response(
         {"ok": True, "accepted": True, "status": "running", **ids, "duplicate": earlier is not None}, 202
     )
 
@@ -101,20 +101,20 @@ def cancel_turn(request: ApiRequest, body: Cancel) -> Answer:
     turn = turns.get(request.db, request.user_id, body.trace_id)
     if not (duplicate := turn["status"] == "canceled"):
         request.runner.cancel(turn)
-    return json_answer({"ok": True, "status": "canceled", "traceId": body.trace_id, "duplicate": duplicate})
+    return json_response({"ok": True, "status": "canceled", "traceId": body.trace_id, "duplicate": duplicate})
 
 
 @routes.add("GET", "/v1/agent/chat/result/{traceId}", 200, 202)
 def get_result(request: ApiRequest) -> Answer:
     """A turn's result: 202 while it runs."""
     turn = turns.get(request.db, request.user_id, request.path["traceId"])
-    return json_answer(results.result(request.db, turn), 202 if turn["status"] == "running" else 200)
+    return json_response(results.result(request.db, turn), 202 if turn["status"] == "running" else 200)
 
 
 @routes.add("GET", "/v1/agent/chat/trace/{traceId}")
 def get_trace(request: ApiRequest) -> Answer:
     """A turn's whole trace."""
-    return json_answer(
+    return json_response(
         results.trace(request.db, turns.get(request.db, request.user_id, request.path["traceId"]))
     )
 
@@ -159,7 +159,7 @@ def inspect_session(request: ApiRequest) -> Answer:
     sql = "SELECT * FROM turns WHERE user_id = ? AND session_id = ? ORDER BY id"
     history = db.all(sql, request.user_id, session["id"])
     turn = turn or (history[-1] if history else None)
-    return json_answer(
+    return json_response(
         {
             "ok": True,
             "session": sessions.session_view(db, session),
