@@ -22,7 +22,7 @@ KEY_VARIABLE = "HWLAB_EDGE_MODEL_KEY"
 MAX_SECRET = 16 * 1024
 
 
-def _address(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+def _base_url(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     if not value:
         return None
     try:
@@ -78,10 +78,10 @@ _FLAGS = (
         "Be as sparse and odd as the cloud-api that was recorded in that month.",
         type=click.Choice(["june", "july"], case_sensitive=False),
     ),
-    _flag("model-url", "An OpenAI-compatible service, for real turns.", metavar="URL", callback=_address),
+    _flag("model-url", "An OpenAI-compatible service, for real turns.", metavar="URL", callback=_base_url),
     _flag("model", "The model to ask there.", metavar="NAME"),
     _flag("model-key-file", f"A file with its key; or put the key in {KEY_VARIABLE}.", **_FILE),
-    _flag("oidc-issuer", "An OpenID provider to sign in with.", metavar="URL", callback=_address),
+    _flag("oidc-issuer", "An OpenID provider to sign in with.", metavar="URL", callback=_base_url),
     _flag("oidc-client-id", "Our client id there.", metavar="ID"),
     _flag("oidc-client-secret-file", "A file with the client's secret, if it has one.", **_FILE),
     _flag(

@@ -35,14 +35,14 @@ def demo(data_dir: str | None, access_log: bool, record: str | None, backend: Op
             except BackendError as error:
                 raise StartError(str(error)) from error
             stack.push_async_callback(running.close)
-            fronting = settings.model_copy(update={"upstream": running.url})
-            edge = await start_edge(stack, fronting, access_log=access_log, record=record)
-            return await until_stopped(edge, lambda: _announce(edge, running, folder, backend.dialect))
+            edge_settings = settings.model_copy(update={"upstream": running.url})
+            edge = await start_edge(stack, edge_settings, access_log=access_log, record=record)
+            return await until_stopped(edge, lambda: _print_welcome(edge, running, folder, backend.dialect))
 
     run(main)
 
 
-def _announce(edge: Edge, backend: Backend, folder: Path, dialect: str | None) -> None:
+def _print_welcome(edge: Edge, backend: Backend, folder: Path, dialect: str | None) -> None:
     first, *others = backend.accounts
     lines = [
         f"The hwlab-edge demo is running. Open {click.style(edge.url, bold=True)}",

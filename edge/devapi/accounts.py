@@ -8,7 +8,7 @@ from sqlite3 import Row
 from edge.devapi.database import Database
 from edge.devapi.wire import Json, new_id, now
 
-SEEDED = {"admin": "Admin", "engineer": "Engineer", "user-a": "User A", "user-b": "User B"}
+SEEDED_USERS = {"admin": "Admin", "engineer": "Engineer", "user-a": "User A", "user-b": "User B"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class AuthenticatedUser:
 
 def seed(db: Database) -> None:
     if db.one("SELECT 1 FROM users") is None:
-        for username, display_name in SEEDED.items():
+        for username, display_name in SEEDED_USERS.items():
             role = "admin" if username == "admin" else "user"
             add_user(db, username, display_name, role, password=secrets.token_hex(10))
 
@@ -43,9 +43,9 @@ def seeded_accounts(db: Database) -> tuple[Account, ...]:
     return tuple(Account(*row) for row in rows)
 
 
-def add_user(db: Database, username: str, display_name: str, role: str, **proof: str) -> Row:
+def add_user(db: Database, username: str, display_name: str, role: str, **credentials: str) -> Row:
     names = {"username": username, "display_name": display_name, "role": role}
-    user = db.insert("users", id=new_id("usr"), created_at=now(), **names, **proof)
+    user = db.insert("users", id=new_id("usr"), created_at=now(), **names, **credentials)
     db.insert("workspaces", user_id=user["id"], id=new_id("wsp"), revision=1, updated_at=now())
     add_key(db, user["id"], new_id("key"), "Default", default=True)
     return user
@@ -67,12 +67,12 @@ def digest(secret: str) -> str:
 
 
 def add_key(db: Database, user_id: str, key_id: str, name: str, *, default: bool = False) -> tuple[Row, str]:
-    secret, columns = fresh_key(default=default)
+    secret, columns = generate_key(default=default)
     key = db.insert("api_keys", id=key_id, user_id=user_id, name=name, created_at=now(), **columns)
     return key, secret
 
 
-def fresh_key(*, default: bool) -> tuple[str, dict[str, str | None]]:
+def generate_key(*, default: bool) -> tuple[str, dict[str, str | None]]:
     """A new secret, and the columns that record it."""
     secret = f"hwl_live_{secrets.token_hex(20)}"
     return secret, {"digest": digest(secret), "prefix": secret[:12], "secret": secret if default else None}

@@ -12,13 +12,13 @@ from urllib.parse import parse_qsl, unquote
 from pydantic import ValidationError
 
 from edge.devapi import accounts
-from edge.devapi.agents.runner import Runner
+from edge.devapi.agents.runner import TurnRunner
 from edge.devapi.database import FILE_NAME, Database
 from edge.devapi.dialects import routes_of
 from edge.devapi.options import BackendError, Options
-from edge.devapi.process_lock import Presence
-from edge.devapi.routes.table import ApiRequest, ApiRoute, Body, invalid, is_form
-from edge.devapi.wire import MAX_BODY, Answer, Refusal
+from edge.devapi.process_lock import ProcessLock
+from edge.devapi.routes.table import ApiRequest, ApiRoute, Body, invalid_request_error, is_form
+from edge.devapi.wire import MAX_BODY, Answer, ApiError
 
 log = logging.getLogger(__name__)
 
@@ -38,10 +38,10 @@ class CloudApi:
                 opened.callback(self._db.close)
                 with self._db.transaction():
                     accounts.seed(self._db)
-                    presence = Presence(data_dir / "processes")
-                    opened.callback(presence.close)
-                self._runner = Runner(self._db, presence, options)
-                self._runner.interrupt_orphans()
+                    process_lock = ProcessLock(data_dir / "processes")
+                    opened.callback(process_lock.close)
+                self._runner = TurnRunner(self._db, process_lock, options)
+                self._runner.end_orphaned_turns()
                 self.accounts = accounts.seeded_accounts(self._db)
                 self._opened = opened.pop_all()
         except FileExistsError as error:
@@ -64,10 +64,10 @@ class CloudApi:
         match = matches.get("GET" if method == "HEAD" else method)
         # No recording shows a 405.
         if not matches or (match is None and self._options.dialect):
-            return Refusal(404, "not_found", "cloud-api has no such route.").response(operation)
+            return ApiError(404, "not_found", "cloud-api has no such route.").response(operation)
         if match is None:
             allowed = ", ".join(matches)
-            response = Refusal(405, "method_not_allowed", f"This route takes {allowed}.").response(operation)
+            response = ApiError(405, "method_not_allowed", f"This route takes {allowed}.").response(operation)
             return replace(response, headers=[*response.headers, ("Allow", allowed)])
         lowered = {name.lower(): value for name, value in headers.items()}
         parameters = dict(parse_qsl(query))
@@ -76,18 +76,18 @@ class CloudApi:
         )
         try:
             return await self._dispatch(match[0], request, body)
-        except Refusal as refusal:
-            return refusal.response(operation)
+        except ApiError as api_error:
+            return api_error.response(operation)
         except sqlite3.DatabaseError as error:
             log.error("the database failed: %s", error)
-            return Refusal(503, "storage_unavailable", f"The database failed: {error}.").response(operation)
+            return ApiError(503, "storage_unavailable", f"The database failed: {error}.").response(operation)
 
     async def _dispatch(self, route: ApiRoute, request: ApiRequest, body: bytes) -> Answer:
         if not route.public:
             _ = request.user  # refuses a stranger before anything else is looked at
-            self._runner.interrupt_orphans()
+            self._runner.end_orphaned_turns()
         if len(body) > MAX_BODY:
-            raise Refusal(413, "body_too_large", f"A request's body may have {MAX_BODY >> 20} MiB.")
+            raise ApiError(413, "body_too_large", f"A request's body may have {MAX_BODY >> 20} MiB.")
         form = route.form and is_form(request.headers)
         arguments = [_parse(route.body, body, form=form)] if route.body else []
         with self._db.transaction(writes=route.method != "GET"):
@@ -101,10 +101,10 @@ class CloudApi:
                 await self._runner.close()
 
 
-def _parse(shape: type[Body], body: bytes, *, form: bool) -> Body:
+def _parse(model: type[Body], body: bytes, *, form: bool) -> Body:
     try:
         if form:
-            return shape.model_validate(dict(parse_qsl(body.decode(errors="replace"))))
-        return shape.model_validate_json(body or b"{}")
+            return model.model_validate(dict(parse_qsl(body.decode(errors="replace"))))
+        return model.model_validate_json(body or b"{}")
     except ValidationError as error:
-        raise invalid(error) from None
+        raise invalid_request_error(error) from None

@@ -82,8 +82,8 @@ class Database:
         return int(self.all(sql, *values)[0][0])
 
     def insert(self, table: str, **columns: object) -> Row:
-        names, marks = ", ".join(columns), ", ".join("?" * len(columns))
-        cursor = self.run(f"INSERT INTO {table} ({names}) VALUES ({marks})", *columns.values())
+        names, placeholders = ", ".join(columns), ", ".join("?" * len(columns))
+        cursor = self.run(f"INSERT INTO {table} ({names}) VALUES ({placeholders})", *columns.values())
         return self.all(f"SELECT * FROM {table} WHERE rowid = ?", cursor.lastrowid)[0]
 
     def update(self, table: str, where: dict[str, object], **columns: object) -> None:

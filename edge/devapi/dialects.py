@@ -35,7 +35,7 @@ def _without(value: Json, names: str) -> Json:
     return {name: item for name, item in value.items() if name not in names.split()}
 
 
-def _unmarked(request: ApiRequest, body: Json) -> Json:
+def _without_duplicate_flag(request: ApiRequest, body: Json) -> Json:
     """Nothing tells a repeat from the first."""
     return _without(body, "duplicate steerId")
 
@@ -45,8 +45,8 @@ def _session(session: Json) -> Json:
 
 
 def _conversation(conversation: Json) -> Json:
-    unwritten = {"messages": [], "messageCount": 0, "firstUserMessagePreview": None}
-    return conversation | unwritten | {"session": _only(conversation, "sessionId status")}
+    no_messages = {"messages": [], "messageCount": 0, "firstUserMessagePreview": None}
+    return conversation | no_messages | {"session": _only(conversation, "sessionId status")}
 
 
 def _workspace(request: ApiRequest, body: Json) -> Json:
@@ -153,12 +153,12 @@ def _july_trace(request: ApiRequest, trace: Json) -> Json:
     events = _june_trace(request, trace)["events"]
     offset = turns.get(request.db, request.user_id, trace["traceId"])["id"] * _SEQS_PER_TURN
     if events and events[0]["type"] == "request":
-        said = {
+        user_message = {
             "type": "user",
             "label": "agentrun:user:message",
             "message": _prompt(request, trace["traceId"]),
         }
-        events.insert(0, events[0] | said | {"seq": 0})
+        events.insert(0, events[0] | user_message | {"seq": 0})
     for event in events:
         event["seq"] += offset
         if event["type"] == "tool_call":
@@ -170,8 +170,8 @@ def _july_trace(request: ApiRequest, trace: Json) -> Json:
 
 # By handler. A route that is not named here is missing, unless it is for signing in.
 _BOTH: dict[str, Reshape] = {
-    "steer_turn": _unmarked,
-    "cancel_turn": _unmarked,
+    "steer_turn": _without_duplicate_flag,
+    "cancel_turn": _without_duplicate_flag,
     "inspect_session": _inspected,
     "list_specs": _specs,
 }
@@ -182,7 +182,7 @@ _DIALECTS: dict[str, dict[str, Reshape]] = {
         "change_workspace": _workspace,
         "create_session": _june_created,
         "save_message": lambda request, body: {"ok": True},
-        "send_turn": _unmarked,
+        "send_turn": _without_duplicate_flag,
         "get_result": _june_result,
         "get_trace": _june_trace,
     },

@@ -5,25 +5,27 @@ from typing import Any
 from edge.fetch import fetch_capped
 
 MAX_RESPONSE_BYTES = 4 * 1024 * 1024
-CONNECT_SECONDS = 10
+CONNECT_TIMEOUT_SECONDS = 10
 
 
 class FetchError(Exception):
     """No whole answer came. The message quotes nothing of the request."""
 
 
-async def fetch(method: str, url: str, silence: float, **request: Any) -> tuple[int, bytes]:
+async def fetch(method: str, url: str, read_timeout: float, **request: Any) -> tuple[int, bytes]:
     import aiohttp  # slow to load, and a scripted turn in-process never needs it
 
-    timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=silence)
+    timeout = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_SECONDS, sock_read=read_timeout)
     try:
-        got = await fetch_capped(aiohttp.request, method, url, MAX_RESPONSE_BYTES, timeout=timeout, **request)
+        fetched = await fetch_capped(
+            aiohttp.request, method, url, MAX_RESPONSE_BYTES, timeout=timeout, **request
+        )
     except aiohttp.ClientConnectorError as error:
         raise FetchError(f"cannot connect to {error.host}:{error.port} ({error.os_error})") from error
     except TimeoutError as error:
         raise FetchError("it timed out") from error
     except aiohttp.ClientError as error:
         raise FetchError(f"the exchange broke off ({type(error).__name__})") from error
-    if got.truncated:
+    if fetched.truncated:
         raise FetchError(f"it sent more than {MAX_RESPONSE_BYTES >> 20} MiB")
-    return got.response.status, got.body
+    return fetched.response.status, fetched.body

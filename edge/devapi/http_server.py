@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from edge.devapi.api import DEFAULTS, CloudApi
 from edge.devapi.options import BackendError, Options
-from edge.devapi.wire import MAX_BODY, Refusal
+from edge.devapi.wire import MAX_BODY, ApiError
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -67,7 +67,7 @@ async def _handle(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse
     try:
         api_response = await api.handle(request.method, request.raw_path, headers, await _read_body(request))
     except (web.RequestPayloadError, ConnectionError):
-        api_response = Refusal(400, "invalid_request", "The body did not arrive whole.").response(
+        api_response = ApiError(400, "invalid_request", "The body did not arrive whole.").response(
             request.method
         )
     if api_response.stream is None:

@@ -22,11 +22,11 @@ log = logging.getLogger(__name__)
 
 FLOW_SECONDS = 900
 MAX_FLOWS = 10_000
-SILENCE_SECONDS = 10
+READ_TIMEOUT_SECONDS = 10
 SIGN_OUT_SECONDS = 3
 ALGORITHMS = ["RS256", "PS256", "ES256", "EdDSA"]
 
-_Shape = TypeVar("_Shape", bound=BaseModel)
+_Model = TypeVar("_Model", bound=BaseModel)
 _URL = r"^https?://[!-~]+$"
 _Url = Annotated[str, Field(pattern=_URL)]
 
@@ -39,7 +39,7 @@ class OidcFailure(Exception):
         self.code = code
 
 
-class _Provider(BaseModel):
+class _ProviderMetadata(BaseModel):
     issuer: str
     authorization_endpoint: _Url
     token_endpoint: _Url
@@ -76,22 +76,22 @@ class _KeycloakAccess(BaseModel):
     realm_access: _Roles
 
 
-async def _ask(shape: type[_Shape], method: str, url: str, **request: Any) -> _Shape:
+async def _fetch_json(model: type[_Model], method: str, url: str, **request: Any) -> _Model:
     try:
-        status, body = await fetch(method, url, SILENCE_SECONDS, **request)
+        status, body = await fetch(method, url, READ_TIMEOUT_SECONDS, **request)
         if status != 200:
             code = "oidc_failed" if method == "POST" and status < 500 else "oidc_unavailable"
             raise OidcFailure(code, f"{url} answered {status}")
-        return shape.model_validate_json(body)
+        return model.model_validate_json(body)
     except FetchError as error:
         raise OidcFailure("oidc_unavailable", f"{url}: {error}") from error
     except ValidationError:
         raise OidcFailure("oidc_unavailable", f"{url} did not answer as an OpenID provider does") from None
 
 
-async def _discover(client: OidcClient) -> _Provider:
+async def _discover(client: OidcClient) -> _ProviderMetadata:
     issuer = client.issuer.rstrip("/")
-    provider = await _ask(_Provider, "GET", f"{issuer}/.well-known/openid-configuration")
+    provider = await _fetch_json(_ProviderMetadata, "GET", f"{issuer}/.well-known/openid-configuration")
     if provider.issuer.rstrip("/") != issuer:
         raise OidcFailure("oidc_unavailable", f"the provider calls itself {provider.issuer!r}, not {issuer}")
     return provider
@@ -114,8 +114,8 @@ async def begin(
             now(),
             MAX_FLOWS,
         )
-        addresses = {"redirect_uri": redirect_uri, "return_to": return_to}
-        flow = db.insert("oidc_flows", expires_at=now(plus=FLOW_SECONDS), **addresses, **randoms)
+        urls = {"redirect_uri": redirect_uri, "return_to": return_to}
+        flow = db.insert("oidc_flows", expires_at=now(plus=FLOW_SECONDS), **urls, **randoms)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(flow["verifier"].encode()).digest()).rstrip(b"=")
     query = {
         "response_type": "code",
@@ -153,7 +153,7 @@ async def _find_end_session_url(client: OidcClient, return_uri: str) -> str | No
     url = _with_query(endpoint, query | {"post_logout_redirect_uri": return_uri})
     # Given an unregistered address, a provider shows an error and keeps its login, so try the address first.
     # This request has no cookie, and so ends nobody's login.
-    status, _ = await fetch("GET", url, SILENCE_SECONDS)
+    status, _ = await fetch("GET", url, READ_TIMEOUT_SECONDS)
     if status >= 500:
         raise OidcFailure("oidc_unavailable", f"{endpoint} answered {status}")
     if status != 400:
@@ -162,11 +162,11 @@ async def _find_end_session_url(client: OidcClient, return_uri: str) -> str | No
     return _with_query(endpoint, query)
 
 
-def take_flow(db: Database, state: str, browsers: list[str]) -> Row | None:
+def take_flow(db: Database, state: str, browser_secrets: list[str]) -> Row | None:
     """A flow can be finished once, and only by the browser that began it."""
     with db.transaction():
         flow = db.one("SELECT * FROM oidc_flows WHERE state = ? AND expires_at > ?", state, now())
-        if flow is None or accounts.digest(flow["browser"]) not in map(accounts.digest, browsers):
+        if flow is None or accounts.digest(flow["browser"]) not in map(accounts.digest, browser_secrets):
             return None
         db.run("DELETE FROM oidc_flows WHERE state = ?", state)
         return flow
@@ -186,8 +186,8 @@ async def redeem(client: OidcClient, flow: Row, code: str) -> IdTokenClaims:
         # RFC 6749 2.3.1: each half is form-encoded before the two are joined.
         pair = f"{quote_plus(client.client_id)}:{quote_plus(client.client_secret)}"
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
-    tokens = await _ask(_Tokens, "POST", provider.token_endpoint, data=form, headers=headers)
-    keys = await _ask(_Keys, "GET", provider.jwks_uri)
+    tokens = await _fetch_json(_Tokens, "POST", provider.token_endpoint, data=form, headers=headers)
+    keys = await _fetch_json(_Keys, "GET", provider.jwks_uri)
     claims = verify(tokens.id_token, keys.keys, provider.issuer, client.client_id, flow["nonce"])
     return with_realm_roles(claims, tokens.access_token or "", keys.keys, client.client_id)
 

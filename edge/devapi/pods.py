@@ -6,7 +6,7 @@ from sqlite3 import Row
 import orjson
 
 from edge.devapi.database import Database
-from edge.devapi.wire import Json, Refusal, id_conflict, now, seconds_of
+from edge.devapi.wire import ApiError, Json, id_conflict, now, parse_time
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ def get(pod_id: str) -> Pod:
     for pod in PODS:
         if pod.id == pod_id:
             return pod
-    raise Refusal(404, "device_pod_not_found", "There is no device pod with this id.")
+    raise ApiError(404, "device_pod_not_found", "There is no device pod with this id.")
 
 
 def _is_busy(db: Database, pod: Pod) -> bool:
@@ -76,7 +76,7 @@ def _allowed(operation: PodOperation, user: Row) -> bool:
 
 def _require_unblocked(pod: Pod) -> None:
     if pod.blocker:
-        raise Refusal(409, "device_pod_blocked", pod.blocker["message"], blocker=pod.blocker)
+        raise ApiError(409, "device_pod_blocked", pod.blocker["message"], blocker=pod.blocker)
 
 
 def pod_view(db: Database, pod: Pod, user: Row) -> Json:
@@ -112,7 +112,7 @@ def find_job(db: Database, user: Row, job_id: str) -> Row | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class JobRequest:
     job_id: str
     pod: Pod
     operation: str
@@ -120,47 +120,51 @@ class Order:
     dry_run: bool
 
 
-def start_job(db: Database, user: Row, order: Order, pace: float) -> tuple[Row, bool]:
+def start_job(db: Database, user: Row, job_request: JobRequest, pace: float) -> tuple[Row, bool]:
     """The job, and whether an earlier request had started it."""
-    pod, (operation, params) = order.pod, _resolve(order)
-    asked = {
+    pod, (operation, params) = job_request.pod, _resolve(job_request)
+    requested = {
         "pod_id": pod.id,
         "operation": operation.id,
         "params": orjson.dumps(params).decode(),
-        "dry_run": order.dry_run,
+        "dry_run": job_request.dry_run,
     }
-    if earlier := find_job(db, user, order.job_id):
-        if any(earlier[column] != value for column, value in asked.items()):
+    if earlier := find_job(db, user, job_request.job_id):
+        if any(earlier[column] != value for column, value in requested.items()):
             raise id_conflict("jobId")
         return earlier, True
     if not _allowed(operation, user):
-        raise Refusal(403, "admin_required", f"Only an admin may run {operation.id}.")
+        raise ApiError(403, "admin_required", f"Only an admin may run {operation.id}.")
     _require_unblocked(pod)
-    if order.dry_run:
+    if job_request.dry_run:
         lines = [f"dry run: {operation.id} on {pod.id}", "all checks passed", "nothing was sent to the board"]
         seconds, failure = 1.0, None
     elif _is_busy(db, pod):
-        raise Refusal(409, "device_pod_busy", "This pod is running another job; try again when it ends.")
+        raise ApiError(409, "device_pod_busy", "This pod is running another job; try again when it ends.")
     else:
         seconds, failure = operation.seconds, pod.fault if operation.id == "self-test" else None
         lines = [operation.output.format(board=pod.board, **params), *([failure] if failure else [])]
     plan = {"output": "\n".join(lines) + "\n", "failure": failure, "ends_at": now(plus=seconds * pace)}
-    return db.insert("jobs", user_id=user["id"], id=order.job_id, created_at=now(), **asked, **plan), False
+    return db.insert(
+        "jobs", user_id=user["id"], id=job_request.job_id, created_at=now(), **requested, **plan
+    ), False
 
 
-def _resolve(order: Order) -> tuple[PodOperation, dict[str, str]]:
-    if (operation := _OPERATIONS.get(order.operation)) is None:
-        raise Refusal(400, "unknown_operation", f"The operations are: {', '.join(_OPERATIONS)}.")
-    if order.params.keys() - operation.params.keys():
-        takes = ", ".join(operation.params) or "none"
-        raise Refusal(400, "invalid_params", f"The parameters of {operation.id} are: {takes}.")
-    return operation, {name: order.params.get(name) or usual for name, (_, usual) in operation.params.items()}
+def _resolve(job_request: JobRequest) -> tuple[PodOperation, dict[str, str]]:
+    if (operation := _OPERATIONS.get(job_request.operation)) is None:
+        raise ApiError(400, "unknown_operation", f"The operations are: {', '.join(_OPERATIONS)}.")
+    if job_request.params.keys() - operation.params.keys():
+        accepted = ", ".join(operation.params) or "none"
+        raise ApiError(400, "invalid_params", f"The parameters of {operation.id} are: {accepted}.")
+    return operation, {
+        name: job_request.params.get(name) or default for name, (_, default) in operation.params.items()
+    }
 
 
 def job_view(job: Row) -> Json:
-    start, end, time = (seconds_of(text) for text in (job["created_at"], job["ends_at"], now()))
+    start, end, time = (parse_time(text) for text in (job["created_at"], job["ends_at"], now()))
     done = time >= end
-    share = 1.0 if done else max(0.0, time - start) / max(end - start, 0.001)
+    fraction = 1.0 if done else max(0.0, time - start) / max(end - start, 0.001)
     lines, failure = job["output"].splitlines(keepends=True), job["failure"] if done else None
     return {
         "jobId": job["id"],
@@ -171,8 +175,8 @@ def job_view(job: Row) -> Json:
         "writes": _OPERATIONS[job["operation"]].writes,
         "simulated": True,
         "status": "failed" if failure else "succeeded" if done else "running",
-        "progress": int(share * 100),
-        "output": "".join(lines[: int(share * len(lines))]),
+        "progress": int(fraction * 100),
+        "output": "".join(lines[: int(fraction * len(lines))]),
         "exitCode": int(bool(failure)) if done else None,
         "error": failure and {"code": "job_failed", "message": failure},
         "createdAt": job["created_at"],

@@ -11,7 +11,7 @@ from pathlib import Path
 from edge.devapi.wire import new_id
 
 
-class Presence:
+class ProcessLock:
     """Make it inside a write transaction, so that no sweep meets a file that is not locked yet."""
 
     def __init__(self, folder: Path) -> None:
@@ -26,9 +26,9 @@ class Presence:
         self._lock.execute("BEGIN EXCLUSIVE")
 
     def is_alive(self, process_id: str) -> bool:
-        address = f"{(self._folder / process_id).absolute().as_uri()}?mode=ro"
+        uri = f"{(self._folder / process_id).absolute().as_uri()}?mode=ro"
         try:
-            with closing(sqlite3.connect(address, uri=True, timeout=0)) as probe:
+            with closing(sqlite3.connect(uri, uri=True, timeout=0)) as probe:
                 probe.execute("SELECT count(*) FROM sqlite_master")
         except sqlite3.OperationalError as error:
             return error.sqlite_errorcode == sqlite3.SQLITE_BUSY

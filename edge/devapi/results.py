@@ -6,16 +6,16 @@ import orjson
 
 from edge.devapi import sessions, turns
 from edge.devapi.database import Database
-from edge.devapi.traces import KEPT_EVENTS, events_after, runner_of
-from edge.devapi.wire import Json, now, seconds_of
+from edge.devapi.traces import KEPT_EVENTS, events_after, runner_ids
+from edge.devapi.wire import Json, now, parse_time
 
 EVENTS_IN_A_RESULT = 50
 
 
-def acceptance(db: Database, turn: Row, *, duplicate: bool) -> Json:
+def accepted(db: Database, turn: Row, *, duplicate: bool) -> Json:
     workspace, trace_id = sessions.workspace_of(db, turn["user_id"]), turn["trace_id"]
     return {
-        **_head(turn),
+        **_common_fields(turn),
         "status": "running",
         "duplicate": duplicate,
         "workspaceId": workspace["id"],
@@ -32,7 +32,7 @@ def acceptance(db: Database, turn: Row, *, duplicate: bool) -> Json:
 def result(db: Database, turn: Row) -> Json:
     session, reply = sessions.get(db, turn["user_id"], turn["session_id"]), _reply(db, turn)
     view = {
-        **_head(turn),
+        **_common_fields(turn),
         "threadId": _thread_at_start(turn),
         "messageId": turn["message_id"],
         "createdAt": turn["started_at"],
@@ -55,7 +55,7 @@ def result(db: Database, turn: Row) -> Json:
 
 def trace(db: Database, turn: Row, newest: int = KEPT_EVENTS) -> Json:
     events = [orjson.Fragment(row["json"]) for row in events_after(db, turn["id"], turn["seq"] - newest)]
-    elapsed = seconds_of(turn["finished_at"] or now()) - seconds_of(turn["started_at"])
+    elapsed = parse_time(turn["finished_at"] or now()) - parse_time(turn["started_at"])
     view = {
         "traceId": turn["trace_id"],
         "status": {"failed": "result"}.get(turn["status"], turn["status"]) if events else "missing",
@@ -81,12 +81,12 @@ def trace(db: Database, turn: Row, newest: int = KEPT_EVENTS) -> Json:
     return view
 
 
-def outline(turn: Row) -> Json:
+def summary(turn: Row) -> Json:
     times = {"createdAt": turn["started_at"], "finishedAt": turn["finished_at"]}
-    return {"traceId": turn["trace_id"], "status": turn["status"], **runner_of(turn), **times}
+    return {"traceId": turn["trace_id"], "status": turn["status"], **runner_ids(turn), **times}
 
 
-def _head(turn: Row) -> Json:
+def _common_fields(turn: Row) -> Json:
     return {
         "accepted": True,
         "status": turn["status"],
@@ -117,7 +117,7 @@ def _reuse(turn: Row) -> Json:
 def _agent_run(turn: Row) -> Json:
     terminal = turns.terminal_status(turn["status"])
     common = {
-        **runner_of(turn),
+        **runner_ids(turn),
         "traceId": turn["trace_id"],
         "backendProfile": turn["profile"],
         "terminalStatus": terminal,

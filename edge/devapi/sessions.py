@@ -8,7 +8,7 @@ import orjson
 from edge.devapi.accounts import actor
 from edge.devapi.database import Database
 from edge.devapi.options import Options
-from edge.devapi.wire import Json, Refusal, now
+from edge.devapi.wire import ApiError, Json, now
 
 PROJECT_ID = "prj_workbench"
 PREVIEW_CHARACTERS = 80
@@ -27,8 +27,8 @@ _LIFECYCLES = {
 
 def create(db: Database, user_id: str, session_id: str | None, **columns: str | None) -> Row:
     name, time = uuid.uuid4(), now()
-    usual = {"conversation_id": f"cnv_{name}", "status": "idle", "created_at": time, "updated_at": time}
-    return db.insert("sessions", user_id=user_id, id=session_id or f"ses_{name}", **usual | columns)
+    defaults = {"conversation_id": f"cnv_{name}", "status": "idle", "created_at": time, "updated_at": time}
+    return db.insert("sessions", user_id=user_id, id=session_id or f"ses_{name}", **defaults | columns)
 
 
 def find(db: Database, user_id: str, session_id: str | None) -> Row | None:
@@ -37,20 +37,20 @@ def find(db: Database, user_id: str, session_id: str | None) -> Row | None:
 
 def get(db: Database, user_id: str, session_id: str) -> Row:
     if (session := find(db, user_id, session_id)) is None:
-        raise Refusal(404, "session_not_found", "You have no agent session with this id.")
+        raise ApiError(404, "session_not_found", "You have no agent session with this id.")
     return session
 
 
 def change(db: Database, user_id: str, session_id: str, **columns: str | None) -> None:
     db.update("sessions", {"user_id": user_id, "id": session_id}, updated_at=now(), **columns)
-    revise(db, user_id)
+    bump_revision(db, user_id)
 
 
 def workspace_of(db: Database, user_id: str) -> Row:
     return db.all("SELECT * FROM workspaces WHERE user_id = ?", user_id)[0]
 
 
-def revise(db: Database, user_id: str, **columns: object) -> None:
+def bump_revision(db: Database, user_id: str, **columns: object) -> None:
     """Raise the workspace's revision, which is how other tabs and clients learn of a change."""
     revision = workspace_of(db, user_id)["revision"] + 1
     db.update("workspaces", {"user_id": user_id}, revision=revision, updated_at=now(), **columns)
@@ -111,7 +111,7 @@ def _active_trace_id(session: Row) -> str | None:
 
 
 def session_view(db: Database, session: Row) -> Json:
-    status, action, words = _LIFECYCLES[session["status"]]
+    status, action, user_message = _LIFECYCLES[session["status"]]
     usable = session["status"] in ("idle", "running")
     return {
         **_summary(db, session),
@@ -129,7 +129,7 @@ def session_view(db: Database, session: Row) -> Json:
             "reusable": usable,
             "busy": session["status"] == "running",
             "requiresNewSession": not usable,
-            "userMessage": words,
+            "userMessage": user_message,
         },
     }
 

@@ -10,7 +10,7 @@ from edge.devapi.wire import Json, now
 KEPT_EVENTS = 6000
 
 
-def runner_of(turn: Row) -> Json:
+def runner_ids(turn: Row) -> Json:
     name = turn["run_id"].removeprefix("run_")
     return {
         "runId": turn["run_id"],
@@ -20,7 +20,7 @@ def runner_of(turn: Row) -> Json:
     }
 
 
-class Trace:
+class TraceWriter:
     """Appends to one turn's trace. Use it within the transaction that read `turn`."""
 
     def __init__(self, db: Database, turn: Row) -> None:
@@ -29,7 +29,7 @@ class Trace:
         self._seq: int = turn["seq"]
         self._source_seq: int = turn["source_seq"]
 
-    def note(self, type_: str, label: str, message: str, **fields: object) -> Json:
+    def add_api_event(self, type_: str, label: str, message: str, **fields: object) -> Json:
         """An event of cloud-api's own."""
         event = {
             "traceId": self.turn["trace_id"],
@@ -42,18 +42,18 @@ class Trace:
             "outputTruncated": False,
             "terminal": False,
         }
-        return self.repeat(event | fields)
+        return self.append(event | fields)
 
-    def relay(self, type_: str, label: str, message: str, **fields: object) -> Json:
+    def add_runner_event(self, type_: str, label: str, message: str, **fields: object) -> Json:
         """An event from the runner, which numbers its events across all the commands of a run."""
         self._source_seq += 1
-        source = {"source": "agentrun", "sourceSeq": self._source_seq, **runner_of(self.turn)}
-        return self.note(type_, label, message, **source | fields)
+        source = {"source": "agentrun", "sourceSeq": self._source_seq, **runner_ids(self.turn)}
+        return self.add_api_event(type_, label, message, **source | fields)
 
-    def phases(self, *names: str) -> list[Json]:
-        return [self.relay("backend", f"agentrun:backend:{name}", name) for name in names]
+    def add_phases(self, *names: str) -> list[Json]:
+        return [self.add_runner_event("backend", f"agentrun:backend:{name}", name) for name in names]
 
-    def repeat(self, event: Json) -> Json:
+    def append(self, event: Json) -> Json:
         """Store an event as it is, time and all, under the next `seq`."""
         self._seq += 1
         db, turn_id, event = self._db, self.turn["id"], event | {"seq": self._seq}

@@ -9,8 +9,8 @@ import orjson
 from edge.devapi import sessions
 from edge.devapi.database import Database
 from edge.devapi.options import ProviderProfile
-from edge.devapi.traces import Trace, runner_of
-from edge.devapi.wire import Json, Refusal, new_id, now
+from edge.devapi.traces import TraceWriter, runner_ids
+from edge.devapi.wire import ApiError, Json, new_id, now
 
 REUSE_SECONDS = 600
 CANCELLED = "cancelled"
@@ -43,7 +43,7 @@ def find(db: Database, user_id: str, trace_id: str | None) -> Row | None:
 
 def get(db: Database, user_id: str, trace_id: str) -> Row:
     if (turn := find(db, user_id, trace_id)) is None:
-        raise Refusal(404, "trace_not_found", "You have no turn with this trace id.")
+        raise ApiError(404, "trace_not_found", "You have no turn with this trace id.")
     return turn
 
 
@@ -101,13 +101,13 @@ def begin(
 def _require_ready(session: Row) -> None:
     match session["status"]:
         case "running":
-            words = "A turn is running in this session; steer or cancel it."
-            raise Refusal(409, "turn_in_progress", words, activeTraceId=session["last_trace_id"])
+            message = "A turn is running in this session; steer or cancel it."
+            raise ApiError(409, "turn_in_progress", message, activeTraceId=session["last_trace_id"])
         case "failed":
-            raise Refusal(409, "session_failed", "This session has failed; create or choose another.")
+            raise ApiError(409, "session_failed", "This session has failed; create or choose another.")
         case "evicted":
-            words = "This session's storage is gone; go on in the session that was opened in its place."
-            raise Refusal(409, "session_storage_evicted", words, nextSessionId=session["next_session_id"])
+            message = "This session's storage is gone; go on in the session that was opened in its place."
+            raise ApiError(409, "session_storage_evicted", message, nextSessionId=session["next_session_id"])
 
 
 def _choose_run(last: Row | None, new_run: bool) -> Json:
@@ -120,26 +120,28 @@ def _choose_run(last: Row | None, new_run: bool) -> Json:
 
 def require_running(turn: Row) -> None:
     if turn["status"] != "running":
-        raise Refusal(409, "turn_not_running", "This turn has ended.", turnStatus=turn["status"])
+        raise ApiError(409, "turn_not_running", "This turn has ended.", turnStatus=turn["status"])
 
 
 def steer(db: Database, turn: Row, steer_id: str, text: str) -> Row:
     require_running(turn)
     session = sessions.get(db, turn["user_id"], turn["session_id"])
-    command_id, trace = new_id("cmd"), Trace(db, turn)
+    command_id, trace = new_id("cmd"), TraceWriter(db, turn)
     ids = {"runId": turn["run_id"], "commandId": command_id}
-    trace.note("backend", "agentrun:steer:accepted", text, **ids)
-    trace.note("backend", "agentrun:steer:command-created", f"Steer command {command_id} created.", **ids)
+    trace.add_api_event("backend", "agentrun:steer:accepted", text, **ids)
+    trace.add_api_event(
+        "backend", "agentrun:steer:command-created", f"Steer command {command_id} created.", **ids
+    )
     sessions.change(db, turn["user_id"], session["id"])
     columns = {"id": steer_id, "text": text, "trace_id": turn["trace_id"], "command_id": command_id}
     return sessions.add_message(db, session, "user", kind="steer", status="sent", **columns)
 
 
-def end(trace: Trace, db: Database, failure_kind: str | None, text: str) -> None:
+def end(trace: TraceWriter, db: Database, failure_kind: str | None, text: str) -> None:
     """End a running turn. `text` is the reply or, with a failure kind, what went wrong."""
     turn, ending = trace.turn, _ENDINGS[failure_kind]
-    _trace_the_end(trace, ending.turn, failure_kind, text)
-    successor = _open_successor(db, turn) if failure_kind == EVICTED else None
+    _write_end_events(trace, ending.turn, failure_kind, text)
+    successor = _create_successor(db, turn) if failure_kind == EVICTED else None
     error = {"code": ending.code, "message": text, "category": ending.category, "failureKind": failure_kind}
     if successor:
         error["nextSessionId"] = successor
@@ -161,22 +163,28 @@ def end(trace: Trace, db: Database, failure_kind: str | None, text: str) -> None
     sessions.change(db, turn["user_id"], turn["session_id"], status=ending.session, next_session_id=successor)
 
 
-def _trace_the_end(trace: Trace, status: str, failure_kind: str | None, text: str) -> None:
-    ids, terminal = runner_of(trace.turn), terminal_status(status)
+def _write_end_events(trace: TraceWriter, status: str, failure_kind: str | None, text: str) -> None:
+    ids, terminal = runner_ids(trace.turn), terminal_status(status)
     if failure_kind == CANCELLED:
-        trace.note("result", "agentrun:cancel:canceled", text, status=status, **ids)
+        trace.add_api_event("result", "agentrun:cancel:canceled", text, status=status, **ids)
     elif failure_kind:
-        trace.relay("error", f"agentrun:error:{failure_kind}", text, status="failed", errorCode=failure_kind)
+        trace.add_runner_event(
+            "error", f"agentrun:error:{failure_kind}", text, status="failed", errorCode=failure_kind
+        )
     last: Json = {"status": status, "terminal": True}
     if failure_kind:
         last["errorCode"] = failure_kind
-    trace.relay("result", f"agentrun:terminal:{terminal}", f"The runner's command ended: {terminal}.", **last)
-    trace.phases("command-terminal")
-    trace.note("result", f"agentrun:result:{status}", f"The turn is recorded as {status}.", **ids, **last)
-    trace.phases("backend-turn-finished")
+    trace.add_runner_event(
+        "result", f"agentrun:terminal:{terminal}", f"The runner's command ended: {terminal}.", **last
+    )
+    trace.add_phases("command-terminal")
+    trace.add_api_event(
+        "result", f"agentrun:result:{status}", f"The turn is recorded as {status}.", **ids, **last
+    )
+    trace.add_phases("backend-turn-finished")
 
 
-def _open_successor(db: Database, turn: Row) -> str:
+def _create_successor(db: Database, turn: Row) -> str:
     session = sessions.get(db, turn["user_id"], turn["session_id"])
     name = f"{session['id']}-reset-{turn['trace_id'][:8]}"
     while sessions.find(db, turn["user_id"], name):  # a client may have chosen this very id

@@ -22,7 +22,7 @@ class Answer:
     stream: AsyncGenerator[bytes, None] | None = None  # server-sent events, in place of a body
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     """A request that is turned down. Raising it rolls the request's transaction back."""
 
     def __init__(self, status: int, code: str, message: str, **details: object) -> None:
@@ -43,13 +43,13 @@ class Refusal(Exception):
         return json_response({"error": error}, self.status)
 
 
-def id_conflict(name: str) -> Refusal:
-    return Refusal(409, "id_conflict", f"This {name} was already used for a different request.")
+def id_conflict(name: str) -> ApiError:
+    return ApiError(409, "id_conflict", f"This {name} was already used for a different request.")
 
 
 def json_response(value: object, status: int = 200, *headers: tuple[str, str]) -> Answer:
-    usual = [("Content-Type", "application/json; charset=utf-8"), ("Cache-Control", "no-store")]
-    return Answer(status, [*usual, *headers], orjson.dumps(value))
+    standard = [("Content-Type", "application/json; charset=utf-8"), ("Cache-Control", "no-store")]
+    return Answer(status, [*standard, *headers], orjson.dumps(value))
 
 
 def redirect(location: str, status: int = 303, *headers: tuple[str, str]) -> Answer:
@@ -60,14 +60,14 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(12)}"
 
 
-def stamp(seconds: float) -> str:
+def format_time(seconds: float) -> str:
     """A time in a form that sorts as text, so that SQL can compare it."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def seconds_of(time: str) -> float:
+def parse_time(time: str) -> float:
     return datetime.fromisoformat(time).timestamp()
 
 
 def now(plus: float = 0) -> str:
-    return stamp(datetime.now(UTC).timestamp() + plus)
+    return format_time(datetime.now(UTC).timestamp() + plus)

@@ -17,7 +17,7 @@ class ApiResponse:
         return self.json[name]
 
     @property
-    def refusal(self):
+    def status_and_code(self):
         return self.status, self.json["error"]["code"]
 
     def header(self, name):

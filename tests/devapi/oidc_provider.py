@@ -29,8 +29,8 @@ class OidcProvider:
         roles_in="access_token",
     ):
         self._secret = secret
-        proof = {"client_secret": secret} if secret else {"token_endpoint_auth_method": "none"}
-        client = {"client_id": CLIENT_ID, "redirect_uris": [redirect_uri], **proof}
+        authentication = {"client_secret": secret} if secret else {"token_endpoint_auth_method": "none"}
+        client = {"client_id": CLIENT_ID, "redirect_uris": [redirect_uri], **authentication}
         if post_logout_registered:
             client["post_logout_redirect_uris"] = [urljoin(redirect_uri, "/")]
         self._settings = {"client": client, "endsSessions": ends_sessions, "rolesIn": roles_in}

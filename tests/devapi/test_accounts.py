@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edge.devapi import CloudApi
 from edge.devapi.routes import ROUTES, keys
-from edge.devapi.routes.auth import _return_address
+from edge.devapi.routes.auth import _return_url
 from tests.devapi.api_client import CHAT, ApiClient
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -53,7 +53,7 @@ async def test_a_cookie_expires_and_is_secure_on_https(open_api):
     assert await who(api, Cookie=line.split(";")[0]) is None
 
 
-async def test_a_key_works_in_either_header_and_a_bad_one_is_not_saved_by_a_cookie(api):
+async def test_a_key_works_in_either_header_and_a_bad_key_does_not_fall_back_to_the_cookie(api):
     key, cookie = api.accounts[0].api_key, (await sign_in(api)).split(";")[0]
     assert await who(api, X_Api_Key=key) == await who(api, authorization=f"bearer {key}") == "admin"
     assert await who(api, X_Api_Key="hwl_live_no", Cookie=cookie) is None
@@ -62,10 +62,10 @@ async def test_a_key_works_in_either_header_and_a_bad_one_is_not_saved_by_a_cook
 @pytest.mark.parametrize("username,password", [("engineer", "密码"), ("engineer", ""), ("nobody", "x")])
 async def test_a_wrong_password_is_refused(api, username, password):
     response = await ApiClient(api).post("/auth/login", username=username, password=password)
-    assert (response.refusal, response.header("Set-Cookie")) == ((401, "invalid_credentials"), None)
+    assert (response.status_and_code, response.header("Set-Cookie")) == ((401, "invalid_credentials"), None)
 
 
-async def test_a_form_is_answered_with_a_redirect_that_holds_no_credentials(api):
+async def test_a_form_gets_a_redirect_that_holds_no_credentials(api):
     async def submit(password, return_to):
         form = urlencode({"username": "admin", "password": password, "returnTo": return_to})
         response = await ApiClient(api).request("POST", "/auth/login", form.encode(), **FORM)
@@ -80,17 +80,17 @@ PIECES = st.sampled_from(["/", "\\", "\t", "\r\n", " ", "other.test", "http:", "
 
 
 @given(st.sampled_from(["", "/", "//", "/\\", "/\t/", "http://"]), st.lists(PIECES, max_size=4))
-def test_a_return_address_never_leaves_the_origin(start, parts):
-    address = _return_address(start + "".join(parts))
-    assert urlsplit(urljoin("http://lab.test/auth/login", address)).netloc == "lab.test"
-    assert address.startswith("/") and not address.startswith("//")
-    assert address.isascii() and address.isprintable() and "\\" not in address
+def test_a_return_url_never_leaves_the_origin(start, parts):
+    url = _return_url(start + "".join(parts))
+    assert urlsplit(urljoin("http://lab.test/auth/login", url)).netloc == "lab.test"
+    assert url.startswith("/") and not url.startswith("//")
+    assert url.isascii() and url.isprintable() and "\\" not in url
 
 
-async def test_every_route_outside_auth_refuses_a_stranger(api):
+async def test_every_route_outside_auth_refuses_an_anonymous_request(api):
     for route in ROUTES:
         if not route.path.startswith("/auth/"):
-            assert (await ApiClient(api).request(route.method, route.path)).refusal == (
+            assert (await ApiClient(api).request(route.method, route.path)).status_and_code == (
                 401,
                 "unauthenticated",
             )
@@ -110,34 +110,37 @@ async def test_revoking_or_regenerating_a_key_ends_the_old_secret(api, me):
     assert [await who(api, X_Api_Key=key["secret"]) for key in (made, renewed)] == [None, "engineer"]
     assert (await me.post(f"/v1/api-keys/{made['id']}/revoke"))["key"]["status"] == "revoked"
     assert await who(api, X_Api_Key=renewed["secret"]) is None
-    assert (await me.post(f"/v1/api-keys/{made['id']}/regenerate")).refusal == (409, "key_revoked")
+    assert (await me.post(f"/v1/api-keys/{made['id']}/regenerate")).status_and_code == (409, "key_revoked")
 
 
 async def test_the_default_key_is_regenerated_and_never_revoked(me, open_api):
-    assert (await me.post("/v1/api-keys/default/revoke")).refusal == (409, "default_key")
+    assert (await me.post("/v1/api-keys/default/revoke")).status_and_code == (409, "default_key")
     renewed = (await me.post("/v1/api-keys/default/regenerate"))["key"]["secret"]
     assert open_api().accounts[1].api_key == renewed != me.account.api_key
 
 
-async def test_a_repeated_request_makes_no_second_key_and_its_id_is_one_users_own(api, me):
+async def test_a_repeated_request_makes_no_second_key_and_request_ids_are_per_user(api, me):
     first, repeat = [await me.post("/v1/api-keys", name="ci", requestId="key_1") for _ in range(2)]
     assert (repeat["duplicate"], repeat["key"]) == (True, first["key"] | {"secret": None})
-    assert (await me.post("/v1/api-keys", name="other", requestId="key_1")).refusal == (409, "id_conflict")
+    assert (await me.post("/v1/api-keys", name="other", requestId="key_1")).status_and_code == (
+        409,
+        "id_conflict",
+    )
     assert len((await me.get("/v1/api-keys"))["keys"]) == 2
     assert (await ApiClient(api, "admin").post("/v1/api-keys", name="ci", requestId="key_1"))["key"]["secret"]
 
 
 async def test_keys_are_limited(me, monkeypatch):
     monkeypatch.setattr(keys, "MAX_KEYS", 1)
-    assert (await me.post("/v1/api-keys", name="one more")).refusal == (409, "too_many_keys")
+    assert (await me.post("/v1/api-keys", name="one more")).status_and_code == (409, "too_many_keys")
 
 
-async def test_an_admin_is_told_what_more_there_is_to_see(api, me, session):
+async def test_only_an_admin_has_capabilities_and_can_list_users(api, me, session):
     admin = ApiClient(api, "admin")
     assert "admin.users" in (await admin.get("/auth/session"))["capabilities"]
     assert [user["sessionCount"] for user in (await admin.get("/v1/admin/users"))["users"]] == [0, 1, 0, 0]
     assert (await me.get("/auth/session"))["capabilities"] == []
-    assert (await me.get("/v1/admin/users")).refusal == (403, "admin_required")
+    assert (await me.get("/v1/admin/users")).status_and_code == (403, "admin_required")
 
 
 @pytest.mark.parametrize("username", ["user-a", "admin"])

@@ -31,14 +31,14 @@ def messages(trace, label):
     return [event["message"] for event in trace["events"] if event["label"].startswith(label)]
 
 
-async def test_what_was_never_recorded_is_not_there(me, june, july):
+async def test_a_route_that_was_never_recorded_is_a_404(me, june, july):
     for line in NEVER_RECORDED:
         for client in (june, july):
-            assert (await client.request(*line.split())).refusal == (404, "not_found"), line
+            assert (await client.request(*line.split())).status_and_code == (404, "not_found"), line
         assert (await me.request(*line.split())).json.get("error", {}).get("code") != "not_found", line
 
 
-async def test_a_session_gets_an_id_of_cloud_apis_own(june, july):
+async def test_a_new_session_ignores_the_clients_id_and_title(june, july):
     for client, extras in ((june, True), (july, False)):
         created = (await client.post("/v1/agent/sessions", sessionId="ses_mine", title="mine")).json
         assert created["session"]["sessionId"] != "ses_mine"
@@ -58,7 +58,7 @@ async def test_only_a_client_writes_messages_and_in_july_nobody(june, july):
         f"/v1/agent/sessions/{first}/messages",
         {"id": "msg_1", "kind": "client", "role": "user", "text": "hi"},
     )
-    assert (await july.request("POST", *save)).refusal == (404, "not_found")
+    assert (await july.request("POST", *save)).status_and_code == (404, "not_found")
     assert (await june.request("POST", *save)).status == 201
     await june.new_session()
     [saved] = (await june.workspace())["workspace"]["messages"]
@@ -98,7 +98,7 @@ async def test_in_july_a_running_turn_is_a_200_and_the_trace_has_moved(me, july)
     reply = (await me.result(trace_id))["finalResponse"]["text"]
     turn = await july.get(f"/v1/agent/turns/{trace_id}")
     assert (turn["terminal"], turn["finalResponse"]["text"], "session" in turn.json) == (True, reply, False)
-    assert (await july.get(f"{CHAT}/trace/{trace_id}")).refusal == (404, "not_found")
+    assert (await july.get(f"{CHAT}/trace/{trace_id}")).status_and_code == (404, "not_found")
     events = (await july.get(f"/v1/agent/traces/{trace_id}"))["events"]
     assert (events[0]["seq"] > 1000, events[0]["label"]) == (True, "agentrun:user:message")
     assert {event["label"] for event in events if "command" in event} == {"agentrun:tool:commandExecution"}

@@ -61,7 +61,7 @@ async def test_a_port_in_use_is_named(backend, tmp_path):
         await start_backend(tmp_path / "other", port=backend.port)
 
 
-async def test_a_large_body_is_refused_and_an_announced_one_invited(http):
+async def test_a_large_body_is_refused_and_expect_100_continue_works(http):
     assert (await http.post(CHAT, data=io.BytesIO(b" " * 2_000_000))).status == 413
     assert (
         await asyncio.wait_for(http.post("/v1/agent/sessions", json={}, expect100=True), 30)

@@ -12,37 +12,37 @@ from tests.rig import free_port
 KEY = "model-key-for-tests"
 
 
-class Service:
+class FakeModelService:
     """Answers `reply N` to its Nth request, once any mishaps that it was given have happened."""
 
     def __init__(self):
-        self.prompts, self.mishaps = [], []
-        self.asked, self.may_respond, self.abandoned = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.prompts, self.faults = [], []
+        self.requested, self.may_respond, self.abandoned = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.may_respond.set()
 
     async def complete(self, request):
         body = await request.json()
         assert (request.headers["Authorization"], body["model"]) == (f"Bearer {KEY}", "small-1")
         self.prompts.append([message["content"] for message in body["messages"][1:]])
-        self.asked.set()
+        self.requested.set()
         try:
             await self.may_respond.wait()
         except asyncio.CancelledError:
             self.abandoned.set()
             raise
-        if self.mishaps:
-            return await self.mishaps.pop(0)(request)
+        if self.faults:
+            return await self.faults.pop(0)(request)
         return web.json_response({"choices": [{"message": {"content": f"reply {len(self.prompts)}"}}]})
 
 
 def responding(status, text="", **headers):
-    async def mishap(request):
+    async def fault(request):
         return web.Response(status=status, text=text, headers=headers)
 
-    return mishap
+    return fault
 
 
-async def cut_short(request):
+async def truncated_response(request):
     response = web.StreamResponse(headers={"Content-Length": "100"})
     await response.prepare(request)
     await response.write(b'{"choices"')
@@ -52,7 +52,7 @@ async def cut_short(request):
 
 @pytest.fixture
 async def service(aiohttp_server):
-    service, app = Service(), web.Application()
+    service, app = FakeModelService(), web.Application()
     app.router.add_post("/v1/chat/completions", service.complete)
     service.endpoint = ModelEndpoint(str((await aiohttp_server(app)).make_url("/v1")), "small-1", KEY)
     return service
@@ -63,7 +63,7 @@ def api(open_api, service):
     return open_api(model=service.endpoint)
 
 
-async def test_the_model_answers_and_the_result_names_it(me, session):
+async def test_the_model_replies_and_the_result_names_it(me, session):
     result = await me.turn(session, "evict")
     assert (result["provider"], result["model"]) == ("openai-compatible", "small-1")
     assert result["finalResponse"]["text"] == "reply 1"
@@ -76,9 +76,7 @@ async def test_a_turn_uses_its_sessions_profile_and_not_the_default(me, service)
     assert service.prompts == []
 
 
-async def test_the_thread_is_kept_here_through_a_restart_and_apart_from_others(
-    me, session, service, open_api
-):
+async def test_a_thread_survives_a_restart_and_is_separate_from_other_threads(me, session, service, open_api):
     await me.turn(session, "一")
     await me.turn(await me.new_session(), "elsewhere")
     await me.api.close()
@@ -96,7 +94,7 @@ async def test_a_long_thread_loses_its_oldest_exchanges_whole(me, session, servi
 async def test_a_canceled_turn_drops_its_request_and_stays_out_of_later_prompts(me, session, service):
     service.may_respond.clear()
     trace_id = await me.send(session, "forget this")
-    await service.asked.wait()
+    await service.requested.wait()
     await me.post(f"{CHAT}/cancel", traceId=trace_id)
     await service.abandoned.wait()
     service.may_respond.set()
@@ -104,18 +102,18 @@ async def test_a_canceled_turn_drops_its_request_and_stays_out_of_later_prompts(
     assert service.prompts[-1] == ["next"]
 
 
-async def test_a_steer_is_put_to_the_model_before_the_turn_ends(me, session, service):
+async def test_a_steer_is_sent_to_the_model_before_the_turn_ends(me, session, service):
     service.may_respond.clear()
     trace_id = await me.send(session, "write it")
-    await service.asked.wait()
+    await service.requested.wait()
     await me.post(f"{CHAT}/steer", traceId=trace_id, message="in C")
     service.may_respond.set()
     assert (await me.result(trace_id))["finalResponse"]["text"] == "reply 2"
     assert service.prompts[-1] == ["write it", "reply 1", "in C"]
 
 
-async def test_passing_trouble_is_shown_and_retried(me, session, service):
-    service.mishaps = [responding(429), cut_short]
+async def test_a_transient_error_is_shown_and_retried(me, session, service):
+    service.faults = [responding(429), truncated_response]
     result = await me.turn(session, "hi")
     errors = [event["errorCode"] for event in result["runnerTrace"]["events"] if event["type"] == "error"]
     assert (result["status"], errors) == (
@@ -134,9 +132,9 @@ FAILURES = {
 }
 
 
-@pytest.mark.parametrize("mishap,attempts,words", FAILURES.values(), ids=FAILURES)
-async def test_a_failure_names_its_cause_and_never_the_key(me, session, service, mishap, attempts, words):
-    service.mishaps = [mishap] * 3
+@pytest.mark.parametrize("fault,attempts,words", FAILURES.values(), ids=FAILURES)
+async def test_a_failure_names_its_cause_and_never_the_key(me, session, service, fault, attempts, words):
+    service.faults = [fault] * 3
     result = await me.turn(session, "hi")
     assert (result["status"], len(service.prompts)) == ("failed", attempts)
     assert words in result["error"]["message"]
@@ -150,4 +148,4 @@ async def test_a_service_that_is_down_fails_the_turn(open_api):
 
 async def test_a_models_session_never_falls_back_to_the_script(session, open_api):
     refused = await ApiClient(open_api(), "engineer").post(CHAT, sessionId=session, message="hi")
-    assert refused.refusal == (409, "provider_profile_unavailable")
+    assert refused.status_and_code == (409, "provider_profile_unavailable")

@@ -37,9 +37,9 @@ class Browser(ApiClient):
 
     async def at_provider(self, return_to="/", **form):
         """Begin, fill in the provider's form, and return the target that it sends us back to."""
-        address = (await self.visit(f"/auth/oidc/login?returnTo={quote(return_to)}")).header("Location")
+        url = (await self.visit(f"/auth/oidc/login?returnTo={quote(return_to)}")).header("Location")
         async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
-            page = (await http.get(address)).url
+            page = (await http.get(url)).url
             resume = (await http.post(page, data=form, allow_redirects=False)).headers["Location"]
             back = (await http.get(resume, allow_redirects=False)).headers["Location"]
         assert back.startswith(CALLBACK)
@@ -90,8 +90,8 @@ async def test_the_whole_flow_passes_through_the_edge(tmp_path):
 
 async def test_the_role_comes_from_the_provider_and_never_from_the_name(browser):
     seeded = (await ApiClient(browser.api, "admin").get("/auth/session"))["actor"]
-    namesake = await browser.sign_in("admin")
-    assert namesake["id"] != seeded["id"] and namesake["role"] == "user"
+    same_name = await browser.sign_in("admin")
+    assert same_name["id"] != seeded["id"] and same_name["role"] == "user"
     assert (await browser.sign_in("admin-c"))["role"] == "admin"
     assert len(browser.api.accounts) == 4
 
@@ -102,7 +102,7 @@ async def test_roles_in_the_id_token_count_beside_an_opaque_access_token(open_ap
         assert [(await browser.sign_in(name))["role"] for name in ("admin-c", "user-c")] == ["admin", "user"]
 
 
-async def test_a_client_with_a_secret_proves_it(open_api):
+async def test_a_confidential_client_authenticates_with_its_secret(open_api):
     with OidcProvider(CALLBACK, secret="s3cret: +%/") as provider:
         assert await Browser(open_api(oidc=provider.client)).sign_in("user-c")
         wrong = replace(provider.client, client_secret="other")
@@ -122,12 +122,12 @@ async def test_a_code_is_useless_in_another_flow_because_of_pkce(browser, caplog
 
 
 async def test_a_flow_ends_once_and_only_in_the_browser_that_began_it(browser):
-    back, stranger = await browser.at_provider(login="user-c"), Browser(browser.api)
-    assert (await stranger.visit(back)).header("Location") == "/?authError=oidc_expired"
-    assert await stranger.actor() is None
-    stranger.jar = dict(browser.jar)
+    back, other_browser = await browser.at_provider(login="user-c"), Browser(browser.api)
+    assert (await other_browser.visit(back)).header("Location") == "/?authError=oidc_expired"
+    assert await other_browser.actor() is None
+    other_browser.jar = dict(browser.jar)
     assert (await browser.visit(back)).header("Location") == "/"
-    assert (await stranger.visit(back)).header("Location") == "/?authError=oidc_expired"
+    assert (await other_browser.visit(back)).header("Location") == "/?authError=oidc_expired"
 
 
 async def test_two_tabs_can_sign_in_at_once(browser):
@@ -143,18 +143,21 @@ async def test_declining_comes_back_with_the_reason(browser):
 async def test_a_provider_that_is_down_or_absent_is_reported(open_api):
     down = Browser(open_api(oidc=OidcClient(f"http://127.0.0.1:{free_port()}", "client")))
     assert (await down.visit("/auth/oidc/login")).header("Location") == "/?authError=oidc_unavailable"
-    assert (await Browser(open_api()).visit("/auth/oidc/login")).refusal == (404, "oidc_not_configured")
+    assert (await Browser(open_api()).visit("/auth/oidc/login")).status_and_code == (
+        404,
+        "oidc_not_configured",
+    )
 
 
-def query_of(address):
-    return dict(parse_qsl(urlsplit(address).query))
+def query_of(url):
+    return dict(parse_qsl(urlsplit(url).query))
 
 
-async def test_signing_out_gives_the_providers_address_with_no_token_in_it(browser, provider):
+async def test_signing_out_gives_the_providers_url_with_no_token_in_it(browser, provider):
     await browser.sign_in("user-c")
-    address = await browser.sign_out()
-    assert address.startswith(f"{provider.issuer}/session/end?")
-    assert query_of(address) == {"client_id": "hwlab-workbench", "post_logout_redirect_uri": f"{ORIGIN}/"}
+    url = await browser.sign_out()
+    assert url.startswith(f"{provider.issuer}/session/end?")
+    assert query_of(url) == {"client_id": "hwlab-workbench", "post_logout_redirect_uri": f"{ORIGIN}/"}
 
 
 async def test_only_a_user_of_this_provider_is_sent_there_to_sign_out(browser, open_api):
@@ -172,7 +175,7 @@ async def test_only_a_user_of_this_provider_is_sent_there_to_sign_out(browser, o
             assert await reconfigured.sign_out() is None
 
 
-async def test_a_post_logout_address_that_is_not_registered_is_left_out_and_logged(open_api, caplog):
+async def test_a_post_logout_uri_that_is_not_registered_is_left_out_and_logged(open_api, caplog):
     with OidcProvider(CALLBACK, post_logout_registered=False) as provider:
         browser = Browser(open_api(oidc=provider.client))
         await browser.sign_in("user-c")
@@ -195,7 +198,7 @@ async def test_signing_out_works_while_the_provider_is_down(open_api, caplog):
     assert "cannot connect" in caplog.text
 
 
-async def test_the_login_is_revoked_before_a_silent_provider_is_waited_for(browser, monkeypatch):
+async def test_the_login_is_revoked_before_waiting_for_the_provider(browser, monkeypatch):
     await browser.sign_in("user-c")
     actors_meanwhile = []
 
@@ -210,9 +213,9 @@ async def test_the_login_is_revoked_before_a_silent_provider_is_waited_for(brows
 
 
 @pytest.mark.parametrize("asked,passed", [("login", "login"), ("none", None), ("", None)])
-async def test_only_the_prompt_to_log_in_again_is_passed_on(browser, asked, passed):
-    address = (await browser.visit(f"/auth/oidc/login?prompt={asked}")).header("Location")
-    assert query_of(address).get("prompt") == passed
+async def test_only_the_prompt_to_log_in_again_is_forwarded(browser, asked, passed):
+    url = (await browser.visit(f"/auth/oidc/login?prompt={asked}")).header("Location")
+    assert query_of(url).get("prompt") == passed
 
 
 async def test_the_list_of_users_says_how_each_signs_in(browser, provider):
@@ -236,7 +239,7 @@ def check(**changes):
     return oidc.verify(token(**changes), KEYS, "issuer", "us", "n")
 
 
-NOT_THE_ISSUERS = {
+NOT_FROM_THE_ISSUER = {
     "another key": {"key": OTHER_KEY},
     "an unknown key id": {"kid": "two"},
     "no signature": {"key": None, "algorithm": "none"},
@@ -244,7 +247,7 @@ NOT_THE_ISSUERS = {
     "another issuer": {"iss": "other"},
 }
 BAD_TOKENS = {
-    **NOT_THE_ISSUERS,
+    **NOT_FROM_THE_ISSUER,
     "another audience": {"aud": "other"},
     "another party": {"aud": ["us", "other"], "azp": "other"},
     "another nonce": {"nonce": "other"},
@@ -272,7 +275,7 @@ def realm_roles(access, **id_claims):
 
 
 BAD_ACCESS_TOKENS = {
-    **NOT_THE_ISSUERS,
+    **NOT_FROM_THE_ISSUER,
     "another user": {"sub": "other"},
     "no user": {"sub": None},
     "another client": {"aud": "us", "azp": "other"},
@@ -295,7 +298,7 @@ def test_an_id_token_with_a_roles_claim_decides_alone(claim):
     assert realm_roles(access_token(), **claim) == []
 
 
-def test_another_providers_access_token_is_passed_over_in_silence(caplog):
+def test_another_providers_access_token_is_ignored_and_not_logged(caplog):
     for other in ("", "opaque", "a.b.c", "密钥", access_token(realm_access=None, roles=["admin"])):
         assert oidc.with_realm_roles(check(), other, KEYS, "us") == check()
     assert not caplog.text

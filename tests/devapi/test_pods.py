@@ -1,7 +1,7 @@
 import pytest
 
 from edge.devapi import pods
-from edge.devapi.wire import seconds_of, stamp
+from edge.devapi.wire import format_time, parse_time
 from tests.devapi.api_client import ApiClient
 
 READY = "/v1/device-pods/sim-f103-01"
@@ -30,14 +30,17 @@ async def test_a_job_is_a_dry_run_unless_told_otherwise(me):
 
 async def test_a_job_progresses_holds_the_pod_and_starts_once(open_api, monkeypatch):
     me = ApiClient(open_api(pace=100), "engineer")
-    order = {"operation": "flash", "dryRun": False, "jobId": "job_1", "params": {"image": "{app}.hex"}}
-    start = seconds_of((await me.post(f"{READY}/jobs", **order))["job"]["createdAt"])
-    assert (await me.post(f"{READY}/jobs", **order))["duplicate"] is True
-    assert (await me.post(f"{READY}/jobs", **order | {"dryRun": True})).refusal == (409, "id_conflict")
-    assert (await me.post(f"{READY}/jobs", **order | {"jobId": "job_2"})).refusal == (409, "device_pod_busy")
+    body = {"operation": "flash", "dryRun": False, "jobId": "job_1", "params": {"image": "{app}.hex"}}
+    start = parse_time((await me.post(f"{READY}/jobs", **body))["job"]["createdAt"])
+    assert (await me.post(f"{READY}/jobs", **body))["duplicate"] is True
+    assert (await me.post(f"{READY}/jobs", **body | {"dryRun": True})).status_and_code == (409, "id_conflict")
+    assert (await me.post(f"{READY}/jobs", **body | {"jobId": "job_2"})).status_and_code == (
+        409,
+        "device_pod_busy",
+    )
 
     async def after(seconds):
-        monkeypatch.setattr(pods, "now", lambda plus=0: stamp(start + seconds + plus))
+        monkeypatch.setattr(pods, "now", lambda plus=0: format_time(start + seconds + plus))
         job, pod = (await me.get(f"{READY}/jobs/job_1"))["job"], (await me.get(f"{READY}/status"))["pod"]
         return job["status"], job["progress"], job["output"].splitlines()[::4], pod["status"]
 
@@ -51,7 +54,7 @@ async def test_a_self_test_can_fail(me):
 
 
 @pytest.mark.parametrize(
-    "pod,order,refusal",
+    "pod,body,expected",
     [
         ("sim-nrf52-03", {"operation": "inspect"}, (409, "device_pod_blocked")),
         ("no-such-pod", {"operation": "inspect"}, (404, "device_pod_not_found")),
@@ -61,8 +64,8 @@ async def test_a_self_test_can_fail(me):
         ("sim-f103-01", {"operation": "erase"}, (403, "admin_required")),
     ],
 )
-async def test_even_a_dry_run_is_refused(me, pod, order, refusal):
-    assert (await me.post(f"/v1/device-pods/{pod}/jobs", **order)).refusal == refusal
+async def test_even_a_dry_run_is_refused(me, pod, body, expected):
+    assert (await me.post(f"/v1/device-pods/{pod}/jobs", **body)).status_and_code == expected
     assert (await me.get(f"{READY}/jobs"))["jobs"] == []
 
 

@@ -34,21 +34,21 @@ def test_the_shipped_policy_forwards_every_route():
         assert verdict is Verdict.FORWARD, (method, path)
 
 
-def test_the_manual_names_exactly_the_routes_that_exist():
+def test_the_docs_name_exactly_the_routes_that_exist():
     manual = (DOCS / "cloud-api.md").read_text("utf-8")
     assert set(re.findall(r"`(GET|POST|PATCH) (/[\w/{}.-]*)", manual)) == IN_ANY_DIALECT
 
 
-async def test_a_refusal_says_that_it_comes_from_cloud_api(me):
+async def test_an_error_response_says_that_it_comes_from_cloud_api(me):
     unknown, wrong = await me.get("/v1/nothing"), await me.request("DELETE", "/v1/agent/sessions/")
-    assert (unknown.refusal, list(unknown.json)) == ((404, "not_found"), ["error"])
+    assert (unknown.status_and_code, list(unknown.json)) == ((404, "not_found"), ["error"])
     assert unknown["error"]["audit"]["source"]["serviceId"] == "hwlab-cloud-api"
-    assert (wrong.refusal, wrong.header("Allow")) == ((405, "method_not_allowed"), "POST, GET")
+    assert (wrong.status_and_code, wrong.header("Allow")) == ((405, "method_not_allowed"), "POST, GET")
 
 
 @pytest.mark.parametrize("body", [b"{", b"[]", b"\xff", b'{"message": "\\ud800"}', b"[" * 100_000], ids=len)
 async def test_a_body_that_is_no_json_object_is_refused(me, body):
-    assert (await me.request("POST", CHAT, body)).refusal == (400, "invalid_request")
+    assert (await me.request("POST", CHAT, body)).status_and_code == (400, "invalid_request")
 
 
 JOBS = "/v1/device-pods/sim-f103-01/jobs"
@@ -97,7 +97,7 @@ BAD_FIELDS = {
 @pytest.mark.parametrize("path,body,message,fields", BAD_FIELDS.values(), ids=BAD_FIELDS)
 async def test_a_bad_field_is_named_in_plain_words_and_never_quoted(me, path, body, message, fields):
     response = await me.request("POST", path, body)
-    assert response.refusal == (400, "invalid_request")
+    assert response.status_and_code == (400, "invalid_request")
     assert (response["error"]["message"], response["error"]["details"]) == (message, {"fields": fields})
 
 

@@ -18,7 +18,7 @@ async def test_a_repeated_create_makes_one_session(me):
 
 async def test_an_unknown_profile_is_refused_with_the_known_ones(me):
     response = await me.post(SESSIONS, providerProfile="other")
-    assert response.refusal == (400, "unknown_provider_profile")
+    assert response.status_and_code == (400, "unknown_provider_profile")
     assert "scripted" in response["error"]["message"]
 
 
@@ -46,7 +46,7 @@ async def test_a_stale_patch_changes_nothing(me, session):
     stale = await me.request(
         "PATCH", WORKSPACE, {"expectedRevision": revision, "selectedAgentSessionId": None}
     )
-    assert stale.refusal == (409, "workspace_revision_conflict")
+    assert stale.status_and_code == (409, "workspace_revision_conflict")
     assert stale["error"]["details"]["revision"] == revision + 1
     assert await me.workspace() == kept["workspace"]
     assert kept["workspace"]["selectedAgentSessionId"] == session
@@ -61,5 +61,5 @@ async def test_a_clients_failure_is_saved_once_and_leaves_the_session_usable(me,
     assert [(await me.post(route, **failure)).status for _ in range(2)] == [201, 200]
     (saved,) = await me.messages(session)
     assert (saved["kind"], saved["status"], saved["error"]) == ("client-failure", "failed", failure["error"])
-    assert (await me.post(route, **failure | {"text": "other"})).refusal == (409, "id_conflict")
+    assert (await me.post(route, **failure | {"text": "other"})).status_and_code == (409, "id_conflict")
     assert (await me.turn(session, "again"))["status"] == "completed"

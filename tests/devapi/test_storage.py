@@ -108,7 +108,7 @@ def test_first_starts_at_the_same_moment_agree_on_the_accounts(tmp_path):
     assert printed.count(b"hwl_live_") == 4
 
 
-async def test_a_database_of_the_first_format_opens_whole(open_api, file):
+async def test_a_database_of_the_first_format_opens_with_all_its_data(open_api, file):
     execute(file, Path(__file__).with_name("format-1.sql").read_text("utf-8"))
     me = ApiClient(open_api(), "engineer")
     assert [message["text"] for message in await me.messages("ses_1")] == ["say: 你好", "你好"]
@@ -117,7 +117,7 @@ async def test_a_database_of_the_first_format_opens_whole(open_api, file):
     assert (await me.turn("ses_1", "again"))["sessionReuse"]["threadReused"] is True
 
 
-async def test_a_new_step_is_applied_once_and_a_failing_one_not_at_all(
+async def test_a_new_migration_is_applied_once_and_a_failing_one_is_rolled_back(
     me, session, open_api, file, monkeypatch
 ):
     await me.api.close()
@@ -132,16 +132,16 @@ async def test_a_new_step_is_applied_once_and_a_failing_one_not_at_all(
     assert (await ApiClient(open_api(), "engineer").workspace())["selectedAgentSessionId"] == session
 
 
-SPOILERS = {
+UNREADABLE_FILES = {
     "has format 99.*upgrade": lambda file: execute(file, "PRAGMA user_version = 99"),
     "another program's": lambda file: execute(file, "CREATE TABLE notes (text)"),
     "not a database": lambda file: file.write_text("Some notes. " * 100),
 }
 
 
-@pytest.mark.parametrize("words,spoil", SPOILERS.items(), ids=SPOILERS)
-def test_a_file_that_we_cannot_read_is_refused_and_left_alone(open_api, file, words, spoil):
-    spoil(file)
+@pytest.mark.parametrize("words,prepare", UNREADABLE_FILES.items(), ids=UNREADABLE_FILES)
+def test_a_file_that_we_cannot_read_is_refused_and_left_alone(open_api, file, words, prepare):
+    prepare(file)
     before = file.read_bytes()
     with pytest.raises(BackendError, match=words):
         open_api()
@@ -159,6 +159,6 @@ async def test_a_database_that_stays_locked_is_a_503_for_writes_only(open_api, f
     me = ApiClient(open_api(), "engineer")
     with closing(sqlite3.connect(file, isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        assert (await me.post("/v1/agent/sessions")).refusal == (503, "storage_unavailable")
+        assert (await me.post("/v1/agent/sessions")).status_and_code == (503, "storage_unavailable")
         assert (await me.get("/v1/agent/sessions"))["count"] == 0
     assert (await me.post("/v1/agent/sessions")).status == 201

@@ -16,7 +16,7 @@ def said(trace):
 
 
 async def test_a_turn_without_a_session_is_refused_and_makes_none(me):
-    assert (await me.post(CHAT, message="hello")).refusal == (409, "session_required")
+    assert (await me.post(CHAT, message="hello")).status_and_code == (409, "session_required")
     assert (await me.get("/v1/agent/sessions"))["sessions"] == []
 
 
@@ -37,7 +37,7 @@ async def test_a_turn_runs_to_a_reply_that_says_it_is_scripted(me, session):
     assert (await me.workspace())["activeTraceId"] is None
 
 
-async def test_an_ordinary_trace_has_the_oddities_of_real_ones(me, session):
+async def test_an_ordinary_trace_has_the_quirks_of_real_traces(me, session):
     trace = await me.trace((await me.turn(session, "Blink faster"))["traceId"])
     events = trace["events"]
     identities = [(event["runId"], event["sourceSeq"]) for event in events if "sourceSeq" in event]
@@ -85,7 +85,7 @@ async def test_say_returns_the_text_untouched_whatever_words_it_holds(me, sessio
     assert (await me.turn(session, f"SAY: {text}"))["finalResponse"]["text"] == text
 
 
-async def test_a_failing_tool_and_a_passing_error_do_not_fail_the_turn(me, session):
+async def test_a_failing_tool_and_a_transient_error_do_not_fail_the_turn(me, session):
     result = await me.turn(session, "Show a Failing  Tool")
     trace = await me.trace(result["traceId"])
     assert result["status"] == "completed"
@@ -99,7 +99,10 @@ async def test_a_failed_turn_fails_its_session(me, session):
     assert result["agentRun"]["providerTrace"]["failureKind"] == "provider-unavailable"
     assert result["session"]["lifecycle"]["action"] == "new_session"
     assert (await me.trace(result["traceId"]))["status"] == "result"
-    assert (await me.post(CHAT, sessionId=session, message="again")).refusal == (409, "session_failed")
+    assert (await me.post(CHAT, sessionId=session, message="again")).status_and_code == (
+        409,
+        "session_failed",
+    )
 
 
 async def test_an_eviction_opens_a_successor_and_leaves_the_choice_to_the_user(me, session):
@@ -142,12 +145,15 @@ async def test_a_repeated_send_runs_once(me, session):
     responses.append(await me.post(CHAT, **body))
     assert [(r.status, r["duplicate"]) for r in responses] == [(202, False), (202, True), (202, True)]
     assert len(await me.messages(session)) == 2
-    assert (await me.post(CHAT, **body | {"message": "other"})).refusal == (409, "id_conflict")
+    assert (await me.post(CHAT, **body | {"message": "other"})).status_and_code == (409, "id_conflict")
 
 
 async def test_a_steer_has_its_own_command_and_is_taken_once(me, session):
     trace_id = await me.send(session, "long turn")
-    assert (await me.post(CHAT, sessionId=session, message="more")).refusal == (409, "turn_in_progress")
+    assert (await me.post(CHAT, sessionId=session, message="more")).status_and_code == (
+        409,
+        "turn_in_progress",
+    )
     body = {"traceId": trace_id, "message": "finish now", "steerId": "steer_1"}
     steer = await me.post(f"{CHAT}/steer", **body)
     result = await me.result(trace_id)
@@ -160,10 +166,10 @@ async def test_a_steer_has_its_own_command_and_is_taken_once(me, session):
     ]
     assert own == ["backend", "backend", "assistant"]
     assert [message["kind"] for message in await me.messages(session)] == ["turn", "reply", "steer"]
-    assert (await me.post(f"{CHAT}/steer", **body | {"message": "x"})).refusal == (409, "id_conflict")
+    assert (await me.post(f"{CHAT}/steer", **body | {"message": "x"})).status_and_code == (409, "id_conflict")
 
 
-async def test_a_steer_just_before_the_end_is_still_answered(me, session):
+async def test_a_steer_just_before_the_end_still_gets_a_reply(me, session):
     trace_id = await me.send(session, "say: done")
     await me.post(f"{CHAT}/steer", traceId=trace_id, message="one more thing")
     await me.result(trace_id)
@@ -174,11 +180,11 @@ async def test_a_steer_just_before_the_end_is_still_answered(me, session):
 async def test_an_ended_or_unknown_turn_cannot_be_steered_or_canceled(me, session, action):
     ended = (await me.turn(session, "hello"))["traceId"]
     route = f"{CHAT}/{action}"
-    assert (await me.post(route, traceId=ended, message="x")).refusal == (409, "turn_not_running")
-    assert (await me.post(route, traceId="trc_no", message="x")).refusal == (404, "trace_not_found")
+    assert (await me.post(route, traceId=ended, message="x")).status_and_code == (409, "turn_not_running")
+    assert (await me.post(route, traceId="trc_no", message="x")).status_and_code == (404, "trace_not_found")
 
 
-async def test_a_canceled_turn_keeps_its_progress_and_leaves_no_tail(me, session):
+async def test_a_canceled_turn_keeps_its_events_and_adds_none_afterwards(me, session):
     trace_id = await me.send(session, "long turn")
     await me.until(trace_id, "round 2")
     responses = [await me.post(f"{CHAT}/cancel", traceId=trace_id) for _ in range(2)]
@@ -205,10 +211,12 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("change,refusal", REFUSED.values(), ids=REFUSED)
-async def test_a_refused_turn_leaves_nothing_behind(me, session, change, refusal):
+@pytest.mark.parametrize("change,expected", REFUSED.values(), ids=REFUSED)
+async def test_a_refused_turn_leaves_nothing_behind(me, session, change, expected):
     before = await me.workspace()
-    assert (await me.post(CHAT, **{"sessionId": session, "message": "hi", **change})).refusal == refusal
+    assert (
+        await me.post(CHAT, **{"sessionId": session, "message": "hi", **change})
+    ).status_and_code == expected
     assert await me.workspace() == before
 
 
@@ -224,7 +232,7 @@ async def test_running_turns_are_limited_for_each_user(api, me, session, monkeyp
     monkeypatch.setattr(runner, "MAX_RUNNING_TURNS", 1)
     await me.send(session, "long turn")
     refused = await me.post(CHAT, sessionId=await me.new_session(), message="hi")
-    assert refused.refusal == (409, "too_many_turns")
+    assert refused.status_and_code == (409, "too_many_turns")
     other = ApiClient(api, "user-a")
     assert (await other.turn(await other.new_session(), "hi"))["status"] == "completed"
 
@@ -237,4 +245,4 @@ async def test_inspect_finds_a_session_by_any_of_its_ids(me, session):
     assert (await me.get(f"{CHAT}/inspect"))["session"]["sessionId"] == session
     by_trace = await me.get(f"{CHAT}/inspect?traceId={first['traceId']}")
     assert by_trace["result"]["traceId"] == first["traceId"]
-    assert (await me.get(f"{CHAT}/inspect?threadId=no")).refusal == (404, "session_not_found")
+    assert (await me.get(f"{CHAT}/inspect?threadId=no")).status_and_code == (404, "session_not_found")

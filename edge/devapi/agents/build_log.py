@@ -9,13 +9,13 @@ _DRIVERS = ("can", "crc", "dac", "exti", "flash", "gpio", "i2c", "pwr", "rcc", "
 _PARTS = ("init", "irq", "clock", "config", "read", "write", "power", "status", "queue", "test")
 
 
-def _paint(colour: str, text: str) -> str:
+def _coloured(colour: str, text: str) -> str:
     return f"\x1b[{colour}m\x1b[K{text}\x1b[m\x1b[K"
 
 
-def _link(address: str, text: str) -> str:
+def _link(url: str, text: str) -> str:
     """An OSC 8 hyperlink."""
-    return f"\x1b]8;;{address}\a{text}\x1b]8;;\a"
+    return f"\x1b]8;;{url}\a{text}\x1b]8;;\a"
 
 
 def diagnostic(
@@ -24,13 +24,13 @@ def diagnostic(
     """GCC's four lines about `name` in `source`: where, what, the source line, and a caret under the name."""
     colour, severity, flag = (_RED, "error: ", "-Werror=") if error else (_MAGENTA, "warning: ", "-W")
     before, _, after = source.partition(name)
-    place = _paint(_BOLD, f"{file}:{line}:{len(before) + 1}:")
-    manual = _paint(colour, _link(f"{_MANUAL}#index-W{option}", flag + option))
+    place = _coloured(_BOLD, f"{file}:{line}:{len(before) + 1}:")
+    manual = _coloured(colour, _link(f"{_MANUAL}#index-W{option}", flag + option))
     return (
-        f"{_paint(_BOLD, f'{file}:')} In function ‘{_paint(_BOLD, function)}’:\n"
-        f"{place} {_paint(colour, severity)}{problem} ‘{_paint(_BOLD, name)}’ [{manual}]\n"
-        f"{line:5} | {before}{_paint(colour, name)}{after}\n"
-        f"      | {' ' * len(before)}{_paint(colour, '^'.ljust(len(name), '~'))}"
+        f"{_coloured(_BOLD, f'{file}:')} In function ‘{_coloured(_BOLD, function)}’:\n"
+        f"{place} {_coloured(colour, severity)}{problem} ‘{_coloured(_BOLD, name)}’ [{manual}]\n"
+        f"{line:5} | {before}{_coloured(colour, name)}{after}\n"
+        f"      | {' ' * len(before)}{_coloured(colour, '^'.ljust(len(name), '~'))}"
     )
 
 

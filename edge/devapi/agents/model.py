@@ -7,7 +7,7 @@ of a canceled or failed turn reaches a later prompt.
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
-from edge.devapi.agents.running_turn import LiveTurn
+from edge.devapi.agents.running_turn import RunningTurn
 from edge.devapi.fetch import FetchError, fetch
 from edge.devapi.options import ModelEndpoint
 from edge.devapi.wire import Json
@@ -18,7 +18,7 @@ INSTRUCTIONS = (
 )
 THREAD_CHARACTERS = 48_000
 RETRY_SECONDS = (1, 3)
-SILENCE_SECONDS = 600
+READ_TIMEOUT_SECONDS = 600
 
 
 class _Message(BaseModel):
@@ -33,19 +33,19 @@ class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
 
 
-class _Failure(Exception):
-    def __init__(self, kind: str, text: str, *, passing: bool) -> None:
-        self.kind, self.text, self.passing = kind, text, passing
+class _ModelError(Exception):
+    def __init__(self, kind: str, text: str, *, retryable: bool) -> None:
+        self.kind, self.text, self.retryable = kind, text, retryable
 
 
-async def run(turn: LiveTurn, endpoint: ModelEndpoint) -> None:
+async def run(turn: RunningTurn, endpoint: ModelEndpoint) -> None:
     turn.open()
     earlier = [{"role": "system", "content": INSTRUCTIONS}, *_thread(turn)]
     items = [{"role": "user", "content": turn.message}]
     while True:
         try:
-            reply = await _ask_patiently(turn, endpoint, earlier + items)
-        except _Failure as failure:
+            reply = await _complete_with_retries(turn, endpoint, earlier + items)
+        except _ModelError as failure:
             turn.end(failure.kind, failure.text)
             return
         items.append({"role": "assistant", "content": reply})
@@ -60,7 +60,7 @@ async def run(turn: LiveTurn, endpoint: ModelEndpoint) -> None:
         items.append({"role": "user", "content": "\n\n".join(steer["text"] for steer in steers)})
 
 
-def _thread(turn: LiveTurn) -> list[Json]:
+def _thread(turn: RunningTurn) -> list[Json]:
     """The newest whole exchanges that fit. Many chat templates insist on a user's message first."""
     rows = turn.db.all(
         "SELECT role, content FROM (SELECT *, sum(length(content)) OVER (ORDER BY position DESC) AS total "
@@ -71,39 +71,41 @@ def _thread(turn: LiveTurn) -> list[Json]:
     return [dict(row) for row in rows[len(rows) % 2 :]]
 
 
-async def _ask_patiently(turn: LiveTurn, endpoint: ModelEndpoint, messages: list[Json]) -> str:
+async def _complete_with_retries(turn: RunningTurn, endpoint: ModelEndpoint, messages: list[Json]) -> str:
     for delay in RETRY_SECONDS:
         try:
-            return await _ask(endpoint, messages)
-        except _Failure as failure:
-            if not failure.passing:
+            return await _complete(endpoint, messages)
+        except _ModelError as failure:
+            if not failure.retryable:
                 raise
-            turn.report(failure.kind, f"{failure.text} Trying again.")
+            turn.report_error(failure.kind, f"{failure.text} Trying again.")
             await turn.pause(delay)
-    return await _ask(endpoint, messages)
+    return await _complete(endpoint, messages)
 
 
-async def _ask(endpoint: ModelEndpoint, messages: list[Json]) -> str:
+async def _complete(endpoint: ModelEndpoint, messages: list[Json]) -> str:
     try:
         status, body = await fetch(
             "POST",
             f"{endpoint.url.rstrip('/')}/chat/completions",
-            SILENCE_SECONDS,
+            READ_TIMEOUT_SECONDS,
             json={"model": endpoint.model, "messages": messages, "stream": False},
             headers={"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},
         )
     except FetchError as error:
-        cut = isinstance(error.__cause__, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError)
-        kind = "provider-stream-disconnected" if cut else "provider-unavailable"
-        raise _Failure(kind, f"The model service gave no answer: {error}.", passing=True) from error
+        disconnected = isinstance(
+            error.__cause__, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError
+        )
+        kind = "provider-stream-disconnected" if disconnected else "provider-unavailable"
+        raise _ModelError(kind, f"The model service gave no answer: {error}.", retryable=True) from error
     if status != 200:
-        said = body.decode(errors="replace")
+        detail = body.decode(errors="replace")
         # Services quote the key that they refuse.
-        said = said.replace(endpoint.key, "[key]") if endpoint.key else said
-        text = f"The model service answered {status}: {' '.join(said.split())[:400]}"
-        raise _Failure("provider-unavailable", text, passing=status in (408, 429) or status >= 500)
+        detail = detail.replace(endpoint.key, "[key]") if endpoint.key else detail
+        text = f"The model service answered {status}: {' '.join(detail.split())[:400]}"
+        raise _ModelError("provider-unavailable", text, retryable=status in (408, 429) or status >= 500)
     try:
         return _Completion.model_validate_json(body).choices[0].message.content
     except ValidationError as error:
         text = "The model service's answer holds no chat completion with text; check its address."
-        raise _Failure("provider-unavailable", text, passing=False) from error
+        raise _ModelError("provider-unavailable", text, retryable=False) from error

@@ -7,15 +7,15 @@ from sqlite3 import Row
 
 from edge.devapi import turns
 from edge.devapi.database import Database
-from edge.devapi.traces import Trace, runner_of
+from edge.devapi.traces import TraceWriter, runner_ids
 from edge.devapi.wire import Json
 
 
-class TurnOver(Exception):
+class TurnEnded(Exception):
     """The turn was ended from outside, perhaps by another process."""
 
 
-class LiveTurn:
+class RunningTurn:
     def __init__(self, db: Database, row: Row, pace: float) -> None:
         self.db, self.row, self.pace = db, row, pace
         self.message: str = turns.messages_of(db, row, "turn")[0]["text"]
@@ -23,32 +23,42 @@ class LiveTurn:
         self._steers_taken = 0
 
     @contextmanager
-    def trace(self) -> Iterator[Trace]:
+    def trace(self) -> Iterator[TraceWriter]:
         """One transaction on the trace. It raises once the turn has ended."""
         with self.db.transaction():
             row = turns.find(self.db, self.row["user_id"], self.row["trace_id"])
             if row is None or row["status"] != "running":
-                raise TurnOver
-            yield Trace(self.db, row)
+                raise TurnEnded
+            yield TraceWriter(self.db, row)
 
     async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds * self.pace)
 
     def open(self) -> list[Json]:
         """Record how the turn came by its runner, and return what the runner itself reported."""
-        ids = runner_of(self.row)
+        ids = runner_ids(self.row)
         with self.trace() as trace:
-            trace.note("request", "agentrun:request:accepted", "The request was accepted.", status="accepted")
+            trace.add_api_event(
+                "request", "agentrun:request:accepted", "The request was accepted.", status="accepted"
+            )
             if reused := self.row["reuse"] == "reused":
-                trace.note("backend", "agentrun:run:reused", f"Run {ids['runId']} is used again.", **ids)
+                trace.add_api_event(
+                    "backend", "agentrun:run:reused", f"Run {ids['runId']} is used again.", **ids
+                )
             else:
-                trace.note("backend", "agentrun:run:reuse-skipped", "This session has no run to use again.")
-                trace.note("backend", "agentrun:run:created", f"Run {ids['runId']} created.", **ids)
-            trace.note("backend", "agentrun:command:created", f"Command {ids['commandId']} created.", **ids)
+                trace.add_api_event(
+                    "backend", "agentrun:run:reuse-skipped", "This session has no run to use again."
+                )
+                trace.add_api_event("backend", "agentrun:run:created", f"Run {ids['runId']} created.", **ids)
+            trace.add_api_event(
+                "backend", "agentrun:command:created", f"Command {ids['commandId']} created.", **ids
+            )
             if reused:
-                return trace.phases("command-created", "turn/started")
-            trace.note("backend", "agentrun:runner-job:created", f"Job {ids['jobName']} created.", **ids)
-            return trace.phases(
+                return trace.add_phases("command-created", "turn/started")
+            trace.add_api_event(
+                "backend", "agentrun:runner-job:created", f"Job {ids['jobName']} created.", **ids
+            )
+            return trace.add_phases(
                 "run-created",
                 "command-created",
                 "runner-job-created",
@@ -61,12 +71,14 @@ class LiveTurn:
     def say(self, text: str, **fields: object) -> Json:
         with self.trace() as trace:
             self.said.append(text)
-            return trace.relay("assistant", "agentrun:assistant:message", text, itemId="msg_item_0", **fields)
+            return trace.add_runner_event(
+                "assistant", "agentrun:assistant:message", text, itemId="msg_item_0", **fields
+            )
 
-    def report(self, failure_kind: str, text: str) -> None:
+    def report_error(self, failure_kind: str, text: str) -> None:
         """An error that does not end the turn."""
         with self.trace() as trace:
-            trace.relay("error", f"agentrun:error:{failure_kind}", text, errorCode=failure_kind)
+            trace.add_runner_event("error", f"agentrun:error:{failure_kind}", text, errorCode=failure_kind)
 
     def take_steers(self) -> list[Row]:
         """The steers that have arrived since the last call."""
@@ -78,6 +90,6 @@ class LiveTurn:
         with self.trace() as trace:
             turns.end(trace, self.db, failure_kind, text)
 
-    def postscript(self, event: Json) -> None:
+    def repeat_after_end(self, event: Json) -> None:
         """Repeat an event after the end. Call it in the transaction that ended the turn."""
-        Trace(self.db, turns.get(self.db, self.row["user_id"], self.row["trace_id"])).repeat(event)
+        TraceWriter(self.db, turns.get(self.db, self.row["user_id"], self.row["trace_id"])).append(event)

@@ -8,13 +8,13 @@ from urllib.parse import quote, urlsplit
 from edge.devapi import accounts, oidc
 from edge.devapi.options import OidcClient
 from edge.devapi.routes.table import LOGIN_COOKIE, ApiRequest, ApiRoutes, Body, is_form
-from edge.devapi.wire import Answer, Json, Refusal, json_response, redirect
+from edge.devapi.wire import Answer, ApiError, Json, json_response, redirect
 
 log = logging.getLogger(__name__)
 routes = ApiRoutes()
 
 CALLBACK = "/auth/oidc/callback"
-MAX_RETURN_ADDRESS = 2000
+MAX_RETURN_URL = 2000
 
 
 class SignIn(Body):
@@ -35,12 +35,12 @@ def sign_in(request: ApiRequest, body: SignIn) -> Answer:
     user = accounts.by_password(request.db, body.username, body.password)
     if user is None:
         if is_form(request.headers):
-            return redirect(_return_address(body.return_to, "invalid_credentials"))
-        raise Refusal(401, "invalid_credentials", "The username or the password is wrong.")
+            return redirect(_return_url(body.return_to, "invalid_credentials"))
+        raise ApiError(401, "invalid_credentials", "The username or the password is wrong.")
     caller, token = accounts.start_login(request.db, user, request.options.login_seconds)
     cookie = _cookie(request, LOGIN_COOKIE, token, request.options.login_seconds)
     if is_form(request.headers):
-        return redirect(_return_address(body.return_to), 303, cookie)
+        return redirect(_return_url(body.return_to), 303, cookie)
     return json_response(_login_view(request, caller), 200, cookie)
 
 
@@ -62,10 +62,10 @@ async def sign_out(request: ApiRequest) -> Answer:
 @routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo", "prompt"))
 async def begin_oidc(request: ApiRequest) -> Answer:
     """Send the browser to the OpenID provider. `prompt=login` is passed on."""
-    return_to = _return_address(request.query.get("returnTo"))
+    return_to = _return_url(request.query.get("returnTo"))
     reauthenticate = request.query.get("prompt") == "login"
     try:
-        flow, address = await oidc.begin(
+        flow, url = await oidc.begin(
             request.db,
             _client(request),
             _origin(request) + CALLBACK,
@@ -75,7 +75,7 @@ async def begin_oidc(request: ApiRequest) -> Answer:
     except oidc.OidcFailure as failure:
         return _oidc_failed(failure, return_to)
     cookie = _cookie(request, _flow_cookie(flow["state"]), flow["browser"], oidc.FLOW_SECONDS, CALLBACK)
-    return redirect(address, 302, cookie)
+    return redirect(url, 302, cookie)
 
 
 @routes.add("GET", CALLBACK, 303, public=True, query=("code", "state", "error"))
@@ -84,21 +84,21 @@ async def finish_oidc(request: ApiRequest) -> Answer:
     client, state = _client(request), request.query.get("state", "")
     flow = oidc.take_flow(request.db, state, request.cookies(_flow_cookie(state)))
     if flow is None:
-        return redirect(_return_address("/", "oidc_expired"))
-    spent = _cookie(request, _flow_cookie(state), "", 0, CALLBACK)
+        return redirect(_return_url("/", "oidc_expired"))
+    clear_flow_cookie = _cookie(request, _flow_cookie(state), "", 0, CALLBACK)
     try:
         if error := request.query.get("error"):
             code = "oidc_denied" if error == "access_denied" else "oidc_failed"
             raise oidc.OidcFailure(code, f"the provider said {error[:100]!r}")
         claims = await oidc.redeem(client, flow, request.query.get("code", ""))
     except oidc.OidcFailure as failure:
-        return _oidc_failed(failure, flow["return_to"], spent)
+        return _oidc_failed(failure, flow["return_to"], clear_flow_cookie)
     with request.db.transaction():
         _, token = accounts.start_login(
             request.db, oidc.user_of(request.db, claims), request.options.login_seconds
         )
     cookie = _cookie(request, LOGIN_COOKIE, token, request.options.login_seconds)
-    return redirect(flow["return_to"], 303, cookie, spent)
+    return redirect(flow["return_to"], 303, cookie, clear_flow_cookie)
 
 
 def _login_view(request: ApiRequest, caller: accounts.AuthenticatedUser | None) -> Json:
@@ -115,13 +115,13 @@ def _login_view(request: ApiRequest, caller: accounts.AuthenticatedUser | None) 
 
 def _client(request: ApiRequest) -> OidcClient:
     if request.options.oidc is None:
-        raise Refusal(404, "oidc_not_configured", "No OpenID provider is set; sign in with a password.")
+        raise ApiError(404, "oidc_not_configured", "No OpenID provider is set; sign in with a password.")
     return request.options.oidc
 
 
 def _oidc_failed(failure: oidc.OidcFailure, return_to: str, *headers: tuple[str, str]) -> Answer:
     log.warning("OIDC sign-in failed: %s", failure)
-    return redirect(_return_address(return_to, failure.code), 303, *headers)
+    return redirect(_return_url(return_to, failure.code), 303, *headers)
 
 
 def _flow_cookie(state: str) -> str:
@@ -142,9 +142,11 @@ def _cookie(request: ApiRequest, name: str, value: str, seconds: float, path: st
     return "Set-Cookie", f"{name}={value}; {attributes}"
 
 
-def _return_address(asked: str | None, error: str | None = None) -> str:
+def _return_url(requested: str | None, error: str | None = None) -> str:
     """A path on our own origin. Browsers read `//host` and `/\\host` as other sites, and skip tabs."""
-    ours = asked and len(asked) <= MAX_RETURN_ADDRESS and re.fullmatch(r"/(?!/)[^\\\x00-\x1f]*", asked)
-    parts = urlsplit(quote(asked, safe="/?#&=%+:@,;") if asked and ours else "/")
+    same_origin = (
+        requested and len(requested) <= MAX_RETURN_URL and re.fullmatch(r"/(?!/)[^\\\x00-\x1f]*", requested)
+    )
+    parts = urlsplit(quote(requested, safe="/?#&=%+:@,;") if requested and same_origin else "/")
     query = [pair for pair in parts.query.split("&") if pair and not pair.startswith("authError=")]
     return parts._replace(query="&".join([*query, f"authError={error}"] if error else query)).geturl()

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from edge.devapi import accounts
 from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId
-from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_response, new_id, now
+from edge.devapi.wire import Answer, ApiError, Json, id_conflict, json_response, new_id, now
 
 routes = ApiRoutes()
 
@@ -44,7 +44,7 @@ def create_key(request: ApiRequest, body: NewKey) -> Answer:
         return json_response({"ok": True, "duplicate": True, "key": _view(earlier)}, 201)
     sql = "SELECT count(*) FROM api_keys WHERE user_id = ? AND revoked_at IS NULL"
     if request.db.value(sql, request.user_id) >= MAX_KEYS:
-        raise Refusal(409, "too_many_keys", f"You have {MAX_KEYS} active keys; revoke one first.")
+        raise ApiError(409, "too_many_keys", f"You have {MAX_KEYS} active keys; revoke one first.")
     key, secret = accounts.add_key(request.db, request.user_id, key_id, name)
     return json_response({"ok": True, "duplicate": False, "key": _view(key, secret)}, 201)
 
@@ -54,7 +54,7 @@ def revoke_key(request: ApiRequest) -> Answer:
     """Revoke a key for good."""
     key = _key(request)
     if key["secret"]:
-        raise Refusal(409, "default_key", "The default key cannot be revoked; regenerate it instead.")
+        raise ApiError(409, "default_key", "The default key cannot be revoked; regenerate it instead.")
     request.db.update("api_keys", {"id": key["id"]}, revoked_at=key["revoked_at"] or now())
     return json_response({"ok": True, "key": _view(_key(request))})
 
@@ -64,8 +64,8 @@ def regenerate_key(request: ApiRequest) -> Answer:
     """Give a key a new secret. The old one stops working."""
     key = _key(request)
     if key["revoked_at"]:
-        raise Refusal(409, "key_revoked", "This key is revoked; create a new one.")
-    secret, columns = accounts.fresh_key(default=bool(key["secret"]))
+        raise ApiError(409, "key_revoked", "This key is revoked; create a new one.")
+    secret, columns = accounts.generate_key(default=bool(key["secret"]))
     request.db.update("api_keys", {"id": key["id"]}, **columns)
     return json_response({"ok": True, "key": _view(_key(request), secret)})
 
@@ -74,7 +74,7 @@ def _key(request: ApiRequest) -> Row:
     key_id = request.path["keyId"]
     sql = "SELECT * FROM api_keys WHERE user_id = ? AND (id = ? OR ? AND secret IS NOT NULL)"
     if (key := request.db.one(sql, request.user_id, key_id, key_id == "default")) is None:
-        raise Refusal(404, "key_not_found", "You have no API key with this id.")
+        raise ApiError(404, "key_not_found", "You have no API key with this id.")
     return key
 
 

@@ -35,14 +35,14 @@ def build_openapi(routes: Sequence[ApiRoute]) -> Json:
 
 
 def _operation(route: ApiRoute) -> Json:
-    places = [(name, "path") for name in re.findall(r"\{(\w+)\}", route.path)]
-    places += [(name, "query") for name in route.query]
+    locations = [(name, "path") for name in re.findall(r"\{(\w+)\}", route.path)]
+    locations += [(name, "query") for name in route.query]
     operation: Json = {
         "operationId": route.handler.__name__,
         "summary": route.handler.__doc__ or "",
         "parameters": [
-            {"name": name, "in": place, "required": place == "path", "schema": {"type": "string"}}
-            for name, place in places
+            {"name": name, "in": location, "required": location == "path", "schema": {"type": "string"}}
+            for name, location in locations
         ],
         "responses": {
             **{str(status): {"description": HTTPStatus(status).phrase} for status in route.statuses},
@@ -52,7 +52,7 @@ def _operation(route: ApiRoute) -> Json:
     if route.public:
         operation["security"] = []
     if route.body:
-        kinds = ["application/json", *(["application/x-www-form-urlencoded"] if route.form else [])]
+        media_types = ["application/json", *(["application/x-www-form-urlencoded"] if route.form else [])]
         schema = {"$ref": _SCHEMAS + route.body.__name__}
-        operation["requestBody"] = {"content": {kind: {"schema": schema} for kind in kinds}}
+        operation["requestBody"] = {"content": {media_type: {"schema": schema} for media_type in media_types}}
     return operation

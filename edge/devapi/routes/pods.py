@@ -7,8 +7,8 @@ from pydantic import Field, ValidationError
 
 from edge.devapi import pods
 from edge.devapi.routes.service import health
-from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, Name, NewId, invalid
-from edge.devapi.wire import Answer, Json, Refusal, json_response, new_id
+from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, Name, NewId, invalid_request_error
+from edge.devapi.wire import Answer, ApiError, Json, json_response, new_id
 
 routes = ApiRoutes()
 
@@ -61,8 +61,10 @@ def get_pod_status(request: ApiRequest) -> Answer:
 def start_job(request: ApiRequest, body: NewJob) -> Answer:
     """Start a job: a dry run, unless `dryRun` is false. A repeat with the same `jobId` starts nothing."""
     pod, dry_run = pods.get(request.path["podId"]), body.dry_run is not False
-    order = pods.Order(body.job_id or new_id("job"), pod, body.operation, body.params or {}, dry_run)
-    job, duplicate = pods.start_job(request.db, request.user, order, request.options.pace)
+    job_request = pods.JobRequest(
+        body.job_id or new_id("job"), pod, body.operation, body.params or {}, dry_run
+    )
+    job, duplicate = pods.start_job(request.db, request.user, job_request, request.options.pace)
     return json_response({"ok": True, "duplicate": duplicate, "job": pods.job_view(job)}, 202)
 
 
@@ -79,7 +81,7 @@ def get_job(request: ApiRequest) -> Answer:
     """A job's progress and output."""
     job = pods.find_job(request.db, request.user, request.path["jobId"])
     if job is None or job["pod_id"] != request.path["podId"]:
-        raise Refusal(404, "job_not_found", "You have no job with this id on this pod.")
+        raise ApiError(404, "job_not_found", "You have no job with this id on this pod.")
     return json_response({"ok": True, "job": pods.job_view(job)})
 
 
@@ -129,11 +131,11 @@ def _outcome(request: ApiRequest, body: RpcCall) -> Json:
     try:
         return {"result": procedures[body.method]()}
     except ValidationError as error:
-        refusal = invalid(error)
-    except Refusal as error:
-        refusal = error
-    code = -32602 if refusal.status == 400 else -32000
-    return {"error": {"code": code, "message": refusal.message, "data": {"code": refusal.code}}}
+        api_error = invalid_request_error(error)
+    except ApiError as error:
+        api_error = error
+    code = -32602 if api_error.status == 400 else -32000
+    return {"error": {"code": code, "message": api_error.message, "data": {"code": api_error.code}}}
 
 
 def _all_pods(request: ApiRequest) -> Json:
@@ -148,7 +150,7 @@ def _one_pod(request: ApiRequest, pod_id: str) -> Json:
 def _pin(request: ApiRequest, access: PinAccess) -> Json:
     writing = access.action == "write"
     if writing and (access.value is None or access.channel.startswith("DI")):
-        raise Refusal(400, "invalid_request", "A write needs a value, and the channel DO1 or DO2.")
+        raise ApiError(400, "invalid_request", "A write needs a value, and the channel DO1 or DO2.")
     pod = pods.get(access.pod_id)
     value = pods.pin(request.db, request.user, pod, access.channel, access.value if writing else None)
     return {"ok": True, "simulated": True, "podId": pod.id, "channel": access.channel, "value": value}

@@ -6,7 +6,7 @@ from edge import __version__
 from edge.devapi import accounts
 from edge.devapi.routes.openapi import build_openapi
 from edge.devapi.routes.table import ApiRequest, ApiRoutes
-from edge.devapi.wire import SERVICE_ID, Answer, Json, Refusal, json_response, now
+from edge.devapi.wire import SERVICE_ID, Answer, ApiError, Json, json_response, now
 
 routes = ApiRoutes()
 
@@ -39,7 +39,7 @@ def list_profiles(request: ApiRequest) -> Answer:
 def list_users(request: ApiRequest) -> Answer:
     """All users, for an admin. It counts their work and shows none of it."""
     if request.user["role"] != "admin":
-        raise Refusal(403, "admin_required", "Only an admin may list users.")
+        raise ApiError(403, "admin_required", "Only an admin may list users.")
     rows = request.db.all(
         "SELECT users.*, count(sessions.id) AS total, total(status = 'running') AS running "
         "FROM users LEFT JOIN sessions ON user_id = users.id GROUP BY users.id ORDER BY users.rowid"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from edge.devapi import sessions
 from edge.devapi.routes.table import MAX_MESSAGE, ApiRequest, ApiRoutes, Body, Name, NewId, Revision, Text
-from edge.devapi.wire import Answer, Json, Refusal, id_conflict, json_response
+from edge.devapi.wire import Answer, ApiError, Json, id_conflict, json_response
 
 routes = ApiRoutes()
 
@@ -60,11 +60,11 @@ def change_workspace(request: ApiRequest, body: WorkspaceChange) -> Answer:
     """Change the selection or the default profile, unless another client changed the workspace first."""
     revision = sessions.workspace_of(request.db, request.user_id)["revision"]
     if body.expected_revision != revision:
-        words = "The workspace has changed since you read it; load it again."
-        raise Refusal(
+        message = "The workspace has changed since you read it; load it again."
+        raise ApiError(
             409,
             "workspace_revision_conflict",
-            words,
+            message,
             expectedRevision=body.expected_revision,
             revision=revision,
         )
@@ -74,7 +74,7 @@ def change_workspace(request: ApiRequest, body: WorkspaceChange) -> Answer:
         columns["session_id"] = sessions.get(request.db, request.user_id, chosen)["id"] if chosen else None
     if body.provider_profile:
         columns["profile"] = _known_profile(request, body.provider_profile)
-    sessions.revise(request.db, request.user_id, updated_by=body.updated_by_client, **columns)
+    sessions.bump_revision(request.db, request.user_id, updated_by=body.updated_by_client, **columns)
     return get_workspace(request)
 
 
@@ -83,8 +83,10 @@ def create_session(request: ApiRequest, body: NewSession) -> Answer:
     """Create an agent session and select it."""
     session = earlier = sessions.find(request.db, request.user_id, body.session_id)
     if session is None:
-        usual = sessions.default_profile(sessions.workspace_of(request.db, request.user_id), request.options)
-        profile = _known_profile(request, body.provider_profile or usual)
+        default = sessions.default_profile(
+            sessions.workspace_of(request.db, request.user_id), request.options
+        )
+        profile = _known_profile(request, body.provider_profile or default)
         session = sessions.create(
             request.db, request.user_id, body.session_id, profile=profile, title=body.title
         )
@@ -175,7 +177,7 @@ def get_conversation(request: ApiRequest) -> Answer:
     """One conversation, with its messages."""
     sql = "SELECT * FROM sessions WHERE user_id = ? AND conversation_id = ? AND next_session_id IS NULL"
     if (session := request.db.one(sql, request.user_id, request.path["conversationId"])) is None:
-        raise Refusal(404, "conversation_not_found", "You have no conversation with this id.")
+        raise ApiError(404, "conversation_not_found", "You have no conversation with this id.")
     return json_response({"ok": True, "conversation": sessions.conversation_view(request.db, session)})
 
 
@@ -189,13 +191,13 @@ def _workspace(request: ApiRequest) -> Json:
 
 def _known_profile(request: ApiRequest, name: str) -> str:
     if name not in request.options.profiles:
-        words = f"The provider profiles are: {', '.join(request.options.profiles)}."
-        raise Refusal(400, "unknown_provider_profile", words)
+        message = f"The provider profiles are: {', '.join(request.options.profiles)}."
+        raise ApiError(400, "unknown_provider_profile", message)
     return name
 
 
 def _select(request: ApiRequest, session: Row, change: ChangeByClient) -> None:
-    sessions.revise(
+    sessions.bump_revision(
         request.db, request.user_id, session_id=session["id"], updated_by=change.updated_by_client
     )
 

@@ -12,10 +12,10 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from edge.devapi import accounts
-from edge.devapi.agents.runner import Runner
+from edge.devapi.agents.runner import TurnRunner
 from edge.devapi.database import Database
 from edge.devapi.options import Options
-from edge.devapi.wire import Answer, Json, Refusal
+from edge.devapi.wire import Answer, ApiError, Json
 
 LOGIN_COOKIE = "hwlab_session"
 MAX_MESSAGE = 200_000
@@ -53,7 +53,7 @@ _PROBLEMS = {
 _OTHER_PROBLEM = ("invalid", "is not valid")
 
 
-def invalid(error: ValidationError) -> Refusal:
+def invalid_request_error(error: ValidationError) -> ApiError:
     """Names the fields, and never quotes their values: one may be a password."""
     by_field: dict[str, list[ErrorDetails]] = {}
     for item in error.errors():
@@ -61,24 +61,24 @@ def invalid(error: ValidationError) -> Refusal:
         parts = [str(part) for part in item["loc"] if re.fullmatch(r"\w{1,64}", str(part))]
         by_field.setdefault(".".join(parts) or "body", []).append(item)
     found = [_describe(field, items) for field, items in list(by_field.items())[:MAX_BAD_FIELDS]]
-    message = "; ".join(words for words, _ in found)
-    return Refusal(400, "invalid_request", f"{message}.", fields=[detail for _, detail in found])
+    message = "; ".join(text for text, _ in found)
+    return ApiError(400, "invalid_request", f"{message}.", fields=[detail for _, detail in found])
 
 
 def _describe(field: str, items: list[ErrorDetails]) -> tuple[str, Json]:
     context = items[0].get("ctx", {})
     # A union has an error for each member, and none of them is the whole rule.
     rule = context.get("pattern", items[0]["type"]) if len(items) == 1 else ""
-    problem, words = _PROBLEMS.get(rule, _OTHER_PROBLEM)
+    problem, text = _PROBLEMS.get(rule, _OTHER_PROBLEM)
     limit = {"limit": context["max_length"]} if problem == "too_long" else {}
-    return f"{field} {words.format_map(context)}", {"field": field, "problem": problem, **limit}
+    return f"{field} {text.format_map(context)}", {"field": field, "problem": problem, **limit}
 
 
 @dataclass(frozen=True)
 class ApiRequest:
     db: Database
     options: Options
-    runner: Runner
+    runner: TurnRunner
     routes: Sequence["ApiRoute"]  # the route table that is being served
     headers: Mapping[str, str]  # names in lower case
     path: Mapping[str, str]
@@ -100,7 +100,7 @@ class ApiRequest:
     @property
     def user(self) -> Row:
         if self.caller is None:
-            raise Refusal(401, "unauthenticated", "Sign in, or send a valid API key.")
+            raise ApiError(401, "unauthenticated", "Sign in, or send a valid API key.")
         return self.caller.user
 
     @property

@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 from edge.devapi import results, sessions, turns
 from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId, Revision, Text
 from edge.devapi.traces import events_after
-from edge.devapi.wire import Answer, Refusal, id_conflict, json_response, new_id
+from edge.devapi.wire import Answer, ApiError, id_conflict, json_response, new_id
 
 routes = ApiRoutes()
 
@@ -50,14 +50,14 @@ def send_turn(request: ApiRequest, body: NewTurn) -> Answer:
     """Start a turn. A repeat with the same `traceId` starts nothing."""
     db = request.db
     if {"messages", "conversationContext"} & body.model_fields_set:
-        raise Refusal(400, "history_not_accepted", "Send only the current message; the thread is kept here.")
+        raise ApiError(400, "history_not_accepted", "Send only the current message; the thread is kept here.")
     if not body.session_id:
-        raise Refusal(409, "session_required", "Create or choose an agent session, and send its sessionId.")
+        raise ApiError(409, "session_required", "Create or choose an agent session, and send its sessionId.")
     if earlier := turns.find(db, request.user_id, body.trace_id):
-        asked = earlier["session_id"], turns.messages_of(db, earlier, "turn")[0]["text"]
-        if asked != (body.session_id, body.message):
+        first_request = earlier["session_id"], turns.messages_of(db, earlier, "turn")[0]["text"]
+        if first_request != (body.session_id, body.message):
             raise id_conflict("traceId")
-        return json_response(results.acceptance(db, earlier, duplicate=True), 202)
+        return json_response(results.accepted(db, earlier, duplicate=True), 202)
     session = sessions.get(db, request.user_id, body.session_id)
     _require_same_session(body, session)
     expected, revision = (
@@ -67,7 +67,7 @@ def send_turn(request: ApiRequest, body: NewTurn) -> Answer:
     stale = expected not in (None, revision)
     db.update("workspaces", {"user_id": request.user_id}, expected_revision=expected, conflict=stale)
     turn = request.runner.start(session, body.trace_id or new_id("trc"), body.message)
-    return json_response(results.acceptance(db, turn, duplicate=False), 202)
+    return json_response(results.accepted(db, turn, duplicate=False), 202)
 
 
 def _require_same_session(body: NewTurn, session: Row) -> None:
@@ -78,7 +78,7 @@ def _require_same_session(body: NewTurn, session: Row) -> None:
     }
     for name, (sent, actual) in claims.items():
         if sent and sent != actual:
-            raise Refusal(409, "session_mismatch", f"This {name} is not the session's.", **{name: actual})
+            raise ApiError(409, "session_mismatch", f"This {name} is not the session's.", **{name: actual})
 
 
 @routes.add("POST", "/v1/agent/chat/steer", 202)
@@ -125,16 +125,16 @@ def stream_trace(request: ApiRequest) -> Answer:
     turn = turns.get(request.db, request.user_id, request.path["traceId"])
     after = request.headers.get("last-event-id") or "0"
     if not (after.isdecimal() and len(after) < 16):
-        raise Refusal(400, "invalid_request", "Last-Event-ID must be an event's seq.")
+        raise ApiError(400, "invalid_request", "Last-Event-ID must be an event's seq.")
     headers = [("Content-Type", "text/event-stream; charset=utf-8"), ("Cache-Control", "no-store")]
-    return Answer(200, headers, stream=_follow(request, turn, int(after)))
+    return Answer(200, headers, stream=_stream_events(request, turn, int(after)))
 
 
-async def _follow(request: ApiRequest, turn: Row, seq: int) -> AsyncGenerator[bytes, None]:
+async def _stream_events(request: ApiRequest, turn: Row, seq: int) -> AsyncGenerator[bytes, None]:
     # It reads the database and not the agent, because the agent may be in another process.
     db, last_sent = request.db, time.monotonic()
     while not request.runner.closed:
-        request.runner.interrupt_orphans()
+        request.runner.end_orphaned_turns()
         turn = turns.get(db, turn["user_id"], turn["trace_id"])
         if events := events_after(db, turn["id"], seq, STREAM_BATCH):
             seq, last_sent = events[-1]["seq"], time.monotonic()
@@ -155,7 +155,7 @@ def inspect_session(request: ApiRequest) -> Answer:
     """An agent session, its turns and one result, found by any of their ids."""
     db, trace_id = request.db, request.query.get("traceId")
     turn = turns.get(db, request.user_id, trace_id) if trace_id else None
-    session = _inspected(request, turn)
+    session = _session_to_inspect(request, turn)
     sql = "SELECT * FROM turns WHERE user_id = ? AND session_id = ? ORDER BY id"
     history = db.all(sql, request.user_id, session["id"])
     turn = turn or (history[-1] if history else None)
@@ -164,13 +164,13 @@ def inspect_session(request: ApiRequest) -> Answer:
             "ok": True,
             "session": sessions.session_view(db, session),
             "conversation": sessions.conversation_view(db, session, messages=False),
-            "turns": [results.outline(row) for row in history],
+            "turns": [results.summary(row) for row in history],
             "result": turn and results.result(db, turn),
         }
     )
 
 
-def _inspected(request: ApiRequest, turn: Row | None) -> Row:
+def _session_to_inspect(request: ApiRequest, turn: Row | None) -> Row:
     wanted = {
         column: request.query[name] for name, column in _SESSION_COLUMNS.items() if request.query.get(name)
     }
@@ -179,9 +179,9 @@ def _inspected(request: ApiRequest, turn: Row | None) -> Row:
     if not wanted:
         wanted["id"] = sessions.workspace_of(request.db, request.user_id)["session_id"]
         if not wanted["id"]:
-            raise Refusal(409, "session_required", "No agent session is selected; name one, or a trace.")
+            raise ApiError(409, "session_required", "No agent session is selected; name one, or a trace.")
     condition = " AND ".join(f"{column} = ?" for column in wanted)
     sql = f"SELECT * FROM sessions WHERE user_id = ? AND {condition} ORDER BY rowid DESC"
     if (session := request.db.one(sql, request.user_id, *wanted.values())) is None:
-        raise Refusal(404, "session_not_found", "You have no agent session with these ids.")
+        raise ApiError(404, "session_not_found", "You have no agent session with these ids.")
     return session
