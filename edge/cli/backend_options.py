@@ -31,12 +31,12 @@ def _base_url(context: click.Context, parameter: click.Parameter, value: str | N
         raise click.BadParameter(
             "give an http:// or https:// URL, with no credentials and no query"
         ) from None
-    # Not normalised further: an OpenID issuer is compared letter for letter.
+    # Do not normalise the URL any further: an OpenID issuer is compared as an exact string.
     return urlsplit(value.strip()).geturl().rstrip("/").removesuffix("/chat/completions")
 
 
 def _number(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
-    if value is not None and math.isnan(value):  # which passes every range
+    if value is not None and math.isnan(value):  # click's range check lets NaN through
         raise click.BadParameter("give a number")
     return value
 
@@ -68,22 +68,31 @@ _FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE", 
 _FLAGS = (
     _flag(
         "pace",
-        "Multiply the scripted agent's and the pods' delays by this.",
+        "Multiply the delays of the scripted agent and the simulated pods by this factor.",
         type=click.FloatRange(0, 1000),
         metavar="FACTOR",
         callback=_number,
     ),
     _flag(
         "dialect",
-        "Be as sparse and odd as the cloud-api that was recorded in that month.",
+        "Imitate the real cloud-api as recorded in that month of 2026, with fewer routes and fields.",
         type=click.Choice(["june", "july"], case_sensitive=False),
     ),
-    _flag("model-url", "An OpenAI-compatible service, for real turns.", metavar="URL", callback=_base_url),
-    _flag("model", "The model to ask there.", metavar="NAME"),
-    _flag("model-key-file", f"A file with its key; or put the key in {KEY_VARIABLE}.", **_FILE),
+    _flag(
+        "model-url",
+        "Run turns on the OpenAI-compatible service at this URL.",
+        metavar="URL",
+        callback=_base_url,
+    ),
+    _flag("model", "The name of the model to use at --model-url.", metavar="NAME"),
+    _flag(
+        "model-key-file",
+        f"A file with the model service's API key; or put the key in {KEY_VARIABLE}.",
+        **_FILE,
+    ),
     _flag("oidc-issuer", "An OpenID provider to sign in with.", metavar="URL", callback=_base_url),
-    _flag("oidc-client-id", "Our client id there.", metavar="ID"),
-    _flag("oidc-client-secret-file", "A file with the client's secret, if it has one.", **_FILE),
+    _flag("oidc-client-id", "The client id that is registered with the OpenID provider.", metavar="ID"),
+    _flag("oidc-client-secret-file", "A file with the OIDC client secret, if the client has one.", **_FILE),
     _flag(
         "login-seconds",
         "How long a sign-in lasts; by default, 24 hours.",
@@ -117,11 +126,11 @@ def _oidc(issuer: str | None, client_id: str | None, secret: str | None) -> Oidc
 
 
 def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the flags to a command, and hand them to it as one argument, `backend: Options`."""
+    """Add the flags to a command, and pass their values to it as one argument, `backend: Options`."""
 
     @functools.wraps(command)
     def with_backend(*arguments: Any, **flags: Any) -> Any:
-        from edge.devapi import Options  # late, so that `--help` does not load the backend
+        from edge.devapi import Options  # imported here, so that these flags' `--help` needs no backend
 
         take = flags.pop
         values = {

@@ -24,7 +24,7 @@ from edge.server import Edge, Settings, StartError
 @backend_options
 def demo(data_dir: str | None, access_log: bool, record: str | None, backend: Options, **values: Any) -> None:
     """Run the edge and a built-in backend on this machine."""
-    # Judged before the backend starts; its address is known only afterwards.
+    # Validate the settings before the backend starts. `upstream` is a placeholder until its port is known.
     settings = make_settings(Settings, values | {"upstream": "http://127.0.0.1", "environment": "demo"})
     folder = Path(data_dir) if data_dir else user_data_path("hwlab-edge") / "demo"
 
@@ -58,7 +58,7 @@ def _print_welcome(edge: Edge, backend: Backend, folder: Path, dialect: str | No
         *(f"  {each.username}  {each.role}  {each.password}  {each.api_key}" for each in others),
         "",
         *(
-            [f"It answers as cloud-api did in {dialect.title()} 2026, so some features are missing."]
+            [f"It imitates the cloud-api of {dialect.title()} 2026, so some features are missing."]
             if dialect
             else []
         ),

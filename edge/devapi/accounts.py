@@ -1,4 +1,4 @@
-"""Users, and the three ways to prove that you are one: a password, a login cookie and an API key."""
+"""User accounts, and authentication by password, login cookie or API key."""
 
 import hashlib
 import secrets
@@ -13,7 +13,7 @@ SEEDED_USERS = {"admin": "Admin", "engineer": "Engineer", "user-a": "User A", "u
 
 @dataclass(frozen=True, slots=True)
 class Account:
-    """A seeded account, with the secrets that were generated for it."""
+    """An account that the first start created (a seeded account), with its generated password and API key."""
 
     username: str
     password: str = field(repr=False)
@@ -24,8 +24,8 @@ class Account:
 @dataclass(frozen=True, slots=True)
 class AuthenticatedUser:
     user: Row
-    method: str
-    expires_at: str | None
+    method: str  # "cookie" or "api-key"
+    expires_at: str | None  # when the login expires; None for an API key
 
 
 def seed(db: Database) -> None:
@@ -52,6 +52,7 @@ def add_user(db: Database, username: str, display_name: str, role: str, **creden
 
 
 def actor(user: Row) -> Json:
+    """The user as JSON. cloud-api calls this object an actor."""
     return {
         "id": user["id"],
         "username": user["username"],
@@ -62,7 +63,7 @@ def actor(user: Row) -> Json:
 
 
 def digest(secret: str) -> str:
-    # Every secret here is long and random, so a slow hash would add nothing.
+    # Every secret here is long and random, so a slow password hash would add no protection.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -73,7 +74,7 @@ def add_key(db: Database, user_id: str, key_id: str, name: str, *, default: bool
 
 
 def generate_key(*, default: bool) -> tuple[str, dict[str, str | None]]:
-    """A new secret, and the columns that record it."""
+    """Return a new secret and its `api_keys` columns. Only a default key's secret is stored in plain text."""
     secret = f"hwl_live_{secrets.token_hex(20)}"
     return secret, {"digest": digest(secret), "prefix": secret[:12], "secret": secret if default else None}
 

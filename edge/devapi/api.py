@@ -1,4 +1,4 @@
-"""The one handler: a request's bytes in, an answer's bytes out."""
+"""`CloudApi`: takes an HTTP request, calls the matching route's handler and returns the response."""
 
 import inspect
 import logging
@@ -26,7 +26,10 @@ DEFAULTS = Options()
 
 
 class CloudApi:
-    """cloud-api on a data folder. Use it from one thread, whose event loop also runs its turns."""
+    """The built-in backend, with its data in `data_dir`. It opens no port.
+
+    Use it from one thread only. Turns run as tasks on that thread's event loop.
+    """
 
     def __init__(self, data_dir: Path, options: Options = DEFAULTS) -> None:
         self._options = options
@@ -52,7 +55,7 @@ class CloudApi:
             raise BackendError(f"cannot open {data_dir / FILE_NAME}: {error}") from error
 
     async def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes = b"") -> Answer:
-        """Answer one request. `target` is the path and the query, as in a request line."""
+        """Handle one request. `target` is the path and the query, as in a request line."""
         path, _, query = target.encode(errors="replace").decode().partition("?")
         segments = [unquote(segment) for segment in path.removesuffix("/").split("/")]
         matches = {
@@ -62,7 +65,7 @@ class CloudApi:
         }
         operation = f"{method} {path}"
         match = matches.get("GET" if method == "HEAD" else method)
-        # No recording shows a 405.
+        # In a dialect, a wrong method is also a 404: no recording of the real cloud-api shows a 405.
         if not matches or (match is None and self._options.dialect):
             return ApiError(404, "not_found", "cloud-api has no such route.").response(operation)
         if match is None:
@@ -84,7 +87,7 @@ class CloudApi:
 
     async def _dispatch(self, route: ApiRoute, request: ApiRequest, body: bytes) -> Answer:
         if not route.public:
-            _ = request.user  # refuses a stranger before anything else is looked at
+            _ = request.user  # raises a 401 for an anonymous request, before the body is checked
             self._runner.end_orphaned_turns()
         if len(body) > MAX_BODY:
             raise ApiError(413, "body_too_large", f"A request's body may have {MAX_BODY >> 20} MiB.")
@@ -95,7 +98,7 @@ class CloudApi:
         return await response if inspect.isawaitable(response) else response
 
     async def close(self) -> None:
-        """Mark this process's running turns as interrupted, and let go of the folder. Safe to repeat."""
+        """Mark this process's running turns as interrupted, and close the database. Safe to call twice."""
         if not self._runner.closed:
             with self._opened:
                 await self._runner.close()

@@ -1,4 +1,4 @@
-"""One SQLite connection, its transactions and its migrations."""
+"""Wraps the SQLite connection: opens the file, applies migrations, and runs transactions and queries."""
 
 import sqlite3
 import time
@@ -16,7 +16,7 @@ LOCK_SECONDS = 10.0
 
 class Database:
     def __init__(self, path: Path) -> None:
-        path.touch(mode=0o600)  # SQLite gives its journal the same mode
+        path.touch(mode=0o600)  # SQLite creates its journal files with the same permissions
         self._connection = sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None)
         self._connection.row_factory = Row
         try:
@@ -46,7 +46,8 @@ class Database:
         self.run(f"PRAGMA user_version = {latest}")
 
     def _use_write_ahead_log(self) -> None:
-        # The switch does not wait for locks as other statements do, and two first starts can meet here.
+        # Unlike other statements, changing the journal mode fails at once if the database is locked. That
+        # can happen when two processes create the database at the same time, so retry.
         deadline = time.monotonic() + LOCK_SECONDS
         while True:
             try:
@@ -56,12 +57,15 @@ class Database:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-        # A commit then survives the death of the process, and no event waits for the disk.
+        # With WAL and NORMAL, a commit survives a crash of the process, and storing an event needs no fsync.
         self.run("PRAGMA synchronous = NORMAL")
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
-        """All or nothing. Never await inside: the one connection serves every task."""
+        """Commit on success and roll back on an exception. A nested call joins the open transaction.
+
+        Never await inside it: all tasks share this connection, so another task would join the transaction.
+        """
         if self._connection.in_transaction:
             yield
             return

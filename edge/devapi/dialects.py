@@ -1,8 +1,9 @@
-"""The built-in backend as sparse and odd as the cloud-api that was recorded, in June or in July 2026.
+"""Makes the built-in backend imitate the real cloud-api, as it was recorded in June or in July 2026.
 
-A dialect is the same route table with fewer routes, and a function over each JSON answer. It has no rules and
-no data of its own, so one data folder opens in every dialect. Where no recording shows what the real service
-does, it does what is hardest for a client.
+The real service has fewer routes and fields than the built-in backend, and some quirks. A dialect is a subset
+of the route table, plus a function for each route that rewrites the JSON response. A dialect has no rules or
+data of its own, so the same data folder works in every dialect. Where no recording shows what the real
+service does, a dialect does what is hardest for a client to handle.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ from edge.devapi.wire import Answer, Json, json_response
 
 Reshape = Callable[[ApiRequest, Json], Json]
 
-# July's `seq` is shared between turns, so no trace begins at 1.
+# In July, turns share one `seq` counter, so no trace begins at 1. Each turn gets an offset to imitate that.
 _SEQS_PER_TURN = 10_000
 _MESSAGE = "id role title text status traceId conversationId sessionId createdAt"
 _SESSION = "sessionId projectId status conversationId providerProfile createdAt updatedAt"
@@ -36,7 +37,7 @@ def _without(value: Json, names: str) -> Json:
 
 
 def _without_duplicate_flag(request: ApiRequest, body: Json) -> Json:
-    """Nothing tells a repeat from the first."""
+    """Remove the fields that would let a client distinguish a repeated request from the first one."""
     return _without(body, "duplicate steerId")
 
 
@@ -50,7 +51,7 @@ def _conversation(conversation: Json) -> Json:
 
 
 def _workspace(request: ApiRequest, body: Json) -> Json:
-    """Only what clients saved is there, of every conversation, in the inner workspace."""
+    """Show only messages that clients saved, from all conversations, in `workspace.workspace.messages`."""
     workspace = body["workspace"]
     sql = "SELECT * FROM messages WHERE user_id = ? AND kind IN (?, ?) ORDER BY position DESC LIMIT 200"
     saved = [
@@ -79,7 +80,7 @@ def _june_created(request: ApiRequest, body: Json) -> Json:
 
 
 def _june_events(events: list[Json]) -> Iterator[Json]:
-    """A steer's text is nowhere, and an error's cause is only in the terminal event."""
+    """Remove the text of each steer, and move an error's cause from its own event to the terminal event."""
     cause = None
     for event in events:
         if event["label"] == "agentrun:steer:accepted":
@@ -98,7 +99,7 @@ def _june_trace(request: ApiRequest, trace: Json) -> Json:
 
 
 def _june_result(request: ApiRequest, result: Json) -> Json:
-    """It has no reply and no error, and its events are the oldest."""
+    """A June result has no reply and no error, and holds the turn's oldest events instead of the newest."""
     turn = turns.get(request.db, request.user_id, result["traceId"])
     oldest = [
         orjson.loads(row["json"]) for row in events_after(request.db, turn["id"], 0, EVENTS_IN_A_RESULT)
@@ -145,7 +146,7 @@ def _july_turn(request: ApiRequest, result: Json) -> Json:
 
 
 def _july_result(request: ApiRequest, result: Json) -> Json:
-    """As far as the recordings go."""
+    """Keep only the fields that the recordings show. The recorded results are truncated before any reply."""
     return _without(_july_turn(request, result), "terminal agentRun finalResponse failureKind")
 
 
@@ -168,7 +169,7 @@ def _july_trace(request: ApiRequest, trace: Json) -> Json:
     return _only(trace, "traceId status startedAt finishedAt") | {"eventCount": len(events), "events": events}
 
 
-# By handler. A route that is not named here is missing, unless it is for signing in.
+# The keys are handler names. A dialect has only the routes that are listed here, and those under /auth/.
 _BOTH: dict[str, Reshape] = {
     "steer_turn": _without_duplicate_flag,
     "cancel_turn": _without_duplicate_flag,
@@ -216,7 +217,8 @@ def _reshaped(route: ApiRoute, reshape: Reshape) -> ApiRoute:
     @wraps(route.handler)
     def handler(request: ApiRequest, *bodies: Body) -> Answer:
         if route.path == "/v1/agent/sessions":
-            # Every recorded session has an id of cloud-api's own making, and no title.
+            # Ignore the client's id and title: in the recordings, cloud-api chose every session's id, and no
+            # session has a title.
             bodies = (bodies[0].model_copy(update={"session_id": None, "title": None}),)
         response = route.handler(request, *bodies)
         assert isinstance(response, Answer)

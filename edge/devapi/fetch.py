@@ -1,4 +1,4 @@
-"""The one way in which the backend calls out: to a model service or an OpenID provider."""
+"""Sends the backend's outgoing HTTP requests, which go to a model service or an OpenID provider."""
 
 from typing import Any
 
@@ -9,11 +9,11 @@ CONNECT_TIMEOUT_SECONDS = 10
 
 
 class FetchError(Exception):
-    """No whole answer came. The message quotes nothing of the request."""
+    """No complete response arrived, or it was too large. The message quotes no header or body."""
 
 
 async def fetch(method: str, url: str, read_timeout: float, **request: Any) -> tuple[int, bytes]:
-    import aiohttp  # slow to load, and a scripted turn in-process never needs it
+    import aiohttp  # imported here because it is slow to load, and an in-process scripted turn never needs it
 
     timeout = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_SECONDS, sock_read=read_timeout)
     try:
@@ -25,7 +25,7 @@ async def fetch(method: str, url: str, read_timeout: float, **request: Any) -> t
     except TimeoutError as error:
         raise FetchError("it timed out") from error
     except aiohttp.ClientError as error:
-        raise FetchError(f"the exchange broke off ({type(error).__name__})") from error
+        raise FetchError(f"the request failed ({type(error).__name__})") from error
     if fetched.truncated:
         raise FetchError(f"it sent more than {MAX_RESPONSE_BYTES >> 20} MiB")
     return fetched.response.status, fetched.body

@@ -1,4 +1,4 @@
-"""The handler on a loopback port. aiohttp is loaded only when a port is opened."""
+"""Serves `CloudApi` over HTTP on a loopback port. aiohttp is imported only when a server starts."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from aiohttp import web
 
 HOST = "127.0.0.1"
-MAX_HEADER = 64 * 1024  # above the edge's own limit, so that what it lets through arrives
+MAX_HEADER = 64 * 1024  # above the edge's own limit, so that any header that the edge forwards is accepted
 
 
 class Backend:
@@ -29,7 +29,7 @@ class Backend:
         self.url = f"http://{HOST}:{self.port}"
 
     async def close(self) -> None:
-        """Stop listening, end open streams, then close the data folder. Safe to repeat."""
+        """Stop listening, end open streams, then close the database. Safe to call twice."""
         if not self._closed:
             self._closed = True
             await self._runner.cleanup()
@@ -67,7 +67,7 @@ async def _handle(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse
     try:
         api_response = await api.handle(request.method, request.raw_path, headers, await _read_body(request))
     except (web.RequestPayloadError, ConnectionError):
-        api_response = ApiError(400, "invalid_request", "The body did not arrive whole.").response(
+        api_response = ApiError(400, "invalid_request", "The request body is incomplete.").response(
             request.method
         )
     if api_response.stream is None:
@@ -76,7 +76,8 @@ async def _handle(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse
         )
     else:
         response = web.StreamResponse(status=api_response.status, headers=api_response.headers)
-    # aiohttp's parser would add a chunked request's last trailer to the next request's headers.
+    # Close the connection after a chunked request. Otherwise aiohttp's parser would add the request's last
+    # trailer to the headers of the next request on this connection.
     if "Transfer-Encoding" in request.headers:
         response.force_close()
     if api_response.stream is None:
@@ -91,10 +92,10 @@ async def _handle(api: CloudApi, request: web.BaseRequest) -> web.StreamResponse
 
 
 async def _read_body(request: web.BaseRequest) -> bytes:
-    """The body, or just enough of one that is too large for the handler to refuse it."""
+    """Read the body. Stop once it exceeds `MAX_BODY`, which is enough for `CloudApi` to return a 413."""
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        request.writer.output_size = 0  # or aiohttp would take the answer as already begun
+        request.writer.output_size = 0  # otherwise aiohttp assumes that the response has already started
     body = bytearray()
     while len(body) <= MAX_BODY and (chunk := await request.content.readany()):
         body += chunk

@@ -1,4 +1,8 @@
-"""A relying party: the code flow with PKCE (OpenID Connect Core 3.1, RFC 7636), and RP-Initiated Logout."""
+"""Sign-in and sign-out with an OpenID provider. This backend is the relying party (the OIDC client).
+
+Sign-in uses the authorization code flow with PKCE (OpenID Connect Core 3.1, RFC 7636). Sign-out uses
+RP-Initiated Logout. A *flow* is one sign-in attempt, stored in `oidc_flows` until the browser returns.
+"""
 
 import asyncio
 import base64
@@ -32,7 +36,7 @@ _Url = Annotated[str, Field(pattern=_URL)]
 
 
 class OidcFailure(Exception):
-    """`code` is for the browser's address; the message is for the operator's log."""
+    """`code` goes in the redirect URL as `authError`. The message goes only to the operator's log."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -44,7 +48,7 @@ class _ProviderMetadata(BaseModel):
     authorization_endpoint: _Url
     token_endpoint: _Url
     jwks_uri: _Url
-    end_session_endpoint: str | None = None  # checked at sign-out, so that a bad one cannot block sign-in
+    end_session_endpoint: str | None = None  # validated at sign-out, so a bad value cannot block sign-in
 
 
 class _Tokens(BaseModel):
@@ -86,7 +90,7 @@ async def _fetch_json(model: type[_Model], method: str, url: str, **request: Any
     except FetchError as error:
         raise OidcFailure("oidc_unavailable", f"{url}: {error}") from error
     except ValidationError:
-        raise OidcFailure("oidc_unavailable", f"{url} did not answer as an OpenID provider does") from None
+        raise OidcFailure("oidc_unavailable", f"{url} did not send a valid OpenID response") from None
 
 
 async def _discover(client: OidcClient) -> _ProviderMetadata:
@@ -104,7 +108,7 @@ def _with_query(endpoint: str, query: dict[str, str]) -> str:
 async def begin(
     db: Database, client: OidcClient, redirect_uri: str, return_to: str, *, reauthenticate: bool
 ) -> tuple[Row, str]:
-    """A new flow, and the provider's address to send the browser to."""
+    """Store a new flow. Return the flow, and the provider's URL to redirect the browser to."""
     endpoint = (await _discover(client)).authorization_endpoint
     randoms = {name: secrets.token_urlsafe(32) for name in ("state", "browser", "verifier", "nonce")}
     with db.transaction():
@@ -133,7 +137,10 @@ async def begin(
 
 
 async def end_session_url(client: OidcClient, user: Row, return_uri: str) -> str | None:
-    """Where the browser can end this user's login at the provider, if the provider says so in time."""
+    """Return the URL at which the browser can end this user's login at the provider.
+
+    Return None if the user is not from this provider, or the provider has no such URL, fails or times out.
+    """
     if (user["issuer"] or "").rstrip("/") != client.issuer.rstrip("/"):
         return None
     try:
@@ -151,11 +158,11 @@ async def _find_end_session_url(client: OidcClient, return_uri: str) -> str | No
     # No `id_token_hint`: a token must not be in a URL. The provider therefore asks the user to confirm.
     query = {"client_id": client.client_id}
     url = _with_query(endpoint, query | {"post_logout_redirect_uri": return_uri})
-    # Given an unregistered address, a provider shows an error and keeps its login, so try the address first.
-    # This request has no cookie, and so ends nobody's login.
+    # If the post-logout redirect URI is not registered, a provider shows an error and keeps its login. So
+    # request the URL first to test it. This request has no cookie, so it ends no login.
     status, _ = await fetch("GET", url, READ_TIMEOUT_SECONDS)
     if status >= 500:
-        raise OidcFailure("oidc_unavailable", f"{endpoint} answered {status}")
+        raise OidcFailure("oidc_unavailable", f"{endpoint} returned {status}")
     if status != 400:
         return url
     log.warning("OIDC sign-out cannot return here: register %s as a post-logout redirect URI", return_uri)
@@ -163,7 +170,10 @@ async def _find_end_session_url(client: OidcClient, return_uri: str) -> str | No
 
 
 def take_flow(db: Database, state: str, browser_secrets: list[str]) -> Row | None:
-    """A flow can be finished once, and only by the browser that began it."""
+    """Remove and return a flow, so that it can be finished only once, and only by the browser that began it.
+
+    `browser_secrets` are the values of the flow's cookie in the request.
+    """
     with db.transaction():
         flow = db.one("SELECT * FROM oidc_flows WHERE state = ? AND expires_at > ?", state, now())
         if flow is None or accounts.digest(flow["browser"]) not in map(accounts.digest, browser_secrets):
@@ -173,6 +183,7 @@ def take_flow(db: Database, state: str, browser_secrets: list[str]) -> Row | Non
 
 
 async def redeem(client: OidcClient, flow: Row, code: str) -> IdTokenClaims:
+    """Exchange the authorization code for tokens, and return the verified claims about the user."""
     provider = await _discover(client)
     form = {
         "grant_type": "authorization_code",
@@ -183,7 +194,7 @@ async def redeem(client: OidcClient, flow: Row, code: str) -> IdTokenClaims:
     }
     headers = {}
     if client.client_secret:
-        # RFC 6749 2.3.1: each half is form-encoded before the two are joined.
+        # RFC 6749 2.3.1: the id and the secret are each form-encoded before they are joined.
         pair = f"{quote_plus(client.client_id)}:{quote_plus(client.client_secret)}"
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     tokens = await _fetch_json(_Tokens, "POST", provider.token_endpoint, data=form, headers=headers)
@@ -193,7 +204,7 @@ async def redeem(client: OidcClient, flow: Row, code: str) -> IdTokenClaims:
 
 
 def _signed_claims(token: str, keys: list[Json], issuer: str, *, audience: str | None) -> Json:
-    import jwt  # loads cryptography, which nothing else here needs
+    import jwt  # imported here because it loads `cryptography`, which only OIDC needs
 
     key_id, key_set = jwt.get_unverified_header(token).get("kid"), jwt.PyJWKSet(keys)
     return jwt.decode(
@@ -222,13 +233,17 @@ def verify(token: str, keys: list[Json], issuer: str, client_id: str, nonce: str
 def with_realm_roles(
     claims: IdTokenClaims, access_token: str, keys: list[Json], client_id: str
 ) -> IdTokenClaims:
-    """Stock Keycloak puts realm roles in the access token alone. An ID token with a roles claim decides."""
+    """Add the realm roles from the access token, unless the ID token has a roles claim of its own.
+
+    By default, Keycloak puts realm roles only in the access token.
+    """
     import jwt
 
     if claims.model_fields_set & {"roles", "realm_access"} or not _has_realm_access(access_token):
         return claims
     try:
-        # Its `aud` names other services, such as `account`. `azp` says that it was issued to us.
+        # Skip the audience check: an access token's `aud` names other services, such as `account`.
+        # The `azp` check below confirms that the token was issued to this client.
         payload = _signed_claims(access_token, keys, claims.iss, audience=None)
         access = _KeycloakAccess.model_validate(payload)
     except (jwt.PyJWTError, KeyError, TypeError, ValidationError) as error:
@@ -242,7 +257,7 @@ def with_realm_roles(
 
 
 def _has_realm_access(access_token: str) -> bool:
-    """Other providers' access tokens may be opaque, or JWTs that are not for us to read."""
+    """Whether this looks like Keycloak's token. Other providers' may be opaque, or JWTs for other readers."""
     import jwt
 
     try:
@@ -252,7 +267,11 @@ def _has_realm_access(access_token: str) -> bool:
 
 
 def user_of(db: Database, claims: IdTokenClaims) -> Row:
-    """Found by issuer and subject, never by name: the provider's `admin` is not the seeded one."""
+    """Update or create the user's account.
+
+    The account is found by issuer and subject, never by name, so that a user named `admin` at the provider
+    does not get the seeded `admin` account.
+    """
     username = claims.preferred_username or claims.sub
     role = "admin" if "admin" in (*claims.roles, *claims.realm_access.roles) else "user"
     names = {"username": username, "display_name": claims.name or username, "role": role}

@@ -1,4 +1,4 @@
-"""What the built-in backend can be told at its start."""
+"""The built-in backend's configuration, and the error that is raised when it cannot start."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -19,7 +19,7 @@ class ModelEndpoint:
 
 @dataclass(frozen=True, slots=True)
 class OidcClient:
-    """Our registration with an OpenID provider. Without a secret it is a public client."""
+    """This backend's registration with an OpenID provider. Without a secret, it is an OAuth public client."""
 
     issuer: str
     client_id: str
@@ -28,11 +28,13 @@ class OidcClient:
 
 @dataclass(frozen=True, slots=True)
 class ProviderProfile:
+    """An agent that a session can use: the scripted agent or a real model."""
+
     id: str
     label: str
     provider: str
     model: str
-    live: bool
+    live: bool  # true for a real model
 
 
 SCRIPTED = ProviderProfile("scripted", "Scripted agent", "fixture", "scripted", live=False)
@@ -44,11 +46,11 @@ class Options:
     model: ModelEndpoint | None = None
     oidc: OidcClient | None = None
     login_seconds: float = 24 * 3600
-    dialect: Literal["june", "july"] | None = None  # answer as a recorded cloud-api does
+    dialect: Literal["june", "july"] | None = None  # imitate the cloud-api recorded in that month of 2026
 
     @property
     def profiles(self) -> dict[str, ProviderProfile]:
-        """The provider profiles on offer, the default first."""
+        """The available provider profiles, by id. The first is the default."""
         if self.model is None:
             return {SCRIPTED.id: SCRIPTED}
         real = ProviderProfile("model", self.model.model, "openai-compatible", self.model.model, live=True)

@@ -1,4 +1,8 @@
-"""Simulated device pods. A job is planned whole at its start and revealed by the clock: it needs no task."""
+"""Simulated device pods, with their jobs and I/O pins.
+
+A job needs no background task. Its full output and its end time are stored when it starts, and `job_view`
+computes its progress and its output so far from the current time.
+"""
 
 from dataclasses import dataclass, field
 from sqlite3 import Row
@@ -16,7 +20,7 @@ class Pod:
     board: str
     status: str = "ready"
     blocker: Json | None = None
-    fault: str | None = None  # what its self-test finds
+    fault: str | None = None  # the failure that the pod's self-test reports
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +125,7 @@ class JobRequest:
 
 
 def start_job(db: Database, user: Row, job_request: JobRequest, pace: float) -> tuple[Row, bool]:
-    """The job, and whether an earlier request had started it."""
+    """Return the job, and whether this request is a duplicate of an earlier one that started the job."""
     pod, (operation, params) = job_request.pod, _resolve(job_request)
     requested = {
         "pod_id": pod.id,
@@ -185,7 +189,7 @@ def job_view(job: Row) -> Json:
 
 
 def pin(db: Database, user: Row, pod: Pod, channel: str, value: bool | None) -> bool:
-    """Set an output if a value is given, and read the channel. Each input is wired to its output."""
+    """Set an output if a value is given, and read the channel. Input DIn reads the value of output DOn."""
     _require_unblocked(pod)
     key = (user["id"], pod.id, channel.replace("DI", "DO"))
     if value is not None:

@@ -1,7 +1,8 @@
-"""Which processes that share a data folder are still alive.
+"""Detects which of the processes that share a data folder are still alive.
 
-Each holds a lock on a file of its own. The system drops the lock when the process dies, however it dies, so
-there is no heartbeat to miss and no process id to be reused. SQLite supplies the lock on every platform.
+Each process holds a lock on its own file. The operating system releases the lock when the process dies, for
+any reason. Unlike a heartbeat, a lock cannot be late, and unlike a PID, it cannot be reused by another
+process. Each file is an empty SQLite database, because SQLite's file locking works on every platform.
 """
 
 import sqlite3
@@ -12,7 +13,11 @@ from edge.devapi.wire import new_id
 
 
 class ProcessLock:
-    """Make it inside a write transaction, so that no sweep meets a file that is not locked yet."""
+    """This process's lock. Creating it also deletes the lock files of dead processes.
+
+    Create it inside a write transaction on the main database. Otherwise another process that is starting
+    could delete this process's file before the file is locked.
+    """
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)

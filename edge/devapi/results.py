@@ -1,4 +1,4 @@
-"""A turn as clients read it: the acceptance, the result and the trace."""
+"""Builds the JSON that describes a turn: the 202 response to a new turn, the result and the trace."""
 
 from sqlite3 import Row
 

@@ -1,14 +1,14 @@
-"""The database's history. A released step never changes: add one at the end.
+"""The database schema, as a list of migrations. Never change a released migration: add a new one at the end.
 
-The number of steps applied is the file's `user_version`. Ids that a client can choose are unique for each
-user, so a clash says nothing about anyone else's data.
+The file's `user_version` is the number of migrations that were applied. An id that a client can choose is
+unique per user, not globally, so an id conflict reveals nothing about another user's data.
 """
 
 APPLICATION_ID = int.from_bytes(b"HWLB")
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
-        # Seeded accounts have a password, kept as it is because the demo prints it at every start.
+        # Only seeded accounts have a password. It is in plain text because the demo prints it at every start.
         """CREATE TABLE users (
             id TEXT PRIMARY KEY, username TEXT NOT NULL, display_name TEXT NOT NULL, role TEXT NOT NULL,
             password TEXT, issuer TEXT, subject TEXT, created_at TEXT NOT NULL, UNIQUE (issuer, subject))""",
@@ -17,7 +17,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE oidc_flows (
             state TEXT PRIMARY KEY, browser TEXT NOT NULL, verifier TEXT NOT NULL, nonce TEXT NOT NULL,
             redirect_uri TEXT NOT NULL, return_to TEXT NOT NULL, expires_at TEXT NOT NULL)""",
-        # Only a default key keeps its secret.
+        # `secret` is set only for a default key. Other keys are stored only as a hash and a short prefix.
         """CREATE TABLE api_keys (
             id TEXT PRIMARY KEY, user_id TEXT NOT NULL REFERENCES users, name TEXT NOT NULL,
             digest TEXT NOT NULL UNIQUE, prefix TEXT NOT NULL, secret TEXT, created_at TEXT NOT NULL,

@@ -1,4 +1,4 @@
-"""A user's workspace, agent sessions and conversations."""
+"""Stores a user's workspace, agent sessions and messages, and builds their JSON."""
 
 import uuid
 from sqlite3 import Row
@@ -15,13 +15,13 @@ PREVIEW_CHARACTERS = 80
 # The kinds of message that a client saves. The backend writes the others.
 CLIENT_KINDS = ("client-failure", "client")
 
-# session status: (lifecycle status, what to do next, the same in words)
+# session status: (lifecycle status, next action, message for the user)
 _LIFECYCLES = {
     "idle": ("idle", "continue", "The session is ready for the next message."),
     "running": ("running", "steer", "A turn is running; a message now steers it."),
     "canceled": ("interrupted", "retry", "The turn was canceled. Its input and trace are kept."),
     "failed": ("failed", "new_session", "The session has failed. Create or choose another."),
-    "evicted": ("evicted", "new_session", "The session's storage is gone. Go on in its successor."),
+    "evicted": ("evicted", "new_session", "The session's storage is gone. Continue in the new session."),
 }
 
 
@@ -51,7 +51,7 @@ def workspace_of(db: Database, user_id: str) -> Row:
 
 
 def bump_revision(db: Database, user_id: str, **columns: object) -> None:
-    """Raise the workspace's revision, which is how other tabs and clients learn of a change."""
+    """Set `columns` and increment the workspace's revision. Other tabs and clients detect changes by it."""
     revision = workspace_of(db, user_id)["revision"] + 1
     db.update("workspaces", {"user_id": user_id}, revision=revision, updated_at=now(), **columns)
 

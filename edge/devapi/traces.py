@@ -1,4 +1,8 @@
-"""A turn's events, in AgentRun's vocabulary. They are stored as the JSON that goes on the wire."""
+"""Stores a turn's trace: its events, each as the JSON that clients receive.
+
+The events use the types and labels of AgentRun, the service that runs agents for the real cloud-api. In
+AgentRun, a *runner* executes a *run*, and each turn or steer is a *command* of that run.
+"""
 
 from sqlite3 import Row
 
@@ -30,7 +34,7 @@ class TraceWriter:
         self._source_seq: int = turn["source_seq"]
 
     def add_api_event(self, type_: str, label: str, message: str, **fields: object) -> Json:
-        """An event of cloud-api's own."""
+        """Add an event that comes from cloud-api itself, not from the runner."""
         event = {
             "traceId": self.turn["trace_id"],
             "type": type_,
@@ -45,7 +49,7 @@ class TraceWriter:
         return self.append(event | fields)
 
     def add_runner_event(self, type_: str, label: str, message: str, **fields: object) -> Json:
-        """An event from the runner, which numbers its events across all the commands of a run."""
+        """Add an event from the runner. Its `sourceSeq` counts across all the commands of a run."""
         self._source_seq += 1
         source = {"source": "agentrun", "sourceSeq": self._source_seq, **runner_ids(self.turn)}
         return self.add_api_event(type_, label, message, **source | fields)
@@ -54,7 +58,7 @@ class TraceWriter:
         return [self.add_runner_event("backend", f"agentrun:backend:{name}", name) for name in names]
 
     def append(self, event: Json) -> Json:
-        """Store an event as it is, time and all, under the next `seq`."""
+        """Store an event under the next `seq`. Its other fields, including its time, stay unchanged."""
         self._seq += 1
         db, turn_id, event = self._db, self.turn["id"], event | {"seq": self._seq}
         db.run("INSERT INTO events VALUES (?, ?, ?)", turn_id, self._seq, orjson.dumps(event))

@@ -1,4 +1,4 @@
-"""The life of a turn: how it begins, is steered and ends. Each step belongs in one transaction."""
+"""Begins, steers and ends turns in the database. Call each of these functions inside one transaction."""
 
 import uuid
 from sqlite3 import Row
@@ -19,13 +19,15 @@ INTERRUPTED = "interrupted"
 
 
 class _Ending(NamedTuple):
+    """The final status of the turn and of its session, and the code and category of the error, if any."""
+
     turn: str
     session: str
     code: str | None = None
     category: str | None = None
 
 
-# By failure kind.
+# The keys are failure kinds. None means that the turn succeeded.
 _ENDINGS = {
     None: _Ending("completed", "idle"),
     CANCELLED: _Ending("canceled", "canceled"),
@@ -53,7 +55,7 @@ def messages_of(db: Database, turn: Row, kind: str) -> list[Row]:
 
 
 def terminal_status(status: str) -> str | None:
-    """AgentRun's word for a turn's status."""
+    """Convert a turn's status to AgentRun's `terminalStatus`, which spells "cancelled" with two Ls."""
     return {"running": None, "canceled": CANCELLED}.get(status, status)
 
 
@@ -106,7 +108,7 @@ def _require_ready(session: Row) -> None:
         case "failed":
             raise ApiError(409, "session_failed", "This session has failed; create or choose another.")
         case "evicted":
-            message = "This session's storage is gone; go on in the session that was opened in its place."
+            message = "This session's storage is gone; continue in the session that replaces it."
             raise ApiError(409, "session_storage_evicted", message, nextSessionId=session["next_session_id"])
 
 
@@ -187,7 +189,7 @@ def _write_end_events(trace: TraceWriter, status: str, failure_kind: str | None,
 def _create_successor(db: Database, turn: Row) -> str:
     session = sessions.get(db, turn["user_id"], turn["session_id"])
     name = f"{session['id']}-reset-{turn['trace_id'][:8]}"
-    while sessions.find(db, turn["user_id"], name):  # a client may have chosen this very id
+    while sessions.find(db, turn["user_id"], name):  # a client may already have used this id
         name += "-reset"
     inherited = {column: session[column] for column in ("conversation_id", "profile", "title")}
     sessions.create(db, turn["user_id"], name, **inherited)

@@ -1,4 +1,4 @@
-"""Answers, refusals, ids and times as cloud-api writes them."""
+"""cloud-api's wire format: HTTP responses, error bodies, ids and timestamps."""
 
 import secrets
 from collections.abc import AsyncGenerator
@@ -16,6 +16,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """An HTTP response."""
+
     status: int
     headers: list[tuple[str, str]] = field(default_factory=list)
     body: bytes = b""
@@ -23,7 +25,7 @@ class Answer:
 
 
 class ApiError(Exception):
-    """A request that is turned down. Raising it rolls the request's transaction back."""
+    """Raised to send an error response. Raising it rolls back the request's transaction."""
 
     def __init__(self, status: int, code: str, message: str, **details: object) -> None:
         super().__init__(message)
@@ -61,7 +63,7 @@ def new_id(prefix: str) -> str:
 
 
 def format_time(seconds: float) -> str:
-    """A time in a form that sorts as text, so that SQL can compare it."""
+    """Format a Unix time as ISO 8601 in UTC. The text sorts in time order, so SQL can compare it."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -1,4 +1,4 @@
-"""One account's view of a `CloudApi`, called in-process."""
+"""A test client that calls a `CloudApi` in-process, as one account or anonymously."""
 
 import asyncio
 import json
@@ -60,7 +60,7 @@ class ApiClient:
         return (await self.get(f"{CHAT}/trace/{trace_id}")).json
 
     async def until(self, trace_id, text):
-        """The trace, once an event's message has this text."""
+        """Wait until an event's message contains `text`, and return the trace."""
         async with asyncio.timeout(60):
             while True:
                 trace = await self.trace(trace_id)

@@ -6,7 +6,7 @@ from tests.devapi.api_client import ApiClient
 
 @pytest.fixture
 async def open_api(tmp_path):
-    """Opens a backend on the test's data folder. Opening a second is like starting another process."""
+    """Opens a backend on the test's data folder. A second backend acts like another process."""
     opened = []
 
     def open_one(**options):

@@ -38,7 +38,7 @@ const provider = new Provider(issuer, {
   clients: [client],
   pkce: { required: () => true },
   cookies: { keys: [randomUUID()] },
-  // Keycloak also publishes a key that signs nothing.
+  // Keycloak also publishes an encryption key, which must not be used to verify tokens.
   jwks: { keys: [newKey("enc", "RSA-OAEP"), newKey("sig", "RS256")] },
   features: {
     devInteractions: { enabled: false },
@@ -96,6 +96,6 @@ server.on("request", (request, response) => {
   return interact(request, response).catch((error) => response.writeHead(400).end(String(error)));
 });
 
-// Its input closes when the test's process ends, however that happens.
+// Exit when stdin closes, which happens when the test's process ends for any reason.
 process.stdin.on("end", () => process.exit()).resume();
 console.log(`issuer ${issuer}`);

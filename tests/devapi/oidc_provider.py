@@ -1,4 +1,4 @@
-"""npm's `oidc-provider` as a process on loopback, with one registered client."""
+"""Runs npm's `oidc-provider` as a process on loopback, with one registered client."""
 
 import json
 import subprocess
@@ -11,12 +11,13 @@ CLIENT_ID = "hwlab-workbench"
 
 
 class OidcProvider:
-    """Its page has `input[name=login]`, and the buttons `allow` and `deny`. `admin-…` is an admin.
+    """The sign-in page has `input[name=login]`, and the buttons `allow` and `deny`. It accepts any name,
+    and a name that starts with `admin-` gets the admin role.
 
-    Its sign-out page has `button[name=logout]` and `#stay`.
+    The sign-out page has `button[name=logout]` and `#stay`.
 
-    As in stock Keycloak, the roles are in the access token alone. With `roles_in="id_token"` they are in the
-    ID token, and the access token is opaque.
+    As in Keycloak by default, the roles are only in the access token. With `roles_in="id_token"` they are in
+    the ID token, and the access token is opaque.
     """
 
     def __init__(

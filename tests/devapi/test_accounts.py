@@ -167,7 +167,7 @@ async def test_nobody_reaches_another_users_data(api, me, session, username):
     for target in ("/v1/agent/sessions", "/v1/agent/conversations", "/v1/device-pods/sim-f103-01/jobs"):
         assert (await other.get(target))[target.rpartition("/")[2]] == []
 
-    # Even the same ids are theirs to use.
+    # Ids are per user, so the other user can even use the same session id and trace id.
     await other.turn(await other.new_session(sessionId=session), "say: mine", traceId=trace_id)
     assert (await me.trace(trace_id))["status"] == "running"
     assert [message["text"] for message in await me.messages(session)] == ["long turn", ""]

@@ -17,7 +17,7 @@ def command(seen, backend):
 
 
 def run(*flags, **environment):
-    """The options, or else what was printed."""
+    """Return the parsed `Options`, or the error output if the flags were rejected."""
     seen = []
     result = CliRunner().invoke(command, list(map(str, flags)), env=environment, obj=seen)
     assert result.exit_code == (0 if seen else 2)

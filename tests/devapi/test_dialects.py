@@ -1,4 +1,4 @@
-"""The dialects are as sparse and odd as the recordings, over the same data."""
+"""Each dialect lacks the same routes and fields as its recordings, and all dialects share the same data."""
 
 import pytest
 

@@ -13,7 +13,7 @@ KEY = "model-key-for-tests"
 
 
 class FakeModelService:
-    """Answers `reply N` to its Nth request, once any mishaps that it was given have happened."""
+    """Responds to its Nth request with `reply N`. While `faults` has handlers, it uses up those first."""
 
     def __init__(self):
         self.prompts, self.faults = [], []

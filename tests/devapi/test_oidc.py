@@ -36,7 +36,7 @@ class Browser(ApiClient):
         return response
 
     async def at_provider(self, return_to="/", **form):
-        """Begin, fill in the provider's form, and return the target that it sends us back to."""
+        """Start a sign-in, submit the provider's form, and return the callback's path and query."""
         url = (await self.visit(f"/auth/oidc/login?returnTo={quote(return_to)}")).header("Location")
         async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
             page = (await http.get(url)).url
@@ -50,7 +50,7 @@ class Browser(ApiClient):
         return await self.actor()
 
     async def sign_out(self):
-        """The provider's sign-out address. The old cookie is kept, to show that it no longer works."""
+        """Return the provider's sign-out URL. Keeps the old cookie, to check that it no longer works."""
         jar = dict(self.jar)
         response = await self.visit("/auth/logout", "POST")
         self.jar = jar

@@ -43,7 +43,7 @@ async def test_a_kill_mid_turn_loses_nothing_that_was_acknowledged(tmp_path, ope
             await http.post("/v1/agent/sessions", json={"sessionId": "ses_1"})
             await http.post(CHAT, json={"sessionId": "ses_1", "traceId": "trc_1", "message": "long turn"})
             seen = await watcher.until("trc_1", "round 2")
-            await open_api().close()  # a process that comes and goes leaves the turn alone
+            await open_api().close()  # opening and closing a backend must not end the turn
             assert (await watcher.trace("trc_1"))["status"] == "running"
             await watcher.api.close()
             await http.post(f"{CHAT}/steer", json={"traceId": "trc_1", "message": "last words"})

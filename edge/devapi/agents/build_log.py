@@ -1,4 +1,4 @@
-"""A long `make -k` log, as GCC writes it with `-fdiagnostics-color=always -fdiagnostics-urls=always`."""
+"""Generates a long `make -k` log, as from GCC with `-fdiagnostics-color=always -fdiagnostics-urls=always`."""
 
 from collections.abc import Iterator
 
@@ -55,7 +55,7 @@ def _drivers(folder: str) -> Iterator[str]:
 
 
 def build_log(*, broken: bool) -> str:
-    """With `broken`, its first error is halfway down, after half of its warnings."""
+    """With `broken`, the log's first error is in the middle, after half of the warnings."""
     lines = [*_drivers("hal"), _compile("adc")]
     if broken:
         lines += [

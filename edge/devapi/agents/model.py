@@ -1,7 +1,7 @@
-"""Real turns, answered by an OpenAI-compatible chat service. The model has no tools.
+"""The agent that gets its replies from an OpenAI-compatible chat service. The model has no tools.
 
-Clients send only the current message: the thread is kept here. A turn joins it when it completes, so nothing
-of a canceled or failed turn reaches a later prompt.
+Clients send only the current message, and the backend stores the thread (the chat history). A turn's messages
+are added to the thread only when the turn completes, so a canceled or failed turn is never in a later prompt.
 """
 
 import aiohttp
@@ -49,7 +49,8 @@ async def run(turn: RunningTurn, endpoint: ModelEndpoint) -> None:
             turn.end(failure.kind, failure.text)
             return
         items.append({"role": "assistant", "content": reply})
-        # One transaction, so that a steer is either answered or refused, never accepted and dropped.
+        # Check for steers and end the turn in one transaction. Otherwise a steer could be accepted between
+        # the two steps and never get a reply.
         with turn.trace():
             turn.say(reply)
             if not (steers := turn.take_steers()):
@@ -61,7 +62,10 @@ async def run(turn: RunningTurn, endpoint: ModelEndpoint) -> None:
 
 
 def _thread(turn: RunningTurn) -> list[Json]:
-    """The newest whole exchanges that fit. Many chat templates insist on a user's message first."""
+    """The newest (user, assistant) message pairs that fit in `THREAD_CHARACTERS`.
+
+    Pairs are never split, because many chat templates require a user message to come first.
+    """
     rows = turn.db.all(
         "SELECT role, content FROM (SELECT *, sum(length(content)) OVER (ORDER BY position DESC) AS total "
         "FROM thread_items WHERE thread_id = ?) WHERE total <= ? ORDER BY position",
@@ -97,15 +101,15 @@ async def _complete(endpoint: ModelEndpoint, messages: list[Json]) -> str:
             error.__cause__, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError
         )
         kind = "provider-stream-disconnected" if disconnected else "provider-unavailable"
-        raise _ModelError(kind, f"The model service gave no answer: {error}.", retryable=True) from error
+        raise _ModelError(kind, f"No response from the model service: {error}.", retryable=True) from error
     if status != 200:
         detail = body.decode(errors="replace")
-        # Services quote the key that they refuse.
+        # Some services quote a rejected key in the error body, so redact it.
         detail = detail.replace(endpoint.key, "[key]") if endpoint.key else detail
-        text = f"The model service answered {status}: {' '.join(detail.split())[:400]}"
+        text = f"The model service returned {status}: {' '.join(detail.split())[:400]}"
         raise _ModelError("provider-unavailable", text, retryable=status in (408, 429) or status >= 500)
     try:
         return _Completion.model_validate_json(body).choices[0].message.content
     except ValidationError as error:
-        text = "The model service's answer holds no chat completion with text; check its address."
+        text = "The model service's response has no chat completion with text; check its URL."
         raise _ModelError("provider-unavailable", text, retryable=False) from error

@@ -1,4 +1,7 @@
-"""The tasks that run this process's turns, and the care of turns that have lost theirs."""
+"""Runs this process's turns as asyncio tasks, and ends orphaned turns.
+
+A turn is orphaned if the database says that it is running, but its task has stopped or its process has died.
+"""
 
 import asyncio
 import logging
@@ -25,7 +28,7 @@ class TurnRunner:
         self.closed = False
 
     def start(self, session: Row, trace_id: str, text: str) -> Row:
-        """Record a turn. Its agent starts once the caller's transaction is over."""
+        """Store a new turn and create its task. The task first runs after the request's transaction ends."""
         profile = self._options.profiles.get(session["profile"])
         if profile is None:
             message = "This session uses a model, and the backend was started without one."
@@ -45,7 +48,7 @@ class TurnRunner:
     async def _run(self, turn: RunningTurn) -> None:
         try:
             if self._options.model and turn.row["profile"] != SCRIPTED.id:
-                from edge.devapi.agents import model  # brings in aiohttp, which scripted turns do without
+                from edge.devapi.agents import model  # imports aiohttp, which scripted turns do not need
 
                 await model.run(turn, self._options.model)
             else:
@@ -53,13 +56,14 @@ class TurnRunner:
         except TurnEnded:
             pass
         except Exception:
-            # With its task gone the turn counts as interrupted, even if nothing can be written just now.
+            # Write nothing here, because the database may be what failed. Once this task has ended, the turn
+            # is orphaned, and `end_orphaned_turns` marks it as interrupted.
             log.exception("turn %s stopped", turn.row["trace_id"])
 
     def cancel(self, turn: Row) -> None:
         turns.require_running(turn)
         turns.end(TraceWriter(self._db, turn), self._db, turns.CANCELLED, "The user canceled the turn.")
-        # If another process runs it, that one finds out at its next write.
+        # If the turn runs in another process, its agent gets `TurnEnded` at its next write.
         if task := self._tasks.get(turn["id"]):
             task.cancel()
 

@@ -1,4 +1,4 @@
-"""A running turn, as an agent sees it."""
+"""The interface through which an agent reads its turn's message and steers, adds events and ends the turn."""
 
 import asyncio
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from edge.devapi.wire import Json
 
 
 class TurnEnded(Exception):
-    """The turn was ended from outside, perhaps by another process."""
+    """Stops an agent whose turn has already ended, for example because another process canceled the turn."""
 
 
 class RunningTurn:
@@ -24,7 +24,7 @@ class RunningTurn:
 
     @contextmanager
     def trace(self) -> Iterator[TraceWriter]:
-        """One transaction on the trace. It raises once the turn has ended."""
+        """Open a transaction to write to the trace. Raises `TurnEnded` if the turn is no longer running."""
         with self.db.transaction():
             row = turns.find(self.db, self.row["user_id"], self.row["trace_id"])
             if row is None or row["status"] != "running":
@@ -35,7 +35,7 @@ class RunningTurn:
         await asyncio.sleep(seconds * self.pace)
 
     def open(self) -> list[Json]:
-        """Record how the turn came by its runner, and return what the runner itself reported."""
+        """Add the first events, which say whether the run is new or reused. Return the runner's events."""
         ids = runner_ids(self.row)
         with self.trace() as trace:
             trace.add_api_event(
@@ -76,7 +76,7 @@ class RunningTurn:
             )
 
     def report_error(self, failure_kind: str, text: str) -> None:
-        """An error that does not end the turn."""
+        """Add an error event, without ending the turn."""
         with self.trace() as trace:
             trace.add_runner_event("error", f"agentrun:error:{failure_kind}", text, errorCode=failure_kind)
 
@@ -91,5 +91,5 @@ class RunningTurn:
             turns.end(trace, self.db, failure_kind, text)
 
     def repeat_after_end(self, event: Json) -> None:
-        """Repeat an event after the end. Call it in the transaction that ended the turn."""
+        """Repeat an event after the terminal event. Call this in the transaction that ended the turn."""
         TraceWriter(self.db, turns.get(self.db, self.row["user_id"], self.row["trace_id"])).append(event)

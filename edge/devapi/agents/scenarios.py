@@ -1,4 +1,4 @@
-"""What the scripted agent says and pretends to run. No command here is ever executed."""
+"""The scripted agent's scenarios: its messages and simulated tool calls. No command here is ever executed."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class TransientError:
-    """A provider error that the turn survives."""
+    """A provider error after which the turn continues."""
 
     text: str
 

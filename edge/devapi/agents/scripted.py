@@ -1,4 +1,8 @@
-"""The scripted agent. It sends AgentRun's events with AgentRun's oddities, so that clients meet them here."""
+"""The scripted agent. Keywords in the user's message choose which script or scenario it plays.
+
+Its traces deliberately have the quirks of real AgentRun traces, such as repeated events, so that clients are
+tested against them. docs/cloud-api.md lists the quirks.
+"""
 
 import asyncio
 import re
@@ -23,7 +27,7 @@ _CHINESE = re.compile("[\u4e00-\u9fff]")
 
 
 def _matches(pattern: str, message: str) -> bool:
-    # ASCII, so that an English word is still a word when Chinese follows it with no space.
+    # With re.ASCII, `\b` also matches between an English word and Chinese text that follows without a space.
     return re.search(pattern.replace(" ", r"\s+"), message, re.IGNORECASE | re.ASCII) is not None
 
 
@@ -90,7 +94,7 @@ class _ScriptedTurn:
     def _reply_to_steers(self) -> None:
         for steer in self.turn.take_steers():
             text = steer["text"]
-            # A reply is Markdown, which would flatten a log that it repeated.
+            # Do not echo a pasted log: a reply is rendered as Markdown, which would lose the log's layout.
             if len(text) > MAX_ECHO or _INDENTED.search(text):
                 reply = self._translate(scenarios.LOG_ACKNOWLEDGED, text)
             else:
@@ -107,7 +111,8 @@ class _ScriptedTurn:
 
     def complete(self, reply: BilingualText, *, flattened: bool = False) -> None:
         turn, text = self.turn, self._translate(reply)
-        # One transaction, so that a steer is either answered or refused, never accepted and dropped.
+        # Reply to steers and end the turn in one transaction. Otherwise a steer could be accepted between
+        # the two steps and never get a reply.
         with turn.db.transaction():
             self._reply_to_steers()
             earlier = list(turn.said)
@@ -123,7 +128,7 @@ class _ScriptedTurn:
         await self.turn.pause(0.3)
         for step in scenario.steps:
             await self.step(step)
-        # The real service sends the reply's own event in both forms.
+        # The real service sends the reply's event either in full, or shortened to one line. Cover both forms.
         self.complete(scenario.reply, flattened=scenario is scenarios.UART)
 
     async def long_turn(self) -> None:

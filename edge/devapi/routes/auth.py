@@ -1,4 +1,4 @@
-"""Signing in and out."""
+"""Routes for signing in, with a password or an OpenID provider, and for signing out."""
 
 import logging
 import math
@@ -25,13 +25,13 @@ class SignIn(Body):
 
 @routes.add("GET", "/auth/session", public=True)
 def get_login(request: ApiRequest) -> Answer:
-    """Who the cookie or API key belongs to, and how one can sign in."""
+    """The user that the cookie or API key belongs to, and the available ways to sign in."""
     return json_response(_login_view(request, request.caller))
 
 
 @routes.add("POST", "/auth/login", 200, 303, public=True, form=True)
 def sign_in(request: ApiRequest, body: SignIn) -> Answer:
-    """Sign in with a password. A form is answered with a redirect."""
+    """Sign in with a password. The response to an HTML form is a redirect."""
     user = accounts.by_password(request.db, body.username, body.password)
     if user is None:
         if is_form(request.headers):
@@ -46,7 +46,7 @@ def sign_in(request: ApiRequest, body: SignIn) -> Answer:
 
 @routes.add("POST", "/auth/logout", public=True)
 async def sign_out(request: ApiRequest) -> Answer:
-    """Revoke the cookie, and say where the browser can end the OpenID provider's login."""
+    """Revoke the cookie, and return the URL at which the browser can end the OpenID provider's login."""
     with request.db.transaction():
         tokens = request.cookies(LOGIN_COOKIE)
         caller = next(filter(None, (accounts.by_cookie(request.db, token) for token in tokens)), None)
@@ -61,7 +61,7 @@ async def sign_out(request: ApiRequest) -> Answer:
 
 @routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo", "prompt"))
 async def begin_oidc(request: ApiRequest) -> Answer:
-    """Send the browser to the OpenID provider. `prompt=login` is passed on."""
+    """Redirect the browser to the OpenID provider. `prompt=login` is forwarded."""
     return_to = _return_url(request.query.get("returnTo"))
     reauthenticate = request.query.get("prompt") == "login"
     try:
@@ -80,7 +80,7 @@ async def begin_oidc(request: ApiRequest) -> Answer:
 
 @routes.add("GET", CALLBACK, 303, public=True, query=("code", "state", "error"))
 async def finish_oidc(request: ApiRequest) -> Answer:
-    """Finish signing in, and return to the page that was asked for."""
+    """Finish signing in, and redirect to the page that the user first requested."""
     client, state = _client(request), request.query.get("state", "")
     flow = oidc.take_flow(request.db, state, request.cookies(_flow_cookie(state)))
     if flow is None:
@@ -125,12 +125,12 @@ def _oidc_failed(failure: oidc.OidcFailure, return_to: str, *headers: tuple[str,
 
 
 def _flow_cookie(state: str) -> str:
-    """A cookie for each flow, so that two tabs can sign in at once."""
+    """The name of a flow's cookie. Each flow has its own, so that two tabs can sign in at the same time."""
     return f"hwlab_oidc_{state[:8]}"
 
 
 def _origin(request: ApiRequest) -> str:
-    """The address that the browser used, which the edge reports."""
+    """The origin that the browser used, from the edge's `X-Forwarded-*` headers, or from `Host`."""
     scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else "http"
     host = request.headers.get("x-forwarded-host") or request.headers.get("host", "")
     return f"{scheme}://{quote(host, safe=':[]', errors='replace')}"
@@ -143,7 +143,11 @@ def _cookie(request: ApiRequest, name: str, value: str, seconds: float, path: st
 
 
 def _return_url(requested: str | None, error: str | None = None) -> str:
-    """A path on our own origin. Browsers read `//host` and `/\\host` as other sites, and skip tabs."""
+    """Return `requested` if it is a path on this origin, or else `/`. `error` is added as `authError`.
+
+    This prevents an open redirect. Browsers read `//host` and `/\\host` as other sites, and ignore tab
+    characters in a URL, so all of these are rejected.
+    """
     same_origin = (
         requested and len(requested) <= MAX_RETURN_URL and re.fullmatch(r"/(?!/)[^\\\x00-\x1f]*", requested)
     )

@@ -1,4 +1,4 @@
-"""API keys."""
+"""Routes that list, create, revoke and regenerate API keys."""
 
 from sqlite3 import Row
 from typing import Annotated
@@ -28,14 +28,15 @@ def list_keys(request: ApiRequest) -> Answer:
 
 @routes.add("GET", "/v1/api-keys/{keyId}")
 def get_key(request: ApiRequest) -> Answer:
-    """One key. `default` names the default key."""
+    """One key. The id `default` means the caller's default key."""
     return json_response({"ok": True, "key": _view(_key(request))})
 
 
 @routes.add("POST", "/v1/api-keys", 201)
 def create_key(request: ApiRequest, body: NewKey) -> Answer:
-    """Make a key. Only this answer holds its secret. A repeat with the same `requestId` makes none."""
-    # Key ids are shared by all users, so this one is derived: a clash must say nothing of anyone else's keys.
+    """Create a key. Only this response has its secret. A repeat with the same `requestId` creates none."""
+    # Key ids are unique across all users. So hash the user's id with `requestId`, instead of using `requestId`
+    # directly: an id conflict must reveal nothing about another user's keys.
     name, seed = body.name.strip(), f"{request.user_id} {body.request_id or new_id('req')}"
     key_id = f"key_{accounts.digest(seed)[:24]}"
     if earlier := request.db.one("SELECT * FROM api_keys WHERE id = ?", key_id):
@@ -51,7 +52,7 @@ def create_key(request: ApiRequest, body: NewKey) -> Answer:
 
 @routes.add("POST", "/v1/api-keys/{keyId}/revoke")
 def revoke_key(request: ApiRequest) -> Answer:
-    """Revoke a key for good."""
+    """Revoke a key permanently."""
     key = _key(request)
     if key["secret"]:
         raise ApiError(409, "default_key", "The default key cannot be revoked; regenerate it instead.")

@@ -1,4 +1,4 @@
-"""The OpenAPI document, read from the table that requests are dispatched by, so the two cannot differ."""
+"""Builds the OpenAPI document from the route table that dispatch uses, so the two cannot differ."""
 
 import re
 from collections.abc import Sequence

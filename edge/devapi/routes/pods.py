@@ -1,4 +1,4 @@
-"""Device pods, their jobs and their pins, over REST and JSON-RPC."""
+"""Routes for device pods, their jobs and their pins, over REST and JSON-RPC."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal

@@ -1,4 +1,4 @@
-"""What the service says of itself."""
+"""Routes about the service itself: its status, its OpenAPI document, its provider profiles and its users."""
 
 from dataclasses import asdict
 
@@ -24,7 +24,7 @@ def get_status(request: ApiRequest) -> Answer:
 
 @routes.add("GET", "/v1/openapi.json")
 def get_openapi(request: ApiRequest) -> Answer:
-    """This document."""
+    """This OpenAPI document."""
     return json_response(build_openapi(request.routes))
 
 
@@ -37,7 +37,7 @@ def list_profiles(request: ApiRequest) -> Answer:
 
 @routes.add("GET", "/v1/admin/users")
 def list_users(request: ApiRequest) -> Answer:
-    """All users, for an admin. It counts their work and shows none of it."""
+    """All users, for admins only. It gives counts of their sessions and running turns, but no content."""
     if request.user["role"] != "admin":
         raise ApiError(403, "admin_required", "Only an admin may list users.")
     rows = request.db.all(

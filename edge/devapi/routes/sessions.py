@@ -1,4 +1,4 @@
-"""The workspace, agent sessions and conversations."""
+"""Routes for the workspace, agent sessions and conversations."""
 
 from sqlite3 import Row
 from typing import Annotated, Literal
@@ -51,7 +51,7 @@ class ClientMessage(Body):
 
 @routes.add("GET", "/v1/workbench/workspace")
 def get_workspace(request: ApiRequest) -> Answer:
-    """The one workspace that all of an account's clients share."""
+    """The caller's workspace. An account has one, which all of its clients share."""
     return json_response({"ok": True, "workspace": _workspace(request)})
 
 

@@ -1,4 +1,4 @@
-"""What a route is, and what its handler is given."""
+"""The types that all routes share: the route, the request that a handler receives, and body validation."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -31,12 +31,12 @@ Revision = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class Body(BaseModel):
-    """A request's JSON. Unknown fields are ignored; no value is converted, so "false" is never true."""
+    """A JSON request body. Unknown fields are ignored. Types are strict: "false" is not read as a boolean."""
 
     model_config = ConfigDict(alias_generator=to_camel, strict=True, defer_build=True)
 
 
-# By pydantic's error type or, where a pattern did not match, by the pattern.
+# The key is pydantic's error type, or the pattern that did not match. The value is (problem code, message).
 _PROBLEMS = {
     "missing": ("missing", "is missing"),
     "string_too_long": ("too_long", "is longer than {max_length:,} characters"),
@@ -54,10 +54,10 @@ _OTHER_PROBLEM = ("invalid", "is not valid")
 
 
 def invalid_request_error(error: ValidationError) -> ApiError:
-    """Names the fields, and never quotes their values: one may be a password."""
+    """Build a 400 error that names the bad fields. It never quotes a value, which could be a password."""
     by_field: dict[str, list[ErrorDetails]] = {}
     for item in error.errors():
-        # Leaves out pydantic's names for the members of a union, such as `constrained-str`.
+        # Leave out pydantic's names for the members of a union, such as `constrained-str`.
         parts = [str(part) for part in item["loc"] if re.fullmatch(r"\w{1,64}", str(part))]
         by_field.setdefault(".".join(parts) or "body", []).append(item)
     found = [_describe(field, items) for field, items in list(by_field.items())[:MAX_BAD_FIELDS]]
@@ -67,7 +67,7 @@ def invalid_request_error(error: ValidationError) -> ApiError:
 
 def _describe(field: str, items: list[ErrorDetails]) -> tuple[str, Json]:
     context = items[0].get("ctx", {})
-    # A union has an error for each member, and none of them is the whole rule.
+    # For a union, pydantic reports one error per member. None describes the field, so use the generic text.
     rule = context.get("pattern", items[0]["type"]) if len(items) == 1 else ""
     problem, text = _PROBLEMS.get(rule, _OTHER_PROBLEM)
     limit = {"limit": context["max_length"]} if problem == "too_long" else {}
@@ -76,16 +76,18 @@ def _describe(field: str, items: list[ErrorDetails]) -> tuple[str, Json]:
 
 @dataclass(frozen=True)
 class ApiRequest:
+    """A handler's first argument: the request without its body, and the backend's shared objects."""
+
     db: Database
     options: Options
     runner: TurnRunner
     routes: Sequence["ApiRoute"]  # the route table that is being served
     headers: Mapping[str, str]  # names in lower case
-    path: Mapping[str, str]
+    path: Mapping[str, str]  # the path parameters, such as `sessionId`
     query: Mapping[str, str]
 
     def cookies(self, name: str) -> list[str]:
-        # By hand, because `http.cookies` gives up at another application's malformed cookie.
+        # Parsed here because `http.cookies` stops at a malformed cookie, which another application may set.
         pairs = (pair.strip().partition("=") for pair in self.headers.get("cookie", "").split(";"))
         return [value for key, _, value in pairs if key == name]
 
@@ -114,7 +116,11 @@ _Handler = TypeVar("_Handler", bound=Handler)
 
 @dataclass(frozen=True, slots=True)
 class ApiRoute:
-    """A plain handler runs inside one transaction; a coroutine opens its own, between its waits."""
+    """A method and a path pattern, with their handler.
+
+    A synchronous handler runs inside one transaction. An async handler must open its own transactions,
+    because a transaction must not contain an `await`.
+    """
 
     method: str
     path: str
@@ -122,7 +128,7 @@ class ApiRoute:
     public: bool = False
     statuses: tuple[int, ...] = (200,)
     query: tuple[str, ...] = ()
-    form: bool = False  # whether it also takes a browser's form
+    form: bool = False  # whether the body may also be a URL-encoded HTML form
 
     @property
     def body(self) -> type[Body] | None:

@@ -1,4 +1,4 @@
-"""Sending, steering, canceling and reading turns."""
+"""Routes that start, steer, cancel and read turns."""
 
 import asyncio
 import time
@@ -19,12 +19,12 @@ STREAM_POLL_SECONDS = 0.05
 STREAM_KEEP_ALIVE_SECONDS = 15
 STREAM_BATCH = 200
 
-# What `inspect` can look a session up by, besides a trace id.
+# The query parameters by which `inspect` can find a session, besides `traceId`, and their columns.
 _SESSION_COLUMNS = {"sessionId": "id", "conversationId": "conversation_id", "threadId": "thread_id"}
 
 
 class NewTurn(Body):
-    model_config = ConfigDict(extra="allow")  # to notice a history, and refuse it
+    model_config = ConfigDict(extra="allow")  # so that `send_turn` can detect and refuse a chat history
 
     message: Text
     trace_id: NewId | None = None
@@ -121,7 +121,7 @@ def get_trace(request: ApiRequest) -> Answer:
 
 @routes.add("GET", "/v1/agent/chat/trace/{traceId}/stream")
 def stream_trace(request: ApiRequest) -> Answer:
-    """A turn's trace as server-sent events, from after `Last-Event-ID`."""
+    """A turn's trace as server-sent events, starting after `Last-Event-ID`."""
     turn = turns.get(request.db, request.user_id, request.path["traceId"])
     after = request.headers.get("last-event-id") or "0"
     if not (after.isdecimal() and len(after) < 16):
@@ -131,7 +131,7 @@ def stream_trace(request: ApiRequest) -> Answer:
 
 
 async def _stream_events(request: ApiRequest, turn: Row, seq: int) -> AsyncGenerator[bytes, None]:
-    # It reads the database and not the agent, because the agent may be in another process.
+    # Poll the database instead of listening to the agent, because the agent may run in another process.
     db, last_sent = request.db, time.monotonic()
     while not request.runner.closed:
         request.runner.end_orphaned_turns()
