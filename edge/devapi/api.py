@@ -17,7 +17,7 @@ from edge.devapi.database import FILE_NAME, Database
 from edge.devapi.dialects import routes_of
 from edge.devapi.options import BackendError, Options
 from edge.devapi.process_lock import ProcessLock
-from edge.devapi.routes.table import ApiRequest, ApiRoute, Body, invalid_request_error, is_form
+from edge.devapi.routes.table import ApiRoute, Body, RouteRequest, invalid_request_error, is_form
 from edge.devapi.wire import MAX_BODY, Answer, ApiError
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class CloudApi:
             return replace(response, headers=[*response.headers, ("Allow", allowed)])
         lowered = {name.lower(): value for name, value in headers.items()}
         parameters = dict(parse_qsl(query))
-        request = ApiRequest(
+        request = RouteRequest(
             self._db, self._options, self._runner, self._routes, lowered, match[1], parameters
         )
         try:
@@ -85,7 +85,7 @@ class CloudApi:
             log.error("the database failed: %s", error)
             return ApiError(503, "storage_unavailable", f"The database failed: {error}.").response(operation)
 
-    async def _dispatch(self, route: ApiRoute, request: ApiRequest, body: bytes) -> Answer:
+    async def _dispatch(self, route: ApiRoute, request: RouteRequest, body: bytes) -> Answer:
         if not route.public:
             _ = request.user  # raises a 401 for an anonymous request, before the body is checked
             self._runner.end_orphaned_turns()

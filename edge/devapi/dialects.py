@@ -15,12 +15,12 @@ import orjson
 from edge.devapi import turns
 from edge.devapi.results import EVENTS_IN_A_RESULT
 from edge.devapi.routes import ROUTES
-from edge.devapi.routes.table import ApiRequest, ApiRoute, Body
+from edge.devapi.routes.table import ApiRoute, Body, RouteRequest
 from edge.devapi.sessions import CLIENT_KINDS, message_view
 from edge.devapi.traces import KEPT_EVENTS, events_after
 from edge.devapi.wire import Answer, Json, json_response
 
-Reshape = Callable[[ApiRequest, Json], Json]
+Reshape = Callable[[RouteRequest, Json], Json]
 
 # In July, turns share one `seq` counter, so no trace begins at 1. Each turn gets an offset to imitate that.
 _SEQS_PER_TURN = 10_000
@@ -36,7 +36,7 @@ def _without(value: Json, names: str) -> Json:
     return {name: item for name, item in value.items() if name not in names.split()}
 
 
-def _without_duplicate_flag(request: ApiRequest, body: Json) -> Json:
+def _without_duplicate_flag(request: RouteRequest, body: Json) -> Json:
     """Remove the fields that would let a client distinguish a repeated request from the first one."""
     return _without(body, "duplicate steerId")
 
@@ -50,7 +50,7 @@ def _conversation(conversation: Json) -> Json:
     return conversation | no_messages | {"session": _only(conversation, "sessionId status")}
 
 
-def _workspace(request: ApiRequest, body: Json) -> Json:
+def _workspace(request: RouteRequest, body: Json) -> Json:
     """Show only messages that clients saved, from all conversations, in `workspace.workspace.messages`."""
     workspace = body["workspace"]
     sql = "SELECT * FROM messages WHERE user_id = ? AND kind IN (?, ?) ORDER BY position DESC LIMIT 200"
@@ -65,17 +65,17 @@ def _workspace(request: ApiRequest, body: Json) -> Json:
     return body
 
 
-def _inspected(request: ApiRequest, body: Json) -> Json:
+def _inspected(request: RouteRequest, body: Json) -> Json:
     return {"ok": True, "session": _session(body["session"]), "turns": body["turns"]}
 
 
-def _specs(request: ApiRequest, body: Json) -> Json:
+def _specs(request: RouteRequest, body: Json) -> Json:
     found = {"ok": True, "status": "discovered", "source": {"kind": "simulated"}}
     specs = [spec | found | {"metadata": {"name": spec["name"]}} for spec in body["specs"]]
     return body | {"specs": specs, "availableCount": 0 if request.query.get("probe") == "1" else None}
 
 
-def _june_created(request: ApiRequest, body: Json) -> Json:
+def _june_created(request: RouteRequest, body: Json) -> Json:
     return _without(_workspace(request, body), "duplicate") | {"session": _session(body["session"])}
 
 
@@ -92,13 +92,13 @@ def _june_events(events: list[Json]) -> Iterator[Json]:
         yield event
 
 
-def _june_trace(request: ApiRequest, trace: Json) -> Json:
+def _june_trace(request: RouteRequest, trace: Json) -> Json:
     events = list(_june_events(trace["events"]))
     counted = {"eventCount": min(trace["eventCount"], KEPT_EVENTS), "sessionStatus": None}
     return trace | counted | {"events": events, "lastEvent": events[-1] if events else None}
 
 
-def _june_result(request: ApiRequest, result: Json) -> Json:
+def _june_result(request: RouteRequest, result: Json) -> Json:
     """A June result has no reply and no error, and holds the turn's oldest events instead of the newest."""
     turn = turns.get(request.db, request.user_id, result["traceId"])
     oldest = [
@@ -112,27 +112,27 @@ def _june_result(request: ApiRequest, result: Json) -> Json:
     return _without(result, "finalResponse error") | {"session": session}
 
 
-def _july_workspace(request: ApiRequest, body: Json) -> Json:
+def _july_workspace(request: RouteRequest, body: Json) -> Json:
     workspace = _workspace(request, body)["workspace"]
     workspace["workspace"] = _without(workspace["workspace"], "messages")
     return body
 
 
-def _july_created(request: ApiRequest, body: Json) -> Json:
+def _july_created(request: RouteRequest, body: Json) -> Json:
     return _only(body, "ok status") | {"session": _only(body["session"], _SESSION) | {"messages": []}}
 
 
-def _july_accepted(request: ApiRequest, body: Json) -> Json:
+def _july_accepted(request: RouteRequest, body: Json) -> Json:
     return {"ok": True} | _only(body, "status traceId accepted sessionId")
 
 
-def _prompt(request: ApiRequest, trace_id: str) -> str:
+def _prompt(request: RouteRequest, trace_id: str) -> str:
     return str(
         turns.messages_of(request.db, turns.get(request.db, request.user_id, trace_id), "turn")[0]["text"]
     )
 
 
-def _july_turn(request: ApiRequest, result: Json) -> Json:
+def _july_turn(request: RouteRequest, result: Json) -> Json:
     turn = {"ok": True, "ownerUserId": request.user_id, "message": _prompt(request, result["traceId"])}
     turn |= _only(result, "traceId sessionId conversationId status createdAt updatedAt finalResponse")
     if result["status"] == "running":
@@ -145,12 +145,12 @@ def _july_turn(request: ApiRequest, result: Json) -> Json:
     }
 
 
-def _july_result(request: ApiRequest, result: Json) -> Json:
+def _july_result(request: RouteRequest, result: Json) -> Json:
     """Keep only the fields that the recordings show. The recorded results are truncated before any reply."""
     return _without(_july_turn(request, result), "terminal agentRun finalResponse failureKind")
 
 
-def _july_trace(request: ApiRequest, trace: Json) -> Json:
+def _july_trace(request: RouteRequest, trace: Json) -> Json:
     events = _june_trace(request, trace)["events"]
     offset = turns.get(request.db, request.user_id, trace["traceId"])["id"] * _SEQS_PER_TURN
     if events and events[0]["type"] == "request":
@@ -215,7 +215,7 @@ def routes_of(dialect: str | None) -> tuple[ApiRoute, ...]:
 
 def _reshaped(route: ApiRoute, reshape: Reshape) -> ApiRoute:
     @wraps(route.handler)
-    def handler(request: ApiRequest, *bodies: Body) -> Answer:
+    def handler(request: RouteRequest, *bodies: Body) -> Answer:
         if route.path == "/v1/agent/sessions":
             # Ignore the client's id and title: in the recordings, cloud-api chose every session's id, and no
             # session has a title.

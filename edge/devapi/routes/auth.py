@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 
 from edge.devapi import accounts, oidc
 from edge.devapi.options import OidcClient
-from edge.devapi.routes.table import LOGIN_COOKIE, ApiRequest, ApiRoutes, Body, is_form
+from edge.devapi.routes.table import LOGIN_COOKIE, ApiRoutes, Body, RouteRequest, is_form
 from edge.devapi.wire import Answer, ApiError, Json, json_response, redirect
 
 log = logging.getLogger(__name__)
@@ -24,13 +24,13 @@ class SignIn(Body):
 
 
 @routes.add("GET", "/auth/session", public=True)
-def get_login(request: ApiRequest) -> Answer:
+def get_login(request: RouteRequest) -> Answer:
     """The user that the cookie or API key belongs to, and the available ways to sign in."""
     return json_response(_login_view(request, request.caller))
 
 
 @routes.add("POST", "/auth/login", 200, 303, public=True, form=True)
-def sign_in(request: ApiRequest, body: SignIn) -> Answer:
+def sign_in(request: RouteRequest, body: SignIn) -> Answer:
     """Sign in with a password. The response to an HTML form is a redirect."""
     user = accounts.by_password(request.db, body.username, body.password)
     if user is None:
@@ -45,7 +45,7 @@ def sign_in(request: ApiRequest, body: SignIn) -> Answer:
 
 
 @routes.add("POST", "/auth/logout", public=True)
-async def sign_out(request: ApiRequest) -> Answer:
+async def sign_out(request: RouteRequest) -> Answer:
     """Revoke the cookie, and return the URL at which the browser can end the OpenID provider's login."""
     with request.db.transaction():
         tokens = request.cookies(LOGIN_COOKIE)
@@ -60,7 +60,7 @@ async def sign_out(request: ApiRequest) -> Answer:
 
 
 @routes.add("GET", "/auth/oidc/login", 302, 303, public=True, query=("returnTo", "prompt"))
-async def begin_oidc(request: ApiRequest) -> Answer:
+async def begin_oidc(request: RouteRequest) -> Answer:
     """Redirect the browser to the OpenID provider. `prompt=login` is forwarded."""
     return_to = _return_url(request.query.get("returnTo"))
     reauthenticate = request.query.get("prompt") == "login"
@@ -79,7 +79,7 @@ async def begin_oidc(request: ApiRequest) -> Answer:
 
 
 @routes.add("GET", CALLBACK, 303, public=True, query=("code", "state", "error"))
-async def finish_oidc(request: ApiRequest) -> Answer:
+async def finish_oidc(request: RouteRequest) -> Answer:
     """Finish signing in, and redirect to the page that the user first requested."""
     client, state = _client(request), request.query.get("state", "")
     flow = oidc.take_flow(request.db, state, request.cookies(_flow_cookie(state)))
@@ -101,7 +101,7 @@ async def finish_oidc(request: ApiRequest) -> Answer:
     return redirect(flow["return_to"], 303, cookie, clear_flow_cookie)
 
 
-def _login_view(request: ApiRequest, caller: accounts.AuthenticatedUser | None) -> Json:
+def _login_view(request: RouteRequest, caller: accounts.AuthenticatedUser | None) -> Json:
     has_oidc, admin = request.options.oidc is not None, caller and caller.user["role"] == "admin"
     return {
         "authenticated": caller is not None,
@@ -113,7 +113,7 @@ def _login_view(request: ApiRequest, caller: accounts.AuthenticatedUser | None) 
     }
 
 
-def _client(request: ApiRequest) -> OidcClient:
+def _client(request: RouteRequest) -> OidcClient:
     if request.options.oidc is None:
         raise ApiError(404, "oidc_not_configured", "No OpenID provider is set; sign in with a password.")
     return request.options.oidc
@@ -129,14 +129,14 @@ def _flow_cookie(state: str) -> str:
     return f"hwlab_oidc_{state[:8]}"
 
 
-def _origin(request: ApiRequest) -> str:
+def _origin(request: RouteRequest) -> str:
     """The origin that the browser used, from the edge's `X-Forwarded-*` headers, or from `Host`."""
     scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else "http"
     host = request.headers.get("x-forwarded-host") or request.headers.get("host", "")
     return f"{scheme}://{quote(host, safe=':[]', errors='replace')}"
 
 
-def _cookie(request: ApiRequest, name: str, value: str, seconds: float, path: str = "/") -> tuple[str, str]:
+def _cookie(request: RouteRequest, name: str, value: str, seconds: float, path: str = "/") -> tuple[str, str]:
     secure = "; Secure" if _origin(request).startswith("https:") else ""
     attributes = f"Path={path}; Max-Age={math.ceil(seconds)}; HttpOnly; SameSite=Lax{secure}"
     return "Set-Cookie", f"{name}={value}; {attributes}"

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from edge.devapi import accounts
-from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId
+from edge.devapi.routes.table import ApiRoutes, Body, NewId, RouteRequest
 from edge.devapi.wire import Answer, ApiError, Json, id_conflict, json_response, new_id, now
 
 routes = ApiRoutes()
@@ -20,20 +20,20 @@ class NewKey(Body):
 
 
 @routes.add("GET", "/v1/api-keys")
-def list_keys(request: ApiRequest) -> Answer:
+def list_keys(request: RouteRequest) -> Answer:
     """The caller's keys, the default one first."""
     keys = request.db.all("SELECT * FROM api_keys WHERE user_id = ? ORDER BY rowid", request.user_id)
     return json_response({"ok": True, "keys": [_view(key) for key in keys]})
 
 
 @routes.add("GET", "/v1/api-keys/{keyId}")
-def get_key(request: ApiRequest) -> Answer:
+def get_key(request: RouteRequest) -> Answer:
     """One key. The id `default` means the caller's default key."""
     return json_response({"ok": True, "key": _view(_key(request))})
 
 
 @routes.add("POST", "/v1/api-keys", 201)
-def create_key(request: ApiRequest, body: NewKey) -> Answer:
+def create_key(request: RouteRequest, body: NewKey) -> Answer:
     """Create a key. Only this response has its secret. A repeat with the same `requestId` creates none."""
     # Key ids are unique across all users. So hash the user's id with `requestId`, instead of using `requestId`
     # directly: an id conflict must reveal nothing about another user's keys.
@@ -51,7 +51,7 @@ def create_key(request: ApiRequest, body: NewKey) -> Answer:
 
 
 @routes.add("POST", "/v1/api-keys/{keyId}/revoke")
-def revoke_key(request: ApiRequest) -> Answer:
+def revoke_key(request: RouteRequest) -> Answer:
     """Revoke a key permanently."""
     key = _key(request)
     if key["secret"]:
@@ -61,7 +61,7 @@ def revoke_key(request: ApiRequest) -> Answer:
 
 
 @routes.add("POST", "/v1/api-keys/{keyId}/regenerate")
-def regenerate_key(request: ApiRequest) -> Answer:
+def regenerate_key(request: RouteRequest) -> Answer:
     """Give a key a new secret. The old one stops working."""
     key = _key(request)
     if key["revoked_at"]:
@@ -71,7 +71,7 @@ def regenerate_key(request: ApiRequest) -> Answer:
     return json_response({"ok": True, "key": _view(_key(request), secret)})
 
 
-def _key(request: ApiRequest) -> Row:
+def _key(request: RouteRequest) -> Row:
     key_id = request.path["keyId"]
     sql = "SELECT * FROM api_keys WHERE user_id = ? AND (id = ? OR ? AND secret IS NOT NULL)"
     if (key := request.db.one(sql, request.user_id, key_id, key_id == "default")) is None:

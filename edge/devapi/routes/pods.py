@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError
 
 from edge.devapi import pods
 from edge.devapi.routes.service import health
-from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, Name, NewId, invalid_request_error
+from edge.devapi.routes.table import ApiRoutes, Body, Name, NewId, RouteRequest, invalid_request_error
 from edge.devapi.wire import Answer, ApiError, Json, json_response, new_id
 
 routes = ApiRoutes()
@@ -40,25 +40,25 @@ class RpcCall(Body):
 
 
 @routes.add("GET", "/v1/device-pods")
-def list_pods(request: ApiRequest) -> Answer:
+def list_pods(request: RouteRequest) -> Answer:
     """Every pod, with its status, freshness and blocker."""
     return json_response(_all_pods(request))
 
 
 @routes.add("GET", "/v1/device-pods/{podId}")
-def get_pod(request: ApiRequest) -> Answer:
+def get_pod(request: RouteRequest) -> Answer:
     """One pod."""
     return json_response(_one_pod(request, request.path["podId"]))
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/status")
-def get_pod_status(request: ApiRequest) -> Answer:
+def get_pod_status(request: RouteRequest) -> Answer:
     """One pod's status."""
     return get_pod(request)
 
 
 @routes.add("POST", "/v1/device-pods/{podId}/jobs", 202)
-def start_job(request: ApiRequest, body: NewJob) -> Answer:
+def start_job(request: RouteRequest, body: NewJob) -> Answer:
     """Start a job: a dry run, unless `dryRun` is false. A repeat with the same `jobId` starts nothing."""
     pod, dry_run = pods.get(request.path["podId"]), body.dry_run is not False
     job_request = pods.JobRequest(
@@ -69,7 +69,7 @@ def start_job(request: ApiRequest, body: NewJob) -> Answer:
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/jobs")
-def list_jobs(request: ApiRequest) -> Answer:
+def list_jobs(request: RouteRequest) -> Answer:
     """The caller's newest jobs on a pod."""
     sql = "SELECT * FROM jobs WHERE user_id = ? AND pod_id = ? ORDER BY rowid DESC LIMIT ?"
     jobs = request.db.all(sql, request.user_id, pods.get(request.path["podId"]).id, LISTED_JOBS)
@@ -77,7 +77,7 @@ def list_jobs(request: ApiRequest) -> Answer:
 
 
 @routes.add("GET", "/v1/device-pods/{podId}/jobs/{jobId}")
-def get_job(request: ApiRequest) -> Answer:
+def get_job(request: RouteRequest) -> Answer:
     """A job's progress and output."""
     job = pods.find_job(request.db, request.user, request.path["jobId"])
     if job is None or job["pod_id"] != request.path["podId"]:
@@ -86,7 +86,7 @@ def get_job(request: ApiRequest) -> Answer:
 
 
 @routes.add("GET", "/v1/hwpod/specs", query=("probe",))
-def list_specs(request: ApiRequest) -> Answer:
+def list_specs(request: RouteRequest) -> Answer:
     """The pods' specifications. With `probe=1`, a blocked pod does not count as available."""
     probing = request.query.get("probe") == "1"
     specs = [
@@ -105,13 +105,13 @@ def list_specs(request: ApiRequest) -> Answer:
 
 
 @routes.add("POST", "/v1/m3/io")
-def access_pin(request: ApiRequest, body: PinAccess) -> Answer:
+def access_pin(request: RouteRequest, body: PinAccess) -> Answer:
     """Read a digital channel, or write an output."""
     return json_response(_pin(request, body))
 
 
 @routes.add("POST", "/json-rpc", 200, 204)
-def call_procedure(request: ApiRequest, body: RpcCall) -> Answer:
+def call_procedure(request: RouteRequest, body: RpcCall) -> Answer:
     """One JSON-RPC 2.0 call or notification. Batches are refused."""
     outcome = _outcome(request, body)
     if "id" not in body.model_fields_set:
@@ -119,7 +119,7 @@ def call_procedure(request: ApiRequest, body: RpcCall) -> Answer:
     return json_response({"jsonrpc": "2.0", "id": body.id, **outcome})
 
 
-def _outcome(request: ApiRequest, body: RpcCall) -> Json:
+def _outcome(request: RouteRequest, body: RpcCall) -> Json:
     procedures: dict[str, Callable[[], Json]] = {
         "system.health": health,
         "devicePods.list": lambda: _all_pods(request),
@@ -138,16 +138,16 @@ def _outcome(request: ApiRequest, body: RpcCall) -> Json:
     return {"error": {"code": code, "message": api_error.message, "data": {"code": api_error.code}}}
 
 
-def _all_pods(request: ApiRequest) -> Json:
+def _all_pods(request: RouteRequest) -> Json:
     views = [pods.pod_view(request.db, pod, request.user) for pod in pods.PODS]
     return {"ok": True, "simulated": True, "count": len(views), "pods": views}
 
 
-def _one_pod(request: ApiRequest, pod_id: str) -> Json:
+def _one_pod(request: RouteRequest, pod_id: str) -> Json:
     return {"ok": True, "pod": pods.pod_view(request.db, pods.get(pod_id), request.user)}
 
 
-def _pin(request: ApiRequest, access: PinAccess) -> Json:
+def _pin(request: RouteRequest, access: PinAccess) -> Json:
     writing = access.action == "write"
     if writing and (access.value is None or access.channel.startswith("DI")):
         raise ApiError(400, "invalid_request", "A write needs a value, and the channel DO1 or DO2.")

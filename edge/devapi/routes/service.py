@@ -5,7 +5,7 @@ from dataclasses import asdict
 from edge import __version__
 from edge.devapi import accounts
 from edge.devapi.routes.openapi import build_openapi
-from edge.devapi.routes.table import ApiRequest, ApiRoutes
+from edge.devapi.routes.table import ApiRoutes, RouteRequest
 from edge.devapi.wire import SERVICE_ID, Answer, ApiError, Json, json_response, now
 
 routes = ApiRoutes()
@@ -17,26 +17,26 @@ def health() -> Json:
 
 
 @routes.add("GET", "/v1")
-def get_status(request: ApiRequest) -> Answer:
+def get_status(request: RouteRequest) -> Answer:
     """Whether the service is up."""
     return json_response(health())
 
 
 @routes.add("GET", "/v1/openapi.json")
-def get_openapi(request: ApiRequest) -> Answer:
+def get_openapi(request: RouteRequest) -> Answer:
     """This OpenAPI document."""
     return json_response(build_openapi(request.routes))
 
 
 @routes.add("GET", "/v1/agent/provider-profiles")
-def list_profiles(request: ApiRequest) -> Answer:
+def list_profiles(request: RouteRequest) -> Answer:
     """The provider profiles that a new agent session can use."""
     profiles = [asdict(profile) for profile in request.options.profiles.values()]
     return json_response({"ok": True, "defaultProfile": profiles[0]["id"], "profiles": profiles})
 
 
 @routes.add("GET", "/v1/admin/users")
-def list_users(request: ApiRequest) -> Answer:
+def list_users(request: RouteRequest) -> Answer:
     """All users, for admins only. It gives counts of their sessions and running turns, but no content."""
     if request.user["role"] != "admin":
         raise ApiError(403, "admin_required", "Only an admin may list users.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from edge.devapi import sessions
-from edge.devapi.routes.table import MAX_MESSAGE, ApiRequest, ApiRoutes, Body, Name, NewId, Revision, Text
+from edge.devapi.routes.table import MAX_MESSAGE, ApiRoutes, Body, Name, NewId, Revision, RouteRequest, Text
 from edge.devapi.wire import Answer, ApiError, Json, id_conflict, json_response
 
 routes = ApiRoutes()
@@ -50,13 +50,13 @@ class ClientMessage(Body):
 
 
 @routes.add("GET", "/v1/workbench/workspace")
-def get_workspace(request: ApiRequest) -> Answer:
+def get_workspace(request: RouteRequest) -> Answer:
     """The caller's workspace. An account has one, which all of its clients share."""
     return json_response({"ok": True, "workspace": _workspace(request)})
 
 
 @routes.add("PATCH", "/v1/workbench/workspace")
-def change_workspace(request: ApiRequest, body: WorkspaceChange) -> Answer:
+def change_workspace(request: RouteRequest, body: WorkspaceChange) -> Answer:
     """Change the selection or the default profile, unless another client changed the workspace first."""
     revision = sessions.workspace_of(request.db, request.user_id)["revision"]
     if body.expected_revision != revision:
@@ -79,7 +79,7 @@ def change_workspace(request: ApiRequest, body: WorkspaceChange) -> Answer:
 
 
 @routes.add("POST", "/v1/agent/sessions", 201)
-def create_session(request: ApiRequest, body: NewSession) -> Answer:
+def create_session(request: RouteRequest, body: NewSession) -> Answer:
     """Create an agent session and select it."""
     session = earlier = sessions.find(request.db, request.user_id, body.session_id)
     if session is None:
@@ -102,7 +102,7 @@ def create_session(request: ApiRequest, body: NewSession) -> Answer:
 
 
 @routes.add("GET", "/v1/agent/sessions")
-def list_sessions(request: ApiRequest) -> Answer:
+def list_sessions(request: RouteRequest) -> Answer:
     """The caller's agent sessions, last changed first."""
     sql = "SELECT * FROM sessions WHERE user_id = ? ORDER BY updated_at DESC, rowid DESC"
     views = [sessions.session_view(request.db, row) for row in request.db.all(sql, request.user_id)]
@@ -113,7 +113,7 @@ def list_sessions(request: ApiRequest) -> Answer:
 
 
 @routes.add("GET", "/v1/agent/sessions/{sessionId}")
-def get_session(request: ApiRequest) -> Answer:
+def get_session(request: RouteRequest) -> Answer:
     """One agent session, with its conversation."""
     session = _session(request)
     view, conversation = (
@@ -124,14 +124,14 @@ def get_session(request: ApiRequest) -> Answer:
 
 
 @routes.add("PATCH", "/v1/agent/sessions/{sessionId}")
-def rename_session(request: ApiRequest, body: Rename) -> Answer:
+def rename_session(request: RouteRequest, body: Rename) -> Answer:
     """Give an agent session a title."""
     sessions.change(request.db, request.user_id, _session(request)["id"], title=body.title)
     return json_response({"ok": True, "session": sessions.session_view(request.db, _session(request))})
 
 
 @routes.add("POST", "/v1/agent/sessions/{sessionId}/select")
-def select_session(request: ApiRequest, body: ChangeByClient) -> Answer:
+def select_session(request: RouteRequest, body: ChangeByClient) -> Answer:
     """Select an agent session in the workspace."""
     session = _session(request)
     _select(request, session, body)
@@ -139,7 +139,7 @@ def select_session(request: ApiRequest, body: ChangeByClient) -> Answer:
 
 
 @routes.add("POST", "/v1/agent/sessions/{sessionId}/messages", 201, 200)
-def save_message(request: ApiRequest, body: ClientMessage) -> Answer:
+def save_message(request: RouteRequest, body: ClientMessage) -> Answer:
     """Save a failure that only the client saw, or its own copy of a message. A repeat saves nothing."""
     session = _session(request)
     message = earlier = sessions.find_message(request.db, request.user_id, body.id)
@@ -164,7 +164,7 @@ def save_message(request: ApiRequest, body: ClientMessage) -> Answer:
 
 
 @routes.add("GET", "/v1/agent/conversations")
-def list_conversations(request: ApiRequest) -> Answer:
+def list_conversations(request: RouteRequest) -> Answer:
     """The caller's conversations, without their messages."""
     sql = "SELECT * FROM sessions WHERE user_id = ? AND next_session_id IS NULL ORDER BY updated_at DESC"
     rows = request.db.all(sql, request.user_id)
@@ -173,7 +173,7 @@ def list_conversations(request: ApiRequest) -> Answer:
 
 
 @routes.add("GET", "/v1/agent/conversations/{conversationId}")
-def get_conversation(request: ApiRequest) -> Answer:
+def get_conversation(request: RouteRequest) -> Answer:
     """One conversation, with its messages."""
     sql = "SELECT * FROM sessions WHERE user_id = ? AND conversation_id = ? AND next_session_id IS NULL"
     if (session := request.db.one(sql, request.user_id, request.path["conversationId"])) is None:
@@ -181,27 +181,27 @@ def get_conversation(request: ApiRequest) -> Answer:
     return json_response({"ok": True, "conversation": sessions.conversation_view(request.db, session)})
 
 
-def _session(request: ApiRequest) -> Row:
+def _session(request: RouteRequest) -> Row:
     return sessions.get(request.db, request.user_id, request.path["sessionId"])
 
 
-def _workspace(request: ApiRequest) -> Json:
+def _workspace(request: RouteRequest) -> Json:
     return sessions.workspace_view(request.db, request.user, request.options)
 
 
-def _known_profile(request: ApiRequest, name: str) -> str:
+def _known_profile(request: RouteRequest, name: str) -> str:
     if name not in request.options.profiles:
         message = f"The provider profiles are: {', '.join(request.options.profiles)}."
         raise ApiError(400, "unknown_provider_profile", message)
     return name
 
 
-def _select(request: ApiRequest, session: Row, change: ChangeByClient) -> None:
+def _select(request: RouteRequest, session: Row, change: ChangeByClient) -> None:
     sessions.bump_revision(
         request.db, request.user_id, session_id=session["id"], updated_by=change.updated_by_client
     )
 
 
-def _selection(request: ApiRequest, session: Row, status: str) -> Json:
+def _selection(request: RouteRequest, session: Row, status: str) -> Json:
     view = sessions.session_view(request.db, session)
     return {"ok": True, "status": status, "session": view, "workspace": _workspace(request)}

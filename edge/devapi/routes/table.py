@@ -75,7 +75,7 @@ def _describe(field: str, items: list[ErrorDetails]) -> tuple[str, Json]:
 
 
 @dataclass(frozen=True)
-class ApiRequest:
+class RouteRequest:
     """A handler's first argument: the request without its body, and the backend's shared objects."""
 
     db: Database

@@ -9,7 +9,7 @@ import orjson
 from pydantic import ConfigDict
 
 from edge.devapi import results, sessions, turns
-from edge.devapi.routes.table import ApiRequest, ApiRoutes, Body, NewId, Revision, Text
+from edge.devapi.routes.table import ApiRoutes, Body, NewId, Revision, RouteRequest, Text
 from edge.devapi.traces import events_after
 from edge.devapi.wire import Answer, ApiError, id_conflict, json_response, new_id
 
@@ -46,7 +46,7 @@ class Steer(Cancel):
 
 
 @routes.add("POST", "/v1/agent/chat", 202)
-def send_turn(request: ApiRequest, body: NewTurn) -> Answer:
+def send_turn(request: RouteRequest, body: NewTurn) -> Answer:
     """Start a turn. A repeat with the same `traceId` starts nothing."""
     db = request.db
     if {"messages", "conversationContext"} & body.model_fields_set:
@@ -82,7 +82,7 @@ def _require_same_session(body: NewTurn, session: Row) -> None:
 
 
 @routes.add("POST", "/v1/agent/chat/steer", 202)
-def steer_turn(request: ApiRequest, body: Steer) -> Answer:
+def steer_turn(request: RouteRequest, body: Steer) -> Answer:
     """Add a message to a running turn. A repeat with the same `steerId` adds nothing."""
     turn, steer_id = turns.get(request.db, request.user_id, body.trace_id), body.steer_id or new_id("msg")
     earlier = sessions.find_message(request.db, request.user_id, steer_id)
@@ -96,7 +96,7 @@ def steer_turn(request: ApiRequest, body: Steer) -> Answer:
 
 
 @routes.add("POST", "/v1/agent/chat/cancel")
-def cancel_turn(request: ApiRequest, body: Cancel) -> Answer:
+def cancel_turn(request: RouteRequest, body: Cancel) -> Answer:
     """Cancel a running turn."""
     turn = turns.get(request.db, request.user_id, body.trace_id)
     if not (duplicate := turn["status"] == "canceled"):
@@ -105,14 +105,14 @@ def cancel_turn(request: ApiRequest, body: Cancel) -> Answer:
 
 
 @routes.add("GET", "/v1/agent/chat/result/{traceId}", 200, 202)
-def get_result(request: ApiRequest) -> Answer:
+def get_result(request: RouteRequest) -> Answer:
     """A turn's result: 202 while it runs."""
     turn = turns.get(request.db, request.user_id, request.path["traceId"])
     return json_response(results.result(request.db, turn), 202 if turn["status"] == "running" else 200)
 
 
 @routes.add("GET", "/v1/agent/chat/trace/{traceId}")
-def get_trace(request: ApiRequest) -> Answer:
+def get_trace(request: RouteRequest) -> Answer:
     """A turn's whole trace."""
     return json_response(
         results.trace(request.db, turns.get(request.db, request.user_id, request.path["traceId"]))
@@ -120,7 +120,7 @@ def get_trace(request: ApiRequest) -> Answer:
 
 
 @routes.add("GET", "/v1/agent/chat/trace/{traceId}/stream")
-def stream_trace(request: ApiRequest) -> Answer:
+def stream_trace(request: RouteRequest) -> Answer:
     """A turn's trace as server-sent events, starting after `Last-Event-ID`."""
     turn = turns.get(request.db, request.user_id, request.path["traceId"])
     after = request.headers.get("last-event-id") or "0"
@@ -130,7 +130,7 @@ def stream_trace(request: ApiRequest) -> Answer:
     return Answer(200, headers, stream=_stream_events(request, turn, int(after)))
 
 
-async def _stream_events(request: ApiRequest, turn: Row, seq: int) -> AsyncGenerator[bytes, None]:
+async def _stream_events(request: RouteRequest, turn: Row, seq: int) -> AsyncGenerator[bytes, None]:
     # Poll the database instead of listening to the agent, because the agent may run in another process.
     db, last_sent = request.db, time.monotonic()
     while not request.runner.closed:
@@ -151,7 +151,7 @@ async def _stream_events(request: ApiRequest, turn: Row, seq: int) -> AsyncGener
 
 
 @routes.add("GET", "/v1/agent/chat/inspect", query=("traceId", *_SESSION_COLUMNS))
-def inspect_session(request: ApiRequest) -> Answer:
+def inspect_session(request: RouteRequest) -> Answer:
     """An agent session, its turns and one result, found by any of their ids."""
     db, trace_id = request.db, request.query.get("traceId")
     turn = turns.get(db, request.user_id, trace_id) if trace_id else None
@@ -170,7 +170,7 @@ def inspect_session(request: ApiRequest) -> Answer:
     )
 
 
-def _session_to_inspect(request: ApiRequest, turn: Row | None) -> Row:
+def _session_to_inspect(request: RouteRequest, turn: Row | None) -> Row:
     wanted = {
         column: request.query[name] for name, column in _SESSION_COLUMNS.items() if request.query.get(name)
     }
