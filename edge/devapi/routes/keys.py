@@ -35,8 +35,8 @@ def get_key(request: RouteRequest) -> Answer:
 @routes.add("POST", "/v1/api-keys", 201)
 def create_key(request: RouteRequest, body: NewKey) -> Answer:
     """Create a key. Only this response has its secret. A repeat with the same `requestId` creates none."""
-    # Key ids are unique across all users. So hash the user's id with `requestId`, instead of using `requestId`
-    # directly: an id conflict must reveal nothing about another user's keys.
+    # Key ids are unique across all users. So hash the user's id with `requestId`, instead of using
+    # `requestId` directly: an id conflict must reveal nothing about another user's keys.
     name, seed = body.name.strip(), f"{request.user_id} {body.request_id or new_id('req')}"
     key_id = f"key_{accounts.digest(seed)[:24]}"
     if earlier := request.db.one("SELECT * FROM api_keys WHERE id = ?", key_id):
