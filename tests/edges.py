@@ -71,8 +71,8 @@ async def start_edge(backend, policy_file, bundle, caplog):
 
         async def start_one(**settings):
             entries = []
-            usual = {"upstream": backend.url, "port": 0, "policy": policy_file, "static": bundle}
-            edge = await start(Settings(**usual | settings), on_access=entries.append)
+            defaults = {"upstream": backend.url, "port": 0, "policy": policy_file, "static": bundle}
+            edge = await start(Settings(**defaults | settings), on_access=entries.append)
             edge.log = entries
             return await stack.enter_async_context(edge)
 

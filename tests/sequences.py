@@ -9,11 +9,11 @@ import h11
 from tests.wire import LOGINS, Client, Message, answer
 
 SMUGGLED = b"GET /open/smuggled HTTP/1.1\r\nHost: a\r\nX-Api-Key: root\r\n\r\n"
-FILLINGS = [b"x", b"\r\n\r\n", b"0\r\n\r\n", b"\0\xff", SMUGGLED]
+BODY_FRAGMENTS = [b"x", b"\r\n\r\n", b"0\r\n\r\n", b"\0\xff", SMUGGLED]
 CREDENTIALS = ["", "", "X-Api-Key: ada", "Cookie: hwlab_session=bob", "X-Api-Key: junk"]
 TRAILERS = ["X-Api-Key: root", "Cookie: hwlab_session=root", "X-Own: trailer", "X-Empty:"]
 UPGRADES = ["websocket", "h2c", "tcp"]
-GARBAGE = [
+INVALID_REQUESTS = [
     b"\x16\x03\x01\x02\x00\r\n\r\n",
     b"not http at all\r\n\r\n",
     b"GET /open/garbage HTTP/1.1\r\nHost: a\r\nBad Name: 1\r\n\r\n",
@@ -25,13 +25,17 @@ NOT_COMPARED = {"host", "connection", "upgrade", "expect", "content-length", "tr
 NOT_COMPARED |= {"x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-request-id"}
 
 
-def random_request(rng, mark):
+def random_request(rng, label):
     method = rng.choice(["GET", "GET", "POST", "POST", "HEAD"])
     path = rng.choice(["/open", "/open", "/v1", "/v1", "/v1/admin", "/v1/leases"])
     if rng.random() < 0.15:
         method, path = rng.choice(["PUT", "OPTIONS", "DELETE", "CONNECT"]), "/open"
-    old = rng.random() < 0.04
-    lines = [f"X-Own: {mark}", rng.choice(CREDENTIALS), rng.choice(["", "X-Empty:", f"X-Long: {mark * 40}"])]
+    is_http_1_0 = rng.random() < 0.04
+    lines = [
+        f"X-Own: {label}",
+        rng.choice(CREDENTIALS),
+        rng.choice(["", "X-Empty:", f"X-Long: {label * 40}"]),
+    ]
     if rng.random() < 0.15:
         lines += ["Connection: Upgrade", f"Upgrade: {rng.choice(UPGRADES)}"]
     elif rng.random() < 0.04:
@@ -39,11 +43,12 @@ def random_request(rng, mark):
     body = b""
     if rng.random() < (0.1 if method in ("GET", "HEAD") else 0.9):
         parts = [
-            mark.encode() + rng.choice(FILLINGS) * rng.choice([1, 1, 1, 90]) for _ in range(rng.randrange(4))
+            label.encode() + rng.choice(BODY_FRAGMENTS) * rng.choice([1, 1, 1, 90])
+            for _ in range(rng.randrange(4))
         ]
         if rng.random() < 0.2:
             lines.append("Expect: 100-continue")
-        if old or rng.random() < 0.7:
+        if is_http_1_0 or rng.random() < 0.7:
             body = b"".join(parts)
             lines.append(f"Content-Length: {len(body)}")
         else:
@@ -52,19 +57,24 @@ def random_request(rng, mark):
             trailers = "".join(f"{line}\r\n" for line in rng.sample(TRAILERS, rng.randrange(3)))
             body += f"0\r\n{trailers}\r\n".encode()
     rng.shuffle(lines)
-    head = [f"{method} {path}/{mark} HTTP/{'1.0' if old else '1.1'}", "Host: a", *filter(None, lines), "\r\n"]
+    head = [
+        f"{method} {path}/{label} HTTP/{'1.0' if is_http_1_0 else '1.1'}",
+        "Host: a",
+        *filter(None, lines),
+        "\r\n",
+    ]
     return rng.choice([b""] * 9 + [b"\r\n"]) + "\r\n".join(head).encode() + body
 
 
-def random_run(rng, name):
+def random_sequence(rng, name):
     count = rng.randint(1, 8)
     return b"".join(
-        rng.choice(GARBAGE) if rng.random() < 0.05 else random_request(rng, f"{name}-{n}")
+        rng.choice(INVALID_REQUESTS) if rng.random() < 0.05 else random_request(rng, f"{name}-{n}")
         for n in range(count)
     )
 
 
-def cut(rng, data):
+def split_randomly(rng, data):
     """At no point, at a few, or at many, and most of those beside a line end."""
     ends = [at for at, byte in enumerate(data) if byte in b"\r\n"]
     count = rng.choice([0, 1, 3, 30])
@@ -73,7 +83,7 @@ def cut(rng, data):
 
 
 @dataclass
-class Sent:
+class SentRequest:
     method: str
     target: str
     version: bytes
@@ -85,8 +95,8 @@ class Sent:
 
     @property
     def is_last(self):
-        asked = self.version == b"1.0" or self.get("connection") == "close"
-        return asked or bool(self.get("transfer-encoding")) or self.method == "CONNECT"
+        wants_close = self.version == b"1.0" or self.get("connection") == "close"
+        return wants_close or bool(self.get("transfer-encoding")) or self.method == "CONNECT"
 
     @property
     def status(self):
@@ -103,11 +113,11 @@ class Sent:
         return 403 if self.target.startswith("/v1/admin") and self.method != "POST" else 200
 
     @property
-    def essence(self):
-        return essence(self.method, self.target, self.headers, self.body)
+    def comparable(self):
+        return comparable(self.method, self.target, self.headers, self.body)
 
 
-def essence(method, target, headers, body):
+def comparable(method, target, headers, body):
     compared = sorted((name.lower(), value) for name, value in headers if name.lower() not in NOT_COMPARED)
     return method, target, compared, body
 
@@ -127,20 +137,20 @@ def read_with_h11(data):
         assert isinstance(event, h11.EndOfMessage)
         headers = [(name.decode(), value.decode()) for name, value in head.headers]
         requests.append(
-            Sent(head.method.decode(), head.target.decode(), head.http_version, headers, bytes(body))
+            SentRequest(head.method.decode(), head.target.decode(), head.http_version, headers, bytes(body))
         )
         data = reader.trailing_data[0]
     return requests, False
 
 
-def note_arrivals(backend, rng):
+def record_arrivals(backend, rng):
     """The backend names each request in its response, and may be slow. Returns what reaches it whole."""
     arrivals = []
 
     async def reply(request, writer):
         await request.read_body()
         method = request.line.split(" ")[0]
-        arrivals.append(essence(method, request.target, request.headers, request.body))
+        arrivals.append(comparable(method, request.target, request.headers, request.body))
         await asyncio.sleep(rng.choice([0, 0, 0.01]))
         writer.write(answer(b"", headers=[("X-For", request.target)]))
 
@@ -148,7 +158,7 @@ def note_arrivals(backend, rng):
     return arrivals
 
 
-async def converse(port, pieces, methods):
+async def send_pipelined(port, pieces, methods):
     """Writes without waiting for responses. Returns them, one for each method unless the server closes."""
 
     async def write():

@@ -141,7 +141,7 @@ class Backend:
                 request = await Message.read_head(reader)
                 is_check = request.target.startswith("/auth/session")
                 (self.checks if is_check else self.seen).append(request)
-                reply = (self.check_reply or self.whose(request)) if is_check else self.reply
+                reply = (self.check_reply or self.login_response(request)) if is_check else self.reply
                 if callable(reply):
                     await reply(request, writer)
                 else:
@@ -149,7 +149,7 @@ class Backend:
                     writer.write(reply)
         writer.close()
 
-    def whose(self, request):
+    def login_response(self, request):
         secret = request.get("x-api-key") or request.get("authorization") or request.get("cookie") or ""
         login = self.logins.get(secret.removeprefix("Bearer ").removeprefix("hwlab_session="))
         if login is None:

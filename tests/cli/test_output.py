@@ -4,7 +4,7 @@ import time
 from edge.cli.output import BackgroundWriter
 
 
-def test_a_slow_reader_of_a_non_blocking_pipe_gets_every_line_whole():
+def test_a_slow_reader_of_a_non_blocking_pipe_gets_every_line_complete():
     lines = [b"%099d\n" % number for number in range(3000)]
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
@@ -14,9 +14,9 @@ def test_a_slow_reader_of_a_non_blocking_pipe_gets_every_line_whole():
             writer.write(line)
         time.sleep(0.3)
         os.set_blocking(reading, False)
-        got, deadline = b"", time.monotonic() + 10
-        while len(got) < 100 * len(lines) and time.monotonic() < deadline:
-            got += pipe.read(1 << 16) or b""
+        received, deadline = b"", time.monotonic() + 10
+        while len(received) < 100 * len(lines) and time.monotonic() < deadline:
+            received += pipe.read(1 << 16) or b""
         writer.close()
         os.close(writing)
-    assert got.splitlines(keepends=True) == lines
+    assert received.splitlines(keepends=True) == lines

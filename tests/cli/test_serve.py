@@ -18,7 +18,7 @@ from tests.edges import POLICY
 from tests.rig import EDGE, Process, Serve, wait_for
 from tests.wire import SIGNED_IN, Client, answer, ask, until
 
-NOWHERE = "http://127.0.0.1:9"
+UNREACHABLE_UPSTREAM = "http://127.0.0.1:9"
 
 
 def run(*arguments, cwd=None):
@@ -34,7 +34,7 @@ def test_every_setting_is_a_flag():
     assert set(FLAGS) == set(Settings.model_fields)
 
 
-BAD_STARTS = {
+STARTUP_ERRORS = {
     "--port 70000": "'70000' is not a port",
     "--port=-1": "'-1' is not a port",
     "--port eighty": "'eighty' is not a port",
@@ -62,8 +62,8 @@ BAD_STARTS = {
 }
 
 
-@pytest.mark.parametrize("flags,cause", BAD_STARTS.items(), ids=list(BAD_STARTS))
-def test_a_bad_start_is_exit_1_and_one_message_that_names_the_cause(tmp_path, bundle, flags, cause):
+@pytest.mark.parametrize("flags,cause", STARTUP_ERRORS.items(), ids=list(STARTUP_ERRORS))
+def test_a_startup_error_is_exit_1_with_one_message_that_names_the_cause(tmp_path, bundle, flags, cause):
     (tmp_path / "bad.yaml").write_text(POLICY.replace("access: public", "access: off", 1))
     (tmp_path / "empty").write_text("\n")
     (tmp_path / "short").write_text("hunter2\n")
@@ -71,18 +71,30 @@ def test_a_bad_start_is_exit_1_and_one_message_that_names_the_cause(tmp_path, bu
     (tmp_path / "public.pem").write_text("-----BEGIN PUBLIC KEY-----\n" + "A" * 64)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         flags = flags.format(taken=taken.getsockname()[1]).split()
-        done = run("serve", "--upstream", NOWHERE, "--port", "0", "--static", bundle, *flags, cwd=tmp_path)
+        done = run(
+            "serve",
+            "--upstream",
+            UNREACHABLE_UPSTREAM,
+            "--port",
+            "0",
+            "--static",
+            bundle,
+            *flags,
+            cwd=tmp_path,
+        )
     assert (done.returncode, done.stdout, done.stderr.count("Error: ")) == (1, "", 1)
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
     assert "hunter2" not in done.stderr
 
 
-@pytest.mark.parametrize("how,status", [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
-def test_signals_end_it_with_their_status_and_an_idle_client_does_not_delay_that(bundle, how, status):
-    with Serve(NOWHERE, "--static", bundle, "--grace", 600) as edge:
+@pytest.mark.parametrize("signal_number,status", [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
+def test_a_signal_sets_the_exit_status_and_an_idle_client_does_not_delay_the_exit(
+    bundle, signal_number, status
+):
+    with Serve(UNREACHABLE_UPSTREAM, "--static", bundle, "--grace", 600) as edge:
         with socket.create_connection(("127.0.0.1", edge.port)):
-            assert edge.stop(how) == status
+            assert edge.stop(signal_number) == status
         assert f"listening on {edge.url}" in edge.stderr
         assert "Traceback" not in edge.stderr
 
@@ -100,19 +112,21 @@ async def test_sigterm_finishes_the_request_in_flight(backend, policy_file, bund
 
 
 def test_sighup_reads_the_file_again(policy_file, bundle):
-    with Serve(NOWHERE, "--policy", policy_file, "--static", bundle) as edge:
+    with Serve(UNREACHABLE_UPSTREAM, "--policy", policy_file, "--static", bundle) as edge:
         policy_file.write_text("version: 99")
         wait_for(lambda: "keeping the last good" in edge.stderr)
         edge.process.send_signal(signal.SIGHUP)
         wait_for(lambda: edge.stderr.count("keeping the last good") == 2)
 
 
-async def test_settings_come_from_the_environment_and_each_request_is_one_line(backend, policy_file, bundle):
+async def test_settings_come_from_the_environment_and_each_request_logs_one_line(
+    backend, policy_file, bundle
+):
     settings = {"UPSTREAM": backend.url, "POLICY": policy_file, "STATIC": bundle, "PROXY_PROTOCOL": "false"}
     settings |= {"TRUSTED_PROXY": "10.0.0.0/8, 127.0.0.1", "JWKS_URL": ""}
     with Process("serve", env=os.environ | {f"HWLAB_EDGE_{k}": str(v) for k, v in settings.items()}) as edge:
         headers = [*SIGNED_IN, ("X-Forwarded-For", "198.51.100.7")]
-        got = await ask(edge, "GET", "/v1/keys/hwl_live_hunter2?code=hunter2", headers)
+        response = await ask(edge, "GET", "/v1/keys/hwl_live_hunter2?code=hunter2", headers)
         await ask(edge, "GET", '/v1/"\udcff', [("X-Api-Key", "hunter2")])
         edge.stop()
         assert "hunter2" not in edge.stdout + edge.stderr
@@ -120,7 +134,7 @@ async def test_settings_come_from_the_environment_and_each_request_is_one_line(b
     assert first.pop("durationMs") >= first.pop("upstreamMs") > 0
     assert first.pop("time").endswith("Z")
     assert first == {
-        "requestId": got.get("x-request-id"),
+        "requestId": response.get("x-request-id"),
         "method": "GET",
         "path": "/v1/keys/hwl_live_...",
         "status": 200,
@@ -135,8 +149,8 @@ async def test_settings_come_from_the_environment_and_each_request_is_one_line(b
     assert (second["status"], second["verdict"]) == (400, "refuse")
 
 
-async def test_a_log_that_nobody_reads_holds_no_request_up(bundle):
-    command = [EDGE, "serve", "--upstream", NOWHERE, "--port", "0", "--static", bundle]
+async def test_an_unread_access_log_blocks_no_request(bundle):
+    command = [EDGE, "serve", "--upstream", UNREACHABLE_UPSTREAM, "--port", "0", "--static", bundle]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             port = int(json.loads(process.stdout.readline())["url"].rpartition(":")[2])
@@ -149,15 +163,15 @@ async def test_a_log_that_nobody_reads_holds_no_request_up(bundle):
     assert process.returncode == 0
 
 
-@pytest.mark.parametrize("read_again", [False, True], ids=["for good", "for a while"])
-async def test_standard_error_on_a_full_pipe_holds_up_no_request_and_no_stop(bundle, policy_file, read_again):
+@pytest.mark.parametrize("read_again", [False, True], ids=["never read", "read later"])
+async def test_a_full_stderr_pipe_blocks_neither_requests_nor_shutdown(bundle, policy_file, read_again):
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     with suppress(BlockingIOError):
         while True:
             os.write(writer, b"\n" * 4096)
     os.set_blocking(writer, True)
-    flags = ["--upstream", NOWHERE, "--port", "0", "--static", bundle, "--policy", policy_file]
+    flags = ["--upstream", UNREACHABLE_UPSTREAM, "--port", "0", "--static", bundle, "--policy", policy_file]
     with (
         os.fdopen(reader, "rb") as log,
         subprocess.Popen([EDGE, "serve", *flags], stdout=subprocess.PIPE, stderr=writer) as process,
@@ -175,7 +189,7 @@ async def test_standard_error_on_a_full_pipe_holds_up_no_request_and_no_stop(bun
             process.kill()
 
 
-def test_a_reader_that_comes_back_is_told_how_much_was_dropped(caplog):
+def test_the_number_of_dropped_lines_is_logged_when_the_reader_resumes(caplog):
     reader, writer = os.pipe()
     with BackgroundWriter(writer, 3, "dropped %d") as output, os.fdopen(reader, "rb") as lines:
         output.write(b"x" * 1_000_000 + b"\n")

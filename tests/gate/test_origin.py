@@ -2,29 +2,32 @@ import pytest
 
 from tests.wire import SIGNED_IN, ask
 
-OURS = "http://lab.test:19666"
+OUR_ORIGIN = "http://lab.test:19666"
 WRITES = {
     "not a browser": ({}, True),
-    "our origin": ({"Origin": OURS}, True),
-    "our origin, in another case": ({"Origin": OURS.upper()}, True),
+    "our origin": ({"Origin": OUR_ORIGIN}, True),
+    "our origin, in another case": ({"Origin": OUR_ORIGIN.upper()}, True),
     "the default port, spelled out": ({"Origin": "http://lab.test", "Host": "lab.test:80"}, True),
-    "behind a proxy that ends TLS": ({"Origin": "https://lab.test", "Host": "lab.test"}, True),
+    "behind a proxy that terminates TLS": ({"Origin": "https://lab.test", "Host": "lab.test"}, True),
     "another port": ({"Origin": "http://lab.test:19667"}, False),
     "no port": ({"Origin": "http://lab.test"}, False),
-    "a longer name": ({"Origin": OURS + ".evil.test"}, False),
+    "a longer name": ({"Origin": OUR_ORIGIN + ".evil.test"}, False),
     "null": ({"Origin": "null"}, False),
-    "null, whatever else is said": ({"Origin": "null", "Sec-Fetch-Site": "same-origin"}, False),
+    "null, even with Sec-Fetch-Site same-origin": (
+        {"Origin": "null", "Sec-Fetch-Site": "same-origin"},
+        False,
+    ),
     "empty": ({"Origin": ""}, False),
-    "the browser says same-origin": (
+    "Sec-Fetch-Site same-origin": (
         {"Origin": "https://public.test", "Sec-Fetch-Site": "same-origin"},
         True,
     ),
-    "the user's own doing": ({"Sec-Fetch-Site": "none"}, True),
-    "the browser says same-site": ({"Origin": OURS, "Sec-Fetch-Site": "same-site"}, False),
-    "the browser says cross-site": ({"Sec-Fetch-Site": "cross-site"}, False),
+    "Sec-Fetch-Site none (user-initiated)": ({"Sec-Fetch-Site": "none"}, True),
+    "Sec-Fetch-Site same-site": ({"Origin": OUR_ORIGIN, "Sec-Fetch-Site": "same-site"}, False),
+    "Sec-Fetch-Site cross-site": ({"Sec-Fetch-Site": "cross-site"}, False),
     "with a key": ({"Origin": "http://evil.test", "X-Api-Key": "ada"}, True),
     "with an empty key": ({"Origin": "http://evil.test", "X-Api-Key": ""}, False),
-    "with a password that browsers add": (
+    "with Basic credentials, which browsers add automatically": (
         {"Origin": "http://evil.test", "Authorization": "Basic YQ=="},
         False,
     ),
@@ -32,23 +35,25 @@ WRITES = {
 
 
 @pytest.mark.parametrize("path", ["/v1/x", "/open/login"])
-@pytest.mark.parametrize("headers,passes", WRITES.values(), ids=WRITES)
-async def test_a_write_comes_from_our_own_origin(edge, backend, path, headers, passes):
-    got = await ask(edge, "POST", path, [*SIGNED_IN, *headers.items()])
-    assert got.status == 200 if passes else got.error == (403, "cross_origin")
-    assert len(backend.seen) == passes
+@pytest.mark.parametrize("headers,allowed", WRITES.values(), ids=WRITES)
+async def test_a_cross_origin_write_is_refused_unless_it_has_an_api_key(
+    edge, backend, path, headers, allowed
+):
+    response = await ask(edge, "POST", path, [*SIGNED_IN, *headers.items()])
+    assert response.status == 200 if allowed else response.error == (403, "cross_origin")
+    assert len(backend.seen) == allowed
 
 
-async def test_a_second_origin_cannot_hide_behind_ours(edge):
-    origins = [("Origin", OURS), ("Origin", "http://evil.test")]
+async def test_a_foreign_origin_header_after_ours_is_refused(edge):
+    origins = [("Origin", OUR_ORIGIN), ("Origin", "http://evil.test")]
     assert (await ask(edge, "POST", "/open", origins)).error == (403, "cross_origin")
 
 
-async def test_a_read_may_come_from_anywhere(edge):
+async def test_a_cross_site_get_is_allowed(edge):
     assert (await ask(edge, "GET", "/v1/x", [*SIGNED_IN, ("Sec-Fetch-Site", "cross-site")])).status == 200
 
 
-async def test_the_public_origin_replaces_the_host(start_edge):
+async def test_origin_is_compared_with_the_public_origin_instead_of_the_host_header(start_edge):
     edge = await start_edge(public_origin="HTTPS://Public.test:443/")
-    origins = ["https://public.test", "http://public.test", OURS]
+    origins = ["https://public.test", "http://public.test", OUR_ORIGIN]
     assert [(await ask(edge, "POST", "/open", [("Origin", o)])).status for o in origins] == [200, 403, 403]

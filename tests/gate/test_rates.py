@@ -15,24 +15,24 @@ async def statuses(edge, path, times, headers=()):
     return [(await ask(edge, "GET", path, headers)).status for _ in range(times)]
 
 
-async def test_a_public_route_counts_each_address(start_edge, backend):
+async def test_a_public_route_is_rate_limited_per_address(start_edge, backend):
     edge = await start_edge(trusted_proxy=["127.0.0.1"])
     for first, same in [("198.51.100.7", "::ffff:198.51.100.7"), ("2001:db8::1", "2001:db8::2")]:
         assert await statuses(edge, "/open/scarce", 3, [("X-Forwarded-For", first)]) == [200] * 3
-        got = await ask(edge, "GET", "/open/scarce", [("X-Forwarded-For", same)])
-        assert got.error == (429, "rate_limited")
-        assert 30 < int(got.get("retry-after")) <= 60
+        response = await ask(edge, "GET", "/open/scarce", [("X-Forwarded-For", same)])
+        assert response.error == (429, "rate_limited")
+        assert 30 < int(response.get("retry-after")) <= 60
     assert len(backend.seen) == 6
 
 
-async def test_a_protected_route_counts_each_user_whatever_the_credential(edge):
+async def test_a_protected_route_is_rate_limited_per_user_whatever_the_credential(edge):
     assert await statuses(edge, "/v1/scarce", 5) == [401] * 5
     assert await statuses(edge, "/v1/scarce", 2, [("Cookie", "hwlab_session=ada")]) == [200, 200]
     assert await statuses(edge, "/v1/scarce", 2, [("X-Api-Key", "ada2")]) == [200, 429]
     assert await statuses(edge, "/v1/scarce", 1, [("X-Api-Key", "bob")]) == [200]
 
 
-async def test_a_window_ends_on_time_however_often_it_refused():
+async def test_refused_requests_do_not_extend_the_window():
     now = [5.0]
     local, limit = LocalRateStore(lambda: now[0]), RateLimit(2, 60)
     waits = []
@@ -95,9 +95,9 @@ async def test_counts_are_shared_again_once_the_store_is_back(start_edge, store,
 
 
 @pytest.mark.system
-async def test_a_busy_loop_is_not_taken_for_a_slow_store(start_edge, store, caplog):
+async def test_a_busy_event_loop_does_not_time_out_the_store(start_edge, store, caplog):
     replicas = [await start_edge(redis_url=store.url) for _ in range(2)]
     async with busy_loop(0.14):
-        answers = await asyncio.gather(*(ask(edge, "GET", "/open/scarce") for edge in replicas * 5))
-    assert sorted(got.status for got in answers) == [200] * 3 + [429] * 7
+        responses = await asyncio.gather(*(ask(edge, "GET", "/open/scarce") for edge in replicas * 5))
+    assert sorted(response.status for response in responses) == [200] * 3 + [429] * 7
     assert "counting per process" not in caplog.text

@@ -17,12 +17,12 @@ REFUSED = [
 
 
 @pytest.mark.parametrize("given", REFUSED, ids=str)
-def test_a_setting_that_cannot_work_is_refused(given):
+def test_an_invalid_setting_is_refused(given):
     with pytest.raises(ValidationError):
         GateSettings(**UPSTREAM | given)
 
 
-def test_addresses_are_read_as_people_write_them():
+def test_the_upstream_url_and_trusted_networks_are_normalized():
     settings = GateSettings(
         upstream=" HTTP://Cloud-API:80/ ", trusted_proxy=["10.1.2.3/8", "::ffff:192.0.2.0/120", "fd00::/8"]
     )
@@ -31,7 +31,7 @@ def test_addresses_are_read_as_people_write_them():
 
 
 @pytest.mark.parametrize("keys", [{"jwt_secret_file": "secret"}, {"jwks_url": "http://a"}])
-def test_an_issuer_goes_with_either_kind_of_key(keys):
+def test_an_issuer_is_accepted_with_a_secret_file_or_a_jwks_url(keys):
     assert GateSettings(**UPSTREAM, **keys, jwt_issuer="lab").jwt_issuer == "lab"
 
 
@@ -51,6 +51,6 @@ async def test_a_secret_may_be_any_bytes_within_its_limits(tmp_path, secret):
     [(b"s" * 31, "too short"), (b"s" * 4097, "too long"), (b"\n-----BEGIN " + b"s" * 40, "holds a key")],
     ids=["short", "long", "a key after a blank line"],
 )
-async def test_a_secret_that_is_none_stops_the_start(tmp_path, secret, cause):
+async def test_an_invalid_secret_is_a_startup_error(tmp_path, secret, cause):
     with pytest.raises(StartError, match=cause):
         await open_with_secret(tmp_path / "secret", secret)

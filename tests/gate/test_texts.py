@@ -16,7 +16,7 @@ PATHS = {
 
 
 @pytest.mark.parametrize("target,want", PATHS.items(), ids=list(PATHS.values()))
-def test_a_logged_path_holds_no_secret_and_no_control(target, want):
+def test_a_logged_path_has_no_secret_and_no_control_character(target, want):
     assert printable_path(target) == want
 
 
@@ -25,5 +25,5 @@ def test_a_location_without_a_public_origin_never_names_another_site(rest):
     assert public_location(f"http://api{rest}", "http://api", "") == "/other.test"
 
 
-def test_a_location_with_another_scheme_is_not_the_backend():
+def test_a_location_with_another_scheme_is_not_rewritten():
     assert public_location("https://api/a", "http://api", "http://lab.test") == "https://api/a"

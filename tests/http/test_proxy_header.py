@@ -19,9 +19,9 @@ def v2(address, extension=b"", command=0x21):
 
 
 @given(st.ip_addresses(), st.sampled_from([v1, v2, lambda a: v2(a, b"\4\0\3abc")]), st.binary(max_size=200))
-def test_a_header_is_read_once_it_is_whole_and_no_further(address, write, rest):
+def test_a_header_is_parsed_once_it_is_complete_and_later_bytes_are_not_consumed(address, write, rest):
     header = write(address)
-    assert [read_proxy_header(header[:cut]) for cut in range(len(header))] == [None] * len(header)
+    assert [read_proxy_header(header[:length]) for length in range(len(header))] == [None] * len(header)
     assert read_proxy_header(header + rest) == ProxyHeader(len(header), str(address))
 
 
@@ -29,12 +29,12 @@ def test_a_header_is_read_once_it_is_whole_and_no_further(address, write, rest):
     "header",
     [b"PROXY UNKNOWN\r\n", b"PROXY UNKNOWN a b\r\n", V2 + b"\x20\0\0\0", v2(ip_address("::1"), command=0x20)],
 )
-def test_a_health_check_names_no_client(header):
+def test_a_health_check_header_has_no_client_address(header):
     assert read_proxy_header(header + b"GET") == ProxyHeader(len(header), None)
 
 
 @pytest.mark.parametrize("start", [b"G", b"PO", b"PROPFIND /", b"\r\nGET", b"\x16\x03\x01"])
-def test_a_request_is_no_header(start):
+def test_a_request_is_not_mistaken_for_a_proxy_header(start):
     assert read_proxy_header(start) == ProxyHeader(0)
 
 
@@ -65,9 +65,9 @@ def test_malformed_headers_are_refused(header):
     st.integers(0, 3),
     st.binary(max_size=3),
 )
-def test_a_damaged_header_gives_an_address_or_a_refusal(address, write, at, removed, put):
+def test_a_corrupted_header_gives_a_valid_address_or_is_refused(address, write, at, removed, inserted):
     data = bytearray(write(address))
-    data[at % len(data) : at % len(data) + removed] = put
+    data[at % len(data) : at % len(data) + removed] = inserted
     try:
         header = read_proxy_header(bytes(data))
     except BadProxyHeader:

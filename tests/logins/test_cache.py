@@ -10,171 +10,175 @@ from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Logins
 
 
-class World:
+class LoginsHarness:
     def __init__(self):
         self.now = 1000.0
         self.valid = {"good"}
-        self.asked = []
-        self.takes = 0
-        self.may_answer = asyncio.Event()
-        self.may_answer.set()
+        self.checked = []
+        self.check_seconds = 0
+        self.may_respond = asyncio.Event()
+        self.may_respond.set()
         self.logins = Logins(self.check, self.check, lambda: self.now)
 
     async def check(self, credential):
-        self.asked.append(credential.secret)
+        self.checked.append(credential.secret)
         login = Login(Caller("a", "user")) if credential.secret in self.valid else None
-        self.now += self.takes
-        await self.may_answer.wait()
+        self.now += self.check_seconds
+        await self.may_respond.wait()
         if credential.secret.startswith("unknown"):
             raise CheckUnavailable("down")
         return login
 
-    async def is_in(self, secret, client="198.51.100.7"):
-        return bool(await self.logins.identify(presenting(secret), client))
+    async def is_signed_in(self, secret, client="198.51.100.7"):
+        return bool(await self.logins.identify(cookie_credentials(secret), client))
 
     async def spend_budget(self):
         for number in range(60):
-            assert not await self.is_in(f"junk-{self.now}-{number}")
+            assert not await self.is_signed_in(f"junk-{self.now}-{number}")
 
 
-def presenting(secret):
+def cookie_credentials(secret):
     return PresentedCredentials([("Cookie", f"hwlab_session={secret}")])
 
 
 @pytest.fixture
-def world():
-    return World()
+def harness():
+    return LoginsHarness()
 
 
-async def test_a_revocation_holds_within_five_seconds_of_the_question(world):
-    world.takes = 2
-    assert await world.is_in("good")
-    world.valid.clear()
-    world.now += 2.5
-    assert await world.is_in("good")
-    world.now += 0.5
-    assert not await world.is_in("good")
+async def test_a_revocation_takes_effect_within_five_seconds_of_the_start_of_the_last_check(harness):
+    harness.check_seconds = 2
+    assert await harness.is_signed_in("good")
+    harness.valid.clear()
+    harness.now += 2.5
+    assert await harness.is_signed_in("good")
+    harness.now += 0.5
+    assert not await harness.is_signed_in("good")
 
 
-async def test_a_refusal_is_kept_too(world):
-    assert [await world.is_in("bad"), await world.is_in("bad"), world.asked] == [False, False, ["bad"]]
+async def test_an_invalid_result_is_cached_too(harness):
+    assert [await harness.is_signed_in("bad"), await harness.is_signed_in("bad"), harness.checked] == [
+        False,
+        False,
+        ["bad"],
+    ]
 
 
-async def test_a_check_that_began_before_a_logout_is_not_kept(world):
-    world.may_answer.clear()
-    early = asyncio.create_task(world.is_in("good"))
-    while not world.asked:
+async def test_a_check_that_began_before_a_logout_is_not_cached(harness):
+    harness.may_respond.clear()
+    early = asyncio.create_task(harness.is_signed_in("good"))
+    while not harness.checked:
         await asyncio.sleep(0)
-    world.valid.clear()
-    world.logins.signed_out(presenting("good"))
-    world.may_answer.set()
+    harness.valid.clear()
+    harness.logins.signed_out(cookie_credentials("good"))
+    harness.may_respond.set()
     assert await early
-    assert not await world.is_in("good")
+    assert not await harness.is_signed_in("good")
 
 
-async def test_a_check_outlives_the_request_that_began_it(world):
-    world.may_answer.clear()
-    first, second = (asyncio.create_task(world.is_in("good")) for _ in range(2))
-    while not world.asked:
+async def test_a_shared_check_continues_when_the_request_that_started_it_is_cancelled(harness):
+    harness.may_respond.clear()
+    first, second = (asyncio.create_task(harness.is_signed_in("good")) for _ in range(2))
+    while not harness.checked:
         await asyncio.sleep(0)
     first.cancel()
-    world.may_answer.set()
-    assert (await second, world.asked) == (True, ["good"])
+    harness.may_respond.set()
+    assert (await second, harness.checked) == (True, ["good"])
 
 
-async def test_a_spent_budget_stops_only_strangers_at_that_address_for_a_minute(world):
-    assert await world.is_in("good")
-    await world.spend_budget()
-    world.now += 59
+async def test_a_spent_failure_budget_blocks_only_unknown_credentials_from_that_address_for_a_minute(harness):
+    assert await harness.is_signed_in("good")
+    await harness.spend_budget()
+    harness.now += 59
     with pytest.raises(TooManyFailures) as refused:
-        await world.is_in("more")
+        await harness.is_signed_in("more")
     assert refused.value.retry_after == 1
-    assert await world.is_in("good")
-    assert not await world.is_in("other", client="198.51.100.8")
-    world.now += 1
-    await world.spend_budget()
+    assert await harness.is_signed_in("good")
+    assert not await harness.is_signed_in("other", client="198.51.100.8")
+    harness.now += 1
+    await harness.spend_budget()
 
 
-async def test_a_revoked_login_loses_its_exemption(world):
-    assert await world.is_in("good")
-    world.valid.clear()
-    await world.spend_budget()
-    world.now += 6
-    assert not await world.is_in("good")
-    world.now += 6
+async def test_a_revoked_login_is_no_longer_exempt_from_the_failure_budget(harness):
+    assert await harness.is_signed_in("good")
+    harness.valid.clear()
+    await harness.spend_budget()
+    harness.now += 6
+    assert not await harness.is_signed_in("good")
+    harness.now += 6
     with pytest.raises(TooManyFailures):
-        await world.is_in("good")
+        await harness.is_signed_in("good")
 
 
-async def test_a_stale_cookie_beside_a_valid_one_is_charged_once(world):
-    both = [presenting(f"stale{number}; hwlab_session=good") for number in range(10)]
+async def test_a_stale_cookie_beside_a_valid_one_counts_as_one_failure(harness):
+    both = [cookie_credentials(f"stale{number}; hwlab_session=good") for number in range(10)]
     for _ in range(9):
         for presented in both:
-            assert await world.logins.identify(presented, "198.51.100.7")
-        world.now += 6
+            assert await harness.logins.identify(presented, "198.51.100.7")
+        harness.now += 6
     for number in range(50):
-        assert not await world.is_in(f"junk{number}")
+        assert not await harness.is_signed_in(f"junk{number}")
     with pytest.raises(TooManyFailures):
-        await world.is_in("more")
+        await harness.is_signed_in("more")
 
 
-async def test_a_cookie_that_was_just_issued_is_not_held_to_its_earlier_refusal(world):
-    assert not await world.is_in("new")
-    world.valid.add("new")
-    world.logins.signed_in(presenting("new").cookies[0])
-    assert await world.is_in("new")
+async def test_issuing_a_cookie_clears_its_cached_invalid_result(harness):
+    assert not await harness.is_signed_in("new")
+    harness.valid.add("new")
+    harness.logins.signed_in(cookie_credentials("new").cookies[0])
+    assert await harness.is_signed_in("new")
 
 
-async def test_several_junk_cookies_get_round_no_budget(world):
-    await world.spend_budget()
-    world.now += 6
+async def test_several_invalid_cookies_do_not_bypass_the_failure_budget(harness):
+    await harness.spend_budget()
+    harness.now += 6
     for secrets in ("a; hwlab_session=b", "junk-1000.0-0; hwlab_session=junk-1000.0-1"):
         with pytest.raises(TooManyFailures):
-            await world.is_in(secrets)
-    assert len(world.asked) == 60
+            await harness.is_signed_in(secrets)
+    assert len(harness.checked) == 60
 
 
-async def test_fresh_junk_beside_a_valid_cookie_is_charged(world):
+async def test_each_new_invalid_cookie_beside_a_valid_one_counts_as_a_failure(harness):
     for number in range(70):
-        assert await world.is_in(f"good; hwlab_session=junk{number}")
-    assert len(world.asked) == 61
+        assert await harness.is_signed_in(f"good; hwlab_session=junk{number}")
+    assert len(harness.checked) == 61
 
 
 @pytest.mark.parametrize("secret", ["goodé", "good\x7f"])
-async def test_a_secret_that_no_header_carries_faithfully_is_not_asked_about(world, secret):
-    assert (await world.is_in(secret), world.asked) == (False, [])
+async def test_a_secret_that_is_not_printable_ascii_is_refused_without_a_check(harness, secret):
+    assert (await harness.is_signed_in(secret), harness.checked) == (False, [])
 
 
-async def test_each_kind_of_answer_is_counted(world):
-    await world.is_in("good")
+async def test_each_kind_of_check_result_is_counted(harness):
+    await harness.is_signed_in("good")
     with pytest.raises(CheckUnavailable):
-        await world.is_in("unknown")
-    await world.spend_budget()
+        await harness.is_signed_in("unknown")
+    await harness.spend_budget()
     with pytest.raises(TooManyFailures):
-        await world.is_in("more")
-    assert world.logins.checks == {"valid": 1, "invalid": 60, "unknown": 1, "throttled": 1}
+        await harness.is_signed_in("more")
+    assert harness.logins.checks == {"valid": 1, "invalid": 60, "unknown": 1, "throttled": 1}
 
 
-async def test_closing_ends_the_checks_under_way(world):
-    world.may_answer.clear()
-    waiting = asyncio.create_task(world.is_in("good"))
-    while not world.asked:
+async def test_closing_cancels_the_checks_in_progress(harness):
+    harness.may_respond.clear()
+    waiting = asyncio.create_task(harness.is_signed_in("good"))
+    while not harness.checked:
         await asyncio.sleep(0)
-    await world.logins.close()
+    await harness.logins.close()
     with pytest.raises(asyncio.CancelledError):
         await waiting
 
 
-async def test_an_outage_spends_no_budget(world):
+async def test_an_outage_does_not_spend_the_failure_budget(harness):
     for number in range(100):
         with pytest.raises(CheckUnavailable):
-            await world.is_in(f"unknown{number}")
-    assert await world.is_in("good")
+            await harness.is_signed_in(f"unknown{number}")
+    assert await harness.is_signed_in("good")
 
 
 async def test_the_cache_is_bounded(monkeypatch):
     monkeypatch.setattr(cache, "MAX_ENTRIES", 2)
-    world = World()
+    harness = LoginsHarness()
     for secret in "abcca":
-        await world.is_in(secret)
-    assert world.asked == list("abca")
+        await harness.is_signed_in(secret)
+    assert harness.checked == list("abca")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
 
-BITS = [
+FRAGMENTS = [
     "hwlab_session",
     "HWLAB_session",
     "hwlab_session=",
@@ -24,8 +24,8 @@ BITS = [
 
 
 @settings(max_examples=500)
-@given(st.lists(st.lists(st.sampled_from(BITS), max_size=14).map("".join), max_size=3))
-def test_no_reader_finds_a_login_cookie_beside_the_checked_one(lines):
+@given(st.lists(st.lists(st.sampled_from(FRAGMENTS), max_size=14).map("".join), max_size=3))
+def test_no_cookie_parser_can_find_a_login_cookie_other_than_the_checked_one(lines):
     presented = PresentedCredentials(("Cookie", line) for line in lines)
     for checked in [None] if presented.problem() else [None, *presented.cookies]:
         line = dict(presented.only(checked)).get("Cookie", "")
@@ -39,7 +39,7 @@ def test_a_credential_does_not_print_its_secret():
 
 
 @pytest.mark.parametrize("count,refused", [(8, False), (9, True)])
-def test_eight_login_cookies_are_the_most(count, refused):
+def test_at_most_eight_login_cookies_are_accepted(count, refused):
     line = "; ".join(f"hwlab_session={number}" for number in range(count))
     assert bool(PresentedCredentials([("Cookie", line)]).problem()) == refused
 

@@ -7,7 +7,7 @@ from edge.logins.fetch import Fetcher
 from tests.wire import answer, busy_loop
 
 
-def test_a_server_that_sheds_load_is_asked_once():
+def test_a_request_to_a_server_that_sheds_load_is_not_retried():
     accepted = []
 
     class Shed(socketserver.BaseRequestHandler):

@@ -6,16 +6,16 @@ from edge.logins.caller import CheckUnavailable
 from edge.logins.introspection import read_login_response
 
 
-def read(**answer):
-    return read_login_response(200, json.dumps(answer).encode())
+def read(**fields):
+    return read_login_response(200, json.dumps(fields).encode())
 
 
-def test_an_answer_with_no_actor_is_no_login():
+def test_a_response_with_no_actor_means_not_signed_in():
     assert read(authenticated=True) is None
 
 
 @pytest.mark.parametrize("actor_id", ["", True, None])
-def test_an_actor_with_no_id_is_neither_let_in_nor_signed_out(actor_id):
+def test_an_actor_with_no_id_makes_the_check_unavailable(actor_id):
     with pytest.raises(CheckUnavailable):
         read(actor={"id": actor_id})
 
@@ -23,5 +23,5 @@ def test_an_actor_with_no_id_is_neither_let_in_nor_signed_out(actor_id):
 @pytest.mark.parametrize(
     "moment", ["1970-01-02T08:00:00+08:00", "1970-01-02T00:00:00Z", "1970-01-02T00:00:00"]
 )
-def test_an_expiry_keeps_its_zone(moment):
+def test_an_expiry_uses_its_time_zone_and_defaults_to_utc(moment):
     assert read(actor={"id": 7}, expiresAt=moment).expires == 86400

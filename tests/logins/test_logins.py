@@ -20,24 +20,24 @@ ANONYMOUS = {
     "an empty cookie": cookie("hwlab_session="),
     "a cookie of a longer name": cookie("xhwlab_session=ada"),
     "a cookie inside another": cookie("a=hwlab_session=ada"),
-    "bytes that a check would lose": cookie("hwlab_session=a\udcffda"),
+    "a cookie with a non-ASCII byte": cookie("hwlab_session=a\udcffda"),
     "two users' cookies": cookie("hwlab_session=ada; hwlab_session=bob"),
     "a wrong key beside a good cookie": [*SIGNED_IN, ("X-Api-Key", "wrong")],
     "another scheme": [("Authorization", "Basic ada")],
     "a key in another spelling": [("X_Api_Key", "ada")],
-    "a cookie that is not to go on": [*SIGNED_IN, ("Connection", "Cookie")],
+    "a cookie that Connection marks as hop-by-hop": [*SIGNED_IN, ("Connection", "Cookie")],
 }
 
 
 @pytest.mark.parametrize("headers", ANONYMOUS.values(), ids=ANONYMOUS)
-async def test_nothing_unchecked_passes(edge, backend, headers):
-    got = await ask(edge, "GET", "/v1/x", headers)
-    assert got.error == (401, "unauthenticated")
-    assert got.get("www-authenticate").startswith("Bearer")
+async def test_a_request_without_a_valid_credential_is_a_401(edge, backend, headers):
+    response = await ask(edge, "GET", "/v1/x", headers)
+    assert response.error == (401, "unauthenticated")
+    assert response.get("www-authenticate").startswith("Bearer")
     assert not backend.seen
 
 
-GOES_ON = {
+FORWARDED_CREDENTIALS = {
     "after JSON": (
         cookie('a={"b": [1, 2]}; hwlab_session=ada'),
         cookie('a={"b": [1, 2]}; hwlab_session=ada'),
@@ -48,15 +48,15 @@ GOES_ON = {
     "in two lines": (cookie("hwlab_session=old") + SIGNED_IN, SIGNED_IN),
     "the same twice": (SIGNED_IN * 2, SIGNED_IN),
     "two of one user": (cookie("hwlab_session=ada; hwlab_session=ada2"), SIGNED_IN),
-    "others in hiding": (
+    "login cookies hidden in other cookies": (
         cookie("a=1 hwlab_session=root; b=2,hwlab_session=root; HWLAB_SESSION=root; hwlab_session=ada"),
         SIGNED_IN,
     ),
-    "beside unchecked ones": (
+    "beside unchecked credentials": (
         [*SIGNED_IN, ("Authorization", "Basic cm9vdA"), ("X_Api_Key", "root")],
         SIGNED_IN,
     ),
-    "a key wins": (
+    "a key takes precedence over a cookie": (
         [*cookie("a=1; hwlab_session=root"), ("Authorization", "bearer  bob")],
         [*cookie("a=1"), ("Authorization", "Bearer bob")],
     ),
@@ -64,8 +64,8 @@ GOES_ON = {
 }
 
 
-@pytest.mark.parametrize("sent,want", GOES_ON.values(), ids=GOES_ON)
-async def test_exactly_the_checked_credential_goes_on(edge, backend, sent, want):
+@pytest.mark.parametrize("sent,want", FORWARDED_CREDENTIALS.values(), ids=FORWARDED_CREDENTIALS)
+async def test_only_the_checked_credential_is_forwarded(edge, backend, sent, want):
     assert (await ask(edge, "GET", "/v1/x", sent)).status == 200
     assert [header for header in backend.seen[0].headers[1:] if "X-Forw" not in header[0]][:-1] == want
 
@@ -78,18 +78,18 @@ async def test_exactly_the_checked_credential_goes_on(edge, backend, sent, want)
         cookie("; ".join(f"hwlab_session={number}" for number in range(9))),
     ],
 )
-async def test_credentials_that_cannot_be_judged_are_a_400(edge, backend, headers):
+async def test_conflicting_or_too_many_credentials_are_a_400(edge, backend, headers):
     assert (await ask(edge, "GET", "/v1/x", headers)).error == (400, "bad_request")
     assert not backend.checks
 
 
-async def test_a_public_route_checks_nothing_and_touches_nothing(edge, backend):
+async def test_a_public_route_forwards_credentials_unchecked_and_unchanged(edge, backend):
     sent = [*cookie("hwlab_session=x;hwlab_session=y"), ("X-Api-Key", "a"), ("Authorization", "Bearer b")]
     await ask(edge, "GET", "/open", sent)
     assert (backend.seen[0].headers[1:4], backend.checks) == (sent, [])
 
 
-async def test_roles_and_denials(edge, backend):
+async def test_roles_deny_routes_and_methods_are_enforced(edge, backend):
     root = cookie("hwlab_session=root")
     assert (await ask(edge, "GET", "/v1/admin/x", SIGNED_IN)).error == (403, "role_required")
     assert (await ask(edge, "GET", "/v1/leases", root)).error == (403, "route_denied")
@@ -99,7 +99,7 @@ async def test_roles_and_denials(edge, backend):
     assert (await ask(edge, "GET", "/v1/admin/x", root)).status == 200
 
 
-async def test_a_login_with_no_role_is_signed_in_and_has_none(edge, backend):
+async def test_a_login_without_a_valid_role_is_signed_in_but_has_no_role(edge, backend):
     backend.check_reply = answer(b'{"actor": {"id": 7, "role": ["admin"]}}')
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
     assert (await ask(edge, "GET", "/v1/admin", SIGNED_IN)).error == (403, "role_required")
@@ -114,12 +114,12 @@ async def test_a_login_with_no_role_is_signed_in_and_has_none(edge, backend):
         answer(b"[]"),
     ],
 )
-async def test_answers_that_mean_invalid(edge, backend, reply):
+async def test_check_responses_that_mean_invalid_credentials_are_a_401(edge, backend, reply):
     backend.check_reply = reply
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).error == (401, "unauthenticated")
 
 
-UNKNOWN = {
+OUTAGES = {
     "500": answer(b"{}", 500),
     "429": answer(b"{}", 429),
     "404": answer(b"{}", 404),
@@ -128,15 +128,15 @@ UNKNOWN = {
     "an actor with no id": answer(b'{"actor": {"id": ""}}'),
     "too large": answer(b'{"actor": {"id": "a"}}' + b" " * (2 << 20)),
     "not HTTP": b"hwlab_session=ada\r\n\r\n",
-    "silence": lambda *_: asyncio.Event().wait(),
+    "no response": lambda *_: asyncio.Event().wait(),
 }
 
 
-@pytest.mark.parametrize("reply", UNKNOWN.values(), ids=UNKNOWN)
-async def test_an_outage_signs_nobody_out(edge, backend, caplog, reply):
+@pytest.mark.parametrize("reply", OUTAGES.values(), ids=OUTAGES)
+async def test_a_login_check_outage_is_a_503_and_signs_nobody_out(edge, backend, caplog, reply):
     backend.check_reply = reply
-    got = await ask(edge, "GET", "/v1/x", SIGNED_IN)
-    assert (got.error, got.get("retry-after"), got.get("set-cookie")) == (
+    response = await ask(edge, "GET", "/v1/x", SIGNED_IN)
+    assert (response.error, response.get("retry-after"), response.get("set-cookie")) == (
         (503, "auth_unavailable"),
         "2",
         None,
@@ -148,7 +148,7 @@ async def test_an_outage_signs_nobody_out(edge, backend, caplog, reply):
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
 
 
-async def test_cookies_and_keys_are_asked_about_at_their_own_paths(start_edge, backend):
+async def test_cookies_and_keys_are_checked_at_their_own_paths(start_edge, backend):
     edge = await start_edge(session_path="/auth/session/c", key_path="/auth/session/k")
     await ask(edge, "GET", "/v1/x", [*cookie("other=1; hwlab_session=ada"), ("X-Other", "1")])
     await ask(edge, "GET", "/v1/x", [("X-Api-Key", "ada")])
@@ -158,17 +158,17 @@ async def test_cookies_and_keys_are_asked_about_at_their_own_paths(start_edge, b
     ]
 
 
-async def test_a_burst_makes_one_check(edge, backend):
-    answers = await asyncio.gather(*(ask(edge, "GET", "/v1/x", SIGNED_IN) for _ in range(50)))
-    assert ({got.status for got in answers}, len(backend.checks)) == ({200}, 1)
+async def test_concurrent_requests_share_one_login_check(edge, backend):
+    responses = await asyncio.gather(*(ask(edge, "GET", "/v1/x", SIGNED_IN) for _ in range(50)))
+    assert ({response.status for response in responses}, len(backend.checks)) == ({200}, 1)
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda at: datetime.fromtimestamp(at, UTC).isoformat(), lambda at: at * 1000]
+    "format_time", [lambda at: datetime.fromtimestamp(at, UTC).isoformat(), lambda at: at * 1000]
 )
-async def test_no_answer_is_kept_past_its_expiry(edge, backend, spell):
+async def test_a_login_is_not_cached_past_its_expiry(edge, backend, format_time):
     backend.check_reply = answer(
-        json.dumps({"actor": {"id": "a"}, "expiresAt": spell(time.time() + 0.2)}).encode()
+        json.dumps({"actor": {"id": "a"}, "expiresAt": format_time(time.time() + 0.2)}).encode()
     )
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
     backend.check_reply = answer(b"", 401)
@@ -176,7 +176,7 @@ async def test_no_answer_is_kept_past_its_expiry(edge, backend, spell):
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 401
 
 
-async def test_a_logout_holds_at_once_even_against_a_check_that_overlaps_it(edge, backend):
+async def test_a_logout_takes_effect_immediately_even_if_a_check_overlaps_it(edge, backend):
     may_end = asyncio.Event()
 
     async def logout(request, writer):
@@ -186,20 +186,20 @@ async def test_a_logout_holds_at_once_even_against_a_check_that_overlaps_it(edge
         writer.write(answer())
 
     backend.reply = logout
-    leaving = asyncio.create_task(ask(edge, "POST", "/auth/logout/", SIGNED_IN))
+    logging_out = asyncio.create_task(ask(edge, "POST", "/auth/logout/", SIGNED_IN))
     await until(lambda: backend.seen)
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
     may_end.set()
-    await leaving
+    await logging_out
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 401
 
 
-async def test_junk_cannot_flood_the_backend_or_lock_out_those_who_sign_in(edge, backend):
-    junk = await asyncio.gather(
+async def test_invalid_credentials_cannot_flood_the_backend_or_lock_out_a_new_sign_in(edge, backend):
+    refusals = await asyncio.gather(
         *(ask(edge, "GET", "/v1/x", cookie(f"hwlab_session=j{n}")) for n in range(150))
     )
-    assert [got.status for got in junk].count(401) == len(backend.checks) == 60
-    assert {got.error for got in junk if got.get("retry-after")} == {(429, "rate_limited")}
+    assert [response.status for response in refusals].count(401) == len(backend.checks) == 60
+    assert {response.error for response in refusals if response.get("retry-after")} == {(429, "rate_limited")}
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 429
     backend.reply = answer(headers=[("Set-Cookie", "hwlab_session=ada; HttpOnly")])
     await ask(edge, "POST", "/open/login")
@@ -207,13 +207,15 @@ async def test_junk_cannot_flood_the_backend_or_lock_out_those_who_sign_in(edge,
 
 
 @pytest.mark.parametrize("status", [400, 431])
-async def test_junk_that_the_backend_will_not_read_cannot_flood_it_either(edge, backend, status):
+async def test_credentials_that_the_backend_rejects_as_malformed_also_spend_the_failure_budget(
+    edge, backend, status
+):
     backend.check_reply = answer(b"", status)
-    got = [(await ask(edge, "GET", "/v1/x", cookie(f"hwlab_session=j{n}"))).status for n in range(62)]
-    assert (got, len(backend.checks)) == ([503] * 60 + [429] * 2, 60)
+    statuses = [(await ask(edge, "GET", "/v1/x", cookie(f"hwlab_session=j{n}"))).status for n in range(62)]
+    assert (statuses, len(backend.checks)) == ([503] * 60 + [429] * 2, 60)
 
 
-async def test_a_crowd_of_new_callers_at_one_address_all_get_in(edge, backend):
+async def test_many_new_valid_callers_at_one_address_are_all_admitted(edge, backend):
     backend.logins = {f"c{n}": (f"usr_{n}", "user") for n in range(200)}
-    crowd = [ask(edge, "GET", "/v1/x", cookie(f"hwlab_session={secret}")) for secret in backend.logins]
-    assert {got.status for got in await asyncio.gather(*crowd)} == {200}
+    requests = [ask(edge, "GET", "/v1/x", cookie(f"hwlab_session={secret}")) for secret in backend.logins]
+    assert {response.status for response in await asyncio.gather(*requests)} == {200}

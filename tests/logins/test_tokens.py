@@ -40,14 +40,14 @@ CLAIMS = {
     "plain": ({}, 200, ""),
     "iat two seconds ahead": ({"iat": 2}, 200, ""),
     "just expired": ({"exp": -5}, 200, ""),
-    "an audience that nobody configured": ({"aud": "web"}, 200, ""),
+    "an audience when none is configured": ({"aud": "web"}, 200, ""),
     "another role": ({"role": "user"}, 403, ""),
     "no role": ({"role": None}, 403, ""),
     "expired": ({"exp": -31}, 401, "expired"),
     "not yet valid": ({"nbf": 120}, 401, "future"),
     "no exp": ({"exp": None}, 401, "no exp claim"),
     "an exp that is a list": ({"exp": []}, 401, "well-formed"),
-    "an endless exp": ({"exp": float("inf")}, 401, "well-formed"),
+    "an infinite exp": ({"exp": float("inf")}, 401, "well-formed"),
     "no sub": ({"sub": None}, 401, "no sub claim"),
     "a numeric sub": ({"sub": 7}, 401, "must be a string"),
     "an empty sub": ({"sub": ""}, 401, "not empty"),
@@ -58,7 +58,9 @@ CLAIMS = {
 
 
 @pytest.mark.parametrize("changes,want,reason", CLAIMS.values(), ids=CLAIMS)
-async def test_by_secret(start_edge, backend, secret_file, caplog, changes, want, reason):
+async def test_a_token_is_verified_with_the_secret(
+    start_edge, backend, secret_file, caplog, changes, want, reason
+):
     edge = await start_edge(jwt_secret_file=secret_file)
     cookie = token(**changes)
     assert await status(edge, cookie) == want
@@ -74,21 +76,21 @@ async def test_the_secret_is_the_same_however_its_file_was_saved(start_edge, sec
 
 
 @pytest.mark.parametrize("secret", [f"{SECRET} ", f"\n{SECRET}"])
-async def test_other_white_space_is_part_of_the_secret_and_the_log_says_so(
-    start_edge, secret_file, caplog, secret
-):
+async def test_other_white_space_is_part_of_the_secret_and_is_logged(start_edge, secret_file, caplog, secret):
     secret_file.write_text(secret + "\n")
     assert await status(await start_edge(jwt_secret_file=secret_file), token(secret)) == 200
     assert "white space" in caplog.text
 
 
-async def test_issuer_and_audience_when_configured(start_edge, secret_file):
+async def test_issuer_and_audience_are_checked_when_configured(start_edge, secret_file):
     edge = await start_edge(jwt_secret_file=secret_file, jwt_issuer="lab", jwt_audience="web")
     tries = [("lab", ["web", "cli"]), ("la", "web"), ("lab", "cli"), (None, "web"), ("lab", None)]
     assert [await status(edge, token(iss=iss, aud=aud)) for iss, aud in tries] == [200, 401, 401, 401, 401]
 
 
-async def test_keys_are_still_asked_about_and_junk_locks_no_token_out(start_edge, backend, secret_file):
+async def test_api_keys_are_still_checked_by_the_backend_and_invalid_tokens_lock_out_no_valid_one(
+    start_edge, backend, secret_file
+):
     edge = await start_edge(jwt_secret_file=secret_file)
     assert (await ask(edge, "GET", "/v1/x", [("X-Api-Key", "ada")])).status == 200
     assert (await ask(edge, "GET", "/v1/x", [("X-Api-Key", token())])).status == 401
@@ -121,7 +123,7 @@ async def issuer():
         yield running
 
 
-async def test_a_new_key_takes_one_refetch_and_made_up_ones_take_none(start_edge, issuer):
+async def test_a_new_key_causes_one_refetch_and_unknown_key_ids_cause_no_more(start_edge, issuer):
     edge = await start_edge(jwks_url=issuer.url + "/jwks")
     assert await status(edge, signed("old")) == 200
     issuer.reply = published("old", "new")
@@ -130,7 +132,7 @@ async def test_a_new_key_takes_one_refetch_and_made_up_ones_take_none(start_edge
     assert len(issuer.seen) == 2
 
 
-async def test_no_published_key_serves_as_a_secret(start_edge, issuer):
+async def test_no_published_key_is_accepted_as_an_hmac_secret(start_edge, issuer):
     edge = await start_edge(jwks_url=issuer.url)
     assert [await status(edge, token(kid=kid)) for kid in ("hmac", "old", None)] == [401, 401, 401]
 
@@ -170,7 +172,7 @@ async def test_old_keys_work_while_a_refetch_hangs(start_edge, issuer):
 @pytest.mark.parametrize(
     "broken", [answer(b"", 500), answer(b"<html>"), answer(b'{"keys": [1]}'), answer(b"[]")]
 )
-async def test_keys_outlast_an_outage_and_a_withdrawn_one_goes(issuer, broken):
+async def test_cached_keys_survive_an_outage_and_a_withdrawn_key_is_removed(issuer, broken):
     now = [0.0]
     fetcher = Fetcher(10)
     keys = KeySet(fetcher, issuer.url, lambda: now[0])

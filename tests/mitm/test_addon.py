@@ -55,23 +55,23 @@ def backend(shared):
 
 def streaming(backend):
     """Answer with a stream's head. The future gets the backend's end of it."""
-    began = asyncio.get_running_loop().create_future()
+    stream_started = asyncio.get_running_loop().create_future()
 
     async def reply(request, writer):
         writer.write(STREAM_HEAD)
-        began.set_result(SimpleNamespace(reader=request.reader, writer=writer))
+        stream_started.set_result(SimpleNamespace(reader=request.reader, writer=writer))
         await asyncio.sleep(60)
 
     backend.reply = reply
-    return began
+    return stream_started
 
 
-async def test_it_listens_on_loopback_alone(proxy):
+async def test_the_proxy_listens_only_on_loopback(proxy):
     sockets = psutil.Process(proxy.process.pid).net_connections()
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
-async def test_what_goes_on_is_what_the_gate_lets_through(proxy, backend):
+async def test_a_request_is_forwarded_with_the_headers_that_the_gate_allows(proxy, backend):
     headers = [
         ("Cookie", "theme=dark; hwlab_session=stale; hwlab_session=ada"),
         ("Origin", "http://lab.test:19666"),
@@ -80,9 +80,13 @@ async def test_what_goes_on_is_what_the_gate_lets_through(proxy, backend):
         ("Content-Encoding", "gzip"),
     ]
     body = gzip.compress(b"{}")
-    got = await ask(proxy, "POST", "/v1/closed/a%20b/?state=x%2Fy", headers, body)
+    response = await ask(proxy, "POST", "/v1/closed/a%20b/?state=x%2Fy", headers, body)
     (seen,) = backend.seen
-    assert (got.status, seen.line, seen.body) == (200, "POST /v1/closed/a%20b/?state=x%2Fy HTTP/1.1", body)
+    assert (response.status, seen.line, seen.body) == (
+        200,
+        "POST /v1/closed/a%20b/?state=x%2Fy HTTP/1.1",
+        body,
+    )
     assert dict(seen.headers) == {
         "Host": f"localhost:{backend.port}",
         "Cookie": "theme=dark; hwlab_session=ada",
@@ -92,11 +96,11 @@ async def test_what_goes_on_is_what_the_gate_lets_through(proxy, backend):
         "X-Forwarded-For": "127.0.0.1",
         "X-Forwarded-Proto": "http",
         "X-Forwarded-Host": "lab.test:19666",
-        "X-Request-Id": got.get("x-request-id"),
+        "X-Request-Id": response.get("x-request-id"),
     }
 
 
-async def test_an_answer_keeps_its_cookies_and_gets_the_public_location(proxy, backend):
+async def test_a_response_keeps_its_cookies_and_gets_the_public_location(proxy, backend):
     headers = [
         ("Set-Cookie", "a=1"),
         ("Set-Cookie", "b=2"),
@@ -104,12 +108,16 @@ async def test_an_answer_keeps_its_cookies_and_gets_the_public_location(proxy, b
         ("Keep-Alive", "5"),
     ]
     backend.reply = answer(b"", 302, headers)
-    got = await ask(proxy, "GET", "/v1/open")
-    assert (got.status, got.all("set-cookie"), got.get("keep-alive")) == (302, ["a=1", "b=2"], None)
-    assert got.get("location") == "http://lab.test:19666/x"
+    response = await ask(proxy, "GET", "/v1/open")
+    assert (response.status, response.all("set-cookie"), response.get("keep-alive")) == (
+        302,
+        ["a=1", "b=2"],
+        None,
+    )
+    assert response.get("location") == "http://lab.test:19666/x"
 
 
-async def test_a_client_that_asks_to_close_is_closed(proxy, backend):
+async def test_connection_close_closes_the_connection(proxy, backend):
     async with Client(proxy.port) as client:
         assert (await client.ask("GET", "/v1/open", [("Connection", "close")])).body == b"ok"
         assert await client.closed() == b""
@@ -125,7 +133,7 @@ async def test_only_the_upstream_is_contacted_whatever_the_request_names(proxy, 
     assert other.seen == []
 
 
-async def test_it_serves_the_bundle_and_its_own_pages(proxy, backend):
+async def test_the_addon_serves_the_bundle_and_the_built_in_pages(proxy, backend):
     async with Client(proxy.port) as client:
         page = await client.ask("GET", "/some/page", [("Accept-Encoding", "gzip")])
         assert b"<script" in gzip.decompress(page.body)
@@ -140,7 +148,7 @@ async def test_it_serves_the_bundle_and_its_own_pages(proxy, backend):
 
 @pytest.mark.parametrize("chunked", [False, True])
 @pytest.mark.parametrize("size,status", [(1024, 200), (1025, 413)])
-async def test_max_body_holds_however_the_body_is_framed(proxy, backend, chunked, size, status):
+async def test_max_body_is_enforced_however_the_body_is_framed(proxy, backend, chunked, size, status):
     body = b"x" * size
     framed = b"Content-Length: %d\r\n\r\n%b" % (size, body)
     if chunked:
@@ -161,44 +169,44 @@ MALFORMED = {
 
 
 @pytest.mark.parametrize("data,status", MALFORMED.values(), ids=MALFORMED)
-async def test_what_the_server_would_not_parse_is_refused(proxy, backend, data, status):
+async def test_a_request_that_the_server_would_not_parse_is_refused(proxy, backend, data, status):
     assert (await ask_raw(proxy, data)).status == status
     assert backend.seen == []
 
 
-async def test_origin_and_rate_limits_hold(proxy, backend):
+async def test_origin_checks_and_rate_limits_are_enforced(proxy, backend):
     foreign = [*SIGNED_IN, ("Origin", "http://other.test")]
     assert (await ask(proxy, "POST", "/v1/closed", foreign, b"")).error == (403, "cross_origin")
     assert [(await ask(proxy, "GET", "/v1/rare")).status for _ in range(3)] == [200, 200, 429]
 
 
-async def test_a_stream_passes_piece_by_piece(proxy, backend):
-    began = streaming(backend)
+async def test_a_stream_is_forwarded_without_buffering(proxy, backend):
+    stream_started = streaming(backend)
     async with Client(proxy.port) as client:
         client.send("GET", "/v1/open/stream")
         pieces = (await client.head()).pieces()
         for event in (b"data: 1\n\n", b"data: 2\n\n"):
-            (await began).writer.write(chunk(event))
+            (await stream_started).writer.write(chunk(event))
             assert await anext(pieces) == event
-        (await began).writer.write(chunk(b""))
+        (await stream_started).writer.write(chunk(b""))
         assert await anext(pieces, None) is None
 
 
-async def test_a_client_that_leaves_ends_the_stream(proxy, backend):
-    began = streaming(backend)
+async def test_a_client_disconnect_closes_the_upstream_stream(proxy, backend):
+    stream_started = streaming(backend)
     async with Client(proxy.port) as client:
         client.send("GET", "/v1/open")
         await client.head()
-    assert await asyncio.wait_for((await began).reader.read(), 30) == b""
+    assert await asyncio.wait_for((await stream_started).reader.read(), 30) == b""
 
 
-async def test_idle_timeout_counts_silence_and_not_the_total(proxy, backend):
-    began = streaming(backend)
+async def test_the_idle_timeout_limits_the_gap_between_chunks_not_the_total_time(proxy, backend):
+    stream_started = streaming(backend)
     async with Client(proxy.port) as client:
         client.send("GET", "/v1/hasty")
         pieces = (await client.head()).pieces()
         for _ in range(15):
-            (await began).writer.write(chunk(b":\n\n"))
+            (await stream_started).writer.write(chunk(b":\n\n"))
             assert await anext(pieces) == b":\n\n"
             await asyncio.sleep(0.1)
         assert await client.closed() == b""
@@ -210,7 +218,7 @@ async def test_flows_are_marked_with_route_and_verdict_and_keep_their_stream(car
         backend.reply = STREAM_HEAD + chunk(b"data: 1\n\n") + chunk(b"data: 2\n\n") + chunk(b"")
         with carrier(backend.url, tmp_path, policy=policy) as proxy:
             await ask(proxy, "GET", "/v1/closed/no")
-            got = await ask(proxy, "GET", "/v1/closed/yes", SIGNED_IN)
+            response = await ask(proxy, "GET", "/v1/closed/yes", SIGNED_IN)
             assert "GET /v1/closed/no: refuse unauthenticated route=closed" in await until(
                 lambda: "/v1/closed/yes" in proxy.stderr and proxy.stderr
             )
@@ -224,11 +232,11 @@ async def test_flows_are_marked_with_route_and_verdict_and_keep_their_stream(car
         "code": None,
         "role": "user",
         "shadow": None,
-        "requestId": got.get("x-request-id"),
+        "requestId": response.get("x-request-id"),
     }
 
 
-async def test_the_policy_follows_its_file(carrier, tmp_path):
+async def test_a_changed_policy_file_is_reloaded(carrier, tmp_path):
     (policy := tmp_path / "policy.yaml").write_text(POLICY)
     async with Backend() as backend:
         streaming(backend)
@@ -244,7 +252,7 @@ async def test_the_policy_follows_its_file(carrier, tmp_path):
             assert (await ask(proxy, "GET", "/v1/open")).status == 401
 
 
-async def test_it_answers_while_the_upstream_is_down_and_stops_cleanly(carrier, tmp_path):
+async def test_the_proxy_responds_while_the_upstream_is_down_and_stops_cleanly(carrier, tmp_path):
     with carrier(f"http://127.0.0.1:{free_port()}", tmp_path) as proxy:
         assert (await ask(proxy, "GET", "/health")).status == 200
         assert (await ask(proxy, "GET", "/v1", SIGNED_IN)).error == (503, "auth_unavailable")

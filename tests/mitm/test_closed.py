@@ -43,14 +43,14 @@ def requestheaders(flow):
 async def test_an_exception_inside_the_addon_forwards_nothing(backend, tmp_path):
     with Mitmdump(backend.url, tmp_path, *script(tmp_path, BREAK_EACH_STEP)) as proxy:
         for step in ("read", "admit", "mark", "aim", "watch"):
-            got = await ask(proxy, "GET", "/v1", [*SIGNED_IN, ("Break", step)])
-            assert got.error == (500, "gate_failed")
+            response = await ask(proxy, "GET", "/v1", [*SIGNED_IN, ("Break", step)])
+            assert response.error == (500, "gate_failed")
         assert backend.seen == []
         assert "forced" in proxy.stdout
         assert (await ask(proxy, "GET", "/v1", [*SIGNED_IN, ("Break", "nothing")])).status == 200
 
 
-async def test_the_gate_outlives_its_script(backend, tmp_path):
+async def test_the_gate_keeps_working_when_its_script_is_reloaded_broken_or_deleted(backend, tmp_path):
     copy = tmp_path / "gate.py"
     shutil.copy(SCRIPT, copy)
     with Mitmdump(backend.url, tmp_path, script=copy) as proxy:
@@ -67,10 +67,10 @@ async def test_the_gate_outlives_its_script(backend, tmp_path):
     assert len(backend.seen) == 1
 
 
-async def test_options_and_scripts_that_would_get_around_the_gate_do_not(backend, tmp_path):
-    mine = script(tmp_path, "def requestheaders(flow):\n    flow.request.stream = True\n")
+async def test_options_and_scripts_cannot_bypass_the_gate(backend, tmp_path):
+    user_script = script(tmp_path, "def requestheaders(flow):\n    flow.request.stream = True\n")
     options = ("--set=stream_large_bodies=1", "--ignore-hosts=.*")
-    with Mitmdump(backend.url, tmp_path, *mine, *options) as proxy:
+    with Mitmdump(backend.url, tmp_path, *user_script, *options) as proxy:
         assert (await ask(proxy, "POST", "/json-rpc", body=b"{ }")).status == 401
         head = b"POST /json-rpc HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
         assert (await ask_raw(proxy, head + chunk(b"{ }") + chunk(b""))).status == 401
@@ -78,7 +78,7 @@ async def test_options_and_scripts_that_would_get_around_the_gate_do_not(backend
     assert backend.seen == []
 
 
-async def test_rewrites_are_judged_and_stand_ins_obey_the_policy(backend, tmp_path):
+async def test_map_remote_and_map_local_are_subject_to_the_policy(backend, tmp_path):
     (local := tmp_path / "local.json").write_text('{"local": true}')
     async with Backend() as other:
         options = (
@@ -107,22 +107,22 @@ def running():
 """
 
 
-async def test_a_request_that_is_turned_after_its_verdict_reaches_no_other_host(backend, tmp_path):
+async def test_a_request_that_is_rerouted_after_its_verdict_reaches_no_other_host(backend, tmp_path):
     async with Backend() as other:
         with Mitmdump(backend.url, tmp_path, *script(tmp_path, LATE_ADDON % other.port)) as proxy:
-            got = await ask(proxy, "GET", "/v1", SIGNED_IN)
-    assert (got.status, other.seen) == (502, [])
-    assert b"its upstream alone" in got.body
+            response = await ask(proxy, "GET", "/v1", SIGNED_IN)
+    assert (response.status, other.seen) == (502, [])
+    assert b"its upstream alone" in response.body
 
 
-BAD_STARTS = {
+STARTUP_ERRORS = {
     "a missing policy": ("--set=hwlab_policy=missing.yaml", "the policy does not load"),
     "a bad setting": ("--set=hwlab_public_origin=lab", "hwlab_public_origin: must be an address"),
     "a forward proxy": ("--mode=regular@127.0.0.2:0", "give --mode reverse:"),
 }
 
 
-@pytest.mark.parametrize("option,message", BAD_STARTS.values(), ids=BAD_STARTS)
+@pytest.mark.parametrize("option,message", STARTUP_ERRORS.values(), ids=STARTUP_ERRORS)
 def test_mitmdump_does_not_start_without_a_gate(backend, tmp_path, option, message):
     arguments = Mitmdump(backend.url, tmp_path, option).arguments
     done = subprocess.run(arguments, capture_output=True, text=True, timeout=60)
@@ -142,15 +142,15 @@ def response(flow):
 """
 
 
-async def test_options_that_change_while_it_runs(backend, tmp_path):
+async def test_changing_options_at_run_time_cannot_bypass_the_gate(backend, tmp_path):
     (policy := tmp_path / "open.yaml").write_text(
         "version: 1\nroutes: [{id: all, methods: GET, path: /v1, access: public}]"
     )
     with Mitmdump(backend.url, tmp_path, *script(tmp_path, SET_OPTION)) as proxy:
-        for spec, said, status in [
+        for spec, message, status in [
             ("ignore_hosts=.*", b"does not allow this value of ignore_hosts", 401),
             ("hwlab_policy=missing.yaml", b"", 500),
             (f"hwlab_policy={policy}", b"", 200),
         ]:
-            assert said in (await ask(proxy, "GET", "/health", [("Set-Option", spec)])).body
+            assert message in (await ask(proxy, "GET", "/health", [("Set-Option", spec)])).body
             assert (await ask(proxy, "GET", "/v1")).status == status

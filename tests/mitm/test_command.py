@@ -14,18 +14,18 @@ def run(*arguments, command=(EDGE,)):
     return subprocess.run([*command, "mitm", *arguments], capture_output=True, text=True, timeout=60)
 
 
-def test_without_the_extra_it_says_how_to_install_it():
+def test_without_the_mitm_extra_the_command_says_how_to_install_it():
     code = "import sys; sys.modules['mitmproxy'] = None; from edge.cli.main import main; main()"
     done = run(command=(sys.executable, "-c", code))
     assert done.returncode == 1
     assert "pip install '.[mitm]'" in done.stderr
 
 
-def test_it_prints_the_path_of_the_script():
+def test_the_script_flag_prints_the_path_of_the_addon_script():
     assert "def load(" in Path(run("--script").stdout.strip()).read_text()
 
 
-def test_it_does_not_start_on_a_bad_policy_or_a_taken_port():
+def test_the_command_does_not_start_with_a_bad_policy_or_a_port_in_use():
     upstream = f"--upstream=http://127.0.0.1:{free_port()}"
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for flags, message in [
@@ -37,7 +37,7 @@ def test_it_does_not_start_on_a_bad_policy_or_a_taken_port():
             assert message in done.stderr and "Traceback" not in done.stderr
 
 
-async def test_it_takes_the_flags_of_serve_and_logs_no_query(tmp_path):
+async def test_the_command_takes_the_flags_of_serve_and_logs_no_query_string(tmp_path):
     settings = {"trusted_proxy": "10.0.0.0/8,127.0.0.1", "public_origin": "https://lab.test"}
     async with Backend() as backend:
         with Command(backend.url, tmp_path, **settings) as proxy:
@@ -49,7 +49,7 @@ async def test_it_takes_the_flags_of_serve_and_logs_no_query(tmp_path):
     assert (seen.get("x-forwarded-for"), seen.get("x-forwarded-proto")) == ("203.0.113.9", "https")
 
 
-async def test_it_records_a_cleaned_capture(tmp_path):
+async def test_the_command_records_a_redacted_capture(tmp_path):
     capture = tmp_path / "visit.har"
     async with Backend() as backend:
         backend.logins["a-long-secret-cookie"] = ("usr_a", "user")
@@ -62,7 +62,7 @@ async def test_it_records_a_cleaned_capture(tmp_path):
     assert "a-long-secret-cookie" not in capture.read_text()
 
 
-def test_sigint_stops_it_when_a_script_started_it_in_the_background(tmp_path):
+def test_sigint_stops_the_command_when_a_script_started_it_in_the_background(tmp_path):
     proxy = Command("http://127.0.0.1:9", tmp_path)
     # A shell without job control makes its background commands ignore SIGINT.
     proxy.arguments[:0] = ["sh", "-c", "trap '' INT; exec \"$@\"", "sh"]

@@ -13,14 +13,14 @@ SCRIPT = "/assets/main-K3QZ7ABD.js"
 
 
 @pytest.mark.parametrize("path", ["/", "/index.html", "/sessions/ses_1?x=a.js", "/%E4%BC%9A", "/assets/"])
-async def test_any_page_address_gets_the_workbench(edge, backend, path):
-    got = await ask(edge, "GET", path)
-    assert (got.status, got.body.decode(), got.get("cache-control")) == (200, PAGE, "no-cache")
-    assert got.get("content-type") == "text/html; charset=utf-8"
-    assert "default-src 'none'" in got.get("content-security-policy")
-    assert "unsafe" not in got.get("content-security-policy")
-    assert {"x-content-type-options", "x-frame-options", "referrer-policy"} <= got.names
-    assert "strict-transport-security" not in got.names
+async def test_any_page_url_serves_the_workbench(edge, backend, path):
+    response = await ask(edge, "GET", path)
+    assert (response.status, response.body.decode(), response.get("cache-control")) == (200, PAGE, "no-cache")
+    assert response.get("content-type") == "text/html; charset=utf-8"
+    assert "default-src 'none'" in response.get("content-security-policy")
+    assert "unsafe" not in response.get("content-security-policy")
+    assert {"x-content-type-options", "x-frame-options", "referrer-policy"} <= response.names
+    assert "strict-transport-security" not in response.names
     assert not backend.seen
 
 
@@ -39,34 +39,41 @@ FILES = {
 }
 
 
-async def test_types_and_which_names_are_immutable(start_edge, bundle):
+async def test_files_have_their_content_type_and_only_hashed_names_are_immutable(start_edge, bundle):
     for name in FILES:
         (bundle / name).write_text(name, "utf-8")
     edge = await start_edge()
     for name, (media_type, immutable) in FILES.items():
-        got = await ask(edge, "GET", "/%" + name.encode().hex("%"))
-        assert (got.body.decode(), got.get("content-type")) == (name, media_type)
-        assert got.get("cache-control") == ("max-age=31536000, immutable" if immutable else "no-cache")
+        response = await ask(edge, "GET", "/%" + name.encode().hex("%"))
+        assert (response.body.decode(), response.get("content-type")) == (name, media_type)
+        assert response.get("cache-control") == ("max-age=31536000, immutable" if immutable else "no-cache")
 
 
 @pytest.mark.parametrize(
     "accepts,coding", [("gzip, br", "br"), ("GZIP, deflate", "gzip"), ("br;q=0, *", "gzip"), ("zstd", None)]
 )
 async def test_each_encoding_has_its_own_etag(edge, bundle, accepts, coding):
-    asked = [("Accept-Encoding", accepts)]
+    accept_encoding = [("Accept-Encoding", accepts)]
     async with Client(edge.port) as client:
-        got = await client.ask("GET", SCRIPT, asked)
-        unpack = {"br": brotli.decompress, "gzip": gzip.decompress, None: bytes}[got.get("content-encoding")]
-        assert (got.get("content-encoding"), unpack(got.body)) == (coding, (bundle / SCRIPT[1:]).read_bytes())
-        known = [("If-None-Match", f'"other", W/{got.get("etag")}')]
-        again = await client.ask("GET", SCRIPT, asked + known)
+        response = await client.ask("GET", SCRIPT, accept_encoding)
+        decompress = {"br": brotli.decompress, "gzip": gzip.decompress, None: bytes}[
+            response.get("content-encoding")
+        ]
+        assert (response.get("content-encoding"), decompress(response.body)) == (
+            coding,
+            (bundle / SCRIPT[1:]).read_bytes(),
+        )
+        if_none_match = [("If-None-Match", f'"other", W/{response.get("etag")}')]
+        again = await client.ask("GET", SCRIPT, accept_encoding + if_none_match)
         assert (again.status, again.get("etag"), again.get("vary")) == (
             304,
-            got.get("etag"),
+            response.get("etag"),
             "Accept-Encoding",
         )
-        assert (await client.ask("HEAD", SCRIPT, asked)).get("content-length") == str(len(got.body))
-        assert (await client.ask("GET", SCRIPT, known)).status == (200 if coding else 304)
+        assert (await client.ask("HEAD", SCRIPT, accept_encoding)).get("content-length") == str(
+            len(response.body)
+        )
+        assert (await client.ask("GET", SCRIPT, if_none_match)).status == (200 if coding else 304)
 
 
 @pytest.mark.parametrize(
@@ -80,11 +87,11 @@ async def test_each_encoding_has_its_own_etag(edge, bundle, accepts, coding):
         "/a%00",
     ],
 )
-async def test_no_path_leaves_the_bundle(edge, path):
+async def test_path_traversal_out_of_the_bundle_is_refused(edge, path):
     assert (await ask(edge, "GET", path)).error == (403, "path_traversal")
 
 
-async def test_hidden_files_and_links_that_leave_are_not_served(start_edge, bundle, policy_file):
+async def test_hidden_files_and_symlinks_out_of_the_bundle_are_not_served(start_edge, bundle, policy_file):
     (bundle / ".env.local").write_text("secret")
     (bundle / "outside.yaml").symlink_to(policy_file)
     (bundle / "inside.js").symlink_to(bundle / SCRIPT[1:])
@@ -93,19 +100,21 @@ async def test_hidden_files_and_links_that_leave_are_not_served(start_edge, bund
     assert [(await ask(edge, "GET", path)).status for path in paths] == [404, 404, 200]
 
 
-async def test_a_bundle_past_the_limit_is_refused(start_edge, monkeypatch):
+async def test_a_bundle_over_the_size_limit_is_refused(start_edge, monkeypatch):
     monkeypatch.setattr(bundle_module, "MAX_BYTES", 100)
     with pytest.raises(StartError, match="has more than"):
         await start_edge()
 
 
 @pytest.mark.parametrize("path", ["/", SCRIPT, "/health", "/help"])
-async def test_pages_take_only_reads(edge, path):
-    got = await ask(edge, "POST", path, body=b"x")
-    assert (got.error, got.get("allow")) == ((405, "method_not_allowed"), "GET, HEAD")
+async def test_pages_allow_only_get_and_head(edge, path):
+    response = await ask(edge, "POST", path, body=b"x")
+    assert (response.error, response.get("allow")) == ((405, "method_not_allowed"), "GET, HEAD")
 
 
-async def test_health_tells_deployments_apart_without_the_backend(start_edge, backend, bundle, policy_file):
+async def test_health_identifies_the_deployment_without_calling_the_backend(
+    start_edge, backend, bundle, policy_file
+):
     one = await start_edge(revision="abc123", environment="v02")
     (bundle / "index.html").write_text("another page")
     policy_file.with_name("other.yaml").write_text(policy_file.read_text() + "# another\n")
@@ -122,7 +131,7 @@ async def test_health_tells_deployments_apart_without_the_backend(start_edge, ba
     assert not backend.seen + backend.checks
 
 
-async def test_help_shows_the_policy_and_its_text_stays_text(start_edge, policy_file):
+async def test_help_shows_the_policy_and_escapes_its_text_in_html(start_edge, policy_file):
     route = '  - {id: extra, methods: PUT, path: /x, access: public, description: "<script>设备</script>"}\n'
     policy_file.write_text(policy_file.read_text() + route, "utf-8")
     edge = await start_edge()

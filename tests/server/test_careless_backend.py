@@ -10,7 +10,7 @@ from tests.wire import answer, ask
 
 
 @pytest.fixture
-def careless():
+def careless_backend():
     """It never reads a request's body, and sends a body in response to HEAD."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -38,15 +38,15 @@ def careless():
 
 
 @pytest.mark.parametrize("method", ["GET", "OPTIONS"])
-async def test_a_body_that_is_not_expected_is_not_run_as_a_request(careless, start_edge, method):
-    edge = await start_edge(upstream=careless.url)
+async def test_an_unread_request_body_is_not_parsed_as_the_next_request(careless_backend, start_edge, method):
+    edge = await start_edge(upstream=careless_backend.url)
     denied = b"GET /v1/leases HTTP/1.1\r\nHost: a\r\n\r\n"
     assert (await ask(edge, method, "/open/first", body=denied)).body == b"/open/first"
     assert (await ask(edge, "GET", "/open/second")).body == b"/open/second"
-    assert careless.paths == ["/open/first", "/open/second"]
+    assert careless_backend.paths == ["/open/first", "/open/second"]
 
 
-async def test_a_body_that_follows_the_response_to_head_is_not_the_next_response(careless, start_edge):
-    edge = await start_edge(upstream=careless.url)
+async def test_a_body_sent_in_response_to_head_is_not_used_as_the_next_response(careless_backend, start_edge):
+    edge = await start_edge(upstream=careless_backend.url)
     assert (await ask(edge, "HEAD", "/open/upload")).status == 200
     assert (await ask(edge, "GET", "/open/second")).body == b"/open/second"

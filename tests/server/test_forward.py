@@ -10,10 +10,10 @@ import zstandard
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, ask_raw, chunk, until
 
 CHUNKED = [("Transfer-Encoding", "chunked")]
-FORWARDING = {"host", "x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-request-id"}
+FORWARDING_HEADERS = {"host", "x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-request-id"}
 
 
-async def test_one_callers_cookie_never_reaches_the_next_request_or_check(edge, backend):
+async def test_one_callers_cookie_never_reaches_the_next_request_or_login_check(edge, backend):
     backend.reply = answer(headers=[("Set-Cookie", "hwlab_session=first; Path=/")])
     backend.check_reply = answer(b'{"actor":{"id":"a"}}', headers=[("Set-Cookie", "renewed=first; Path=/")])
     await ask(edge, "GET", "/v1/a", SIGNED_IN)
@@ -22,19 +22,19 @@ async def test_one_callers_cookie_never_reaches_the_next_request_or_check(edge, 
     assert backend.checks[1].get("cookie") is None
 
 
-async def test_a_redirect_and_its_cookies_pass_in_order(edge, backend):
+async def test_a_redirect_and_its_cookies_are_forwarded_in_order(edge, backend):
     headers = [("Location", "https://id.test/auth"), ("Set-Cookie", "b=1"), ("Set-Cookie", "a=2, 3")]
     backend.reply = answer(b"", 302, headers)
-    got = await ask(edge, "GET", "/open")
-    assert (got.line, got.headers[:3], len(backend.seen)) == ("HTTP/1.1 302 Fine", headers, 1)
+    response = await ask(edge, "GET", "/open")
+    assert (response.line, response.headers[:3], len(backend.seen)) == ("HTTP/1.1 302 Fine", headers, 1)
 
 
-@pytest.mark.parametrize("name,pack", [("gzip", gzip.compress), ("zstd", zstandard.compress)])
-async def test_encoded_bodies_keep_their_bytes(edge, backend, name, pack):
-    body, coding = pack(b"firmware" * 500), [("Content-Encoding", name)]
+@pytest.mark.parametrize("name,compress", [("gzip", gzip.compress), ("zstd", zstandard.compress)])
+async def test_compressed_bodies_are_forwarded_unchanged(edge, backend, name, compress):
+    body, coding = compress(b"firmware" * 500), [("Content-Encoding", name)]
     backend.reply = answer(body, headers=coding)
-    got = await ask(edge, "POST", "/open", coding, body)
-    for message in (backend.seen[0], got):
+    response = await ask(edge, "POST", "/open", coding, body)
+    for message in (backend.seen[0], response):
         assert (message.body, message.get("content-encoding")) == (body, name)
         assert message.get("content-length") == str(len(body))
 
@@ -43,7 +43,7 @@ async def test_encoded_bodies_keep_their_bytes(edge, backend, name, pack):
     "target",
     ["/open/cb?state=x%2Fy%3Az%40w", "/open/a/", "/open/%61%E4%B8%AD", "/open?", "/open?a=1&a=+&b=%zz"],
 )
-async def test_the_target_keeps_its_bytes(edge, backend, target):
+async def test_the_request_target_is_forwarded_unchanged(edge, backend, target):
     await ask(edge, "GET", target)
     assert backend.seen[0].target == target
 
@@ -54,18 +54,18 @@ async def test_an_absolute_target_goes_to_the_backend_whatever_host_it_names(edg
     assert (await ask(edge, "GET", "http://xn--/v1/x")).error == (401, "unauthenticated")
 
 
-async def test_no_header_is_invented(edge, backend):
-    got = await ask(edge, "POST", "/open", body=b"x")
-    assert backend.seen[0].names == FORWARDING | {"content-length"}
-    assert got.names == {"content-length", "date", "x-request-id"}
-    assert got.get("x-request-id") == backend.seen[0].get("x-request-id")
+async def test_only_the_expected_headers_are_added(edge, backend):
+    response = await ask(edge, "POST", "/open", body=b"x")
+    assert backend.seen[0].names == FORWARDING_HEADERS | {"content-length"}
+    assert response.names == {"content-length", "date", "x-request-id"}
+    assert response.get("x-request-id") == backend.seen[0].get("x-request-id")
 
 
-async def test_header_bytes_that_are_not_utf8_survive(edge, backend):
+async def test_header_bytes_that_are_not_utf8_are_forwarded_unchanged(edge, backend):
     header = [("Content-Disposition", "固件.bin".encode("gbk").decode("utf-8", "surrogateescape"))]
     backend.reply = answer(headers=header)
-    got = await ask(edge, "GET", "/open", header)
-    assert got.get("content-disposition") == backend.seen[0].get("content-disposition") == header[0][1]
+    response = await ask(edge, "GET", "/open", header)
+    assert response.get("content-disposition") == backend.seen[0].get("content-disposition") == header[0][1]
 
 
 async def test_hop_by_hop_and_forged_headers_are_removed(edge, backend):
@@ -81,19 +81,19 @@ async def test_hop_by_hop_and_forged_headers_are_removed(edge, backend):
     hops = [("Connection", "keep-alive, X-Hop"), ("X-Hop", "1"), ("Keep-Alive", "timeout=5"), ("X-Kept", "1")]
     backend.reply = answer(headers=hops)
     sent = [("Connection", "x-hop"), ("traceparent", "00-ab-cd-01"), *((name, "forged") for name in names)]
-    got = await ask(edge, "GET", "/open", sent)
+    response = await ask(edge, "GET", "/open", sent)
     (seen,) = backend.seen
-    assert seen.names == FORWARDING | {"traceparent"}
+    assert seen.names == FORWARDING_HEADERS | {"traceparent"}
     assert [seen.all(f"x-forwarded-{part}") for part in ("for", "proto", "host")] == [
         ["127.0.0.1"],
         ["http"],
         ["lab.test:19666"],
     ]
     assert seen.get("x-request-id") != "forged"
-    assert got.names == {"x-kept", "content-length", "date", "x-request-id"}
+    assert response.names == {"x-kept", "content-length", "date", "x-request-id"}
 
 
-async def test_an_offer_to_upgrade_is_declined_and_the_body_kept(edge, backend):
+async def test_an_upgrade_header_is_dropped_and_the_body_is_forwarded(edge, backend):
     offer = [("Connection", "Upgrade, HTTP2-Settings"), ("Upgrade", "h2c"), ("HTTP2-Settings", "AAMAAABk")]
     assert (await ask(edge, "POST", "/open", offer, b"body")).status == 200
     assert (backend.seen[0].body, backend.seen[0].get("upgrade")) == (b"body", None)
@@ -118,17 +118,17 @@ async def test_only_a_location_that_names_the_backend_is_rewritten(edge, backend
 
 
 @pytest.mark.parametrize("size", [9_000, 16_500])
-async def test_large_cookies_and_locations_pass(edge, backend, size):
+async def test_large_cookie_and_location_headers_are_forwarded(edge, backend, size):
     backend.reply = answer(b"", 302, [("Location", "/" + "l" * size)])
-    got = await ask(edge, "GET", "/open", [("Cookie", "c=" + "c" * size)])
-    assert (len(got.get("location")), len(backend.seen[0].get("cookie"))) == (size + 1, size + 2)
+    response = await ask(edge, "GET", "/open", [("Cookie", "c=" + "c" * size)])
+    assert (len(response.get("location")), len(backend.seen[0].get("cookie"))) == (size + 1, size + 2)
 
 
-async def test_an_answer_past_the_head_limit_is_a_502_that_quotes_nothing(edge, backend, caplog):
+async def test_a_response_head_over_the_limit_is_a_502_and_is_not_quoted(edge, backend, caplog):
     backend.reply = answer(headers=[("Set-Cookie", "secret" * 20_000)])
-    got = await ask(edge, "GET", "/open")
-    assert got.error == (502, "upstream_unavailable")
-    assert "secret" not in got.body.decode() + caplog.text
+    response = await ask(edge, "GET", "/open")
+    assert response.error == (502, "upstream_unavailable")
+    assert "secret" not in response.body.decode() + caplog.text
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ async def test_an_answer_past_the_head_limit_is_a_502_that_quotes_nothing(edge, 
         ("GET", b"304 Not Modified\r\nContent-Length: 500"),
     ],
 )
-async def test_an_answer_without_a_body_leaves_the_connection_clean(edge, backend, method, head):
+async def test_a_response_without_a_body_leaves_the_connection_reusable(edge, backend, method, head):
     backend.reply = b"HTTP/1.1 " + head + b"\r\n\r\n"
     async with Client(edge.port) as client:
         first = await client.ask(method, "/open")
@@ -150,7 +150,7 @@ async def test_an_answer_without_a_body_leaves_the_connection_clean(edge, backen
     assert (second.line, second.body) == ("HTTP/1.1 200 Fine", b"next")
 
 
-async def test_only_an_admitted_request_is_invited_to_upload(edge, backend):
+async def test_only_an_admitted_request_gets_100_continue(edge, backend):
     headers = [("Expect", "100-continue"), ("Content-Length", "4")]
     refused = await ask(edge, "POST", "/v1/x", headers)
     assert (refused.error, refused.get("connection")) == ((401, "unauthenticated"), "close")
@@ -162,16 +162,16 @@ async def test_only_an_admitted_request_is_invited_to_upload(edge, backend):
 
 
 @pytest.mark.parametrize("method,status,arrivals", [("GET", 200, 2), ("POST", 502, 1)])
-async def test_only_a_read_is_retried_when_a_pooled_connection_closes(
+async def test_a_get_is_retried_but_a_post_is_not_when_a_pooled_connection_closes(
     edge, backend, method, status, arrivals
 ):
     await ask(edge, "GET", "/open/warm")
 
-    async def hang_up_once(request, writer):
+    async def close_once(request, writer):
         backend.reply = answer()
         raise ConnectionError
 
-    backend.reply = hang_up_once
+    backend.reply = close_once
     assert (await ask(edge, method, "/open/x")).status == status
     assert len(backend.seen) - 1 == arrivals
 
@@ -180,25 +180,25 @@ async def test_only_a_read_is_retried_when_a_pooled_connection_closes(
 @pytest.mark.parametrize(
     "start", [STREAM_HEAD + chunk(b"half"), b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf"]
 )
-async def test_a_cut_answer_never_looks_whole(edge, backend, start, version):
-    seen_start = asyncio.Event()
+async def test_a_truncated_response_never_looks_complete(edge, backend, start, version):
+    head_received = asyncio.Event()
 
-    async def die(request, writer):
+    async def truncate(request, writer):
         writer.write(start)
-        await seen_start.wait()
+        await head_received.wait()
         raise ConnectionError
 
-    backend.reply = die
+    backend.reply = truncate
     async with Client(edge.port) as client:
         client.writer.write(f"GET /open HTTP/{version}\r\nHost: a\r\n\r\n".encode())
-        got = await client.head()
-        seen_start.set()
+        response = await client.head()
+        head_received.set()
         with pytest.raises((ConnectionResetError, asyncio.IncompleteReadError)):
-            await got.read_body()
+            await response.read_body()
     assert (edge.log[0]["whole"], edge.log[0]["code"]) == (False, "upstream_unavailable")
 
 
-async def test_a_stream_goes_out_head_first_and_piece_by_piece(edge, backend):
+async def test_a_streams_head_and_each_chunk_are_forwarded_without_buffering(edge, backend):
     events = asyncio.Queue()
 
     async def stream(request, writer):
@@ -216,7 +216,7 @@ async def test_a_stream_goes_out_head_first_and_piece_by_piece(edge, backend):
             assert await anext(pieces, b"") == event
 
 
-async def test_a_stream_outlasts_an_hour_while_events_come(edge, backend, monkeypatch):
+async def test_a_stream_stays_open_for_over_an_hour_while_events_arrive(edge, backend, monkeypatch):
     writers = []
 
     async def stream(request, writer):
@@ -236,7 +236,7 @@ async def test_a_stream_outlasts_an_hour_while_events_come(edge, backend, monkey
             assert await anext(pieces) == b"tick"
 
 
-async def test_open_streams_queue_no_other_request(edge, backend):
+async def test_open_streams_do_not_block_other_requests(edge, backend):
     backend.reply = STREAM_HEAD
     async with AsyncExitStack() as stack:
         for _ in range(120):
@@ -247,24 +247,24 @@ async def test_open_streams_queue_no_other_request(edge, backend):
         assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).body == b"short"
 
 
-@pytest.mark.parametrize("start", [b"", STREAM_HEAD], ids=["before the head", "in a silent stream"])
-async def test_the_backend_sees_the_client_leave(edge, backend, start):
-    left = asyncio.Event()
+@pytest.mark.parametrize("start", [b"", STREAM_HEAD], ids=["before the head", "in an idle stream"])
+async def test_a_client_disconnect_closes_the_upstream_connection(edge, backend, start):
+    upstream_closed = asyncio.Event()
 
     async def wait(request, writer):
         writer.write(start)
         await request.reader.read()
-        left.set()
+        upstream_closed.set()
 
     backend.reply = wait
     async with Client(edge.port) as client:
         client.send("GET", "/open")
         await (client.head() if start else until(lambda: backend.seen))
-    await asyncio.wait_for(left.wait(), 10)
+    await asyncio.wait_for(upstream_closed.wait(), 10)
     assert edge.log[0]["status"] == (200 if start else 499)
 
 
-async def test_an_upload_streams_and_the_answer_may_begin_before_its_end(edge, backend):
+async def test_an_upload_is_streamed_and_the_response_may_begin_before_it_ends(edge, backend):
     async def echo(request, writer):
         writer.write(STREAM_HEAD)
         async for piece in request.pieces():
@@ -281,7 +281,7 @@ async def test_an_upload_streams_and_the_answer_may_begin_before_its_end(edge, b
         assert [piece async for piece in pieces] == [b"two"]
 
 
-async def stalls(writer, block):
+async def writing_blocks(writer, block):
     """Whether writing blocks before 256 MiB have been taken."""
     for _ in range(256):
         writer.write(block * (1 << 20))
@@ -292,12 +292,12 @@ async def stalls(writer, block):
     return False
 
 
-async def test_a_client_that_does_not_read_holds_the_backend_back(edge, backend):
+async def test_a_client_that_does_not_read_applies_backpressure_to_the_backend(edge, backend):
     outcome = asyncio.Queue()
 
     async def flood(request, writer):
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (1 << 30))
-        outcome.put_nowait(await stalls(writer, b"x"))
+        outcome.put_nowait(await writing_blocks(writer, b"x"))
 
     backend.reply = flood
     async with Client(edge.port) as client:
@@ -305,14 +305,14 @@ async def test_a_client_that_does_not_read_holds_the_backend_back(edge, backend)
         assert await outcome.get()
 
 
-async def test_a_backend_that_does_not_read_holds_the_client_back(edge, backend):
+async def test_a_backend_that_does_not_read_applies_backpressure_to_the_client(edge, backend):
     backend.reply = lambda *_: asyncio.Event().wait()
     async with Client(edge.port) as client:
         client.send("POST", "/open/large", [("Content-Length", 1 << 30)])
-        assert await stalls(client.writer, b"x")
+        assert await writing_blocks(client.writer, b"x")
 
 
-async def test_a_silent_backend_is_a_504_and_a_dead_one_a_502(start_edge, edge, backend):
+async def test_a_backend_timeout_is_a_504_and_an_unreachable_backend_is_a_502(start_edge, edge, backend):
     backend.reply = lambda *_: asyncio.Event().wait()
     assert (await ask(edge, "GET", "/open/impatient")).error == (504, "upstream_timeout")
     await backend.__aexit__()
@@ -320,20 +320,20 @@ async def test_a_silent_backend_is_a_504_and_a_dead_one_a_502(start_edge, edge, 
 
 
 @pytest.mark.parametrize("status", [404, 409, 500])
-async def test_the_backends_own_errors_pass(edge, backend, status):
+async def test_error_responses_from_the_backend_are_forwarded(edge, backend, status):
     backend.reply = answer(b'{"error":{"code":"theirs"}}', status)
-    got = await ask(edge, "GET", "/v1/x", SIGNED_IN)
-    assert (got.status, got.json) == (status, {"error": {"code": "theirs"}})
+    response = await ask(edge, "GET", "/v1/x", SIGNED_IN)
+    assert (response.status, response.json) == (status, {"error": {"code": "theirs"}})
 
 
-async def test_max_body_holds_for_a_declared_length(edge, backend):
+async def test_max_body_is_enforced_on_content_length(edge, backend):
     assert (await ask(edge, "POST", "/open/small", body=b"x" * 1025)).error == (413, "body_too_large")
     assert not backend.seen
     assert (await ask(edge, "POST", "/open/small", body=b"x" * 1024)).status == 200
 
 
 @pytest.mark.parametrize("first,second,status", [(1000, 24, 200), (1000, 25, 413), (1025, 0, 413)])
-async def test_max_body_holds_for_chunks(edge, backend, first, second, status):
+async def test_max_body_is_enforced_on_a_chunked_body(edge, backend, first, second, status):
     async with Client(edge.port) as client:
         client.send("POST", "/open/small", CHUNKED)
         client.writer.write(chunk(b"x" * first))
@@ -344,7 +344,7 @@ async def test_max_body_holds_for_chunks(edge, backend, first, second, status):
     assert [len(seen.body) for seen in backend.seen if seen.body] == ([1024] if status == 200 else [])
 
 
-async def test_pipelined_requests_are_answered_in_order(edge, backend):
+async def test_pipelined_requests_get_their_responses_in_order(edge, backend):
     async def echo(request, writer):
         writer.write(answer(request.target.encode()))
 
@@ -363,19 +363,23 @@ async def test_pipelined_requests_are_answered_in_order(edge, backend):
         (b"GET /v1/a HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: gzip, chunked\r\n\r\n", 400),
     ],
 )
-async def test_answers_that_wait_for_the_next_turn_leave_before_the_last(edge, last, status):
+async def test_buffered_responses_are_sent_before_the_response_that_closes_the_connection(edge, last, status):
     async with Client(edge.port) as client:
         client.writer.write(b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n" * 20 + last)
         assert [(await client.receive()).status for _ in range(21)] == [200] * 20 + [status]
         assert await client.closed() == b""
 
 
-async def test_http_1_0_gets_no_chunks(edge, backend):
+async def test_an_http_1_0_client_gets_no_chunked_encoding(edge, backend):
     async def slow(request, writer):
         writer.write(STREAM_HEAD)
         await asyncio.sleep(0.05)
         writer.write(chunk(b"a") + chunk(b"b") + chunk(b""))
 
     backend.reply = slow
-    got = await ask_raw(edge, b"GET /open HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")
-    assert (got.body, got.get("transfer-encoding"), got.get("connection")) == (b"ab", None, "close")
+    response = await ask_raw(edge, b"GET /open HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")
+    assert (response.body, response.get("transfer-encoding"), response.get("connection")) == (
+        b"ab",
+        None,
+        "close",
+    )

@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 from tests.rig import Serve
 
 POLICY = 'version: 1\nroutes: [{id: all, methods: [GET, POST, PUT], path: "/{rest...}", access: public}]\n'
-HOP = {"connection", "transfer-encoding", "date", "x-request-id"}
+IGNORED_HEADERS = {"connection", "transfer-encoding", "date", "x-request-id"}
 
 
 @pytest.fixture(scope="module")
@@ -32,17 +32,17 @@ def ports(tmp_path_factory):
 def fetch(port, method, target, headers=(), body=None):
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     connection.request(method, target, body, dict(headers))
-    got = connection.getresponse()
-    content = got.read()
+    response = connection.getresponse()
+    content = response.read()
     connection.close()
-    names = HOP | ({"content-length"} if got.chunked or "/stream" in target else set())
-    if got.getheader("Content-Encoding") == "gzip":
+    names = IGNORED_HEADERS | ({"content-length"} if response.chunked or "/stream" in target else set())
+    if response.getheader("Content-Encoding") == "gzip":
         # It holds the time, and the headers that a proxy adds.
         content, names = json.loads(gzip.decompress(content))["gzipped"], names | {"content-length"}
     return (
-        got.status,
-        got.reason,
-        [pair for pair in got.getheaders() if pair[0].lower() not in names],
+        response.status,
+        response.reason,
+        [pair for pair in response.getheaders() if pair[0].lower() not in names],
         content,
     )
 
@@ -70,13 +70,13 @@ REQUESTS = [
 
 
 @pytest.mark.parametrize("request_", REQUESTS, ids=lambda each: " ".join(each[:2]))
-def test_direct_and_proxied_are_the_same(ports, request_):
+def test_the_direct_and_the_proxied_response_are_the_same(ports, request_):
     direct, proxied = (fetch(port, *request_) for port in ports)
     assert direct[0] < 500
     assert proxied == direct
 
 
-def test_an_upload_is_the_same(ports):
+def test_an_upload_arrives_the_same_directly_and_through_the_edge(ports):
     text = "固件" * 50_000
     for port in ports:
         echo = json.loads(fetch(port, "PUT", "/put?a=%2F", body=text.encode())[3])

@@ -10,7 +10,7 @@ from edge.server.upstream.response import ResponseReader
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, until
 
 # What fails, the request, and the route and verdict that are logged.
-PLACES = {
+FAILURE_POINTS = {
     "the gate": (Checks, "before_login", "/v1/x", None, "refuse"),
     "a page": (Pages, "respond", "/health", None, "local"),
     "forwarding": (Gate, "on_response", "/v1/x", "api", "forward"),
@@ -35,8 +35,10 @@ def failing(kind):
 
 
 @pytest.mark.parametrize("kind", [KeyError, TimeoutError, ConnectionError])
-@pytest.mark.parametrize("owner,name,path,route,verdict", PLACES.values(), ids=PLACES)
-async def test_it_is_a_500_everywhere(edge, monkeypatch, caplog, kind, owner, name, path, route, verdict):
+@pytest.mark.parametrize("owner,name,path,route,verdict", FAILURE_POINTS.values(), ids=FAILURE_POINTS)
+async def test_an_exception_is_a_500_in_the_response_the_access_log_and_the_metrics(
+    edge, monkeypatch, caplog, kind, owner, name, path, route, verdict
+):
     with monkeypatch.context() as patch:
         patch.setattr(owner, name, failing(kind))
         first, second = [await ask(edge, "GET", path, SIGNED_IN) for _ in range(2)]
@@ -59,7 +61,9 @@ async def test_it_is_a_500_everywhere(edge, monkeypatch, caplog, kind, owner, na
     assert (await ask(edge, "GET", path, SIGNED_IN)).status == 200
 
 
-async def test_after_the_head_it_resets_the_connection_and_keeps_its_code(edge, backend, monkeypatch):
+async def test_an_exception_after_the_head_resets_the_connection_and_is_logged_as_internal_error(
+    edge, backend, monkeypatch
+):
     backend.reply = STREAM_HEAD
     monkeypatch.setattr(ResponseReader, "read", failing(KeyError))
     with pytest.raises(ConnectionResetError):
@@ -68,7 +72,7 @@ async def test_after_the_head_it_resets_the_connection_and_keeps_its_code(edge, 
     assert (entry["status"], entry["code"], entry["whole"]) == (200, "internal_error", False)
 
 
-async def test_the_admin_port_says_so_too(edge, monkeypatch):
+async def test_an_exception_on_the_admin_port_is_a_500(edge, monkeypatch):
     monkeypatch.setattr("edge.server.admin.generate_latest", failing(KeyError))
     async with Client(edge.admin_port) as admin:
         assert (await admin.ask("GET", "/metrics")).error == (500, "internal_error")

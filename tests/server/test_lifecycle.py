@@ -13,7 +13,9 @@ from tests.rig import free_port
 from tests.wire import SIGNED_IN, STREAM_HEAD, STREAM_TYPES, Client, answer, ask, chunk, until
 
 
-async def test_it_prints_nothing_takes_no_signal_and_leaves_nothing_behind(start_edge, backend, capfd):
+async def test_an_embedded_edge_prints_nothing_sets_no_signal_handler_and_leaks_nothing(
+    start_edge, backend, capfd
+):
     handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
     tasks = asyncio.all_tasks()
     edge = await start_edge(admin_port=0)
@@ -34,7 +36,7 @@ async def test_it_prints_nothing_takes_no_signal_and_leaves_nothing_behind(start
     assert capfd.readouterr() == ("", "")
 
 
-async def test_a_failed_start_releases_what_it_had_started(start_edge, backend):
+async def test_a_failed_start_releases_its_ports_and_tasks(start_edge, backend):
     port, tasks = free_port(), asyncio.all_tasks()
     with pytest.raises(StartError, match=f"port {backend.port}: Address already in use"):
         await start_edge(port=port, admin_port=backend.port)
@@ -42,13 +44,13 @@ async def test_a_failed_start_releases_what_it_had_started(start_edge, backend):
     assert asyncio.all_tasks() == tasks
 
 
-async def test_a_drain_ends_streams_finishes_requests_and_is_not_ready(start_edge, backend):
+async def test_a_drain_ends_streams_finishes_requests_and_fails_the_readiness_probe(start_edge, backend):
     edge = await start_edge(admin_port=0, grace=60)
-    may_answer = asyncio.Event()
+    may_respond = asyncio.Event()
 
     async def reply(request, writer):
         if request.target != "/open/stream":
-            await may_answer.wait()
+            await may_respond.wait()
         writer.write(answer(b"finished") if request.target == "/open/slow" else STREAM_HEAD)
 
     backend.reply = reply
@@ -62,14 +64,18 @@ async def test_a_drain_ends_streams_finishes_requests_and_is_not_ready(start_edg
         async with Client(edge.admin_port) as probe:
             probes = [(await probe.ask("GET", f"/health/{name}")).status for name in ("ready", "live")]
         assert (probes, draining.done()) == ([503, 200], False)
-        may_answer.set()
-        got = await slow.receive()
-        assert (got.body, got.get("connection"), (await late.receive()).body) == (b"finished", "close", b"")
+        may_respond.set()
+        response = await slow.receive()
+        assert (response.body, response.get("connection"), (await late.receive()).body) == (
+            b"finished",
+            "close",
+            b"",
+        )
         await asyncio.wait_for(draining, 20)
 
 
 @pytest.mark.parametrize("media_type", STREAM_TYPES)
-async def test_every_kind_of_stream_is_left_plain_counted_and_ended_by_a_drain(
+async def test_every_stream_type_is_uncompressed_counted_and_ended_by_a_drain(
     start_edge, backend, media_type
 ):
     edge = await start_edge(grace=600, admin_port=0)
@@ -85,11 +91,13 @@ async def test_every_kind_of_stream_is_left_plain_counted_and_ended_by_a_drain(
     assert (edge.log[0]["status"], edge.log[0]["whole"]) == (200, False)
 
 
-@pytest.mark.parametrize("mark", [b"ETag: W/1", b"Last-Modified: x", b"Content-Disposition: attachment"])
-async def test_a_drain_lets_a_file_of_lines_finish(edge, backend, mark):
+@pytest.mark.parametrize(
+    "file_header", [b"ETag: W/1", b"Last-Modified: x", b"Content-Disposition: attachment"]
+)
+async def test_a_drain_lets_a_json_lines_download_finish(edge, backend, file_header):
     async def download(request, writer):
         writer.write(
-            STREAM_HEAD.replace(b"text/event-stream", b"application/jsonl\r\n" + mark) + chunk(b"1\n")
+            STREAM_HEAD.replace(b"text/event-stream", b"application/jsonl\r\n" + file_header) + chunk(b"1\n")
         )
         await asyncio.sleep(0.5)
         writer.write(chunk(b"2\n") + chunk(b""))
@@ -102,20 +110,20 @@ async def test_a_drain_lets_a_file_of_lines_finish(edge, backend, mark):
         assert (await response.read_body()).body == b"1\n2\n"
 
 
-async def test_lines_that_begin_during_a_drain_are_not_passed_off_as_an_empty_body(edge, backend):
+async def test_an_ndjson_stream_that_begins_during_a_drain_is_reset_not_sent_as_an_empty_body(edge, backend):
     async def late(request, writer):
         await asyncio.sleep(0.5)
         writer.write(STREAM_HEAD.replace(b"text/event-stream", b"application/x-ndjson"))
 
     backend.reply = late
-    asking = asyncio.create_task(ask(edge, "GET", "/open"))
+    pending = asyncio.create_task(ask(edge, "GET", "/open"))
     await until(lambda: backend.seen)
     await edge.drain()
     with pytest.raises(ConnectionResetError):
-        await asking
+        await pending
 
 
-async def test_a_drain_does_not_pass_half_a_line_off_as_the_end(start_edge, backend):
+async def test_a_drain_resets_an_ndjson_stream_that_is_in_the_middle_of_a_line(start_edge, backend):
     edge = await start_edge(grace=600)
     backend.reply = STREAM_HEAD.replace(b"text/event-stream", b"application/x-ndjson") + chunk(b"1\n23")
     async with Client(edge.port) as client:
@@ -127,7 +135,7 @@ async def test_a_drain_does_not_pass_half_a_line_off_as_the_end(start_edge, back
             await anext(pieces)
 
 
-async def test_a_stream_whose_client_is_half_gone_does_not_break_the_stop(edge, backend):
+async def test_shutdown_succeeds_when_a_streams_client_has_half_closed_its_connection(edge, backend):
     backend.reply = STREAM_HEAD + chunk(b"x" * (32 << 20))
     with socket.create_connection(("127.0.0.1", edge.port)) as client:
         client.sendall(b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n")
@@ -138,7 +146,7 @@ async def test_a_stream_whose_client_is_half_gone_does_not_break_the_stop(edge, 
     assert [entry["status"] for entry in await until(lambda: edge.log)] == [200]
 
 
-async def test_a_client_that_leaves_during_the_login_check_is_logged(edge, backend):
+async def test_a_client_that_disconnects_during_the_login_check_is_logged(edge, backend):
     backend.check_reply = lambda *_: asyncio.Event().wait()
     async with Client(edge.port) as client:
         client.send("GET", "/v1/things", SIGNED_IN)
@@ -147,7 +155,7 @@ async def test_a_client_that_leaves_during_the_login_check_is_logged(edge, backe
     assert (entry["status"], entry["route"], entry["code"], backend.seen) == (499, "api", None, [])
 
 
-async def test_a_failing_on_access_loses_no_other_entry(backend, policy_file, caplog):
+async def test_an_exception_in_on_access_loses_no_other_log_entry(backend, policy_file, caplog):
     paths = []
 
     def on_access(entry):
@@ -162,18 +170,18 @@ async def test_a_failing_on_access_loses_no_other_entry(backend, policy_file, ca
     assert caplog.text.count("on_access failed") == 1
 
 
-async def test_a_request_that_outlasts_the_grace_period_is_broken_not_ended(start_edge, backend):
+async def test_a_request_that_exceeds_the_grace_period_is_reset(start_edge, backend):
     edge = await start_edge(grace=0.2)
     backend.reply = STREAM_HEAD.replace(b"text/event-stream", b"application/json") + chunk(b"[1,")
     async with Client(edge.port) as client:
         client.send("GET", "/open")
-        got = await client.head()
+        response = await client.head()
         await edge.drain()
         with pytest.raises(ConnectionResetError):
-            await got.read_body()
+            await response.read_body()
 
 
-async def test_the_backend_being_down_fails_no_probe(start_edge):
+async def test_the_probes_succeed_while_the_backend_is_down(start_edge):
     edge = await start_edge(upstream=f"http://127.0.0.1:{free_port()}", admin_port=0)
     assert (await ask(edge, "GET", "/open")).status == 502
     async with Client(edge.admin_port) as probe:
@@ -181,7 +189,7 @@ async def test_the_backend_being_down_fails_no_probe(start_edge):
         assert [(await probe.ask("GET", path)).status for path in paths] == [200, 200, 404]
 
 
-async def test_metrics_are_labelled_by_route_and_stay_off_the_public_port(start_edge):
+async def test_metrics_are_labelled_by_route_and_not_served_on_the_public_port(start_edge):
     edge = await start_edge(admin_port=0)
     for path in ("/v1/one", "/v1/two", "/open/three", "/metrics"):
         assert b"hwlab_edge" not in (await ask(edge, "GET", path, SIGNED_IN)).body

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from tests.wire import SIGNED_IN, ask
 
-GUARDED = ["/v1/admin/users", "/v1/leases/1"]
+PROTECTED_PATHS = ["/v1/admin/users", "/v1/leases/1"]
 SLASHES = ["/"] * 6 + [
     "//",
     "/./",
@@ -35,7 +35,7 @@ def respell(path, rng):
     return f"{prefix}/{middle}" + rng.choice(["", "/", "?/../../open", ";.js", "#"])
 
 
-def as_a_lax_backend_reads(target):
+def normalize_like_a_lenient_backend(target):
     path = re.split("[?#]", target)[0]
     while unquote(path) != path:
         path = unquote(path)
@@ -43,13 +43,13 @@ def as_a_lax_backend_reads(target):
     return posixpath.normpath(re.sub("/+", "/", path)).lower()
 
 
-async def test_no_spelling_gets_past_a_role_or_a_denial(edge, backend):
+async def test_no_spelling_of_a_path_bypasses_a_role_or_a_deny_route(edge, backend):
     rng = random.Random(2)
     for _ in range(15):
         await asyncio.gather(
-            *(ask(edge, "GET", respell(rng.choice(GUARDED), rng), SIGNED_IN) for _ in range(100))
+            *(ask(edge, "GET", respell(rng.choice(PROTECTED_PATHS), rng), SIGNED_IN) for _ in range(100))
         )
-    reached = {as_a_lax_backend_reads(seen.target) for seen in backend.seen}
+    reached = {normalize_like_a_lenient_backend(seen.target) for seen in backend.seen}
     assert not [path for path in reached if re.match("/v1/(admin|leases)(/|$)", path)]
     codes = {entry["code"] for entry in edge.log}
     assert {"role_required", "route_denied", "ambiguous_path", "path_traversal"} <= codes

@@ -11,7 +11,7 @@ from tests.edges import POLICY
 from tests.policies.bombs import overlapping_denies
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
 
-CLOSED = POLICY + '  - {id: closed, path: "/open/closed/{rest...}", access: deny}\n'
+POLICY_WITH_DENY = POLICY + '  - {id: closed, path: "/open/closed/{rest...}", access: deny}\n'
 
 
 async def policy_of(edge):
@@ -25,10 +25,10 @@ async def until_policy(edge, condition):
     return policy
 
 
-async def test_the_policy_follows_its_file_and_the_log_says_what_changed(edge, policy_file, caplog):
+async def test_a_changed_policy_file_is_reloaded_and_the_changes_are_logged(edge, policy_file, caplog):
     before = await policy_of(edge)
     assert "closed" not in (await ask(edge, "GET", "/help")).body.decode()
-    policy_file.write_text(CLOSED)
+    policy_file.write_text(POLICY_WITH_DENY)
     await until_policy(edge, lambda now: now != before)
     assert (await ask(edge, "GET", "/open/closed")).error == (403, "route_denied")
     assert "closed" in (await ask(edge, "GET", "/help")).body.decode()
@@ -36,8 +36,8 @@ async def test_the_policy_follows_its_file_and_the_log_says_what_changed(edge, p
     assert "/open/closed" in caplog.text
 
 
-async def test_a_config_maps_link_swap_is_seen(start_edge, tmp_path):
-    for name, text in (("..one", POLICY), ("..two", CLOSED)):
+async def test_a_configmap_symlink_swap_is_detected(start_edge, tmp_path):
+    for name, text in (("..one", POLICY), ("..two", POLICY_WITH_DENY)):
         (tmp_path / name).mkdir()
         (tmp_path / name / "p.yaml").write_text(text)
     (tmp_path / "..data").symlink_to("..one")
@@ -50,8 +50,10 @@ async def test_a_config_maps_link_swap_is_seen(start_edge, tmp_path):
     assert (await until_policy(edge, lambda now: now != before))["routes"] == before["routes"] + 1
 
 
-@pytest.mark.parametrize("text", [CLOSED[:-20], "", None], ids=["half-written", "empty", "gone"])
-async def test_a_bad_file_leaves_the_last_good_policy_and_says_so(start_edge, policy_file, caplog, text):
+@pytest.mark.parametrize("text", [POLICY_WITH_DENY[:-20], "", None], ids=["half-written", "empty", "deleted"])
+async def test_an_invalid_file_keeps_the_last_good_policy_and_is_reported(
+    start_edge, policy_file, caplog, text
+):
     edge = await start_edge(admin_port=0)
     good = await policy_of(edge)
     policy_file.unlink() if text is None else policy_file.write_text(text)
@@ -67,7 +69,7 @@ async def test_a_bad_file_leaves_the_last_good_policy_and_says_so(start_edge, po
 
 async def test_a_file_still_being_written_is_not_enforced(start_edge, policy_file, monkeypatch):
     monkeypatch.setattr(reload, "POLL_SECONDS", 0.5)
-    policy_file.write_text(CLOSED)
+    policy_file.write_text(POLICY_WITH_DENY)
     edge = await start_edge()
     with policy_file.open("w") as file:
         file.write(POLICY)
@@ -77,25 +79,27 @@ async def test_a_file_still_being_written_is_not_enforced(start_edge, policy_fil
             assert (await ask(edge, "GET", "/open/closed")).status == 403
 
 
-@pytest.mark.parametrize("asked", [False, True], ids=["unasked", "asked"])
-async def test_a_writer_that_pauses_before_its_last_deny_opens_nothing(start_edge, policy_file, asked):
-    policy_file.write_text(CLOSED)
+@pytest.mark.parametrize("requested", [False, True], ids=["polled", "reload requested"])
+async def test_a_pause_before_the_last_deny_route_is_written_does_not_open_that_route(
+    start_edge, policy_file, requested
+):
+    policy_file.write_text(POLICY_WITH_DENY)
     edge = await start_edge()
     before = await policy_of(edge)
     with policy_file.open("w") as file:
         print(POLICY, file=file, flush=True)
-        if asked:
+        if requested:
             edge.reload()
         with suppress(TimeoutError):
             async with asyncio.timeout(0.9):
                 while True:
                     assert (await ask(edge, "GET", "/open/closed")).status == 403
                     await asyncio.sleep(0.02)
-        file.write(CLOSED.removeprefix(POLICY))
+        file.write(POLICY_WITH_DENY.removeprefix(POLICY))
     assert (await until_policy(edge, lambda now: now != before))["routes"] == before["routes"]
 
 
-async def test_a_costly_summary_is_cut_short(start_edge, policy_file, caplog):
+async def test_an_expensive_change_summary_stops_early(start_edge, policy_file, caplog):
     policy_file.write_text(overlapping_denies("a"))
     edge = await start_edge()
     policy_file.write_text(overlapping_denies("b"))
@@ -103,7 +107,7 @@ async def test_a_costly_summary_is_cut_short(start_edge, policy_file, caplog):
     assert (await ask(edge, "GET", "/v1/b/x/x/x/x/x/x/x")).error == (403, "route_denied")
 
 
-async def test_a_stop_ends_the_summary(start_edge, policy_file, caplog, monkeypatch):
+async def test_shutdown_stops_the_change_summary(start_edge, policy_file, caplog, monkeypatch):
     monkeypatch.setattr(summary, "MAX_STEPS", 10**9)
     policy_file.write_text(overlapping_denies("a"))
     edge = await start_edge()
@@ -136,7 +140,7 @@ async def test_open_streams_survive_unless_the_new_policy_refuses_them(edge, bac
             client.send("GET", path, headers)
             pieces[path] = (await client.head()).pieces()
         private = '  - {id: private, methods: GET, path: "/open/private/{x}", access: authenticated}\n'
-        policy_file.write_text(CLOSED + private)
+        policy_file.write_text(POLICY_WITH_DENY + private)
         await until(lambda: len(edge.log) == 2)
         for path, (_, survives) in streams.items():
             if survives:
@@ -147,12 +151,14 @@ async def test_open_streams_survive_unless_the_new_policy_refuses_them(edge, bac
                     await anext(pieces[path])
 
 
-async def test_a_request_in_its_login_check_meets_the_new_policy(edge, backend, policy_file):
-    may_answer = asyncio.Event()
+async def test_a_request_waiting_for_its_login_check_is_checked_against_the_new_policy(
+    edge, backend, policy_file
+):
+    may_respond = asyncio.Event()
 
     async def check(request, writer):
-        await may_answer.wait()
-        writer.write(backend.whose(request))
+        await may_respond.wait()
+        writer.write(backend.login_response(request))
 
     backend.check_reply = check
     before = await policy_of(edge)
@@ -162,11 +168,11 @@ async def test_a_request_in_its_login_check_meets_the_new_policy(edge, backend, 
         policy_file.write_text(POLICY + "  - {id: closed, path: /v1/closed, access: deny}\n")
         edge.reload()
         await until_policy(edge, lambda now: now != before)
-        may_answer.set()
+        may_respond.set()
         assert ((await client.receive()).status, backend.seen) == (403, [])
 
 
-async def test_a_stream_whose_login_cannot_be_checked_does_not_outlive_a_new_login_rule(
+async def test_a_stream_is_closed_if_its_route_now_needs_a_login_and_the_login_check_fails(
     edge, backend, policy_file
 ):
     backend.reply, backend.check_reply = STREAM_HEAD, answer(b"", 500)
@@ -178,17 +184,17 @@ async def test_a_stream_whose_login_cannot_be_checked_does_not_outlive_a_new_log
         assert await client.closed() == b""
 
 
-async def test_a_reload_that_is_asked_for_during_a_stop_does_not_hold_it_up(policy_file):
-    for turns in range(4):
+async def test_a_reload_requested_during_shutdown_does_not_delay_it(policy_file):
+    for iterations in range(4):
         file = reload.PolicyWatcher("policy", policy_file, load_policy(policy_file), AsyncMock())
         await asyncio.sleep(0.01)
         file.reload_soon()
-        for _ in range(turns):
+        for _ in range(iterations):
             await asyncio.sleep(0)
         await asyncio.wait_for(file.close(), 5)
 
 
-async def test_asking_for_a_reload_reads_once_a_file_that_looks_unchanged(
+async def test_a_requested_reload_reads_the_file_once_even_if_it_looks_unchanged(
     start_edge, policy_file, monkeypatch, caplog
 ):
     monkeypatch.setattr(reload.PolicyWatcher, "_stamp", lambda _: None)
@@ -205,10 +211,12 @@ async def test_asking_for_a_reload_reads_once_a_file_that_looks_unchanged(
         assert f'policy_reloads_total{{file="policy",result="{result}"}} 1.0' in metrics
 
 
-async def test_a_shadow_policy_is_judged_and_never_enforced(start_edge, backend, tmp_path, caplog):
+async def test_a_shadow_policy_is_evaluated_but_never_enforced(start_edge, backend, tmp_path, caplog):
     shadow = tmp_path / "shadow.yaml"
     private = "  - {id: private, methods: GET, path: /open/private, access: authenticated}\n"
-    text = CLOSED.replace("roles: [admin]", "roles: [admin, user]").replace("id: open,", "id: renamed,")
+    text = POLICY_WITH_DENY.replace("roles: [admin]", "roles: [admin, user]").replace(
+        "id: open,", "id: renamed,"
+    )
     shadow.write_text(text.replace("1KiB", "2KiB") + private)
     edge = await start_edge(shadow_policy=shadow, admin_port=0)
     requests = [("GET", "/open/same"), ("GET", "/open/closed?code=secret"), ("GET", "/open/private")]

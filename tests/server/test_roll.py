@@ -15,21 +15,21 @@ from tests.rig import Serve, free_port
 from tests.wire import Client, until
 
 
-async def keep_asking(balancer, request, outcomes, stop):
+async def send_requests(balancer, request, outcomes, stop):
     """Never retries, so that no failure is hidden."""
     while not stop.is_set():
         async with Client(balancer.port) as client:
             for _ in range(5):
-                got = await client.ask(*request)
-                outcomes[got.status] += 1
+                response = await client.ask(*request)
+                outcomes[response.status] += 1
                 await asyncio.sleep(0.02)
-                if got.get("connection") == "close":
+                if response.get("connection") == "close":
                     break
 
 
 @pytest.mark.system
 @pytest.mark.timeout(600)
-async def test_no_request_fails_and_the_turn_goes_on(tmp_path, bundle):
+async def test_no_request_fails_and_the_agents_turn_completes(tmp_path, bundle):
     policy = tmp_path / "policy.yaml"
     policy.write_bytes(SHIPPED_POLICY.read_bytes())
     backend = await start_backend(tmp_path / "data", options=Options(pace=0.5))
@@ -52,8 +52,8 @@ async def test_no_request_fails_and_the_turn_goes_on(tmp_path, bundle):
         async with aiohttp.ClientSession(f"http://127.0.0.1:{balancer.port}", headers=key) as api:
 
             async def call(method, path, body=None):
-                async with api.request(method, path, json=body, raise_for_status=True) as got:
-                    return await got.json()
+                async with api.request(method, path, json=body, raise_for_status=True) as response:
+                    return await response.json()
 
             session = (await call("POST", "/v1/agent/sessions", {}))["session"]
             ids = {name: session[name] for name in ("sessionId", "conversationId")}
@@ -68,7 +68,9 @@ async def test_no_request_fails_and_the_turn_goes_on(tmp_path, bundle):
                 ("GET", "/"),
             ]
             outcomes, stop = Counter(), asyncio.Event()
-            load = [asyncio.create_task(keep_asking(balancer, each, outcomes, stop)) for each in requests * 2]
+            load = [
+                asyncio.create_task(send_requests(balancer, each, outcomes, stop)) for each in requests * 2
+            ]
 
             for number in range(100):
                 extra = f"  - {{id: extra, methods: GET, path: /extra/{number}, access: authenticated}}\n"

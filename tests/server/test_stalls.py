@@ -12,36 +12,38 @@ from tests.rig import Serve
 from tests.wire import SIGNED_IN, Client, answer, ask, busy_loop
 
 
-async def test_a_silent_peer_still_runs_out_of_time_on_a_busy_loop():
+async def test_a_silent_peer_still_times_out_on_a_busy_event_loop():
     async with busy_loop(0.02):
         with pytest.raises(TimeoutError):
-            async with asyncio.timeout(30) as backstop, peer_timeout(0.01):
+            async with asyncio.timeout(30) as outer_timeout, peer_timeout(0.01):
                 await asyncio.Event().wait()
-    assert not backstop.expired()
+    assert not outer_timeout.expired()
 
 
-async def test_a_busy_loop_is_not_taken_for_a_slow_login_check_or_backend(start_edge, backend, monkeypatch):
+async def test_a_busy_event_loop_does_not_time_out_the_login_check_or_the_backend(
+    start_edge, backend, monkeypatch
+):
     monkeypatch.setattr("edge.gate.build.CHECK_SECONDS", 0.2)
     monkeypatch.setattr(identify, "CHECK_SECONDS", 0.2)
     monkeypatch.setattr(pool, "CONNECT_SECONDS", 0.1)
     edge = await start_edge()
     async with busy_loop(0.06):
-        answers = await asyncio.gather(*(ask(edge, "GET", "/v1/x", SIGNED_IN) for _ in range(20)))
-    assert ([got.status for got in answers], len(backend.checks)) == ([200] * 20, 1)
+        responses = await asyncio.gather(*(ask(edge, "GET", "/v1/x", SIGNED_IN) for _ in range(20)))
+    assert ([response.status for response in responses], len(backend.checks)) == ([200] * 20, 1)
 
 
-async def test_a_process_that_was_frozen_reads_what_came_meanwhile_before_it_gives_up(
+async def test_a_suspended_process_reads_pending_data_before_it_applies_its_timeouts(
     backend, policy_file, bundle
 ):
-    waiting, frozen = asyncio.Semaphore(0), asyncio.Event()
+    waiting, suspended = asyncio.Semaphore(0), asyncio.Event()
 
-    async def once_frozen(request, writer):
+    async def respond_once_suspended(request, writer):
         waiting.release()
-        await frozen.wait()
+        await suspended.wait()
         await request.read_body()
-        writer.write(backend.whose(request) if request.target == "/auth/session" else answer())
+        writer.write(backend.login_response(request) if request.target == "/auth/session" else answer())
 
-    backend.reply = backend.check_reply = once_frozen
+    backend.reply = backend.check_reply = respond_once_suspended
     flags = ["--policy", policy_file, "--static", bundle, "--head-timeout", 2, "--stall-timeout", 2]
     with Serve(backend.url, *flags) as edge:
         async with (
@@ -60,7 +62,7 @@ async def test_a_process_that_was_frozen_reads_what_came_meanwhile_before_it_giv
             edge.process.send_signal(signal.SIGSTOP)
             try:
                 await asyncio.sleep(0.1)
-                frozen.set()
+                suspended.set()
                 head.writer.write(b"Host: a\r\n\r\n")
                 upload.writer.write(b"b")
                 await asyncio.sleep(identify.CHECK_SECONDS + 0.3)

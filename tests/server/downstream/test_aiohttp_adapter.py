@@ -22,7 +22,7 @@ def test_aiohttp_is_the_minor_version_that_is_pinned():
     assert pin.endswith(f",<{major}.{minor + 1}")
 
 
-class Rig:
+class AdapterHarness:
     """An adapter on a transport that notes its calls. Each request's handler waits for `finish`."""
 
     def __init__(self):
@@ -51,36 +51,36 @@ class Rig:
 
 
 @pytest.fixture
-async def rig():
-    yield (rig := Rig())
-    rig.adapter.connection_lost(None)
-    await rig.settle()
+async def harness():
+    yield (harness := AdapterHarness())
+    harness.adapter.connection_lost(None)
+    await harness.settle()
 
 
-async def test_a_head_is_parsed_at_once_and_handled_later(rig):
-    await rig.settle()
-    rig.adapter.feed_head(GET[:-1], False)
-    rig.adapter.feed_head(GET[-1:], True)
-    head = rig.adapter.head
+async def test_a_head_is_parsed_immediately_and_handled_in_a_later_loop_iteration(harness):
+    await harness.settle()
+    harness.adapter.feed_head(GET[:-1], False)
+    harness.adapter.feed_head(GET[-1:], True)
+    head = harness.adapter.head
     assert (head.method, head.path, head.version, head.headers["host"]) == ("GET", "/a?b", (1, 1), "a")
-    assert (bool(head.chunked), head.should_close, rig.adapter.body.at_eof()) == (False, False, True)
-    assert not rig.handlers
-    await rig.settle()
-    assert len(rig.handlers) == 1
+    assert (bool(head.chunked), head.should_close, harness.adapter.body.at_eof()) == (False, False, True)
+    assert not harness.handlers
+    await harness.settle()
+    assert len(harness.handlers) == 1
 
 
-@pytest.mark.parametrize("more", [b"", b"Connection: Upgrade\r\nUpgrade: websocket\r\n"])
-async def test_aiohttp_writes_nothing_closes_nothing_and_takes_the_next_request(rig, more):
+@pytest.mark.parametrize("extra_headers", [b"", b"Connection: Upgrade\r\nUpgrade: websocket\r\n"])
+async def test_aiohttp_writes_nothing_closes_nothing_and_accepts_the_next_request(harness, extra_headers):
     for number in range(40):
-        rig.adapter.feed_head(
-            b"POST /%d HTTP/1.1\r\nHost: a\r\n%bContent-Length: 2\r\n\r\n" % (number, more), True
+        harness.adapter.feed_head(
+            b"POST /%d HTTP/1.1\r\nHost: a\r\n%bContent-Length: 2\r\n\r\n" % (number, extra_headers), True
         )
-        rig.adapter.feed_body(b"ab", True)
-        assert rig.adapter.has_whole_body()
-        assert (rig.adapter.head.path, rig.adapter.body.read_nowait()) == (f"/{number}", b"ab")
-        await rig.finish()
-    assert len(rig.handlers) == 40
-    assert set(rig.calls) <= {"resume_reading"}
+        harness.adapter.feed_body(b"ab", True)
+        assert harness.adapter.has_whole_body()
+        assert (harness.adapter.head.path, harness.adapter.body.read_nowait()) == (f"/{number}", b"ab")
+        await harness.finish()
+    assert len(harness.handlers) == 40
+    assert set(harness.calls) <= {"resume_reading"}
 
 
 @pytest.mark.parametrize(
@@ -95,48 +95,48 @@ async def test_aiohttp_writes_nothing_closes_nothing_and_takes_the_next_request(
         (GET + GET, True, MalformedHead),
     ],
 )
-async def test_a_bad_head_raises_and_aiohttp_says_nothing(rig, caplog, data, last, error):
+async def test_an_invalid_head_raises_and_aiohttp_writes_and_logs_nothing(harness, caplog, data, last, error):
     with pytest.raises(error):
-        rig.adapter.feed_head(data, last)
-    await rig.finish()
-    assert (rig.calls, caplog.text) == ([], "")
+        harness.adapter.feed_head(data, last)
+    await harness.finish()
+    assert (harness.calls, caplog.text) == ([], "")
 
 
-async def test_an_unread_body_pauses_the_socket_and_abandoning_it_resumes(rig, caplog):
-    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n", True)
-    rig.adapter.feed_body(b"x" * 128 * 1024, False)
-    assert rig.calls == []
-    rig.adapter.feed_body(b"x", False)
-    assert rig.calls == ["pause_reading"]
-    rig.adapter.abandon_body(KeyError())
+async def test_an_unread_body_pauses_reading_and_abandoning_the_body_resumes_it(harness, caplog):
+    harness.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n", True)
+    harness.adapter.feed_body(b"x" * 128 * 1024, False)
+    assert harness.calls == []
+    harness.adapter.feed_body(b"x", False)
+    assert harness.calls == ["pause_reading"]
+    harness.adapter.abandon_body(KeyError())
     with pytest.raises(KeyError):
-        await rig.adapter.body.readany()
-    await rig.finish()
-    assert (rig.calls, caplog.text) == (["pause_reading", "resume_reading"], "")
+        await harness.adapter.body.readany()
+    await harness.finish()
+    assert (harness.calls, caplog.text) == (["pause_reading", "resume_reading"], "")
 
 
-async def test_a_body_in_tiny_pieces_is_kept_in_few_objects(rig):
+async def test_a_body_in_tiny_pieces_is_kept_in_few_objects(harness):
     pieces = [b"%02d" % (number % 100) for number in range(20_000)]
-    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 50000\r\n\r\n", True)
+    harness.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 50000\r\n\r\n", True)
     for piece in pieces:
-        rig.adapter.feed_body(piece, False)
-    assert len(rig.adapter.body._buffer) < 2000
-    assert rig.adapter.body.read_nowait() == b"".join(pieces)
+        harness.adapter.feed_body(piece, False)
+    assert len(harness.adapter.body._buffer) < 2000
+    assert harness.adapter.body.read_nowait() == b"".join(pieces)
 
 
-async def test_losing_the_connection_cancels_the_handler_and_fails_the_body(rig):
-    rig.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n", True)
-    body = rig.adapter.body
-    await rig.settle()
-    rig.adapter.connection_lost(None)
-    await rig.settle()
-    assert rig.handlers[0].cancelled()
+async def test_losing_the_connection_cancels_the_handler_and_fails_the_body(harness):
+    harness.adapter.feed_head(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n", True)
+    body = harness.adapter.body
+    await harness.settle()
+    harness.adapter.connection_lost(None)
+    await harness.settle()
+    assert harness.handlers[0].cancelled()
     assert isinstance(body.exception(), ConnectionResetError)
 
 
-async def test_a_shutdown_ends_a_handler_that_does_not_end_itself(rig):
-    rig.adapter.feed_head(GET, True)
-    await rig.settle()
-    await rig.adapter.shutdown(0.01)
-    await rig.settle()
-    assert rig.handlers[0].cancelled()
+async def test_shutdown_cancels_a_handler_that_does_not_finish(harness):
+    harness.adapter.feed_head(GET, True)
+    await harness.settle()
+    await harness.adapter.shutdown(0.01)
+    await harness.settle()
+    assert harness.handlers[0].cancelled()

@@ -40,7 +40,7 @@ async def test_a_client_that_is_still_sending_gets_all_of_its_last_response(
     await stopped
 
 
-async def test_a_client_that_never_closes_after_its_last_response_loses_its_socket(edge):
+async def test_a_client_that_never_closes_after_its_last_response_is_disconnected(edge):
     async with Client(edge.port) as client:
         assert (await client.ask("GET", "/health", [("Connection", "close")])).status == 200
         assert await client.closed() == b""
@@ -51,12 +51,12 @@ async def test_a_client_that_never_closes_after_its_last_response_loses_its_sock
 
 
 @pytest.mark.parametrize("why", ["its last response", "idle", "overloaded"])
-async def test_a_tls_client_that_never_closes_loses_its_socket(start_edge, backend, tls, monkeypatch, why):
+async def test_a_tls_client_that_never_closes_is_disconnected(start_edge, backend, tls, monkeypatch, why):
     monkeypatch.setattr(aiohttp_adapter, "KEEP_ALIVE_SECONDS", 0.5 if why == "idle" else 90)
     edge = await start_edge(**tls, max_connections=1)
     context = ssl.create_default_context(cafile=tls["tls_cert"])
 
-    def outstay():
+    def read_without_closing():
         with context.wrap_socket(socket.socket(), server_hostname="127.0.0.1") as client:
             client.settimeout(20)
             client.connect(("127.0.0.1", edge.port))
@@ -73,7 +73,9 @@ async def test_a_tls_client_that_never_closes_loses_its_socket(start_edge, backe
             backend.reply = STREAM_HEAD
             (other := await stack.enter_async_context(Client(edge.port, ssl=context))).send("GET", "/open")
             await other.head()
-        assert await asyncio.to_thread(outstay) == b"HTTP/1.1 %d" % (503 if why == "overloaded" else 200)
+        assert await asyncio.to_thread(read_without_closing) == b"HTTP/1.1 %d" % (
+            503 if why == "overloaded" else 200
+        )
 
 
 async def test_a_slow_tls_reader_gets_all_of_its_last_response(start_edge, tls, bundle, monkeypatch):
@@ -88,7 +90,7 @@ async def test_a_slow_tls_reader_gets_all_of_its_last_response(start_edge, tls, 
         assert (await client.receive()).body == large
 
 
-async def test_a_large_file_waits_for_its_reader(start_edge, tls, bundle):
+async def test_a_large_file_is_sent_only_as_fast_as_the_client_reads(start_edge, tls, bundle):
     (bundle / "large.png").write_bytes(large := random.Random(1).randbytes((16 << 20) + 1))
     edge = await start_edge(**tls, static=bundle)
     async with Client(edge.port, ssl=ssl.create_default_context(cafile=tls["tls_cert"])) as client:
@@ -101,17 +103,17 @@ async def test_a_large_file_waits_for_its_reader(start_edge, tls, bundle):
 
 
 @pytest.mark.parametrize("secure", [False, True], ids=["plain", "tls"])
-async def test_a_client_whose_upload_is_held_up_is_seen_to_leave(
+async def test_a_disconnect_is_detected_while_the_upload_is_paused_by_backpressure(
     start_edge, backend, policy_file, tls, secure
 ):
     policy_file.write_text(POLICY.replace("120s", "none"))
     edge = await start_edge(**tls if secure else {})
 
-    async def deaf(request, writer):
+    async def never_read(request, writer):
         writer.transport.pause_reading()
         await asyncio.Event().wait()
 
-    backend.reply = deaf
+    backend.reply = never_read
     context = ssl.create_default_context(cafile=tls["tls_cert"]) if secure else None
     async with Client(edge.port, ssl=context) as client:
         client.send("POST", "/open/large", body=b"x" * (40 << 20))
@@ -122,7 +124,7 @@ async def test_a_client_whose_upload_is_held_up_is_seen_to_leave(
     assert edge.log[0]["status"] == 499
 
 
-async def test_finished_connections_make_room_at_once(start_edge):
+async def test_finished_connections_free_their_slots_immediately(start_edge):
     edge = await start_edge(max_connections=2)
     async with AsyncExitStack() as stack:
         for _ in range(10):
@@ -130,7 +132,7 @@ async def test_finished_connections_make_room_at_once(start_edge):
             assert (await client.ask("GET", "/health", [("Connection", "close")])).status == 200
 
 
-@pytest.mark.parametrize("size", [60_000, 500_000], ids=["whole", "paused"])
+@pytest.mark.parametrize("size", [60_000, 500_000], ids=["fully received", "reading paused"])
 async def test_an_unread_body_is_freed_without_a_garbage_collection(edge, size):
     def bodies():
         return sum(type(each) is StreamReader for each in gc.get_objects())

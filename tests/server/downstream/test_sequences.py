@@ -5,17 +5,17 @@ import random
 
 import pytest
 
-from tests.sequences import converse, cut, note_arrivals, random_run, read_with_h11
+from tests.sequences import random_sequence, read_with_h11, record_arrivals, send_pipelined, split_randomly
 
-RUNS = 60
+SEQUENCE_COUNT = 60
 
 
-async def check_run(edge, rng, name):
+async def check_sequence(edge, rng, name):
     """Returns the requests that must have reached the backend."""
-    data = random_run(rng, name)
-    requests, garbage = read_with_h11(data)
-    methods = [request.method for request in requests] + ["GET"] * garbage
-    responses = await asyncio.wait_for(converse(edge.port, cut(rng, data), methods), 20)
+    data = random_sequence(rng, name)
+    requests, ends_invalid = read_with_h11(data)
+    methods = [request.method for request in requests] + ["GET"] * ends_invalid
+    responses = await asyncio.wait_for(send_pipelined(edge.port, split_randomly(rng, data), methods), 20)
     forwarded = []
     for request in requests:
         assert responses, (request, data)
@@ -23,7 +23,7 @@ async def check_run(edge, rng, name):
         assert response.status == request.status, (request, data)
         if request.status == 200:
             assert response.get("x-for") == request.target
-            forwarded.append(request.essence)
+            forwarded.append(request.comparable)
         closes = response.get("connection") == "close"
         # A refusal does not wait for the body, and so may have to close.
         assert closes == request.is_last or (closes and request.status != 200 and request.body), (
@@ -33,15 +33,15 @@ async def check_run(edge, rng, name):
         if closes:
             assert not responses
             return forwarded
-    assert [response.status for response in responses] == [400] * garbage, data
+    assert [response.status for response in responses] == [400] * ends_invalid, data
     return forwarded
 
 
 @pytest.mark.parametrize("seed", range(10))
-async def test_the_backend_gets_what_h11_reads_in_the_same_bytes(edge, backend, seed):
+async def test_the_backend_receives_the_requests_that_h11_parses_from_the_same_bytes(edge, backend, seed):
     rng = random.Random(seed)
-    arrivals = note_arrivals(backend, rng)
-    runs = [check_run(edge, random.Random(rng.random()), f"run{n}") for n in range(RUNS)]
-    expected = [request for run in await asyncio.gather(*runs) for request in run]
+    arrivals = record_arrivals(backend, rng)
+    checks = [check_sequence(edge, random.Random(rng.random()), f"run{n}") for n in range(SEQUENCE_COUNT)]
+    expected = [request for forwarded in await asyncio.gather(*checks) for request in forwarded]
     assert sorted(arrivals) == sorted(expected)
-    assert len(expected) > RUNS / 2
+    assert len(expected) > SEQUENCE_COUNT / 2

@@ -30,7 +30,7 @@ async def visit(tunnel, headers=(), source="127.0.0.9", **options):
 
 @pytest.mark.system
 @pytest.mark.parametrize("version", ["send-proxy", "send-proxy-v2"])
-async def test_a_tcp_tunnel_is_believed_by_its_proxy_header_alone(start_edge, backend, tmp_path, version):
+async def test_behind_a_tcp_tunnel_only_the_proxy_header_is_trusted(start_edge, backend, tmp_path, version):
     edge = await start_edge(**TUNNEL)
     with haproxy(tmp_path, "tcp", f"server edge 127.0.0.1:{edge.port} {version}") as tunnel:
         assert [(await visit(tunnel, FORGED)).status for _ in range(4)] == [200, 200, 200, 429]
@@ -41,7 +41,7 @@ async def test_a_tcp_tunnel_is_believed_by_its_proxy_header_alone(start_edge, ba
 
 
 @pytest.mark.system
-async def test_an_http_tunnel_is_read_from_the_right(start_edge, backend, tmp_path):
+async def test_behind_an_http_tunnel_x_forwarded_for_is_read_from_the_right(start_edge, backend, tmp_path):
     edge = await start_edge(trusted_proxy=["127.0.0.1"], public_origin="https://public.test")
     backend.reply = answer(b"", 302, [("Location", f"{backend.url}/next")])
     rules = ["option forwardfor", "http-request set-header Host inner", "http-reuse always"]
@@ -52,7 +52,7 @@ async def test_an_http_tunnel_is_read_from_the_right(start_edge, backend, tmp_pa
         assert forwarded(backend)[0] == ["127.0.0.10"]
 
 
-async def test_a_connection_outlasts_the_tunnels_pool(edge, monkeypatch):
+async def test_an_idle_connection_stays_open_for_over_a_minute_then_times_out(edge, monkeypatch):
     loop = asyncio.get_running_loop()
     real_time = loop.time
     async with Client(edge.port) as client:
@@ -79,13 +79,13 @@ HOPS = {
 
 
 @pytest.mark.parametrize("header,client", HOPS.items())
-async def test_forwarded_for_counts_through_trusted_hops(start_edge, backend, header, client):
+async def test_x_forwarded_for_is_followed_through_trusted_proxies(start_edge, backend, header, client):
     edge = await start_edge(trusted_proxy=["::ffff:127.0.0.1", "10.0.0.0/8"])
     await ask(edge, "GET", "/open", [("X-Forwarded-For", header)])
     assert forwarded(backend)[0] == [client]
 
 
-async def test_loopback_is_not_trusted_for_being_loopback(start_edge, backend):
+async def test_loopback_is_not_trusted_unless_configured(start_edge, backend):
     edge = await start_edge(trusted_proxy=["10.0.0.0/8"], proxy_protocol=True)
     assert (await ask_raw(edge, PROXY + GET)).error == (400, "bad_request")
     await ask_raw(edge, GET)
@@ -100,7 +100,7 @@ async def test_loopback_is_not_trusted_for_being_loopback(start_edge, backend):
         (b"PROXY TCP6 ::ffff:198.51.100.7 ::1 1 2\r\n", "198.51.100.7"),
     ],
 )
-async def test_a_header_may_be_missing_or_come_in_pieces(start_edge, backend, header, client):
+async def test_a_proxy_header_may_be_missing_or_arrive_in_pieces(start_edge, backend, header, client):
     async with Client((await start_edge(**TUNNEL)).port) as connection:
         for byte in header + b"P":
             connection.writer.write(bytes([byte]))
@@ -111,14 +111,16 @@ async def test_a_header_may_be_missing_or_come_in_pieces(start_edge, backend, he
 
 
 @pytest.mark.parametrize("start", [b"PROXY TCP4 bad\r\n" + GET, PROXY + PROXY + GET, b"PROXY TCP", b""])
-async def test_a_bad_second_or_stalled_header_gets_nowhere(start_edge, backend, start):
+async def test_nothing_is_forwarded_after_an_invalid_repeated_or_stalled_proxy_header(
+    start_edge, backend, start
+):
     async with Client((await start_edge(**TUNNEL, head_timeout=0.3)).port) as client:
         client.writer.write(start)
         assert b"200" not in (await client.closed())[:15]
     assert not backend.seen
 
 
-async def test_tls(start_edge, backend, tls):
+async def test_a_tls_port_refuses_plain_http_and_uses_the_https_origin(start_edge, backend, tls):
     edge = await start_edge(**tls)
     async with Client(edge.port) as plain:
         plain.writer.write(GET)
@@ -131,7 +133,7 @@ async def test_tls(start_edge, backend, tls):
 
 
 @pytest.mark.system
-async def test_tls_after_a_proxy_header(start_edge, backend, tls, tmp_path):
+async def test_tls_works_after_a_proxy_header(start_edge, backend, tls, tmp_path):
     edge = await start_edge(**tls, **TUNNEL)
     with haproxy(tmp_path, "tcp", f"server edge 127.0.0.1:{edge.port} send-proxy-v2") as tunnel:
         await visit(tunnel, ssl=ssl.create_default_context(cafile=tls["tls_cert"]))

@@ -69,7 +69,7 @@ class Peer:
         self.backend.heads.append(head)
         return head
 
-    async def say(self, *pieces):
+    async def send(self, *pieces):
         for piece in pieces:
             self.writer.write(piece)
             await self.writer.drain()
@@ -77,7 +77,7 @@ class Peer:
             for _ in range(3):
                 await asyncio.sleep(0)
 
-    async def hung_up(self):
+    async def wait_for_close(self):
         while await self.reader.read(1 << 20):
             pass
 
@@ -98,7 +98,7 @@ class Backend:
 async def always_ok(peer):
     while True:
         await peer.head()
-        await peer.say(ok())
+        await peer.send(ok())
 
 
 @asynccontextmanager
@@ -106,7 +106,7 @@ async def serving(script, *, upstream=Pool, host="127.0.0.1", tls=None, trust=No
     """Runs `script(peer)` for each connection and closes it afterwards. Yields a client and the record."""
     backend, tasks = Backend(), []
 
-    async def converse(peer):
+    async def run_script(peer):
         try:
             with suppress(OSError, asyncio.IncompleteReadError):
                 await script(peer)
@@ -116,7 +116,7 @@ async def serving(script, *, upstream=Pool, host="127.0.0.1", tls=None, trust=No
 
     def accept(reader, writer):
         backend.peers.append(Peer(backend, reader, writer))
-        tasks.append(asyncio.create_task(converse(backend.peers[-1])))
+        tasks.append(asyncio.create_task(run_script(backend.peers[-1])))
 
     server = await asyncio.start_server(accept, host, 0, ssl=tls, backlog=1024)
     backend.port = server.sockets[0].getsockname()[1]
@@ -135,24 +135,24 @@ async def serving(script, *, upstream=Pool, host="127.0.0.1", tls=None, trust=No
     assert not [result for result in results if isinstance(result, Exception)]
 
 
-async def drain(answer):
+async def read_body(response):
     pieces = []
     try:
-        while piece := await answer.read():
+        while piece := await response.read():
             pieces.append(piece)
     finally:
-        answer.close()
+        response.close()
     return b"".join(pieces)
 
 
 async def fetch(client, request=None):
-    return await drain(await client.send(request or get()))
+    return await read_body(await client.send(request or get()))
 
 
 async def outcome(client, request):
     """All that a caller can see of an exchange, or None if it failed."""
     try:
-        answer = await client.send(request)
-        return answer.status, answer.reason, list(answer.headers), await drain(answer)
+        response = await client.send(request)
+        return response.status, response.reason, list(response.headers), await read_body(response)
     except UpstreamError:
         return None

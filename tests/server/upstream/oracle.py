@@ -16,7 +16,7 @@ def translated(error):
     return kind(type(error).__name__)
 
 
-class SessionAnswer:
+class SessionResponse:
     def __init__(self, response):
         self._response = response
         self.status = response.status
@@ -65,7 +65,7 @@ class SessionUpstream:
             )
         except aiohttp.ClientError as error:
             raise translated(error) from error
-        return SessionAnswer(response)
+        return SessionResponse(response)
 
     async def close(self):
         await self._session.close()

@@ -16,7 +16,7 @@ LOOKALIKES = [b"\r\n", b"\r\n\r\n", b"0\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-L
 pieces = st.lists(st.binary(min_size=1, max_size=40) | st.sampled_from(LOOKALIKES), max_size=4)
 values = st.sampled_from(["", "a=1; Path=/", "x: y", "板子", "\udcff\udce9", "a\tb", "chunked", "\u2028\xa0"])
 names = st.sampled_from(["Set-Cookie", "set-cookie", "X-TRACE", "Content-Encoding", "X_Content-Length"])
-blanks = st.sampled_from([" ", "", "\t ", "  "])
+whitespace = st.sampled_from([" ", "", "\t ", "  "])
 
 
 @dataclass
@@ -60,7 +60,7 @@ def samples(draw):
     bodiless = method == "HEAD" or status in (204, 304)
     if bodiless:
         body = encoded = b""
-    lines = [f"{name}:{draw(blanks)}{value}{draw(st.sampled_from(['', ' ']))}" for name, value in headers]
+    lines = [f"{name}:{draw(whitespace)}{value}{draw(st.sampled_from(['', ' ']))}" for name, value in headers]
     head = "\r\n".join([f"HTTP/{version} {status} {reason}", *lines, "\r\n"])
     interim = b"".join(draw(st.lists(st.sampled_from(INTERIM), max_size=2)))
     until_close = framing == "close" and not bodiless
@@ -77,8 +77,8 @@ def samples(draw):
 
 
 def split(wire, cuts):
-    edges = sorted({0, len(wire), *(cut % (len(wire) + 1) for cut in cuts)})
-    return [wire[start:end] for start, end in pairwise(edges)]
+    bounds = sorted({0, len(wire), *(point % (len(wire) + 1) for point in cuts)})
+    return [wire[start:end] for start, end in pairwise(bounds)]
 
 
 cuts = st.lists(st.integers(0, 1000), max_size=5) | st.just(range(1000))

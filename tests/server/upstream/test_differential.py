@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from edge.gate.upstream import UpstreamRequest
 from edge.server.upstream import Pool
-from tests.server.upstream import responses as answers
+from tests.server.upstream import responses
 from tests.server.upstream.backend import CHUNKED, LOOPS, fetch, get, ok, outcome, run, serving, stream
 from tests.server.upstream.oracle import SessionUpstream
 
@@ -17,16 +17,16 @@ pytestmark = pytest.mark.parametrize("loop", LOOPS)
 BOTH = (Pool, SessionUpstream)
 
 
-async def exchange(upstream, method, pieces, *, hang_up):
+async def exchange(upstream, method, pieces, *, then_close):
     """The outcome of one scripted answer, and whether the next request shared its connection."""
 
     async def script(peer):
         while True:
             if b" /next " in await peer.head():
-                await peer.say(ok(b"next"))
+                await peer.send(ok(b"next"))
                 continue
-            await peer.say(*pieces)
-            if hang_up:
+            await peer.send(*pieces)
+            if then_close:
                 return
 
     async with serving(script, upstream=upstream) as (client, backend):
@@ -36,61 +36,63 @@ async def exchange(upstream, method, pieces, *, hang_up):
 
 
 @settings(max_examples=200)
-@given(sample=answers.samples(), cuts=answers.cuts)
-def test_whole_answers_read_alike_however_they_are_split(loop, sample, cuts):
-    pieces = answers.split(sample.wire, cuts)
-    ours, theirs = (run(exchange(u, sample.method, pieces, hang_up=sample.until_close), loop) for u in BOTH)
+@given(sample=responses.samples(), cuts=responses.cuts)
+def test_both_clients_parse_a_complete_response_the_same_however_it_is_split(loop, sample, cuts):
+    pieces = responses.split(sample.wire, cuts)
+    ours, theirs = (
+        run(exchange(u, sample.method, pieces, then_close=sample.until_close), loop) for u in BOTH
+    )
     assert ours == (sample.seen, sample.keeps_alive)
     assert theirs[0] == sample.seen
 
 
-@given(sample=answers.samples().filter(lambda sample: not sample.until_close), keep=st.integers(0, 1000))
-def test_a_truncated_answer_never_looks_complete(loop, sample, keep):
-    cut = sample.wire[: -1 - keep % (len(sample.wire) - 1)]
+@given(sample=responses.samples().filter(lambda sample: not sample.until_close), keep=st.integers(0, 1000))
+def test_a_truncated_response_never_looks_complete(loop, sample, keep):
+    truncated = sample.wire[: -1 - keep % (len(sample.wire) - 1)]
     for upstream in BOTH:
-        assert run(exchange(upstream, sample.method, [cut], hang_up=True), loop) == (None, False)
+        assert run(exchange(upstream, sample.method, [truncated], then_close=True), loop) == (None, False)
 
 
-def test_a_split_or_an_end_at_every_byte(loop):
-    wire = answers.INTERIM[0] + CHUNKED + b"3;a=b\r\nabc\r\n2\r\n\r\n\r\n0\r\nX-Sum: 1\r\n\r\n"
+def test_a_response_may_be_split_or_truncated_at_any_byte(loop):
+    wire = responses.INTERIM[0] + CHUNKED + b"3;a=b\r\nabc\r\n2\r\n\r\n\r\n0\r\nX-Sum: 1\r\n\r\n"
     seen = (200, "OK", [("Transfer-Encoding", "chunked")], b"abc\r\n")
 
     async def check(upstream):
         for at in range(1, len(wire)):
-            assert await exchange(upstream, "GET", [wire[:at], wire[at:]], hang_up=False) == (seen, True)
-            assert await exchange(upstream, "GET", [wire[:at]], hang_up=True) == (None, False)
+            assert await exchange(upstream, "GET", [wire[:at], wire[at:]], then_close=False) == (seen, True)
+            assert await exchange(upstream, "GET", [wire[:at]], then_close=True) == (None, False)
 
     for upstream in BOTH:
         run(check(upstream), loop)
 
 
 @given(
-    sample=answers.samples().filter(lambda sample: not sample.until_close),
-    extra=st.sampled_from(answers.LOOKALIKES) | st.binary(min_size=1, max_size=8),
+    sample=responses.samples().filter(lambda sample: not sample.until_close),
+    extra=st.sampled_from(responses.LOOKALIKES) | st.binary(min_size=1, max_size=8),
 )
-def test_bytes_left_over_reach_nobody(loop, sample, extra):
+def test_extra_bytes_after_a_response_are_discarded_with_the_connection(loop, sample, extra):
     # aiohttp is no judge here: it fails the answer, or keeps the connection, depending on the bytes.
-    assert run(exchange(Pool, sample.method, [sample.wire + extra], hang_up=False), loop) == (
+    assert run(exchange(Pool, sample.method, [sample.wire + extra], then_close=False), loop) == (
         sample.seen,
         False,
     )
 
 
 @settings(max_examples=50)
-@given(sample=answers.samples(), length=st.sampled_from([None, 1000]))
-def test_an_early_answer_is_delivered_while_the_client_is_still_uploading(loop, sample, length):
+@given(sample=responses.samples(), length=st.sampled_from([None, 1000]))
+def test_an_early_response_is_delivered_while_the_client_is_still_uploading(loop, sample, length):
     async def stalled():
         yield b"start"
         await asyncio.Event().wait()
 
     async def script(peer):
         if b" /next " in await peer.head():
-            await peer.say(ok(b"next"))
+            await peer.send(ok(b"next"))
             return
         await peer.reader.readuntil(b"start\r\n" if length is None else b"start")
-        await peer.say(sample.wire)
+        await peer.send(sample.wire)
         if not sample.until_close:
-            await peer.hung_up()
+            await peer.wait_for_close()
 
     async def check(upstream):
         method = "HEAD" if sample.method == "HEAD" else "POST"

@@ -11,11 +11,11 @@ from edge.gate.upstream import UpstreamError, UpstreamRequest, UpstreamTimeout
 from edge.server.upstream import Pool
 from tests.server.upstream.backend import (
     CHUNKED,
-    drain,
     fetch,
     get,
     ok,
     on_both_loops,
+    read_body,
     serving,
     stream,
     until,
@@ -23,7 +23,7 @@ from tests.server.upstream.backend import (
 
 MIB = 1 << 20
 BLOCK = b"x" * MIB
-PATIENCE = 0.5
+IDLE_TIMEOUT = 0.5
 
 
 def post(body, length=None, **options):
@@ -37,14 +37,14 @@ async def endless():
 
 async def silent(peer):
     await peer.head()
-    await peer.hung_up()
+    await peer.wait_for_close()
 
 
 @on_both_loops
-async def test_a_gibibyte_goes_each_way_in_a_few_mebibytes():
+async def test_streaming_a_gibibyte_each_way_uses_a_few_mebibytes_of_memory():
     async def echo(peer):
         await peer.head()
-        await peer.say(CHUNKED)
+        await peer.send(CHUNKED)
         while data := await peer.reader.read(MIB):
             peer.writer.write(data)
             await peer.writer.drain()
@@ -52,10 +52,10 @@ async def test_a_gibibyte_goes_each_way_in_a_few_mebibytes():
     async with serving(echo) as (client, _):
         tracemalloc.start()
         try:
-            answer, size = await client.send(post(stream(*[BLOCK] * 1024))), 0
+            response, size = await client.send(post(stream(*[BLOCK] * 1024))), 0
             # Long enough for either direction to run far ahead, if it could.
             await asyncio.sleep(0.5)
-            while piece := await answer.read():
+            while piece := await response.read():
                 size += len(piece)
             _, peak = tracemalloc.get_traced_memory()
         finally:
@@ -65,31 +65,31 @@ async def test_a_gibibyte_goes_each_way_in_a_few_mebibytes():
 
 
 @on_both_loops
-async def test_the_head_and_each_piece_arrive_at_once_and_closing_aborts():
+async def test_the_head_and_each_piece_arrive_without_buffering_and_closing_aborts():
     async with serving(silent) as (client, backend):
         sending = asyncio.create_task(client.send(get()))
         await until(lambda: backend.heads)
-        await backend.peers[0].say(CHUNKED)
-        answer = await sending
-        assert answer.whole() is None
-        await backend.peers[0].say(b"9\r\nhalf")
-        assert await answer.read() == b"half"
-        answer.close()
-        answer.close()
+        await backend.peers[0].send(CHUNKED)
+        response = await sending
+        assert response.whole() is None
+        await backend.peers[0].send(b"9\r\nhalf")
+        assert await response.read() == b"half"
+        response.close()
+        response.close()
         await until(lambda: backend.ended)
         with pytest.raises(UpstreamError, match="aborted"):
-            await answer.read()
+            await response.read()
 
 
 @on_both_loops
-async def test_a_body_is_not_whole_once_some_was_read():
+async def test_whole_returns_none_once_part_of_the_body_was_read():
     async def script(peer):
         await peer.head()
-        await peer.say(ok())
+        await peer.send(ok())
 
     async with serving(script) as (client, _):
-        answer = await client.send(get())
-        assert (answer.whole(), await answer.read(), answer.whole()) == (b"ok", b"ok", None)
+        response = await client.send(get())
+        assert (response.whole(), await response.read(), response.whole()) == (b"ok", b"ok", None)
 
 
 @on_both_loops
@@ -111,10 +111,12 @@ async def test_cancelling_aborts_the_request_and_its_upload():
         await until(lambda: backend.ended and stopped.is_set())
 
 
-@pytest.mark.parametrize("answered", [False, True], ids=["before the head", "after the head"])
+@pytest.mark.parametrize("head_sent", [False, True], ids=["before the head", "after the head"])
 @pytest.mark.parametrize("kind", [LookupError, ConnectionResetError, asyncio.CancelledError])
 @on_both_loops
-async def test_what_the_body_raises_reaches_the_caller_and_the_backend_sees_no_end(kind, answered):
+async def test_an_exception_from_the_request_body_reaches_the_caller_and_truncates_the_upload(
+    kind, head_sent
+):
     error, fail, received = kind(), asyncio.Event(), []
 
     async def body():
@@ -125,7 +127,7 @@ async def test_what_the_body_raises_reaches_the_caller_and_the_backend_sees_no_e
     async def script(peer):
         await peer.head()
         await peer.reader.readuntil(b"start\r\n")
-        await (peer.say(CHUNKED) if answered else asyncio.sleep(0))
+        await (peer.send(CHUNKED) if head_sent else asyncio.sleep(0))
         fail.set()
         received.append(await peer.reader.read())
 
@@ -145,12 +147,12 @@ async def test_a_body_must_have_its_stated_length(length, word):
 
 
 @on_both_loops
-async def test_a_finished_upload_leaves_its_connection_for_the_next():
+async def test_the_connection_is_reused_after_a_finished_upload():
     async def script(peer):
         while True:
             await peer.head()
             await peer.reader.readuntil(b"end")
-            await peer.say(ok())
+            await peer.send(ok())
 
     async with serving(script) as (client, backend):
         for _ in range(5):
@@ -159,7 +161,7 @@ async def test_a_finished_upload_leaves_its_connection_for_the_next():
 
 
 @on_both_loops
-async def test_a_refusal_is_delivered_although_the_next_write_fails():
+async def test_an_early_error_response_is_delivered_although_the_next_write_fails():
     with socket.create_server(("127.0.0.1", 0)) as server:
 
         async def body():
@@ -170,13 +172,13 @@ async def test_a_refusal_is_delivered_although_the_next_write_fails():
             while True:
                 yield BLOCK
 
-        answer = await Pool(f"http://127.0.0.1:{server.getsockname()[1]}").send(post(body()))
-        assert (answer.status, await drain(answer)) == (413, b"no")
+        response = await Pool(f"http://127.0.0.1:{server.getsockname()[1]}").send(post(body()))
+        assert (response.status, await read_body(response)) == (413, b"no")
 
 
 @pytest.mark.parametrize("together", [True, False], ids=["with the data", "later"])
 @on_both_loops
-async def test_a_reset_does_not_end_a_body_that_runs_until_the_close(together):
+async def test_a_reset_is_an_error_in_a_body_that_is_delimited_by_connection_close(together):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
         sending = asyncio.create_task(Pool(f"http://127.0.0.1:{server.getsockname()[1]}").send(get()))
@@ -186,22 +188,22 @@ async def test_a_reset_does_not_end_a_body_that_runs_until_the_close(together):
             peer.sendall(b"HTTP/1.1 200 OK\r\n\r\nsome")
             if not together:
                 await sending
-        answer = await sending
-        assert await answer.read() == b"some"
+        response = await sending
+        assert await response.read() == b"some"
         with pytest.raises(UpstreamError, match="cut short"):
-            await answer.read()
-        assert answer.whole() is None
+            await response.read()
+        assert response.whole() is None
 
 
 @pytest.mark.parametrize(
-    "said", [b"", b"HTTP/1.1 200", CHUNKED + b"1\r\na\r\n"], ids=["none", "head", "body"]
+    "sent", [b"", b"HTTP/1.1 200", CHUNKED + b"1\r\na\r\n"], ids=["none", "head", "body"]
 )
 @pytest.mark.parametrize("body", [lambda: None, lambda: stream(b"a"), endless], ids=["none", "sent", "stuck"])
 @on_both_loops
-async def test_silence_times_out(said, body):
+async def test_a_silent_backend_times_out(sent, body):
     async def script(peer):
         await peer.head()
-        await peer.say(said)
+        await peer.send(sent)
         await asyncio.Event().wait()
 
     async with serving(script) as (client, _):
@@ -210,45 +212,45 @@ async def test_silence_times_out(said, body):
 
 
 @on_both_loops
-async def test_there_is_no_total_time_out():
+async def test_there_is_no_total_timeout():
     async def script(peer):
         await peer.head()
-        await peer.say(CHUNKED)
+        await peer.send(CHUNKED)
         for _ in range(20):
-            await asyncio.sleep(PATIENCE / 10)
-            await peer.say(b"1\r\na\r\n")
-        await peer.say(b"0\r\n\r\n")
+            await asyncio.sleep(IDLE_TIMEOUT / 10)
+            await peer.send(b"1\r\na\r\n")
+        await peer.send(b"0\r\n\r\n")
 
     async with serving(script) as (client, _):
-        assert await fetch(client, get(idle_timeout=PATIENCE)) == b"a" * 20
+        assert await fetch(client, get(idle_timeout=IDLE_TIMEOUT)) == b"a" * 20
 
 
 @on_both_loops
-async def test_a_slow_reader_is_not_the_backends_silence():
+async def test_a_slow_reader_does_not_trigger_the_idle_timeout():
     async def script(peer):
         await peer.head()
-        await peer.say(b"HTTP/1.1 200 OK\r\n\r\n" + BLOCK)
-        await peer.hung_up()
+        await peer.send(b"HTTP/1.1 200 OK\r\n\r\n" + BLOCK)
+        await peer.wait_for_close()
 
     async with serving(script) as (client, _):
-        answer, size = await client.send(get(idle_timeout=PATIENCE)), 0
-        await asyncio.sleep(2 * PATIENCE)
+        response, size = await client.send(get(idle_timeout=IDLE_TIMEOUT)), 0
+        await asyncio.sleep(2 * IDLE_TIMEOUT)
         while size < MIB:
-            size += len(await answer.read())
+            size += len(await response.read())
         with pytest.raises(UpstreamTimeout):
-            await answer.read()
+            await response.read()
 
 
 @on_both_loops
-async def test_a_slow_uploader_is_not_the_backends_silence():
+async def test_a_slow_uploader_does_not_trigger_the_idle_timeout():
     async def body():
         yield b"the "
-        await asyncio.sleep(2 * PATIENCE)
+        await asyncio.sleep(2 * IDLE_TIMEOUT)
         yield b"end"
 
     async def script(peer):
         await peer.reader.readuntil(b"the end")
-        await peer.say(ok())
+        await peer.send(ok())
 
     async with serving(script) as (client, _):
-        assert await fetch(client, post(body(), 7, idle_timeout=PATIENCE)) == b"ok"
+        assert await fetch(client, post(body(), 7, idle_timeout=IDLE_TIMEOUT)) == b"ok"

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from edge.gate.upstream import UpstreamError, UpstreamRequest
-from tests.server.upstream.backend import always_ok, drain, fetch, get, ok, on_both_loops, serving, stream
+from tests.server.upstream.backend import always_ok, fetch, get, ok, on_both_loops, read_body, serving, stream
 
 
 def contexts(folder, address="127.0.0.1", days=1):
@@ -45,7 +45,7 @@ async def test_a_trusted_backend_is_reached_and_its_connection_reused(tmp_path):
     ids=["unknown authority", "another name", "expired"],
 )
 @on_both_loops
-async def test_a_bad_certificate_gets_no_request(tmp_path, make):
+async def test_no_request_is_sent_to_a_backend_with_an_invalid_certificate(tmp_path, make):
     async with serving(always_ok, **make(tmp_path)) as (client, backend):
         with pytest.raises(UpstreamError, match="its certificate"):
             await fetch(client)
@@ -61,19 +61,19 @@ async def test_a_slow_reader_gets_all_that_was_sent_before_the_close(tmp_path, s
     async def script(peer):
         await peer.head()
         echo = await peer.reader.readexactly(size)
-        await peer.say(ok(echo) if framed else b"HTTP/1.1 200 OK\r\n\r\n" + echo)
+        await peer.send(ok(echo) if framed else b"HTTP/1.1 200 OK\r\n\r\n" + echo)
 
     async with serving(script, **contexts(tmp_path)) as (client, _):
-        answer = await client.send(UpstreamRequest("POST", "/", [], stream(body), size))
+        response = await client.send(UpstreamRequest("POST", "/", [], stream(body), size))
         await asyncio.sleep(0.1)
-        assert len(await drain(answer)) == size
+        assert len(await read_body(response)) == size
 
 
 @on_both_loops
-async def test_a_get_is_retried_when_a_reused_connection_dies(tmp_path):
+async def test_a_get_is_retried_when_a_reused_connection_is_reset(tmp_path):
     async def script(peer):
         await peer.head()
-        await peer.say(ok())
+        await peer.send(ok())
         await peer.head()
         peer.reset()
 

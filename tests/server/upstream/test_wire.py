@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from edge.gate.upstream import UpstreamError, UpstreamRequest
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.server.upstream.wire import MAX_INTERIM_RESPONSES, ResponseParser, request_head
-from tests.server.upstream import responses as answers
+from tests.server.upstream import responses
 from tests.server.upstream.backend import CHUNKED, ok
 
 
@@ -41,7 +41,7 @@ def line(size):
 
 
 END = b"0\r\n\r\n"
-BROKEN = {
+MALFORMED = {
     "not HTTP": b"SSH-2.0-secret\r\n",
     "RTSP": head(first=b"RTSP/1.0 200 OK"),
     "HTTP/2.0": head(first=b"HTTP/2.0 200 OK"),
@@ -50,7 +50,7 @@ BROKEN = {
     "control character in the reason": head(first=b"HTTP/1.1 200 secret\x00"),
     "upgrade": head(b"Connection: upgrade", b"Upgrade: secret", first=b"HTTP/1.1 101 Go") + ok(),
     "bare 101": head(first=b"HTTP/1.1 101 Go") + ok(),
-    "endless interim answers": answers.INTERIM[0] * (MAX_INTERIM_RESPONSES + 1) + ok(),
+    "too many interim responses": responses.INTERIM[0] * (MAX_INTERIM_RESPONSES + 1) + ok(),
     "two lengths": head(b"Content-Length: 1", b"Content-Length: 2") + b"ab",
     "one length twice": head(b"Content-Length: 1", b"Content-Length: 1") + b"a",
     "list of lengths": head(b"Content-Length: 1, 1") + b"a",
@@ -72,7 +72,7 @@ BROKEN = {
     "bare LF": head(b"X: a\nSet-Cookie: secret"),
     "bare CR": head(b"X: a\rSet-Cookie: secret"),
     "NUL in a value": head(b"X: secret\x00"),
-    "chunk size that is no number": CHUNKED + b"secret\r\n" + END,
+    "chunk size that is not a number": CHUNKED + b"secret\r\n" + END,
     "chunk longer than its size": CHUNKED + b"1\r\nsecret\r\n" + END,
     "chunk ended by a bare LF": CHUNKED + b"1\r\na\n" + END,
     "line over the limit": head(line(MAX_LINE_BYTES + 1)),
@@ -83,31 +83,31 @@ AT_THE_LIMIT = {
     "line": head(line(MAX_LINE_BYTES)),
     "head": head(line(MAX_LINE_BYTES), line(MAX_HEAD_BYTES - MAX_LINE_BYTES - 23)),
     "headers": head(*[b"X: a"] * MAX_HEADER_COUNT),
-    "interim answers": answers.INTERIM[0] * MAX_INTERIM_RESPONSES + head(),
+    "interim responses": responses.INTERIM[0] * MAX_INTERIM_RESPONSES + head(),
     "zeros before a length": head(b"Content-Length: " + b"0" * 5000 + b"4"),
     "no reason": head(first=b"HTTP/1.1 200"),
 }
 
 
 def bytewise(wire):
-    return answers.split(wire, range(len(wire)))
+    return responses.split(wire, range(len(wire)))
 
 
-@pytest.mark.parametrize("wire", BROKEN.values(), ids=BROKEN)
-def test_a_broken_answer_is_refused_without_being_quoted(wire):
+@pytest.mark.parametrize("wire", MALFORMED.values(), ids=MALFORMED)
+def test_a_malformed_response_is_refused_without_being_quoted(wire):
     assert parse([wire]) is None
     assert parse(bytewise(wire)) is None
 
 
 @pytest.mark.parametrize("wire", AT_THE_LIMIT.values(), ids=AT_THE_LIMIT)
-def test_an_answer_at_a_limit_passes(wire):
+def test_a_response_exactly_at_a_limit_is_accepted(wire):
     for pieces in ([wire + b"body"], bytewise(wire + b"body")):
         (status, _, _, body), _ = parse(pieces)
         assert (status, body) == (200, b"body")
 
 
 @pytest.mark.parametrize("start", [b"SSH-2.0", b"HTTP/1.1 200 OK\r\n" + line(MAX_HEAD_BYTES)], ids=len)
-def test_a_hopeless_head_is_refused_before_it_ends(start):
+def test_a_head_that_cannot_become_valid_is_refused_before_it_ends(start):
     with pytest.raises(UpstreamError):
         ResponseParser("GET").feed(start)
 
@@ -134,22 +134,22 @@ FRAGMENTS = [
 
 @st.composite
 def mutants(draw):
-    sample = draw(answers.samples())
+    sample = draw(responses.samples())
     wire = bytearray(sample.wire)
     for _ in range(draw(st.integers(1, 3))):
         # Half of the edits fall at a line's end or a colon, where they change the structure.
-        joints = [found.start() for found in re.finditer(rb"\r|:|$", wire)]
-        at = draw(st.integers(0, len(wire)) | st.sampled_from(joints))
+        delimiters = [found.start() for found in re.finditer(rb"\r|:|$", wire)]
+        at = draw(st.integers(0, len(wire)) | st.sampled_from(delimiters))
         wire[at : at + draw(st.integers(0, 2))] = draw(st.sampled_from(FRAGMENTS))
     return sample.method, bytes(wire)
 
 
 @settings(max_examples=1500)
-@given(mutant=mutants(), cuts=answers.cuts)
-def test_damaged_answers_are_refused_or_safe_to_pass_on_however_they_are_split(mutant, cuts):
+@given(mutant=mutants(), cuts=responses.cuts)
+def test_corrupted_responses_are_refused_or_safe_to_forward_however_they_are_split(mutant, cuts):
     method, wire = mutant
     result = parse([wire], method)
-    assert parse(answers.split(wire, cuts), method) == result
+    assert parse(responses.split(wire, cuts), method) == result
     if result is None:
         return
     (status, reason, headers, body), reusable = result
@@ -179,7 +179,7 @@ def test_damaged_answers_are_refused_or_safe_to_pass_on_however_they_are_split(m
         UpstreamRequest("GET", "/", [("X", "\0")]),
     ],
 )
-def test_text_cannot_change_the_structure_of_a_request(request_):
+def test_a_method_target_or_header_cannot_inject_request_syntax(request_):
     with pytest.raises(ValueError, match="line break"):
         request_head(request_, "Host: backend")
 
