@@ -1,6 +1,6 @@
 from hypothesis import HealthCheck, settings
 
-# Seeded, so that a failure repeats; no deadline, since speed belongs to the benchmarks.
+# Use a fixed seed, so that a failure is reproducible. Set no deadline: the benchmarks measure speed.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -1,4 +1,4 @@
-"""Fixtures for an edge in this process, in front of a scriptable backend."""
+"""Fixtures for an edge that runs in the test process, in front of a scriptable backend."""
 
 import logging
 import subprocess
@@ -65,7 +65,7 @@ async def backend():
 
 @pytest.fixture
 async def start_edge(backend, policy_file, bundle, caplog):
-    """Starts edges, each with its access entries in `.log`. None of them may log a traceback."""
+    """Starts edges, each with its access log entries in `.log`. A logged traceback fails the test."""
     caplog.set_level(logging.INFO, "edge")
     async with AsyncExitStack() as stack:
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 @contextmanager
 def haproxy(folder, mode, *lines):
-    """`lines` is the body of one `listen` section."""
+    """Run HAProxy on a free port. `lines` is the body of one `listen` section."""
     with socket.create_server(("127.0.0.1", 0)) as listening:
         config = folder / f"haproxy-{listening.getsockname()[1]}.cfg"
         head = ["global", "maxconn 200", "nbthread 1", "listen tunnel", f"mode {mode}"]

@@ -1,4 +1,4 @@
-"""The real commands, run as processes."""
+"""Runs the real `hwlab-edge` commands as subprocesses."""
 
 import re
 import signal
@@ -19,7 +19,7 @@ def free_port():
 
 
 def wait_for(condition, seconds=60):
-    """The first true value of `condition()`."""
+    """Poll `condition()` until it returns a true value, and return that value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
@@ -32,7 +32,7 @@ def dialect_flags(dialect):
 
 
 class Process:
-    """A command that prints its address once it listens. It keeps its port through a restart."""
+    """A command that prints its URL once it is listening. A restart reuses the same port."""
 
     ready = "listening on"
 
@@ -65,7 +65,7 @@ class Process:
         self.port = int(port)
 
     def stop(self, how=signal.SIGTERM):
-        """The exit status."""
+        """Send the signal `how`, and return the exit status."""
         if self.process is None:
             return None
         self.process.send_signal(how)
@@ -107,7 +107,7 @@ class Demo(Process):
 
     @property
     def users(self):
-        """The admin first."""
+        """The accounts that the demo printed, with the admin first."""
         name, password, key = re.search(
             r"Username: (\S+)\s+Password: (\S+)\s+API key: +(\S+)", self.stdout
         ).groups()

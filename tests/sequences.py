@@ -1,4 +1,4 @@
-"""Random runs of requests for one connection, and h11's reading of the same bytes."""
+"""Random sequences of pipelined requests, and h11 as the reference parser for the same bytes."""
 
 import asyncio
 from contextlib import suppress
@@ -20,7 +20,7 @@ INVALID_REQUESTS = [
     b"POST /open/garbage HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
     b"POST /open/garbage HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
 ]
-# What the edge adds, drops or rewrites. All else must arrive as it was sent.
+# Headers that the edge adds, drops or rewrites. Every other header must arrive unchanged.
 NOT_COMPARED = {"host", "connection", "upgrade", "expect", "content-length", "transfer-encoding"}
 NOT_COMPARED |= {"x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-request-id"}
 
@@ -75,7 +75,7 @@ def random_sequence(rng, name):
 
 
 def split_randomly(rng, data):
-    """At no point, at a few, or at many, and most of those beside a line end."""
+    """Split `data` at zero, a few or many random points. At least half, on average, are at a CR or LF."""
     ends = [at for at, byte in enumerate(data) if byte in b"\r\n"]
     count = rng.choice([0, 1, 3, 30])
     points = sorted({rng.choice([rng.choice(ends), rng.randrange(len(data))]) for _ in range(count)})
@@ -100,7 +100,7 @@ class SentRequest:
 
     @property
     def status(self):
-        """Under the policy of `tests.edges`."""
+        """The status that this request must get under the policy of `tests.edges`."""
         login = LOGINS.get(self.get("x-api-key") or self.get("cookie").removeprefix("hwlab_session="))
         if self.method in ("CONNECT", "DELETE"):
             return 400 if self.method == "CONNECT" else 405
@@ -123,7 +123,7 @@ def comparable(method, target, headers, body):
 
 
 def read_with_h11(data):
-    """The whole requests, and whether garbage follows them."""
+    """The complete requests in `data`, and whether invalid bytes follow them."""
     requests = []
     while data := data.lstrip(b"\r\n"):
         reader = h11.Connection(h11.SERVER)
@@ -144,7 +144,10 @@ def read_with_h11(data):
 
 
 def record_arrivals(backend, rng):
-    """The backend names each request in its response, and may be slow. Returns what reaches it whole."""
+    """Make the backend echo each request's target in `X-For`, sometimes after a delay.
+
+    Returns a list that collects every request that the backend receives completely.
+    """
     arrivals = []
 
     async def reply(request, writer):
@@ -159,7 +162,7 @@ def record_arrivals(backend, rng):
 
 
 async def send_pipelined(port, pieces, methods):
-    """Writes without waiting for responses. Returns them, one for each method unless the server closes."""
+    """Write `pieces` without waiting. Returns one response per method, or fewer if the server closes."""
 
     async def write():
         for piece in pieces:

@@ -1,4 +1,4 @@
-"""A backend and a client on raw sockets, which neither add nor tidy a byte."""
+"""A test backend and client on raw sockets. Unlike an HTTP library, they do not normalize messages."""
 
 import asyncio
 import json
@@ -21,7 +21,7 @@ def encode(text):
 
 @dataclass
 class Message:
-    """A request or an answer."""
+    """A request or a response."""
 
     line: str
     headers: list
@@ -87,6 +87,7 @@ class Message:
 
 
 def answer(body=b"ok", status=200, headers=()):
+    """The bytes of a complete HTTP response."""
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers)
     return encode(f"HTTP/1.1 {status} Fine\r\n{lines}Content-Length: {len(body)}\r\n\r\n") + body
 
@@ -108,9 +109,11 @@ STREAM_TYPES = [
 
 
 class Backend:
-    """Answers `/auth/session` for the secrets in `logins`, and anything else with `reply`.
+    """Responds to login checks (`/auth/session`) from `logins`, and to any other request with `reply`.
 
     `reply` is bytes, or `async (request, writer)`, which is called with the body still unread.
+    `check_reply`, if set, does the same for login checks. Login checks are recorded in `checks`, and
+    all other requests in `seen`.
     """
 
     def __init__(self):
@@ -124,7 +127,7 @@ class Backend:
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, limit=1 << 20, backlog=1024)
         self.port = self._server.sockets[0].getsockname()[1]
-        # A name, because clients treat an IP address's cookies differently.
+        # Use a host name, because HTTP clients treat cookies from an IP address differently.
         self.url = f"http://localhost:{self.port}"
         return self
 
@@ -195,13 +198,14 @@ class Client:
         return await self.receive()
 
     async def closed(self):
-        """Waits for the other side to close, and returns what it sent first."""
+        """Waits for the other side to close, and returns the bytes that it sent before closing."""
         with suppress(ConnectionError):
             return await asyncio.wait_for(self.reader.read(), 30)
         return b""
 
 
 async def ask(edge, *request, **more):
+    """Send one request on a new connection, and return the response."""
     async with Client(edge.port) as client:
         return await client.ask(*request, **more)
 
@@ -221,7 +225,7 @@ async def until(condition):
 
 @asynccontextmanager
 async def busy_loop(seconds):
-    """Each turn of the event loop takes this long, as when the process is short of CPU."""
+    """Make each event-loop iteration take `seconds`, as when the process is short of CPU."""
 
     async def block():
         while True:

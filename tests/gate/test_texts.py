@@ -1,4 +1,4 @@
-"""What the gate makes of the paths and addresses that others wrote."""
+"""How the gate handles untrusted text: request paths in the log, and URLs in `Location` headers."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The framing alone, with no socket."""
+"""Request framing (where each head and body ends), tested with no socket."""
 
 import re
 
@@ -28,7 +28,7 @@ def expecting_body(length):
 
 
 def parse_requests(pieces):
-    """Each request's head and body, for a server that responds as soon as a request is whole."""
+    """Each request's head and body, for a server that responds as soon as a request is complete."""
     framing, requests, head, body = Framing(), [], b"", b""
     for piece in pieces:
         framing.receive(piece)

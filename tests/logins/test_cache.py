@@ -1,4 +1,4 @@
-"""The passing of time, on a fake clock."""
+"""The login cache and the failure budget (failed checks allowed per address), on a fake clock."""
 
 import asyncio
 

@@ -19,7 +19,7 @@ def test_a_request_to_a_server_that_sheds_load_is_not_retried():
     async def get(port):
         fetcher = Fetcher(1)
         try:
-            # The 503 is then in before the request goes out.
+            # With a busy event loop, the 503 arrives before the request is sent.
             async with busy_loop(0.01):
                 return await fetcher.get(f"http://127.0.0.1:{port}/")
         finally:

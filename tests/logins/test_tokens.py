@@ -1,4 +1,4 @@
-"""Cookies that are JWTs, by secret and by JWKS."""
+"""Login cookies that are JWTs, verified with a shared secret or with a JWKS."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ SECRET = "s" * 64
 
 
 def token(key=SECRET, algorithm="HS256", kid=None, **changes):
-    """Whole numbers for `exp`, `iat` and `nbf` count from now, and None leaves a claim out."""
+    """A JWT. An integer `exp`, `iat` or `nbf` is in seconds from now, and None omits a claim."""
     claims = {"sub": "usr_a", "role": "admin", "exp": 600} | changes
     for name in ("exp", "iat", "nbf"):
         if isinstance(claims.get(name), int):

@@ -1,4 +1,4 @@
-"""What holds both under `hwlab-edge mitm` and in a user's own mitmdump."""
+"""Behaviour that is the same under `hwlab-edge mitm` and in a user's own mitmdump."""
 
 import asyncio
 import gzip
@@ -23,7 +23,7 @@ routes:
   - {id: rare, methods: [GET], path: /v1/rare, access: public, rate_limit: 2/minute}
 """
 
-# Starting mitmproxy is slow, so the tests share one, and the loop on which its backend runs.
+# Starting mitmproxy is slow, so the tests share one process, and the event loop that runs its backend.
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
@@ -54,7 +54,7 @@ def backend(shared):
 
 
 def streaming(backend):
-    """Answer with a stream's head. The future gets the backend's end of it."""
+    """Make the backend respond with a stream's head. Returns a future of the backend's reader and writer."""
     stream_started = asyncio.get_running_loop().create_future()
 
     async def reply(request, writer):

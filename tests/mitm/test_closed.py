@@ -1,4 +1,7 @@
-"""mitmproxy fails open. Beside a user's own scripts and options, the addon does not."""
+"""The addon fails closed, even with a user's own scripts and options.
+
+mitmproxy itself fails open: it still forwards a request after an addon raises an exception.
+"""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""One table of requests, judged by the server, real mitmdump, `policy explain` and `replay`."""
+"""One table of requests, with the same verdicts from the server, mitmdump, `policy explain` and `replay`."""
 
 import json
 import subprocess
@@ -67,7 +67,7 @@ TABLE = {
 
 
 async def send_all(edge, backend):
-    """The status of each request. Exactly those that are to be forwarded must reach the backend."""
+    """Send each request in `TABLE`; return the statuses. Exactly the `forward` rows must be forwarded."""
     backend.seen.clear()
     statuses = []
     for method, target, role in TABLE:

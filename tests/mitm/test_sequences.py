@@ -1,4 +1,4 @@
-"""mitmproxy reads the connection itself. It may give up on one, but nothing may cross between requests."""
+"""mitmproxy has its own HTTP parser. It may drop a connection, but no request may leak into another."""
 
 import asyncio
 import random

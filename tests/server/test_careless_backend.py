@@ -1,4 +1,4 @@
-"""In front of Python's own `http.server`, written as people write it, no response reaches another caller."""
+"""No response reaches the wrong caller, even if the backend is a typical, careless `http.server` handler."""
 
 import threading
 import time
@@ -11,7 +11,7 @@ from tests.wire import answer, ask
 
 @pytest.fixture
 def careless_backend():
-    """It never reads a request's body, and sends a body in response to HEAD."""
+    """A backend that never reads a request body, and sends a body in response to HEAD."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"

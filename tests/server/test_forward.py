@@ -1,4 +1,4 @@
-"""What goes through the edge arrives as it was sent."""
+"""The edge forwards requests and responses unchanged, apart from the headers that a proxy must change."""
 
 import asyncio
 import gzip
@@ -282,7 +282,7 @@ async def test_an_upload_is_streamed_and_the_response_may_begin_before_it_ends(e
 
 
 async def writing_blocks(writer, block):
-    """Whether writing blocks before 256 MiB have been taken."""
+    """Whether writing blocks before 256 MiB have been written."""
     for _ in range(256):
         writer.write(block * (1 << 20))
         try:

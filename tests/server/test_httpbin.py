@@ -1,4 +1,4 @@
-"""A backend that we did not write gives the same answers direct and through the edge."""
+"""httpbin, a third-party backend, gives the same responses directly and through the edge."""
 
 import gzip
 import http.client
@@ -37,7 +37,7 @@ def fetch(port, method, target, headers=(), body=None):
     connection.close()
     names = IGNORED_HEADERS | ({"content-length"} if response.chunked or "/stream" in target else set())
     if response.getheader("Content-Encoding") == "gzip":
-        # It holds the time, and the headers that a proxy adds.
+        # Compare one field only: the body also has a gzip timestamp and the headers that a proxy adds.
         content, names = json.loads(gzip.decompress(content))["gzipped"], names | {"content-length"}
     return (
         response.status,

@@ -9,7 +9,7 @@ from edge.server import Settings, start
 from edge.server.upstream.response import ResponseReader
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, until
 
-# What fails, the request, and the route and verdict that are logged.
+# The class and method that raise, the request path, and the route and verdict that are logged.
 FAILURE_POINTS = {
     "the gate": (Checks, "before_login", "/v1/x", None, "refuse"),
     "a page": (Pages, "respond", "/health", None, "local"),
@@ -19,7 +19,7 @@ FAILURE_POINTS = {
 
 @pytest.fixture
 async def edge(backend, policy_file):
-    """Not the usual fixture, which allows no error in the log."""
+    """Overrides the shared `edge` fixture, which fails a test that logs a traceback."""
     entries = []
     settings = Settings(upstream=backend.url, port=0, admin_port=0, policy=policy_file)
     async with await start(settings, on_access=entries.append) as edge:

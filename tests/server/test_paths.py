@@ -1,4 +1,4 @@
-"""No spelling of a path reaches the backend under a weaker rule than its plain form."""
+"""No spelling of a path reaches the backend under a weaker rule than the canonical path."""
 
 import asyncio
 import posixpath

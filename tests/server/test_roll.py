@@ -1,4 +1,4 @@
-"""Two edges behind a load balancer are restarted and reloaded under load, and nobody notices."""
+"""Two edges behind a load balancer are restarted and reloaded under load, and no request fails."""
 
 import asyncio
 import signal
@@ -43,7 +43,7 @@ async def test_no_request_fails_and_the_agents_turn_completes(tmp_path, bundle):
             f"server edge{edge.port} 127.0.0.1:{edge.port} send-proxy-v2 check port {edge.admin_port}"
             for edge in edges
         ]
-        # A connection that was refused carried no request, so it may go to the other edge.
+        # A refused connection carried no request, so HAProxy may safely retry on the other edge.
         rules = ["option httpchk GET /health/ready", "timeout check 20s", "retries 3", "option redispatch 1"]
         balancer = stack.enter_context(
             haproxy(tmp_path, "http", "default-server inter 200ms rise 1", *rules, *servers)

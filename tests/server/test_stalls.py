@@ -1,4 +1,4 @@
-"""A time-out measures the peer. Time in which the edge itself could not run is held against nobody."""
+"""A timeout measures the peer's delay. Time in which the edge itself could not run does not count."""
 
 import asyncio
 import signal

@@ -1,4 +1,4 @@
-"""What the adapter takes for granted of aiohttp. If one of these fails after an upgrade, read the adapter."""
+"""The aiohttp behaviour that the adapter relies on. If a test fails after an upgrade, review the adapter."""
 
 import asyncio
 import tomllib
@@ -23,7 +23,7 @@ def test_aiohttp_is_the_minor_version_that_is_pinned():
 
 
 class AdapterHarness:
-    """An adapter on a transport that notes its calls. Each request's handler waits for `finish`."""
+    """An adapter on a mock transport that records its calls. Each request's handler waits for `finish`."""
 
     def __init__(self):
         self.transport = Mock(asyncio.Transport, **{"get_extra_info.return_value": None})

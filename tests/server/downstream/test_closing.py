@@ -1,4 +1,4 @@
-"""A connection's end loses no response, and frees its socket and its slot."""
+"""Closing a connection loses no response, and frees its socket and its slot in `max_connections`."""
 
 import asyncio
 import gc
@@ -63,7 +63,7 @@ async def test_a_tls_client_that_never_closes_is_disconnected(start_edge, backen
             if why != "overloaded":
                 client.sendall(GET if why == "idle" else GET.replace(b"1.1", b"1.0"))
             status = client.recv(12)
-            # Below TLS, so that no close_notify is sent.
+            # Read from the TCP socket, bypassing TLS, so that the client sends no close_notify.
             while socket.socket.recv(client, 4096):
                 pass
             return status
@@ -80,7 +80,7 @@ async def test_a_tls_client_that_never_closes_is_disconnected(start_edge, backen
 
 async def test_a_slow_tls_reader_gets_all_of_its_last_response(start_edge, tls, bundle, monkeypatch):
     monkeypatch.setattr("asyncio.constants.SSL_SHUTDOWN_TIMEOUT", 0.3)
-    # In one write, so that the connection is closed while most of the response is unsent.
+    # Send the file in one write, so that the connection is closed while most of the response is unsent.
     monkeypatch.setattr("edge.server.downstream.writer._PIECE_BYTES", 16 << 20)
     (bundle / "large.png").write_bytes(large := b"x" * (16 << 20))
     edge = await start_edge(**tls, static=bundle)

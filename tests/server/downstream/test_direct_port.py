@@ -1,4 +1,4 @@
-"""On the direct port a client is its own address, even inside the network of the trusted proxies."""
+"""On the direct port the client address is the TCP peer's, even if the peer is in a trusted network."""
 
 import asyncio
 import socket
@@ -11,7 +11,7 @@ from tests.haproxy import haproxy
 from tests.rig import free_port
 from tests.wire import Client, answer, until
 
-# As the pod network holds both frpc and the runners.
+# The trusted network includes the client, just as the Pod network includes both frpc and the runners.
 TRUSTED = {"trusted_proxy": ["127.0.0.0/8"], "direct_port": 0}
 RUNNER = {"local_addr": ("127.0.0.9", 0)}
 

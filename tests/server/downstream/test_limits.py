@@ -1,4 +1,4 @@
-"""Malformed, large, slow and numerous clients get a quick, clear answer, and others are still served."""
+"""Malformed, large, slow and numerous clients get a quick, clear response, and others are still served."""
 
 import asyncio
 import random

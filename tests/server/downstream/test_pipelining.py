@@ -1,4 +1,4 @@
-"""aiohttp gets one request at a time, and what follows it is held within a bound."""
+"""aiohttp gets one request at a time, and the pipelined bytes after it are buffered up to a limit."""
 
 import asyncio
 
@@ -27,7 +27,7 @@ async def statuses(client, count):
 
 
 def delay_next_response(backend, response):
-    """The next request's response waits for the returned event."""
+    """Make the backend delay its next response until the returned event is set."""
     may_respond = asyncio.Event()
 
     async def reply(request, writer):

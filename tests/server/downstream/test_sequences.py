@@ -1,4 +1,4 @@
-"""Whatever a connection carries, and however it is cut, nothing of one request reaches another."""
+"""No part of one request leaks into another, whatever a connection carries and however it is split."""
 
 import asyncio
 import random
@@ -25,7 +25,7 @@ async def check_sequence(edge, rng, name):
             assert response.get("x-for") == request.target
             forwarded.append(request.comparable)
         closes = response.get("connection") == "close"
-        # A refusal does not wait for the body, and so may have to close.
+        # The edge refuses a request without waiting for its body, so it may have to close the connection.
         assert closes == request.is_last or (closes and request.status != 200 and request.body), (
             request,
             data,

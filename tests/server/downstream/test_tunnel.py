@@ -1,4 +1,4 @@
-"""Behind a tunnel, the edge learns the client's address from those it trusts, and from nobody else."""
+"""Behind a tunnel, the edge accepts the client's address only from trusted proxies."""
 
 import asyncio
 import ssl

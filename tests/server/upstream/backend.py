@@ -1,4 +1,4 @@
-"""A backend that says exactly what a test scripts, on a real socket, and the means to test against it."""
+"""A backend on a real socket that sends exactly the bytes a test scripts, and functions to call it."""
 
 import asyncio
 import functools
@@ -19,7 +19,7 @@ CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def run(coroutine, loop):
-    """An exception that only the loop would have logged fails the test too."""
+    """Run `coroutine` on the named event loop. An exception that the loop would only log fails the test."""
     logged = []
     with asyncio.Runner(loop_factory=LOOPS[loop]) as runner:
         runner.get_loop().set_exception_handler(lambda _, context: logged.append(context))
@@ -73,7 +73,7 @@ class Peer:
         for piece in pieces:
             self.writer.write(piece)
             await self.writer.drain()
-            # The client shares this loop: let it read each piece by itself.
+            # The client runs on the same event loop: yield, so that it reads each piece separately.
             for _ in range(3):
                 await asyncio.sleep(0)
 
@@ -103,7 +103,7 @@ async def always_ok(peer):
 
 @asynccontextmanager
 async def serving(script, *, upstream=Pool, host="127.0.0.1", tls=None, trust=None):
-    """Runs `script(peer)` for each connection and closes it afterwards. Yields a client and the record."""
+    """Runs `script(peer)` for each connection and then closes it. Yields a client and the `Backend`."""
     backend, tasks = Backend(), []
 
     async def run_script(peer):
@@ -150,7 +150,7 @@ async def fetch(client, request=None):
 
 
 async def outcome(client, request):
-    """All that a caller can see of an exchange, or None if it failed."""
+    """The response's (status, reason, headers, body), or None if the request failed."""
     try:
         response = await client.send(request)
         return response.status, response.reason, list(response.headers), await read_body(response)

@@ -1,4 +1,4 @@
-"""The upstream interface on aiohttp's `ClientSession`: slower, but an independent judge of the pool."""
+"""The upstream interface on aiohttp's `ClientSession`: a slower, independent reference for the pool."""
 
 import aiohttp
 from yarl import URL
@@ -21,7 +21,7 @@ class SessionResponse:
         self._response = response
         self.status = response.status
         self.reason = response.reason
-        # aiohttp's C parser keeps the blanks after a value, which RFC 9110 says are no part of it.
+        # aiohttp's C parser keeps whitespace after a value, which RFC 9110 says is not part of the value.
         self.headers = [(text(name), text(value).rstrip(" \t")) for name, value in response.raw_headers]
 
     def whole(self):

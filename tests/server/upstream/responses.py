@@ -1,4 +1,4 @@
-"""Generated answers, each with what a caller must see of it."""
+"""Hypothesis strategies for raw responses, each with the result that parsing it must give."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,7 +10,7 @@ INTERIM = [
     b"HTTP/1.1 102 Processing\r\n\r\n",
     b"HTTP/1.1 103 Early Hints\r\nLink: </app.js>; rel=preload\r\n\r\n",
 ]
-# Bodies that look like framing are the ones that a faulty parser trips on.
+# Body content that looks like framing, which a faulty parser is most likely to misread.
 LOOKALIKES = [b"\r\n", b"\r\n\r\n", b"0\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstale"]
 
 pieces = st.lists(st.binary(min_size=1, max_size=40) | st.sampled_from(LOOKALIKES), max_size=4)

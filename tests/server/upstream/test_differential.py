@@ -1,4 +1,4 @@
-"""The pool and aiohttp's client meet the same bytes on real sockets, and must see the same."""
+"""The pool and aiohttp's client receive the same bytes on real sockets, and must give the same result."""
 
 import asyncio
 
@@ -18,7 +18,7 @@ BOTH = (Pool, SessionUpstream)
 
 
 async def exchange(upstream, method, pieces, *, then_close):
-    """The outcome of one scripted answer, and whether the next request shared its connection."""
+    """The outcome of one scripted response, and whether the next request reused its connection."""
 
     async def script(peer):
         while True:
@@ -71,7 +71,7 @@ def test_a_response_may_be_split_or_truncated_at_any_byte(loop):
     extra=st.sampled_from(responses.LOOKALIKES) | st.binary(min_size=1, max_size=8),
 )
 def test_extra_bytes_after_a_response_are_discarded_with_the_connection(loop, sample, extra):
-    # aiohttp is no judge here: it fails the answer, or keeps the connection, depending on the bytes.
+    # Not compared with aiohttp, which fails the response or keeps the connection, depending on the bytes.
     assert run(exchange(Pool, sample.method, [sample.wire + extra], then_close=False), loop) == (
         sample.seen,
         False,

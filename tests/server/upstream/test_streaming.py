@@ -1,4 +1,4 @@
-"""Back-pressure, aborts, early answers and the clock for silence."""
+"""Backpressure, aborts, early responses and the idle timeout."""
 
 import asyncio
 import select
@@ -53,7 +53,7 @@ async def test_streaming_a_gibibyte_each_way_uses_a_few_mebibytes_of_memory():
         tracemalloc.start()
         try:
             response, size = await client.send(post(stream(*[BLOCK] * 1024))), 0
-            # Long enough for either direction to run far ahead, if it could.
+            # Long enough for a buffer to grow large, if either direction had no backpressure.
             await asyncio.sleep(0.5)
             while piece := await response.read():
                 size += len(piece)
@@ -166,7 +166,7 @@ async def test_an_early_error_response_is_delivered_although_the_next_write_fail
 
         async def body():
             yield b"start"
-            # With no turn of the loop in between, the answer and the reset both come before the next write.
+            # No event-loop iteration runs here, so the response and the reset arrive before the next write.
             with server.accept()[0] as peer:
                 peer.sendall(b"HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
             while True:
@@ -182,7 +182,7 @@ async def test_a_reset_is_an_error_in_a_body_that_is_delimited_by_connection_clo
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
         sending = asyncio.create_task(Pool(f"http://127.0.0.1:{server.getsockname()[1]}").send(get()))
-        # Closing with the request unread makes the reset.
+        # Closing a socket that has unread data (the request) sends a TCP reset.
         with (await asyncio.get_running_loop().sock_accept(server))[0] as peer:
             await until(lambda: select.select([peer], [], [], 0)[0])
             peer.sendall(b"HTTP/1.1 200 OK\r\n\r\nsome")

@@ -13,7 +13,7 @@ from tests.server.upstream.backend import always_ok, fetch, get, ok, on_both_loo
 
 
 def contexts(folder, address="127.0.0.1", days=1):
-    """A backend's context with a self-signed certificate, and a client's that trusts it."""
+    """Two TLS contexts: the backend's, with a self-signed certificate, and a client's that trusts it."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name.from_rfc4514_string("CN=backend")
     now = datetime.datetime.now(datetime.UTC)

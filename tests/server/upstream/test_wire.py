@@ -1,4 +1,4 @@
-"""The framing alone: what is refused, the limits, and a fuzz."""
+"""The upstream wire format, with no socket: malformed responses, the limits, and a fuzz test."""
 
 import re
 
@@ -14,7 +14,7 @@ from tests.server.upstream.backend import CHUNKED, ok
 
 
 def parse(pieces, method="GET"):
-    """What was read before the backend hung up: (status, reason, headers, body), reusable; None if broken."""
+    """Parse `pieces`, then EOF. Returns ((status, reason, headers, body), reusable), or None if invalid."""
     parser, left_over = ResponseParser(method), False
     try:
         for piece in pieces:
@@ -163,7 +163,7 @@ def test_corrupted_responses_are_refused_or_safe_to_forward_however_they_are_spl
     elif "content-length" in dict(framing):
         assert len(body) == int(framing[0][1])
     if reusable:
-        # The answer took up every byte, and no more.
+        # The response ends exactly at the last byte: one less is incomplete, and one more prevents reuse.
         assert parse([wire[:-1]], method) is None
         assert parse([wire + b"\n"], method) == (result[0], False)
 
