@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edge.client import core
-from tests.client.lab import CLI, KEY, Cli, Tunnel, answer
+from tests.client.cli_and_tunnel import CLI, KEY, Cli, Tunnel, answer
 from tests.client.traces import long_trace
 
 ROUNDS = 9

@@ -7,9 +7,9 @@ from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 from edge.client import core
-from edge.client.connection import Connection, part, parts
 from edge.client.dialect import is_missing_route, suppress_missing_route
 from edge.client.errors import ClientError, Json
+from edge.client.json_client import Connection, part, parts
 
 CLIENT_NAME = "hwlab-cli"
 LOGIN_COOKIE = "hwlab_session"

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from edge.client import core
-from edge.client.connection import Connection
 from edge.client.errors import ClientError, Json
+from edge.client.json_client import Connection
 
 
 class Ended(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from edge.client import core
-from edge.client.connection import Connection
 from edge.client.errors import ClientError
+from edge.client.json_client import Connection
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.client.lab import Cli, Tunnel
+from tests.client.cli_and_tunnel import Cli, Tunnel
 from tests.rig import Demo, dialect_flags
 
 

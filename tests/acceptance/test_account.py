@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.client.lab import KEY, Cli
+from tests.client.cli_and_tunnel import KEY, Cli
 from tests.rig import wait_for
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from edge import __version__
-from tests.client.lab import KEY, Cli, Tunnel, answer
+from tests.client.cli_and_tunnel import KEY, Cli, Tunnel, answer
 from tests.client.node import call_in_node
 from tests.rig import Demo, dialect_flags, wait_for
 

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.client.lab import answer, drop, lose_answer
+from tests.client.cli_and_tunnel import answer, drop, lose_answer
 from tests.rig import wait_for
 
 pytestmark = pytest.mark.usefixtures("session_id")

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.client.lab import Cli
+from tests.client.cli_and_tunnel import Cli
 from tests.rig import Demo, dialect_flags
 
 pytestmark = pytest.mark.browser

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cli.test_doctor import doctor, run
-from tests.client.lab import Cli, Tunnel, answer
+from tests.client.cli_and_tunnel import Cli, Tunnel, answer
 from tests.rig import Demo, dialect_flags
 
 SPARSE = {"sessions", "profiles", "keys", "messages", "jobs"}

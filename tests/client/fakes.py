@@ -3,7 +3,7 @@
 import json
 
 from edge.client.api import Api
-from edge.client.connection import Connection
+from edge.client.json_client import Connection
 from edge.client.transport import Response
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from edge.cli.client.terminal.printing import note
 from edge.client.api import Api
-from edge.client.connection import Connection, Exchange
 from edge.client.errors import ClientError
 from edge.client.http import HttpTransport, normal_address
+from edge.client.json_client import Connection, Exchange
 from edge.client.profiles import Profile, Profiles
 from edge.client.transport import Transport
 

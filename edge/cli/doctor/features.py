@@ -14,10 +14,10 @@ from edge.cli.doctor.report import Hop, Level, Report
 from edge.cli.doctor.settings import DoctorSettings
 from edge.client import core
 from edge.client.api import workspace_in
-from edge.client.connection import part, parts
 from edge.client.dialect import rest_of_result
 from edge.client.errors import Json
 from edge.client.http import MAX_RESPONSE_BYTES
+from edge.client.json_client import part, parts
 from edge.logins.credentials import Credential
 
 _WORKSPACE = "/v1/workbench/workspace"

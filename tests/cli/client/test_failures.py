@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.client.lab import KEY, Cli, Tunnel, answer, drop
+from tests.client.cli_and_tunnel import KEY, Cli, Tunnel, answer, drop
 from tests.rig import free_port
 
 ANSWERS = {

@@ -11,9 +11,9 @@ from edge.cli.client.invocation import Invocation
 from edge.cli.client.terminal.printing import as_json, say
 from edge.cli.client.text_input import message_options, read_message
 from edge.client import core, submit
-from edge.client.connection import part, parts
 from edge.client.errors import ClientError
 from edge.client.follow import Ended
+from edge.client.json_client import part, parts
 from edge.client.retry import FIRST_CONTACT, read_patiently
 
 if TYPE_CHECKING:

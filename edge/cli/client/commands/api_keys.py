@@ -7,8 +7,8 @@ import click
 from edge.cli.client.declare import TEXT, Group, Report, one_of
 from edge.cli.client.invocation import KEY_VARIABLE, Invocation
 from edge.cli.client.terminal.printing import note
-from edge.client.connection import part, parts
 from edge.client.errors import ClientError, Json
+from edge.client.json_client import part, parts
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen

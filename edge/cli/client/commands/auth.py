@@ -10,9 +10,9 @@ from edge.cli.client.declare import TEXT, Group, Report
 from edge.cli.client.envelope import key_prefix
 from edge.cli.client.invocation import ADDRESS_VARIABLE, KEY_VARIABLE, Invocation, Setting
 from edge.cli.client.text_input import read_file
-from edge.client.connection import part
 from edge.client.errors import ClientError, Json
 from edge.client.http import HttpTransport, normal_address
+from edge.client.json_client import part
 from edge.client.profiles import Profile
 
 if TYPE_CHECKING:

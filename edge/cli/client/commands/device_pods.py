@@ -6,8 +6,8 @@ import click
 
 from edge.cli.client.declare import TEXT, Group, Report, one_of
 from edge.cli.client.invocation import Invocation
-from edge.client.connection import part, parts
 from edge.client.errors import Json
+from edge.client.json_client import part, parts
 from edge.client.retry import OUTAGE, read_patiently
 from edge.client.submit import new_id
 

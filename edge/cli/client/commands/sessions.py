@@ -8,8 +8,8 @@ from edge.cli.client.declare import TEXT, Group, Report, one_of
 from edge.cli.client.invocation import Invocation
 from edge.client import core
 from edge.client.api import session_from, session_in, workspace_in
-from edge.client.connection import part, parts
 from edge.client.errors import ClientError, Json
+from edge.client.json_client import part, parts
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen

@@ -7,7 +7,7 @@ import click
 from edge.cli.client.declare import Command, Report
 from edge.cli.client.invocation import Invocation
 from edge.client.api import workspace_in
-from edge.client.connection import part
+from edge.client.json_client import part
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen

@@ -4,7 +4,7 @@ import re
 import psutil
 import pytest
 
-from tests.client.lab import Cli
+from tests.client.cli_and_tunnel import Cli
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 

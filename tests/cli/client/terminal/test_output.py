@@ -12,7 +12,7 @@ from edge.cli.client import HELP
 from edge.cli.client.root import root
 from edge.cli.client.terminal.printing import as_json, plain
 from edge.cli.client.terminal.screen import Screen
-from tests.client.lab import CLI, KEY, Cli, Tunnel, answer
+from tests.client.cli_and_tunnel import CLI, KEY, Cli, Tunnel, answer
 from tests.client.traces import long_trace
 
 texts = st.lists(st.characters() | st.sampled_from(["\x1b[", "\x1b]", "\x9b", "\r", "\x07", "\ud83d"])).map(

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from edge.client import core
-from edge.client.connection import read_answer
 from edge.client.errors import ClientError
+from edge.client.json_client import read_answer
 from edge.client.transport import Response
 
 
