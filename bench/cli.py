@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edge.client import core
-from tests.client.cli_and_tunnel import CLI, KEY, Cli, Tunnel, answer
+from tests.client.cli_and_tunnel import CLI, KEY, Cli, Tunnel, respond
 from tests.client.traces import long_trace
 
 ROUNDS = 9
@@ -48,7 +48,7 @@ def main() -> int:
     body = json.dumps(large).encode()
     print(f"The 6,000-event trace is {len(body) / 1e6:.1f} MB, and has no repeats.")
     with tempfile.TemporaryDirectory() as home, Tunnel() as server:
-        server.faults["GET"] = [answer(200, body)] * ROUNDS
+        server.faults["GET"] = [respond(200, body)] * ROUNDS
         env = Cli(Path(home), server.url, KEY).env
 
         def command(*words: str) -> Callable[[], object]:

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from edge.client import core
 from edge.client.dialect import is_missing_route, suppress_missing_route
 from edge.client.errors import ClientError, Json
-from edge.client.json_client import Connection, part, parts
+from edge.client.json_client import JsonClient, object_at, objects_at
 
 CLIENT_NAME = "hwlab-cli"
 LOGIN_COOKIE = "hwlab_session"
@@ -20,36 +20,36 @@ def _path(base: str, *segments: str) -> str:
     return "/".join([base, *(quote(segment, safe="", errors="replace") for segment in segments)])
 
 
-def _given(**fields: object) -> Json:
+def _without_none(**fields: object) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def workspace_in(answer: Json) -> Json:
+def workspace_in(body: Json) -> Json:
     """The workspace, with or without an envelope. (A bare one has an inner `workspace` of its own.)"""
-    return answer if "workspaceId" in answer else part(answer, "workspace")
+    return body if "workspaceId" in body else object_at(body, "workspace")
 
 
-def session_in(answer: Json) -> Json:
-    return part(answer, "session") or answer
+def session_in(body: Json) -> Json:
+    return object_at(body, "session") or body
 
 
-def session_from(workspace: Json, session_id: str, answer: Json) -> Json:
+def session_from(workspace: Json, session_id: str, body: Json) -> Json:
     """What is known of a session: the answer about it, else the workspace's word, else its id alone."""
-    if part(answer, "session").get("sessionId") == session_id:
-        return part(answer, "session")
+    if object_at(body, "session").get("sessionId") == session_id:
+        return object_at(body, "session")
     selected: Json = core.call("selectedSession", workspace)
     return selected if selected["sessionId"] == session_id else {"sessionId": session_id}
 
 
 class Api:
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self._request = connection.request
+    def __init__(self, client: JsonClient) -> None:
+        self.client = client
+        self._request = client.request
 
     def login(self) -> Json:
         """Who the key belongs to. This route answers 200 to a wrong key, so that is raised here."""
         login = self._request("GET", "/auth/session")
-        if not part(login, "actor").get("id"):
+        if not object_at(login, "actor").get("id"):
             raise ClientError("unauthenticated", "The API key is not valid.")
         return login
 
@@ -58,7 +58,9 @@ class Api:
         self._request("POST", "/auth/login", {"username": username, "password": password})
         cookie = self._login_cookie()
         try:
-            secret = part(self._request("GET", "/v1/api-keys/default", cookie=cookie), "key").get("secret")
+            secret = object_at(self._request("GET", "/v1/api-keys/default", cookie=cookie), "key").get(
+                "secret"
+            )
         finally:
             with suppress(ClientError):
                 self._request("POST", "/auth/logout", cookie=cookie)
@@ -67,8 +69,8 @@ class Api:
         return secret
 
     def _login_cookie(self) -> str:
-        exchange = self.connection.last
-        for name, value in exchange.response.headers if exchange and exchange.response else ():
+        record = self.client.last
+        for name, value in record.response.headers if record and record.response else ():
             if name.lower() == "set-cookie" and value.startswith(f"{LOGIN_COOKIE}=") and value.isprintable():
                 return value.partition(";")[0]
         raise ClientError("invalid_response", f"The sign-in set no {LOGIN_COOKIE} cookie.")
@@ -85,13 +87,13 @@ class Api:
             return self._request("GET", _path("/v1/agent/sessions", session_id))
         except ClientError as error:
             # `inspect` stands in for that route, and may know only the sessions that have had a turn.
-            inspected = self.connection.last and self.connection.last.path.startswith(_INSPECT)
+            inspected = self.client.last and self.client.last.path.startswith(_INSPECT)
             if is_missing_route(error) or (inspected and error.status in (400, 404)):
                 return {}
             raise
 
     def create_session(self, provider_profile: str | None, title: str | None) -> Json:
-        body = _given(providerProfile=provider_profile, title=title, updatedByClient=CLIENT_NAME)
+        body = _without_none(providerProfile=provider_profile, title=title, updatedByClient=CLIENT_NAME)
         return self._request("POST", "/v1/agent/sessions", body)
 
     def select_session(self, session_id: str) -> Json:
@@ -99,15 +101,15 @@ class Api:
         with suppress_missing_route():
             return self._request("POST", path, {"updatedByClient": CLIENT_NAME})
         revision = workspace_in(self.workspace()).get("revision")
-        change = _given(
+        change = _without_none(
             selectedAgentSessionId=session_id, expectedRevision=revision, updatedByClient=CLIENT_NAME
         )
-        answer = self._request("PATCH", "/v1/workbench/workspace", change)
-        if workspace_in(answer).get("selectedAgentSessionId", session_id) != session_id:
+        body = self._request("PATCH", "/v1/workbench/workspace", change)
+        if workspace_in(body).get("selectedAgentSessionId", session_id) != session_id:
             raise ClientError(
                 "invalid_response", "cloud-api took the request, but did not select that session."
             )
-        return answer | {"session": session_from(workspace_in(answer), session_id, {})}
+        return body | {"session": session_from(workspace_in(body), session_id, {})}
 
     def result(self, trace_id: str) -> Json:
         return self._request("GET", core.call("resultPath", trace_id))
@@ -121,7 +123,7 @@ class Api:
     def inspect(
         self, trace_id: str | None, session_id: str | None, conversation_id: str | None, thread_id: str | None
     ) -> Json:
-        ids = _given(
+        ids = _without_none(
             traceId=trace_id, sessionId=session_id, conversationId=conversation_id, threadId=thread_id
         )
         return self._request("GET", f"{_INSPECT}?{urlencode(ids, errors='replace')}".rstrip("?"))
@@ -139,16 +141,16 @@ class Api:
         return self._request("POST", _path("/v1/api-keys", key_id, "regenerate"))
 
     def pods(self) -> Json:
-        answer = self._request("GET", "/v1/device-pods")
-        pods = answer["pods"] if isinstance(answer.get("pods"), list) else core.call("listedPods", answer)
+        body = self._request("GET", "/v1/device-pods")
+        pods = body["pods"] if isinstance(body.get("pods"), list) else core.call("listedPods", body)
         if pods is None:
             raise ClientError("invalid_response", "The list of pods has neither `pods` nor `specs`.")
-        return answer | {"pods": pods}
+        return body | {"pods": pods}
 
     def pod(self, pod_id: str) -> Json:
         with suppress_missing_route():
             return self._request("GET", _path("/v1/device-pods", pod_id, "status"))
-        for pod in parts(self.pods(), "pods"):
+        for pod in objects_at(self.pods(), "pods"):
             if pod.get("podId") == pod_id:
                 return {"ok": True, "pod": pod}
         raise ClientError("device_pod_not_found", "No device pod with this id is listed.")

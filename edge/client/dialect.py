@@ -8,7 +8,7 @@ from edge.client.errors import ClientError, Json
 
 
 def is_missing_route(error: ClientError) -> bool:
-    return error.status in (404, 405) and bool(core.call("isMissingRoute", error.answer))
+    return error.status in (404, 405) and bool(core.call("isMissingRoute", error.response_info))
 
 
 @contextmanager
@@ -24,37 +24,39 @@ class Dialect:
     def __init__(self) -> None:
         self._missing: list[str] = []
 
-    def ask(self, method: str, path: str, send: Callable[[str], Json]) -> Json:
+    def send_with_fallback(self, method: str, path: str, send: Callable[[str], Json]) -> Json:
         """Send to `path`, or to the route that this cloud-api has in its place."""
-        refused: list[str] = []
-        refusal = ClientError(
-            "not_found", "", answer={"status": 404, "body": {"error": {"code": "not_found"}}}
+        missing_paths: list[str] = []
+        last_error = ClientError(
+            "not_found", "", response_info={"status": 404, "body": {"error": {"code": "not_found"}}}
         )
-        while target := (choice := self._choose(method, path, refused))["path"]:
+        while target := (choice := self._choose(method, path, missing_paths))["path"]:
             try:
                 return send(target)
             except ClientError as error:
                 if not is_missing_route(error):
                     raise
-                refused.append(target)
-                refusal = error
-        tried = f"{method} {' or '.join(each.partition('?')[0] for each in refused or [path])}"
+                missing_paths.append(target)
+                last_error = error
+        tried = f"{method} {' or '.join(each.partition('?')[0] for each in missing_paths or [path])}"
         if choice.get("unknownId"):
             message = f"cloud-api does not know this id: it has no {tried}."
         else:
             message = f"This cloud-api does not offer that: it has no {tried}."
-        raise ClientError(refusal.code, message, details=refusal.details, answer=refusal.answer)
+        raise ClientError(
+            last_error.code, message, details=last_error.details, response_info=last_error.response_info
+        )
 
-    def _choose(self, method: str, path: str, refused: list[str]) -> Json:
-        if not (self._missing or refused):
+    def _choose(self, method: str, path: str, missing_paths: list[str]) -> Json:
+        if not (self._missing or missing_paths):
             return {"path": path}  # without starting the engine
-        choice: Json = core.call("chooseRoute", self._missing, method, path, refused)
+        choice: Json = core.call("chooseRoute", self._missing, method, path, missing_paths)
         self._missing = choice["missing"]
         return choice
 
 
-def rest_of_result(path: str, body: Json) -> str | None:
+def rest_of_result_path(path: str, body: Json) -> str | None:
     """Where the rest of this answer is, if it is a result that lacks some."""
     outline = dict.fromkeys(body) | {"status": body.get("status")}
-    elsewhere: str | None = core.call("restOfResult", path, outline) if "/result/" in path else None
-    return elsewhere
+    extra_path: str | None = core.call("restOfResult", path, outline) if "/result/" in path else None
+    return extra_path

@@ -18,21 +18,21 @@ class ClientError(Exception):
         message: str,
         *,
         details: Json | None = None,
-        answer: Json | None = None,
+        response_info: Json | None = None,
         sent: bool = True,
     ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.details = details or {}
-        self.answer = answer
+        self.response_info = response_info
         self.sent = sent
 
     @property
     def status(self) -> int | None:
-        return (self.answer or {}).get("status") or None
+        return (self.response_info or {}).get("status") or None
 
 
-def no_answer(code: str, message: str, *, sent: bool = True) -> ClientError:
+def no_response_error(code: str, message: str, *, sent: bool = True) -> ClientError:
     cause = "timeout" if code == "request_timeout" else "network"
-    return ClientError(code, message, answer={"status": 0, "error": cause}, sent=sent)
+    return ClientError(code, message, response_info={"status": 0, "error": cause}, sent=sent)

@@ -5,31 +5,31 @@ from typing import NamedTuple
 
 from edge.client import core
 from edge.client.errors import ClientError, Json
-from edge.client.json_client import Connection
+from edge.client.json_client import JsonClient
 
 
-class Ended(NamedTuple):
+class FinishedTurn(NamedTuple):
     result: Json
     trace: Json
 
 
 def follow(
-    connection: Connection,
+    client: JsonClient,
     trace_id: str,
     *,
-    window_ms: int | None = None,
+    idle_timeout_ms: int | None = None,
     interval_ms: int | None = None,
     on_trace: Callable[[Json], None] | None = None,
     on_connection: Callable[[str], None] = lambda state: None,
-) -> Ended:
+) -> FinishedTurn:
     """Poll until the turn ends. `window_ms` is the inactivity window; 0 means none."""
 
     def now() -> float:
-        return connection.clock.monotonic() * 1000
+        return client.clock.monotonic() * 1000
 
     start = {"traceId": trace_id, "now": now(), "withTrace": on_trace is not None}
-    if window_ms is not None:
-        start["windowMs"] = window_ms or None
+    if idle_timeout_ms is not None:
+        start["windowMs"] = idle_timeout_ms or None
     if interval_ms is not None:
         start["intervalMs"] = interval_ms
     step = core.call("startPoll", start)
@@ -38,35 +38,35 @@ def follow(
         if action["type"] == "failed":
             raise core.failure_error(action["failure"])
         if action["type"] == "wait":
-            connection.sleep(action["wakeInMs"] / 1000)
+            client.sleep(action["wakeInMs"] / 1000)
             step = core.call("stepPoll", step["state"], {"type": "wake", "now": now()})
             continue
-        body, answer = _poll(connection, action)
-        step = core.call("stepPoll", step["state"], {"type": "answer", "now": now(), "answer": answer})
+        body, response_info = _poll(client, action)
+        step = core.call("stepPoll", step["state"], {"type": "answer", "now": now(), "answer": response_info})
         on_connection(step["state"]["connection"])
         if step["accepted"]:
             accepted[step["accepted"]] = body
         if step["accepted"] == "trace" and on_trace:
             on_trace(with_result(body, accepted["result"]) if step["state"]["turnEnded"] else body)
-    return Ended(**accepted)
+    return FinishedTurn(**accepted)
 
 
 def with_result(trace: Json, result: Json) -> Json:
     """The trace, with the end and the reply that only its result may have."""
-    borrowed: Json = core.call("fromResult", trace | {"events": None}, result)
-    return trace | borrowed
+    from_result: Json = core.call("fromResult", trace | {"events": None}, result)
+    return trace | from_result
 
 
-def _poll(connection: Connection, action: Json) -> tuple[Json, Json]:
+def _poll(client: JsonClient, action: Json) -> tuple[Json, Json]:
     """The body, and the answer as the step reads it: a trace's megabytes are of no use to the step."""
-    silence = max(action["wakeInMs"], 1) / 1000
+    read_timeout = max(action["wakeInMs"], 1) / 1000
     try:
-        body = connection.request("GET", action["path"], silence=silence)
+        body = client.request("GET", action["path"], read_timeout=read_timeout)
     except ClientError as error:
-        if error.answer is None:
+        if error.response_info is None:
             raise
-        return {}, error.answer
+        return {}, error.response_info
     return body, {
-        "status": connection.last_status,
+        "status": client.last_status,
         "body": {"status": body.get("status")} if action["what"] == "trace" else body,
     }

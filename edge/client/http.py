@@ -12,18 +12,18 @@ import zlib
 from contextlib import closing
 from urllib.parse import quote, urlsplit
 
-from edge.client.errors import ClientError, no_answer
-from edge.client.transport import Request, Response
+from edge.client.errors import ClientError, no_response_error
+from edge.client.transport import ApiRequest, ApiResponse
 from edge.http.origins import InvalidUrl, parse_base_url
 
 # cloud-api's largest answer is a trace of about 10 MB.
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 
 
-def normal_address(address: str) -> str:
+def normalize_base_url(base_url: str) -> str:
     """The one spelling of an edge's address, so that two can be compared."""
     try:
-        url = parse_base_url(address)
+        url = parse_base_url(base_url)
     except InvalidUrl as problem:
         message = f"The address {problem}. Write it like http://lab.example:19666"
         raise ClientError("invalid_base_url", message) from None
@@ -31,32 +31,34 @@ def normal_address(address: str) -> str:
 
 
 class HttpTransport:
-    def __init__(self, address: str) -> None:
-        self.base_url = normal_address(address)
+    def __init__(self, base_url: str) -> None:
+        self.base_url = normalize_base_url(base_url)
         self._parts = urlsplit(self.base_url)
 
-    def send(self, request: Request, timeout: float, limit: float | None) -> Response:
-        deadline = None if limit is None else time.monotonic() + limit
-        timeout = timeout if limit is None else min(timeout, limit)
-        with closing(self._connect(timeout)) as connection:
+    def send(self, request: ApiRequest, read_timeout: float, total_timeout: float | None) -> ApiResponse:
+        deadline = None if total_timeout is None else time.monotonic() + total_timeout
+        read_timeout = read_timeout if total_timeout is None else min(read_timeout, total_timeout)
+        with closing(self._connect(read_timeout)) as connection:
             try:
-                return self._exchange(connection, request, deadline)
+                return self._send_and_read(connection, request, deadline)
             except TimeoutError as error:
-                raise no_answer("request_timeout", f"{self.base_url} did not answer in time.") from error
+                raise no_response_error(
+                    "request_timeout", f"{self.base_url} did not answer in time."
+                ) from error
             except OSError as error:
                 message = f"{self.base_url} closed the connection without an answer."
-                raise no_answer("connection_lost", message) from error
+                raise no_response_error("connection_lost", message) from error
             except http.client.HTTPException as error:
                 message = f"{self.base_url} does not answer in HTTP. Check the port."
-                raise no_answer("invalid_response", message) from error
+                raise no_response_error("invalid_response", message) from error
 
     def close(self) -> None:
         """Nothing stays open between requests."""
 
-    def _connect(self, timeout: float) -> http.client.HTTPConnection:
+    def _connect(self, read_timeout: float) -> http.client.HTTPConnection:
         secure = self._parts.scheme == "https"
-        kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
-        connection = kind(self._parts.netloc, timeout=timeout)
+        connection_class = http.client.HTTPSConnection if secure else http.client.HTTPConnection
+        connection = connection_class(self._parts.netloc, timeout=read_timeout)
         try:
             connection.connect()
         except OSError as error:
@@ -65,40 +67,40 @@ class HttpTransport:
             # A tunnel that is down accepts and then closes, which TLS reports as an early end.
             if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
                 raise ClientError("tls_error", message, sent=False) from error
-            raise no_answer("edge_unreachable", message, sent=False) from error
+            raise no_response_error("edge_unreachable", message, sent=False) from error
         return connection
 
-    def _exchange(
-        self, connection: http.client.HTTPConnection, request: Request, deadline: float | None
-    ) -> Response:
+    def _send_and_read(
+        self, connection: http.client.HTTPConnection, request: ApiRequest, deadline: float | None
+    ) -> ApiResponse:
         headers = {**request.headers, "Accept-Encoding": "gzip"}
         connection.request(request.method, self._parts.path + request.target, request.body or None, headers)
-        with connection.getresponse() as answer:
+        with connection.getresponse() as response:
             try:
-                body = _read_body(answer, deadline)
+                body = _read_body(response, deadline)
             except TimeoutError:
                 raise
             except (OSError, EOFError, http.client.HTTPException) as error:
                 message = f"The answer from {self.base_url} was cut off before its end."
-                raise no_answer("truncated_response", message) from error
+                raise no_response_error("truncated_response", message) from error
             except zlib.error as error:
                 message = f"The compressed answer from {self.base_url} is damaged."
-                raise no_answer("invalid_response", message) from error
-            return Response(answer.status, tuple(answer.getheaders()), body)
+                raise no_response_error("invalid_response", message) from error
+            return ApiResponse(response.status, tuple(response.getheaders()), body)
 
 
-def _read_body(answer: http.client.HTTPResponse, deadline: float | None) -> bytes:
-    compressed = answer.getheader("Content-Encoding", "").lower() == "gzip"
-    inflater = zlib.decompressobj(wbits=31) if compressed else None
+def _read_body(response: http.client.HTTPResponse, deadline: float | None) -> bytes:
+    compressed = response.getheader("Content-Encoding", "").lower() == "gzip"
+    decompressor = zlib.decompressobj(wbits=31) if compressed else None
     body = bytearray()
-    while chunk := answer.read1(256 * 1024):
-        body += inflater.decompress(chunk, MAX_RESPONSE_BYTES + 1 - len(body)) if inflater else chunk
+    while chunk := response.read1(256 * 1024):
+        body += decompressor.decompress(chunk, MAX_RESPONSE_BYTES + 1 - len(body)) if decompressor else chunk
         if len(body) > MAX_RESPONSE_BYTES:
             message = f"The answer is larger than {MAX_RESPONSE_BYTES >> 20} MiB."
             raise ClientError("response_too_large", message)
         if deadline is not None and time.monotonic() > deadline:
             raise TimeoutError
     # `read1` ends quietly when the peer closes short of Content-Length.
-    if answer.length or (inflater and not inflater.eof):
+    if response.length or (decompressor and not decompressor.eof):
         raise EOFError
     return bytes(body)

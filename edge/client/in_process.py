@@ -5,13 +5,13 @@ from collections.abc import Coroutine, Mapping, Sequence
 from threading import Thread
 from typing import Any, Protocol, TypeVar
 
-from edge.client.errors import no_answer
-from edge.client.transport import Request, Response
+from edge.client.errors import no_response_error
+from edge.client.transport import ApiRequest, ApiResponse
 
 T = TypeVar("T")
 
 
-class HandlerAnswer(Protocol):
+class HandlerResponse(Protocol):
     @property
     def status(self) -> int: ...
     @property
@@ -20,10 +20,10 @@ class HandlerAnswer(Protocol):
     def body(self) -> bytes: ...
 
 
-class Handler(Protocol):
+class InProcessHandler(Protocol):
     async def handle(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes
-    ) -> HandlerAnswer: ...
+    ) -> HandlerResponse: ...
 
     async def close(self) -> None: ...
 
@@ -36,8 +36,8 @@ class HandlerThread:
         self._thread = Thread(target=self._loop.run_forever, name="in-process-handler", daemon=True)
         self._thread.start()
 
-    def run(self, work: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result(timeout)
+    def run(self, coroutine: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(timeout)
 
     def stop(self) -> None:
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -50,16 +50,20 @@ class InProcessTransport:
 
     base_url = "in-process:"
 
-    def __init__(self, handler: Handler, thread: HandlerThread) -> None:
+    def __init__(self, handler: InProcessHandler, thread: HandlerThread) -> None:
         self._handler = handler
         self._thread = thread
 
-    def send(self, request: Request, timeout: float, limit: float | None) -> Response:
+    def send(self, request: ApiRequest, read_timeout: float, total_timeout: float | None) -> ApiResponse:
         try:
-            answer = self._thread.run(self._handler.handle(*request), min(timeout, limit or timeout))
+            response = self._thread.run(
+                self._handler.handle(*request), min(read_timeout, total_timeout or read_timeout)
+            )
         except TimeoutError as error:
-            raise no_answer("request_timeout", "The built-in backend did not answer in time.") from error
-        return Response(answer.status, tuple(answer.headers), answer.body)
+            raise no_response_error(
+                "request_timeout", "The built-in backend did not answer in time."
+            ) from error
+        return ApiResponse(response.status, tuple(response.headers), response.body)
 
     def close(self) -> None:
         try:

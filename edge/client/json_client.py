@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from edge import __version__
-from edge.client.dialect import Dialect, rest_of_result
-from edge.client.errors import ClientError, Json, no_answer
-from edge.client.transport import Request, Response, Transport
+from edge.client.dialect import Dialect, rest_of_result_path
+from edge.client.errors import ClientError, Json, no_response_error
+from edge.client.transport import ApiRequest, ApiResponse, Transport
 
-SILENCE_SECONDS = 30.0
+READ_TIMEOUT_SECONDS = 30.0
 
 
 class Clock(Protocol):
@@ -20,17 +20,17 @@ class Clock(Protocol):
 
 
 @dataclass(slots=True)
-class Exchange:
+class RequestRecord:
     """What is known of one request, for the envelope."""
 
     method: str
     path: str
     timeout_ms: int
     elapsed_ms: int = 0
-    response: Response | None = None
+    response: ApiResponse | None = None
 
 
-class Connection:
+class JsonClient:
     def __init__(
         self, transport: Transport, api_key: str | None, *, timeout_ms: int | None = None, clock: Clock = time
     ) -> None:
@@ -40,8 +40,8 @@ class Connection:
             raise ClientError("invalid_api_key", message)
         self.transport = transport
         self.clock = clock
-        self.last: Exchange | None = None
-        self._credential = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self.last: RequestRecord | None = None
+        self._auth_header = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self._dialect = Dialect()
         self._timeout_ms = timeout_ms
         self._deadline = None if timeout_ms is None else clock.monotonic() + timeout_ms / 1000
@@ -52,42 +52,44 @@ class Connection:
         path: str,
         body: Json | None = None,
         *,
-        silence: float | None = None,
+        read_timeout: float | None = None,
         cookie: str | None = None,
     ) -> Json:
         """Make one request, once. `silence` is how long the peer may say nothing."""
-        answer = self._dialect.ask(
-            method, path, lambda target: self._send(method, target, body, silence, cookie)
+        result = self._dialect.send_with_fallback(
+            method, path, lambda target: self._send(method, target, body, read_timeout, cookie)
         )
-        if elsewhere := rest_of_result(path, answer):
-            main = self.last
+        if extra_path := rest_of_result_path(path, result):
+            main_record = self.last
             try:
-                answer |= self._send(method, elsewhere, None, silence, cookie)
+                result |= self._send(method, extra_path, None, read_timeout, cookie)
             except ClientError as error:
                 # The result stands without the rest, unless only the link failed.
                 if error.status is None:
                     raise
-            self.last = main
-        return answer
+            self.last = main_record
+        return result
 
     def _send(
-        self, method: str, path: str, body: Json | None, silence: float | None, cookie: str | None
+        self, method: str, path: str, body: Json | None, read_timeout: float | None, cookie: str | None
     ) -> Json:
-        limit = self._time_left()
-        timeout = silence or (self._timeout_ms / 1000 if self._timeout_ms else SILENCE_SECONDS)
+        total_timeout = self._time_left()
+        timeout = read_timeout or (self._timeout_ms / 1000 if self._timeout_ms else READ_TIMEOUT_SECONDS)
         headers = {"Accept": "application/json", "User-Agent": f"hwlab-cli/{__version__}"}
-        headers |= {"Cookie": cookie} if cookie else self._credential
+        headers |= {"Cookie": cookie} if cookie else self._auth_header
         data = b""
         if body is not None:
             headers["Content-Type"] = "application/json"
             data = json.dumps(body, ensure_ascii=False).encode("utf-8", "backslashreplace")
-        exchange = self.last = Exchange(method, path, round(timeout * 1000))
+        record = self.last = RequestRecord(method, path, round(timeout * 1000))
         started = self.clock.monotonic()
         try:
-            exchange.response = self.transport.send(Request(method, path, headers, data), timeout, limit)
+            record.response = self.transport.send(
+                ApiRequest(method, path, headers, data), timeout, total_timeout
+            )
         finally:
-            exchange.elapsed_ms = round((self.clock.monotonic() - started) * 1000)
-        return read_answer(exchange.response)
+            record.elapsed_ms = round((self.clock.monotonic() - started) * 1000)
+        return parse_response(record.response)
 
     @property
     def last_status(self) -> int | None:
@@ -105,74 +107,80 @@ class Connection:
         return left
 
 
-def read_answer(response: Response) -> Json:
+def parse_response(response: ApiResponse) -> Json:
     status = response.status
     if status == 204:
         return {}
     if 300 <= status < 400:
-        place = response.header("location").partition("?")[0][:200] or "another address"
-        message = f"The server redirects to {place}. Keys follow no redirect: give the final address."
-        raise ClientError("unexpected_redirect", message, answer={"status": status})
+        location = response.header("location").partition("?")[0][:200] or "another address"
+        message = f"The server redirects to {location}. Keys follow no redirect: give the final address."
+        raise ClientError("unexpected_redirect", message, response_info={"status": status})
     body = _parse(response.body)
     if body is not None and 200 <= status < 300:
         return body
-    wait = response.header("retry-after")
-    retry_ms = int(wait) * 1000 if wait.isdecimal() and len(wait) < 7 else None
-    answer = {"status": status, "body": body, "retryAfterMs": retry_ms}
-    raise _not_json(response, answer) if body is None else _refusal(body, answer)
+    retry_after = response.header("retry-after")
+    retry_ms = int(retry_after) * 1000 if retry_after.isdecimal() and len(retry_after) < 7 else None
+    response_info = {"status": status, "body": body, "retryAfterMs": retry_ms}
+    raise _not_json_error(response, response_info) if body is None else _server_error(body, response_info)
 
 
 def _parse(data: bytes) -> Json | None:
     try:
-        body = json.loads(data, parse_constant=_finite, parse_float=_finite)
+        body = json.loads(data, parse_constant=_finite_or_none, parse_float=_finite_or_none)
     except (ValueError, RecursionError):
         return None
     return body if isinstance(body, dict) else None
 
 
-def _finite(number: str) -> float | None:
+def _finite_or_none(number: str) -> float | None:
     """Python reads NaN and 1e999, and would write them as what neither the core nor a script can read."""
     return value if math.isfinite(value := float(number)) else None
 
 
-def _not_json(response: Response, answer: Json) -> ClientError:
+def _not_json_error(response: ApiResponse, response_info: Json) -> ClientError:
     status, start = response.status, response.body.lstrip()[:1]
     # A cut can fall anywhere, also just after an inner object's brace.
     if start == b"{":
-        return no_answer("truncated_response", f"The answer (HTTP {status}) was cut off, or is damaged.")
+        return no_response_error(
+            "truncated_response", f"The answer (HTTP {status}) was cut off, or is damaged."
+        )
     if start == b"<" or "html" in response.header("content-type").lower():
         message = f"Got an HTML page (HTTP {status}) in place of JSON."
-        return ClientError("html_response", message, answer=answer)
+        return ClientError("html_response", message, response_info=response_info)
     if status >= 400:
-        return ClientError("http_error", f"The server answered HTTP {status}, with no reason.", answer=answer)
-    return ClientError("invalid_response", f"The answer (HTTP {status}) is not a JSON object.", answer=answer)
+        return ClientError(
+            "http_error", f"The server answered HTTP {status}, with no reason.", response_info=response_info
+        )
+    return ClientError(
+        "invalid_response", f"The answer (HTTP {status}) is not a JSON object.", response_info=response_info
+    )
 
 
-def _refusal(body: Json, answer: Json) -> ClientError:
+def _server_error(body: Json, response_info: Json) -> ClientError:
     """The edge's or cloud-api's own error, in its own words."""
     given = body.get("error")
     error: Json = given if isinstance(given, dict) else {"message": given}
-    audit = part(error, "audit")
+    audit = object_at(error, "audit")
     origin = {
-        "serviceId": body.get("serviceId") or part(audit, "source").get("serviceId"),
+        "serviceId": body.get("serviceId") or object_at(audit, "source").get("serviceId"),
         "requestId": body.get("requestId") or audit.get("requestId"),
     }
     return ClientError(
         str(error.get("code") or "http_error"),
-        str(error.get("message") or f"The server answered HTTP {answer['status']}."),
-        details=part(error, "details") | {key: value for key, value in origin.items() if value},
-        answer=answer,
+        str(error.get("message") or f"The server answered HTTP {response_info['status']}."),
+        details=object_at(error, "details") | {key: value for key, value in origin.items() if value},
+        response_info=response_info,
     )
 
 
-def part(value: Any, *keys: str) -> Json:
+def object_at(value: Any, *keys: str) -> Json:
     """The object under these keys, or an empty one: answers are read leniently."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
 
 
-def parts(value: Json, key: str) -> list[Json]:
+def objects_at(value: Json, key: str) -> list[Json]:
     """The objects in the list under this key."""
     listed = value.get(key)
     return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []

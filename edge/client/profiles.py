@@ -23,7 +23,7 @@ class Profile(NamedTuple):
     username: str | None = None
 
 
-class Profiles:
+class ProfileStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -52,7 +52,7 @@ class Profiles:
         import tempfile  # Only a login needs it, and every command loads this module.
 
         path = self.path(name)
-        self._protect_newer(name)
+        self._refuse_if_newer_format(name)
         stored = {
             "version": FORMAT_VERSION,
             "baseUrl": profile.base_url,
@@ -62,15 +62,15 @@ class Profiles:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # mkstemp creates the file with mode 0600, so the key is never readable by others.
-            descriptor, draft = tempfile.mkstemp(dir=self._folder, prefix=".draft-")
+            descriptor, temporary = tempfile.mkstemp(dir=self._folder, prefix=".draft-")
             try:
                 with os.fdopen(descriptor, "w", encoding="utf-8") as file:
                     file.write(json.dumps(stored, indent=2) + "\n")
                     file.flush()
                     os.fsync(descriptor)
-                Path(draft).replace(path)
+                Path(temporary).replace(path)
             finally:
-                Path(draft).unlink(missing_ok=True)
+                Path(temporary).unlink(missing_ok=True)
         except OSError as error:
             raise ClientError("profile_unwritable", f"Cannot write {path}: {error.strerror}.") from error
         return path
@@ -85,7 +85,7 @@ class Profiles:
             raise ClientError("profile_unwritable", f"Cannot remove {path}: {error.strerror}.") from error
         return True
 
-    def _protect_newer(self, name: str) -> None:
+    def _refuse_if_newer_format(self, name: str) -> None:
         """A damaged profile may be replaced; one that a newer release wrote may not."""
         try:
             self.load(name)
@@ -96,14 +96,16 @@ class Profiles:
 
 def _parse(data: bytes, path: Path) -> Profile:
     if len(data) > MAX_PROFILE_BYTES:
-        raise _damaged(path, f"it is larger than {MAX_PROFILE_BYTES >> 10} KiB")
+        raise _damaged_error(path, f"it is larger than {MAX_PROFILE_BYTES >> 10} KiB")
     try:
         stored = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise _damaged(path, f"it is not plain JSON ({error})") from error
+        raise _damaged_error(path, f"it is not plain JSON ({error})") from error
     version = stored.get("version") if isinstance(stored, dict) else None
     if not isinstance(version, int) or version < 1:
-        raise _damaged(path, f'its "version" is missing, or not a whole number such as {FORMAT_VERSION}')
+        raise _damaged_error(
+            path, f'its "version" is missing, or not a whole number such as {FORMAT_VERSION}'
+        )
     if version > FORMAT_VERSION:
         message = (
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade hwlab-cli."
@@ -111,11 +113,11 @@ def _parse(data: bytes, path: Path) -> Profile:
         raise ClientError("profile_too_new", message)
     for field in ("baseUrl", "apiKey"):
         if not isinstance(stored.get(field), str) or not stored[field].strip():
-            raise _damaged(path, f'it lacks "{field}"')
+            raise _damaged_error(path, f'it lacks "{field}"')
     username = stored.get("username")
     return Profile(stored["baseUrl"].strip(), stored["apiKey"].strip(), str(username) if username else None)
 
 
-def _damaged(path: Path, cause: str) -> ClientError:
+def _damaged_error(path: Path, cause: str) -> ClientError:
     message = f"Cannot use {path}: {cause}. `hwlab-cli client auth login` writes it anew."
     return ClientError("profile_unreadable", message)

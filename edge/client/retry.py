@@ -5,37 +5,37 @@ from typing import TypeVar
 
 from edge.client import core
 from edge.client.errors import ClientError
-from edge.client.json_client import Connection
+from edge.client.json_client import JsonClient
 
 T = TypeVar("T")
 
 # Short, since before the first answer a wrong address is likelier than an outage.
-FIRST_CONTACT = (0.5, 1.0, 2.0)
+FIRST_REQUEST_DELAYS = (0.5, 1.0, 2.0)
 # About five minutes, for a server that has answered before.
-OUTAGE = (0.5, 1.0, 2.0, *[5.0] * 60)
-MAX_PAUSE_SECONDS = 60
+OUTAGE_DELAYS = (0.5, 1.0, 2.0, *[5.0] * 60)
+MAX_RETRY_AFTER_SECONDS = 60
 
 
 def is_transient(error: ClientError) -> bool:
     """Whether the core's polling step, which holds that rule, would try again after this failure."""
-    if error.answer is None:
+    if error.response_info is None:
         return False
     state = core.call("startPoll", {"traceId": "probe", "now": 0})["state"]
-    step = core.call("stepPoll", state, {"type": "answer", "now": 0, "answer": error.answer})
+    step = core.call("stepPoll", state, {"type": "answer", "now": 0, "answer": error.response_info})
     return bool(step["action"]["type"] != "failed")
 
 
-def pause_after(error: ClientError, seconds: float) -> float:
-    asked = float((error.answer or {}).get("retryAfterMs") or 0) / 1000
-    return max(seconds, min(asked, MAX_PAUSE_SECONDS))
+def retry_delay(error: ClientError, seconds: float) -> float:
+    retry_after = float((error.response_info or {}).get("retryAfterMs") or 0) / 1000
+    return max(seconds, min(retry_after, MAX_RETRY_AFTER_SECONDS))
 
 
-def read_patiently(connection: Connection, read: Callable[[], T], pauses: Iterable[float]) -> T:
-    for pause in pauses:
+def read_with_retries(client: JsonClient, read: Callable[[], T], delays: Iterable[float]) -> T:
+    for delay in delays:
         try:
             return read()
         except ClientError as error:
             if not is_transient(error):
                 raise
-            connection.sleep(pause_after(error, pause))
+            client.sleep(retry_delay(error, delay))
     return read()

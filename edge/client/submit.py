@@ -17,10 +17,16 @@ from typing import NamedTuple
 from edge.client import core
 from edge.client.api import Api, session_from, workspace_in
 from edge.client.errors import ClientError, Json
-from edge.client.retry import FIRST_CONTACT, OUTAGE, is_transient, pause_after, read_patiently
+from edge.client.retry import (
+    FIRST_REQUEST_DELAYS,
+    OUTAGE_DELAYS,
+    is_transient,
+    read_with_retries,
+    retry_delay,
+)
 
-SETTLE_SECONDS = 10
-MAX_DOUBTFUL_SENDS = 3
+CONFIRM_SECONDS = 10
+MAX_UNCONFIRMED_SENDS = 3
 _REFUSED_BY_THE_EDGE = ("auth_unavailable", "overloaded", "rate_limited")
 
 
@@ -34,20 +40,22 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(16)}"
 
 
-def composer_facts(api: Api, session_id: str | None, *, patient: bool = False) -> Json:
+def composer_input(api: Api, session_id: str | None, *, keep_trying: bool = False) -> Json:
     """What the core's composer policy reads: the workspace, and the named or selected session."""
-    answer = read_patiently(api.connection, api.workspace, FIRST_CONTACT if patient else ())
-    facts = {"workspace": workspace_in(answer)}
-    if chosen := session_id or core.call("composerPolicy", facts)["sessionId"]:
-        answer = read_patiently(api.connection, lambda: api.session(chosen), OUTAGE if patient else ())
-        session = session_from(facts["workspace"], chosen, answer)
-        facts["session"] = read_patiently(
-            api.connection, lambda: _after_last_turn(api, session), OUTAGE if patient else ()
+    body = read_with_retries(api.client, api.workspace, FIRST_REQUEST_DELAYS if keep_trying else ())
+    composer_state = {"workspace": workspace_in(body)}
+    if chosen := session_id or core.call("composerPolicy", composer_state)["sessionId"]:
+        body = read_with_retries(
+            api.client, lambda: api.session(chosen), OUTAGE_DELAYS if keep_trying else ()
         )
-    return facts
+        session = session_from(composer_state["workspace"], chosen, body)
+        composer_state["session"] = read_with_retries(
+            api.client, lambda: _corrected_by_last_result(api, session), OUTAGE_DELAYS if keep_trying else ()
+        )
+    return composer_state
 
 
-def _after_last_turn(api: Api, session: Json) -> Json:
+def _corrected_by_last_result(api: Api, session: Json) -> Json:
     """A session in the recorded shape may not show that its last turn runs, or failed. The result does."""
     if "activeTraceId" in session or session.get("status") != "idle" or not session.get("lastTraceId"):
         return session
@@ -61,13 +69,13 @@ def _after_last_turn(api: Api, session: Json) -> Json:
 
 
 def compose(
-    facts: Json, message: str, *, may_steer: bool, retry: bool = False, trace_id: str | None = None
+    composer_state: Json, message: str, *, may_steer: bool, retry: bool = False, trace_id: str | None = None
 ) -> Submission:
     """`retry` is the user's choice to go on in a session that was canceled."""
-    given = facts | {"message": message, "traceId": trace_id or new_id("trc"), "retry": retry}
+    given = composer_state | {"message": message, "traceId": trace_id or new_id("trc"), "retry": retry}
     composed = core.call("submitRequest", given if may_steer else given | {"activeTraceId": None})
     if not composed["ok"]:
-        can_retry = core.call("composerPolicy", facts)["canRetry"]
+        can_retry = core.call("composerPolicy", composer_state)["canRetry"]
         raise core.failure_error(composed["failure"] | {"canRetry": can_retry})
     return Submission(composed["mode"], composed["traceId"], composed["request"])
 
@@ -77,32 +85,32 @@ def steer(trace_id: str, message: str) -> Submission:
 
 
 def deliver(
-    api: Api, submission: Submission, *, patient: bool, on_trouble: Callable[[], None] = lambda: None
+    api: Api, submission: Submission, *, keep_trying: bool, on_failure: Callable[[], None] = lambda: None
 ) -> Json:
     """Send it, and return the answer; if that was lost, the turn's result so far."""
-    pauses = iter(OUTAGE if patient else ())
-    doubtful_sends = 0
+    delays = iter(OUTAGE_DELAYS if keep_trying else ())
+    unconfirmed_sends = 0
     while True:
         try:
-            return api.connection.request(**submission.request)
+            return api.client.request(**submission.request)
         except ClientError as error:
             if not is_transient(error):
                 raise
-            on_trouble()
+            on_failure()
             if not _never_arrived(error):
-                doubtful_sends += 1
-                if (result := _settle(api, submission, error, patient)) is not None:
+                unconfirmed_sends += 1
+                if (result := _confirm_delivery(api, submission, error, keep_trying)) is not None:
                     return result
-            pause = next(pauses, None)
-            if pause is None or doubtful_sends == MAX_DOUBTFUL_SENDS:
+            delay = next(delays, None)
+            if delay is None or unconfirmed_sends == MAX_UNCONFIRMED_SENDS:
                 raise
-            api.connection.sleep(pause_after(error, pause))
+            api.client.sleep(retry_delay(error, delay))
 
 
-def known_result(api: Api, trace_id: str, pauses: Sequence[float] = ()) -> Json | None:
+def known_result(api: Api, trace_id: str, delays: Sequence[float] = ()) -> Json | None:
     """The turn's result so far, or None if cloud-api itself says that there is no such trace."""
     try:
-        return read_patiently(api.connection, lambda: api.result(trace_id), pauses)
+        return read_with_retries(api.client, lambda: api.result(trace_id), delays)
     except ClientError as error:
         if error.status == 404 and not is_transient(error) and error.code != "route_not_found":
             return None
@@ -114,30 +122,30 @@ def _never_arrived(error: ClientError) -> bool:
     return not error.sent or (from_edge and error.code in _REFUSED_BY_THE_EDGE)
 
 
-def _settle(api: Api, submission: Submission, error: ClientError, patient: bool) -> Json | None:
+def _confirm_delivery(api: Api, submission: Submission, error: ClientError, keep_trying: bool) -> Json | None:
     """Find out what became of a request whose answer was lost. None means that it may go again."""
     if submission.mode == "turn":
-        post = api.connection.last
+        post_record = api.client.last
         try:
-            result = _watch_for(api, submission.trace_id, patient)
-        except ClientError as unanswered:
-            if unanswered.code == "wait_timeout":
-                unanswered.details["delivery"] = "unknown"
+            result = _poll_for_turn(api, submission.trace_id, keep_trying)
+        except ClientError as lookup_error:
+            if lookup_error.code == "wait_timeout":
+                lookup_error.details["delivery"] = "unknown"
                 raise
         else:
             if result is not None:
                 return result
-            if patient and error.code != "request_timeout" and error.status not in (408, 504):
+            if keep_trying and error.code != "request_timeout" and error.status not in (408, 504):
                 return None
         finally:
-            api.connection.last = post
+            api.client.last = post_record
     error.details["delivery"] = "unknown"
     raise error
 
 
-def _watch_for(api: Api, trace_id: str, patient: bool) -> Json | None:
-    for _ in range(SETTLE_SECONDS if patient else 0):
-        if (result := known_result(api, trace_id, OUTAGE)) is not None:
+def _poll_for_turn(api: Api, trace_id: str, keep_trying: bool) -> Json | None:
+    for _ in range(CONFIRM_SECONDS if keep_trying else 0):
+        if (result := known_result(api, trace_id, OUTAGE_DELAYS)) is not None:
             return result
-        api.connection.sleep(1)
-    return known_result(api, trace_id, OUTAGE if patient else ())
+        api.client.sleep(1)
+    return known_result(api, trace_id, OUTAGE_DELAYS if keep_trying else ())

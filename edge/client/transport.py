@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 
-class Request(NamedTuple):
+class ApiRequest(NamedTuple):
     method: str
     target: str
     headers: Mapping[str, str]
     body: bytes
 
 
-class Response(NamedTuple):
+class ApiResponse(NamedTuple):
     status: int
     headers: tuple[tuple[str, str], ...]
     body: bytes
@@ -24,7 +24,7 @@ class Transport(Protocol):
     @property
     def base_url(self) -> str: ...
 
-    def send(self, request: Request, timeout: float, limit: float | None) -> Response:
+    def send(self, request: ApiRequest, read_timeout: float, total_timeout: float | None) -> ApiResponse:
         """Carry one request once, or raise `ClientError`.
 
         Gives up after `timeout` seconds of silence, or `limit` seconds in all.

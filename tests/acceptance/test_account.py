@@ -28,7 +28,7 @@ def test_two_profiles_of_one_account_share_its_workspace(demo, dialect, tmp_path
     assert [each["name"] for each in cli.ok("auth profiles")["body"]["profiles"]] == ["bench"]
 
 
-def test_a_wrong_key_is_not_saved_and_a_saved_one_goes_to_no_other_address(demo, tunnel, tmp_path):
+def test_a_wrong_key_is_not_saved_and_a_saved_key_is_sent_to_no_other_url(demo, tunnel, tmp_path):
     cli = Cli(tmp_path)
     cli.fails("unauthenticated", "auth login --base-url", demo.url, HWLAB_API_KEY=KEY)
     assert not list(tmp_path.rglob("*.json"))
@@ -72,7 +72,7 @@ def test_regenerating_a_profiles_key_keeps_the_profile_working(demo, dialect, tm
     assert cli.ok("auth status")["body"]["actor"]["username"] == demo.users[3].username
 
 
-def test_every_reading_command_has_a_form_for_people(cli, dialect, session_id):
+def test_every_read_command_has_text_output(cli, dialect, session_id):
     trace_id = cli.ok("agent send --wait -m", "say: 好")["traceId"]
     expected = {
         "auth status": "engineer",

@@ -7,15 +7,15 @@ from contextlib import closing
 import pytest
 
 from edge import __version__
-from tests.client.cli_and_tunnel import KEY, Cli, Tunnel, answer
+from tests.client.cli_and_tunnel import KEY, Cli, Tunnel, respond
 from tests.client.node import call_in_node
 from tests.rig import Demo, dialect_flags, wait_for
 
 
 def get(demo, path):
-    with closing(http.client.HTTPConnection("127.0.0.1", demo.port)) as connection:
-        connection.request("GET", path)
-        got = connection.getresponse()
+    with closing(http.client.HTTPConnection("127.0.0.1", demo.port)) as client:
+        client.request("GET", path)
+        got = client.getresponse()
         return got.status, got.read().decode()
 
 
@@ -47,7 +47,7 @@ def test_a_send_needs_a_session_and_then_gives_a_result_and_a_trace(demo, dialec
     assert cli.ok("agent inspect --trace-id", sent["traceId"])["body"]["session"]["sessionId"] == session_id
 
 
-def test_steering_gets_cloud_apis_own_answers(cli, session_id):
+def test_steering_returns_cloud_apis_own_responses(cli, session_id):
     trace_id = cli.ok("agent send -m", "long turn")["traceId"]
     assert cli.ok("agent steer", trace_id, "--message", "use 115200 baud")["httpStatus"] == 202
     assert cli.ok("agent steer --wait -m finish")["traceStatus"] == "completed"
@@ -90,7 +90,7 @@ def test_a_trace_renders_as_the_browsers_rows_in_the_known_envelope(cli, dialect
 
 def test_a_follow_up_reuses_the_run_and_a_models_result_is_live(tmp_path, dialect):
     with Tunnel() as model:
-        model.faults["POST"] = [answer(200, {"choices": [{"message": {"content": text}}]}) for text in "AB"]
+        model.faults["POST"] = [respond(200, {"choices": [{"message": {"content": text}}]}) for text in "AB"]
         with Demo(
             tmp_path / "demo",
             "--pace",
@@ -117,7 +117,7 @@ def test_a_follow_up_reuses_the_run_and_a_models_result_is_live(tmp_path, dialec
     assert second["outcome"]["completion"]["label"] == "DEV-LIVE"
 
 
-def test_after_a_cancel_only_the_thread_id_goes_on_and_no_old_tail_comes_back(cli, tunnel, session_id):
+def test_a_turn_after_a_cancel_sends_only_the_thread_id_and_shows_no_old_rows(cli, tunnel, session_id):
     old = cli.ok("agent send -m", "long turn")["traceId"]
     wait_for(lambda: any(row["kind"] == "tool" for row in cli.ok("agent trace", old)["body"]["rows"]))
     assert cli.ok("agent cancel")["traceId"] == old
@@ -144,9 +144,9 @@ def test_a_failed_session_takes_no_more_turns(cli, tunnel, session_id):
 
 
 @pytest.mark.parametrize("code", ["not_found", "no_turn_yet"])
-def test_a_session_of_which_no_route_tells_still_takes_a_turn(cli, tunnel, session_id, code):
-    tunnel.faults["GET /v1/agent/sessions/"] = [answer(404, {"error": {"code": "not_found"}})] * 20
-    tunnel.faults["GET /v1/agent/chat/inspect"] = [answer(404, {"error": {"code": code}})] * 20
+def test_a_session_that_no_route_describes_still_accepts_a_turn(cli, tunnel, session_id, code):
+    tunnel.faults["GET /v1/agent/sessions/"] = [respond(404, {"error": {"code": "not_found"}})] * 20
+    tunnel.faults["GET /v1/agent/chat/inspect"] = [respond(404, {"error": {"code": code}})] * 20
     assert cli.ok("agent send --wait -m", "say: one")["sessionId"] == session_id
     assert cli.ok("agent result")["assistantText"] == "one"
     assert cli.ok("agent session status")["body"]["session"]["status"] == "idle"
@@ -156,7 +156,7 @@ def test_a_session_of_which_no_route_tells_still_takes_a_turn(cli, tunnel, sessi
     cli.fails("session_not_found", "agent send -m four --session-id ses_unknown")
 
 
-def test_an_evicted_session_is_shown_and_not_rolled(cli, session_id):
+def test_an_evicted_session_is_reported_and_not_replaced_automatically(cli, session_id):
     failure = cli.ok("agent send --wait -m evict")["outcome"]["failure"]
     assert failure["category"] == "session-blocked"
     cli.fails("session_storage_evicted", "agent send -m again")
@@ -165,7 +165,7 @@ def test_an_evicted_session_is_shown_and_not_rolled(cli, session_id):
     assert cli.ok("agent send --wait -m", "say: on")["sessionId"] == failure["resetSessionId"]
 
 
-def test_no_pod_is_called_ready_that_is_not_known_to_be(cli, dialect):
+def test_a_pod_is_listed_as_ready_only_if_cloud_api_says_so(cli, dialect):
     pods = cli.ok("device-pod list")["body"]["pods"]
     assert [pod["status"] for pod in pods] == (
         ["unknown"] * 4 if dialect else ["ready", "ready", "offline", "blocked"]
@@ -196,29 +196,29 @@ def test_a_wrong_key_is_refused(cli):
         cli.fails("unauthenticated", line, HWLAB_API_KEY=KEY)
 
 
-def test_headless_runs_through_the_edge_when_an_address_is_set(cli, tunnel):
+def test_headless_runs_through_the_edge_when_a_url_is_set(cli, tunnel):
     done = cli.run("-p", "say: through")
     assert (done.status, done.out, len(tunnel.turns())) == (0, "through\n", 1)
     assert cli.ok("workspace")["body"]["workspace"]["workspace"]["workspaceRevisionConflict"] is False
 
 
-def test_a_session_that_reads_idle_throughout_is_corrected_by_its_last_result(cli, tunnel, session_id):
+def test_a_session_that_always_reports_idle_is_corrected_by_its_last_result(cli, tunnel, session_id):
     trace_id = cli.ok("agent send -m", "long turn")["traceId"]
     idle = {"session": {"sessionId": session_id, "status": "idle", "lastTraceId": trace_id}}
-    tunnel.faults["GET /v1/agent/sessions/"] = [answer(200, idle)] * 9
+    tunnel.faults["GET /v1/agent/sessions/"] = [respond(200, idle)] * 9
     workspace = {"workspaceId": "wsp_1", "selectedAgentSessionId": session_id, "activeTraceId": None}
-    tunnel.faults["GET /v1/workbench/workspace"] = [answer(200, workspace)] * 9
+    tunnel.faults["GET /v1/workbench/workspace"] = [respond(200, workspace)] * 9
     assert cli.ok("agent composer status")["body"]["submitMode"] == "steer"
     assert cli.ok("agent cancel")["traceId"] == trace_id
 
 
-def test_a_selection_is_reported_only_if_it_held(cli, tunnel, session_id):
-    tunnel.faults["POST /v1/agent/sessions/"] = [answer(404, {"error": {"code": "not_found"}})]
-    tunnel.faults["PATCH"] = [answer(200, {"workspace": {"selectedAgentSessionId": session_id}})]
+def test_select_fails_if_cloud_api_did_not_change_the_selection(cli, tunnel, session_id):
+    tunnel.faults["POST /v1/agent/sessions/"] = [respond(404, {"error": {"code": "not_found"}})]
+    tunnel.faults["PATCH"] = [respond(200, {"workspace": {"selectedAgentSessionId": session_id}})]
     cli.fails("invalid_response", "agent session select ses_other")
 
 
-def test_an_unknown_turn_is_not_called_a_missing_feature(cli, tunnel):
+def test_an_unknown_turn_is_not_reported_as_a_missing_feature(cli, tunnel):
     for route in ("chat/result", "turns"):
-        tunnel.faults[f"GET /v1/agent/{route}"] = [answer(404, {"error": {"code": "not_found"}})]
+        tunnel.faults[f"GET /v1/agent/{route}"] = [respond(404, {"error": {"code": "not_found"}})]
     assert "does not know this id" in cli.fails("not_found", "agent result trc_typo")["error"]["message"]

@@ -5,24 +5,26 @@ import signal
 
 import pytest
 
-from tests.client.cli_and_tunnel import answer, drop, lose_answer
+from tests.client.cli_and_tunnel import drop, lose_response, respond
 from tests.rig import wait_for
 
 pytestmark = pytest.mark.usefixtures("session_id")
 
 
-def test_a_wait_rides_out_a_bad_tunnel_and_sends_the_turn_once(cli, tunnel):
-    tunnel.faults["POST /v1/agent/chat"] = [lose_answer]
-    tunnel.faults["GET /v1/agent/chat/result"] = [answer(404, b"<html>no tunnel</html>"), drop]
-    tunnel.faults["GET /v1/agent/chat/trace"] = [answer(504), answer(200, b"{", length=9)]
+def test_a_wait_survives_a_bad_tunnel_and_sends_the_turn_once(cli, tunnel):
+    tunnel.faults["POST /v1/agent/chat"] = [lose_response]
+    tunnel.faults["GET /v1/agent/chat/result"] = [respond(404, b"<html>no tunnel</html>"), drop]
+    tunnel.faults["GET /v1/agent/chat/trace"] = [respond(504), respond(200, b"{", length=9)]
     assert cli.ok("agent send --wait -m", "say: once")["assistantText"] == "once"
     assert len(tunnel.turns()) == 1
     assert not any(tunnel.faults.values())
 
 
-def test_a_wait_outlasts_a_200_that_is_no_end_and_asks_a_missing_route_once(cli, tunnel):
+def test_a_wait_continues_after_a_non_final_200_and_tries_a_missing_route_once(cli, tunnel):
     trace_id = cli.ok("agent send -m", "say: late")["traceId"]
-    early = [answer(200, {"ok": True, "status": status}) for status in ("admitted", "admitted", "projecting")]
+    early = [
+        respond(200, {"ok": True, "status": status}) for status in ("admitted", "admitted", "projecting")
+    ]
     tunnel.faults["GET /v1/agent/chat/result"] = early
     done = cli.run("client", "agent", "result", "--wait", trace_id, "--format", "text")
     assert (done.status, "late" in done.out, "completed" in done.out, early) == (0, True, True, [])
@@ -40,7 +42,7 @@ def test_a_script_that_retries_with_its_own_trace_id_sends_once(cli, tunnel):
     assert ("This message was not sent" in again.err, len(tunnel.turns())) == (True, 1)
 
 
-def test_a_cancel_with_no_trace_says_whose_turn_it_took(cli, dialect):
+def test_a_cancel_with_no_trace_id_names_the_session_that_it_used(cli, dialect):
     session_id = cli.ok("agent session create --title 夜间")["sessionId"]
     assert "has no turn" in cli.fails("trace_id_required", "agent trace")["error"]["message"]
     cli.ok("agent send -m", "long turn")
@@ -50,7 +52,7 @@ def test_a_cancel_with_no_trace_says_whose_turn_it_took(cli, dialect):
     cli.ok("agent session create")
 
 
-def test_ctrl_c_leaves_the_turn_running_and_says_how_to_get_back(cli, tunnel):
+def test_ctrl_c_leaves_the_turn_running_and_says_how_to_reattach(cli, tunnel):
     with cli.start("client", "agent", "send", "--wait", "-m", "long turn") as process:
         wait_for(lambda: any("/result/" in request.line for request in tunnel.seen))
         process.send_signal(signal.SIGINT)
@@ -82,7 +84,7 @@ def test_control_characters_never_reach_a_terminal(cli):
         assert not any(bad in seen for bad in ("\x1b]", "\x07", "\x1b[2J", "\x9b", "\x08"))
 
 
-def test_a_message_file_as_windows_saves_it_reads_like_a_clean_one(cli, tunnel, tmp_path):
+def test_a_message_file_may_have_a_bom_and_crlf(cli, tunnel, tmp_path):
     (tmp_path / "task.txt").write_bytes("\ufeffsay: 第一行\r\n第二行\r\n".encode())
     cli.ok("agent send --message-file", tmp_path / "task.txt", LC_ALL="C")
     assert tunnel.turns()[0]["message"] == "say: 第一行\n第二行"

@@ -66,7 +66,7 @@ async def edge(backend):
 
 
 @pytest.fixture
-def nowhere():
+def unreachable_url():
     return f"http://127.0.0.1:{free_port()}"
 
 
@@ -81,7 +81,7 @@ async def test_a_healthy_demo_passes_every_check(tmp_path):
     assert key[12:] not in output
 
 
-async def test_it_reads_the_variables_of_serve_and_only_ever_reads(backend, edge):
+async def test_it_reads_the_variables_of_serve_and_sends_only_get_requests(backend, edge):
     report = await doctor(
         HWLAB_EDGE_PUBLIC_ORIGIN=edge.url,
         HWLAB_EDGE_UPSTREAM=backend.url,
@@ -95,13 +95,13 @@ async def test_it_reads_the_variables_of_serve_and_only_ever_reads(backend, edge
     assert {request.line.split()[0] for request in backend.seen + backend.checks} == {"GET"}
 
 
-async def test_a_tunnel_that_is_down(edge, nowhere):
-    report = await doctor("--public-origin", nowhere, "--url", edge.url)
+async def test_a_tunnel_that_is_down(edge, unreachable_url):
+    report = await doctor("--public-origin", unreachable_url, "--url", edge.url)
     assert report.broken == "public address"
     assert "Connection refused" in report.found["public address", "reach"]["message"]
 
 
-async def test_a_public_address_that_leads_elsewhere_is_sent_no_credential(backend, edge):
+async def test_no_credential_is_sent_to_a_public_url_that_is_not_the_edge(backend, edge):
     async with Backend() as frps:
         frps.reply = answer(b"<html>", 404, [("Content-Type", "text/html")])
         report = await doctor("--public-origin", frps.url, HWLAB_API_KEY="ada")
@@ -110,21 +110,23 @@ async def test_a_public_address_that_leads_elsewhere_is_sent_no_credential(backe
     assert [request.get("authorization") for request in frps.seen + frps.checks] == [None]
 
 
-async def test_an_edge_that_is_down_is_blamed_and_not_its_tunnel(backend, nowhere):
-    status, output = await run("--public-origin", nowhere, "--url", nowhere, "--upstream", backend.url)
+async def test_a_stopped_edge_is_the_broken_hop_and_its_tunnel_is_not(backend, unreachable_url):
+    status, output = await run(
+        "--public-origin", unreachable_url, "--url", unreachable_url, "--upstream", backend.url
+    )
     assert status == 1
     assert output.endswith("The broken hop: edge.\n")
 
 
-async def test_an_edge_that_cannot_reach_a_running_cloud_api(backend, nowhere):
-    async with await start(Settings(upstream=nowhere, port=0)) as edge:
+async def test_an_edge_that_cannot_reach_a_running_cloud_api(backend, unreachable_url):
+    async with await start(Settings(upstream=unreachable_url, port=0)) as edge:
         report = await doctor("--url", edge.url, "--upstream", backend.url)
     assert report.broken == "cloud-api"
     assert "upstream_unavailable" in report.found["cloud-api", "edge"]["message"]
     assert report.found["cloud-api", "direct"]["level"] == "ok"
 
 
-async def test_a_silent_cloud_api(backend, edge):
+async def test_a_cloud_api_that_does_not_respond(backend, edge):
     backend.check_reply = lambda request, writer: asyncio.sleep(60)
     report = await doctor("--url", edge.url, "--timeout", "2")
     assert report.broken == "cloud-api"
@@ -141,14 +143,14 @@ WRONG_SHAPES = {
 
 
 @pytest.mark.parametrize("reply", WRONG_SHAPES.values(), ids=WRONG_SHAPES)
-async def test_a_login_route_of_another_shape(backend, edge, reply):
+async def test_a_login_route_with_an_unexpected_response(backend, edge, reply):
     backend.check_reply = reply
     report = await doctor("--url", edge.url)
     assert report.broken == "login check"
     assert report.found["login check", "made-up-cookie"]["level"] == "fail"
 
 
-async def test_a_login_route_that_does_not_know_keys(backend, edge):
+async def test_a_login_route_that_does_not_accept_keys(backend, edge):
     backend.check_reply, backend.reply = answer(b'{"actor": null}'), answer(b"{}")
     report = await doctor("--url", edge.url, "--upstream", backend.url, HWLAB_API_KEY="ada")
     assert report.broken == "login check"
@@ -179,7 +181,7 @@ async def test_visitors_who_share_the_tunnels_address(backend, proxy_header, war
     assert (report.broken, report.warned) == (None, warned)
 
 
-async def test_a_tunnel_to_another_deployment_and_its_words_stay_text(backend, edge):
+async def test_a_tunnel_to_another_deployment_is_reported_without_control_characters(backend, edge):
     async with await start(Settings(upstream=backend.url, port=0, environment="old\x1b[2J")) as other:
         report = await doctor("--public-origin", other.url, "--url", edge.url)
     assert report.warned == {"same"}
@@ -187,17 +189,17 @@ async def test_a_tunnel_to_another_deployment_and_its_words_stay_text(backend, e
 
 
 @pytest.mark.parametrize("origin,warned", [("http://lab.test:19666", True), ("https://lab.test", False)])
-async def test_a_public_address_on_plain_http_is_a_warning(monkeypatch, edge, origin, warned):
+async def test_a_public_url_on_plain_http_is_a_warning(monkeypatch, edge, origin, warned):
     from edge.cli.doctor import hops
     from edge.cli.doctor.settings import DoctorSettings
 
     real_get = hops.get
     monkeypatch.setattr(hops, "get", lambda url, *more: real_get(url.replace(origin, edge.url), *more))
-    report = await hops.walk(DoctorSettings(public_origin=origin, url=edge.url))
+    report = await hops.check_hops(DoctorSettings(public_origin=origin, url=edge.url))
     assert [each.check for each in report.findings if each.level == "warn"] == ["https"] * warned
 
 
-async def test_a_bad_address_is_a_usage_error():
+async def test_a_bad_url_is_a_usage_error():
     status, output = await run("--url", "lab.test:8080")
     assert status == 2
     assert "--url: must be an address" in output

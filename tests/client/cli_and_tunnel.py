@@ -73,7 +73,7 @@ class Cli:
                 process.kill()
 
 
-def answer(status, body=b"", length=None, **headers):
+def respond(status, body=b"", length=None, **headers):
     """A fault that answers in the edge's place."""
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
 
@@ -91,7 +91,7 @@ def drop(handler):
     """The connection closes, and the edge never hears of the request."""
 
 
-def lose_answer(handler):
+def lose_response(handler):
     handler.forward()
 
 
@@ -115,7 +115,7 @@ class _Relay(BaseHTTPRequestHandler):
             kept = {
                 name: got.headers[name] for name in ("Content-Encoding", "Set-Cookie") if name in got.headers
             }
-            return answer(got.status, got.read(), **kept)
+            return respond(got.status, got.read(), **kept)
 
     def log_message(self, *_):
         pass

@@ -3,18 +3,18 @@
 import json
 
 from edge.client.api import Api
-from edge.client.json_client import Connection
-from edge.client.transport import Response
+from edge.client.json_client import JsonClient
+from edge.client.transport import ApiResponse
 
 
-class Line:
+class FakeNetwork:
     """Both clock and transport. `serve(request, now)` returns a status and a body, or raises."""
 
     base_url = "fake:"
 
     def __init__(self, serve, timeout_ms=None):
         self.now, self.requests, self._serve = 0.0, [], serve
-        self.api = Api(Connection(self, "key", timeout_ms=timeout_ms, clock=self))
+        self.api = Api(JsonClient(self, "key", timeout_ms=timeout_ms, clock=self))
 
     def monotonic(self):
         return self.now
@@ -22,10 +22,10 @@ class Line:
     def sleep(self, seconds):
         self.now += seconds + 1e-6
 
-    def send(self, request, timeout, limit):
+    def send(self, request, read_timeout, total_timeout):
         self.requests.append(request)
         status, body = self._serve(request, self.now)
-        return Response(status, (), body if isinstance(body, bytes) else json.dumps(body).encode())
+        return ApiResponse(status, (), body if isinstance(body, bytes) else json.dumps(body).encode())
 
     @property
     def posts(self):

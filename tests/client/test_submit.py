@@ -6,21 +6,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.client.errors import ClientError, no_answer
-from edge.client.submit import SETTLE_SECONDS, compose, deliver, steer
-from tests.client.fakes import Line
+from edge.client.errors import ClientError, no_response_error
+from edge.client.submit import CONFIRM_SECONDS, compose, deliver, steer
+from tests.client.fakes import FakeNetwork
 
 FAILURES = {
-    "refused": lambda: no_answer("edge_unreachable", "", sent=False),
-    "closed": lambda: no_answer("connection_lost", ""),
-    "timed out": lambda: no_answer("request_timeout", ""),
+    "refused": lambda: no_response_error("edge_unreachable", "", sent=False),
+    "closed": lambda: no_response_error("connection_lost", ""),
+    "timed out": lambda: no_response_error("request_timeout", ""),
     "502": lambda: (502, {"error": {"code": "upstream_unavailable"}}),
     "504": lambda: (504, b""),
     "tunnel page": lambda: (404, b"<html></html>"),
 }
 
 
-class Backend:
+class FakeCloudApi:
     """`posts` says what befalls each POST: a failure, and how much later, if ever, the turn starts."""
 
     def __init__(self, posts, reads=()):
@@ -50,31 +50,31 @@ failures = st.sampled_from(list(FAILURES))
 
 
 @given(
-    st.lists(st.tuples(failures, st.none() | st.integers(0, SETTLE_SECONDS)), max_size=5),
+    st.lists(st.tuples(failures, st.none() | st.integers(0, CONFIRM_SECONDS)), max_size=5),
     st.lists(st.none() | failures, max_size=20),
     st.booleans(),
 )
-def test_no_run_of_failures_starts_a_turn_twice(posts, reads, patient):
-    backend = Backend(posts, reads)
+def test_no_sequence_of_failures_starts_a_turn_twice(posts, reads, keep_trying):
+    backend = FakeCloudApi(posts, reads)
     with suppress(ClientError):
-        deliver(Line(backend).api, turn(), patient=patient)
+        deliver(FakeNetwork(backend).api, turn(), keep_trying=keep_trying)
         assert len(backend.starts) == 1
     assert len(backend.starts) <= 1
 
 
 @pytest.mark.parametrize("failure", ["refused", "closed", "502", "tunnel page"])
-def test_a_turn_that_never_arrived_goes_again_unchanged(failure):
-    line = Line(Backend([(failure, None)]))
-    assert deliver(line.api, turn(), patient=True) == {"status": "running"}
-    assert line.posts == 2
-    assert line.requests[0].body == line.requests[-1].body
+def test_a_turn_that_never_arrived_is_resent_unchanged(failure):
+    network = FakeNetwork(FakeCloudApi([(failure, None)]))
+    assert deliver(network.api, turn(), keep_trying=True) == {"status": "running"}
+    assert network.posts == 2
+    assert network.requests[0].body == network.requests[-1].body
 
 
 @pytest.mark.parametrize(
     "submission,failure", [(turn, "timed out"), (turn, "504"), (lambda: steer("trc_1", "stop"), "closed")]
 )
-def test_what_may_still_be_on_its_way_never_goes_again(submission, failure):
-    line = Line(Backend([(failure, 600)]))
+def test_a_request_that_may_still_arrive_is_never_resent(submission, failure):
+    network = FakeNetwork(FakeCloudApi([(failure, 600)]))
     with pytest.raises(ClientError) as raised:
-        deliver(line.api, submission(), patient=True)
-    assert (raised.value.details["delivery"], line.posts) == ("unknown", 1)
+        deliver(network.api, submission(), keep_trying=True)
+    assert (raised.value.details["delivery"], network.posts) == ("unknown", 1)

@@ -53,7 +53,7 @@ def main() -> None:
         sys.stdout.write(HELP)
         return
     try:
-        from edge.cli.client.root import run
+        from edge.cli.client.root import run_cli
     except KeyboardInterrupt:
         sys.exit(130)
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run_cli(sys.argv[1:]))

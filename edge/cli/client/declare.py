@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from edge.cli.client.text_input import argument
+from edge.cli.client.text_input import decode_argument
 from edge.client.errors import Json
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_MS = 365 * 24 * 3600 * 1000
 
 
-class Report(NamedTuple):
+class CommandResult(NamedTuple):
     """What a command found: `body` and `fields` for the envelope, `show` for people."""
 
     body: Json
@@ -24,23 +24,23 @@ class Report(NamedTuple):
     fields: Json | None = None
 
 
-class _Text(click.ParamType[str]):
+class _NonEmptyText(click.ParamType[str]):
     name = "text"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         # An unset shell variable must not turn into "the selected session" or another route.
         if not value.strip():
             self.fail("it is empty.", param, ctx)
-        return argument(value).strip()
+        return decode_argument(value).strip()
 
 
-class Number(click.ParamType[int]):
+class BoundedInt(click.ParamType[int]):
     """`click.IntRange` would print its bounds in every line of help."""
 
     name = "number"
 
-    def __init__(self, least: int, most: int) -> None:
-        self._range = click.IntRange(least, most)
+    def __init__(self, minimum: int, maximum: int) -> None:
+        self._range = click.IntRange(minimum, maximum)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         try:
@@ -49,11 +49,11 @@ class Number(click.ParamType[int]):
             self.fail(f"give a whole number from {self._range.min} to {self._range.max}.", param, ctx)
 
 
-TEXT = _Text()
+TEXT = _NonEmptyText()
 
 idle_option = click.option(
     "--idle-timeout-ms",
-    type=Number(0, MAX_MS),
+    type=BoundedInt(0, MAX_MS),
     metavar="N",
     help="While waiting, give up after this long with no answer; 0 means never.  [default: 5 minutes]",
 )
@@ -63,7 +63,7 @@ session_option = click.option(
 )
 
 
-def one_of(argument: str | None, option: str | None, name: str) -> str | None:
+def argument_or_option(argument: str | None, option: str | None, name: str) -> str | None:
     """A value that may be given as an argument or with the option `name`."""
     if argument and option and argument != option:
         raise click.UsageError(f"The argument and {name} differ: give one of them.")
@@ -84,7 +84,7 @@ def common_options() -> list[click.Parameter]:
         option("--built-in", is_flag=True, help="Use the built-in backend, in this process."),
         option("--data-dir", metavar="DIR", help="Where the built-in backend keeps its data."),
         option("--format", type=click.Choice(["json", "text"], False), help="Override the choice of output."),
-        option("--timeout-ms", type=Number(1, MAX_MS), metavar="N", help="Give up after this long."),
+        option("--timeout-ms", type=BoundedInt(1, MAX_MS), metavar="N", help="Give up after this long."),
     ]
 
 
@@ -93,7 +93,7 @@ def action_of(ctx: click.Context) -> str:
     return ".".join(ctx.command_path.split()[1:]) or "prompt"
 
 
-class Command(click.Command):
+class CliCommand(click.Command):
     """Its function takes the `Invocation` first, and returns a `Report`."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
@@ -109,10 +109,10 @@ class Command(click.Command):
         return self.callback(ctx.obj, **ctx.params)
 
 
-class Group(click.Group):
+class CliGroup(click.Group):
     """`lazy` maps a name to its `module:attribute` in this package and its line in the help."""
 
-    command_class = Command
+    command_class = CliCommand
 
     def __init__(self, *args: Any, lazy: dict[str, tuple[str, str]] | None = None, **settings: Any) -> None:
         super().__init__(*args, **settings)

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 from edge import __version__
-from edge.cli.client.declare import Report
-from edge.cli.client.invocation import ADDRESS_VARIABLE, Invocation
+from edge.cli.client.declare import CommandResult
+from edge.cli.client.invocation import URL_VARIABLE, Invocation
 from edge.client import core
 from edge.client.errors import ClientError, Json
 
@@ -16,73 +16,71 @@ def key_prefix(key: str) -> str:
     return f"{key[: min(KEY_PREFIX_LENGTH, len(key) * 2 // 3)]}…"
 
 
-def succeeded(run: Invocation, report: Report) -> Json:
-    return _head(run, ok=True) | (report.fields or {}) | {"body": report.body}
+def succeeded(invocation: Invocation, command_result: CommandResult) -> Json:
+    return _common_fields(invocation, ok=True) | (command_result.fields or {}) | {"body": command_result.body}
 
 
-def failed(run: Invocation, error: ClientError, advice: list[str]) -> Json:
+def failed(invocation: Invocation, error: ClientError, advice: list[str]) -> Json:
     details = dict(error.details)
-    if error.answer and (failure := core.call("answerFailure", error.answer)):
+    if error.response_info and (failure := core.call("answerFailure", error.response_info)):
         details = core.failure_error(failure).details | details
     if advice:
         details["advice"] = advice
-    envelope = _head(run, ok=False)
-    if run.trace_id:
-        envelope["traceId"] = details["traceId"] = run.trace_id
+    envelope = _common_fields(invocation, ok=False)
+    if invocation.trace_id:
+        envelope["traceId"] = details["traceId"] = invocation.trace_id
     envelope["error"] = {"code": error.code, "message": error.message, "details": details}
-    if body := (error.answer or {}).get("body"):
+    if body := (error.response_info or {}).get("body"):
         envelope["body"] = body
     return envelope
 
 
-def _head(run: Invocation, *, ok: bool) -> Json:
-    base_url = run.address.value if run.address else None
-    head: Json = {
+def _common_fields(invocation: Invocation, *, ok: bool) -> Json:
+    base_url = invocation.base_url.value if invocation.base_url else None
+    fields: Json = {
         "generatedAt": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         "cli": "hwlab-cli",
         "version": __version__,
         "ok": ok,
-        "action": run.action,
+        "action": invocation.action,
         "status": "succeeded" if ok else "failed",
         "baseUrl": base_url,
     }
-    if run.address:
-        source = run.address.source
-        head["runtimeEndpoint"] = {
-            "kind": "in-process" if run.flags.built_in else "web",
+    if invocation.base_url:
+        source = invocation.base_url.source
+        fields["runtimeEndpoint"] = {
+            "kind": "in-process" if invocation.flags.built_in else "web",
             "baseUrl": base_url,
-            "source": {ADDRESS_VARIABLE: "runtime-env"}.get(
-                source, "flag" if source[0] == "-" else "profile"
-            ),
+            "source": {URL_VARIABLE: "runtime-env"}.get(source, "flag" if source[0] == "-" else "profile"),
             "sourceName": source,
             "explicitOverride": source == "--base-url",
         }
-    last = run.connection.last if run.connection else None
-    if exchange := (run.exchange if ok else None) or last:
-        status = exchange.response.status if exchange.response else None
-        route = {"method": exchange.method, "path": exchange.path}
-        head["httpStatus"] = status
-        head["route"] = route
-        head["request"] = route | {
-            "url": f"{base_url}{exchange.path}",
+    last = invocation.client.last if invocation.client else None
+    if record := (invocation.main_request if ok else None) or last:
+        status = record.response.status if record.response else None
+        route = {"method": record.method, "path": record.path}
+        fields["httpStatus"] = status
+        fields["route"] = route
+        fields["request"] = route | {
+            "url": f"{base_url}{record.path}",
             "httpStatus": status,
-            "elapsedMs": exchange.elapsed_ms,
-            "timeoutMs": exchange.timeout_ms,
+            "elapsedMs": record.elapsed_ms,
+            "timeoutMs": record.timeout_ms,
         }
-    head["auth"] = _auth(run, base_url)
-    return head
+    fields["auth"] = _auth(invocation, base_url)
+    return fields
 
 
-def _auth(run: Invocation, base_url: str | None) -> Json:
-    method = "api-key" if run.key else None
+def _auth(invocation: Invocation, base_url: str | None) -> Json:
+    method = "api-key" if invocation.key else None
     return {
         "required": True,
         "authMethod": method,
         "requiredAuthMethod": "api-key",
         "credentialSource": method,
         "baseUrl": base_url,
-        "apiKeySource": run.key.source if run.key else None,
-        "apiKeyPrefix": key_prefix(run.key.value) if run.key else None,
+        "apiKeySource": invocation.key.source if invocation.key else None,
+        "apiKeyPrefix": key_prefix(invocation.key.value) if invocation.key else None,
         # This CLI never signs in by itself; scripts may still read these.
         **dict.fromkeys(["username", "cookieSource", "stateFile", "localSession"]),
         **dict.fromkeys(["autoLoginStatus", "autoLoginHttpStatus"]),

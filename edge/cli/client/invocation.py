@@ -8,18 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from edge.cli.client.terminal.printing import note
+from edge.cli.client.terminal.printing import print_stderr
 from edge.client.api import Api
 from edge.client.errors import ClientError
-from edge.client.http import HttpTransport, normal_address
-from edge.client.json_client import Connection, Exchange
-from edge.client.profiles import Profile, Profiles
+from edge.client.http import HttpTransport, normalize_base_url
+from edge.client.json_client import JsonClient, RequestRecord
+from edge.client.profiles import Profile, ProfileStore
 from edge.client.transport import Transport
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-ADDRESS_VARIABLE = "HWLAB_RUNTIME_WEB_URL"
+URL_VARIABLE = "HWLAB_RUNTIME_WEB_URL"
 KEY_VARIABLE = "HWLAB_API_KEY"
 
 
@@ -33,7 +33,7 @@ class Flags:
     timeout_ms: int | None = None
 
 
-class Setting(NamedTuple):
+class SourcedValue(NamedTuple):
     value: str
     source: str  # a flag, a variable, or `profile:NAME`
 
@@ -42,17 +42,17 @@ class Invocation:
     def __init__(self) -> None:
         self.flags = Flags()
         self.action = "client"
-        self.connection: Connection | None = None
-        self.address: Setting | None = None
-        self.key: Setting | None = None
+        self.client: JsonClient | None = None
+        self.base_url: SourcedValue | None = None
+        self.key: SourcedValue | None = None
         # The request that the envelope describes, where that is not the last one.
-        self.exchange: Exchange | None = None
+        self.main_request: RequestRecord | None = None
         # What may outlive this command, so that a failure can say how to get back to it.
         self.trace_id: str | None = None
         self.job: tuple[str, str] | None = None
 
     @property
-    def for_people(self) -> bool:
+    def text_output(self) -> bool:
         return self.flags.format == "text" if self.flags.format else sys.stdout.isatty()
 
     @cached_property
@@ -62,28 +62,28 @@ class Invocation:
         return Screen(sys.stdout)
 
     @cached_property
-    def profiles(self) -> Profiles:
+    def profiles(self) -> ProfileStore:
         if folder := os.environ.get("HWLAB_CONFIG_DIR"):
-            return Profiles(Path(folder) / "profiles")
+            return ProfileStore(Path(folder) / "profiles")
         from platformdirs import user_config_path
 
-        return Profiles(user_config_path("hwlab-cli") / "profiles")
+        return ProfileStore(user_config_path("hwlab-cli") / "profiles")
 
     @property
     def profile_name(self) -> str:
         return self.flags.profile or os.environ.get("HWLAB_PROFILE") or "default"
 
-    def find_address(self) -> Setting | None:
+    def find_base_url(self) -> SourcedValue | None:
         """The flag, then a profile named by flag, the variable, and the usual profile. Empty means none."""
         if self.flags.base_url is not None:
-            given = Setting(self.flags.base_url, "--base-url")
-        elif ADDRESS_VARIABLE in os.environ and not self.flags.profile:
-            given = Setting(os.environ[ADDRESS_VARIABLE], ADDRESS_VARIABLE)
+            given = SourcedValue(self.flags.base_url, "--base-url")
+        elif URL_VARIABLE in os.environ and not self.flags.profile:
+            given = SourcedValue(os.environ[URL_VARIABLE], URL_VARIABLE)
         elif profile := self._profile():
-            given = Setting(profile.base_url, f"profile:{self.profile_name}")
+            given = SourcedValue(profile.base_url, f"profile:{self.profile_name}")
         else:
             return None
-        return Setting(normal_address(given.value), given.source) if given.value.strip() else None
+        return SourcedValue(normalize_base_url(given.value), given.source) if given.value.strip() else None
 
     @cached_property
     def api(self) -> Api:
@@ -91,39 +91,39 @@ class Invocation:
             from edge.cli.client.built_in import open_built_in
 
             transport, key = open_built_in(self.flags.data_dir)
-            self.address = Setting(transport.base_url, "--built-in")
-            return self.connect(transport, Setting(key, "built-in"))
-        self.address = self.find_address()
-        if self.address is None:
+            self.base_url = SourcedValue(transport.base_url, "--built-in")
+            return self.connect(transport, SourcedValue(key, "built-in"))
+        self.base_url = self.find_base_url()
+        if self.base_url is None:
             if not os.environ.get(KEY_VARIABLE, "").strip():
                 raise ClientError("api_key_required", "No API key and no address are set.")
             raise ClientError("base_url_required", "No address is set.")
-        return self.connect(HttpTransport(self.address.value), self._find_key(self.address.value))
+        return self.connect(HttpTransport(self.base_url.value), self._find_key(self.base_url.value))
 
-    def connect(self, transport: Transport, key: Setting | None) -> Api:
-        self.connection = Connection(transport, key.value if key else None, timeout_ms=self.flags.timeout_ms)
+    def connect(self, transport: Transport, key: SourcedValue | None) -> Api:
+        self.client = JsonClient(transport, key.value if key else None, timeout_ms=self.flags.timeout_ms)
         self.key = key
-        return Api(self.connection)
+        return Api(self.client)
 
-    def command(self, *words: str) -> str:
+    def command_line(self, *words: str) -> str:
         """A command line that reaches the same backend as this one."""
         flags = self.flags
-        where = [
+        backend_flags = [
             *(["--built-in"] if flags.built_in else []),
             *(["--data-dir", flags.data_dir] if flags.built_in and flags.data_dir else []),
             *(["--profile", flags.profile] if flags.profile else []),
-            *(["--base-url", self.address.value] if flags.base_url and self.address else []),
+            *(["--base-url", self.base_url.value] if flags.base_url and self.base_url else []),
         ]
-        return shlex.join(["hwlab-cli", "client", *words, *where])
+        return shlex.join(["hwlab-cli", "client", *words, *backend_flags])
 
-    def remark(self, text: str) -> None:
+    def notify(self, text: str) -> None:
         """Something for a person, kept out of the way of a script."""
-        if self.for_people or sys.stderr.isatty():
-            note(text)
+        if self.text_output or sys.stderr.isatty():
+            print_stderr(text)
 
     def close(self) -> None:
-        if self.connection:
-            self.connection.transport.close()
+        if self.client:
+            self.client.transport.close()
 
     def _profile(self) -> Profile | None:
         profile = self.profiles.load(self.profile_name)
@@ -134,16 +134,16 @@ class Invocation:
             )
         return profile
 
-    def _find_key(self, address: str) -> Setting:
+    def _find_key(self, base_url: str) -> SourcedValue:
         variable = os.environ.get(KEY_VARIABLE, "").strip()
         if variable and not self.flags.profile:
-            return Setting(variable, KEY_VARIABLE)
+            return SourcedValue(variable, KEY_VARIABLE)
         profile = self._profile()
         if profile is None:
             raise ClientError("api_key_required", "No API key is set.")
-        if normal_address(profile.base_url) != address:
+        if normalize_base_url(profile.base_url) != base_url:
             message = (
                 f"The key of profile {self.profile_name} is for {profile.base_url}, and goes nowhere else."
             )
             raise ClientError("api_key_required", message)
-        return Setting(profile.api_key, f"profile:{self.profile_name}")
+        return SourcedValue(profile.api_key, f"profile:{self.profile_name}")

@@ -11,12 +11,12 @@ import click
 from edge import __version__
 from edge.cli.client import HELP, envelope
 from edge.cli.client.advice import advise
-from edge.cli.client.declare import TEXT, Group, Report, idle_option, session_option
+from edge.cli.client.declare import TEXT, CliGroup, CommandResult, idle_option, session_option
 from edge.cli.client.invocation import Invocation
-from edge.cli.client.terminal.printing import as_json, note, prepare_streams, say
+from edge.cli.client.terminal.printing import as_json, prepare_streams, print_stderr, print_stdout
 from edge.client.errors import ClientError
 
-client = Group(
+client = CliGroup(
     "client",
     help="Use the workbench's API through the edge.",
     lazy={
@@ -29,13 +29,13 @@ client = Group(
 )
 
 
-class _Root(Group):
+class _RootGroup(CliGroup):
     def get_help(self, ctx: click.Context) -> str:
         return HELP.rstrip()
 
 
 @click.group(
-    cls=_Root,
+    cls=_RootGroup,
     commands=[client],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -58,23 +58,23 @@ def root(ctx: click.Context, /, prompt: str | None, **options: Any) -> int | Non
     return run_task(ctx.obj, prompt, **options)
 
 
-class _Signalled(BaseException):
+class _SignalReceived(BaseException):
     """Stands in for KeyboardInterrupt, which click would catch and reword."""
 
     def __init__(self, number: int) -> None:
         self.number = number
 
 
-def _raise_signalled(number: int, frame: FrameType | None) -> None:
+def _raise_on_signal(number: int, frame: FrameType | None) -> None:
     # A second one ends the process at once.
     signal.signal(number, signal.SIG_DFL)
-    raise _Signalled(number)
+    raise _SignalReceived(number)
 
 
-def run(arguments: list[str]) -> int:
+def run_cli(arguments: list[str]) -> int:
     prepare_streams()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _raise_signalled)
+        signal.signal(number, _raise_on_signal)
     invocation = Invocation()
     try:
         return _dispatch(invocation, arguments)
@@ -83,46 +83,52 @@ def run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         # A reader that left, as `head` does, needs no word.
         if not isinstance(error, BrokenPipeError):
-            note(f"Error: {error} [io_error]")
+            print_stderr(f"Error: {error} [io_error]")
         return 1
     finally:
         invocation.close()
 
 
-def _dispatch(run: Invocation, arguments: list[str]) -> int:
+def _dispatch(invocation: Invocation, arguments: list[str]) -> int:
     try:
-        outcome = root.main(arguments, "hwlab-cli", standalone_mode=False, obj=run)
-        if not isinstance(outcome, Report):
+        outcome = root.main(arguments, "hwlab-cli", standalone_mode=False, obj=invocation)
+        if not isinstance(outcome, CommandResult):
             return int(outcome or 0)
-        if run.for_people:
-            outcome.show(run.screen)
+        if invocation.text_output:
+            outcome.show(invocation.screen)
         else:
-            say(as_json(envelope.succeeded(run, outcome)))
+            print_stdout(as_json(envelope.succeeded(invocation, outcome)))
         return 0
     except click.exceptions.NoArgsIsHelpError as error:
-        note(error.format_message())
+        print_stderr(error.format_message())
     except click.UsageError as error:
-        path = error.ctx.command_path if error.ctx else " ".join(["hwlab-cli", *run.action.split(".")])
-        _fail(run, ClientError("invalid_arguments", error.format_message()), [f"See: {path} --help"])
+        path = error.ctx.command_path if error.ctx else " ".join(["hwlab-cli", *invocation.action.split(".")])
+        _print_failure(
+            invocation, ClientError("invalid_arguments", error.format_message()), [f"See: {path} --help"]
+        )
     except click.Abort:
-        _fail(run, ClientError("input_required", "Standard input ended before the answer."), [])
+        _print_failure(
+            invocation, ClientError("input_required", "Standard input ended before the answer."), []
+        )
     except ClientError as error:
-        _fail(run, error, advise(run, error))
-    except _Signalled as signalled:
+        _print_failure(invocation, error, advise(invocation, error))
+    except _SignalReceived as received:
         interrupted = ClientError("interrupted", "Interrupted.")
-        _fail(run, interrupted, advise(run, interrupted), aloud=True)
-        return 128 + signalled.number
+        _print_failure(invocation, interrupted, advise(invocation, interrupted), interrupted_by_signal=True)
+        return 128 + received.number
     return 1
 
 
-def _fail(run: Invocation, error: ClientError, advice: list[str], *, aloud: bool = False) -> None:
+def _print_failure(
+    invocation: Invocation, error: ClientError, advice: list[str], *, interrupted_by_signal: bool = False
+) -> None:
     def without_key(text: str) -> str:
         """A server may quote the key that it refuses."""
-        key = run.key.value if run.key else ""
+        key = invocation.key.value if invocation.key else ""
         return text.replace(key, envelope.key_prefix(key)) if len(key) > envelope.KEY_PREFIX_LENGTH else text
 
-    if not run.for_people:
-        say(without_key(as_json(envelope.failed(run, error, advice))))
-    if run.for_people or aloud or sys.stderr.isatty():
-        first = f"\n{error.message}" if aloud else f"Error: {error.message} [{error.code}]"
-        note(without_key("\n  ".join([first, *advice])))
+    if not invocation.text_output:
+        print_stdout(without_key(as_json(envelope.failed(invocation, error, advice))))
+    if invocation.text_output or interrupted_by_signal or sys.stderr.isatty():
+        first = f"\n{error.message}" if interrupted_by_signal else f"Error: {error.message} [{error.code}]"
+        print_stderr(without_key("\n  ".join([first, *advice])))

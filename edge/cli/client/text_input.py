@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from edge.cli.client.terminal.printing import note
+from edge.cli.client.terminal.printing import print_stderr
 from edge.client.errors import ClientError
 
 # The shipped policy's limit on a request's body.
@@ -26,19 +26,19 @@ def read_message(message: str | None, message_file: str | None) -> str:
     if message is not None and message_file is not None:
         raise click.UsageError("Give --message or --message-file, not both.")
     if "-" in (message, message_file) and sys.stdin.isatty():
-        note("Type the message, and end it with Ctrl-D.")
+        print_stderr("Type the message, and end it with Ctrl-D.")
     if message_file is not None:
         text = read_file(message_file)
     elif message is None:
         raise ClientError("message_required", "Give --message TEXT, --message-file FILE or --message -.")
     else:
-        text = read_file("-") if message == "-" else argument(message)
+        text = read_file("-") if message == "-" else decode_argument(message)
     if not text.strip():
         raise ClientError("message_required", "The message is empty.")
     return text.lstrip("\n").rstrip()
 
 
-def argument(text: str) -> str:
+def decode_argument(text: str) -> str:
     """An argument as it was typed: in an ASCII locale, Python escapes the bytes of Chinese text."""
     return _decode(text.encode("utf-8", "surrogateescape"), "The argument")
 

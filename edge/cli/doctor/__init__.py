@@ -15,8 +15,8 @@ from typing import Any
 
 import click
 
-from edge.cli.doctor.hops import walk
-from edge.cli.doctor.report import Level, Report
+from edge.cli.doctor.hops import check_hops
+from edge.cli.doctor.report import DoctorReport, Level
 from edge.cli.doctor.settings import DoctorSettings
 from edge.cli.flags import flag, make_settings, settings_flags, with_default
 from edge.server.settings import DEFAULT_HOST, DEFAULT_PORT
@@ -65,7 +65,7 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
         settings = make_settings(DoctorSettings, values)
     except click.ClickException as error:
         raise click.UsageError(error.message) from None
-    report = asyncio.run(walk(settings))
+    report = asyncio.run(check_hops(settings))
     if output == "json":
         findings = [asdict(finding) for finding in report.findings]
         click.echo(
@@ -76,7 +76,7 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
     sys.exit(1 if report.broken else 0)
 
 
-def _show(report: Report) -> None:
+def _show(report: DoctorReport) -> None:
     hop = None
     for finding in report.findings:
         if finding.hop is not hop:

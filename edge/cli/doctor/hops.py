@@ -5,9 +5,9 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from edge.cli.doctor.features import check_features
-from edge.cli.doctor.logins import check_assumptions, check_through_edge
-from edge.cli.doctor.probe import Reply, get
-from edge.cli.doctor.report import Hop, Level, Report
+from edge.cli.doctor.logins import check_backend_logins, check_through_edge
+from edge.cli.doctor.probe import ProbeResult, get
+from edge.cli.doctor.report import DoctorReport, Hop, Level
 from edge.cli.doctor.settings import DoctorSettings
 from edge.gate.address import parse_address
 from edge.gate.responses import SERVICE_ID
@@ -16,75 +16,77 @@ from edge.logins.tokens import LEEWAY_SECONDS
 MAX_SKEW_SECONDS = 10
 
 
-class _Edge(NamedTuple):
+class _ReachedEdge(NamedTuple):
     """An address at which the edge answered, and its health there."""
 
     url: str
-    health: Reply
+    health: ProbeResult
 
 
-async def walk(settings: DoctorSettings) -> Report:
-    report = Report()
-    public = await _public(report, settings)
-    edge = await _edge(report, settings, public)
-    backend = await _backend(report, settings, edge)
+async def check_hops(settings: DoctorSettings) -> DoctorReport:
+    report = DoctorReport()
+    public = await _check_public(report, settings)
+    edge = await _check_edge(report, settings, public)
+    backend = await _check_backend(report, settings, edge)
     if backend:
-        await check_assumptions(report, settings, backend)
+        await check_backend_logins(report, settings, backend)
     if edge and backend and report.broken is not Hop.BACKEND:
         await check_through_edge(report, settings, edge.url)
     else:
-        report.note(Hop.LOGIN, "edge", Level.SKIP, "The edge's own check needs both the edge and cloud-api.")
+        report.add(Hop.LOGIN, "edge", Level.SKIP, "The edge's own check needs both the edge and cloud-api.")
     if backend and not any(each.check == "key" and each.level is Level.FAIL for each in report.findings):
         # Through the edge if that works, since its policy decides too.
         await check_features(report, settings, edge.url if edge and not report.broken else backend)
     return report
 
 
-def _is_edge(health: Reply) -> bool:
+def _is_edge(health: ProbeResult) -> bool:
     return health.status == 200 and health.json.get("serviceId") == SERVICE_ID
 
 
-def _not_edge(url: str, health: Reply) -> str:
+def _not_edge_message(url: str, health: ProbeResult) -> str:
     if health.edge_error:
         return f"{url}/health answered {health.status} {health.edge_error}."
     return f"{url}/health {health.summary}{', which is not the edge' if health.status else ''}."
 
 
-async def _public(report: Report, settings: DoctorSettings) -> _Edge | None:
-    note = partial(report.note, Hop.PUBLIC)
+async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _ReachedEdge | None:
+    add_finding = partial(report.add, Hop.PUBLIC)
     if (url := settings.public_origin) is None:
-        note("reach", Level.SKIP, "Not tried. Give --public-origin.")
+        add_finding("reach", Level.SKIP, "Not tried. Give --public-origin.")
         return None
     health = await get(url + "/health", settings.timeout)
     if _is_edge(health):
-        note("reach", Level.OK, f"{url} leads to the edge.")
-        _check_client(report, health)
+        add_finding("reach", Level.OK, f"{url} leads to the edge.")
+        _check_client_address(report, health)
     else:
         advice = (
             "Check frps, that frpc is Ready, and that it sends its PROXY header to the port that trusts it."
         )
         if "certificate" in health.summary:
             advice = "Renew it or, for a private authority, name that in SSL_CERT_FILE."
-        note("reach", Level.FAIL, _not_edge(url, health), advice)
+        add_finding("reach", Level.FAIL, _not_edge_message(url, health), advice)
     host = urlsplit(url).hostname or ""
     address = parse_address(host)
     if url.startswith("http:") and host != "localhost" and not (address and address.is_loopback):
         advice = "Serve HTTPS with --tls-cert, or end TLS in front of the tunnel."
-        note("https", Level.WARN, "It is plain HTTP: cookies and keys cross the network readable.", advice)
-    return _Edge(url, health) if _is_edge(health) else None
+        add_finding(
+            "https", Level.WARN, "It is plain HTTP: cookies and keys cross the network readable.", advice
+        )
+    return _ReachedEdge(url, health) if _is_edge(health) else None
 
 
-def _check_client(report: Report, health: Reply) -> None:
-    note = partial(report.note, Hop.PUBLIC, "client-address")
+def _check_client_address(report: DoctorReport, health: ProbeResult) -> None:
+    add_finding = partial(report.add, Hop.PUBLIC, "client-address")
     seen = parse_address(str(health.json.get("client")))
     if seen is None:
-        note(Level.SKIP, "The edge does not say which address it sees.")
-    elif seen == parse_address(health.own_address or ""):
-        note(Level.OK, f"The edge sees this machine's own address, {seen}.")
+        add_finding(Level.SKIP, "The edge does not say which address it sees.")
+    elif seen == parse_address(health.local_address or ""):
+        add_finding(Level.OK, f"The edge sees this machine's own address, {seen}.")
     elif seen.is_global:
-        note(Level.OK, f"The edge sees {seen}, which should be this network's public address.")
+        add_finding(Level.OK, f"The edge sees {seen}, which should be this network's public address.")
     else:
-        note(
+        add_finding(
             Level.WARN,
             f"The edge takes this machine for {seen}. If that is the tunnel's address, "
             "all visitors share it, and share its rate limits.",
@@ -92,76 +94,84 @@ def _check_client(report: Report, health: Reply) -> None:
         )
 
 
-async def _edge(report: Report, settings: DoctorSettings, public: _Edge | None) -> _Edge | None:
-    note = partial(report.note, Hop.EDGE)
+async def _check_edge(
+    report: DoctorReport, settings: DoctorSettings, public: _ReachedEdge | None
+) -> _ReachedEdge | None:
+    add_finding = partial(report.add, Hop.EDGE)
     edge = public
     if settings.url:
         health = await get(settings.url + "/health", settings.timeout)
         if not _is_edge(health):
             advice = "Check that it runs, and read its log. If it listens elsewhere, give --url."
-            note("reach", Level.FAIL, _not_edge(settings.url, health), advice)
+            add_finding("reach", Level.FAIL, _not_edge_message(settings.url, health), advice)
             return public
-        edge = _Edge(settings.url, health)
+        edge = _ReachedEdge(settings.url, health)
     if edge is None:
         advice = "Give --url, to tell a broken tunnel from a stopped edge."
-        note("reach", Level.SKIP, "Not reached, so the fault may also be here.", advice)
+        add_finding("reach", Level.SKIP, "Not reached, so the fault may also be here.", advice)
         return None
-    note("reach", Level.OK, f"{edge.url} runs {_deployment(edge.health)}.")
+    add_finding("reach", Level.OK, f"{edge.url} runs {_deployment(edge.health)}.")
     if public and _deployment(public.health) != _deployment(edge.health):
         advice = "Unless a roll is under way, the tunnel leads to another deployment."
-        note("same", Level.WARN, f"The public address runs {_deployment(public.health)}.", advice)
+        add_finding("same", Level.WARN, f"The public address runs {_deployment(public.health)}.", advice)
     match edge.health.json:
         case {"policy": {"reloadError": str(error)}}:
-            note("policy", Level.WARN, f"The policy: {error}.", "Run `hwlab-edge policy check` on the file.")
+            add_finding(
+                "policy", Level.WARN, f"The policy: {error}.", "Run `hwlab-edge policy check` on the file."
+            )
     return edge
 
 
-def _deployment(health: Reply) -> str:
+def _deployment(health: ProbeResult) -> str:
     facts = health.json
     digest = policy.get("digest") if isinstance(policy := facts.get("policy"), dict) else None
     named = [f"{name} {facts.get(name)}" for name in ("version", "revision", "environment")]
     return ", ".join([*named, f"policy {digest}"])
 
 
-async def _backend(report: Report, settings: DoctorSettings, edge: _Edge | None) -> str | None:
+async def _check_backend(
+    report: DoctorReport, settings: DoctorSettings, edge: _ReachedEdge | None
+) -> str | None:
     """The most direct address at which cloud-api answers."""
-    note = partial(report.note, Hop.BACKEND)
-    ways = {"edge": edge.url if edge else None, "direct": settings.upstream}
+    add_finding = partial(report.add, Hop.BACKEND)
+    urls = {"edge": edge.url if edge else None, "direct": settings.upstream}
     reached = None
-    for way, url in ways.items():
+    for check, url in urls.items():
         if url is None:
             continue
-        reply = await get(url + settings.session_path, settings.timeout)
-        how = f"Through the edge, {settings.session_path}" if way == "edge" else url + settings.session_path
-        if reply.edge_error and not reply.edge_error.startswith("upstream_"):
-            note(way, Level.SKIP, f"{how} is refused with {reply.edge_error}, so cloud-api was not asked.")
-        elif reply.status == 0 or reply.status >= 500:
+        response = await get(url + settings.session_path, settings.timeout)
+        how = f"Through the edge, {settings.session_path}" if check == "edge" else url + settings.session_path
+        if response.edge_error and not response.edge_error.startswith("upstream_"):
+            add_finding(
+                check, Level.SKIP, f"{how} is refused with {response.edge_error}, so cloud-api was not asked."
+            )
+        elif response.status == 0 or response.status >= 500:
             advice = "Check that cloud-api runs, the edge's --upstream, and the NetworkPolicy between them."
-            code = f": {reply.edge_error}" if reply.edge_error else ""
-            note(way, Level.FAIL, f"{how} {reply.summary}{code}.", advice)
+            code = f": {response.edge_error}" if response.edge_error else ""
+            add_finding(check, Level.FAIL, f"{how} {response.summary}{code}.", advice)
         else:
-            note(way, Level.OK, f"{how} {reply.summary}.")
-            reached = url, reply
+            add_finding(check, Level.OK, f"{how} {response.summary}.")
+            reached = url, response
     if reached is None:
-        if not any(ways.values()):
-            note("direct", Level.SKIP, "Not reached. Give --upstream, to ask it without the edge.")
+        if not any(urls.values()):
+            add_finding("direct", Level.SKIP, "Not reached. Give --upstream, to ask it without the edge.")
         return None
     _check_clock(report, reached[1], edge)
     return reached[0]
 
 
-def _check_clock(report: Report, reply: Reply, edge: _Edge | None) -> None:
-    note = partial(report.note, Hop.BACKEND, "clock")
-    if reply.clock_ahead is None:
-        note(Level.SKIP, "Its answer has no Date, so its clock is unknown.")
+def _check_clock(report: DoctorReport, response: ProbeResult, edge: _ReachedEdge | None) -> None:
+    add_finding = partial(report.add, Hop.BACKEND, "clock")
+    if response.clock_ahead is None:
+        add_finding(Level.SKIP, "Its answer has no Date, so its clock is unknown.")
         return
-    skew = reply.clock_ahead - ((edge.health.clock_ahead or 0) if edge else 0)
-    whose = "the edge's" if edge else "this machine's"
+    skew = response.clock_ahead - ((edge.health.clock_ahead or 0) if edge else 0)
+    reference = "the edge's" if edge else "this machine's"
     if abs(skew) <= MAX_SKEW_SECONDS:
-        note(Level.OK, f"Its clock is within {MAX_SKEW_SECONDS} s of {whose}.")
+        add_finding(Level.OK, f"Its clock is within {MAX_SKEW_SECONDS} s of {reference}.")
     else:
-        note(
+        add_finding(
             Level.WARN,
-            f"Its clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} {whose}.",
+            f"Its clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} {reference}.",
             f"Set both by NTP. Past {LEEWAY_SECONDS} s, tokens are refused while they are still valid.",
         )

@@ -18,7 +18,7 @@ from edge.logins.fetch import MAX_RESPONSE_BYTES
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ProbeResult:
     # 0 if there was no answer.
     status: int
     # To follow an address in a sentence, such as "answered 404 (text/html)".
@@ -26,7 +26,7 @@ class Reply:
     body: bytes = b""
     # How far the server's clock is ahead of ours.
     clock_ahead: float | None = None
-    own_address: str | None = None
+    local_address: str | None = None
 
     @property
     def json(self) -> dict[str, Any]:
@@ -44,34 +44,34 @@ class Reply:
         return None
 
 
-class _Connector(aiohttp.TCPConnector):
-    own_address: str | None = None
+class _LocalAddressConnector(aiohttp.TCPConnector):
+    local_address: str | None = None
 
     async def connect(self, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
         connection = await super().connect(*args, **kwargs)
         if connection.transport:
-            self.own_address = connection.transport.get_extra_info("sockname")[0]
+            self.local_address = connection.transport.get_extra_info("sockname")[0]
         return connection
 
 
 async def get(
     url: str, timeout: float, credential: Credential | None = None, limit: int = MAX_RESPONSE_BYTES
-) -> Reply:
+) -> ProbeResult:
     """Follows no redirect, so a credential reaches the given address alone."""
     headers = [("Accept", "application/json"), ("User-Agent", "hwlab-edge doctor")]
     if credential:
         headers.append(credential.as_header())
-    connector = _Connector()
+    connector = _LocalAddressConnector()
     try:
         async with aiohttp.ClientSession(
             connector=connector, max_field_size=MAX_LINE_BYTES, timeout=aiohttp.ClientTimeout(total=timeout)
         ) as session:
             response, body, _ = await fetch_capped(session.request, "GET", url, limit, headers=headers)
     except (aiohttp.ClientError, OSError) as error:
-        return Reply(0, _describe(error, timeout))
+        return ProbeResult(0, _describe(error, timeout))
     summary = f"answered {response.status}" + (f" ({response.content_type})" if body else "")
-    return Reply(
-        response.status, summary, body, _clock_ahead(response.headers.get("Date")), connector.own_address
+    return ProbeResult(
+        response.status, summary, body, _clock_ahead(response.headers.get("Date")), connector.local_address
     )
 
 

@@ -30,10 +30,10 @@ class Finding:
 
 
 @dataclass(slots=True)
-class Report:
+class DoctorReport:
     findings: list[Finding] = field(default_factory=list)
 
-    def note(self, hop: Hop, check: str, level: Level, message: str, advice: str | None = None) -> None:
+    def add(self, hop: Hop, check: str, level: Level, message: str, advice: str | None = None) -> None:
         # Messages quote servers, whose words a terminal must not obey.
         message = "".join(each if each.isprintable() else "?" for each in message[:400])
         self.findings.append(Finding(hop, check, level, message, advice))

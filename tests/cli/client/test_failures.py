@@ -4,23 +4,23 @@ import time
 
 import pytest
 
-from tests.client.cli_and_tunnel import KEY, Cli, Tunnel, answer, drop
+from tests.client.cli_and_tunnel import KEY, Cli, Tunnel, drop, respond
 from tests.rig import free_port
 
-ANSWERS = {
-    "an HTML error page": ("html_response", answer(502, b"<!doctype html><h1>Bad gateway</h1>")),
-    "a sign-in page": ("html_response", answer(200, b"<html>Sign in</html>")),
-    "short of its length": ("truncated_response", answer(200, b'{"ok": true}', length=500)),
-    "half a document": ("truncated_response", answer(200, b'{"workspace": {"a": 1}')),
-    "half a gzip": ("truncated_response", answer(200, gzip.compress(b"{}")[:-5], Content_Encoding="gzip")),
+BAD_RESPONSES = {
+    "an HTML error page": ("html_response", respond(502, b"<!doctype html><h1>Bad gateway</h1>")),
+    "a sign-in page": ("html_response", respond(200, b"<html>Sign in</html>")),
+    "short of its length": ("truncated_response", respond(200, b'{"ok": true}', length=500)),
+    "half a document": ("truncated_response", respond(200, b'{"workspace": {"a": 1}')),
+    "half a gzip": ("truncated_response", respond(200, gzip.compress(b"{}")[:-5], Content_Encoding="gzip")),
     "a gzip bomb": (
         "response_too_large",
-        answer(200, gzip.compress(bytes(65 << 20), 1), Content_Encoding="gzip"),
+        respond(200, gzip.compress(bytes(65 << 20), 1), Content_Encoding="gzip"),
     ),
-    "no object": ("invalid_response", answer(200, b"[" * 100_000)),
-    "an empty 504": ("http_error", answer(504)),
+    "no object": ("invalid_response", respond(200, b"[" * 100_000)),
+    "an empty 504": ("http_error", respond(504)),
     "a closed connection": ("connection_lost", drop),
-    "the key quoted": ("bad_key", answer(401, {"error": {"code": "bad_key", "message": f"Unknown: {KEY}"}})),
+    "the key quoted": ("bad_key", respond(401, {"error": {"code": "bad_key", "message": f"Unknown: {KEY}"}})),
 }
 
 
@@ -30,8 +30,8 @@ def server():
         yield tunnel
 
 
-@pytest.mark.parametrize("code,fault", ANSWERS.values(), ids=ANSWERS)
-def test_each_bad_answer_has_its_code(tmp_path, server, code, fault):
+@pytest.mark.parametrize("code,fault", BAD_RESPONSES.values(), ids=BAD_RESPONSES)
+def test_each_bad_response_has_its_code(tmp_path, server, code, fault):
     server.faults["GET"] = [fault]
     envelope = Cli(tmp_path, server.url, KEY).fails(code, "workspace")
     assert envelope["action"] == "client.workspace"
@@ -46,14 +46,14 @@ def test_an_unreachable_edge_fails_even_a_wait(tmp_path):
     assert "[edge_unreachable]" in done.err
 
 
-def test_a_silent_edge_times_out(tmp_path, server):
+def test_an_edge_that_does_not_respond_times_out(tmp_path, server):
     server.faults["GET"] = [lambda handler: time.sleep(3)]
     Cli(tmp_path, server.url, KEY).fails("request_timeout", "workspace --timeout-ms 500")
 
 
-def test_a_key_follows_no_redirect(tmp_path, server):
+def test_the_key_is_not_sent_to_a_redirects_target(tmp_path, server):
     with Tunnel() as elsewhere:
-        server.faults["GET"] = [answer(307, Location=f"{elsewhere.url}/v1/workbench/workspace")]
+        server.faults["GET"] = [respond(307, Location=f"{elsewhere.url}/v1/workbench/workspace")]
         Cli(tmp_path, server.url, KEY).fails("unexpected_redirect", "workspace")
         assert elsewhere.seen == []
 
@@ -81,6 +81,6 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("code,line,more", MISTAKES.values(), ids=MISTAKES)
-def test_a_mistake_is_named_before_anything_is_sent(tmp_path, server, code, line, more):
+def test_a_mistake_is_reported_before_anything_is_sent(tmp_path, server, code, line, more):
     Cli(tmp_path, server.url, KEY).fails(code, line, **more)
     assert server.seen == []

@@ -6,20 +6,28 @@ from typing import TYPE_CHECKING
 import click
 
 from edge.cli.client.commands import turns
-from edge.cli.client.declare import TEXT, Group, Report, idle_option, one_of, session_option, wait_option
+from edge.cli.client.declare import (
+    TEXT,
+    CliGroup,
+    CommandResult,
+    argument_or_option,
+    idle_option,
+    session_option,
+    wait_option,
+)
 from edge.cli.client.invocation import Invocation
-from edge.cli.client.terminal.printing import as_json, say
+from edge.cli.client.terminal.printing import as_json, print_stdout
 from edge.cli.client.text_input import message_options, read_message
 from edge.client import core, submit
 from edge.client.errors import ClientError
-from edge.client.follow import Ended
-from edge.client.json_client import part, parts
-from edge.client.retry import FIRST_CONTACT, read_patiently
+from edge.client.follow import FinishedTurn
+from edge.client.json_client import object_at, objects_at
+from edge.client.retry import FIRST_REQUEST_DELAYS, read_with_retries
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-agent = Group(
+agent = CliGroup(
     "agent",
     help="Send, steer and read Code Agent turns.",
     lazy={
@@ -33,21 +41,21 @@ trace_argument = click.argument("trace", type=TEXT, required=False)
 trace_option = click.option("--trace-id", type=TEXT, metavar="TRACE", help="The same as the argument.")
 
 
-def running_trace(run: Invocation) -> str:
-    facts = submit.composer_facts(run.api, None)
-    policy = core.call("composerPolicy", facts)
+def running_trace(invocation: Invocation) -> str:
+    composer_state = submit.composer_input(invocation.api, None)
+    policy = core.call("composerPolicy", composer_state)
     if not policy["targetTraceId"]:
         raise ClientError("trace_id_required", "Name a trace: no turn is running in the selected session.")
     # A tab or a script may have moved the selection.
-    title = part(facts, "session").get("title")
-    run.remark(f"In the selected session, {policy['sessionId']}" + (f" ({title})" if title else ""))
+    title = object_at(composer_state, "session").get("title")
+    invocation.notify(f"In the selected session, {policy['sessionId']}" + (f" ({title})" if title else ""))
     return str(policy["targetTraceId"])
 
 
-def latest_trace(run: Invocation) -> str:
-    facts = submit.composer_facts(run.api, None)
-    policy = core.call("composerPolicy", facts)
-    found = policy["targetTraceId"] or part(facts, "session").get("lastTraceId")
+def latest_trace(invocation: Invocation) -> str:
+    composer_state = submit.composer_input(invocation.api, None)
+    policy = core.call("composerPolicy", composer_state)
+    found = policy["targetTraceId"] or object_at(composer_state, "session").get("lastTraceId")
     if not found:
         why = "the selected session has no turn yet" if policy["sessionId"] else "no session is selected"
         raise ClientError("trace_id_required", f"Name a trace: {why}.")
@@ -63,26 +71,28 @@ def latest_trace(run: Invocation) -> str:
     "--trace-id", type=TEXT, metavar="ID", help="Your own id for the turn. A known one is not sent again."
 )
 def send(
-    run: Invocation,
+    invocation: Invocation,
     message: str | None,
     message_file: str | None,
     session_id: str | None,
     wait: bool,
     idle_timeout_ms: int | None,
     trace_id: str | None,
-) -> Report:
+) -> CommandResult:
     """Start a turn in an agent session. It never creates a session.
 
     After a cancel, it asks again in the same session.
     """
     text = read_message(message, message_file)
-    if trace_id and (known := submit.known_result(run.api, trace_id, FIRST_CONTACT if wait else ())):
-        run.remark(f"This message was not sent: {trace_id} is the id of an earlier turn.")
+    if trace_id and (
+        known := submit.known_result(invocation.api, trace_id, FIRST_REQUEST_DELAYS if wait else ())
+    ):
+        invocation.notify(f"This message was not sent: {trace_id} is the id of an earlier turn.")
         earlier = submit.Submission("turn", trace_id, {})
-        return turns.submit(run, earlier, wait=wait, idle_timeout_ms=idle_timeout_ms, sent=known)
-    facts = submit.composer_facts(run.api, session_id, patient=wait)
-    turn = submit.compose(facts, text, may_steer=False, retry=True, trace_id=trace_id)
-    return turns.submit(run, turn, wait=wait, idle_timeout_ms=idle_timeout_ms)
+        return turns.submit(invocation, earlier, wait=wait, idle_timeout_ms=idle_timeout_ms, sent=known)
+    composer_state = submit.composer_input(invocation.api, session_id, keep_trying=wait)
+    turn = submit.compose(composer_state, text, may_steer=False, retry=True, trace_id=trace_id)
+    return turns.submit(invocation, turn, wait=wait, idle_timeout_ms=idle_timeout_ms)
 
 
 @agent.command()
@@ -92,29 +102,29 @@ def send(
 @wait_option
 @idle_option
 def steer(
-    run: Invocation,
+    invocation: Invocation,
     trace: str | None,
     trace_id: str | None,
     message: str | None,
     message_file: str | None,
     wait: bool,
     idle_timeout_ms: int | None,
-) -> Report:
+) -> CommandResult:
     """Send a message into a running turn, by default the selected session's."""
     text = read_message(message, message_file)
-    target = one_of(trace, trace_id, "--trace-id") or running_trace(run)
-    return turns.submit(run, submit.steer(target, text), wait=wait, idle_timeout_ms=idle_timeout_ms)
+    target = argument_or_option(trace, trace_id, "--trace-id") or running_trace(invocation)
+    return turns.submit(invocation, submit.steer(target, text), wait=wait, idle_timeout_ms=idle_timeout_ms)
 
 
 @agent.command()
 @trace_argument
 @trace_option
-def cancel(run: Invocation, trace: str | None, trace_id: str | None) -> Report:
+def cancel(invocation: Invocation, trace: str | None, trace_id: str | None) -> CommandResult:
     """Cancel a running turn, by default the selected session's."""
-    target = one_of(trace, trace_id, "--trace-id") or running_trace(run)
-    body = run.api.cancel(target)
+    target = argument_or_option(trace, trace_id, "--trace-id") or running_trace(invocation)
+    body = invocation.api.cancel(target)
     fields = {"traceId": target, "traceStatus": body.get("status")}
-    return Report(body, lambda screen: screen.line(("Canceled: ", "yellow"), target), fields)
+    return CommandResult(body, lambda screen: screen.line(("Canceled: ", "yellow"), target), fields)
 
 
 @agent.command()
@@ -123,24 +133,26 @@ def cancel(run: Invocation, trace: str | None, trace_id: str | None) -> Report:
 @wait_option
 @idle_option
 def result(
-    run: Invocation, trace: str | None, trace_id: str | None, wait: bool, idle_timeout_ms: int | None
-) -> Report:
+    invocation: Invocation, trace: str | None, trace_id: str | None, wait: bool, idle_timeout_ms: int | None
+) -> CommandResult:
     """Show how a turn stands or ended, by default the selected session's last."""
-    target = one_of(trace, trace_id, "--trace-id") or latest_trace(run)
-    body = read_patiently(run.api.connection, lambda: run.api.result(target), FIRST_CONTACT if wait else ())
-    run.exchange = run.api.connection.last
+    target = argument_or_option(trace, trace_id, "--trace-id") or latest_trace(invocation)
+    body = read_with_retries(
+        invocation.api.client, lambda: invocation.api.result(target), FIRST_REQUEST_DELAYS if wait else ()
+    )
+    invocation.main_request = invocation.api.client.last
     if wait:
-        run.trace_id = target
-        with turns.live_rows(run.screen if run.for_people else None) as rows:
-            ended = turns.wait_for_end(run, rows, idle_timeout_ms)
-        return turns.outcome_report(run, ended, reply_shown=True)
-    ended = Ended(body, {})
+        invocation.trace_id = target
+        with turns.live_rows(invocation.screen if invocation.text_output else None) as rows:
+            ended = turns.wait_for_end(invocation, rows, idle_timeout_ms)
+        return turns.outcome_result(invocation, ended, reply_shown=True)
+    ended = FinishedTurn(body, {})
     outcome = turns.outcome_of(ended)
     if outcome["status"] in ("completed", "failed") and not (outcome["reply"] or body.get("error")):
         # Only the trace is sure to hold the reply or the cause, but the result stands without it.
         with suppress(ClientError):
-            ended = Ended(body, run.api.trace(target))
-    return turns.outcome_report(run, ended)
+            ended = FinishedTurn(body, invocation.api.trace(target))
+    return turns.outcome_result(invocation, ended)
 
 
 @agent.command()
@@ -150,31 +162,31 @@ def result(
 @click.option("--conversation-id", type=TEXT, metavar="ID")
 @click.option("--thread-id", type=TEXT, metavar="ID")
 def inspect(
-    run: Invocation,
+    invocation: Invocation,
     trace: str | None,
     trace_id: str | None,
     session_id: str | None,
     conversation_id: str | None,
     thread_id: str | None,
-) -> Report:
+) -> CommandResult:
     """Show the session, thread, runs and commands behind a turn."""
-    target = one_of(trace, trace_id, "--trace-id")
-    body = run.api.inspect(target, session_id, conversation_id, thread_id)
+    target = argument_or_option(trace, trace_id, "--trace-id")
+    body = invocation.api.inspect(target, session_id, conversation_id, thread_id)
 
     def show(screen: "Screen") -> None:
-        from edge.cli.client.commands.sessions import session_facts
-        from edge.cli.client.terminal.screen import local_time, state
+        from edge.cli.client.commands.sessions import session_details
+        from edge.cli.client.terminal.screen import local_time, status_text
 
-        if not part(body, "session"):
-            say(as_json(body))  # The answer's shape is only assumed.
+        if not object_at(body, "session"):
+            print_stdout(as_json(body))  # The answer's shape is only assumed.
             return
-        screen.facts(session_facts(part(body, "session")))
-        for turn in parts(body, "turns"):
+        screen.details(session_details(object_at(body, "session")))
+        for turn in objects_at(body, "turns"):
             screen.line()
-            screen.facts(
+            screen.details(
                 {
                     "Trace": turn.get("traceId"),
-                    "Status": state(turn.get("status")),
+                    "Status": status_text(turn.get("status")),
                     "Started": local_time(turn.get("createdAt")),
                     "Run": turn.get("runId"),
                     "Command": turn.get("commandId"),
@@ -182,4 +194,4 @@ def inspect(
                 }
             )
 
-    return Report(body, show, {"traceId": target})
+    return CommandResult(body, show, {"traceId": target})

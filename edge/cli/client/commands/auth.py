@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge.cli.client.declare import TEXT, Group, Report
+from edge.cli.client.declare import TEXT, CliGroup, CommandResult
 from edge.cli.client.envelope import key_prefix
-from edge.cli.client.invocation import ADDRESS_VARIABLE, KEY_VARIABLE, Invocation, Setting
+from edge.cli.client.invocation import KEY_VARIABLE, URL_VARIABLE, Invocation, SourcedValue
 from edge.cli.client.text_input import read_file
 from edge.client.errors import ClientError, Json
-from edge.client.http import HttpTransport, normal_address
-from edge.client.json_client import part
+from edge.client.http import HttpTransport, normalize_base_url
+from edge.client.json_client import object_at
 from edge.client.profiles import Profile
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-auth = Group("auth", help="Save, check and forget an address and its key.")
+auth = CliGroup("auth", help="Save, check and forget an address and its key.")
 
 
 @auth.command()
@@ -31,90 +31,92 @@ auth = Group("auth", help="Save, check and forget an address and its key.")
     is_flag=True,
     help="Read the secret there.",
 )
-def login(run: Invocation, username: str | None, from_stdin: bool) -> Report:
+def login(invocation: Invocation, username: str | None, from_stdin: bool) -> CommandResult:
     """Check a key and save it in a profile.
 
     The key comes from HWLAB_API_KEY, a prompt or standard input, and never from an argument, which
     other users of the machine could read.
     """
-    name = run.profile_name
-    run.profiles.path(name)
-    run.address = _address(run)
-    transport = HttpTransport(run.address.value)
+    name = invocation.profile_name
+    invocation.profiles.path(name)
+    invocation.base_url = _login_url(invocation)
+    transport = HttpTransport(invocation.base_url.value)
     variable = os.environ.get(KEY_VARIABLE, "").strip()
     if username:
-        password = _secret("Password", from_stdin).rstrip("\n")
-        key = Setting(run.connect(transport, None).default_key_by_password(username, password), "password")
+        password = _read_secret("Password", from_stdin).rstrip("\n")
+        key = SourcedValue(
+            invocation.connect(transport, None).default_key_by_password(username, password), "password"
+        )
     elif variable and not from_stdin:
-        key = Setting(variable, KEY_VARIABLE)
-    elif typed := _secret("API key", from_stdin).strip():
-        key = Setting(typed, "stdin")
+        key = SourcedValue(variable, KEY_VARIABLE)
+    elif typed := _read_secret("API key", from_stdin).strip():
+        key = SourcedValue(typed, "stdin")
     else:
         raise ClientError("api_key_required", "No API key was given.")
-    body = run.connect(transport, key).login()
-    actor = part(body, "actor")
-    path = run.profiles.save(name, Profile(transport.base_url, key.value, actor.get("username")))
+    body = invocation.connect(transport, key).login()
+    actor = object_at(body, "actor")
+    path = invocation.profiles.save(name, Profile(transport.base_url, key.value, actor.get("username")))
     if variable and variable != key.value:
-        run.remark(
+        invocation.notify(
             f"Commands use the other key in {KEY_VARIABLE} until you unset it or give --profile {name}."
         )
 
     def show(screen: "Screen") -> None:
-        screen.line(("Signed in ", "green"), f"to {transport.base_url} as {_who(actor)}.")
+        screen.line(("Signed in ", "green"), f"to {transport.base_url} as {_describe_user(actor)}.")
         screen.hint(f"Saved as profile {name} in {path}")
 
-    return Report(body, show, {"profile": name, "profilePath": str(path)})
+    return CommandResult(body, show, {"profile": name, "profilePath": str(path)})
 
 
-def _address(run: Invocation) -> Setting:
-    if run.flags.built_in:
+def _login_url(invocation: Invocation) -> SourcedValue:
+    if invocation.flags.built_in:
         raise click.UsageError("The built-in backend needs no login.")
     for value, source in (
-        (run.flags.base_url, "--base-url"),
-        (os.environ.get(ADDRESS_VARIABLE), ADDRESS_VARIABLE),
+        (invocation.flags.base_url, "--base-url"),
+        (os.environ.get(URL_VARIABLE), URL_VARIABLE),
     ):
         if value:
-            return Setting(normal_address(value), source)
-    if saved := run.profiles.load(run.profile_name):
-        return Setting(normal_address(saved.base_url), f"profile:{run.profile_name}")
+            return SourcedValue(normalize_base_url(value), source)
+    if saved := invocation.profiles.load(invocation.profile_name):
+        return SourcedValue(normalize_base_url(saved.base_url), f"profile:{invocation.profile_name}")
     if not sys.stdin.isatty():
         raise click.UsageError("Give the edge's address with --base-url.")
-    return Setting(normal_address(click.prompt("The edge's address", err=True)), "--base-url")
+    return SourcedValue(normalize_base_url(click.prompt("The edge's address", err=True)), "--base-url")
 
 
-def _secret(name: str, from_stdin: bool) -> str:
+def _read_secret(name: str, from_stdin: bool) -> str:
     if sys.stdin.isatty() and not from_stdin:
         return str(click.prompt(name, hide_input=True, err=True))
     return read_file("-")
 
 
-def _who(actor: Json) -> str:
+def _describe_user(actor: Json) -> str:
     return f"{actor.get('username') or actor.get('id')} ({actor.get('role')})"
 
 
 @auth.command()
-def status(run: Invocation) -> Report:
+def status(invocation: Invocation) -> CommandResult:
     """Ask the edge whose key this is."""
-    body = run.api.login()
+    body = invocation.api.login()
 
     def show(screen: "Screen") -> None:
-        assert run.address and run.key
-        screen.facts(
+        assert invocation.base_url and invocation.key
+        screen.details(
             {
-                "Signed in as": _who(part(body, "actor")),
-                "Address": f"{run.address.value}  from {run.address.source}",
-                "Key": f"{key_prefix(run.key.value)}  from {run.key.source}",
+                "Signed in as": _describe_user(object_at(body, "actor")),
+                "Address": f"{invocation.base_url.value}  from {invocation.base_url.source}",
+                "Key": f"{key_prefix(invocation.key.value)}  from {invocation.key.source}",
             }
         )
 
-    return Report(body, show)
+    return CommandResult(body, show)
 
 
 @auth.command()
-def logout(run: Invocation) -> Report:
+def logout(invocation: Invocation) -> CommandResult:
     """Forget a profile. Its key stays valid until it is revoked."""
-    name = run.profile_name
-    removed = run.profiles.remove(name)
+    name = invocation.profile_name
+    removed = invocation.profiles.remove(name)
 
     def show(screen: "Screen") -> None:
         screen.line(
@@ -123,13 +125,13 @@ def logout(run: Invocation) -> Report:
         if os.environ.get(KEY_VARIABLE):
             screen.hint(f"{KEY_VARIABLE} is still set.")
 
-    return Report({"profile": name, "removed": removed}, show)
+    return CommandResult({"profile": name, "removed": removed}, show)
 
 
 @auth.command()
-def profiles(run: Invocation) -> Report:
+def profiles(invocation: Invocation) -> CommandResult:
     """List the saved profiles."""
-    listed = [_describe(run, name) for name in run.profiles.names()]
+    listed = [_describe_profile(invocation, name) for name in invocation.profiles.names()]
     rows = [
         (
             f"{'*' if each['current'] else ' '} {each['name']}",
@@ -140,15 +142,15 @@ def profiles(run: Invocation) -> Report:
         for each in listed
     ]
     empty = "No profiles yet. Save one: hwlab-cli client auth login"
-    return Report(
+    return CommandResult(
         {"profiles": listed}, lambda screen: screen.table(["  NAME", "ADDRESS", "USER", "KEY"], rows, empty)
     )
 
 
-def _describe(run: Invocation, name: str) -> Json:
-    described = {"name": name, "current": name == run.profile_name.lower()}
+def _describe_profile(invocation: Invocation, name: str) -> Json:
+    described = {"name": name, "current": name == invocation.profile_name.lower()}
     try:
-        profile = run.profiles.load(name)
+        profile = invocation.profiles.load(name)
     except ClientError as error:
         return described | {"error": error.code}
     if profile is None:

@@ -2,48 +2,48 @@
 
 from typing import TYPE_CHECKING
 
-from edge.cli.client.advice import for_session
+from edge.cli.client.advice import session_advice
 from edge.cli.client.commands import turns
-from edge.cli.client.declare import Group, Report, idle_option, session_option, wait_option
+from edge.cli.client.declare import CliGroup, CommandResult, idle_option, session_option, wait_option
 from edge.cli.client.invocation import Invocation
 from edge.cli.client.text_input import message_options, read_message
 from edge.client import core
 from edge.client.errors import ClientError
-from edge.client.submit import compose, composer_facts
+from edge.client.submit import compose, composer_input
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-composer = Group("composer", help="Do what the workbench's input box would: start a turn, or steer.")
+composer = CliGroup("composer", help="Do what the workbench's input box would: start a turn, or steer.")
 
 
 @composer.command()
 @session_option
-def status(run: Invocation, session_id: str | None) -> Report:
+def status(invocation: Invocation, session_id: str | None) -> CommandResult:
     """Show what a submit would do now."""
-    facts = composer_facts(run.api, session_id)
-    policy = core.call("composerPolicy", facts)
+    composer_state = composer_input(invocation.api, session_id)
+    policy = core.call("composerPolicy", composer_state)
 
     def show(screen: "Screen") -> None:
-        from edge.cli.client.terminal.screen import state, text
+        from edge.cli.client.terminal.screen import status_text, text
 
         does = "steers the running turn" if policy["submitMode"] == "steer" else "starts a turn"
-        screen.facts(
+        screen.details(
             {
                 "A submit": text(f"is refused: {policy['blocker']}", "yellow") if policy["blocker"] else does,
                 "Route": None if policy["blocker"] else policy["route"],
                 "Target trace": policy["targetTraceId"],
                 "Session": policy["sessionId"],
-                "Status": policy["sessionStatus"] and state(policy["sessionStatus"]),
+                "Status": policy["sessionStatus"] and status_text(policy["sessionStatus"]),
                 "Provider": policy["providerProfile"],
             }
         )
         try:
-            compose(facts, "any message", may_steer=True)
+            compose(composer_state, "any message", may_steer=True)
         except ClientError as refusal:
-            screen.hint(*for_session(run, refusal.details))
+            screen.hint(*session_advice(invocation, refusal.details))
 
-    return Report(policy, show, {"composer": policy})
+    return CommandResult(policy, show, {"composer": policy})
 
 
 @composer.command()
@@ -52,16 +52,18 @@ def status(run: Invocation, session_id: str | None) -> Report:
 @wait_option
 @idle_option
 def submit(
-    run: Invocation,
+    invocation: Invocation,
     message: str | None,
     message_file: str | None,
     session_id: str | None,
     wait: bool,
     idle_timeout_ms: int | None,
-) -> Report:
+) -> CommandResult:
     """Steer the running turn if there is one, and otherwise start a turn."""
     text = read_message(message, message_file)
-    facts = composer_facts(run.api, session_id, patient=wait)
-    submission = compose(facts, text, may_steer=True, retry=session_id is not None)
-    report = turns.submit(run, submission, wait=wait, idle_timeout_ms=idle_timeout_ms)
-    return report._replace(fields=(report.fields or {}) | {"composer": core.call("composerPolicy", facts)})
+    composer_state = composer_input(invocation.api, session_id, keep_trying=wait)
+    submission = compose(composer_state, text, may_steer=True, retry=session_id is not None)
+    command_result = turns.submit(invocation, submission, wait=wait, idle_timeout_ms=idle_timeout_ms)
+    return command_result._replace(
+        fields=(command_result.fields or {}) | {"composer": core.call("composerPolicy", composer_state)}
+    )

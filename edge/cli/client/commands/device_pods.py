@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge.cli.client.declare import TEXT, Group, Report, one_of
+from edge.cli.client.declare import TEXT, CliGroup, CommandResult, argument_or_option
 from edge.cli.client.invocation import Invocation
 from edge.client.errors import Json
-from edge.client.json_client import part, parts
-from edge.client.retry import OUTAGE, read_patiently
+from edge.client.json_client import object_at, objects_at
+from edge.client.retry import OUTAGE_DELAYS, read_with_retries
 from edge.client.submit import new_id
 
 if TYPE_CHECKING:
@@ -17,58 +17,60 @@ if TYPE_CHECKING:
 JOB_POLL_SECONDS = 0.5
 _SIMULATED = "Simulated: no real hardware is behind this."
 
-device_pod = Group("device-pod", help="See the boards, and run jobs on them.")
+device_pod = CliGroup("device-pod", help="See the boards, and run jobs on them.")
 
 
 def _blocker(pod: Json) -> str | None:
-    blocker = part(pod, "blocker")
+    blocker = object_at(pod, "blocker")
     return f"{blocker.get('message')} [{blocker.get('code')}]" if blocker else None
 
 
 @device_pod.command("list")
-def list_pods(run: Invocation) -> Report:
+def list_pods(invocation: Invocation) -> CommandResult:
     """List the device pods, with status, freshness and blocker."""
-    body = run.api.pods()
+    body = invocation.api.pods()
 
     def show(screen: "Screen") -> None:
-        from edge.cli.client.terminal.screen import state, text
+        from edge.cli.client.terminal.screen import status_text, text
 
         rows = [
             (
                 pod.get("podId"),
                 pod.get("board"),
-                state(pod.get("status")),
-                state(part(pod, "freshness").get("state")),
+                status_text(pod.get("status")),
+                status_text(object_at(pod, "freshness").get("state")),
                 text("simulated", "yellow")
                 if pod.get("simulated") or body.get("simulated")
                 else pod.get("source"),
-                part(pod, "blocker").get("code"),
+                object_at(pod, "blocker").get("code"),
             )
-            for pod in parts(body, "pods")
+            for pod in objects_at(body, "pods")
         ]
         screen.table(["POD ID", "BOARD", "STATUS", "DATA", "SOURCE", "BLOCKER"], rows, "No device pods.")
 
-    return Report(body, show)
+    return CommandResult(body, show)
 
 
 @device_pod.command()
 @click.argument("pod_id", type=TEXT)
-def status(run: Invocation, pod_id: str) -> Report:
+def status(invocation: Invocation, pod_id: str) -> CommandResult:
     """Show one pod, and the operations that it offers."""
-    body = run.api.pod(pod_id)
-    pod = part(body, "pod")
+    body = invocation.api.pod(pod_id)
+    pod = object_at(body, "pod")
 
     def show(screen: "Screen") -> None:
-        from edge.cli.client.terminal.screen import local_time, state, text
+        from edge.cli.client.terminal.screen import local_time, status_text, text
 
-        freshness = part(pod, "freshness")
+        freshness = object_at(pod, "freshness")
         seen = local_time(freshness.get("observedAt"), "%Y-%m-%d %H:%M:%S")
-        screen.facts(
+        screen.details(
             {
                 "Pod": pod.get("podId"),
                 "Board": pod.get("board"),
-                "Status": state(pod.get("status")),
-                "Data": state(freshness.get("state")).append(f", seen {seen}" if seen else "", "default"),
+                "Status": status_text(pod.get("status")),
+                "Data": status_text(freshness.get("state")).append(
+                    f", seen {seen}" if seen else "", "default"
+                ),
                 "Blocker": _blocker(pod),
                 "Source": text(_SIMULATED, "yellow") if pod.get("simulated") else pod.get("source"),
             }
@@ -80,13 +82,13 @@ def status(run: Invocation, pod_id: str) -> Report:
                 operation.get("label"),
                 operation.get("writes"),
                 operation.get("allowed"),
-                ", ".join(str(param.get("name")) for param in parts(operation, "params")),
+                ", ".join(str(param.get("name")) for param in objects_at(operation, "params")),
             )
-            for operation in parts(pod, "operations")
+            for operation in objects_at(pod, "operations")
         ]
         screen.table(["OPERATION", "DOES", "WRITES", "ALLOWED", "PARAMETERS"], rows, "No operations.")
 
-    return Report(body, show, {"podId": pod_id})
+    return CommandResult(body, show, {"podId": pod_id})
 
 
 @device_pod.command()
@@ -99,7 +101,7 @@ def status(run: Invocation, pod_id: str) -> Report:
 @click.option("--job-id", type=TEXT, metavar="ID", help="With no operation: the job to read.")
 @click.option("--wait", is_flag=True, help="Follow the job to its end.")
 def job(
-    run: Invocation,
+    invocation: Invocation,
     pod_id: str,
     given: str | None,
     operation: str | None,
@@ -108,32 +110,34 @@ def job(
     dry_run: bool,
     job_id: str | None,
     wait: bool,
-) -> Report:
+) -> CommandResult:
     """Start a job on a pod. With no operation, read a job or list them."""
-    operation = one_of(given, operation, "--operation")
+    operation = argument_or_option(given, operation, "--operation")
     if execute and dry_run:
         raise click.UsageError("Give --dry-run or --execute, not both.")
     if operation is None and (params or execute):
         raise click.UsageError("Name the operation to run. `device-pod status` lists them.")
-    api = run.api
+    api = invocation.api
     if operation:
-        values = _values(params)
-        run.job = (pod_id, job_id or new_id("job"))
-        body = api.start_job(*run.job, operation, values, dry_run=not execute)
-        run.exchange = api.connection.last
+        values = _parse_params(params)
+        invocation.job = (pod_id, job_id or new_id("job"))
+        body = api.start_job(*invocation.job, operation, values, dry_run=not execute)
+        invocation.main_request = api.client.last
     elif job_id:
         body = api.job(pod_id, job_id)
     else:
-        return _jobs(api.jobs(pod_id))
-    found = run.job = (pod_id, str(part(body, "job").get("jobId") or job_id))
-    while wait and part(body, "job").get("status") in ("queued", "running"):
-        api.connection.sleep(JOB_POLL_SECONDS)
-        body = read_patiently(api.connection, lambda: api.job(*found), OUTAGE)
-    fields = {"podId": pod_id, "jobId": found[1], "jobStatus": part(body, "job").get("status")}
-    return Report(body, lambda screen: _show_job(run, screen, found, part(body, "job")), fields)
+        return _job_list_result(api.jobs(pod_id))
+    found = invocation.job = (pod_id, str(object_at(body, "job").get("jobId") or job_id))
+    while wait and object_at(body, "job").get("status") in ("queued", "running"):
+        api.client.sleep(JOB_POLL_SECONDS)
+        body = read_with_retries(api.client, lambda: api.job(*found), OUTAGE_DELAYS)
+    fields = {"podId": pod_id, "jobId": found[1], "jobStatus": object_at(body, "job").get("status")}
+    return CommandResult(
+        body, lambda screen: _show_job(invocation, screen, found, object_at(body, "job")), fields
+    )
 
 
-def _values(params: tuple[str, ...]) -> Json:
+def _parse_params(params: tuple[str, ...]) -> Json:
     values: Json = {}
     for param in params:
         name, equals, value = param.partition("=")
@@ -143,39 +147,41 @@ def _values(params: tuple[str, ...]) -> Json:
     return values
 
 
-def _jobs(body: Json) -> Report:
+def _job_list_result(body: Json) -> CommandResult:
     def show(screen: "Screen") -> None:
-        from edge.cli.client.terminal.screen import local_time, state
+        from edge.cli.client.terminal.screen import local_time, status_text
 
         rows = [
             (
                 found.get("jobId"),
                 found.get("operation"),
-                state(found.get("status")),
+                status_text(found.get("status")),
                 found.get("dryRun"),
                 local_time(found.get("createdAt")),
             )
-            for found in parts(body, "jobs")
+            for found in objects_at(body, "jobs")
         ]
         screen.table(["JOB ID", "OPERATION", "STATUS", "DRY RUN", "STARTED"], rows, "No jobs yet.")
 
-    return Report(body, show)
+    return CommandResult(body, show)
 
 
-def _show_job(run: Invocation, screen: "Screen", ids: tuple[str, str], found: Json) -> None:
-    from edge.cli.client.terminal.screen import state, text
+def _show_job(invocation: Invocation, screen: "Screen", ids: tuple[str, str], found: Json) -> None:
+    from edge.cli.client.terminal.screen import status_text, text
 
-    screen.facts(
+    screen.details(
         {
             "Job": ids[1],
             "Operation": f"{found.get('operation')} on {ids[0]}",
             "Mode": "dry run; --execute runs it on the board" if found.get("dryRun") else "executed",
-            "Status": state(found.get("status")),
-            "Cause": part(found, "error").get("message"),
+            "Status": status_text(found.get("status")),
+            "Cause": object_at(found, "error").get("message"),
             "Source": text(_SIMULATED, "yellow") if found.get("simulated") else None,
         }
     )
     if found.get("output"):
         screen.line(f"\n{str(found['output']).rstrip()}")
     if found.get("status") in ("queued", "running"):
-        screen.hint(f"Follow it: {run.command('device-pod', 'job', ids[0], '--job-id', ids[1], '--wait')}")
+        screen.hint(
+            f"Follow it: {invocation.command_line('device-pod', 'job', ids[0], '--job-id', ids[1], '--wait')}"
+        )

@@ -5,41 +5,41 @@ import sys
 import click
 
 from edge.cli.client import envelope
-from edge.cli.client.advice import for_session
+from edge.cli.client.advice import session_advice
 from edge.cli.client.commands import turns
 from edge.cli.client.invocation import Invocation
-from edge.cli.client.terminal.printing import as_json, note, say
+from edge.cli.client.terminal.printing import as_json, print_stderr, print_stdout
 from edge.cli.client.text_input import read_message
 from edge.client import core
 from edge.client.api import session_in, workspace_in
 from edge.client.errors import ClientError, Json
-from edge.client.follow import Ended
-from edge.client.retry import FIRST_CONTACT, OUTAGE, read_patiently
-from edge.client.submit import compose, composer_facts
+from edge.client.follow import FinishedTurn
+from edge.client.retry import FIRST_REQUEST_DELAYS, OUTAGE_DELAYS, read_with_retries
+from edge.client.submit import compose, composer_input
 
 
 def run_task(
-    run: Invocation,
+    invocation: Invocation,
     task: str,
     session_id: str | None,
     provider_profile: str | None,
     idle_timeout_ms: int | None,
 ) -> int:
-    run.action = "prompt"
-    run.flags.format = run.flags.format or "text"
+    invocation.action = "prompt"
+    invocation.flags.format = invocation.flags.format or "text"
     if session_id and provider_profile:
         raise click.UsageError(
             "A session keeps its provider: give --session-id or --provider-profile, not both."
         )
     message = read_message(task, None)
-    run.flags.built_in = run.flags.built_in or run.find_address() is None
+    invocation.flags.built_in = invocation.flags.built_in or invocation.find_base_url() is None
     if session_id:
-        facts = composer_facts(run.api, session_id, patient=True)
+        composer_state = composer_input(invocation.api, session_id, keep_trying=True)
     else:
-        facts = _new_session(run, provider_profile)
-    turn = compose(facts, message, may_steer=False, retry=True)
-    if run.flags.built_in:
-        _say_who_answers(core.call("composerPolicy", facts)["providerProfile"])
+        composer_state = _new_session(invocation, provider_profile)
+    turn = compose(composer_state, message, may_steer=False, retry=True)
+    if invocation.flags.built_in:
+        _announce_built_in_agent(core.call("composerPolicy", composer_state)["providerProfile"])
 
     screen = None
     if sys.stderr.isatty():
@@ -47,52 +47,56 @@ def run_task(
 
         screen = Screen(sys.stderr)
     with turns.live_rows(screen, hide_reply=True) as rows:
-        turns.send(run, turn, rows, patient=True)
-        ended = turns.wait_for_end(run, rows, idle_timeout_ms)
-    return _finish(run, ended)
+        turns.send(invocation, turn, rows, keep_trying=True)
+        ended = turns.wait_for_end(invocation, rows, idle_timeout_ms)
+    return _print_outcome(invocation, ended)
 
 
-def _new_session(run: Invocation, provider_profile: str | None) -> Json:
+def _new_session(invocation: Invocation, provider_profile: str | None) -> Json:
     """Creates one, and returns what the composer policy reads of it."""
     # A read comes first, since it can be tried again and a create cannot.
-    read_patiently(run.api.connection, run.api.workspace, FIRST_CONTACT)
-    created = run.api.create_session(provider_profile, None)
+    read_with_retries(invocation.api.client, invocation.api.workspace, FIRST_REQUEST_DELAYS)
+    created = invocation.api.create_session(provider_profile, None)
     if not session_in(created).get("sessionId"):
         raise ClientError("invalid_response", "The server created a session, but did not say its id.")
     # Creating raised the workspace's revision, and not every version of cloud-api says to what.
     workspace = workspace_in(created) or workspace_in(
-        read_patiently(run.api.connection, run.api.workspace, OUTAGE)
+        read_with_retries(invocation.api.client, invocation.api.workspace, OUTAGE_DELAYS)
     )
     return {"workspace": workspace, "session": session_in(created)}
 
 
-def _say_who_answers(provider_profile: str | None) -> None:
+def _announce_built_in_agent(provider_profile: str | None) -> None:
     if provider_profile == "scripted":
-        note("Using the built-in backend: its agent is scripted, and its boards are simulated.")
+        print_stderr("Using the built-in backend: its agent is scripted, and its boards are simulated.")
     else:
-        note("Using the built-in backend, with the model that HWLAB_EDGE_MODEL names.")
+        print_stderr("Using the built-in backend, with the model that HWLAB_EDGE_MODEL names.")
 
 
-def _finish(run: Invocation, ended: Ended) -> int:
-    report = turns.outcome_report(run, ended)
-    fields = report.fields or {}
+def _print_outcome(invocation: Invocation, ended: FinishedTurn) -> int:
+    command_result = turns.outcome_result(invocation, ended)
+    fields = command_result.fields or {}
     outcome = fields["outcome"]
     reply = fields["assistantText"] = (
         outcome["reply"] or core.call("traceView", ended.trace, {"tail": 0})["assistantText"]
     )
     completed = outcome["status"] == "completed"
-    if not run.for_people:
-        say(as_json(envelope.succeeded(run, report)))
+    if not invocation.text_output:
+        print_stdout(as_json(envelope.succeeded(invocation, command_result)))
         return 0 if completed else 1
     # Before the reply, so that the reply is last even where both streams go to one place.
     if not completed:
         failure = outcome["failure"] or {}
         cause = f": {failure['message']} [{failure['code']}]" if failure else "."
-        note("\n  ".join([f"The turn ended as {outcome['status']}{cause}", *for_session(run, failure)]))
-    note(f"Session {outcome['sessionId']}, trace {run.trace_id}")
+        print_stderr(
+            "\n  ".join(
+                [f"The turn ended as {outcome['status']}{cause}", *session_advice(invocation, failure)]
+            )
+        )
+    print_stderr(f"Session {outcome['sessionId']}, trace {invocation.trace_id}")
     if reply and sys.stdout.isatty():
-        run.screen.line()
-        run.screen.markdown_block(reply)
+        invocation.screen.line()
+        invocation.screen.markdown_block(reply)
     elif reply:
-        say(reply.rstrip())
+        print_stdout(reply.rstrip())
     return 0 if completed else 1

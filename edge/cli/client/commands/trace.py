@@ -7,21 +7,21 @@ import click
 
 from edge.cli.client.commands import turns
 from edge.cli.client.commands.agent import latest_trace, trace_argument, trace_option
-from edge.cli.client.declare import Command, Number, Report, idle_option, one_of
+from edge.cli.client.declare import BoundedInt, CliCommand, CommandResult, argument_or_option, idle_option
 from edge.cli.client.invocation import Invocation
-from edge.cli.client.terminal.printing import as_json, say
+from edge.cli.client.terminal.printing import as_json, print_stdout
 from edge.client import core
 from edge.client.errors import ClientError, Json
 from edge.client.follow import with_result
-from edge.client.retry import FIRST_CONTACT, read_patiently
+from edge.client.retry import FIRST_REQUEST_DELAYS, read_with_retries
 
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-_COUNT = Number(0, 2**53)
+_COUNT = BoundedInt(0, 2**53)
 
 
-@click.command(cls=Command)
+@click.command(cls=CliCommand)
 @trace_argument
 @trace_option
 @click.option("--render", type=click.Choice(["web"], False), help="The workbench's rows; the default.")
@@ -33,7 +33,7 @@ _COUNT = Number(0, 2**53)
 @click.option("-f", "--follow", is_flag=True, help="Go on until the turn ends.")
 @idle_option
 def trace(
-    run: Invocation,
+    invocation: Invocation,
     trace: str | None,
     trace_id: str | None,
     render: str | None,
@@ -44,39 +44,43 @@ def trace(
     limit: int | None,
     follow: bool,
     idle_timeout_ms: int | None,
-) -> Report:
+) -> CommandResult:
     """Show a turn's trace as the workbench's rows, by default the selected session's last."""
-    target = one_of(trace, trace_id, "--trace-id") or latest_trace(run)
+    target = argument_or_option(trace, trace_id, "--trace-id") or latest_trace(invocation)
     options = {"afterSeq": after_seq, "tail": tail, "limit": limit, "full": full}
-    body = read_patiently(run.api.connection, lambda: run.api.trace(target), FIRST_CONTACT if follow else ())
-    run.exchange = run.api.connection.last
+    body = read_with_retries(
+        invocation.api.client, lambda: invocation.api.trace(target), FIRST_REQUEST_DELAYS if follow else ()
+    )
+    invocation.main_request = invocation.api.client.last
     if follow:
-        run.trace_id = target
-        live = run.for_people and not raw
-        skip = _left_out(body, options) if live else frozenset()
-        with turns.live_rows(run.screen if live else None, full=full, skip=skip) as rows:
-            ended = turns.wait_for_end(run, rows, idle_timeout_ms)
+        invocation.trace_id = target
+        live = invocation.text_output and not raw
+        skip = _skipped_row_ids(body, options) if live else frozenset()
+        with turns.live_rows(invocation.screen if live else None, full=full, skip=skip) as rows:
+            ended = turns.wait_for_end(invocation, rows, idle_timeout_ms)
         if live:
-            return turns.outcome_report(run, ended, reply_shown=True)
+            return turns.outcome_result(invocation, ended, reply_shown=True)
         body = ended.trace or body
     if raw:
-        return Report(
-            body, lambda screen: say(as_json(body)), {"traceId": target, "traceStatus": body.get("status")}
+        return CommandResult(
+            body,
+            lambda screen: print_stdout(as_json(body)),
+            {"traceId": target, "traceStatus": body.get("status")},
         )
     if body.get("status") in ("completed", None) and not body.get("finalResponse"):
         # The reply may be in the result alone, but the trace stands without it.
         with suppress(ClientError):
-            body = with_result(body, run.api.result(target))
+            body = with_result(body, invocation.api.result(target))
     view = core.call("traceView", body, options)
     fields = {
         "traceId": target,
         "traceStatus": view["traceStatus"],
         "rendererWarnings": view["rendererWarnings"],
     }
-    return Report(view, lambda screen: _show(run, screen, target, view, full), fields)
+    return CommandResult(view, lambda screen: _show(invocation, screen, target, view, full), fields)
 
 
-def _left_out(trace: Json, options: Json) -> frozenset[str]:
+def _skipped_row_ids(trace: Json, options: Json) -> frozenset[str]:
     """The rows so far that --after-seq or --tail leaves out; all later rows are shown."""
     if options["afterSeq"] is None and options["tail"] is None:
         return frozenset()
@@ -84,9 +88,9 @@ def _left_out(trace: Json, options: Json) -> frozenset[str]:
     return frozenset(row["rowId"] for row in core.call("traceRows", trace)["rows"]) - wanted
 
 
-def _show(run: Invocation, screen: "Screen", trace_id: str, view: Json, full: bool) -> None:
+def _show(invocation: Invocation, screen: "Screen", trace_id: str, view: Json, full: bool) -> None:
     from edge.cli.client.terminal.rows import show_row
-    from edge.cli.client.terminal.screen import state
+    from edge.cli.client.terminal.screen import status_text
 
     for row in view["rows"]:
         show_row(screen, row, full=full)
@@ -96,8 +100,8 @@ def _show(run: Invocation, screen: "Screen", trace_id: str, view: Json, full: bo
         f"  {count} rows from {view['sourceEventCount']} events, {view['noiseEventCount']} hidden as noise"
     )
     screen.line()
-    screen.line(state(view["turnStatus"]), (counts, "dim"))
+    screen.line(status_text(view["turnStatus"]), (counts, "dim"))
     if any(warning["kind"] == "events_dropped" for warning in view["rendererWarnings"]):
         screen.hint("cloud-api no longer keeps this trace's first events.")
     if view["turnStatus"] in ("running", "missing"):
-        screen.hint(f"Follow it: {run.command('agent', 'trace', trace_id, '--follow')}")
+        screen.hint(f"Follow it: {invocation.command_line('agent', 'trace', trace_id, '--follow')}")

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from edge.cli.client.advice import for_session
-from edge.cli.client.declare import Report
+from edge.cli.client.advice import session_advice
+from edge.cli.client.declare import CommandResult
 from edge.cli.client.invocation import Invocation
 from edge.client import core
 from edge.client.errors import ClientError, Json
-from edge.client.follow import Ended, follow
+from edge.client.follow import FinishedTurn, follow
 from edge.client.submit import Submission, deliver
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # With no network between, asking often costs nothing.
 BUILT_IN_INTERVAL_MS = 200
-_RUNS = {
+_RUN_DESCRIPTIONS = {
     "new": "a new session",
     "reused": "the same run, reused",
     "replaced": "a replacement run, resuming the thread",
@@ -43,87 +43,97 @@ def live_rows(
         yield rows
 
 
-def _on_connection(run: Invocation, rows: "LiveRows | None") -> Callable[[str], None]:
+def _connection_callback(invocation: Invocation, rows: "LiveRows | None") -> Callable[[str], None]:
     if rows:
         return rows.on_connection
-    troubled = False
+    was_failing = False
 
-    def remark(state: str) -> None:
-        nonlocal troubled
-        if troubled != (state != "ok"):
-            troubled = not troubled
-            run.remark("No answer; trying again." if troubled else "Connected again.")
+    def notify(state: str) -> None:
+        nonlocal was_failing
+        if was_failing != (state != "ok"):
+            was_failing = not was_failing
+            invocation.notify("No answer; trying again." if was_failing else "Connected again.")
 
-    return remark
+    return notify
 
 
-def send(run: Invocation, submission: Submission, rows: "LiveRows | None", *, patient: bool) -> Json:
+def send(
+    invocation: Invocation, submission: Submission, rows: "LiveRows | None", *, keep_trying: bool
+) -> Json:
     """Deliver it, and leave `run.trace_id` at the turn to follow."""
-    run.trace_id = submission.trace_id
-    trouble = _on_connection(run, rows) if patient else lambda state: None
+    invocation.trace_id = submission.trace_id
+    on_state = _connection_callback(invocation, rows) if keep_trying else lambda state: None
     try:
-        accepted = deliver(run.api, submission, patient=patient, on_trouble=lambda: trouble("retrying"))
+        accepted = deliver(
+            invocation.api, submission, keep_trying=keep_trying, on_failure=lambda: on_state("retrying")
+        )
     except ClientError as error:
         if submission.mode == "turn" and error.details.get("delivery") != "unknown":
-            run.trace_id = None
+            invocation.trace_id = None
         raise
-    run.exchange = run.api.connection.last
+    invocation.main_request = invocation.api.client.last
     if submission.mode == "turn" and isinstance(accepted.get("traceId"), str) and accepted["traceId"]:
-        run.trace_id = accepted["traceId"]
+        invocation.trace_id = accepted["traceId"]
     return accepted
 
 
-def wait_for_end(run: Invocation, rows: "LiveRows | None", idle_timeout_ms: int | None) -> Ended:
-    assert run.trace_id
+def wait_for_end(
+    invocation: Invocation, rows: "LiveRows | None", idle_timeout_ms: int | None
+) -> FinishedTurn:
+    assert invocation.trace_id
     return follow(
-        run.api.connection,
-        run.trace_id,
-        window_ms=idle_timeout_ms,
-        interval_ms=BUILT_IN_INTERVAL_MS if run.flags.built_in else None,
+        invocation.api.client,
+        invocation.trace_id,
+        idle_timeout_ms=idle_timeout_ms,
+        interval_ms=BUILT_IN_INTERVAL_MS if invocation.flags.built_in else None,
         on_trace=rows.on_trace if rows else None,
-        on_connection=_on_connection(run, rows),
+        on_connection=_connection_callback(invocation, rows),
     )
 
 
 def submit(
-    run: Invocation,
+    invocation: Invocation,
     submission: Submission,
     *,
     wait: bool,
     idle_timeout_ms: int | None,
     sent: Json | None = None,
-) -> Report:
+) -> CommandResult:
     """Send it, unless its answer is given as `sent`, and report on it or on the turn's end."""
     # The built-in backend's turns stop with this process.
-    wait = wait or (run.flags.built_in and submission.mode == "turn")
-    run.trace_id = submission.trace_id
+    wait = wait or (invocation.flags.built_in and submission.mode == "turn")
+    invocation.trace_id = submission.trace_id
     fields = {"submitMode": submission.mode, "duplicate": sent is not None}
-    with live_rows(run.screen if wait and run.for_people else None) as rows:
-        accepted = send(run, submission, rows, patient=wait) if sent is None else sent
-        ended = wait_for_end(run, rows, idle_timeout_ms) if wait else None
+    with live_rows(invocation.screen if wait and invocation.text_output else None) as rows:
+        accepted = send(invocation, submission, rows, keep_trying=wait) if sent is None else sent
+        ended = wait_for_end(invocation, rows, idle_timeout_ms) if wait else None
     if ended:
-        report = outcome_report(run, ended, reply_shown=True)
-        return report._replace(fields=(report.fields or {}) | fields | {"accepted": accepted})
+        command_result = outcome_result(invocation, ended, reply_shown=True)
+        return command_result._replace(fields=(command_result.fields or {}) | fields | {"accepted": accepted})
 
     def show(screen: "Screen") -> None:
         done = "Already sent" if sent else "Steered" if submission.mode == "steer" else "Sent"
-        screen.line((f"{done}: ", "green"), str(run.trace_id))
-        screen.hint(f"Follow it: {run.command('agent', 'trace', str(run.trace_id), '--follow')}")
+        screen.line((f"{done}: ", "green"), str(invocation.trace_id))
+        screen.hint(
+            f"Follow it: {invocation.command_line('agent', 'trace', str(invocation.trace_id), '--follow')}"
+        )
 
     fields |= {
-        "traceId": run.trace_id,
+        "traceId": invocation.trace_id,
         "traceStatus": accepted.get("status"),
         "sessionId": accepted.get("sessionId"),
     }
-    return Report(accepted, show, fields)
+    return CommandResult(accepted, show, fields)
 
 
-def outcome_of(ended: Ended) -> Json:
+def outcome_of(ended: FinishedTurn) -> Json:
     outcome: Json = core.call("turnOutcome", {"result": ended.result, "trace": ended.trace or None})
     return outcome
 
 
-def outcome_report(run: Invocation, ended: Ended, *, reply_shown: bool = False) -> Report:
+def outcome_result(
+    invocation: Invocation, ended: FinishedTurn, *, reply_shown: bool = False
+) -> CommandResult:
     outcome = outcome_of(ended)
 
     def show(screen: "Screen") -> None:
@@ -131,34 +141,34 @@ def outcome_report(run: Invocation, ended: Ended, *, reply_shown: bool = False) 
             screen.markdown_block(outcome["reply"])
         if outcome["reply"] or reply_shown:
             screen.line()
-        show_outcome(run, screen, outcome)
+        show_outcome(invocation, screen, outcome)
 
     fields = {
-        "traceId": outcome["traceId"] or run.trace_id,
+        "traceId": outcome["traceId"] or invocation.trace_id,
         "traceStatus": outcome["status"],
         "sessionId": outcome["sessionId"],
         "assistantText": outcome["reply"],
         "outcome": outcome,
     }
-    return Report(ended.result, show, fields)
+    return CommandResult(ended.result, show, fields)
 
 
-def show_outcome(run: Invocation, screen: "Screen", outcome: Json) -> None:
-    from edge.cli.client.terminal.screen import state
+def show_outcome(invocation: Invocation, screen: "Screen", outcome: Json) -> None:
+    from edge.cli.client.terminal.screen import status_text
 
-    status, completion, failure = state(outcome["status"]), outcome["completion"], outcome["failure"]
+    status, completion, failure = status_text(outcome["status"]), outcome["completion"], outcome["failure"]
     if completion["live"]:
         status.append(f"  {completion['label']}", "bold green")
     elif outcome["status"] == "completed":
         status.append(f"  not live: {', '.join(completion['reasons']).replace('_', ' ')}", "yellow")
-    screen.facts(
+    screen.details(
         {
             "Turn": status,
             "Cause": f"{failure['message']} [{failure['code']}]" if failure else None,
             "Model": " / ".join(filter(None, [outcome["provider"], outcome["model"]])) or None,
-            "Ran on": _RUNS.get(outcome["run"]["kind"]),
+            "Ran on": _RUN_DESCRIPTIONS.get(outcome["run"]["kind"]),
             "Session": outcome["sessionId"],
             "Trace": outcome["traceId"],
         }
     )
-    screen.hint(*for_session(run, failure or {}))
+    screen.hint(*session_advice(invocation, failure or {}))

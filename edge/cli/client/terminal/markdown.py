@@ -8,13 +8,13 @@ from rich.markdown import CodeBlock, Markdown, MarkdownElement
 from rich.segment import Segment
 from rich.syntax import Syntax
 
-from edge.cli.client.terminal.printing import plain
+from edge.cli.client.terminal.printing import sanitize
 
 # rich's own parser drops whatever looks like HTML, and `<stdio.h>` does.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 
 
-class _Code(CodeBlock):
+class _UnpaddedCodeBlock(CodeBlock):
     """With no padding, which suits a coloured background and would be copied with the code."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -24,8 +24,8 @@ class _Code(CodeBlock):
 class AgentMarkdown(Markdown):
     elements: ClassVar[dict[str, type[MarkdownElement]]] = {
         **Markdown.elements,
-        "fence": _Code,
-        "code_block": _Code,
+        "fence": _UnpaddedCodeBlock,
+        "code_block": _UnpaddedCodeBlock,
     }
 
     def __init__(self, source: str) -> None:
@@ -40,4 +40,4 @@ class AgentMarkdown(Markdown):
         for piece in super().__rich_console__(console, options):
             for segment in [piece] if isinstance(piece, Segment) else console.render(piece, options):
                 # A character reference can spell a control character.
-                yield Segment(plain(segment.text), segment.style)
+                yield Segment(sanitize(segment.text), segment.style)

@@ -12,7 +12,7 @@ _SEQUENCES = re.compile(r"\x1b\[[0-?]{0,64}[ -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,204
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def plain(text: object) -> str:
+def sanitize(text: object) -> str:
     """Text that a terminal shows and does not obey."""
     lines = str(text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROLS.sub("\ufffd", _SEQUENCES.sub("", lines))
@@ -24,12 +24,12 @@ def as_json(value: Any, indent: int | None = 2) -> str:
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def say(text: object) -> None:
-    print(plain(text), flush=True)
+def print_stdout(text: object) -> None:
+    print(sanitize(text), flush=True)
 
 
-def note(text: object) -> None:
-    print(plain(text), file=sys.stderr, flush=True)
+def print_stderr(text: object) -> None:
+    print(sanitize(text), file=sys.stderr, flush=True)
 
 
 def prepare_streams() -> None:

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from edge.cli.client.terminal.printing import plain
+from edge.cli.client.terminal.printing import sanitize
 from edge.cli.client.terminal.screen import Screen, duration, local_time, one_line, text
 from edge.client import core
 from edge.client.errors import Json
@@ -43,9 +43,11 @@ def show_row(screen: Screen, row: Json, *, full: bool = False) -> None:
 
     body = row.get("body") or ""
     if tool := row.get("tool"):
-        screen.beside(margin(*_TOOL_MARKS[tool["state"]]), _tool(tool, full))
+        screen.print_with_margin(margin(*_TOOL_MARKS[tool["state"]]), _tool_text(tool, full))
     elif row["kind"] in ("assistant", "final"):
-        screen.beside(margin("●", "bold green" if row["kind"] == "final" else "cyan"), screen.markdown(body))
+        screen.print_with_margin(
+            margin("●", "bold green" if row["kind"] == "final" else "cyan"), screen.markdown(body)
+        )
     else:
         mark, style, words = _KINDS.get(row["kind"], ("·", "dim", None))
         label = row["label"].removeprefix("agentrun:")
@@ -56,30 +58,30 @@ def show_row(screen: Screen, row: Json, *, full: bool = False) -> None:
             line.truncate(max(screen.console.width - 11, 20), overflow="ellipsis")
         else:
             line = text(words, style)
-        screen.beside(margin(mark, style), line)
+        screen.print_with_margin(margin(mark, style), line)
 
 
-def _tool(tool: Json, full: bool) -> Text:
-    shown = Text.assemble(("$ ", "dim"), (_clip(tool["command"] or tool["name"], full), "bold"))
+def _tool_text(tool: Json, full: bool) -> Text:
+    shown = Text.assemble(("$ ", "dim"), (_truncate(tool["command"] or tool["name"], full), "bold"))
     if tool["exitCode"]:
         shown.append(f"  exit {tool['exitCode']}", "red")
     if tool["state"] in ("running", "interrupted"):
         shown.append(f"  {tool['state']}", "yellow")
     if (tool["durationMs"] or 0) >= 100:
         shown.append(f"  {duration(tool['durationMs'])}", "dim")
-    if output := _clip(tool["output"], full):
+    if output := _truncate(tool["output"], full):
         shown.append(f"\n{output}", "dim")
     return shown
 
 
-def _clip(content: str, full: bool) -> str:
-    content = plain(content).strip("\n")
+def _truncate(content: str, full: bool) -> str:
+    content = sanitize(content).strip("\n")
     kept = content if full else "\n".join(content[:OUTPUT_CHARS].split("\n")[:OUTPUT_LINES])
     rest = len(content) - len(kept)
     return f"{kept}\n… {rest:,} more characters (agent trace --full)" if rest else kept
 
 
-def _settled(rows: list[Json]) -> int:
+def _printable_row_count(rows: list[Json]) -> int:
     """How many rows of a running turn can be printed.
 
     Until the agent does something else, its newest message may prove to be the reply, or a flattened
@@ -99,7 +101,7 @@ class LiveRows:
         self._full = full
         self._shown = set(skip)
         self._started = time.monotonic()
-        self._doing = "Waiting for the agent"
+        self._activity = "Waiting for the agent"
         self._connection = "ok"
         self._spinner = Spinner("dots", style="cyan")
         self._hide_reply = hide_reply
@@ -118,13 +120,13 @@ class LiveRows:
         converted = core.call("traceRows", trace)
         self._started = min(self._started, time.monotonic() - converted["elapsedMs"] / 1000)
         rows = converted["rows"]
-        settled = _settled(rows) if converted["status"] in ("running", "missing") else len(rows)
-        self._doing = one_line(rows[settled].get("body"), 200) if settled < len(rows) else "Working"
+        printable = _printable_row_count(rows) if converted["status"] in ("running", "missing") else len(rows)
+        self._activity = one_line(rows[printable].get("body"), 200) if printable < len(rows) else "Working"
         # One write, and one redraw of the status line, however many rows came.
         with self._screen.console:
-            for row in rows[:settled]:
+            for row in rows[:printable]:
                 if (tool := row.get("tool")) and tool["state"] == "running":
-                    self._doing = f"$ {one_line(tool['command'], 200)}"
+                    self._activity = f"$ {one_line(tool['command'], 200)}"
                 elif row["rowId"] not in self._shown and not (self._hide_reply and row["kind"] == "final"):
                     self._shown.add(row["rowId"])
                     show_row(self._screen, row, full=self._full)
@@ -136,8 +138,8 @@ class LiveRows:
 
     def __rich__(self) -> Text:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        doing = (self._doing, "") if self._connection == "ok" else ("No answer; trying again", "yellow")
+        activity = (self._activity, "") if self._connection == "ok" else ("No answer; trying again", "yellow")
         frame = self._spinner.render(time.monotonic())
         assert isinstance(frame, Text)
         clock = (f"{minutes}:{seconds:02}".rjust(8), "dim")
-        return Text.assemble(clock, " ", frame, " ", doing, no_wrap=True, overflow="ellipsis")
+        return Text.assemble(clock, " ", frame, " ", activity, no_wrap=True, overflow="ellipsis")

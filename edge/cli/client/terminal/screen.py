@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
-from edge.cli.client.terminal.printing import plain
+from edge.cli.client.terminal.printing import sanitize
 
 # Laying out more than this would take seconds; it is printed as it is.
 MAX_MARKDOWN_CHARS = 50_000
@@ -27,10 +27,10 @@ def text(value: object, style: str = "") -> Text:
         return value
     if isinstance(value, bool):
         value = "yes" if value else "no"
-    return Text("-", "dim") if value in (None, "") else Text(plain(value), style)
+    return Text("-", "dim") if value in (None, "") else Text(sanitize(value), style)
 
 
-def state(value: object) -> Text:
+def status_text(value: object) -> Text:
     return text(value, next((style for style, states in _STATE_STYLES.items() if value in states), ""))
 
 
@@ -49,7 +49,7 @@ def duration(milliseconds: float) -> str:
 
 
 def one_line(value: object, length: int = 60) -> str:
-    line = " ".join(plain(value or "")[: length * 4].split())
+    line = " ".join(sanitize(value or "")[: length * 4].split())
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
@@ -63,22 +63,22 @@ class Screen:
 
     def line(self, *pieces: str | Text | tuple[str, str]) -> None:
         """One line that the terminal wraps, so that an id or a command can be copied whole."""
-        parts = [
+        sanitized = [
             piece
             if isinstance(piece, Text)
-            else (plain(piece[0]), piece[1])
+            else (sanitize(piece[0]), piece[1])
             if isinstance(piece, tuple)
-            else plain(piece)
+            else sanitize(piece)
             for piece in pieces
         ]
-        self.console.print(Text.assemble(*parts), soft_wrap=True)
+        self.console.print(Text.assemble(*sanitized), soft_wrap=True)
 
     def hint(self, *lines: str) -> None:
         for line in lines:
             self.line((line, "dim"))
 
-    def facts(self, facts: dict[str, object]) -> None:
-        known = {name: value for name, value in facts.items() if value is not None}
+    def details(self, details: dict[str, object]) -> None:
+        known = {name: value for name, value in details.items() if value is not None}
         width = max(map(len, known), default=0) + 2
         for name, value in known.items():
             self.line((name.ljust(width), "dim"), text(value))
@@ -98,10 +98,10 @@ class Screen:
         if self.is_terminal and len(source) <= MAX_MARKDOWN_CHARS:
             from edge.cli.client.terminal.markdown import AgentMarkdown
 
-            return AgentMarkdown(plain(source))
-        return Text(plain(source))
+            return AgentMarkdown(sanitize(source))
+        return Text(sanitize(source))
 
-    def beside(self, margin: Text, content: RenderableType) -> None:
+    def print_with_margin(self, margin: Text, content: RenderableType) -> None:
         """`content`, wrapped clear of a margin that stands on its first line."""
         options = self.console.options.update(width=max(self.console.width - margin.cell_len, 20))
         lines = Text()
@@ -113,4 +113,4 @@ class Screen:
         self.console.print(lines, soft_wrap=True)
 
     def markdown_block(self, source: str) -> None:
-        self.beside(Text(), self.markdown(source))
+        self.print_with_margin(Text(), self.markdown(source))

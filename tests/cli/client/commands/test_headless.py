@@ -10,7 +10,7 @@ ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 @pytest.mark.parametrize("env", [{}, {"HWLAB_RUNTIME_WEB_URL": ""}, ASCII_LOCALE])
-def test_with_no_address_the_scripted_agent_answers_and_says_so(tmp_path, env):
+def test_with_no_url_the_scripted_agent_replies_and_stderr_says_so(tmp_path, env):
     done = Cli(tmp_path).run("-p", "say: 固件已烧录", **env)
     assert (done.status, done.out) == (0, "固件已烧录\n")
     assert "scripted" in done.err

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from edge.cli.client import HELP
 from edge.cli.client.root import root
-from edge.cli.client.terminal.printing import as_json, plain
+from edge.cli.client.terminal.printing import as_json, sanitize
 from edge.cli.client.terminal.screen import Screen
-from tests.client.cli_and_tunnel import CLI, KEY, Cli, Tunnel, answer
+from tests.client.cli_and_tunnel import CLI, KEY, Cli, Tunnel, respond
 from tests.client.traces import long_trace
 
 texts = st.lists(st.characters() | st.sampled_from(["\x1b[", "\x1b]", "\x9b", "\r", "\x07", "\ud83d"])).map(
@@ -26,12 +26,12 @@ def controls(text):
 
 @given(texts)
 def test_no_control_character_is_printed_and_json_loses_none(text):
-    assert not controls(plain(text) + as_json(text))
+    assert not controls(sanitize(text) + as_json(text))
     assert json.loads(as_json(text)) == json.loads(json.dumps(text))
 
 
-def test_a_compilers_colours_go_and_its_words_stay():
-    assert plain("\x1b[01;31m错误\x1b[0m\x1b[K: x\r\n") == "错误: x\n"
+def test_colour_codes_are_removed_and_the_text_is_kept():
+    assert sanitize("\x1b[01;31m错误\x1b[0m\x1b[K: x\r\n") == "错误: x\n"
 
 
 def test_markdown_keeps_what_looks_like_html_or_markup():
@@ -48,7 +48,7 @@ def test_markdown_keeps_what_looks_like_html_or_markup():
     assert re.sub(r"\x1b\[[\d;]*m", "", terminal.getvalue()) == "Add:\n\nif (a)\n    b();\n"
 
 
-def test_the_written_help_names_every_option_and_command(tmp_path):
+def test_the_static_help_names_every_option_and_command(tmp_path):
     def commands(group):
         for name in group.list_commands(None):
             yield name
@@ -70,9 +70,9 @@ def test_the_written_help_names_every_option_and_command(tmp_path):
         (">/dev/full", "Error: [Errno 28] No space left on device [io_error]\n"),
     ],
 )
-def test_output_with_nowhere_to_go_is_no_crash(tmp_path, ending, said):
+def test_a_closed_or_full_standard_output_causes_no_crash(tmp_path, ending, said):
     with Tunnel() as server:
-        server.faults["GET"] = [answer(200, long_trace(1500))]
+        server.faults["GET"] = [respond(200, long_trace(1500))]
         line = ["sh", "-c", f'"$0" client agent trace trc_long {ending}', CLI]
         done = subprocess.run(line, env=Cli(tmp_path, server.url, KEY).env, capture_output=True, text=True)
     assert (done.stderr, len(server.seen)) == (said, 1)

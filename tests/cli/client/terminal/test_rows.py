@@ -55,7 +55,7 @@ def test_the_reply_is_kept_for_standard_output_when_headless(last):
     assert "answers." not in followed(growing(last), hide_reply=True)
 
 
-def test_a_message_is_shown_as_soon_as_the_agent_goes_on():
+def test_a_message_is_shown_as_soon_as_the_agents_next_step_begins():
     assert "Building first." in followed(growing(REPLY)[:3])
 
 
