@@ -1,14 +1,25 @@
-"""The cloud-api client. It prints nothing and holds none of the rules of a turn.
+"""The Python client of cloud-api, which `hwlab-cli` and `hwlab-edge doctor` use.
 
-transport    carries bytes: `http` to an edge, `in_process` to a handler in this process
-connection   adds the key, and turns an answer into JSON or a `ClientError`
-dialect      sends a request to the route that this version of cloud-api has
-api          the routes; with the core's `wire.ts`, the only place that knows a wire shape
-core         the workbench's own TypeScript (`core.js`), run in an embedded engine
-submit       sends a turn or a steer at most once
-follow       gives the core's polling step a clock and a network
-profiles     the addresses and keys that the user saved
+It prints nothing. It also contains none of the rules of a turn (when to steer, when to poll, how a trace
+becomes rows). Those are in *the core*, the TypeScript that the workbench runs too, so the two clients cannot
+disagree. This package gives the core a network and a clock.
 
-It is synchronous and needs only the standard library and the engine, since a command that runs
-for 100 ms cannot spend 300 ms importing an HTTP stack.
+A request passes through these modules, from the top down:
+
+api          one method for each route; only it and the core's `wire.ts` know the requests' formats
+json_client  adds the API key, and turns a response into JSON or a `ClientError`
+dialect      chooses the route that this version of cloud-api has
+transport    the interface that sends bytes: `http` to an edge, `in_process` to a handler in this process
+
+The other modules:
+
+core         runs the built core (`core.js`) in QuickJS, an embedded JavaScript engine
+submit       sends a turn or a steer, so that cloud-api receives it at most once
+follow       polls a turn until it ends
+retry        retries a read after a transient failure
+profiles     stores the URLs and API keys that the user saved
+errors       `ClientError`
+
+The package is synchronous, and needs only the standard library and QuickJS: importing an HTTP library can
+take 300 ms, which is too long for a command that runs for 100 ms.
 """

@@ -1,6 +1,7 @@
-"""cloud-api's routes, other than a turn's, which the core builds.
+"""One method for each route of cloud-api. The requests that start or steer a turn are built by the core.
 
-Most are assumed (docs/cloud-api.md marks which). Where the real service differs, correct them here.
+Most routes are assumed, not observed (docs/cloud-api.md marks which). Where the real service differs, correct
+them here.
 """
 
 from contextlib import suppress
@@ -25,7 +26,10 @@ def _without_none(**fields: object) -> Json:
 
 
 def workspace_in(body: Json) -> Json:
-    """The workspace, with or without an envelope. (A bare one has an inner `workspace` of its own.)"""
+    """The workspace in a response body, which is either the workspace itself or `{"workspace": ...}`.
+
+    A workspace has its own field named `workspace`, so the two forms are told apart by `workspaceId`.
+    """
     return body if "workspaceId" in body else object_at(body, "workspace")
 
 
@@ -34,7 +38,10 @@ def session_in(body: Json) -> Json:
 
 
 def session_from(workspace: Json, session_id: str, body: Json) -> Json:
-    """What is known of a session: the answer about it, else the workspace's word, else its id alone."""
+    """The best available description of an agent session.
+
+    That is the session in `body`, or else the workspace's selected session, or else only the id.
+    """
     if object_at(body, "session").get("sessionId") == session_id:
         return object_at(body, "session")
     selected: Json = core.call("selectedSession", workspace)
@@ -47,14 +54,14 @@ class Api:
         self._request = client.request
 
     def login(self) -> Json:
-        """Who the key belongs to. This route answers 200 to a wrong key, so that is raised here."""
+        """Return the user that owns the API key. The route returns 200 for a wrong key too, so check here."""
         login = self._request("GET", "/auth/session")
         if not object_at(login, "actor").get("id"):
             raise ClientError("unauthenticated", "The API key is not valid.")
         return login
 
     def default_key_by_password(self, username: str, password: str) -> str:
-        """Sign in just long enough to fetch the account's default key."""
+        """Sign in with a password, fetch the account's default API key, and sign out again."""
         self._request("POST", "/auth/login", {"username": username, "password": password})
         cookie = self._login_cookie()
         try:
@@ -65,7 +72,7 @@ class Api:
             with suppress(ClientError):
                 self._request("POST", "/auth/logout", cookie=cookie)
         if not isinstance(secret, str):
-            raise ClientError("api_key_required", "The server did not hand over the account's default key.")
+            raise ClientError("api_key_required", "The server did not return the account's default key.")
         return secret
 
     def _login_cookie(self) -> str:
@@ -82,11 +89,11 @@ class Api:
         return self._request("GET", "/v1/agent/sessions")
 
     def session(self, session_id: str) -> Json:
-        """Empty if this cloud-api has no way to tell."""
+        """Read one agent session. The result is empty if this cloud-api has no route that describes it."""
         try:
             return self._request("GET", _path("/v1/agent/sessions", session_id))
         except ClientError as error:
-            # `inspect` stands in for that route, and may know only the sessions that have had a turn.
+            # The dialect falls back to `inspect`, which may know only the sessions that have had a turn.
             inspected = self.client.last and self.client.last.path.startswith(_INSPECT)
             if is_missing_route(error) or (inspected and error.status in (400, 404)):
                 return {}
@@ -107,7 +114,7 @@ class Api:
         body = self._request("PATCH", "/v1/workbench/workspace", change)
         if workspace_in(body).get("selectedAgentSessionId", session_id) != session_id:
             raise ClientError(
-                "invalid_response", "cloud-api took the request, but did not select that session."
+                "invalid_response", "cloud-api accepted the request, but did not select that session."
             )
         return body | {"session": session_from(workspace_in(body), session_id, {})}
 

@@ -1,4 +1,4 @@
-"""The one adapter to the embedded engine, which runs the same built TypeScript as the browser."""
+"""Calls the core: the same built TypeScript that the browser runs, here in the embedded QuickJS engine."""
 
 import json
 from functools import cache
@@ -16,14 +16,14 @@ def call(name: str, *arguments: Any) -> Any:
 
 
 def failure_error(failure: dict[str, Any]) -> ClientError:
-    """A failure as the core describes it, as an error to raise."""
+    """Convert a failure object of the core into a `ClientError`."""
     details = {key: value for key, value in failure.items() if key not in ("code", "message") and value}
     return ClientError(failure["code"], failure["message"], details=details)
 
 
 @cache
 def _engine() -> Any:
-    import quickjs  # Many commands never need the engine.
+    import quickjs  # Imported late, because many commands never need the engine.
 
     engine = quickjs.Context()
     engine.eval(BUILT_CORE.read_text(encoding="utf-8"))

@@ -1,4 +1,8 @@
-"""Which routes this cloud-api has. The core decides; this keeps what it has learnt for one connection."""
+"""Falls back to another route when this version of cloud-api lacks the usual one.
+
+A *dialect* is the set of routes that one version has. The core chooses the route. `Dialect` remembers, for
+one `JsonClient`, which routes were missing.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +29,7 @@ class Dialect:
         self._missing: list[str] = []
 
     def send_with_fallback(self, method: str, path: str, send: Callable[[str], Json]) -> Json:
-        """Send to `path`, or to the route that this cloud-api has in its place."""
+        """Call `send` with `path`, or with the equivalent route that this cloud-api has instead."""
         missing_paths: list[str] = []
         last_error = ClientError(
             "not_found", "", response_info={"status": 404, "body": {"error": {"code": "not_found"}}}
@@ -49,14 +53,14 @@ class Dialect:
 
     def _choose(self, method: str, path: str, missing_paths: list[str]) -> Json:
         if not (self._missing or missing_paths):
-            return {"path": path}  # without starting the engine
+            return {"path": path}  # No route is known to be missing, so QuickJS need not start.
         choice: Json = core.call("chooseRoute", self._missing, method, path, missing_paths)
         self._missing = choice["missing"]
         return choice
 
 
 def rest_of_result_path(path: str, body: Json) -> str | None:
-    """Where the rest of this answer is, if it is a result that lacks some."""
+    """If `body` is a turn's result that lacks fields such as the reply, the path that returns them."""
     outline = dict.fromkeys(body) | {"status": body.get("status")}
     extra_path: str | None = core.call("restOfResult", path, outline) if "/result/" in path else None
     return extra_path

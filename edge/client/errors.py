@@ -1,4 +1,4 @@
-"""The one error that the client raises."""
+"""`ClientError`, the only exception that the client raises."""
 
 from typing import Any
 
@@ -8,8 +8,11 @@ Json = dict[str, Any]
 class ClientError(Exception):
     """A failure with a stable `code` for scripts and a `message` for people.
 
-    `answer` is what the exchange gave, in the form that the core reads; None if the failure is
-    not an exchange's. `sent` is False only when the request provably never left this machine.
+    `response_info` describes how the request ended, in the form that the core reads: `status` (0 if no
+    complete response arrived), and `body`, `retryAfterMs` or `error`. It is None for other failures, such as
+    a bad setting or an expired total timeout.
+
+    `sent` is False only when it is certain that the request never left this machine.
     """
 
     def __init__(
@@ -34,5 +37,6 @@ class ClientError(Exception):
 
 
 def no_response_error(code: str, message: str, *, sent: bool = True) -> ClientError:
+    """The error for a request that got no complete response: a timeout or a network failure."""
     cause = "timeout" if code == "request_timeout" else "network"
     return ClientError(code, message, response_info={"status": 0, "error": cause}, sent=sent)

@@ -1,4 +1,4 @@
-"""Following a turn to its end. The core decides when to poll and when to give up; this is its I/O."""
+"""Polls a turn until it ends. The core decides when to poll and when to stop; this module does the I/O."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,7 +22,7 @@ def follow(
     on_trace: Callable[[Json], None] | None = None,
     on_connection: Callable[[str], None] = lambda state: None,
 ) -> FinishedTurn:
-    """Poll until the turn ends. `window_ms` is the inactivity window; 0 means none."""
+    """Poll until the turn ends. Fail after `idle_timeout_ms` with no response; 0 means never."""
 
     def now() -> float:
         return client.clock.monotonic() * 1000
@@ -52,13 +52,17 @@ def follow(
 
 
 def with_result(trace: Json, result: Json) -> Json:
-    """The trace, with the end and the reply that only its result may have."""
+    """The trace, plus the final status and the reply where only the turn's result has them."""
     from_result: Json = core.call("fromResult", trace | {"events": None}, result)
     return trace | from_result
 
 
 def _poll(client: JsonClient, action: Json) -> tuple[Json, Json]:
-    """The body, and the answer as the step reads it: a trace's megabytes are of no use to the step."""
+    """Send one poll request. Return the response body, and the description of it that `stepPoll` reads.
+
+    For a trace, the description has only the status: the events can be megabytes, and `stepPoll` ignores
+    them.
+    """
     read_timeout = max(action["wakeInMs"], 1) / 1000
     try:
         body = client.request("GET", action["path"], read_timeout=read_timeout)

@@ -16,16 +16,16 @@ from edge.client.errors import ClientError, no_response_error
 from edge.client.transport import ApiRequest, ApiResponse
 from edge.http.origins import InvalidUrl, parse_base_url
 
-# cloud-api's largest answer is a trace of about 10 MB.
+# cloud-api's largest response is a trace of about 10 MB.
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 
 
 def normalize_base_url(base_url: str) -> str:
-    """The one spelling of an edge's address, so that two can be compared."""
+    """The canonical form of an edge's URL, so that two URLs can be compared as strings."""
     try:
         url = parse_base_url(base_url)
     except InvalidUrl as problem:
-        message = f"The address {problem}. Write it like http://lab.example:19666"
+        message = f"The URL {problem}. Write it like http://lab.example:19666"
         raise ClientError("invalid_base_url", message) from None
     return url.origin + quote(url.path.rstrip("/"), safe="/%")
 
@@ -43,13 +43,13 @@ class HttpTransport:
                 return self._send_and_read(connection, request, deadline)
             except TimeoutError as error:
                 raise no_response_error(
-                    "request_timeout", f"{self.base_url} did not answer in time."
+                    "request_timeout", f"{self.base_url} did not respond in time."
                 ) from error
             except OSError as error:
-                message = f"{self.base_url} closed the connection without an answer."
+                message = f"{self.base_url} closed the connection without a response."
                 raise no_response_error("connection_lost", message) from error
             except http.client.HTTPException as error:
-                message = f"{self.base_url} does not answer in HTTP. Check the port."
+                message = f"{self.base_url} sent a response that is not HTTP. Check the port."
                 raise no_response_error("invalid_response", message) from error
 
     def close(self) -> None:
@@ -64,7 +64,8 @@ class HttpTransport:
         except OSError as error:
             connection.close()
             message = f"Cannot reach {self.base_url}: {error.strerror or error}."
-            # A tunnel that is down accepts and then closes, which TLS reports as an early end.
+            # A tunnel that is down accepts the connection and then closes it. That raises SSLEOFError, which
+            # means that the edge is unreachable and not that TLS is misconfigured.
             if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
                 raise ClientError("tls_error", message, sent=False) from error
             raise no_response_error("edge_unreachable", message, sent=False) from error
@@ -81,10 +82,10 @@ class HttpTransport:
             except TimeoutError:
                 raise
             except (OSError, EOFError, http.client.HTTPException) as error:
-                message = f"The answer from {self.base_url} was cut off before its end."
+                message = f"The response from {self.base_url} is truncated."
                 raise no_response_error("truncated_response", message) from error
             except zlib.error as error:
-                message = f"The compressed answer from {self.base_url} is damaged."
+                message = f"The compressed response from {self.base_url} is damaged."
                 raise no_response_error("invalid_response", message) from error
             return ApiResponse(response.status, tuple(response.getheaders()), body)
 
@@ -96,11 +97,11 @@ def _read_body(response: http.client.HTTPResponse, deadline: float | None) -> by
     while chunk := response.read1(256 * 1024):
         body += decompressor.decompress(chunk, MAX_RESPONSE_BYTES + 1 - len(body)) if decompressor else chunk
         if len(body) > MAX_RESPONSE_BYTES:
-            message = f"The answer is larger than {MAX_RESPONSE_BYTES >> 20} MiB."
+            message = f"The response is larger than {MAX_RESPONSE_BYTES >> 20} MiB."
             raise ClientError("response_too_large", message)
         if deadline is not None and time.monotonic() > deadline:
             raise TimeoutError
-    # `read1` ends quietly when the peer closes short of Content-Length.
+    # `read1` does not raise if the server closes before Content-Length bytes have arrived.
     if response.length or (decompressor and not decompressor.eof):
         raise EOFError
     return bytes(body)

@@ -1,4 +1,4 @@
-"""The in-process transport: the same bytes as over HTTP, handed to a handler with no socket between."""
+"""The in-process transport: passes a handler the same bytes as HTTP would, without a socket."""
 
 import asyncio
 from collections.abc import Coroutine, Mapping, Sequence
@@ -29,7 +29,7 @@ class InProcessHandler(Protocol):
 
 
 class HandlerThread:
-    """An event loop on a thread of its own, so that a turn goes on while the client sleeps."""
+    """An event loop on its own thread, so that a turn keeps running while the client sleeps."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
@@ -46,7 +46,7 @@ class HandlerThread:
 
 
 class InProcessTransport:
-    """Owns `handler`, which was made on `thread`, and closes both."""
+    """Runs `handler` on `thread`, where the handler must have been created. `close` closes both."""
 
     base_url = "in-process:"
 
@@ -61,7 +61,7 @@ class InProcessTransport:
             )
         except TimeoutError as error:
             raise no_response_error(
-                "request_timeout", "The built-in backend did not answer in time."
+                "request_timeout", "The built-in backend did not respond in time."
             ) from error
         return ApiResponse(response.status, tuple(response.headers), response.body)
 

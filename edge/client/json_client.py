@@ -1,4 +1,4 @@
-"""One caller's requests: JSON in, and JSON or a `ClientError` out, whatever the transport."""
+"""Sends JSON requests with one API key over any transport, and returns JSON or raises `ClientError`."""
 
 import json
 import math
@@ -21,7 +21,7 @@ class Clock(Protocol):
 
 @dataclass(slots=True)
 class RequestRecord:
-    """What is known of one request, for the envelope."""
+    """One request and its response, as `hwlab-cli` reports them in its JSON output."""
 
     method: str
     path: str
@@ -34,9 +34,9 @@ class JsonClient:
     def __init__(
         self, transport: Transport, api_key: str | None, *, timeout_ms: int | None = None, clock: Clock = time
     ) -> None:
-        """`timeout_ms` bounds everything that is done on this connection; without it, nothing does."""
+        """`timeout_ms` limits the total time of all this client's requests and sleeps. None is no limit."""
         if api_key is not None and not (api_key.isascii() and api_key.isprintable() and " " not in api_key):
-            message = "The API key holds a space or a character that no key has. Copy it again, whole."
+            message = "The API key contains a space or an invalid character. Copy the whole key again."
             raise ClientError("invalid_api_key", message)
         self.transport = transport
         self.clock = clock
@@ -55,7 +55,7 @@ class JsonClient:
         read_timeout: float | None = None,
         cookie: str | None = None,
     ) -> Json:
-        """Make one request, once. `silence` is how long the peer may say nothing."""
+        """Send a request, with no retry. `read_timeout` is how many seconds the server may send nothing."""
         result = self._dialect.send_with_fallback(
             method, path, lambda target: self._send(method, target, body, read_timeout, cookie)
         )
@@ -64,7 +64,8 @@ class JsonClient:
             try:
                 result |= self._send(method, extra_path, None, read_timeout, cookie)
             except ClientError as error:
-                # The result stands without the rest, unless only the link failed.
+                # The result is usable without the extra fields, so ignore an HTTP error. A failure with no
+                # HTTP status, such as a lost connection, is raised so that the caller can retry.
                 if error.status is None:
                     raise
             self.last = main_record
@@ -112,8 +113,8 @@ def parse_response(response: ApiResponse) -> Json:
     if status == 204:
         return {}
     if 300 <= status < 400:
-        location = response.header("location").partition("?")[0][:200] or "another address"
-        message = f"The server redirects to {location}. Keys follow no redirect: give the final address."
+        location = response.header("location").partition("?")[0][:200] or "another URL"
+        message = f"The server redirects to {location}. Redirects are not followed: give the final URL."
         raise ClientError("unexpected_redirect", message, response_info={"status": status})
     body = _parse(response.body)
     if body is not None and 200 <= status < 300:
@@ -133,31 +134,31 @@ def _parse(data: bytes) -> Json | None:
 
 
 def _finite_or_none(number: str) -> float | None:
-    """Python reads NaN and 1e999, and would write them as what neither the core nor a script can read."""
+    """Python parses NaN and 1e999, but writes them as invalid JSON, which breaks the core and scripts."""
     return value if math.isfinite(value := float(number)) else None
 
 
 def _not_json_error(response: ApiResponse, response_info: Json) -> ClientError:
     status, start = response.status, response.body.lstrip()[:1]
-    # A cut can fall anywhere, also just after an inner object's brace.
+    # A truncated body can end with an inner object's `}`, so only the first byte is checked.
     if start == b"{":
         return no_response_error(
-            "truncated_response", f"The answer (HTTP {status}) was cut off, or is damaged."
+            "truncated_response", f"The response (HTTP {status}) is truncated or damaged."
         )
     if start == b"<" or "html" in response.header("content-type").lower():
-        message = f"Got an HTML page (HTTP {status}) in place of JSON."
+        message = f"Got an HTML page (HTTP {status}) instead of JSON."
         return ClientError("html_response", message, response_info=response_info)
     if status >= 400:
         return ClientError(
-            "http_error", f"The server answered HTTP {status}, with no reason.", response_info=response_info
+            "http_error", f"The server returned HTTP {status}, with no reason.", response_info=response_info
         )
     return ClientError(
-        "invalid_response", f"The answer (HTTP {status}) is not a JSON object.", response_info=response_info
+        "invalid_response", f"The response (HTTP {status}) is not a JSON object.", response_info=response_info
     )
 
 
 def _server_error(body: Json, response_info: Json) -> ClientError:
-    """The edge's or cloud-api's own error, in its own words."""
+    """Convert a JSON error response of the edge or cloud-api, keeping its code and message."""
     given = body.get("error")
     error: Json = given if isinstance(given, dict) else {"message": given}
     audit = object_at(error, "audit")
@@ -167,20 +168,20 @@ def _server_error(body: Json, response_info: Json) -> ClientError:
     }
     return ClientError(
         str(error.get("code") or "http_error"),
-        str(error.get("message") or f"The server answered HTTP {response_info['status']}."),
+        str(error.get("message") or f"The server returned HTTP {response_info['status']}."),
         details=object_at(error, "details") | {key: value for key, value in origin.items() if value},
         response_info=response_info,
     )
 
 
 def object_at(value: Any, *keys: str) -> Json:
-    """The object under these keys, or an empty one: answers are read leniently."""
+    """The nested object under `keys`, or `{}` if there is none, so that an unexpected body cannot raise."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
 
 
 def objects_at(value: Json, key: str) -> list[Json]:
-    """The objects in the list under this key."""
+    """The objects in the list under `key`. Items of other types are skipped."""
     listed = value.get(key)
     return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []

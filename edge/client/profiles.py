@@ -1,7 +1,7 @@
-"""Named profiles: an edge's address and the API key that belongs to it.
+"""Stores named profiles. A profile is an edge's URL and the API key for that edge.
 
-Each profile is a file of its own, replaced in one step, so that two commands that run at once
-cannot lose each other's changes and a crash cannot leave half a file.
+Each profile has its own file, which is replaced atomically. So two commands that run at once cannot lose each
+other's changes, and a crash cannot leave a half-written file.
 """
 
 import json
@@ -34,7 +34,7 @@ class ProfileStore:
         if not _NAME.fullmatch(name):
             message = "A profile's name is 1 to 64 letters, digits, dots, dashes or underscores."
             raise ClientError("invalid_profile_name", message)
-        # Lower case, so that names mean the same on every file system.
+        # Lower case, so that a name finds the same file whether or not the file system ignores case.
         return self._folder / f"{name.lower()}.json"
 
     def load(self, name: str) -> Profile | None:
@@ -49,7 +49,7 @@ class ProfileStore:
         return _parse(data, path)
 
     def save(self, name: str, profile: Profile) -> Path:
-        import tempfile  # Only a login needs it, and every command loads this module.
+        import tempfile  # Imported late: every command loads this module, but few save a profile.
 
         path = self.path(name)
         self._refuse_if_newer_format(name)
@@ -86,7 +86,7 @@ class ProfileStore:
         return True
 
     def _refuse_if_newer_format(self, name: str) -> None:
-        """A damaged profile may be replaced; one that a newer release wrote may not."""
+        """Raise if a newer release wrote the existing profile. A damaged profile may be overwritten."""
         try:
             self.load(name)
         except ClientError as error:
@@ -100,7 +100,7 @@ def _parse(data: bytes, path: Path) -> Profile:
     try:
         stored = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise _damaged_error(path, f"it is not plain JSON ({error})") from error
+        raise _damaged_error(path, f"it is not valid JSON ({error})") from error
     version = stored.get("version") if isinstance(stored, dict) else None
     if not isinstance(version, int) or version < 1:
         raise _damaged_error(
@@ -119,5 +119,5 @@ def _parse(data: bytes, path: Path) -> Profile:
 
 
 def _damaged_error(path: Path, cause: str) -> ClientError:
-    message = f"Cannot use {path}: {cause}. `hwlab-cli client auth login` writes it anew."
+    message = f"Cannot use {path}: {cause}. `hwlab-cli client auth login` writes it again."
     return ClientError("profile_unreadable", message)

@@ -1,4 +1,4 @@
-"""Trying a read again. Writes are never repeated here: see `submit`."""
+"""Retries reads after transient failures. Writes are never retried here: see `submit`."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -9,15 +9,16 @@ from edge.client.json_client import JsonClient
 
 T = TypeVar("T")
 
-# Short, since before the first answer a wrong address is likelier than an outage.
+# Seconds between attempts at a command's first request. They are short, because until the server has
+# responded once, a wrong URL is more likely than an outage.
 FIRST_REQUEST_DELAYS = (0.5, 1.0, 2.0)
-# About five minutes, for a server that has answered before.
+# Seconds between attempts once the server has responded before: about five minutes in all.
 OUTAGE_DELAYS = (0.5, 1.0, 2.0, *[5.0] * 60)
 MAX_RETRY_AFTER_SECONDS = 60
 
 
 def is_transient(error: ClientError) -> bool:
-    """Whether the core's polling step, which holds that rule, would try again after this failure."""
+    """Whether a retry may succeed. The rule is in the core's `stepPoll`, so run one step to find out."""
     if error.response_info is None:
         return False
     state = core.call("startPoll", {"traceId": "probe", "now": 0})["state"]
@@ -26,6 +27,7 @@ def is_transient(error: ClientError) -> bool:
 
 
 def retry_delay(error: ClientError, seconds: float) -> float:
+    """`seconds`, or the response's Retry-After (up to `MAX_RETRY_AFTER_SECONDS`) if that is longer."""
     retry_after = float((error.response_info or {}).get("retryAfterMs") or 0) / 1000
     return max(seconds, min(retry_after, MAX_RETRY_AFTER_SECONDS))
 

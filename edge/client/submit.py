@@ -1,13 +1,15 @@
-"""Sending a turn or a steer at most once.
+"""Sends a turn or a steer so that cloud-api receives it at most once.
 
-Nothing says that cloud-api drops a repeated turn, and a turn can flash a board. So a request
-goes out again in two cases only:
+cloud-api is not known to drop a duplicate turn, and a turn can flash a board. So a request is resent in only
+two cases:
 
-- It provably never reached cloud-api: no connection was made, or the edge itself refused it.
-- It is a turn, its connection ended, and for `SETTLE_SECONDS` cloud-api kept saying that it
-  does not know the turn's trace id.
+- It certainly never reached cloud-api: no connection was made, or the edge itself refused it.
+- It is a turn, its connection was closed, and for `CONFIRM_SECONDS` cloud-api kept responding that it does
+  not know the turn's trace id.
 
-A request that timed out may still be queued somewhere, so it is asked about and never sent again.
+A request that timed out may still be queued somewhere. It is looked up by its trace id, and never resent.
+
+`keep_trying` is true for the commands that wait for the turn. Without it, nothing is retried.
 """
 
 import secrets
@@ -41,7 +43,7 @@ def new_id(prefix: str) -> str:
 
 
 def composer_input(api: Api, session_id: str | None, *, keep_trying: bool = False) -> Json:
-    """What the core's composer policy reads: the workspace, and the named or selected session."""
+    """Fetch the input of the core's `composerPolicy`: the workspace, and the named or selected session."""
     body = read_with_retries(api.client, api.workspace, FIRST_REQUEST_DELAYS if keep_trying else ())
     composer_state = {"workspace": workspace_in(body)}
     if chosen := session_id or core.call("composerPolicy", composer_state)["sessionId"]:
@@ -56,7 +58,10 @@ def composer_input(api: Api, session_id: str | None, *, keep_trying: bool = Fals
 
 
 def _corrected_by_last_result(api: Api, session: Json) -> Json:
-    """A session in the recorded shape may not show that its last turn runs, or failed. The result does."""
+    """Correct an `idle` session with the result of its last turn.
+
+    The recorded versions of cloud-api may report `idle` while the last turn is running, or after it failed.
+    """
     if "activeTraceId" in session or session.get("status") != "idle" or not session.get("lastTraceId"):
         return session
     try:
@@ -71,7 +76,7 @@ def _corrected_by_last_result(api: Api, session: Json) -> Json:
 def compose(
     composer_state: Json, message: str, *, may_steer: bool, retry: bool = False, trace_id: str | None = None
 ) -> Submission:
-    """`retry` is the user's choice to go on in a session that was canceled."""
+    """Build the request for a message. `retry` means that the user chose to continue a canceled session."""
     given = composer_state | {"message": message, "traceId": trace_id or new_id("trc"), "retry": retry}
     composed = core.call("submitRequest", given if may_steer else given | {"activeTraceId": None})
     if not composed["ok"]:
@@ -87,7 +92,7 @@ def steer(trace_id: str, message: str) -> Submission:
 def deliver(
     api: Api, submission: Submission, *, keep_trying: bool, on_failure: Callable[[], None] = lambda: None
 ) -> Json:
-    """Send it, and return the answer; if that was lost, the turn's result so far."""
+    """Send the submission and return the response body. If that was lost, return the turn's result so far."""
     delays = iter(OUTAGE_DELAYS if keep_trying else ())
     unconfirmed_sends = 0
     while True:
@@ -108,7 +113,7 @@ def deliver(
 
 
 def known_result(api: Api, trace_id: str, delays: Sequence[float] = ()) -> Json | None:
-    """The turn's result so far, or None if cloud-api itself says that there is no such trace."""
+    """The turn's result so far, or None if cloud-api itself reports that the trace does not exist."""
     try:
         return read_with_retries(api.client, lambda: api.result(trace_id), delays)
     except ClientError as error:
@@ -123,7 +128,11 @@ def _never_arrived(error: ClientError) -> bool:
 
 
 def _confirm_delivery(api: Api, submission: Submission, error: ClientError, keep_trying: bool) -> Json | None:
-    """Find out what became of a request whose answer was lost. None means that it may go again."""
+    """Find out whether a request arrived, after its response was lost.
+
+    Return the turn's result if it arrived, and None if it is safe to resend. Otherwise raise, with `delivery`
+    set to `unknown` in the error's details.
+    """
     if submission.mode == "turn":
         post_record = api.client.last
         try:

@@ -1,4 +1,4 @@
-"""What carries a request: bytes in, bytes out, and no knowledge of the API."""
+"""The interface of a transport, which sends a request's bytes and knows nothing about the API."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
@@ -25,9 +25,9 @@ class Transport(Protocol):
     def base_url(self) -> str: ...
 
     def send(self, request: ApiRequest, read_timeout: float, total_timeout: float | None) -> ApiResponse:
-        """Carry one request once, or raise `ClientError`.
+        """Send the request once and return its response, or raise `ClientError`.
 
-        Gives up after `timeout` seconds of silence, or `limit` seconds in all.
+        Fail after `read_timeout` seconds in which no data arrives, or after `total_timeout` seconds in all.
         """
         ...
 

@@ -6,7 +6,7 @@ from tests.rig import Demo, dialect_flags
 
 @pytest.fixture(scope="module", params=[None, "june", "july"], ids=lambda name: name or "own")
 def dialect(request):
-    """None is the built-in backend's own; the others lack every route that was never recorded."""
+    """None is the built-in backend's own dialect. The others have only the routes that were recorded."""
     return request.param
 
 
@@ -24,7 +24,7 @@ def tunnel(demo):
 
 @pytest.fixture
 def cli(demo, tunnel, tmp_path):
-    """The engineer's CLI, through a tunnel that records what it carries."""
+    """The CLI with the engineer's API key, connected through a tunnel that records the requests."""
     return Cli(tmp_path, tunnel.url, demo.users[1].api_key)
 
 

@@ -1,4 +1,4 @@
-"""Profiles, keys, and what is printed for people."""
+"""Profiles, API keys, and text output."""
 
 import json
 

@@ -108,7 +108,7 @@ def test_a_follow_up_reuses_the_run_and_a_models_result_is_live(tmp_path, dialec
     assert (before["runId"], second["assistantText"]) == (after["runId"], "B")
     assert before["commandId"] != after["commandId"]
     if dialect == "july":
-        # Its result names no provider, model or runner, so nothing is claimed of them.
+        # This dialect's result has no provider, model or runner, so the outcome reports them as unknown.
         outcome = second["outcome"]
         assert (outcome["run"]["kind"], outcome["completion"]["label"]) == ("unknown", "NOT-LIVE")
         return

@@ -1,4 +1,4 @@
-"""A wait over a bad tunnel, on a terminal, and cut short."""
+"""Waiting for a turn: over a faulty tunnel, on a terminal, and when interrupted."""
 
 import json
 import signal

@@ -1,4 +1,4 @@
-"""The real command, against a real edge with one fault at a time."""
+"""Runs the installed `hwlab-edge doctor` against a real edge, with one fault at a time."""
 
 import asyncio
 import json
@@ -34,7 +34,7 @@ async def doctor(*flags, **variables):
 
 @asynccontextmanager
 async def tunnel(port, *, proxy_header):
-    """A TCP tunnel whose far end has an address of its own, as frpc has."""
+    """A TCP tunnel that connects to the edge from its own IP address, as frpc does."""
 
     async def pipe(reader, writer):
         with suppress(ConnectionError):

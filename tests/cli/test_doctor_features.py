@@ -1,4 +1,4 @@
-"""With a key, the doctor says what a cloud-api offers."""
+"""With an API key, the doctor reports which features a cloud-api has."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The installed `hwlab-cli`, and a tunnel that fails on cue."""
+"""`Cli` runs the installed `hwlab-cli`. `Tunnel` is an HTTP proxy that injects faults."""
 
 import http.client
 import json
@@ -17,7 +17,7 @@ KEY = "hwl_live_0123456789abcdefghijklmnop"
 
 
 class Cli:
-    """Runs the command with a home of its own, so that no real profile or database is touched."""
+    """Runs the command with its own config and data folders, so that no real profile or database changes."""
 
     def __init__(self, home, url=None, key=None):
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("HWLAB_")}
@@ -49,7 +49,7 @@ class Cli:
         return envelope
 
     def lacks(self, line, *words, **more):
-        """The command says that this cloud-api has no route for it."""
+        """Assert that the command fails because this cloud-api has no route for it."""
         assert "does not offer" in self.fails("not_found", line, *words, **more)["error"]["message"]
 
     def start(self, *words, output=subprocess.PIPE):
@@ -58,13 +58,13 @@ class Cli:
         )
 
     def on_terminal(self, *words):
-        """Yields all that the terminal has got so far, each time that it grows."""
+        """Run the command on a pseudo-terminal. After each read, yield all the output so far."""
         ours, theirs = pty.openpty()
         with self.start(*words, output=theirs) as process, os.fdopen(ours, "rb", buffering=0) as terminal:
             os.close(theirs)
             seen = b""
             try:
-                # Linux reports the end of a terminal as an error.
+                # On Linux, reading a pseudo-terminal raises EIO once the other side is closed.
                 with suppress(OSError):
                     while chunk := terminal.read(65536):
                         seen += chunk
@@ -74,7 +74,7 @@ class Cli:
 
 
 def respond(status, body=b"", length=None, **headers):
-    """A fault that answers in the edge's place."""
+    """A fault: send this response instead of forwarding the request to the edge."""
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
 
     def fault(handler):
@@ -88,10 +88,11 @@ def respond(status, body=b"", length=None, **headers):
 
 
 def drop(handler):
-    """The connection closes, and the edge never hears of the request."""
+    """A fault: close the connection without forwarding the request."""
 
 
 def lose_response(handler):
+    """A fault: forward the request, then close the connection without sending the response."""
     handler.forward()
 
 
@@ -122,7 +123,10 @@ class _Relay(BaseHTTPRequestHandler):
 
 
 class Tunnel(ThreadingHTTPServer):
-    """Relays to an edge. `faults` maps the start of a request line to what befalls the next such requests."""
+    """Forwards requests to an edge, and records them in `seen`.
+
+    `faults` maps a prefix of the request line to a list of faults. Each matching request uses up one fault.
+    """
 
     def __init__(self, edge_port=None):
         super().__init__(("127.0.0.1", 0), _Relay)

@@ -1,4 +1,4 @@
-"""A clock that only pretends to sleep, and a transport that asks a function."""
+"""A fake clock and transport, so that tests of long waits need no time and no socket."""
 
 import json
 
@@ -8,7 +8,7 @@ from edge.client.transport import ApiResponse
 
 
 class FakeNetwork:
-    """Both clock and transport. `serve(request, now)` returns a status and a body, or raises."""
+    """Both the clock and the transport. `serve(request, now)` returns a status and a body, or raises."""
 
     base_url = "fake:"
 

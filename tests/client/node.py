@@ -1,4 +1,4 @@
-"""The built core under Node, whose engine is the browser's."""
+"""Runs the built core in Node, which has the same JavaScript engine as Chromium."""
 
 import json
 import os
@@ -14,7 +14,7 @@ process.stdout.write(hwlabCall(process.argv[2], fs.readFileSync(0, "utf8")));
 
 
 def call_in_node(name, *arguments):
-    # Another time zone than the embedded engine's, since rows must not depend on it.
+    # Use a different time zone from the embedded engine's, because rows must not depend on the time zone.
     done = subprocess.run(
         ["node", "-e", _SCRIPT, BUILT_CORE, name],
         input=json.dumps(arguments).encode(),

@@ -5,7 +5,7 @@ import pytest
 from edge.client.errors import ClientError
 from edge.client.profiles import Profile, ProfileStore
 
-# As the first release wrote it. Never edit it: a new format gets a file of its own.
+# A profile as the first release wrote it. Never edit that file: add another for a new format.
 FORMAT_1 = Path(__file__).with_name("profile-format-1.json").read_text("utf-8")
 SAVED = Profile("http://lab.test:19666", "hwl_live_k", "工程师")
 

@@ -1,4 +1,4 @@
-"""Against a cloud-api that starts a turn for every POST that reaches it."""
+"""A turn is sent at most once, even to a cloud-api that starts a turn for every POST that it receives."""
 
 from contextlib import suppress
 
@@ -21,7 +21,7 @@ FAILURES = {
 
 
 class FakeCloudApi:
-    """`posts` says what befalls each POST: a failure, and how much later, if ever, the turn starts."""
+    """`posts` has a pair for each POST: its failure, and the seconds until its turn starts (None: never)."""
 
     def __init__(self, posts, reads=()):
         self.posts, self.reads, self.starts = list(posts), list(reads), []

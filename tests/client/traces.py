@@ -1,4 +1,4 @@
-"""A made-up trace of any length, with the oddities of real ones."""
+"""Generates a trace of any length, with the irregularities of real traces, such as repeated events."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,47 +1,63 @@
 """`hwlab-cli`: the workbench's API from a terminal or a script.
 
-A command is a function from an `Invocation` (flags, variables, profile, connection) to a
-`Report`. `root` prints the report as the JSON envelope or hands it a `Screen`, and is the one
-place where a failure becomes output and an exit status. Every module is loaded on first use.
+A command is a function that takes an `Invocation` and returns a `CommandResult`. The invocation holds the
+flags, and creates the API client from the flags, environment variables and profile. The result can be printed
+in two ways: as text on a `Screen`, or as the *envelope*, one JSON object for scripts. A command that fails
+raises `ClientError`, and only `root` turns that into output and an exit status.
+
+A module imports only modules that are listed below it:
+
+root        the top of the command tree; prints the result or the error
+commands/   the commands, one module for each subject
+advice      the commands that are suggested after a failure
+envelope    builds the JSON output
+declare     `CommandResult`, the click classes and the shared options
+invocation  `Invocation`
+built_in    starts the built-in backend in this process
+text_input  reads a message from an argument, a file or standard input
+terminal/   prints text safely
+
+The requests themselves are made by `edge.client`. To keep startup fast, each command's module is imported on
+first use, and `hwlab-cli --help` imports nothing but this file.
 """
 
 import sys
 
-# Written out, so that asking for it loads nothing: importing click takes longer than starting Python.
+# A static text, so that `--help` need not import click, which takes longer than starting Python.
 HELP = """\
 Usage: hwlab-cli client COMMAND [ARGS]...
        hwlab-cli -p TASK [OPTIONS]
 
-  Talk to the hardware lab's Code Agent, through the same API as the workbench.
-  A terminal gets text; a pipe gets JSON.
+  Use the hardware lab's Code Agent, through the same API as the web workbench.
+  The output is text on a terminal, and JSON in a pipe or a file.
 
 Commands:
   client auth            login, status, logout, profiles
   client agent           send, steer, cancel, result, trace, inspect
   client agent session   create, list, select, status
   client agent composer  status, submit
-  client workspace       what every tab and profile of the account shares
+  client workspace       show the account's shared state, such as the selected session
   client device-pod      list, status, job
   client api-key         list, create, revoke, regenerate
 
-One task, headless:
+Run one task (headless mode):
   -p, --prompt TASK        Run one turn and print the reply; - reads standard input.
-                           With no address, the built-in backend answers.
-  --session-id ID          Go on in this agent session, in place of a new one.
-  --provider-profile NAME  The new session's provider.
-  --idle-timeout-ms N      Give up after this long with no answer; 0 means never.
+                           If no URL is set, it uses the built-in backend.
+  --session-id ID          Continue this agent session instead of creating one.
+  --provider-profile NAME  The model provider of the new session.
+  --idle-timeout-ms N      Fail after N ms with no response; 0 means never.
 
-Options, on every command:
-  --base-url URL           The edge's address.  [HWLAB_RUNTIME_WEB_URL]
-  --profile NAME           A saved address and key.  [HWLAB_PROFILE]
-  --built-in               Use the built-in backend, in this process.
-  --data-dir DIR           Where the built-in backend keeps its data.  [HWLAB_EDGE_DATA_DIR]
-  --format json|text       Override the choice of output.
-  --timeout-ms N           Give up after this long in all.
-  --version                Show the version.
-  -h, --help               Show the help of any command.
+Options for every command:
+  --base-url URL           The edge's URL.  [HWLAB_RUNTIME_WEB_URL]
+  --profile NAME           Use this saved URL and API key.  [HWLAB_PROFILE]
+  --built-in               Run the built-in backend in this process, and use it.
+  --data-dir DIR           The built-in backend's data folder.  [HWLAB_EDGE_DATA_DIR]
+  --format json|text       Choose the output format.
+  --timeout-ms N           Fail if the whole command takes more than N ms.
+  -h, --help               Show the command's help.
+  --version                Show the version (only as `hwlab-cli --version`).
 
-The key comes from HWLAB_API_KEY or a profile. To start:
+The API key comes from HWLAB_API_KEY or a profile. To get started:
   hwlab-cli client auth login --base-url http://127.0.0.1:8080
   hwlab-cli client agent session create
   hwlab-cli client agent send --wait -m "Build and flash the blinky firmware"

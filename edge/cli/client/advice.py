@@ -1,4 +1,4 @@
-"""What to do next after a failure, as lines that can be copied."""
+"""Suggests what to do after a failure, with command lines that the user can copy."""
 
 from edge.cli.client.invocation import KEY_VARIABLE, URL_VARIABLE, Invocation
 from edge.client.errors import ClientError, Json
@@ -7,8 +7,9 @@ from edge.client.errors import ClientError, Json
 def advise(invocation: Invocation, error: ClientError) -> list[str]:
     if error.details.get("delivery") == "unknown" and invocation.trace_id:
         trace_command = invocation.command_line("agent", "trace", invocation.trace_id, "--follow")
-        return [f"It may have arrived. Look before you send it again: {trace_command}"]
-    # With no answer to blame, the command stopped by itself, and what it started goes on.
+        return [f"The message may have arrived. Check before you resend it: {trace_command}"]
+    # No request failed, so the command itself stopped (Ctrl-C or a timeout), and the turn may still be
+    # running.
     if error.response_info is None and invocation.trace_id:
         return reattach_advice(invocation, invocation.trace_id)
     if invocation.job and (error.response_info is None or error.status is None or error.status >= 500):
@@ -26,9 +27,9 @@ def advise(invocation: Invocation, error: ClientError) -> list[str]:
             return [f"The key came from {invocation.key.source}. To save another: {login}"]
         case "edge_unreachable" | "html_response" | "invalid_response" if invocation.base_url:
             source = invocation.base_url.source
-            return [f"Check the address (from {source}), and that the edge and its tunnel are up."]
+            return [f"Check the URL (from {source}), and that the edge and its tunnel are up."]
         case "not_found" if invocation.base_url and not invocation.flags.built_in:
-            return [f"To see what it offers: hwlab-edge doctor --public-origin {invocation.base_url.value}"]
+            return [f"To see the features: hwlab-edge doctor --public-origin {invocation.base_url.value}"]
         case "turn_in_progress":
             return [
                 f"To steer it: {invocation.command_line('agent', 'composer', 'submit', '--message', 'TEXT')}"
@@ -37,15 +38,14 @@ def advise(invocation: Invocation, error: ClientError) -> list[str]:
 
 
 def session_advice(invocation: Invocation, failure: Json) -> list[str]:
-    """The way on from a failure that the core blames on the agent session."""
+    """Advice for a failure that the core attributes to the agent session. Empty for other failures."""
     if reset := failure.get("resetSessionId"):
-        return [
-            f"Go on in the new session: {invocation.command_line('agent', 'session', 'select', str(reset))}"
-        ]
+        select_command = invocation.command_line("agent", "session", "select", str(reset))
+        return [f"Continue in the new session: {select_command}"]
     if failure.get("action") == "choose-session":
         send_command = invocation.command_line("agent", "send", "--message", "TEXT")
         return [
-            *([f"Ask again:      {send_command}"] if failure.get("canRetry") else []),
+            *([f"Send again:     {send_command}"] if failure.get("canRetry") else []),
             f"New session:    {invocation.command_line('agent', 'session', 'create')}",
             f"Choose another: {invocation.command_line('agent', 'session', 'list')}",
         ]
@@ -55,7 +55,7 @@ def session_advice(invocation: Invocation, failure: Json) -> list[str]:
 def reattach_advice(invocation: Invocation, trace_id: str) -> list[str]:
     if invocation.flags.built_in:
         trace_command = invocation.command_line("agent", "trace", trace_id)
-        return [f"A turn that this process ran has stopped with it. Its trace: {trace_command}"]
+        return [f"The built-in backend's turn stops with this process. Its trace: {trace_command}"]
     return [
         "The turn was not canceled.",
         f"Re-attach: {invocation.command_line('agent', 'trace', trace_id, '--follow')}",

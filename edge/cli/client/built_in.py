@@ -1,4 +1,4 @@
-"""The built-in backend inside this process: no port, no bundle, the same bytes as over HTTP."""
+"""Starts the built-in backend in this process. It opens no port and serves no bundle."""
 
 import os
 from pathlib import Path
@@ -21,8 +21,8 @@ def _options_from_variables(backend: Options) -> Options:
 
 
 def open_built_in(data_dir: str | None) -> tuple[InProcessTransport, str]:
-    """The transport, and the key of the account that it is used as."""
-    # The demo's folder, so that its workbench shows these sessions.
+    """Return a transport to a new built-in backend, and the API key of its `ACCOUNT` user."""
+    # The default is the data folder of `hwlab-edge demo`, so that the demo's workbench shows these sessions.
     folder = Path(data_dir or os.environ.get("HWLAB_EDGE_DATA_DIR") or user_data_path("hwlab-edge") / "demo")
     try:
         options = _options_from_variables.main([], standalone_mode=False)

@@ -1,4 +1,4 @@
-"""How a command is declared: lazily loaded groups, and the options that every level takes."""
+"""What commands are declared with: their result type, the click classes, and the shared options."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -12,12 +12,12 @@ from edge.client.errors import Json
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-# A year: sockets refuse a time-out much larger.
+# One year. A socket rejects a timeout that is much larger.
 MAX_MS = 365 * 24 * 3600 * 1000
 
 
 class CommandResult(NamedTuple):
-    """What a command found: `body` and `fields` for the envelope, `show` for people."""
+    """What a command returns. `body` and `fields` go into the JSON envelope; `show` prints the text form."""
 
     body: Json
     show: Callable[["Screen"], None]
@@ -28,14 +28,15 @@ class _NonEmptyText(click.ParamType[str]):
     name = "text"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        # An unset shell variable must not turn into "the selected session" or another route.
+        # Reject an empty value, which is usually an unset shell variable. Otherwise an empty id would mean
+        # "the selected session", or change the request's path to another route.
         if not value.strip():
             self.fail("it is empty.", param, ctx)
         return decode_argument(value).strip()
 
 
 class BoundedInt(click.ParamType[int]):
-    """`click.IntRange` would print its bounds in every line of help."""
+    """An integer in a range. Unlike `click.IntRange`, it does not print its bounds in the help."""
 
     name = "number"
 
@@ -55,16 +56,16 @@ idle_option = click.option(
     "--idle-timeout-ms",
     type=BoundedInt(0, MAX_MS),
     metavar="N",
-    help="While waiting, give up after this long with no answer; 0 means never.  [default: 5 minutes]",
+    help="While waiting, fail after N ms with no response; 0 means never.  [default: 5 minutes]",
 )
-wait_option = click.option("--wait", is_flag=True, help="Follow the turn to its end.")
+wait_option = click.option("--wait", is_flag=True, help="Wait until the turn ends.")
 session_option = click.option(
-    "--session-id", type=TEXT, metavar="ID", help="The agent session.  [default: the selected one]"
+    "--session-id", type=TEXT, metavar="ID", help="The agent session to use.  [default: the selected one]"
 )
 
 
 def argument_or_option(argument: str | None, option: str | None, name: str) -> str | None:
-    """A value that may be given as an argument or with the option `name`."""
+    """The value that was given as a positional argument or with the option `name`. They must not differ."""
     if argument and option and argument != option:
         raise click.UsageError(f"The argument and {name} differ: give one of them.")
     return argument or option
@@ -79,22 +80,31 @@ def common_options() -> list[click.Parameter]:
         return click.Option(names, expose_value=False, is_eager=True, callback=remember, **settings)
 
     return [
-        option("--base-url", metavar="URL", help="The edge's address."),
-        option("--profile", type=TEXT, metavar="NAME", help="A saved address and key."),
-        option("--built-in", is_flag=True, help="Use the built-in backend, in this process."),
-        option("--data-dir", metavar="DIR", help="Where the built-in backend keeps its data."),
-        option("--format", type=click.Choice(["json", "text"], False), help="Override the choice of output."),
-        option("--timeout-ms", type=BoundedInt(1, MAX_MS), metavar="N", help="Give up after this long."),
+        option("--base-url", metavar="URL", help="The edge's URL."),
+        option("--profile", type=TEXT, metavar="NAME", help="Use this saved URL and API key."),
+        option("--built-in", is_flag=True, help="Run the built-in backend in this process, and use it."),
+        option("--data-dir", metavar="DIR", help="The built-in backend's data folder."),
+        option(
+            "--format",
+            type=click.Choice(["json", "text"], False),
+            help="The output format.  [default: text on a terminal, otherwise json]",
+        ),
+        option(
+            "--timeout-ms",
+            type=BoundedInt(1, MAX_MS),
+            metavar="N",
+            help="Fail if the whole command takes more than N ms.",
+        ),
     ]
 
 
 def action_of(ctx: click.Context) -> str:
-    """The envelope's name for a command, such as `client.agent.trace`."""
+    """The command's name in the envelope's `action` field, such as `client.agent.trace`."""
     return ".".join(ctx.command_path.split()[1:]) or "prompt"
 
 
 class CliCommand(click.Command):
-    """Its function takes the `Invocation` first, and returns a `Report`."""
+    """A command with the common options. Its function takes an `Invocation` and returns a `CommandResult`."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, **settings)
@@ -110,7 +120,10 @@ class CliCommand(click.Command):
 
 
 class CliGroup(click.Group):
-    """`lazy` maps a name to its `module:attribute` in this package and its line in the help."""
+    """A group with the common options, which can import a subcommand on first use.
+
+    `lazy` maps a subcommand's name to its `module:attribute` in `commands/` and its summary in the help.
+    """
 
     command_class = CliCommand
 

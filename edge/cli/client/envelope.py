@@ -1,4 +1,4 @@
-"""The JSON that scripts read. Its fields are those of the CLI that this one replaces."""
+"""Builds the envelope, the JSON output for scripts. It has the fields of the CLI that this one replaces."""
 
 from datetime import UTC, datetime
 
@@ -12,7 +12,7 @@ KEY_PREFIX_LENGTH = 12
 
 
 def key_prefix(key: str) -> str:
-    # Of a short key, twelve characters would be most or all.
+    # Show at most two thirds of the key: twelve characters could be most or all of a short key.
     return f"{key[: min(KEY_PREFIX_LENGTH, len(key) * 2 // 3)]}…"
 
 
@@ -81,7 +81,7 @@ def _auth(invocation: Invocation, base_url: str | None) -> Json:
         "baseUrl": base_url,
         "apiKeySource": invocation.key.source if invocation.key else None,
         "apiKeyPrefix": key_prefix(invocation.key.value) if invocation.key else None,
-        # This CLI never signs in by itself; scripts may still read these.
+        # These fields describe automatic sign-in, which this CLI never does. Scripts may still read them.
         **dict.fromkeys(["username", "cookieSource", "stateFile", "localSession"]),
         **dict.fromkeys(["autoLoginStatus", "autoLoginHttpStatus"]),
         **dict.fromkeys(["autoLoginAttempted", "retryAfterLogin"], False),

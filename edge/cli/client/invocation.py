@@ -1,4 +1,4 @@
-"""One run of the command: where it talks to, as whom, and in which format it answers."""
+"""The state of one `hwlab-cli` process: its flags, the server's URL, the API key and the output format."""
 
 import os
 import shlex
@@ -34,6 +34,8 @@ class Flags:
 
 
 class SourcedValue(NamedTuple):
+    """A URL or an API key, and where it came from."""
+
     value: str
     source: str  # a flag, a variable, or `profile:NAME`
 
@@ -45,9 +47,10 @@ class Invocation:
         self.client: JsonClient | None = None
         self.base_url: SourcedValue | None = None
         self.key: SourcedValue | None = None
-        # The request that the envelope describes, where that is not the last one.
+        # The request that the envelope describes, if that is not the client's last request.
         self.main_request: RequestRecord | None = None
-        # What may outlive this command, so that a failure can say how to get back to it.
+        # The turn, and the job as (pod id, job id), that may keep running after this command exits. After a
+        # failure, the advice says how to re-attach to them.
         self.trace_id: str | None = None
         self.job: tuple[str, str] | None = None
 
@@ -74,7 +77,11 @@ class Invocation:
         return self.flags.profile or os.environ.get("HWLAB_PROFILE") or "default"
 
     def find_base_url(self) -> SourcedValue | None:
-        """The flag, then a profile named by flag, the variable, and the usual profile. Empty means none."""
+        """The edge's URL, or None if it is not set or is empty.
+
+        The first of these wins: --base-url, the profile in --profile, HWLAB_RUNTIME_WEB_URL, and the profile
+        in HWLAB_PROFILE or else `default`.
+        """
         if self.flags.base_url is not None:
             given = SourcedValue(self.flags.base_url, "--base-url")
         elif URL_VARIABLE in os.environ and not self.flags.profile:
@@ -96,8 +103,8 @@ class Invocation:
         self.base_url = self.find_base_url()
         if self.base_url is None:
             if not os.environ.get(KEY_VARIABLE, "").strip():
-                raise ClientError("api_key_required", "No API key and no address are set.")
-            raise ClientError("base_url_required", "No address is set.")
+                raise ClientError("api_key_required", "No API key and no URL are set.")
+            raise ClientError("base_url_required", "No URL is set.")
         return self.connect(HttpTransport(self.base_url.value), self._find_key(self.base_url.value))
 
     def connect(self, transport: Transport, key: SourcedValue | None) -> Api:
@@ -106,7 +113,7 @@ class Invocation:
         return Api(self.client)
 
     def command_line(self, *words: str) -> str:
-        """A command line that reaches the same backend as this one."""
+        """A `hwlab-cli client` command line for `words`, with the flags that select the current backend."""
         flags = self.flags
         backend_flags = [
             *(["--built-in"] if flags.built_in else []),
@@ -117,7 +124,7 @@ class Invocation:
         return shlex.join(["hwlab-cli", "client", *words, *backend_flags])
 
     def notify(self, text: str) -> None:
-        """Something for a person, kept out of the way of a script."""
+        """Print a notice on standard error, if the output is text or standard error is a terminal."""
         if self.text_output or sys.stderr.isatty():
             print_stderr(text)
 
@@ -143,7 +150,8 @@ class Invocation:
             raise ClientError("api_key_required", "No API key is set.")
         if normalize_base_url(profile.base_url) != base_url:
             message = (
-                f"The key of profile {self.profile_name} is for {profile.base_url}, and goes nowhere else."
+                f"The key of profile {self.profile_name} is for {profile.base_url}, "
+                "and is sent to no other URL."
             )
             raise ClientError("api_key_required", message)
         return SourcedValue(profile.api_key, f"profile:{self.profile_name}")

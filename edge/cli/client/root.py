@@ -1,4 +1,4 @@
-"""The top of the command tree, and the one place where an outcome becomes output and an exit status."""
+"""The top of the command tree. It turns a command's result or error into output and an exit status."""
 
 import os
 import signal
@@ -20,10 +20,13 @@ client = CliGroup(
     "client",
     help="Use the workbench's API through the edge.",
     lazy={
-        "auth": ("auth:auth", "Save, check and forget an address and its key."),
-        "agent": ("agent:agent", "Send, steer and read Code Agent turns; agent sessions; the composer."),
-        "workspace": ("workspace:workspace", "Show what every tab and profile of the account shares."),
-        "device-pod": ("device_pods:device_pod", "See the boards, and run jobs on them."),
+        "auth": ("auth:auth", "Save, check and delete profiles (a URL and its API key)."),
+        "agent": ("agent:agent", "Send, steer and read Code Agent turns, and manage agent sessions."),
+        "workspace": (
+            "workspace:workspace",
+            "Show the account's shared state, such as the selected session.",
+        ),
+        "device-pod": ("device_pods:device_pod", "List the device pods (lab boards), and run jobs on them."),
         "api-key": ("api_keys:api_key", "List, create, revoke and regenerate API keys."),
     },
 )
@@ -49,7 +52,7 @@ class _RootGroup(CliGroup):
 def root(ctx: click.Context, /, prompt: str | None, **options: Any) -> int | None:
     if ctx.invoked_subcommand is not None:
         if prompt is not None or any(value is not None for value in options.values()):
-            raise click.UsageError("-p and its options do not go before `client`.")
+            raise click.UsageError("-p and its options cannot be used with `client`.")
         return None
     if prompt is None:
         raise click.exceptions.NoArgsIsHelpError(ctx)
@@ -59,14 +62,14 @@ def root(ctx: click.Context, /, prompt: str | None, **options: Any) -> int | Non
 
 
 class _SignalReceived(BaseException):
-    """Stands in for KeyboardInterrupt, which click would catch and reword."""
+    """Raised on SIGINT or SIGTERM. click would catch a KeyboardInterrupt and turn it into `Abort`."""
 
     def __init__(self, number: int) -> None:
         self.number = number
 
 
 def _raise_on_signal(number: int, frame: FrameType | None) -> None:
-    # A second one ends the process at once.
+    # Restore the default handler, so that a second signal ends the process at once.
     signal.signal(number, signal.SIG_DFL)
     raise _SignalReceived(number)
 
@@ -79,9 +82,9 @@ def run_cli(arguments: list[str]) -> int:
     try:
         return _dispatch(invocation, arguments)
     except OSError as error:
-        # Python would complain again when it flushes at exit.
+        # Redirect standard output to /dev/null, or Python's flush at exit would report the error again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        # A reader that left, as `head` does, needs no word.
+        # A broken pipe is normal when the reader exits early, as `head` does.
         if not isinstance(error, BrokenPipeError):
             print_stderr(f"Error: {error} [io_error]")
         return 1
@@ -108,7 +111,9 @@ def _dispatch(invocation: Invocation, arguments: list[str]) -> int:
         )
     except click.Abort:
         _print_failure(
-            invocation, ClientError("input_required", "Standard input ended before the answer."), []
+            invocation,
+            ClientError("input_required", "Standard input ended before the prompt was answered."),
+            [],
         )
     except ClientError as error:
         _print_failure(invocation, error, advise(invocation, error))
@@ -123,7 +128,7 @@ def _print_failure(
     invocation: Invocation, error: ClientError, advice: list[str], *, interrupted_by_signal: bool = False
 ) -> None:
     def without_key(text: str) -> str:
-        """A server may quote the key that it refuses."""
+        """Shorten the API key to its prefix, because a server's error message may quote the key."""
         key = invocation.key.value if invocation.key else ""
         return text.replace(key, envelope.key_prefix(key)) if len(key) > envelope.KEY_PREFIX_LENGTH else text
 

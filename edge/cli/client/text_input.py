@@ -1,4 +1,4 @@
-"""Text that the user brings: in an argument, in a file or on standard input."""
+"""Reads the user's text from an argument, a file or standard input, and checks that it is UTF-8."""
 
 import sys
 from collections.abc import Callable
@@ -18,7 +18,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def message_options(command: F) -> F:
     from_file = click.option("--message-file", metavar="FILE", help="Read the message from a UTF-8 file.")
-    typed = click.option("-m", "--message", metavar="TEXT", help="The message; - reads standard input.")
+    typed = click.option(
+        "-m", "--message", metavar="TEXT", help="The message. Give - to read standard input."
+    )
     return typed(from_file(command))
 
 
@@ -39,7 +41,7 @@ def read_message(message: str | None, message_file: str | None) -> str:
 
 
 def decode_argument(text: str) -> str:
-    """An argument as it was typed: in an ASCII locale, Python escapes the bytes of Chinese text."""
+    """Decode an argument as UTF-8. In an ASCII locale, Python gives non-ASCII bytes as surrogate escapes."""
     return _decode(text.encode("utf-8", "surrogateescape"), "The argument")
 
 

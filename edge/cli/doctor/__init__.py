@@ -1,9 +1,17 @@
-"""`hwlab-edge doctor`.
+"""`hwlab-edge doctor`: finds which part of a deployment is broken.
 
-A request crosses four *hops*: the public address, the edge, cloud-api and the login check. `hops` and
-`logins` ask each in turn, with GET requests alone (`probe`), and note *findings* in a `report`. An edge that
-is down fails the public address too, and a cloud-api that is down the login check, so those two are blamed
-first. Given a key, `features` then asks cloud-api what it offers.
+A request passes four *hops*: the public address, the edge, cloud-api and the login check. The doctor tests
+each in order, with GET requests only. Every check adds a *finding* (ok, warn, fail or skip) to one report.
+
+One fault can fail two hops: a stopped edge also fails the public address, and a stopped cloud-api also fails
+the login check. So if the edge or cloud-api failed, that hop is reported as the broken one.
+
+hops      runs all the checks, and has those of the public address, the edge and cloud-api
+logins    checks cloud-api's login routes, and the edge's use of them
+features  with an API key, checks which routes and fields cloud-api has
+probe     sends one GET request
+report    the findings, and which hop is broken
+settings  the URLs and credentials to test with
 """
 
 import asyncio
@@ -27,29 +35,38 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 
 
 @click.command(
-    epilog="It reads the same variables as serve. Set HWLAB_API_KEY to test a real key and to learn which "
-    "features will work, and HWLAB_SESSION_COOKIE to the value of a hwlab_session cookie to test that. "
-    "Exit status: 0, or 1 if a hop is broken."
+    epilog="It reads the same environment variables as serve. Set HWLAB_API_KEY to test a real API key and "
+    "to see which features will work. Set HWLAB_SESSION_COOKIE to the value of a hwlab_session cookie to "
+    "test a real login. Exit status: 0 if no hop is broken, 1 if one is, and 2 for wrong usage."
 )
-@flag("public_origin", "URL", "The address that users type.")
+@flag("public_origin", "URL", "The public address: the URL that users type into the browser.")
 @click.option(
-    "--no-public", is_flag=True, help="Leave the public address out, as in a pod that cannot reach it."
+    "--no-public", is_flag=True, help="Skip the public address, for example in a Pod that cannot reach it."
 )
-@flag("url", "URL", f"The edge itself. [with no public address, {_LOCAL_EDGE}]")
-@flag("upstream", "URL", "cloud-api itself. [ask it through the edge]")
+@flag("url", "URL", f"The edge's direct URL. [{_LOCAL_EDGE} if there is no public address]")
+@flag("upstream", "URL", "cloud-api's direct URL. [reach it only through the edge]")
 @settings_flags(DoctorSettings, "session_path", "key_path")
 @flag(
     "protected_path",
     "PATH",
     with_default("A route that needs a login and is safe to GET.", DoctorSettings, "protected_path"),
 )
-@click.option("--trace-id", metavar="ID", help="The turn to read. [the selected session's last]")
+@click.option(
+    "--trace-id", metavar="ID", help="The turn for the feature checks. [the selected session's last turn]"
+)
 @flag("timeout", "SECONDS", with_default("The timeout of each request.", DoctorSettings, "timeout"))
-@click.option("--format", "output", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="The output format. [text]",
+)
 def doctor(no_public: bool, output: str, **values: Any) -> None:
     """Find the hop that is broken: the public address, the edge, cloud-api or the login check.
 
-    With a key, it also says which routes and shapes cloud-api has. It makes GET requests alone.
+    With an API key, it also reports which routes and response fields cloud-api has. It sends only GET
+    requests, so it changes nothing.
     """
     values = {name: value or None for name, value in values.items()}
     if no_public:
@@ -59,7 +76,7 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
     for name, variable in _CREDENTIALS.items():
         secret = os.environ.get(variable, "").strip()
         if not (secret.isascii() and secret.isprintable()):
-            raise click.UsageError(f"{variable} holds a character that no credential has.")
+            raise click.UsageError(f"{variable} contains a character that is not printable ASCII.")
         values[name] = secret.removeprefix("hwlab_session=") or None
     try:
         settings = make_settings(DoctorSettings, values)

@@ -1,7 +1,8 @@
-"""Which routes and shapes cloud-api has, and so which features of the workbench and the CLI will work.
+"""Checks which routes and fields cloud-api has, and so which workbench and CLI features will work.
 
-Routes come from the clients' own table, and answers are read by the clients' own code. Only statuses and
-labels are printed: the list of keys holds a secret, and a conversation is its user's.
+The routes come from the core's route table, and the responses are read by the same code that the clients use.
+Only statuses and labels are printed, because the list of keys contains a secret and conversations are
+private.
 """
 
 from collections.abc import Iterable
@@ -22,13 +23,15 @@ from edge.logins.credentials import Credential
 
 _WORKSPACE = "/v1/workbench/workspace"
 _KNOWN_EVENT_LABELS = ("agentrun:backend:", "agentrun:run:", "agentrun:command:", "agentrun:runner-job:")
-_RUN_A_TURN_ADVICE = "Run a turn, as with `hwlab-cli -p hello`, and give its id in --trace-id."
+_RUN_A_TURN_ADVICE = "Run a turn, for example with `hwlab-cli -p hello`, and give its id in --trace-id."
 
 
 class _Feature(NamedTuple):
     name: str
-    # What the clients read. `a[].b` is `b` of each item of the list `a`.
+    # The response fields that the clients read, separated by spaces. `a[].b` is field `b` of each item of the
+    # list `a`.
     fields: str
+    # What stops working if the route or a field is missing.
     if_missing: str
 
 
@@ -84,7 +87,7 @@ class _FeatureChecker:
         self.report.add(Hop.FEATURES, check, level, message, advice)
 
     async def read(self, check: str, resource_id: str = "") -> Json | None:
-        """The answer of the first of a feature's routes that exists, if the clients can read it."""
+        """GET the first of a feature's routes that exists. Return its body, if the clients can read it."""
         feature = _FEATURES[check]
         routes = [f"GET {_WORKSPACE}"] if check == "workspace" else core.call("routes")[check]
         for route in routes:
@@ -116,7 +119,7 @@ class _FeatureChecker:
         elif check == "pods" and "specs" in body:
             body["pods"] = core.call("listedPods", body)
         if absent := [field for field in feature.fields.split() if _lacks_field(body, field)]:
-            message = f"{feature.name}: the answer of {route} lacks {', '.join(absent)}."
+            message = f"{feature.name}: the response to {route} lacks {', '.join(absent)}."
             self.add_finding(check, Level.WARN, message, feature.if_missing)
             return None
         empty = body.get(feature.fields.partition("[]")[0]) == []
@@ -126,7 +129,9 @@ class _FeatureChecker:
 
     def skip(self, checks: Iterable[str], reason: str, advice: str | None = None) -> None:
         for check in checks:
-            self.add_finding(check, Level.SKIP, f"{_FEATURES[check].name}: not tried, as {reason}.", advice)
+            self.add_finding(
+                check, Level.SKIP, f"{_FEATURES[check].name}: not tried, because {reason}.", advice
+            )
 
 
 async def check_features(report: DoctorReport, settings: DoctorSettings, base: str) -> None:
@@ -153,7 +158,7 @@ async def check_features(report: DoctorReport, settings: DoctorSettings, base: s
     _check_messages(checker, workspace, selected.get("lastTraceId"))
     await _check_hardware(checker)
     message = (
-        "A GET cannot show these: turns, steers, cancels, saving a message, and changes to sessions and keys."
+        "GET cannot test these: turns, steers, cancels, saving a message, and changes to sessions and keys."
     )
     checker.add_finding("writes", Level.SKIP, message)
 
@@ -164,7 +169,7 @@ async def _check_turn(checker: _FeatureChecker, trace_id: str, selected: Json) -
         return
     if result.get("sessionId") == selected["sessionId"] is not None and not selected.get("lastTraceId"):
         advice = (
-            "The workbench shows only turns that a browser started, and the CLI needs each trace id named."
+            "The workbench shows only turns that a browser started, and the CLI must be given each trace id."
         )
         checker.add_finding(
             "last-turn", Level.WARN, "The workspace does not name its session's last turn.", advice
@@ -176,7 +181,10 @@ async def _check_turn(checker: _FeatureChecker, trace_id: str, selected: Json) -
     summary = f"The turn's status is `{result['status']}`, read as {outcome['status']}"
     if outcome["status"] in ("running", "missing"):
         checker.add_finding(
-            "reply", Level.SKIP, f"{summary}.", "If that turn has ended, a wait for it would not."
+            "reply",
+            Level.SKIP,
+            f"{summary}.",
+            "If that turn has in fact ended, clients will wait for it forever.",
         )
     elif outcome["status"] != "completed":
         checker.add_finding("reply", Level.SKIP, f"{summary}, so it has no reply.", _RUN_A_TURN_ADVICE)
@@ -203,7 +211,7 @@ async def _check_turn(checker: _FeatureChecker, trace_id: str, selected: Json) -
 def _check_messages(checker: _FeatureChecker, workspace: Json, trace_id: object) -> None:
     if not trace_id:
         checker.add_finding(
-            "messages", Level.SKIP, "Messages: not tried, as the selected session names no turn."
+            "messages", Level.SKIP, "Messages: not tried, because the selected session names no turn."
         )
         return
     holders = {"the conversation": "selectedConversation", "the inner workspace": "workspace"}
@@ -212,9 +220,9 @@ def _check_messages(checker: _FeatureChecker, workspace: Json, trace_id: object)
             message.get("traceId") == trace_id
             for message in objects_at(object_at(workspace, name), "messages")
         ):
-            checker.add_finding("messages", Level.OK, f"Messages: {place} has those of its last turn.")
+            checker.add_finding("messages", Level.OK, f"Messages: {place} has the messages of the last turn.")
             return
-    advice = "The workbench tries to save its own, and otherwise keeps them in the browser."
+    advice = "The workbench tries to save the messages itself, and otherwise keeps them in the browser."
     checker.add_finding(
         "messages", Level.WARN, "Messages: cloud-api has written none for the last turn.", advice
     )

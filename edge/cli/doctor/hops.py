@@ -1,4 +1,4 @@
-"""The walk from the public address to cloud-api."""
+"""Checks each hop in order, from the public address to cloud-api, and then the logins and features."""
 
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +17,7 @@ MAX_SKEW_SECONDS = 10
 
 
 class _ReachedEdge(NamedTuple):
-    """An address at which the edge answered, and its health there."""
+    """A URL at which the edge responded, and its response to /health there."""
 
     url: str
     health: ProbeResult
@@ -35,7 +35,7 @@ async def check_hops(settings: DoctorSettings) -> DoctorReport:
     else:
         report.add(Hop.LOGIN, "edge", Level.SKIP, "The edge's own check needs both the edge and cloud-api.")
     if backend and not any(each.check == "key" and each.level is Level.FAIL for each in report.findings):
-        # Through the edge if that works, since its policy decides too.
+        # Check the features through the edge if it works, because its policy can also refuse a route.
         await check_features(report, settings, edge.url if edge and not report.broken else backend)
     return report
 
@@ -64,14 +64,14 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _Reac
             "Check frps, that frpc is Ready, and that it sends its PROXY header to the port that trusts it."
         )
         if "certificate" in health.summary:
-            advice = "Renew it or, for a private authority, name that in SSL_CERT_FILE."
+            advice = "Renew the certificate or, if a private CA signed it, set SSL_CERT_FILE to that CA."
         add_finding("reach", Level.FAIL, _not_edge_message(url, health), advice)
     host = urlsplit(url).hostname or ""
     address = parse_address(host)
     if url.startswith("http:") and host != "localhost" and not (address and address.is_loopback):
-        advice = "Serve HTTPS with --tls-cert, or end TLS in front of the tunnel."
+        advice = "Serve HTTPS with --tls-cert, or terminate TLS in front of the tunnel."
         add_finding(
-            "https", Level.WARN, "It is plain HTTP: cookies and keys cross the network readable.", advice
+            "https", Level.WARN, "It is plain HTTP: cookies and keys cross the network unencrypted.", advice
         )
     return _ReachedEdge(url, health) if _is_edge(health) else None
 
@@ -88,7 +88,7 @@ def _check_client_address(report: DoctorReport, health: ProbeResult) -> None:
     else:
         add_finding(
             Level.WARN,
-            f"The edge takes this machine for {seen}. If that is the tunnel's address, "
+            f"The edge sees this machine as {seen}. If that is the tunnel's address, "
             "all visitors share it, and share its rate limits.",
             "Set transport.proxyProtocolVersion in frpc, and --proxy-protocol and --trusted-proxy here.",
         )
@@ -112,7 +112,7 @@ async def _check_edge(
         return None
     add_finding("reach", Level.OK, f"{edge.url} runs {_deployment(edge.health)}.")
     if public and _deployment(public.health) != _deployment(edge.health):
-        advice = "Unless a roll is under way, the tunnel leads to another deployment."
+        advice = "Unless a rolling update is in progress, the tunnel leads to another deployment."
         add_finding("same", Level.WARN, f"The public address runs {_deployment(public.health)}.", advice)
     match edge.health.json:
         case {"policy": {"reloadError": str(error)}}:
@@ -132,7 +132,7 @@ def _deployment(health: ProbeResult) -> str:
 async def _check_backend(
     report: DoctorReport, settings: DoctorSettings, edge: _ReachedEdge | None
 ) -> str | None:
-    """The most direct address at which cloud-api answers."""
+    """Check cloud-api through the edge and directly. Return the most direct URL at which it responds."""
     add_finding = partial(report.add, Hop.BACKEND)
     urls = {"edge": edge.url if edge else None, "direct": settings.upstream}
     reached = None
@@ -143,7 +143,9 @@ async def _check_backend(
         how = f"Through the edge, {settings.session_path}" if check == "edge" else url + settings.session_path
         if response.edge_error and not response.edge_error.startswith("upstream_"):
             add_finding(
-                check, Level.SKIP, f"{how} is refused with {response.edge_error}, so cloud-api was not asked."
+                check,
+                Level.SKIP,
+                f"{how} is refused with {response.edge_error}, so cloud-api was not tested.",
             )
         elif response.status == 0 or response.status >= 500:
             advice = "Check that cloud-api runs, the edge's --upstream, and the NetworkPolicy between them."
@@ -154,7 +156,7 @@ async def _check_backend(
             reached = url, response
     if reached is None:
         if not any(urls.values()):
-            add_finding("direct", Level.SKIP, "Not reached. Give --upstream, to ask it without the edge.")
+            add_finding("direct", Level.SKIP, "Not reached. Give --upstream, to test it without the edge.")
         return None
     _check_clock(report, reached[1], edge)
     return reached[0]
@@ -163,7 +165,7 @@ async def _check_backend(
 def _check_clock(report: DoctorReport, response: ProbeResult, edge: _ReachedEdge | None) -> None:
     add_finding = partial(report.add, Hop.BACKEND, "clock")
     if response.clock_ahead is None:
-        add_finding(Level.SKIP, "Its answer has no Date, so its clock is unknown.")
+        add_finding(Level.SKIP, "Its response has no Date header, so its clock is unknown.")
         return
     skew = response.clock_ahead - ((edge.health.clock_ahead or 0) if edge else 0)
     reference = "the edge's" if edge else "this machine's"
@@ -173,5 +175,5 @@ def _check_clock(report: DoctorReport, response: ProbeResult, edge: _ReachedEdge
         add_finding(
             Level.WARN,
             f"Its clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} {reference}.",
-            f"Set both by NTP. Past {LEEWAY_SECONDS} s, tokens are refused while they are still valid.",
+            f"Synchronize both with NTP. Beyond {LEEWAY_SECONDS} s, valid tokens are refused.",
         )

@@ -1,4 +1,4 @@
-"""Whether cloud-api answers login checks as the edge assumes, and whether the edge's own check works."""
+"""Checks that cloud-api's login routes respond as the edge expects, and that the edge's login check works."""
 
 from functools import partial
 from typing import NamedTuple
@@ -38,7 +38,7 @@ def _login_path_and_flag(settings: DoctorSettings, credential: Credential) -> tu
 
 
 async def check_backend_logins(report: DoctorReport, settings: DoctorSettings, backend: str) -> None:
-    """Answers are read by the very function with which the edge reads them."""
+    """Send fake and real credentials to cloud-api, and parse the responses with the edge's own function."""
     add_finding = partial(report.add, Hop.LOGIN)
     for kind, credential in (("cookie", _FAKE_COOKIE), ("key", _FAKE_KEY)):
         path, flag = _login_path_and_flag(settings, credential)
@@ -46,30 +46,29 @@ async def check_backend_logins(report: DoctorReport, settings: DoctorSettings, b
         check = f"made-up-{kind}"
         try:
             if response.edge_error:
-                add_finding(check, Level.SKIP, f"The edge does not pass {path} on. Give --upstream.")
+                add_finding(check, Level.SKIP, f"The edge does not forward {path}. Give --upstream.")
             elif read_login_response(response.status, response.body) is None:
-                add_finding(check, Level.OK, f"{path} turns a made-up {kind} down.")
+                add_finding(check, Level.OK, f"{path} rejects a made-up {kind}.")
             else:
-                add_finding(
-                    check, Level.FAIL, f"{path} signs in a made-up {kind}.", "Anyone can pass the edge."
-                )
+                add_finding(check, Level.FAIL, f"{path} accepts a made-up {kind}.", "Anyone can sign in.")
         except CheckUnavailable:
             message = f"Given a made-up {kind}, {path} {response.summary}, which the edge cannot read."
             add_finding(check, Level.FAIL, message, f"{_EXPECTED_RESPONSE} Check {flag}.")
     for real in _real_credentials(settings):
         await _check_real_credential(report, settings, backend, real)
     if not settings.api_key:
-        add_finding("key", Level.SKIP, "Whether it takes API keys is untested. Set HWLAB_API_KEY.")
+        add_finding("key", Level.SKIP, "A real API key was not tested. Set HWLAB_API_KEY.")
     if not settings.cookie:
-        add_finding(
-            "cookie", Level.SKIP, "Its answer to a real cookie is untested. Set HWLAB_SESSION_COOKIE."
-        )
+        add_finding("cookie", Level.SKIP, "A real cookie was not tested. Set HWLAB_SESSION_COOKIE.")
     if backend == settings.upstream:
         response = await get(backend + settings.protected_path, settings.timeout)
         if 200 <= response.status < 300:
-            message = f"cloud-api serves {settings.protected_path} to anyone who asks it directly."
+            message = f"cloud-api serves {settings.protected_path} to direct requests with no login."
             add_finding(
-                "judges", Level.WARN, message, "It has a public port, so it must judge every request itself."
+                "judges",
+                Level.WARN,
+                message,
+                "It has a public port, so it must authenticate every request itself.",
             )
 
 
@@ -77,7 +76,7 @@ async def _check_real_credential(
     report: DoctorReport, settings: DoctorSettings, backend: str, real: _RealCredential
 ) -> None:
     add_finding = partial(report.add, Hop.LOGIN, real.check)
-    # hwlab-cli sends a Bearer token, so nothing of ours depends on the other header.
+    # Only warn about X-Api-Key: hwlab-cli sends a Bearer token, so no client here depends on that header.
     failure_level = Level.WARN if real.credential.header == "X-Api-Key" else Level.FAIL
     path, flag = _login_path_and_flag(settings, real.credential)
     response = await get(backend + path, settings.timeout, real.credential)
@@ -101,22 +100,22 @@ async def _check_real_credential(
         add_finding(Level.OK, f"{path} takes {real.name}: {login.caller.id}, role {login.caller.role}.")
     else:
         advice = "Routes with `roles` will refuse this caller."
-        add_finding(Level.WARN, f"{path} takes {real.name}, but its answer has no actor.role.", advice)
+        add_finding(Level.WARN, f"{path} takes {real.name}, but its response has no actor.role.", advice)
 
 
 async def check_through_edge(report: DoctorReport, settings: DoctorSettings, edge: str) -> None:
     add_finding = partial(report.add, Hop.LOGIN)
     path = settings.protected_path
     advice = "The edge's log has the cause. Check its --session-path, --key-path and JWT settings."
-    # A key, because a made-up cookie may be turned down without asking anyone.
+    # Use a fake key, because the edge may reject a fake cookie itself, without a request to cloud-api.
     response = await get(edge + path, settings.timeout, _FAKE_KEY)
     if response.edge_error == "unauthenticated":
-        add_finding("edge", Level.OK, f"The edge turns a made-up key down at {path}.")
+        add_finding("edge", Level.OK, f"The edge rejects a made-up key at {path}.")
     elif response.edge_error == "auth_unavailable" or not response.status:
         add_finding("edge", Level.FAIL, f"The edge cannot check a key: {path} {response.summary}.", advice)
         return
     else:
-        message = f"{path} {response.summary}, which tells nothing of the edge's check."
+        message = f"{path} {response.summary}, which does not test the edge's login check."
         add_finding("edge", Level.SKIP, message, "Give --protected-path, a route that needs a login.")
         return
     for real in _real_credentials(settings):

@@ -1,4 +1,4 @@
-"""One GET request, and what its answer tells."""
+"""Sends one GET request, and describes the response or the failure."""
 
 import os
 import time
@@ -19,13 +19,14 @@ from edge.logins.fetch import MAX_RESPONSE_BYTES
 
 @dataclass(frozen=True, slots=True)
 class ProbeResult:
-    # 0 if there was no answer.
+    # 0 if there was no response.
     status: int
-    # To follow an address in a sentence, such as "answered 404 (text/html)".
+    # A phrase that follows a URL in a message, such as "answered 404 (text/html)".
     summary: str
     body: bytes = b""
-    # How far the server's clock is ahead of ours.
+    # How many seconds the server's clock is ahead of this machine's.
     clock_ahead: float | None = None
+    # This machine's IP address on the connection.
     local_address: str | None = None
 
     @property
@@ -37,7 +38,7 @@ class ProbeResult:
 
     @property
     def edge_error(self) -> str | None:
-        """The code, if this is one of the edge's own errors."""
+        """The error code, if the response is an error that the edge itself generated."""
         match self.json:
             case {"serviceId": service, "error": {"code": str(code)}} if service == SERVICE_ID:
                 return code
@@ -57,7 +58,7 @@ class _LocalAddressConnector(aiohttp.TCPConnector):
 async def get(
     url: str, timeout: float, credential: Credential | None = None, limit: int = MAX_RESPONSE_BYTES
 ) -> ProbeResult:
-    """Follows no redirect, so a credential reaches the given address alone."""
+    """GET `url`. Redirects are not followed, so the credential is sent only to that URL."""
     headers = [("Accept", "application/json"), ("User-Agent", "hwlab-edge doctor")]
     if credential:
         headers.append(credential.as_header())
@@ -77,14 +78,14 @@ async def get(
 
 def _clock_ahead(date: str | None) -> float | None:
     try:
-        # `Date` is cut down to a whole second.
+        # `Date` is rounded down to a whole second, so add half a second.
         return parsedate_to_datetime(date or "").timestamp() + 0.5 - time.time()
     except (ValueError, OverflowError):
         return None
 
 
 def _describe(error: Exception, timeout: float) -> str:
-    """In our own words, since aiohttp's may quote headers."""
+    """Describe a failure without aiohttp's message, which may quote headers."""
     match error:
         case TimeoutError():
             return f"gave no answer in {timeout:g} s"
@@ -94,9 +95,9 @@ def _describe(error: Exception, timeout: float) -> str:
             why = getattr(error.certificate_error, "verify_message", "not trusted")
             return f"has a certificate that is not valid ({why})"
         case aiohttp.ClientSSLError():
-            return "does not speak TLS"
+            return "failed the TLS handshake"
         case aiohttp.ClientConnectorError():
-            return f"takes no connection ({os.strerror(error.errno) if error.errno else 'refused'})"
+            return f"accepts no connection ({os.strerror(error.errno) if error.errno else 'refused'})"
         case aiohttp.ClientResponseError():
             return "answered something that is not HTTP"
-    return "closed the connection without a whole answer"
+    return "closed the connection without a complete response"

@@ -1,4 +1,4 @@
-"""What the doctor found."""
+"""The doctor's findings, and the rule that chooses the broken hop from them."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,7 +9,7 @@ class Hop(StrEnum):
     EDGE = "edge"
     BACKEND = "cloud-api"
     LOGIN = "login check"
-    # No hop, but a heading: a feature that is missing breaks nothing else.
+    # Only a heading in the output, never the broken hop: a missing feature breaks nothing else.
     FEATURES = "features"
 
 
@@ -34,7 +34,8 @@ class DoctorReport:
     findings: list[Finding] = field(default_factory=list)
 
     def add(self, hop: Hop, check: str, level: Level, message: str, advice: str | None = None) -> None:
-        # Messages quote servers, whose words a terminal must not obey.
+        # A message can quote a server's text. Replace control characters, so that the text cannot control the
+        # terminal.
         message = "".join(each if each.isprintable() else "?" for each in message[:400])
         self.findings.append(Finding(hop, check, level, message, advice))
 

@@ -1,4 +1,4 @@
-"""Where the doctor looks, and with which credentials."""
+"""The URLs, paths and credentials that the doctor tests with."""
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,7 +14,7 @@ class DoctorSettings(BaseModel):
     session_path: RoutePath = SESSION_PATH
     key_path: RoutePath = SESSION_PATH
     protected_path: RoutePath = "/v1"
-    # Longer than the edge waits for a login check, so that its 503 arrives.
+    # Longer than the edge's timeout for a login check, so that the doctor receives the edge's 503.
     timeout: float = Field(default=8, gt=0, le=600)
     trace_id: str | None = None
     api_key: str | None = Field(default=None, repr=False)

@@ -1,4 +1,4 @@
-"""`client agent`: turns."""
+"""`client agent`: the commands that send, steer, cancel and read turns."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -29,24 +29,24 @@ if TYPE_CHECKING:
 
 agent = CliGroup(
     "agent",
-    help="Send, steer and read Code Agent turns.",
+    help="Send, steer and read Code Agent turns. A turn is one message and the agent's work on it.",
     lazy={
-        "trace": ("trace:trace", "Show a turn's trace as the workbench's rows, or follow it."),
+        "trace": ("trace:trace", "Show the steps of a turn (its trace), or follow them live."),
         "session": ("sessions:session", "Create, list, select and read agent sessions."),
-        "composer": ("composer:composer", "Do what the workbench's input box would: start a turn, or steer."),
+        "composer": ("composer:composer", "Act like the workbench's input box: start a turn, or steer one."),
     },
 )
 
 trace_argument = click.argument("trace", type=TEXT, required=False)
-trace_option = click.option("--trace-id", type=TEXT, metavar="TRACE", help="The same as the argument.")
+trace_option = click.option("--trace-id", type=TEXT, metavar="TRACE", help="The same as the TRACE argument.")
 
 
 def running_trace(invocation: Invocation) -> str:
     composer_state = submit.composer_input(invocation.api, None)
     policy = core.call("composerPolicy", composer_state)
     if not policy["targetTraceId"]:
-        raise ClientError("trace_id_required", "Name a trace: no turn is running in the selected session.")
-    # A tab or a script may have moved the selection.
+        raise ClientError("trace_id_required", "Give a trace id: no turn is running in the selected session.")
+    # Name the session, because a browser tab or a script may have selected another one.
     title = object_at(composer_state, "session").get("title")
     invocation.notify(f"In the selected session, {policy['sessionId']}" + (f" ({title})" if title else ""))
     return str(policy["targetTraceId"])
@@ -58,7 +58,7 @@ def latest_trace(invocation: Invocation) -> str:
     found = policy["targetTraceId"] or object_at(composer_state, "session").get("lastTraceId")
     if not found:
         why = "the selected session has no turn yet" if policy["sessionId"] else "no session is selected"
-        raise ClientError("trace_id_required", f"Name a trace: {why}.")
+        raise ClientError("trace_id_required", f"Give a trace id: {why}.")
     return str(found)
 
 
@@ -68,7 +68,10 @@ def latest_trace(invocation: Invocation) -> str:
 @wait_option
 @idle_option
 @click.option(
-    "--trace-id", type=TEXT, metavar="ID", help="Your own id for the turn. A known one is not sent again."
+    "--trace-id",
+    type=TEXT,
+    metavar="ID",
+    help="Choose the turn's trace id. If a turn with this id exists, the message is not sent again.",
 )
 def send(
     invocation: Invocation,
@@ -79,9 +82,10 @@ def send(
     idle_timeout_ms: int | None,
     trace_id: str | None,
 ) -> CommandResult:
-    """Start a turn in an agent session. It never creates a session.
+    """Start a turn in an agent session.
 
-    After a cancel, it asks again in the same session.
+    It never creates a session: run `hwlab-cli client agent session create` first. If the session's last turn
+    was canceled, the new turn continues in the same session.
     """
     text = read_message(message, message_file)
     if trace_id and (
@@ -110,7 +114,10 @@ def steer(
     wait: bool,
     idle_timeout_ms: int | None,
 ) -> CommandResult:
-    """Send a message into a running turn, by default the selected session's."""
+    """Send a further message to a running turn.
+
+    TRACE is the turn's trace id. The default is the running turn of the selected session.
+    """
     text = read_message(message, message_file)
     target = argument_or_option(trace, trace_id, "--trace-id") or running_trace(invocation)
     return turns.submit(invocation, submit.steer(target, text), wait=wait, idle_timeout_ms=idle_timeout_ms)
@@ -120,7 +127,10 @@ def steer(
 @trace_argument
 @trace_option
 def cancel(invocation: Invocation, trace: str | None, trace_id: str | None) -> CommandResult:
-    """Cancel a running turn, by default the selected session's."""
+    """Cancel a running turn.
+
+    TRACE is the turn's trace id. The default is the running turn of the selected session.
+    """
     target = argument_or_option(trace, trace_id, "--trace-id") or running_trace(invocation)
     body = invocation.api.cancel(target)
     fields = {"traceId": target, "traceStatus": body.get("status")}
@@ -135,7 +145,10 @@ def cancel(invocation: Invocation, trace: str | None, trace_id: str | None) -> C
 def result(
     invocation: Invocation, trace: str | None, trace_id: str | None, wait: bool, idle_timeout_ms: int | None
 ) -> CommandResult:
-    """Show how a turn stands or ended, by default the selected session's last."""
+    """Show a turn's status, and its reply if it has ended.
+
+    TRACE is the turn's trace id. The default is the last turn of the selected session.
+    """
     target = argument_or_option(trace, trace_id, "--trace-id") or latest_trace(invocation)
     body = read_with_retries(
         invocation.api.client, lambda: invocation.api.result(target), FIRST_REQUEST_DELAYS if wait else ()
@@ -149,7 +162,8 @@ def result(
     ended = FinishedTurn(body, {})
     outcome = turns.outcome_of(ended)
     if outcome["status"] in ("completed", "failed") and not (outcome["reply"] or body.get("error")):
-        # Only the trace is sure to hold the reply or the cause, but the result stands without it.
+        # The result has no reply and no error, so read them from the trace. If that request fails, the result
+        # is still shown.
         with suppress(ClientError):
             ended = FinishedTurn(body, invocation.api.trace(target))
     return turns.outcome_result(invocation, ended)
@@ -159,8 +173,8 @@ def result(
 @trace_argument
 @trace_option
 @session_option
-@click.option("--conversation-id", type=TEXT, metavar="ID")
-@click.option("--thread-id", type=TEXT, metavar="ID")
+@click.option("--conversation-id", type=TEXT, metavar="ID", help="Look up by this conversation id.")
+@click.option("--thread-id", type=TEXT, metavar="ID", help="Look up by this thread id.")
 def inspect(
     invocation: Invocation,
     trace: str | None,
@@ -169,7 +183,10 @@ def inspect(
     conversation_id: str | None,
     thread_id: str | None,
 ) -> CommandResult:
-    """Show the session, thread, runs and commands behind a turn."""
+    """Show the session, thread, runs and commands that belong to a turn.
+
+    TRACE is the turn's trace id. You can give a session, conversation or thread id instead.
+    """
     target = argument_or_option(trace, trace_id, "--trace-id")
     body = invocation.api.inspect(target, session_id, conversation_id, thread_id)
 
@@ -178,7 +195,7 @@ def inspect(
         from edge.cli.client.terminal.screen import local_time, status_text
 
         if not object_at(body, "session"):
-            print_stdout(as_json(body))  # The answer's shape is only assumed.
+            print_stdout(as_json(body))  # The response's format is only assumed, so show it as is.
             return
         screen.details(session_details(object_at(body, "session")))
         for turn in objects_at(body, "turns"):

@@ -1,4 +1,4 @@
-"""`client api-key`. A whole key is printed only when it is made, or asked for."""
+"""`client api-key`. A whole key is printed only when it is created or regenerated, or with --reveal."""
 
 from typing import TYPE_CHECKING
 
@@ -17,9 +17,9 @@ api_key = CliGroup("api-key", help="List, create, revoke and regenerate API keys
 
 
 @api_key.command("list")
-@click.option("--reveal", is_flag=True, help="Print the default key whole.")
+@click.option("--reveal", is_flag=True, help="Also print the whole default key.")
 def list_keys(invocation: Invocation, reveal: bool) -> CommandResult:
-    """List the account's keys."""
+    """List the account's API keys."""
     body = invocation.api.keys()
     keys = objects_at(body, "keys")
     if not reveal:
@@ -61,9 +61,9 @@ def _new_secret_result(body: Json, verb: str) -> CommandResult:
 
 @api_key.command()
 @click.argument("given", metavar="[NAME]", type=TEXT, required=False)
-@click.option("--name", type=TEXT, help="The same as the argument.  [default: hwlab-cli]")
+@click.option("--name", type=TEXT, help="The same as the NAME argument.  [default: hwlab-cli]")
 def create(invocation: Invocation, given: str | None, name: str | None) -> CommandResult:
-    """Create a key, and print it once."""
+    """Create an API key, and print it. It cannot be shown again."""
     return _new_secret_result(
         invocation.api.create_key(argument_or_option(given, name, "--name") or "hwlab-cli"), "Created"
     )
@@ -72,7 +72,7 @@ def create(invocation: Invocation, given: str | None, name: str | None) -> Comma
 @api_key.command()
 @click.argument("key_id", type=TEXT)
 def revoke(invocation: Invocation, key_id: str) -> CommandResult:
-    """Revoke a key for good."""
+    """Revoke an API key permanently."""
     body = invocation.api.revoke_key(key_id)
     return CommandResult(body, lambda screen: screen.line(("Revoked: ", "yellow"), key_id), {"keyId": key_id})
 
@@ -80,7 +80,10 @@ def revoke(invocation: Invocation, key_id: str) -> CommandResult:
 @api_key.command()
 @click.argument("key_id", type=TEXT)
 def regenerate(invocation: Invocation, key_id: str) -> CommandResult:
-    """Give a key a new secret; the old one stops working. KEY_ID may be `default`."""
+    """Replace an API key's secret. The old secret stops working.
+
+    KEY_ID may be `default`. If the current profile supplied this key, the new secret is saved in it.
+    """
     replaces_current_key = _is_in_use(invocation, key_id)
     body = invocation.api.regenerate_key(key_id)
     secret = object_at(body, "key").get("secret")
@@ -90,7 +93,11 @@ def regenerate(invocation: Invocation, key_id: str) -> CommandResult:
 
 
 def _is_in_use(invocation: Invocation, key_id: str) -> bool:
-    """Whether this is the key that we are using. Unless its secret is listed, its prefix must be unique."""
+    """Whether `key_id` is the key that this command authenticates with.
+
+    A key matches by its secret. If the list has no secret for it, it matches by a prefix that no other key
+    has.
+    """
     keys = [key for key in objects_at(invocation.api.keys(), "keys") if key.get("status") != "revoked"]
     current_key = invocation.key.value if invocation.key else ""
     matches = [key for key in keys if key.get("secret") == current_key] or [
@@ -109,7 +116,7 @@ def _save_new_secret(invocation: Invocation, secret: str) -> None:
     if source == KEY_VARIABLE:
         invocation.notify(f"That was the key in {KEY_VARIABLE}: set it to the new one.")
     elif source.startswith("profile:"):
-        # The old key is gone, so no failure here may keep the new one from being printed.
+        # The old secret no longer works, so a failure here must not prevent printing the new secret.
         try:
             if profile := invocation.profiles.load(invocation.profile_name):
                 invocation.profiles.save(invocation.profile_name, profile._replace(api_key=secret))

@@ -1,4 +1,4 @@
-"""`client auth`: profiles, each an address and a key that was checked against it."""
+"""`client auth`: manages profiles. A profile is an edge's URL and an API key that was checked there."""
 
 import os
 import sys
@@ -18,24 +18,26 @@ from edge.client.profiles import Profile
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-auth = CliGroup("auth", help="Save, check and forget an address and its key.")
+auth = CliGroup("auth", help="Save, check and delete profiles (a URL and its API key).")
 
 
 @auth.command()
-@click.option("--username", type=TEXT, help="Sign in with a password, and save the account's default key.")
+@click.option(
+    "--username", type=TEXT, help="Sign in as this user with a password, and save the account's default key."
+)
 @click.option(
     "--stdin",
     "--api-key-stdin",
     "--password-stdin",
     "from_stdin",
     is_flag=True,
-    help="Read the secret there.",
+    help="Read the API key, or the password for --username, from standard input.",
 )
 def login(invocation: Invocation, username: str | None, from_stdin: bool) -> CommandResult:
-    """Check a key and save it in a profile.
+    """Check an API key, and save it in a profile with the edge's URL.
 
-    The key comes from HWLAB_API_KEY, a prompt or standard input, and never from an argument, which
-    other users of the machine could read.
+    The key comes from HWLAB_API_KEY, a prompt or standard input. It is never an argument, because other users
+    of the machine can read a process's arguments.
     """
     name = invocation.profile_name
     invocation.profiles.path(name)
@@ -80,8 +82,8 @@ def _login_url(invocation: Invocation) -> SourcedValue:
     if saved := invocation.profiles.load(invocation.profile_name):
         return SourcedValue(normalize_base_url(saved.base_url), f"profile:{invocation.profile_name}")
     if not sys.stdin.isatty():
-        raise click.UsageError("Give the edge's address with --base-url.")
-    return SourcedValue(normalize_base_url(click.prompt("The edge's address", err=True)), "--base-url")
+        raise click.UsageError("Give the edge's URL with --base-url.")
+    return SourcedValue(normalize_base_url(click.prompt("The edge's URL", err=True)), "--base-url")
 
 
 def _read_secret(name: str, from_stdin: bool) -> str:
@@ -96,7 +98,7 @@ def _describe_user(actor: Json) -> str:
 
 @auth.command()
 def status(invocation: Invocation) -> CommandResult:
-    """Ask the edge whose key this is."""
+    """Show which user the API key belongs to, and where the URL and the key came from."""
     body = invocation.api.login()
 
     def show(screen: "Screen") -> None:
@@ -104,7 +106,7 @@ def status(invocation: Invocation) -> CommandResult:
         screen.details(
             {
                 "Signed in as": _describe_user(object_at(body, "actor")),
-                "Address": f"{invocation.base_url.value}  from {invocation.base_url.source}",
+                "URL": f"{invocation.base_url.value}  from {invocation.base_url.source}",
                 "Key": f"{key_prefix(invocation.key.value)}  from {invocation.key.source}",
             }
         )
@@ -114,13 +116,13 @@ def status(invocation: Invocation) -> CommandResult:
 
 @auth.command()
 def logout(invocation: Invocation) -> CommandResult:
-    """Forget a profile. Its key stays valid until it is revoked."""
+    """Delete a profile. Its API key stays valid until it is revoked."""
     name = invocation.profile_name
     removed = invocation.profiles.remove(name)
 
     def show(screen: "Screen") -> None:
         screen.line(
-            f"Forgot profile {name}. Its key is not revoked." if removed else f"No profile is named {name}."
+            f"Deleted profile {name}. Its key is not revoked." if removed else f"No profile is named {name}."
         )
         if os.environ.get(KEY_VARIABLE):
             screen.hint(f"{KEY_VARIABLE} is still set.")
@@ -143,7 +145,7 @@ def profiles(invocation: Invocation) -> CommandResult:
     ]
     empty = "No profiles yet. Save one: hwlab-cli client auth login"
     return CommandResult(
-        {"profiles": listed}, lambda screen: screen.table(["  NAME", "ADDRESS", "USER", "KEY"], rows, empty)
+        {"profiles": listed}, lambda screen: screen.table(["  NAME", "URL", "USER", "KEY"], rows, empty)
     )
 
 

@@ -1,4 +1,4 @@
-"""`client agent composer`: the workbench's input box, decided by the same policy."""
+"""`client agent composer`: acts like the workbench's input box, using the core's `composerPolicy`."""
 
 from typing import TYPE_CHECKING
 
@@ -14,13 +14,13 @@ from edge.client.submit import compose, composer_input
 if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
-composer = CliGroup("composer", help="Do what the workbench's input box would: start a turn, or steer.")
+composer = CliGroup("composer", help="Act like the workbench's input box: start a turn, or steer one.")
 
 
 @composer.command()
 @session_option
 def status(invocation: Invocation, session_id: str | None) -> CommandResult:
-    """Show what a submit would do now."""
+    """Show whether `submit` would now start a turn, steer one, or be refused."""
     composer_state = composer_input(invocation.api, session_id)
     policy = core.call("composerPolicy", composer_state)
 

@@ -1,4 +1,4 @@
-"""`client device-pod`: the boards, and jobs on them. What is simulated is always marked so."""
+"""`client device-pod`: lists the boards and runs jobs on them. Simulated hardware is always labelled."""
 
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from edge.cli.client.terminal.screen import Screen
 
 JOB_POLL_SECONDS = 0.5
-_SIMULATED = "Simulated: no real hardware is behind this."
+_SIMULATED = "Simulated: no real hardware is used."
 
-device_pod = CliGroup("device-pod", help="See the boards, and run jobs on them.")
+device_pod = CliGroup("device-pod", help="List the device pods (lab boards), and run jobs on them.")
 
 
 def _blocker(pod: Json) -> str | None:
@@ -27,7 +27,10 @@ def _blocker(pod: Json) -> str | None:
 
 @device_pod.command("list")
 def list_pods(invocation: Invocation) -> CommandResult:
-    """List the device pods, with status, freshness and blocker."""
+    """List the device pods.
+
+    Each row has the pod's status, how recent that status is (DATA), and what prevents its use (BLOCKER).
+    """
     body = invocation.api.pods()
 
     def show(screen: "Screen") -> None:
@@ -54,7 +57,7 @@ def list_pods(invocation: Invocation) -> CommandResult:
 @device_pod.command()
 @click.argument("pod_id", type=TEXT)
 def status(invocation: Invocation, pod_id: str) -> CommandResult:
-    """Show one pod, and the operations that it offers."""
+    """Show one device pod, and the operations that it offers."""
     body = invocation.api.pod(pod_id)
     pod = object_at(body, "pod")
 
@@ -94,12 +97,23 @@ def status(invocation: Invocation, pod_id: str) -> CommandResult:
 @device_pod.command()
 @click.argument("pod_id", type=TEXT)
 @click.argument("given", metavar="[OPERATION]", type=TEXT, required=False)
-@click.option("--operation", type=TEXT, help="The same as the argument.")
-@click.option("--param", "params", type=TEXT, multiple=True, metavar="NAME=VALUE", help="Repeatable.")
-@click.option("--execute", is_flag=True, help="Run it on the board.")
-@click.option("--dry-run", is_flag=True, help="Only check it; the default.")
-@click.option("--job-id", type=TEXT, metavar="ID", help="With no operation: the job to read.")
-@click.option("--wait", is_flag=True, help="Follow the job to its end.")
+@click.option("--operation", type=TEXT, help="The same as the OPERATION argument.")
+@click.option(
+    "--param",
+    "params",
+    type=TEXT,
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A parameter of the operation. Repeatable.",
+)
+@click.option("--execute", is_flag=True, help="Really run the operation on the board.")
+@click.option(
+    "--dry-run", is_flag=True, help="Only check the operation, without running it. This is the default."
+)
+@click.option(
+    "--job-id", type=TEXT, metavar="ID", help="The job to show. With an OPERATION, the id of the new job."
+)
+@click.option("--wait", is_flag=True, help="Wait until the job ends.")
 def job(
     invocation: Invocation,
     pod_id: str,
@@ -111,7 +125,13 @@ def job(
     job_id: str | None,
     wait: bool,
 ) -> CommandResult:
-    """Start a job on a pod. With no operation, read a job or list them."""
+    """Start a job on a device pod, or show its jobs.
+
+    With an OPERATION, start a job. It is a dry run unless you give --execute. `device-pod status POD_ID`
+    lists the operations.
+
+    Without an OPERATION, list the pod's jobs, or show the one in --job-id.
+    """
     operation = argument_or_option(given, operation, "--operation")
     if execute and dry_run:
         raise click.UsageError("Give --dry-run or --execute, not both.")

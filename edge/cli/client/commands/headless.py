@@ -1,4 +1,4 @@
-"""`hwlab-cli -p TASK`: one turn. Standard output gets the reply and nothing else."""
+"""`hwlab-cli -p TASK`: runs one turn, and prints only the reply on standard output."""
 
 import sys
 
@@ -29,7 +29,7 @@ def run_task(
     invocation.flags.format = invocation.flags.format or "text"
     if session_id and provider_profile:
         raise click.UsageError(
-            "A session keeps its provider: give --session-id or --provider-profile, not both."
+            "A session's provider cannot change: give --session-id or --provider-profile, not both."
         )
     message = read_message(task, None)
     invocation.flags.built_in = invocation.flags.built_in or invocation.find_base_url() is None
@@ -53,13 +53,14 @@ def run_task(
 
 
 def _new_session(invocation: Invocation, provider_profile: str | None) -> Json:
-    """Creates one, and returns what the composer policy reads of it."""
-    # A read comes first, since it can be tried again and a create cannot.
+    """Create an agent session, and return the input of the core's `composerPolicy` for it."""
+    # Check the connection with a read first: a read is safe to retry, and creating a session is not.
     read_with_retries(invocation.api.client, invocation.api.workspace, FIRST_REQUEST_DELAYS)
     created = invocation.api.create_session(provider_profile, None)
     if not session_in(created).get("sessionId"):
-        raise ClientError("invalid_response", "The server created a session, but did not say its id.")
-    # Creating raised the workspace's revision, and not every version of cloud-api says to what.
+        raise ClientError("invalid_response", "The server created a session, but did not return its id.")
+    # Creating a session increases the workspace's revision. Some versions of cloud-api do not return the new
+    # workspace, so fetch it if it is missing.
     workspace = workspace_in(created) or workspace_in(
         read_with_retries(invocation.api.client, invocation.api.workspace, OUTAGE_DELAYS)
     )
@@ -84,7 +85,7 @@ def _print_outcome(invocation: Invocation, ended: FinishedTurn) -> int:
     if not invocation.text_output:
         print_stdout(as_json(envelope.succeeded(invocation, command_result)))
         return 0 if completed else 1
-    # Before the reply, so that the reply is last even where both streams go to one place.
+    # Write to standard error first, so that the reply comes last even if both streams go to one place.
     if not completed:
         failure = outcome["failure"] or {}
         cause = f": {failure['message']} [{failure['code']}]" if failure else "."

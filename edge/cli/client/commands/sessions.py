@@ -1,4 +1,4 @@
-"""`client agent session`: agent sessions, which only the user creates and selects."""
+"""`client agent session`: creates, lists, selects and shows agent sessions."""
 
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ RECENT_MESSAGES = 6
 
 session = CliGroup("session", help="Create, list, select and read agent sessions.")
 _argument = click.argument("given", metavar="[ID]", type=TEXT, required=False)
-_option = click.option("--session-id", type=TEXT, metavar="ID", help="The same as the argument.")
+_option = click.option("--session-id", type=TEXT, metavar="ID", help="The same as the ID argument.")
 
 
 def session_details(found: Json) -> dict[str, object]:
@@ -32,7 +32,7 @@ def session_details(found: Json) -> dict[str, object]:
         "Conversation": found.get("conversationId"),
         "Thread": found.get("threadId"),
         "Last trace": found.get("lastTraceId") or None,
-        "Goes on in": found.get("nextSessionId"),
+        "Continues in": found.get("nextSessionId"),
     }
 
 
@@ -48,8 +48,10 @@ def _selection_result(invocation: Invocation, body: Json, verb: str) -> CommandR
 
 
 @session.command()
-@click.option("--provider-profile", type=TEXT, metavar="NAME", help="The provider of all its turns.")
-@click.option("--title", type=TEXT)
+@click.option(
+    "--provider-profile", type=TEXT, metavar="NAME", help="The model provider for all the session's turns."
+)
+@click.option("--title", type=TEXT, help="A title for the session.")
 def create(invocation: Invocation, provider_profile: str | None, title: str | None) -> CommandResult:
     """Create an agent session, and select it."""
     body = invocation.api.create_session(provider_profile, title)
@@ -87,7 +89,10 @@ def list_sessions(invocation: Invocation) -> CommandResult:
 @_argument
 @_option
 def select(invocation: Invocation, given: str | None, session_id: str | None) -> CommandResult:
-    """Select an agent session, for every tab and profile of the account."""
+    """Select an agent session.
+
+    The selection belongs to the account, so it also changes in every browser tab and CLI profile.
+    """
     chosen = argument_or_option(given, session_id, "--session-id")
     if chosen is None:
         raise click.UsageError("Name the session to select.")
@@ -112,7 +117,7 @@ def status(invocation: Invocation, given: str | None, session_id: str | None) ->
     if session_in(body).get("sessionId") != chosen:
         workspace = workspace_in(invocation.api.workspace())
         if workspace.get("selectedAgentSessionId") != chosen:
-            raise ClientError("not_found", "cloud-api tells nothing of this session unless it is selected.")
+            raise ClientError("not_found", "This cloud-api describes a session only while it is selected.")
         body = {"session": session_from(workspace, chosen, {})}
 
     def show(screen: "Screen") -> None:

@@ -1,4 +1,4 @@
-"""`client agent trace`: the workbench's rows, from the workbench's own code."""
+"""`client agent trace`: shows a trace as rows. The core builds them, as it does for the workbench."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -24,13 +24,19 @@ _COUNT = BoundedInt(0, 2**53)
 @click.command(cls=CliCommand)
 @trace_argument
 @trace_option
-@click.option("--render", type=click.Choice(["web"], False), help="The workbench's rows; the default.")
-@click.option("--raw", is_flag=True, help="cloud-api's own JSON, in place of rows.")
-@click.option("--full", is_flag=True, help="Clip no row's text.")
-@click.option("--after-seq", type=_COUNT, metavar="N", help="Only rows after this sourceSeq.")
-@click.option("--tail", type=_COUNT, metavar="N", help="Only the last N rows.")
-@click.option("--limit", type=_COUNT, metavar="N", help="At most N rows.")
-@click.option("-f", "--follow", is_flag=True, help="Go on until the turn ends.")
+@click.option(
+    "--render",
+    type=click.Choice(["web"], False),
+    help="Show the same rows as the workbench. This is the default.",
+)
+@click.option("--raw", is_flag=True, help="Print cloud-api's JSON instead of rows.")
+@click.option("--full", is_flag=True, help="Do not truncate long rows.")
+@click.option(
+    "--after-seq", type=_COUNT, metavar="N", help="Show only rows whose sourceSeq (event number) is above N."
+)
+@click.option("--tail", type=_COUNT, metavar="N", help="Show only the last N rows.")
+@click.option("--limit", type=_COUNT, metavar="N", help="Show at most the first N of the selected rows.")
+@click.option("-f", "--follow", is_flag=True, help="Keep showing new rows until the turn ends.")
 @idle_option
 def trace(
     invocation: Invocation,
@@ -45,7 +51,10 @@ def trace(
     follow: bool,
     idle_timeout_ms: int | None,
 ) -> CommandResult:
-    """Show a turn's trace as the workbench's rows, by default the selected session's last."""
+    """Show the steps of a turn (its trace) as the same rows that the workbench shows.
+
+    TRACE is the turn's trace id. The default is the last turn of the selected session.
+    """
     target = argument_or_option(trace, trace_id, "--trace-id") or latest_trace(invocation)
     options = {"afterSeq": after_seq, "tail": tail, "limit": limit, "full": full}
     body = read_with_retries(
@@ -68,7 +77,7 @@ def trace(
             {"traceId": target, "traceStatus": body.get("status")},
         )
     if body.get("status") in ("completed", None) and not body.get("finalResponse"):
-        # The reply may be in the result alone, but the trace stands without it.
+        # The reply may be only in the turn's result. If that request fails, the trace is still shown.
         with suppress(ClientError):
             body = with_result(body, invocation.api.result(target))
     view = core.call("traceView", body, options)
@@ -81,7 +90,7 @@ def trace(
 
 
 def _skipped_row_ids(trace: Json, options: Json) -> frozenset[str]:
-    """The rows so far that --after-seq or --tail leaves out; all later rows are shown."""
+    """The ids of the existing rows that --after-seq or --tail excludes. Rows that arrive later are shown."""
     if options["afterSeq"] is None and options["tail"] is None:
         return frozenset()
     wanted = {row["rowId"] for row in core.call("traceView", trace, options | {"limit": None})["rows"]}

@@ -1,4 +1,4 @@
-"""What the commands that submit or follow a turn have in common."""
+"""Sends a turn, waits for it and reports its outcome, for all the commands that do so."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edge.cli.client.terminal.rows import LiveRows
     from edge.cli.client.terminal.screen import Screen
 
-# With no network between, asking often costs nothing.
+# The built-in backend is in this process, so frequent polling is cheap.
 BUILT_IN_INTERVAL_MS = 200
 _RUN_DESCRIPTIONS = {
     "new": "a new session",
@@ -52,7 +52,7 @@ def _connection_callback(invocation: Invocation, rows: "LiveRows | None") -> Cal
         nonlocal was_failing
         if was_failing != (state != "ok"):
             was_failing = not was_failing
-            invocation.notify("No answer; trying again." if was_failing else "Connected again.")
+            invocation.notify("No response; trying again." if was_failing else "Connected again.")
 
     return notify
 
@@ -60,7 +60,7 @@ def _connection_callback(invocation: Invocation, rows: "LiveRows | None") -> Cal
 def send(
     invocation: Invocation, submission: Submission, rows: "LiveRows | None", *, keep_trying: bool
 ) -> Json:
-    """Deliver it, and leave `run.trace_id` at the turn to follow."""
+    """Send the submission, and set `invocation.trace_id` to the turn to follow."""
     invocation.trace_id = submission.trace_id
     on_state = _connection_callback(invocation, rows) if keep_trying else lambda state: None
     try:
@@ -99,8 +99,11 @@ def submit(
     idle_timeout_ms: int | None,
     sent: Json | None = None,
 ) -> CommandResult:
-    """Send it, unless its answer is given as `sent`, and report on it or on the turn's end."""
-    # The built-in backend's turns stop with this process.
+    """Send the submission. Report that it was accepted or, with `wait`, how the turn ended.
+
+    `sent` is the result of an existing turn with the same trace id. If it is given, nothing is sent.
+    """
+    # Always wait for a turn of the built-in backend, because the turn stops when this process exits.
     wait = wait or (invocation.flags.built_in and submission.mode == "turn")
     invocation.trace_id = submission.trace_id
     fields = {"submitMode": submission.mode, "duplicate": sent is not None}

@@ -1,4 +1,4 @@
-"""`client workspace`."""
+"""`client workspace`: shows the state that all the clients of an account share."""
 
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 @click.command(cls=CliCommand)
 def workspace(invocation: Invocation) -> CommandResult:
-    """Show what every tab and profile of the account shares."""
+    """Show the account's shared state, such as the selected session.
+
+    Every browser tab and CLI profile of the account sees the same workspace.
+    """
     body = invocation.api.workspace()
     found = workspace_in(body)
 

@@ -1,4 +1,4 @@
-"""An agent's Markdown on a terminal, with nothing dropped and nothing obeyed."""
+"""Renders an agent's Markdown on a terminal. HTML is kept as text, and control characters are replaced."""
 
 from typing import ClassVar
 
@@ -10,12 +10,15 @@ from rich.syntax import Syntax
 
 from edge.cli.client.terminal.printing import sanitize
 
-# rich's own parser drops whatever looks like HTML, and `<stdio.h>` does.
+# rich's own parser drops anything that looks like an HTML tag, such as `<stdio.h>`.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 
 
 class _UnpaddedCodeBlock(CodeBlock):
-    """With no padding, which suits a coloured background and would be copied with the code."""
+    """A code block without rich's padding, which is meant for a coloured background.
+
+    The padding's spaces would be copied along with the code.
+    """
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)
@@ -39,5 +42,6 @@ class AgentMarkdown(Markdown):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for piece in super().__rich_console__(console, options):
             for segment in [piece] if isinstance(piece, Segment) else console.render(piece, options):
-                # A character reference can spell a control character.
+                # Sanitize again after parsing: a character reference such as `&#x202e;` is decoded into a
+                # control character.
                 yield Segment(sanitize(segment.text), segment.style)

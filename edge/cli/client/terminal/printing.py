@@ -1,4 +1,4 @@
-"""Everything that `hwlab-cli` prints passes through here, so that no control character gets out."""
+"""Sanitizes everything that `hwlab-cli` prints, so that no control character reaches the terminal."""
 
 import json
 import os
@@ -6,20 +6,21 @@ import re
 import sys
 from typing import Any
 
-# Colour and title sequences are dropped whole, so that a compiler's coloured output stays readable.
+# Escape sequences for colours (CSI) and window titles (OSC). The whole sequence is removed, so that a
+# compiler's coloured output stays readable.
 _SEQUENCES = re.compile(r"\x1b\[[0-?]{0,64}[ -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)")
-# C0 but tab and newline, DEL, C1, the characters that reorder text, and halves of surrogate pairs.
+# C0 controls except tab and newline, DEL, C1 controls, bidirectional text controls, and lone surrogates.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def sanitize(text: object) -> str:
-    """Text that a terminal shows and does not obey."""
+    """Remove escape sequences, normalize line ends, and replace other control characters with U+FFFD."""
     lines = str(text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROLS.sub("\ufffd", _SEQUENCES.sub("", lines))
 
 
 def as_json(value: Any, indent: int | None = 2) -> str:
-    """JSON that loses nothing: control characters become escapes, and Chinese stays readable."""
+    """Serialize `value` with control characters as escapes. Other text, such as Chinese, is not escaped."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
@@ -35,7 +36,7 @@ def print_stderr(text: object) -> None:
 def prepare_streams() -> None:
     """Write UTF-8 whatever the locale, except to a terminal that is set to a Chinese encoding."""
     for name in ("stdin", "stdout", "stderr"):
-        # A job runner may start us with a stream closed.
+        # A job runner may start this process with a standard stream closed.
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r" if name == "stdin" else "w"))
     for stream in (sys.stdout, sys.stderr):

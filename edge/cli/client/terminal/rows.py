@@ -1,4 +1,4 @@
-"""The core's trace rows on a terminal: all at once, or live as a turn runs."""
+"""Prints the trace rows that the core builds: all at once, or live while a turn runs."""
 
 import time
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _TOOL_MARKS = {
     "running": ("…", "yellow"),
     "interrupted": ("■", "yellow"),
 }
-# kind: (mark, style, words that stand in for the row's label)
+# row kind: (symbol, style, text to show instead of the row's label)
 _KINDS = {
     "request": ("·", "dim", "Request accepted"),
     "setup": ("·", "dim", "Session ready"),
@@ -82,10 +82,10 @@ def _truncate(content: str, full: bool) -> str:
 
 
 def _printable_row_count(rows: list[Json]) -> int:
-    """How many rows of a running turn can be printed.
+    """How many rows of a running turn can be printed now.
 
-    Until the agent does something else, its newest message may prove to be the reply, or a flattened
-    copy of it, and what is printed cannot be taken back.
+    The agent's newest message is held back until the agent does something else. The message may turn out to
+    be the reply, or a copy of the reply without line breaks, and a printed row cannot be removed.
     """
     for index in reversed(range(len(rows))):
         if rows[index]["kind"] != "event":
@@ -94,7 +94,7 @@ def _printable_row_count(rows: list[Json]) -> int:
 
 
 class LiveRows:
-    """Prints each row once, when it is settled. What still runs stands in a status line below."""
+    """Prints each row once, when it can no longer change. A status line shows what is still running."""
 
     def __init__(self, screen: Screen, *, full: bool, skip: frozenset[str], hide_reply: bool) -> None:
         self._screen = screen
@@ -122,7 +122,7 @@ class LiveRows:
         rows = converted["rows"]
         printable = _printable_row_count(rows) if converted["status"] in ("running", "missing") else len(rows)
         self._activity = one_line(rows[printable].get("body"), 200) if printable < len(rows) else "Working"
-        # One write, and one redraw of the status line, however many rows came.
+        # Buffer the output, so that any number of new rows costs one write and one status line redraw.
         with self._screen.console:
             for row in rows[:printable]:
                 if (tool := row.get("tool")) and tool["state"] == "running":
@@ -133,12 +133,14 @@ class LiveRows:
 
     def on_connection(self, state: str) -> None:
         if not self._screen.is_terminal and (state == "ok") != (self._connection == "ok"):
-            self._screen.hint("Connected again." if state == "ok" else "No answer; trying again.")
+            self._screen.hint("Connected again." if state == "ok" else "No response; trying again.")
         self._connection = state
 
     def __rich__(self) -> Text:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        activity = (self._activity, "") if self._connection == "ok" else ("No answer; trying again", "yellow")
+        activity = (
+            (self._activity, "") if self._connection == "ok" else ("No response; trying again", "yellow")
+        )
         frame = self._spinner.render(time.monotonic())
         assert isinstance(frame, Text)
         clock = (f"{minutes}:{seconds:02}".rjust(8), "dim")

@@ -1,4 +1,4 @@
-"""Output for people. Text from a server is never read as markup, and loses its control characters."""
+"""Formats text output with rich. Text from a server is sanitized, and is never parsed as rich's markup."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -11,7 +11,7 @@ from rich.theme import Theme
 
 from edge.cli.client.terminal.printing import sanitize
 
-# Laying out more than this would take seconds; it is printed as it is.
+# Rendering longer Markdown would take seconds, so it is printed as plain text.
 MAX_MARKDOWN_CHARS = 50_000
 _PIPE_WIDTH = 10_000
 _STATE_STYLES = {
@@ -62,7 +62,7 @@ class Screen:
         )
 
     def line(self, *pieces: str | Text | tuple[str, str]) -> None:
-        """One line that the terminal wraps, so that an id or a command can be copied whole."""
+        """Print one line and let the terminal wrap it, so that an id or a command can be copied whole."""
         sanitized = [
             piece
             if isinstance(piece, Text)
@@ -78,6 +78,7 @@ class Screen:
             self.line((line, "dim"))
 
     def details(self, details: dict[str, object]) -> None:
+        """Print one aligned line for each name and value. A value of None is left out."""
         known = {name: value for name, value in details.items() if value is not None}
         width = max(map(len, known), default=0) + 2
         for name, value in known.items():
@@ -102,7 +103,7 @@ class Screen:
         return Text(sanitize(source))
 
     def print_with_margin(self, margin: Text, content: RenderableType) -> None:
-        """`content`, wrapped clear of a margin that stands on its first line."""
+        """Print `margin` and then `content`, whose further lines are indented by the margin's width."""
         options = self.console.options.update(width=max(self.console.width - margin.cell_len, 20))
         lines = Text()
         for number, segments in enumerate(self.console.render_lines(content, options, pad=False)):

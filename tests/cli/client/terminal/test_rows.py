@@ -1,4 +1,4 @@
-"""A person reads each thing once, however the trace grows."""
+"""Each row is printed exactly once, however the trace grows between polls."""
 
 import io
 
@@ -20,7 +20,7 @@ endings = pytest.mark.parametrize("last", [REPLY, " ".join(REPLY.split())], ids=
 
 
 def growing(last):
-    """The trace at every poll."""
+    """The trace as each poll would return it, with `last` as the agent's last message."""
     events = [*START, ASSISTANT | {"message": last}, {"type": "backend", "label": "agentrun:backend:new"}]
     events = [event | {"seq": seq, "sourceSeq": seq} for seq, event in enumerate(events, 1)]
     running = [{"status": "running", "events": events[:count]} for count in range(len(events) + 1)]
