@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from edge.devapi.agents.build_log import build_log
-from tests.browser.beside import shell
+from tests.browser.services import shell
 
 pytestmark = pytest.mark.browser
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.beside import backend_thread, cli
+from tests.browser.services import backend_thread, cli
 from tests.browser.tab import MISSING_TURN
 from tests.rig import Serve
 

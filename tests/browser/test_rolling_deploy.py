@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.beside import balancer
+from tests.browser.services import balancer
 from tests.browser.tab import HOST
 from tests.rig import Serve
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.beside import cli
+from tests.browser.services import cli
 
 pytestmark = pytest.mark.browser
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.beside import cli
+from tests.browser.services import cli
 from tests.browser.tab import HOST
 from tests.devapi.oidc_provider import OidcProvider
 from tests.rig import Demo, free_port

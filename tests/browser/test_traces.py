@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.beside import cli, shell
+from tests.browser.services import cli, shell
 
 pytestmark = pytest.mark.browser
 

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.beside import cli, model_endpoint
+from tests.browser.services import cli, model_endpoint
 from tests.rig import Demo
 
 pytestmark = pytest.mark.browser

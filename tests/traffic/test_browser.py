@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from edge.policies import SHIPPED_POLICY
 from edge.traffic.redact.file import redact_file
 from frontend_build.browser import launch_chromium
-from tests.browser.beside import balancer
+from tests.browser.services import balancer
 from tests.browser.tab import CHROMIUM_ARGS, HOST, Tab, origin_of
 from tests.devapi.oidc_provider import OidcProvider
 from tests.rig import EDGE, Demo, Process, free_port
