@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from tests.rig import Serve
-from tests.wire import Backend, Client, Message, answer, chunk
+from tests.wire import Backend, Client, Message, chunk, raw_response
 
 BLOCK = bytes(range(256)) * 4096
 BLOCKS = 1024
@@ -40,7 +40,7 @@ def framing(chunked: bool) -> tuple[str, str]:
 
 async def upload(backend: Backend, client: Client, chunked: bool) -> int:
     async def receive(request: Message, writer: asyncio.StreamWriter) -> None:
-        writer.write(answer(b"%d" % await checksum(request.pieces())))
+        writer.write(raw_response(b"%d" % await checksum(request.pieces())))
 
     backend.reply = receive
     client.send("POST", "/a", [framing(chunked)])

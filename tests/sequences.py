@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import h11
 
-from tests.wire import LOGINS, Client, Message, answer
+from tests.wire import LOGINS, Client, Message, raw_response
 
 SMUGGLED = b"GET /open/smuggled HTTP/1.1\r\nHost: a\r\nX-Api-Key: root\r\n\r\n"
 BODY_FRAGMENTS = [b"x", b"\r\n\r\n", b"0\r\n\r\n", b"\0\xff", SMUGGLED]
@@ -155,7 +155,7 @@ def record_arrivals(backend, rng):
         method = request.line.split(" ")[0]
         arrivals.append(comparable(method, request.target, request.headers, request.body))
         await asyncio.sleep(rng.choice([0, 0, 0.01]))
-        writer.write(answer(b"", headers=[("X-For", request.target)]))
+        writer.write(raw_response(b"", headers=[("X-For", request.target)]))
 
     backend.reply = reply
     return arrivals

@@ -86,7 +86,7 @@ class Message:
         return self.status, self.json["error"]["code"]
 
 
-def answer(body=b"ok", status=200, headers=()):
+def raw_response(body=b"ok", status=200, headers=()):
     """The bytes of a complete HTTP response."""
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers)
     return encode(f"HTTP/1.1 {status} Fine\r\n{lines}Content-Length: {len(body)}\r\n\r\n") + body
@@ -117,7 +117,7 @@ class Backend:
     """
 
     def __init__(self):
-        self.reply = answer()
+        self.reply = raw_response()
         self.check_reply = None
         self.logins = dict(LOGINS)
         self.seen = []
@@ -156,8 +156,8 @@ class Backend:
         secret = request.get("x-api-key") or request.get("authorization") or request.get("cookie") or ""
         login = self.logins.get(secret.removeprefix("Bearer ").removeprefix("hwlab_session="))
         if login is None:
-            return answer(b"{}", 401)
-        return answer(json.dumps({"actor": {"id": login[0], "role": login[1]}}).encode())
+            return raw_response(b"{}", 401)
+        return raw_response(json.dumps({"actor": {"id": login[0], "role": login[1]}}).encode())
 
 
 class Client:

@@ -12,7 +12,7 @@ import struct
 import sys
 from contextlib import suppress
 
-from tests.wire import Message, answer, chunk
+from tests.wire import Message, chunk, raw_response
 
 CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -31,17 +31,17 @@ async def check_login(request: Message, writer: asyncio.StreamWriter) -> None:
     user = user_of(request)
     role = user.partition("-")[0]
     if random.random() < 0.02:
-        writer.write(random.choice([answer(b"", 500), answer(b"<html>"), b"garbage\r\n\r\n"]))
+        writer.write(random.choice([raw_response(b"", 500), raw_response(b"<html>"), b"garbage\r\n\r\n"]))
     elif role in ("user", "admin"):
-        writer.write(answer(json.dumps({"actor": {"id": user, "role": role}}).encode()))
+        writer.write(raw_response(json.dumps({"actor": {"id": user, "role": role}}).encode()))
     else:
-        writer.write(answer(b"{}", 401))
+        writer.write(raw_response(b"{}", 401))
 
 
 async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
     await request.read_body()
     body = expected_body(request.get("x-mark"), user_of(request), int(request.get("x-size")))
-    whole = answer(body, headers=[("Content-Type", "application/json")])
+    whole = raw_response(body, headers=[("Content-Type", "application/json")])
     match request.get("x-fault"):
         case "hang":
             await request.reader.read()
@@ -58,7 +58,8 @@ async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
             raise ConnectionError
         case "twice":
             writer.write(
-                answer(expected_body(request.get("x-mark"), user_of(request), 0)) + answer(b"for nobody")
+                raw_response(expected_body(request.get("x-mark"), user_of(request), 0))
+                + raw_response(b"for nobody")
             )
         case "close":
             writer.write(whole)

@@ -89,7 +89,7 @@
     const given = text(message);
     return given === null ? {} : { message: redact(given) };
   }
-  function answerFailure(response) {
+  function responseFailure(response) {
     const { status, body } = response;
     if (!status) {
       return response.error === "timeout" ? failure("request-timeout", "request_timeout") : failure("connection", "connection_lost");
@@ -1021,12 +1021,12 @@ ${stderr}` : stderr ?? output);
         const activeAt = windowMs === state.windowMs ? state.activeAt : now;
         return next({ ...state, hidden, windowMs, dueAt, activeAt }, now);
       }
-      case "answer":
-        return state.pending === null ? next(state, now) : onResponse(state, event.answer, now);
+      case "response":
+        return state.pending === null ? next(state, now) : onResponse(state, event.response, now);
     }
   }
   function onResponse(state, response, now) {
-    const problem = answerFailure(response);
+    const problem = responseFailure(response);
     if (problem) return onFailure(state, problem, response, now);
     const received = { ...state, pending: null, connection: "ok", activeAt: now };
     if (state.pending === "trace") {
@@ -1232,7 +1232,7 @@ ${end}`;
   // workbench/core/embedded.ts
   var FUNCTIONS = new Map(
     Object.entries({
-      answerFailure,
+      responseFailure,
       cancelRequest,
       chooseRoute,
       composerPolicy,

@@ -42,7 +42,9 @@ def follow(
             step = core.call("stepPoll", step["state"], {"type": "wake", "now": now()})
             continue
         body, response_info = _poll(client, action)
-        step = core.call("stepPoll", step["state"], {"type": "answer", "now": now(), "answer": response_info})
+        step = core.call(
+            "stepPoll", step["state"], {"type": "response", "now": now(), "response": response_info}
+        )
         on_connection(step["state"]["connection"])
         if step["accepted"]:
             accepted[step["accepted"]] = body

@@ -22,7 +22,7 @@ def is_transient(error: ClientError) -> bool:
     if error.response_info is None:
         return False
     state = core.call("startPoll", {"traceId": "probe", "now": 0})["state"]
-    step = core.call("stepPoll", state, {"type": "answer", "now": 0, "answer": error.response_info})
+    step = core.call("stepPoll", state, {"type": "response", "now": 0, "response": error.response_info})
     return bool(step["action"]["type"] != "failed")
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from edge.server import Settings, start
 from tests.rig import EDGE, Demo, free_port
-from tests.wire import Backend, answer
+from tests.wire import Backend, raw_response
 
 
 async def run(*flags, **variables):
@@ -55,7 +55,7 @@ async def tunnel(port, *, proxy_header):
 @pytest.fixture
 async def backend():
     async with Backend() as backend:
-        backend.reply = answer(b"{}", 401)
+        backend.reply = raw_response(b"{}", 401)
         yield backend
 
 
@@ -103,7 +103,7 @@ async def test_a_tunnel_that_is_down(edge, unreachable_url):
 
 async def test_no_credential_is_sent_to_a_public_url_that_is_not_the_edge(backend, edge):
     async with Backend() as frps:
-        frps.reply = answer(b"<html>", 404, [("Content-Type", "text/html")])
+        frps.reply = raw_response(b"<html>", 404, [("Content-Type", "text/html")])
         report = await doctor("--public-origin", frps.url, HWLAB_API_KEY="ada")
     assert report.broken == "public address"
     assert "404 (text/html), which is not the edge" in report.found["public address", "reach"]["message"]
@@ -134,11 +134,11 @@ async def test_a_cloud_api_that_does_not_respond(backend, edge):
 
 
 WRONG_SHAPES = {
-    "no such route": answer(b"{}", 404),
-    "a page": answer(b"<html>"),
-    "a redirect": answer(b"", 302, [("Location", "/login")]),
-    "an actor with no id": answer(b'{"actor": {"name": "x"}}'),
-    "everyone is signed in": answer(b'{"actor": {"id": "x"}}'),
+    "no such route": raw_response(b"{}", 404),
+    "a page": raw_response(b"<html>"),
+    "a redirect": raw_response(b"", 302, [("Location", "/login")]),
+    "an actor with no id": raw_response(b'{"actor": {"name": "x"}}'),
+    "everyone is signed in": raw_response(b'{"actor": {"id": "x"}}'),
 }
 
 
@@ -151,7 +151,7 @@ async def test_a_login_route_with_an_unexpected_response(backend, edge, reply):
 
 
 async def test_a_login_route_that_does_not_accept_keys(backend, edge):
-    backend.check_reply, backend.reply = answer(b'{"actor": null}'), answer(b"{}")
+    backend.check_reply, backend.reply = raw_response(b'{"actor": null}'), raw_response(b"{}")
     report = await doctor("--url", edge.url, "--upstream", backend.url, HWLAB_API_KEY="ada")
     assert report.broken == "login check"
     assert "/v1 does take it, so set --key-path" in report.found["login check", "key"]["advice"]
@@ -159,7 +159,7 @@ async def test_a_login_route_that_does_not_accept_keys(backend, edge):
 
 
 async def test_an_edge_that_checks_logins_at_the_wrong_path(backend):
-    backend.reply = answer(b"{}", 404)
+    backend.reply = raw_response(b"{}", 404)
     async with await start(Settings(upstream=backend.url, port=0, key_path="/whoami")) as edge:
         report = await doctor("--url", edge.url)
     assert report.broken == "login check"
@@ -167,7 +167,7 @@ async def test_an_edge_that_checks_logins_at_the_wrong_path(backend):
 
 
 async def test_a_skewed_clock_is_a_warning(backend, edge):
-    backend.check_reply = answer(b"{}", 401, [("Date", formatdate(time.time() - 3600, usegmt=True))])
+    backend.check_reply = raw_response(b"{}", 401, [("Date", formatdate(time.time() - 3600, usegmt=True))])
     report = await doctor("--url", edge.url)
     assert (report.broken, report.warned) == (None, {"clock"})
     assert "s behind the edge's" in report.found["cloud-api", "clock"]["message"]

@@ -16,7 +16,7 @@ from edge.cli.output import BackgroundWriter
 from edge.server import Settings
 from tests.edges import POLICY
 from tests.rig import EDGE, Process, Serve, wait_for
-from tests.wire import SIGNED_IN, Client, answer, ask, until
+from tests.wire import SIGNED_IN, Client, ask, raw_response, until
 
 UNREACHABLE_UPSTREAM = "http://127.0.0.1:9"
 
@@ -103,7 +103,7 @@ async def test_sigterm_finishes_the_request_in_flight(backend, policy_file, bund
     async def after_the_signal(request, writer):
         edge.process.terminate()
         await until(lambda: "stopping" in edge.stderr)
-        writer.write(answer(b"finished"))
+        writer.write(raw_response(b"finished"))
 
     backend.reply = after_the_signal
     with Serve(backend.url, "--policy", policy_file, "--static", bundle) as edge:

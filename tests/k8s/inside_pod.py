@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from tests.wire import SIGNED_IN, Backend, Message, answer
+from tests.wire import SIGNED_IN, Backend, Message, raw_response
 
 POD_ADDRESS, RUNNER_ADDRESS = "10.42.0.7", "10.42.0.8"
 # PROXY v2, as frpc sends it: TCP over IPv4, from 203.0.113.7.
@@ -38,7 +38,7 @@ async def main(plan):
     # cloud-api is not running yet. The probes must succeed without it.
     seen = {"probes": [(await get(*probe)).status for probe in plan["probes"]]}
     backend = Backend()
-    backend.reply = answer(b"{}", 401)
+    backend.reply = raw_response(b"{}", 401)
     await asyncio.start_server(backend._serve, "127.0.0.1", urlsplit(env["HWLAB_EDGE_UPSTREAM"]).port)
     seen["health"] = (await get(port, "/health", first=PROXY_HEADER)).json
     seen["page"] = (await get(port, "/", first=PROXY_HEADER)).status

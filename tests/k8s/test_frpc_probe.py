@@ -12,7 +12,7 @@ import pytest
 
 from tests.k8s.manifests import FRPC_NAME, container, frpc_config
 from tests.rig import free_port
-from tests.wire import Backend, answer
+from tests.wire import Backend, raw_response
 
 pytestmark = pytest.mark.system
 
@@ -53,7 +53,7 @@ CASES = {
 @pytest.mark.parametrize("body,ready", CASES.values(), ids=CASES)
 async def test_a_pod_is_ready_only_while_its_proxy_runs_and_says_why(probe, body, ready):
     async with Backend() as frpc:
-        frpc.reply = answer(body.encode())
+        frpc.reply = raw_response(body.encode())
         # An operator may set http_proxy for frpc's connection to its server. The probe must ignore it.
         done = await probe(frpc.port, http_proxy=f"http://127.0.0.1:{free_port()}")
     assert [request.target for request in frpc.seen] == ["/api/status"]

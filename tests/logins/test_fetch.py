@@ -4,7 +4,7 @@ import threading
 import uvloop
 
 from edge.logins.fetch import Fetcher
-from tests.wire import answer, busy_loop
+from tests.wire import busy_loop, raw_response
 
 
 def test_a_request_to_a_server_that_sheds_load_is_not_retried():
@@ -13,7 +13,7 @@ def test_a_request_to_a_server_that_sheds_load_is_not_retried():
     class Shed(socketserver.BaseRequestHandler):
         def handle(self):
             accepted.append(self.client_address)
-            self.request.sendall(answer(b"", 503))
+            self.request.sendall(raw_response(b"", 503))
             self.request.recv(4096)
 
     async def get(port):

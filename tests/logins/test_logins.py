@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.wire import SIGNED_IN, answer, ask, until
+from tests.wire import SIGNED_IN, ask, raw_response, until
 
 
 def cookie(line):
@@ -100,7 +100,7 @@ async def test_roles_deny_routes_and_methods_are_enforced(edge, backend):
 
 
 async def test_a_login_without_a_valid_role_is_signed_in_but_has_no_role(edge, backend):
-    backend.check_reply = answer(b'{"actor": {"id": 7, "role": ["admin"]}}')
+    backend.check_reply = raw_response(b'{"actor": {"id": 7, "role": ["admin"]}}')
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
     assert (await ask(edge, "GET", "/v1/admin", SIGNED_IN)).error == (403, "role_required")
 
@@ -108,10 +108,10 @@ async def test_a_login_without_a_valid_role_is_signed_in_but_has_no_role(edge, b
 @pytest.mark.parametrize(
     "reply",
     [
-        answer(b"", 403),
-        answer(b'{"authenticated": false, "actor": null}'),
-        answer(b'{"authenticated": false, "actor": {"id": "a"}}'),
-        answer(b"[]"),
+        raw_response(b"", 403),
+        raw_response(b'{"authenticated": false, "actor": null}'),
+        raw_response(b'{"authenticated": false, "actor": {"id": "a"}}'),
+        raw_response(b"[]"),
     ],
 )
 async def test_check_responses_that_mean_invalid_credentials_are_a_401(edge, backend, reply):
@@ -120,13 +120,13 @@ async def test_check_responses_that_mean_invalid_credentials_are_a_401(edge, bac
 
 
 OUTAGES = {
-    "500": answer(b"{}", 500),
-    "429": answer(b"{}", 429),
-    "404": answer(b"{}", 404),
-    "a redirect": answer(b"", 302, [("Location", "/auth/session")]),
-    "HTML": answer(b"<html>"),
-    "an actor with no id": answer(b'{"actor": {"id": ""}}'),
-    "too large": answer(b'{"actor": {"id": "a"}}' + b" " * (2 << 20)),
+    "500": raw_response(b"{}", 500),
+    "429": raw_response(b"{}", 429),
+    "404": raw_response(b"{}", 404),
+    "a redirect": raw_response(b"", 302, [("Location", "/auth/session")]),
+    "HTML": raw_response(b"<html>"),
+    "an actor with no id": raw_response(b'{"actor": {"id": ""}}'),
+    "too large": raw_response(b'{"actor": {"id": "a"}}' + b" " * (2 << 20)),
     "not HTTP": b"hwlab_session=ada\r\n\r\n",
     "no response": lambda *_: asyncio.Event().wait(),
 }
@@ -167,11 +167,11 @@ async def test_concurrent_requests_share_one_login_check(edge, backend):
     "format_time", [lambda at: datetime.fromtimestamp(at, UTC).isoformat(), lambda at: at * 1000]
 )
 async def test_a_login_is_not_cached_past_its_expiry(edge, backend, format_time):
-    backend.check_reply = answer(
+    backend.check_reply = raw_response(
         json.dumps({"actor": {"id": "a"}, "expiresAt": format_time(time.time() + 0.2)}).encode()
     )
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
-    backend.check_reply = answer(b"", 401)
+    backend.check_reply = raw_response(b"", 401)
     await asyncio.sleep(0.3)
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 401
 
@@ -180,10 +180,10 @@ async def test_a_logout_takes_effect_immediately_even_if_a_check_overlaps_it(edg
     may_end = asyncio.Event()
 
     async def logout(request, writer):
-        backend.reply = answer()
+        backend.reply = raw_response()
         await may_end.wait()
         del backend.logins["ada"]
-        writer.write(answer())
+        writer.write(raw_response())
 
     backend.reply = logout
     logging_out = asyncio.create_task(ask(edge, "POST", "/auth/logout/", SIGNED_IN))
@@ -201,7 +201,7 @@ async def test_invalid_credentials_cannot_flood_the_backend_or_lock_out_a_new_si
     assert [response.status for response in refusals].count(401) == len(backend.checks) == 60
     assert {response.error for response in refusals if response.get("retry-after")} == {(429, "rate_limited")}
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 429
-    backend.reply = answer(headers=[("Set-Cookie", "hwlab_session=ada; HttpOnly")])
+    backend.reply = raw_response(headers=[("Set-Cookie", "hwlab_session=ada; HttpOnly")])
     await ask(edge, "POST", "/open/login")
     assert (await ask(edge, "GET", "/v1/x", cookie("hwlab_session=stale; hwlab_session=ada"))).status == 200
 
@@ -210,7 +210,7 @@ async def test_invalid_credentials_cannot_flood_the_backend_or_lock_out_a_new_si
 async def test_credentials_that_the_backend_rejects_as_malformed_also_spend_the_failure_budget(
     edge, backend, status
 ):
-    backend.check_reply = answer(b"", status)
+    backend.check_reply = raw_response(b"", status)
     statuses = [(await ask(edge, "GET", "/v1/x", cookie(f"hwlab_session=j{n}"))).status for n in range(62)]
     assert (statuses, len(backend.checks)) == ([503] * 60 + [429] * 2, 60)
 

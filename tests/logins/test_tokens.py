@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from edge.logins.caller import CheckUnavailable
 from edge.logins.fetch import Fetcher
 from edge.logins.jwks import KeySet
-from tests.wire import Backend, answer, ask, until
+from tests.wire import Backend, ask, raw_response, until
 
 SECRET = "s" * 64
 
@@ -109,7 +109,7 @@ def published(*kids, use="sig"):
         for kid in kids
     ]
     symmetric = {"kty": "oct", "kid": "hmac", "k": jwt.utils.base64url_encode(SECRET.encode()).decode()}
-    return answer(json.dumps({"keys": [*keys, symmetric, {"kty": "future"}]}).encode())
+    return raw_response(json.dumps({"keys": [*keys, symmetric, {"kty": "future"}]}).encode())
 
 
 def signed(kid, **changes):
@@ -170,7 +170,8 @@ async def test_old_keys_work_while_a_refetch_hangs(start_edge, issuer):
 
 
 @pytest.mark.parametrize(
-    "broken", [answer(b"", 500), answer(b"<html>"), answer(b'{"keys": [1]}'), answer(b"[]")]
+    "broken",
+    [raw_response(b"", 500), raw_response(b"<html>"), raw_response(b'{"keys": [1]}'), raw_response(b"[]")],
 )
 async def test_cached_keys_survive_an_outage_and_a_withdrawn_key_is_removed(issuer, broken):
     now = [0.0]

@@ -12,7 +12,7 @@ from mitmproxy.io import read_flows_from_paths
 
 from tests.mitm.carriers import Command, Mitmdump
 from tests.rig import free_port
-from tests.wire import SIGNED_IN, STREAM_HEAD, Backend, Client, answer, ask, ask_raw, chunk, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, Backend, Client, ask, ask_raw, chunk, raw_response, until
 
 POLICY = """\
 version: 1
@@ -48,7 +48,7 @@ def proxy(shared):
 
 @pytest.fixture
 def backend(shared):
-    shared.backend.reply = answer()
+    shared.backend.reply = raw_response()
     shared.backend.seen.clear()
     return shared.backend
 
@@ -107,7 +107,7 @@ async def test_a_response_keeps_its_cookies_and_gets_the_public_location(proxy, 
         ("Location", f"{backend.url}/x"),
         ("Keep-Alive", "5"),
     ]
-    backend.reply = answer(b"", 302, headers)
+    backend.reply = raw_response(b"", 302, headers)
     response = await ask(proxy, "GET", "/v1/open")
     assert (response.status, response.all("set-cookie"), response.get("keep-alive")) == (
         302,

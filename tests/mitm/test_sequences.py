@@ -8,7 +8,7 @@ import pytest
 
 from tests.mitm.carriers import Command
 from tests.sequences import random_sequence, read_with_h11, record_arrivals, send_pipelined, split_randomly
-from tests.wire import STREAM_HEAD, STREAM_TYPES, Client, answer, chunk
+from tests.wire import STREAM_HEAD, STREAM_TYPES, Client, chunk, raw_response
 
 
 @pytest.fixture
@@ -38,10 +38,10 @@ async def test_the_backend_receives_only_requests_that_h11_parses_from_the_same_
 
 
 async def test_an_unsolicited_response_reaches_no_client(proxy, backend):
-    backend.reply = answer(b"first") + answer(b"for nobody")
+    backend.reply = raw_response(b"first") + raw_response(b"for nobody")
     async with Client(proxy.port) as client:
         assert (await client.ask("GET", "/open")).body == b"first"
-        backend.reply = answer(b"second")
+        backend.reply = raw_response(b"second")
         assert (await client.ask("GET", "/open")).body == b"second"
 
 

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.wire import answer, ask
+from tests.wire import ask, raw_response
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def careless_backend():
 
         def do_GET(self):
             server.paths.append(self.path)
-            body = answer(b"forged") if self.path == "/open/upload" else self.path.encode()
+            body = raw_response(b"forged") if self.path == "/open/upload" else self.path.encode()
             if self.path == "/v1/leases":
                 time.sleep(0.2)
             self.send_response(200)

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from edge.server.compress import MAX_SLICE_BYTES, MIN_SLICE_BYTES, Gzip
-from tests.wire import answer, ask, chunk
+from tests.wire import ask, chunk, raw_response
 
 JSON = [("Content-Type", "application/json")]
 GZIP = [("Accept-Encoding", "br, gzip")]
@@ -20,7 +20,7 @@ def trace(events):
 @pytest.mark.parametrize("chunked", [False, True])
 async def test_an_uncompressed_response_is_compressed(edge, backend, events, chunked):
     body = trace(events)
-    backend.reply = answer(body, 202, [*JSON, ("ETag", '"1"'), ("Vary", "Cookie")])
+    backend.reply = raw_response(body, 202, [*JSON, ("ETag", '"1"'), ("Vary", "Cookie")])
     if chunked:
         head = backend.reply.partition(b"Content-Length")[0]
         backend.reply = head + b"Transfer-Encoding: chunked\r\n\r\n" + chunk(body) + chunk(b"")
@@ -57,7 +57,7 @@ NOT_COMPRESSED = {
 
 @pytest.mark.parametrize("path,request_headers,status,headers", NOT_COMPRESSED.values(), ids=NOT_COMPRESSED)
 async def test_other_responses_are_not_compressed(edge, backend, path, request_headers, status, headers):
-    backend.reply = answer(trace(100), status, headers)
+    backend.reply = raw_response(trace(100), status, headers)
     response = await ask(edge, "GET", path, request_headers)
     assert response.body == trace(100)
     assert "gzip" not in response.all("content-encoding")
@@ -71,7 +71,7 @@ async def test_a_304_has_the_etag_that_the_client_sent(edge, backend, cached_eta
 
 
 async def test_a_content_length_with_many_leading_zeros_is_parsed(edge, backend):
-    backend.reply = answer(trace(100), 200, JSON).replace(b"Length: ", b"Length: " + b"0" * 5000)
+    backend.reply = raw_response(trace(100), 200, JSON).replace(b"Length: ", b"Length: " + b"0" * 5000)
     assert gzip.decompress((await ask(edge, "GET", "/open/packed", GZIP)).body) == trace(100)
 
 

@@ -7,15 +7,17 @@ from contextlib import AsyncExitStack
 import pytest
 import zstandard
 
-from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, ask_raw, chunk, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, ask_raw, chunk, raw_response, until
 
 CHUNKED = [("Transfer-Encoding", "chunked")]
 FORWARDING_HEADERS = {"host", "x-forwarded-for", "x-forwarded-proto", "x-forwarded-host", "x-request-id"}
 
 
 async def test_one_callers_cookie_never_reaches_the_next_request_or_login_check(edge, backend):
-    backend.reply = answer(headers=[("Set-Cookie", "hwlab_session=first; Path=/")])
-    backend.check_reply = answer(b'{"actor":{"id":"a"}}', headers=[("Set-Cookie", "renewed=first; Path=/")])
+    backend.reply = raw_response(headers=[("Set-Cookie", "hwlab_session=first; Path=/")])
+    backend.check_reply = raw_response(
+        b'{"actor":{"id":"a"}}', headers=[("Set-Cookie", "renewed=first; Path=/")]
+    )
     await ask(edge, "GET", "/v1/a", SIGNED_IN)
     await ask(edge, "GET", "/v1/b", [("X-Api-Key", "bob")])
     assert backend.seen[1].get("cookie") is None
@@ -24,7 +26,7 @@ async def test_one_callers_cookie_never_reaches_the_next_request_or_login_check(
 
 async def test_a_redirect_and_its_cookies_are_forwarded_in_order(edge, backend):
     headers = [("Location", "https://id.test/auth"), ("Set-Cookie", "b=1"), ("Set-Cookie", "a=2, 3")]
-    backend.reply = answer(b"", 302, headers)
+    backend.reply = raw_response(b"", 302, headers)
     response = await ask(edge, "GET", "/open")
     assert (response.line, response.headers[:3], len(backend.seen)) == ("HTTP/1.1 302 Fine", headers, 1)
 
@@ -32,7 +34,7 @@ async def test_a_redirect_and_its_cookies_are_forwarded_in_order(edge, backend):
 @pytest.mark.parametrize("name,compress", [("gzip", gzip.compress), ("zstd", zstandard.compress)])
 async def test_compressed_bodies_are_forwarded_unchanged(edge, backend, name, compress):
     body, coding = compress(b"firmware" * 500), [("Content-Encoding", name)]
-    backend.reply = answer(body, headers=coding)
+    backend.reply = raw_response(body, headers=coding)
     response = await ask(edge, "POST", "/open", coding, body)
     for message in (backend.seen[0], response):
         assert (message.body, message.get("content-encoding")) == (body, name)
@@ -63,7 +65,7 @@ async def test_only_the_expected_headers_are_added(edge, backend):
 
 async def test_header_bytes_that_are_not_utf8_are_forwarded_unchanged(edge, backend):
     header = [("Content-Disposition", "固件.bin".encode("gbk").decode("utf-8", "surrogateescape"))]
-    backend.reply = answer(headers=header)
+    backend.reply = raw_response(headers=header)
     response = await ask(edge, "GET", "/open", header)
     assert response.get("content-disposition") == backend.seen[0].get("content-disposition") == header[0][1]
 
@@ -79,7 +81,7 @@ async def test_hop_by_hop_and_forged_headers_are_removed(edge, backend):
     ]
     names += ["X-HTTP-Method-Override", "X-Original-URL", "X-Request-Id"]
     hops = [("Connection", "keep-alive, X-Hop"), ("X-Hop", "1"), ("Keep-Alive", "timeout=5"), ("X-Kept", "1")]
-    backend.reply = answer(headers=hops)
+    backend.reply = raw_response(headers=hops)
     sent = [("Connection", "x-hop"), ("traceparent", "00-ab-cd-01"), *((name, "forged") for name in names)]
     response = await ask(edge, "GET", "/open", sent)
     (seen,) = backend.seen
@@ -113,19 +115,19 @@ LOCATIONS = {
 @pytest.mark.parametrize("sent,want", LOCATIONS.items())
 async def test_only_a_location_that_names_the_backend_is_rewritten(edge, backend, sent, want):
     sent = sent.format(port=backend.port)
-    backend.reply = answer(b"", 302, [("Location", sent)])
+    backend.reply = raw_response(b"", 302, [("Location", sent)])
     assert (await ask(edge, "GET", "/open")).get("location") == (want or sent)
 
 
 @pytest.mark.parametrize("size", [9_000, 16_500])
 async def test_large_cookie_and_location_headers_are_forwarded(edge, backend, size):
-    backend.reply = answer(b"", 302, [("Location", "/" + "l" * size)])
+    backend.reply = raw_response(b"", 302, [("Location", "/" + "l" * size)])
     response = await ask(edge, "GET", "/open", [("Cookie", "c=" + "c" * size)])
     assert (len(response.get("location")), len(backend.seen[0].get("cookie"))) == (size + 1, size + 2)
 
 
 async def test_a_response_head_over_the_limit_is_a_502_and_is_not_quoted(edge, backend, caplog):
-    backend.reply = answer(headers=[("Set-Cookie", "secret" * 20_000)])
+    backend.reply = raw_response(headers=[("Set-Cookie", "secret" * 20_000)])
     response = await ask(edge, "GET", "/open")
     assert response.error == (502, "upstream_unavailable")
     assert "secret" not in response.body.decode() + caplog.text
@@ -145,7 +147,7 @@ async def test_a_response_without_a_body_leaves_the_connection_reusable(edge, ba
     async with Client(edge.port) as client:
         first = await client.ask(method, "/open")
         assert first.get("content-length") == ("500" if b"500" in head else None)
-        backend.reply = answer(b"next")
+        backend.reply = raw_response(b"next")
         second = await client.ask("GET", "/open")
     assert (second.line, second.body) == ("HTTP/1.1 200 Fine", b"next")
 
@@ -168,7 +170,7 @@ async def test_a_get_is_retried_but_a_post_is_not_when_a_pooled_connection_close
     await ask(edge, "GET", "/open/warm")
 
     async def close_once(request, writer):
-        backend.reply = answer()
+        backend.reply = raw_response()
         raise ConnectionError
 
     backend.reply = close_once
@@ -243,7 +245,7 @@ async def test_open_streams_do_not_block_other_requests(edge, backend):
             client = await stack.enter_async_context(Client(edge.port))
             client.send("GET", "/open")
             await client.head()
-        backend.reply = answer(b"short")
+        backend.reply = raw_response(b"short")
         assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).body == b"short"
 
 
@@ -321,7 +323,7 @@ async def test_a_backend_timeout_is_a_504_and_an_unreachable_backend_is_a_502(st
 
 @pytest.mark.parametrize("status", [404, 409, 500])
 async def test_error_responses_from_the_backend_are_forwarded(edge, backend, status):
-    backend.reply = answer(b'{"error":{"code":"theirs"}}', status)
+    backend.reply = raw_response(b'{"error":{"code":"theirs"}}', status)
     response = await ask(edge, "GET", "/v1/x", SIGNED_IN)
     assert (response.status, response.json) == (status, {"error": {"code": "theirs"}})
 
@@ -346,7 +348,7 @@ async def test_max_body_is_enforced_on_a_chunked_body(edge, backend, first, seco
 
 async def test_pipelined_requests_get_their_responses_in_order(edge, backend):
     async def echo(request, writer):
-        writer.write(answer(request.target.encode()))
+        writer.write(raw_response(request.target.encode()))
 
     backend.reply = echo
     async with Client(edge.port) as client:

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edge.server import Settings, StartError, start
 from tests.rig import free_port
-from tests.wire import SIGNED_IN, STREAM_HEAD, STREAM_TYPES, Client, answer, ask, chunk, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, STREAM_TYPES, Client, ask, chunk, raw_response, until
 
 
 async def test_an_embedded_edge_prints_nothing_sets_no_signal_handler_and_leaks_nothing(
@@ -51,7 +51,7 @@ async def test_a_drain_ends_streams_finishes_requests_and_fails_the_readiness_pr
     async def reply(request, writer):
         if request.target != "/open/stream":
             await may_respond.wait()
-        writer.write(answer(b"finished") if request.target == "/open/slow" else STREAM_HEAD)
+        writer.write(raw_response(b"finished") if request.target == "/open/slow" else STREAM_HEAD)
 
     backend.reply = reply
     async with Client(edge.port) as stream, Client(edge.port) as slow, Client(edge.port) as late:

@@ -9,7 +9,7 @@ from edge.gate import reload, summary
 from edge.policies import load_policy
 from tests.edges import POLICY
 from tests.policies.bombs import overlapping_denies
-from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, chunk, raw_response, until
 
 POLICY_WITH_DENY = POLICY + '  - {id: closed, path: "/open/closed/{rest...}", access: deny}\n'
 
@@ -175,7 +175,7 @@ async def test_a_request_waiting_for_its_login_check_is_checked_against_the_new_
 async def test_a_stream_is_closed_if_its_route_now_needs_a_login_and_the_login_check_fails(
     edge, backend, policy_file
 ):
-    backend.reply, backend.check_reply = STREAM_HEAD, answer(b"", 500)
+    backend.reply, backend.check_reply = STREAM_HEAD, raw_response(b"", 500)
     async with Client(edge.port) as client:
         client.send("GET", "/open/private", SIGNED_IN)
         await client.head()

@@ -9,7 +9,7 @@ from edge.logins import identify
 from edge.server.upstream import pool
 from edge.timeouts import peer_timeout
 from tests.rig import Serve
-from tests.wire import SIGNED_IN, Client, answer, ask, busy_loop
+from tests.wire import SIGNED_IN, Client, ask, busy_loop, raw_response
 
 
 async def test_a_silent_peer_still_times_out_on_a_busy_event_loop():
@@ -41,7 +41,7 @@ async def test_a_suspended_process_reads_pending_data_before_it_applies_its_time
         waiting.release()
         await suspended.wait()
         await request.read_body()
-        writer.write(backend.login_response(request) if request.target == "/auth/session" else answer())
+        writer.write(backend.login_response(request) if request.target == "/auth/session" else raw_response())
 
     backend.reply = backend.check_reply = respond_once_suspended
     flags = ["--policy", policy_file, "--static", bundle, "--head-timeout", 2, "--stall-timeout", 2]

@@ -22,7 +22,7 @@ def succeeded(invocation: Invocation, command_result: CommandResult) -> Json:
 
 def failed(invocation: Invocation, error: ClientError, advice: list[str]) -> Json:
     details = dict(error.details)
-    if error.response_info and (failure := core.call("answerFailure", error.response_info)):
+    if error.response_info and (failure := core.call("responseFailure", error.response_info)):
         details = core.failure_error(failure).details | details
     if advice:
         details["advice"] = advice

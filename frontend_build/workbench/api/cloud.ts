@@ -5,11 +5,11 @@
 
 import { failure } from "../core/failures.ts";
 import {
-  answerFailure,
   cancelRequest,
   type Failure,
   type HttpResponse,
   listedPods,
+  responseFailure,
   resultPath,
   turnOutcome,
 } from "../core/index.ts";
@@ -31,7 +31,7 @@ const nothing = () => null;
 export function createCloud(send: (call: Call) => Promise<HttpResponse>) {
   async function call<T>(request: Call, read: (body: unknown) => T): Promise<Result<T>> {
     const response = await send(request);
-    const problem = response.status === 204 ? null : answerFailure(response);
+    const problem = response.status === 204 ? null : responseFailure(response);
     return problem ? { ok: false, failure: problem } : { ok: true, value: read(response.body) };
   }
   const get = <T>(path: string, read: (body: unknown) => T) => call({ method: "GET", path }, read);

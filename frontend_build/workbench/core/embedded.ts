@@ -1,7 +1,7 @@
 // The entry point of edge/client/core.js. Only strings are passed between Python and the JavaScript engine.
 import { composerPolicy, selectedSession, sessionAfter, submitRequest } from "./composer.ts";
 import { chooseRoute, isMissingRoute, listedPods, ROUTES, restOfResult } from "./dialect.ts";
-import { answerFailure } from "./failures.ts";
+import { responseFailure } from "./failures.ts";
 import { fromResult, turnOutcome } from "./outcome.ts";
 import { startPoll, stepPoll } from "./poll.ts";
 import { traceRows } from "./rows.ts";
@@ -10,7 +10,7 @@ import { cancelRequest, resultPath, steerRequest, tracePath } from "./wire.ts";
 
 const FUNCTIONS = new Map(
   Object.entries({
-    answerFailure,
+    responseFailure,
     cancelRequest,
     chooseRoute,
     composerPolicy,

@@ -90,7 +90,7 @@ export function serverMessage(message: unknown): Partial<Failure> {
  * Returns the failure that a response shows, or null for a success. A body that is not JSON is taken to come
  * from the tunnel, not from the edge or cloud-api.
  */
-export function answerFailure(response: HttpResponse): Failure | null {
+export function responseFailure(response: HttpResponse): Failure | null {
   const { status, body } = response;
   if (!status) {
     return response.error === "timeout"

@@ -10,7 +10,7 @@ export type { Feature } from "./dialect.ts";
 export { chooseRoute, isMissingRoute, lacks, listedPods, restOfResult } from "./dialect.ts";
 export type { Noise } from "./events.ts";
 export type { Failure, FailureAction, FailureCategory, HttpResponse } from "./failures.ts";
-export { answerFailure } from "./failures.ts";
+export { responseFailure } from "./failures.ts";
 export type { Completion, NotLiveReason, Outcome, OutcomeInput, Run } from "./outcome.ts";
 export { fromResult, turnOutcome } from "./outcome.ts";
 export type { Connection, PollAction, PollEvent, PollOptions, PollState, PollStep } from "./poll.ts";

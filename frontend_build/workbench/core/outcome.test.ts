@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { answerFailure, type HttpResponse } from "./failures.ts";
+import { type HttpResponse, responseFailure } from "./failures.ts";
 import { turnOutcome } from "./outcome.ts";
 import { running } from "./samples.testing.ts";
 
@@ -129,7 +129,7 @@ for (const [name, response, want] of [
   ["an eviction", refusal(409, "session_storage_evicted"), "session-blocked cloud-api"],
 ] satisfies [string, HttpResponse, string][]) {
   test(`${name} is ${want}`, () => {
-    const failure = answerFailure(response);
+    const failure = responseFailure(response);
     assert.equal(`${failure?.category} ${failure?.source}`, want);
   });
 }

@@ -4,7 +4,7 @@
 // trace only if the result shows that it changed. Only one request is in flight at a time. The only timeout
 // that ends the wait is the inactivity window.
 import { finalText } from "./events.ts";
-import { answerFailure, type Failure, failure, type HttpResponse } from "./failures.ts";
+import { type Failure, failure, type HttpResponse, responseFailure } from "./failures.ts";
 import { type Fields, fields, list, number, text } from "./json.ts";
 import { hasEnded, resultPath, resultStatus, tracePath, turnStatus } from "./wire.ts";
 
@@ -72,7 +72,7 @@ export type PollState = Readonly<{
 
 export type PollEvent = { now: number } & (
   | { type: "wake" }
-  | { type: "answer"; answer: HttpResponse }
+  | { type: "response"; response: HttpResponse }
   | { type: "activity" }
   | { type: "progress" }
   | { type: "settings"; hidden?: boolean; windowMs?: number | null }
@@ -130,13 +130,13 @@ export function stepPoll(before: PollState, event: PollEvent): PollStep {
       const activeAt = windowMs === state.windowMs ? state.activeAt : now;
       return next({ ...state, hidden, windowMs, dueAt, activeAt }, now);
     }
-    case "answer":
-      return state.pending === null ? next(state, now) : onResponse(state, event.answer, now);
+    case "response":
+      return state.pending === null ? next(state, now) : onResponse(state, event.response, now);
   }
 }
 
 function onResponse(state: PollState, response: HttpResponse, now: number): PollStep {
-  const problem = answerFailure(response);
+  const problem = responseFailure(response);
   if (problem) return onFailure(state, problem, response, now);
   const received: PollState = { ...state, pending: null, connection: "ok", activeAt: now };
   if (state.pending === "trace") {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { answerFailure, composerPolicy, traceRows, traceView, turnOutcome } from "./index.ts";
+import { composerPolicy, responseFailure, traceRows, traceView, turnOutcome } from "./index.ts";
 import {
   completed,
   type Draft,
@@ -124,7 +124,7 @@ test("unknown or malformed input never throws", () => {
     traceView(input, { tail: 2 });
     assert.equal(turnOutcome({ result: input, trace: input, previous: input }).completion.live, false);
     composerPolicy({ workspace: input, session: input });
-    assert.notEqual(answerFailure({ status: 500, body: input }), null);
+    assert.notEqual(responseFailure({ status: 500, body: input }), null);
   });
   fc.assert(property);
 });

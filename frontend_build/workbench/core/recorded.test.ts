@@ -146,9 +146,9 @@ for (const [body, status] of [
 ] as const) {
   test(`a 200 with ${JSON.stringify(body)} is a turn that is ${status}`, () => {
     const { state } = stepPoll(startPoll({ traceId: "trc_1", now: 0 }).state, {
-      type: "answer",
+      type: "response",
       now: 1,
-      answer: { status: 200, body },
+      response: { status: 200, body },
     });
     assert.deepEqual([state.turnEnded, turnOutcome({ result: body }).status], [status !== "running", status]);
   });
@@ -194,7 +194,7 @@ test("a completed turn waits a while for a trace that lags, unless its result ha
         state,
         action.type === "wait"
           ? { type: "wake", now }
-          : { type: "answer", now, answer: { status: 200, body } },
+          : { type: "response", now, response: { status: 200, body } },
       );
     }
     return reads;

@@ -74,7 +74,7 @@ class Follower {
     const before = this.step.state.connection;
     this.step = stepPoll(this.step.state, event);
     const { accepted, state } = this.step;
-    if (accepted && event.type === "answer") this.latest[accepted] = event.answer.body;
+    if (accepted && event.type === "response") this.latest[accepted] = event.response.body;
     // Act before calling the listeners, so that the state is consistent if one throws or calls this object
     // again.
     this.act();
@@ -111,7 +111,7 @@ class Follower {
     const settle = (response: HttpResponse) => {
       if (!current()) return;
       this.exchange = null;
-      this.send({ type: "answer", answer: response, now: this.ports.now() });
+      this.send({ type: "response", response, now: this.ports.now() });
     };
     exchange = this.ports.get(
       path,

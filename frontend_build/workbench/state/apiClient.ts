@@ -7,7 +7,7 @@ import { batch, computed, signal } from "@preact/signals";
 import { createCloud } from "../api/cloud.ts";
 import type { Call } from "../api/http.ts";
 import type { Build } from "../api/shapes.ts";
-import { answerFailure, type HttpResponse } from "../core/index.ts";
+import { type HttpResponse, responseFailure } from "../core/index.ts";
 import { createDialect } from "./dialect.ts";
 import type { Platform } from "./platform.ts";
 
@@ -31,7 +31,7 @@ export function createApiClient(platform: Platform) {
   let skewMs = 0;
 
   function observe({ path }: Call, response: HttpResponse): void {
-    const failure = answerFailure(response);
+    const failure = responseFailure(response);
     const edgeUnreachable = failure?.source === "client" && [0, 404, 502, 503, 504].includes(response.status);
     batch(() => {
       edge.value = edgeUnreachable ? "down" : "up";

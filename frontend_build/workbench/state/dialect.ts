@@ -6,12 +6,12 @@
 import { signal } from "@preact/signals";
 import type { Exchange, Send } from "../api/http.ts";
 import {
-  answerFailure,
   chooseRoute,
   type Feature,
   type HttpResponse,
   isMissingRoute,
   lacks,
+  responseFailure,
   restOfResult,
 } from "../core/index.ts";
 import { fields } from "../core/json.ts";
@@ -51,7 +51,7 @@ export function createDialect() {
           // If the second request got no response, report that, so that the caller retries. If it got an
           // error response, return the first result alone.
           if (rest && rest.status === 0) return rest;
-          return !rest || answerFailure(rest)
+          return !rest || responseFailure(rest)
             ? response
             : { ...response, body: { ...fields(response.body), ...fields(rest.body) } };
         }

@@ -8,7 +8,7 @@
  */
 
 import { KEPT_EVENTS } from "../core/events.ts";
-import { answerFailure, type Ports, tracePath } from "../core/index.ts";
+import { type Ports, responseFailure, tracePath } from "../core/index.ts";
 import { type Fields, fields, list, number } from "../core/json.ts";
 import { turnStatus } from "../core/wire.ts";
 
@@ -48,7 +48,7 @@ export function withTailJoining(traceId: string, get: Ports["get"]): Ports["get"
       ? { response: Promise.resolve({ status: 200, body: joined }), abort() {} }
       : get(path, onProgress);
     void exchange.response.then((response) => {
-      if (!answerFailure(response)) latest[what] = response.body;
+      if (!responseFailure(response)) latest[what] = response.body;
     });
     return exchange;
   };

@@ -5,10 +5,10 @@
 import { batch, computed, effect, type ReadonlySignal, signal } from "@preact/signals";
 import type { Send } from "../api/http.ts";
 import {
-  answerFailure,
   type Failure,
   fromResult,
   type Row,
+  responseFailure,
   resultPath,
   type Subscription,
   subscribeToTrace,
@@ -194,7 +194,7 @@ export function openTraces(
       if (all.peek().has(id)) return;
       const trace = traceOf(id);
       const response = await send({ method: "GET", path: resultPath(id) }).response;
-      if (response.status === 200 && !answerFailure(response)) trace.result.value ??= response.body;
+      if (response.status === 200 && !responseFailure(response)) trace.result.value ??= response.body;
     },
 
     /**

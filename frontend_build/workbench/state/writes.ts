@@ -14,7 +14,7 @@
 
 import { batch, signal } from "@preact/signals";
 import type { Result } from "../api/cloud.ts";
-import { answerFailure, type Failure } from "../core/index.ts";
+import { type Failure, responseFailure } from "../core/index.ts";
 import { IDLE_TIMEOUT_MS } from "./apiClient.ts";
 import { newId, type Platform } from "./platform.ts";
 import type { Observer } from "./resource.ts";
@@ -157,7 +157,7 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
       move(write, { missing: false, untraceable: true });
     else if (write.state === "sending" && now() - write.sentAt > IDLE_TIMEOUT_MS) {
       // The page that was sending it has been closed or reloaded.
-      move(write, { state: "unknown", failure: answerFailure({ status: 0 }) });
+      move(write, { state: "unknown", failure: responseFailure({ status: 0 }) });
     }
   }
 

@@ -13,7 +13,7 @@ from aiohttp import StreamReader
 from edge.server.downstream import aiohttp_adapter
 from edge.server.downstream.sockets import reset
 from tests.edges import POLICY
-from tests.wire import STREAM_HEAD, Client, answer, ask, chunk, until
+from tests.wire import STREAM_HEAD, Client, ask, chunk, raw_response, until
 
 GET = b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n"
 CHUNKED = b"POST /open HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -25,7 +25,7 @@ async def test_a_client_that_is_still_sending_gets_all_of_its_last_response(
     start_edge, backend, tls, secure, draining
 ):
     edge = await start_edge(**tls if secure else {})
-    backend.reply = answer(b"x" * 1_000_000)
+    backend.reply = raw_response(b"x" * 1_000_000)
     context = ssl.create_default_context(cafile=tls["tls_cert"]) if secure else None
     async with Client(edge.port, ssl=context) as client:
         client.writer.transport.pause_reading()

@@ -9,7 +9,7 @@ import pytest
 from edge.server import StartError
 from tests.haproxy import haproxy
 from tests.rig import free_port
-from tests.wire import Client, answer, until
+from tests.wire import Client, raw_response, until
 
 # The trusted network includes the client, just as the Pod network includes both frpc and the runners.
 TRUSTED = {"trusted_proxy": ["127.0.0.0/8"], "direct_port": 0}
@@ -75,7 +75,7 @@ async def test_a_drain_closes_the_direct_port_and_finishes_its_requests(start_ed
 
     async def reply(_request, writer):
         await may_respond.wait()
-        writer.write(answer(b"finished"))
+        writer.write(raw_response(b"finished"))
 
     backend.reply = reply
     async with Client(edge.direct_port) as client:

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.wire import STREAM_HEAD, Client, answer, ask, ask_raw, chunk, until
+from tests.wire import STREAM_HEAD, Client, ask, ask_raw, chunk, raw_response, until
 
 POST = b"POST /open HTTP/1.1\r\nHost: a\r\nCookie: hwlab_session=secret\r\n"
 MALFORMED = {
@@ -150,7 +150,7 @@ async def test_a_slow_but_steady_upload_succeeds(start_edge, backend):
 
 async def test_a_client_that_stops_reading_is_disconnected(start_edge, backend):
     edge = await start_edge(stall_timeout=0.5)
-    backend.reply = answer(b"x" * (64 << 20))
+    backend.reply = raw_response(b"x" * (64 << 20))
     with socket.create_connection(("127.0.0.1", edge.port)) as client:
         client.sendall(b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n")
         (entry,) = await until(lambda: edge.log)
@@ -159,7 +159,7 @@ async def test_a_client_that_stops_reading_is_disconnected(start_edge, backend):
 
 async def test_a_slow_but_steady_reader_stays_connected(start_edge, backend):
     edge = await start_edge(stall_timeout=1.5)
-    backend.reply = answer(b"x" * (32 << 20))
+    backend.reply = raw_response(b"x" * (32 << 20))
     with socket.socket() as client:
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         client.connect(("127.0.0.1", edge.port))

@@ -7,7 +7,7 @@ import pytest
 from edge.http.framing import MAX_HELD_BYTES
 from edge.server.downstream import connection
 from tests.haproxy import haproxy
-from tests.wire import STREAM_HEAD, Client, answer, ask, chunk, until
+from tests.wire import STREAM_HEAD, Client, ask, chunk, raw_response, until
 
 GET = b"GET /open HTTP/1.1\r\nHost: a\r\n\r\n"
 CHUNKED = b"POST /open HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -31,7 +31,7 @@ def delay_next_response(backend, response):
     may_respond = asyncio.Event()
 
     async def reply(request, writer):
-        backend.reply = answer()
+        backend.reply = raw_response()
         await may_respond.wait()
         writer.write(response)
 
@@ -77,7 +77,7 @@ async def test_a_connect_body_is_not_parsed_as_the_next_request(edge, backend, m
 
 
 async def test_the_head_limit_applies_to_a_request_pipelined_behind_a_stalled_response(edge, backend):
-    may_respond = delay_next_response(backend, answer())
+    may_respond = delay_next_response(backend, raw_response())
     async with Client(edge.port) as client:
         client.writer.write(GET + LARGE_HEAD[:-2])
         await asyncio.sleep(0.1)
@@ -89,7 +89,7 @@ async def test_the_head_limit_applies_to_a_request_pipelined_behind_a_stalled_re
 async def test_over_the_buffer_limit_the_connection_closes_after_the_current_response(
     edge, backend, extra, served
 ):
-    may_respond = delay_next_response(backend, answer(b"whole"))
+    may_respond = delay_next_response(backend, raw_response(b"whole"))
     size = MAX_HELD_BYTES - (len(post(500_000)) - 500_000) + extra
     async with Client(edge.port) as client:
         client.writer.write(GET + post(size))
@@ -141,7 +141,7 @@ async def test_a_partial_head_after_a_complete_request_times_out(start_edge, fir
 
 
 async def test_the_head_timeout_does_not_run_while_the_previous_response_is_pending(start_edge, backend):
-    may_respond = delay_next_response(backend, answer())
+    may_respond = delay_next_response(backend, raw_response())
     async with Client((await start_edge(head_timeout=1)).port) as client:
         client.writer.write(GET + GET[:10])
         await asyncio.sleep(2.2)

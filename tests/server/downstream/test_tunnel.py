@@ -7,7 +7,7 @@ import pytest
 
 from edge.server.downstream.limits import KEEP_ALIVE_SECONDS
 from tests.haproxy import haproxy
-from tests.wire import Client, answer, ask, ask_raw
+from tests.wire import Client, ask, ask_raw, raw_response
 
 FORGED = [
     ("X-Forwarded-For", "203.0.113.9"),
@@ -43,7 +43,7 @@ async def test_behind_a_tcp_tunnel_only_the_proxy_header_is_trusted(start_edge, 
 @pytest.mark.system
 async def test_behind_an_http_tunnel_x_forwarded_for_is_read_from_the_right(start_edge, backend, tmp_path):
     edge = await start_edge(trusted_proxy=["127.0.0.1"], public_origin="https://public.test")
-    backend.reply = answer(b"", 302, [("Location", f"{backend.url}/next")])
+    backend.reply = raw_response(b"", 302, [("Location", f"{backend.url}/next")])
     rules = ["option forwardfor", "http-request set-header Host inner", "http-reuse always"]
     with haproxy(tmp_path, "http", *rules, f"server edge 127.0.0.1:{edge.port}") as tunnel:
         assert (await visit(tunnel, FORGED)).get("location") == "https://public.test/next"

@@ -18,7 +18,7 @@ from edge.traffic.record import recording as record
 from edge.traffic.replay.capture import read_capture
 from edge.traffic.replay.offline import replay_offline
 from tests.traffic.captures import entry, leaks, save, save_policy, saved_entries
-from tests.wire import SIGNED_IN, STREAM_HEAD, Client, answer, ask, chunk, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, chunk, raw_response, until
 
 KEY = "hwl_live_Zq8Xw3Kp7Lm2Vn9Rt4Yb6Hd1"
 COOKIE = "Fj5Gs0Nc8Ue2Ao7Wi4Mk1Tx9"
@@ -81,7 +81,7 @@ async def test_a_caller_on_a_public_route_is_known_from_other_requests(recording
 
 
 async def test_a_failed_login_check_is_skipped_in_an_offline_replay(recording_edge, backend, policy_file):
-    backend.check_reply = answer(b"", 500)
+    backend.check_reply = raw_response(b"", 500)
     async with recording_edge() as edge:
         await ask(edge, "GET", "/v1/a", SIGNED_IN)
     (result,) = replay_offline(read_capture(edge.capture), load_policy(policy_file)).results
@@ -93,7 +93,7 @@ async def test_compressed_bodies_are_redacted_and_mitmproxy_opens_them(
     recording_edge, backend, coding, compress
 ):
     headers = [JSON, ("Content-Encoding", coding)]
-    backend.reply = answer(compress(json.dumps({"你好": KEY}).encode()), headers=headers)
+    backend.reply = raw_response(compress(json.dumps({"你好": KEY}).encode()), headers=headers)
     async with recording_edge() as edge:
         got = await ask(
             edge, "POST", "/open/a", headers, body=compress(json.dumps({"password": COOKIE}).encode())
@@ -108,7 +108,7 @@ async def test_compressed_bodies_are_redacted_and_mitmproxy_opens_them(
 
 
 async def test_bytes_that_are_not_text_in_a_head_do_not_lose_the_entry(recording_edge, backend):
-    backend.reply = answer(headers=[("X-Name", "\udcff")])
+    backend.reply = raw_response(headers=[("X-Name", "\udcff")])
     async with recording_edge() as edge:
         await ask(edge, "GET", "/open/a", [("X-Name", "\udcfe"), ("Cookie", "a=\udcfe"), ("Host", "a b")])
     assert len(read_capture(edge.capture).exchanges) == 1
@@ -145,7 +145,7 @@ async def test_a_stream_is_not_delayed_and_a_secret_across_its_pieces_is_removed
 async def test_a_body_past_the_limit_is_forwarded_whole_but_not_recorded(recording_edge, backend, compressed):
     body = b"x" * 985 + COOKIE.encode() + b"y" * 5000
     coding = [("Content-Encoding", "gzip")] * compressed
-    backend.reply = answer(sent := gzip.compress(body) if compressed else body, headers=coding)
+    backend.reply = raw_response(sent := gzip.compress(body) if compressed else body, headers=coding)
     async with recording_edge(max_body=1000) as edge:
         got = await ask(edge, "POST", "/open/a", [("X-Api-Key", COOKIE), *coding], body=sent)
     assert got.body == backend.seen[0].body == sent

@@ -14,7 +14,7 @@ from edge.policies import SHIPPED_POLICY, decide, load_policy, match
 from edge.traffic.record import recording as record
 from edge.traffic.replay.capture import read_capture
 from tests.traffic.record.test_recording import redactor_process
-from tests.wire import STREAM_HEAD, Client, answer, ask, chunk, until
+from tests.wire import STREAM_HEAD, Client, ask, chunk, raw_response, until
 
 BUDGET = 2**18
 EVENT = b"data: " + b"a " * 508 + b"\n\n"
@@ -42,7 +42,7 @@ def open_streams(backend):
             pieces, left = (await client.head()).pieces(), events * len(EVENT)
             while left:
                 left -= len(await anext(pieces))
-        backend.reply = answer()
+        backend.reply = raw_response()
 
     return open_all
 
@@ -90,11 +90,11 @@ async def test_the_heads_of_open_exchanges_are_inside_the_limit(recording_edge, 
 async def test_the_heads_of_waiting_exchanges_are_inside_the_limit(recording_edge, backend, place):
     async with recording_edge() as edge:
         (child := redactor_process()).suspend()
-        backend.reply = answer(headers=PADDING if place == "response headers" else ())
+        backend.reply = raw_response(headers=PADDING if place == "response headers" else ())
         target = "/open/a?" + "a+" * 10_000 * (place == "target")
         for _ in range(30):
             await ask(edge, "GET", target, PADDING if place == "request headers" else ())
-        backend.reply = answer()
+        backend.reply = raw_response()
         await ask(edge, "POST", "/open/small", body=b"hello")
         child.resume()
     capture = read_capture(edge.capture, bodies=True)

@@ -13,14 +13,14 @@ from edge.traffic.replay.render import as_json, as_text
 from edge.traffic.replay.request_builder import ReplayCredentials
 from tests.rig import free_port
 from tests.traffic.captures import SITE, entry, gate_info, save, truncated_stream
-from tests.wire import STREAM_HEAD, Backend, answer
+from tests.wire import STREAM_HEAD, Backend, raw_response
 
 OLD, NEW = "ses_" + "0123456789ab" * 2, "ses_" + "ba9876543210" * 2
 KEY = "hwl_live_Zq8Xw3Kp7Lm2Vn9Rt4Yb6Hd1"
 
 
 def json_reply(value, status=200, headers=()):
-    return answer(json.dumps(value).encode(), status, [("Content-Type", "application/json"), *headers])
+    return raw_response(json.dumps(value).encode(), status, [("Content-Type", "application/json"), *headers])
 
 
 def in_sequence(*replies):
@@ -49,7 +49,7 @@ async def test_only_the_target_is_contacted(replay, backend, monkeypatch):
     async with Backend() as other:
         there = f"127.0.0.1:{other.port}"
         monkeypatch.setenv("http_proxy", f"http://{there}")
-        backend.reply = answer(b"", 302, [("Location", f"http://{there}/next")])
+        backend.reply = raw_response(b"", 302, [("Location", f"http://{there}/next")])
         targets = ["/a", f"//{there}/b", f"/@{there}/../%2e?x=%2F"]
         results = await replay(
             *(entry(url=f"http://{there}{each}", headers={"Host": there}) for each in targets)
@@ -75,7 +75,7 @@ async def test_writes_are_sent_only_when_allowed(replay, backend):
 async def test_a_write_is_never_sent_twice_and_a_read_survives_a_closed_connection(replay, backend):
     async def close_after(request, writer):
         if request.line.startswith("GET"):
-            writer.write(answer())
+            writer.write(raw_response())
         writer.close()
 
     backend.reply = close_after
@@ -102,7 +102,7 @@ async def test_status_chosen_headers_and_json_are_compared(replay, backend):
         ("Content-Encoding", "gzip"),
         ("Vary", "A"),
     ]
-    backend.reply = answer(body, headers=headers)
+    backend.reply = raw_response(body, headers=headers)
     recorded = entry(response_body={"a": 1, "b": [], "d": 0}, response_headers={"Vary": "B", "Server": "old"})
     assert await replay(recorded) == ["$.a: 1 -> 2; $.b: 0 items -> 1; $.d is gone; $.c is new"]
     assert await replay(recorded, headers=("vary",), ignore=frozenset("abcd")) == ['vary: "B" -> "A"']
@@ -131,7 +131,7 @@ def test_ids_and_times_are_ignored_and_nothing_else(old, new):
 
 async def test_issued_ids_are_carried_into_paths_queries_and_bodies(replay, backend):
     backend.reply = in_sequence(
-        json_reply({"session": {"sessionId": NEW, "id": 8, "revision": 30}}, 201), answer()
+        json_reply({"session": {"sessionId": NEW, "id": 8, "revision": 30}}, 201), raw_response()
     )
     results = await replay(
         entry("POST", "/things", 201, response_body={"session": {"sessionId": OLD, "id": 7, "revision": 3}}),
@@ -148,7 +148,7 @@ async def test_issued_ids_are_carried_into_paths_queries_and_bodies(replay, back
 
 
 async def test_a_board_id_is_never_replaced_by_another_boards(replay, backend):
-    backend.reply = in_sequence(json_reply({"pods": [{"podId": NEW}], "lastId": NEW}), answer())
+    backend.reply = in_sequence(json_reply({"pods": [{"podId": NEW}], "lastId": NEW}), raw_response())
     listing = entry(response_body={"pods": [{"podId": OLD}], "lastId": OLD})
     await replay(
         listing,
@@ -193,7 +193,7 @@ async def test_recorded_credentials_are_sent_only_on_request(replay, backend):
 
 
 async def test_a_sign_in_gets_the_password_and_its_cookie_is_carried(replay, backend):
-    backend.reply = answer(headers=[("Set-Cookie", "hwlab_session=today; Path=/")])
+    backend.reply = raw_response(headers=[("Set-Cookie", "hwlab_session=today; Path=/")])
     issued = {"Set-Cookie": "hwlab_session=REDACTED-00000001"}
     requests = [
         entry(
@@ -235,7 +235,9 @@ async def test_a_cached_response_is_compared_with_the_stored_copy(replay, backen
 
 
 async def test_an_endless_silent_or_truncated_response_does_not_block_the_replay(replay, backend):
-    backend.reply = in_sequence(STREAM_HEAD, b"", answer(b"abc")[:-1], b"nonsense\r\n\r\n", answer())
+    backend.reply = in_sequence(
+        STREAM_HEAD, b"", raw_response(b"abc")[:-1], b"nonsense\r\n\r\n", raw_response()
+    )
     stream = entry(response_headers={"Content-Type": "text/event-stream"})
     assert await replay(stream, *[entry()] * 4, timeout=2) == [
         "same",
