@@ -19,7 +19,7 @@ NO_UPSTREAM = "http://capture.invalid"
 
 record_flag = flag("record", "FILE", "Append the traffic to this HAR file, with secrets redacted.")
 upstream_capture_flag = flag(
-    "upstream_capture", "FILE", "Respond from this capture, not a backend. Every visitor is signed in."
+    "upstream_capture", "FILE", "Respond from this capture, not a backend. Every client is signed in."
 )
 
 

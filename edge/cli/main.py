@@ -45,7 +45,7 @@ class _LazyGroup(click.Group):
 @click.version_option(__version__)
 @click.pass_context
 def main(ctx: click.Context) -> None:
-    """The front door of a cloud hardware lab."""
+    """An HTTP gateway for a cloud hardware lab."""
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help(), err=True)
         sys.exit(1)

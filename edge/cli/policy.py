@@ -216,7 +216,10 @@ def diff(
     host: str | None,
     output_format: str,
 ) -> None:
-    """Show every change of behaviour. Exit 0 if there is none, else 1."""
+    """Show every change of behaviour. Exit 0 if there is none, else 1.
+
+    OLD and NEW are each a file, or a git object such as main:policy.yaml.
+    """
     if traffic is None and (caller or host):
         raise click.UsageError("--as and --host describe a capture; give one with --traffic")
     found = Diff(*_open_both(old, new))

@@ -20,8 +20,8 @@ class StartError(Exception):
 def _url(text: str, schemes: tuple[str, ...], example: str) -> str:
     try:
         parse_url(text, schemes)
-    except InvalidUrl:
-        raise ValueError(f"must be an address such as {example}") from None
+    except InvalidUrl as problem:
+        raise ValueError(f"must be an address such as {example}; it {problem}") from None
     return text.strip()
 
 

@@ -77,7 +77,7 @@ class Logins:
         return valid[0] if len({each.caller.id for each in valid}) == 1 else None
 
     async def _login(self, credential: Credential, charged_client: str | None) -> Login | None:
-        """`charged_client` is the address whose budget a failure counts against. None charges nobody."""
+        """Check one credential, through the cache. A failure counts against `charged_client`, if given."""
         key = fingerprint(credential)
         try:
             return self._cache.fresh(key)

@@ -43,8 +43,8 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 @click.option(
     "--no-public", is_flag=True, help="Skip the public address, for example in a Pod that cannot reach it."
 )
-@flag("url", "URL", f"The edge's direct URL. [{_LOCAL_EDGE} if there is no public address]")
-@flag("upstream", "URL", "cloud-api's direct URL. [reach it only through the edge]")
+@flag("url", "URL", f"The edge's own URL, without the tunnel. [{_LOCAL_EDGE} if there is no public address]")
+@flag("upstream", "URL", "cloud-api's own URL. [reach it only through the edge]")
 @settings_flags(DoctorSettings, "session_path", "key_path")
 @flag(
     "protected_path",

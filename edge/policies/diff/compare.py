@@ -55,7 +55,8 @@ _SPELLINGS = (_NOW_AMBIGUOUS, _WAS_AMBIGUOUS)
 
 class _Group(NamedTuple):
     effect: Effect
-    old: Route | Pattern | None  # the source of the decision: a route or a reserved prefix
+    # The route that decided. If none matched, the reserved prefix (such as /v1) that causes the 404 or 405.
+    old: Route | Pattern | None
     new: Route | Pattern | None
 
 

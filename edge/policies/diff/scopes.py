@@ -23,7 +23,8 @@ class PathSet(NamedTuple):
 class Scope(NamedTuple):
     """The requests that a change affects. `path` and `excepted` are the patterns of `path_set` as text."""
 
-    methods: tuple[str, ...]  # with UNNAMED_METHOD, this means every method except `other_methods`
+    # If this contains UNNAMED_METHOD, the scope covers every method except `other_methods`.
+    methods: tuple[str, ...]
     other_methods: tuple[str, ...]
     path_set: PathSet
     path: str

@@ -119,7 +119,7 @@ class Defaults(StrictModel):
 
 
 class RouteEntry(Defaults):
-    """A matching deny always wins. Otherwise the matching route with the most specific path wins."""
+    """One route. If several match a request, a deny wins, or else the one with the most specific path."""
 
     model_config = ConfigDict(
         title="Route",

@@ -16,7 +16,7 @@ from edge.logins.caller import Caller
 FORMAT_VERSION = 1
 MAX_BODY_BYTES = 16 * 2**20
 MAX_JSON_DEPTH = 200
-READ_METHODS = ("GET", "HEAD")
+GET_AND_HEAD = ("GET", "HEAD")
 # Two values of `Message.missing_reason` that do not count as lost data: the sender itself stopped early, or
 # the body is a file that the edge serves itself. Captures store these texts, so they must not change.
 SENDER_STOPPED = "it was cut short"

@@ -22,14 +22,14 @@ from edge.logins.caller import Caller
 from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.identify import Identified
 from edge.traffic import CaptureError
-from edge.traffic.formats.entries import MAX_BODY_BYTES, READ_METHODS, Message, split_url
+from edge.traffic.formats.entries import GET_AND_HEAD, MAX_BODY_BYTES, Message, split_url
 from edge.traffic.formats.inference import caller_in_login_response
 from edge.traffic.redact.secrets import is_secret_parameter
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
 from edge.traffic.replay.ids import RANDOM_PART, IdMap, paired_ids
 
-# Recorded headers that are not sent. They are out of date, or would make the browser cache or remember
-# something that is about to change.
+# Recorded headers that are not sent. They are out of date, or would make the browser cache a response that
+# changes during the replay, or keep a rule of the recorded site, such as HSTS.
 _STALE_HEADERS = frozenset(
     {
         "date",
@@ -153,7 +153,7 @@ class RecordedBackend:
             sequence = gets and _ResponseSequence(gets.positions, gets.next)
         if sequence is None:
             return self._unrecorded(target)
-        if request.method in READ_METHODS:
+        if request.method in GET_AND_HEAD:
             # Keep URLs with the same ids in step. For example, after a turn's result has shown that the turn
             # ended, its trace must not show it as still running.
             path_ids = tuple(RANDOM_PART.findall(target.partition("?")[0]))
@@ -176,7 +176,7 @@ class RecordedBackend:
                 self._to_live.add(recorded, live)
         self._latest_read.clear()
         for sequence in self._sequences.values():
-            if self._exchanges[sequence.positions[0]].entry.method in READ_METHODS:
+            if self._exchanges[sequence.positions[0]].entry.method in GET_AND_HEAD:
                 sequence.next = bisect_right(sequence.positions, position)
 
     def _recorded_response(self, exchange: RecordedExchange, idle_timeout: float | None) -> UpstreamResponse:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from edge.gate.responses import SERVICE_ID
 from edge.traffic import CaptureError
-from edge.traffic.formats.entries import READ_METHODS, Message, split_url
+from edge.traffic.formats.entries import GET_AND_HEAD, Message, split_url
 from edge.traffic.redact.redactor import Redactor
 from edge.traffic.replay.capture import Capture, RecordedExchange
 from edge.traffic.replay.compare import PROGRESS_FIELDS, JsonComparer, in_progress
@@ -92,7 +92,7 @@ class _LiveReplayer:
 
     def replay(self, exchange: RecordedExchange) -> EntryResult:
         entry, result = exchange.entry, EntryResult.of(exchange)
-        is_read = entry.method in READ_METHODS
+        is_read = entry.method in GET_AND_HEAD
         if not (is_read or self._options.allow_writes):
             return self._skip_unsent(exchange, "a write; --allow-writes sends it")
         if exchange.skip_reason:
@@ -126,7 +126,7 @@ class _LiveReplayer:
     def _skip_unsent(self, exchange: RecordedExchange, reason: str) -> EntryResult:
         result = EntryResult.of(exchange).skip(reason)
         # A write that failed in the recording changed nothing, so it cannot explain later differences.
-        if exchange.entry.method not in READ_METHODS and exchange.entry.status < 400:
+        if exchange.entry.method not in GET_AND_HEAD and exchange.entry.status < 400:
             self.first_unsent_write = self.first_unsent_write or result
         return result
 

@@ -9,7 +9,7 @@ from multidict import CIMultiDict
 
 from edge.gate.headers import filter_request_headers
 from edge.logins.credentials import Credential
-from edge.traffic.formats.entries import READ_METHODS, Entry, Message, compact_json, split_url, to_bytes
+from edge.traffic.formats.entries import GET_AND_HEAD, Entry, Message, compact_json, split_url, to_bytes
 from edge.traffic.formats.inference import SIGN_IN_PATH, issued_credential
 from edge.traffic.redact.secrets import KEY_PREFIX, MASK, is_password_name
 from edge.traffic.replay.capture import RecordedExchange
@@ -150,7 +150,7 @@ class RequestBuilder:
 
         `old` and `new` are the JSON bodies of the recorded and the live response.
         """
-        wrote = exchange.entry.method not in READ_METHODS
+        wrote = exchange.entry.method not in GET_AND_HEAD
         self._has_written |= wrote
         for recorded, live in paired_ids(old, new):
             if wrote:

@@ -14,7 +14,7 @@ from edge.http.messages import Headers
 from edge.http.origins import InvalidUrl, parse_origin
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import with_decoded_body
-from edge.traffic.formats.entries import MAX_BODY_BYTES, READ_METHODS, Message, ascii_target, to_bytes
+from edge.traffic.formats.entries import GET_AND_HEAD, MAX_BODY_BYTES, Message, ascii_target, to_bytes
 
 _READ_BYTES = 2**16
 
@@ -44,7 +44,7 @@ class LiveTarget:
         A read reuses the open connection, and is retried if the server has closed that connection. A write
         always gets a new connection, so that it never needs a retry.
         """
-        if method in READ_METHODS and self._connection.sock is not None:
+        if method in GET_AND_HEAD and self._connection.sock is not None:
             try:
                 return self._exchange(method, target, headers, body)
             except _ConnectionClosed:
@@ -65,7 +65,7 @@ class LiveTarget:
             connection.putrequest(method, ascii_target(to_bytes(target)), skip_accept_encoding=True)
             for name, value in headers:
                 connection.putheader(name, to_bytes(value))
-            if body or method not in READ_METHODS:
+            if body or method not in GET_AND_HEAD:
                 connection.putheader("Content-Length", str(len(body)))
             connection.endheaders(body)
             with connection.getresponse() as response:

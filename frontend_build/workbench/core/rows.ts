@@ -265,7 +265,7 @@ function duration(ms: number): string {
   return `${two(Math.floor(seconds / 3600))}:${two(Math.floor(seconds / 60) % 60)}:${two(seconds % 60)}`;
 }
 
-/** Never negative: in a trace that cloud-api rebuilt, the start time is later than the events. */
+/** Milliseconds since the start, and at least 0: when cloud-api rebuilds a trace, its start is after its events. */
 function since(start: number | null, at: number | null): number {
   return start === null || at === null ? 0 : Math.max(0, at - start);
 }
