@@ -1,5 +1,6 @@
 """One outgoing request through aiohttp's client, with a limit on the size of the response."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +16,8 @@ class Fetched(NamedTuple):
     body: bytes
     # The body was larger than the limit, and only its start was read.
     truncated: bool
+    # When the response's head arrived, in seconds since the epoch.
+    head_time: float
 
 
 async def fetch_capped(
@@ -29,9 +32,9 @@ async def fetch_capped(
     Redirects are not followed: they would take the request's credentials to a URL that nobody configured.
     """
     async with send(method, url, allow_redirects=False, **options) as response:
-        body = bytearray()
+        head_time, body = time.time(), bytearray()
         async for piece in response.content.iter_any():
             body += piece
             if len(body) > max_bytes:
                 break
-        return Fetched(response, bytes(body[:max_bytes]), len(body) > max_bytes)
+        return Fetched(response, bytes(body[:max_bytes]), len(body) > max_bytes, head_time)

@@ -33,7 +33,7 @@ INTERNAL = {
     # Classes that programs receive, but do not construct.
     *(f"edge.policies:{name}(*" for name in ("Policy", "Route", "Decision", "Problem", "PolicyError")),
     "edge.server:Edge(*",
-    "edge.devapi:Backend(*",
+    *(f"edge.devapi:{name}(*" for name in ("Backend", "Account", "Answer")),
 }
 
 

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from edge.escaping import printable
 from edge.policies import PolicyError, load_policy
 from edge.traffic import CaptureError
-from edge.traffic.replay import render
+from edge.traffic.replay import LIVE_TIMEOUT_SECONDS, LIVE_WAIT_SECONDS, render
 from edge.traffic.replay.capture import read_capture
 from edge.traffic.replay.report import ReplayReport
 
@@ -68,14 +68,20 @@ class CaptureFailure(click.ClickException):
 @click.option("--header", multiple=True, metavar="NAME", help="Live: compare this header too. Repeatable.")
 @click.option("--ignore", multiple=True, metavar="FIELD", help="Live: ignore this JSON field. Repeatable.")
 @click.option(
-    "--timeout", type=_SECONDS, default=30, metavar="SECONDS", help="Live: timeout for one response. [30]"
+    "--timeout",
+    type=_SECONDS,
+    default=LIVE_TIMEOUT_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="Live: timeout for one response.",
 )
 @click.option(
     "--wait",
     type=_SECONDS,
-    default=60,
+    default=LIVE_WAIT_SECONDS,
+    show_default=True,
     metavar="SECONDS",
-    help="Live: how long to wait for a turn to end, or a rate limit to expire. [60]",
+    help="Live: how long to wait for a turn to end, or a rate limit to expire.",
 )
 @click.option(
     "--host",

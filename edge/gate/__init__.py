@@ -1,11 +1,12 @@
 """The gate decides on a request: forward it, refuse it, or let the edge serve it.
 
-A *carrier* (the server or the mitmproxy addon) moves the bytes. It creates a `RequestContext` and calls
-`Gate.admit`, which writes the decision into it. The gate never touches a body or a client's socket.
+A *carrier* (the server or the mitmproxy addon) moves the bytes. It creates a `RequestContext` (`context`) and
+calls `Gate.admit`, which writes the decision into it. The gate never touches a body or a client's socket.
 
-- Pure, with no I/O: `checks` (the steps, in order), `conditions` (each reason to refuse), `headers` (what is
-  dropped and added), `address` (the client's IP address), `shadow` (the candidate policy).
+- Pure, with no I/O: `checks` (the steps, in order), `conditions` (further reasons to refuse), `headers` (what
+  is dropped and added), `address` (the client's IP address), `responses` (the edge's own errors).
 - Awaited: `admit` calls the login check (`edge.logins`) and the rate store (`rates`) between the steps.
-- Start and reload: `settings`, `build`, `reload`, `summary`.
+- Logging: `shadow` (where a candidate policy disagrees), `summary` (what a reload changed), `printable`.
+- Start and reload: `settings`, `build`, `reload`.
 - Interfaces that the server uses to reach a backend and a recorder: `upstream`, `recording`.
 """

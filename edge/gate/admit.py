@@ -52,20 +52,21 @@ class Gate:
             who = await self._identify(context) if checks.before_login(context) else None
             rate_key = checks.after_login(context, who)
             checks.after_rate_limit(context, await self.rates.hit(*rate_key) if rate_key else None)
+            self._forget_login_on_logout(context)
+            if self.shadow is not None and self._checks is checks:
+                self.shadow.compare(context)
         except Refused as why:
             context.refuse(why)
             return
         except BaseException:
             # The client left, or the edge has a bug. The access log must not show a half-made decision.
             context.decision = Decision(Verdict.REFUSE, route=context.match.route)
+            context.caller, context.admitted = None, False
             context.client = context.client or context.request.peer
             raise
-        self._forget_login_on_logout(context)
         # A reload re-checks only the requests that were already forwarded, so it missed this one.
         if self._checks is not checks:
             await self.admit(context)
-        elif self.shadow is not None:
-            self.shadow.compare(context)
 
     def on_response(
         self, context: RequestContext, headers: Headers

@@ -1,7 +1,8 @@
 """Conditions that a request must meet besides the policy's decision. Each is pure, and raises `Refused`.
 
 To add one, write a function here and list it in `BEFORE_LOGIN` or `AFTER_LOGIN`. The server, the mitmproxy
-addon and offline replay then all apply it.
+addon and offline replay then all apply it to each new request. Conditions are not part of `decide`, so the
+re-check of open requests after a reload, the shadow policy and the `policy` commands do not run them.
 """
 
 from collections.abc import Callable

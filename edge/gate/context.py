@@ -49,8 +49,9 @@ class RequestContext:
 
     # The request passed every check of the gate. Its body can still be refused afterwards.
     admitted: bool = False
-    # Once admitted: the headers to send to the backend, and the origin that the client used.
+    # Once admitted: the headers to send to the backend. The server empties the list while it relays a body.
     upstream_headers: list[tuple[str, str]] = field(default_factory=list)
+    # Once admitted: the origin that the client used.
     origin: str = ""
     # From sending the request to the backend until the response's head arrived, or the attempt failed.
     upstream_seconds: float | None = None

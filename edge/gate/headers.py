@@ -11,6 +11,7 @@ from edge.http.headers import HOP_BY_HOP, connection_options
 from edge.http.origins import normal_origin
 from edge.logins.credentials import CREDENTIAL_HEADERS
 
+# Names in these lists are in lower case, with hyphens.
 # The edge writes its own `Host`, `Content-Length` and `X-Request-Id`, and responds to `Expect` itself.
 _REWRITTEN = {"host", "content-length", "expect", "x-request-id"}
 # A backend may take the client's address from these, or (`Proxy`, CVE-2016-5385) an outgoing proxy.

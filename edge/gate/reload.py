@@ -60,7 +60,7 @@ class PolicyWatcher:
         self._requested = True
 
     async def _follow(self) -> None:
-        # False equals no stamp, so the file is loaded once more: it may have changed since start-up.
+        # False differs from every stamp, so the file is loaded once more: it may have changed since start-up.
         loaded: _Stamp | bool = False
         stamp, settled_at = self._stamp(), monotonic() + SETTLE_SECONDS
         while True:

@@ -40,8 +40,12 @@ class Url(NamedTuple):
         return f"{self.scheme}://{self.authority}"
 
 
-def parse_url(text: str, schemes: tuple[str, ...] = HTTP_SCHEMES) -> Url:
-    """A URL with one of `schemes` and a usable host and port. Raises `InvalidUrl`."""
+def parse_url(text: str, schemes: tuple[str, ...] = HTTP_SCHEMES, *, any_host: bool = False) -> Url:
+    """A URL with one of `schemes` and a usable host and port. Raises `InvalidUrl`.
+
+    The host must be valid in a `Host` header, which catches slips such as an unexpanded `${HOST}`. `any_host`
+    also allows what only a client can use, such as a name in Chinese or an IPv6 zone.
+    """
     try:
         parts = urlsplit(text.strip())
         port = parts.port
@@ -52,7 +56,7 @@ def parse_url(text: str, schemes: tuple[str, ...] = HTTP_SCHEMES) -> Url:
         raise InvalidUrl(f"must start with {' or '.join(f'{each}://' for each in schemes)} and name a host")
     if " " in host or not host.isprintable():
         raise InvalidUrl("has a space or a control character in its host")
-    if port == 0:
+    if port == 0 or not (any_host or is_host(parts.netloc.rpartition("@")[2])):
         raise InvalidUrl("has a malformed host or port")
     return Url(
         parts.scheme, host, port, parts.path, bool("@" in parts.netloc or parts.query or parts.fragment)
@@ -61,7 +65,7 @@ def parse_url(text: str, schemes: tuple[str, ...] = HTTP_SCHEMES) -> Url:
 
 def parse_base_url(text: str) -> Url:
     """An HTTP origin, which may be followed by a path. Raises `InvalidUrl`."""
-    url = parse_url(text)
+    url = parse_url(text, any_host=True)
     if url.has_extras:
         raise InvalidUrl("must not hold a user name, a password, a query or a fragment")
     return url
@@ -70,8 +74,6 @@ def parse_base_url(text: str) -> Url:
 def parse_origin(text: str) -> Url:
     """An HTTP origin, which may be followed only by slashes. Raises `InvalidUrl`."""
     url = parse_url(text)
-    if not is_host(url.authority):
-        raise InvalidUrl("has a malformed host or port")
     if url.has_extras or url.path.strip("/"):
         raise InvalidUrl("must be a scheme, a host and a port alone, with no path, query or password")
     return url

@@ -85,7 +85,7 @@ class EdgeAddon:
         if not flow.live:
             return
         given, request_id = flow.response, new_request_id()
-        message = "The gate could not judge this request, so it was not forwarded. The log has the cause."
+        message = "The gate could not check this request, so it was not forwarded. The log has the cause."
         flows.write_response(flow, error_response(500, "gate_failed", message, request_id), request_id)
         flow.comment = "refuse gate_failed"
         if (opened := await self._opened()) is None:
@@ -139,7 +139,7 @@ class EdgeAddon:
         await self._stack.aclose()
 
     def reload(self) -> None:
-        """Reload the policy files, changed or not. A file that has just changed must first stay unchanged."""
+        """Reload the policy files, changed or not. A file that has just changed waits `SETTLE_SECONDS`."""
         for watcher in self._watchers:
             watcher.reload_soon()
 

@@ -91,7 +91,7 @@ class Edge:
             self.admin_port = admin.port
 
     def reload(self) -> None:
-        """Reload the policy files, changed or not. A file that has just changed must first stay unchanged."""
+        """Reload the policy files, changed or not. A file that has just changed waits `SETTLE_SECONDS`."""
         for watcher in self._watchers:
             watcher.reload_soon()
 

@@ -1,6 +1,7 @@
 """The gate's pure checks, with no socket and no event loop; and that `Gate.admit` agrees with them."""
 
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
@@ -177,3 +178,12 @@ async def test_a_request_that_is_canceled_while_it_waits_is_not_logged_as_forwar
         )
     decision = context.decision
     assert (decision.verdict, decision.code, decision.route.id) == (Verdict.REFUSE, None, "open")
+
+
+async def test_a_bug_after_the_last_check_is_not_logged_as_forwarded():
+    gate = Gate(POLICY, SETTINGS, LoginService(USER))
+    gate.shadow = Mock(compare=Mock(side_effect=KeyError))
+    with pytest.raises(KeyError):
+        await gate.admit(context := context_of("GET /api"))
+    assert (context.decision.verdict, context.decision.route.id) == (Verdict.REFUSE, "api")
+    assert (context.caller, context.admitted) == (None, False)

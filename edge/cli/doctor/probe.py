@@ -1,7 +1,6 @@
 """Sends one GET request, and describes the response or the failure."""
 
 import os
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -67,19 +66,25 @@ async def get(
         async with aiohttp.ClientSession(
             connector=connector, max_field_size=MAX_LINE_BYTES, timeout=aiohttp.ClientTimeout(total=timeout)
         ) as session:
-            response, body, _ = await fetch_capped(session.request, "GET", url, limit, headers=headers)
+            response, body, _, head_time = await fetch_capped(
+                session.request, "GET", url, limit, headers=headers
+            )
     except (aiohttp.ClientError, OSError) as error:
         return ProbeResult(0, _describe(error, timeout))
     summary = f"answered {response.status}" + (f" ({response.content_type})" if body else "")
     return ProbeResult(
-        response.status, summary, body, _clock_ahead(response.headers.get("Date")), connector.local_address
+        response.status,
+        summary,
+        body,
+        _clock_ahead(response.headers.get("Date"), head_time),
+        connector.local_address,
     )
 
 
-def _clock_ahead(date: str | None) -> float | None:
+def _clock_ahead(date: str | None, now: float) -> float | None:
     try:
         # `Date` is rounded down to a whole second, so add half a second.
-        return parsedate_to_datetime(date or "").timestamp() + 0.5 - time.time()
+        return parsedate_to_datetime(date or "").timestamp() + 0.5 - now
     except (ValueError, OverflowError):
         return None
 

@@ -57,14 +57,14 @@ def _warnings(
         reason = (
             f"routes such as {_named(winner)} take all its requests"
             if winner
-            else "the edge answers there itself"
+            else "the edge serves that path itself"
         )
         yield "never-wins", f"can never win: {reason}; remove it"
         return
     if equivalent := _equivalent_route(route, wins):
         yield (
             "redundant",
-            f"changes nothing: without it, {_named(equivalent)} gives the same answers; remove it",
+            f"changes nothing: without it, {_named(equivalent)} gives the same decisions; remove it",
         )
     if loosened := next(_loosened(route, wins), None):
         outer, request = loosened

@@ -50,7 +50,7 @@ class ResponseWriter:
         # The bytes of the body that have been written.
         self.sent = 0
         self.ended = False
-        # The error code of a failure after admission, in the backend or in the edge.
+        # The error code of a failure in the backend or in the edge.
         self.failure: str | None = None
         # The response is a stream that never ends by itself, so a drain does not wait for it.
         self.endless = False

@@ -11,3 +11,7 @@ The resulting `Capture` can be used in three ways:
 Ids differ from run to run, so `live` and `backend` use `ids` to map between recorded and live ids. `offline`
 and `live` return a `ReplayReport` (in `report`), which `render` formats as text, JSON or JUnit XML.
 """
+
+# The defaults of a live replay. They are here so that `replay --help` need not import `live`.
+LIVE_TIMEOUT_SECONDS = 30
+LIVE_WAIT_SECONDS = 60

@@ -12,6 +12,7 @@ from edge.gate.responses import SERVICE_ID
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import GET_AND_HEAD, Message, split_url
 from edge.traffic.redact.redactor import Redactor
+from edge.traffic.replay import LIVE_TIMEOUT_SECONDS, LIVE_WAIT_SECONDS
 from edge.traffic.replay.capture import Capture, RecordedExchange
 from edge.traffic.replay.compare import PROGRESS_FIELDS, JsonComparer, in_progress
 from edge.traffic.replay.report import EntryResult, ReplayReport
@@ -31,10 +32,10 @@ class LiveOptions:
     headers: tuple[str, ...] = ()
     # Names of JSON fields that are not compared.
     ignore: frozenset[str] = frozenset()
-    timeout: float = 30
+    timeout: float = LIVE_TIMEOUT_SECONDS
     # Seconds to wait for work that had ended in the capture to end in the replay, or for a rate limit to
     # expire.
-    wait: float = 60
+    wait: float = LIVE_WAIT_SECONDS
 
 
 class _ParsedResponse(NamedTuple):
