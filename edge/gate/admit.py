@@ -2,8 +2,8 @@
 
 from edge.gate.address import TrustedProxies, limit_key
 from edge.gate.checks import Checks
-from edge.gate.context import RequestContext
-from edge.gate.headers import public_location
+from edge.gate.context import NO_CREDENTIALS, RequestContext
+from edge.gate.headers import filter_request_headers, public_location
 from edge.gate.rates import LocalRateStore, RateStore
 from edge.gate.responses import Refused
 from edge.gate.settings import GateSettings
@@ -11,7 +11,7 @@ from edge.gate.shadow import Shadow
 from edge.http.headers import without_hop_by_hop
 from edge.http.messages import Headers
 from edge.logins.caller import CheckUnavailable, TooManyFailures
-from edge.logins.credentials import issued_cookie
+from edge.logins.credentials import PresentedCredentials, issued_cookie
 from edge.logins.identify import Identified, Identity
 from edge.policies import Decision, Policy, Verdict, decide, match
 
@@ -49,7 +49,8 @@ class Gate:
         """Decide on a request, and write the result into `context`."""
         checks = self._checks
         try:
-            who = await self._identify(context) if checks.before_login(context) else None
+            needs_login = checks.before_login(context)
+            who = await self._identify(context.credentials, context.client) if needs_login else None
             rate_key = checks.after_login(context, who)
             checks.after_rate_limit(context, await self.rates.hit(*rate_key) if rate_key else None)
             self._forget_login_on_logout(context)
@@ -64,6 +65,9 @@ class Gate:
             context.caller, context.admitted = None, False
             context.client = context.client or context.request.peer
             raise
+        finally:
+            # Free the parsed cookies: a head full of short ones takes 0.7 MiB, and a stream may stay open.
+            context.credentials = NO_CREDENTIALS
         # A reload re-checks only the requests that were already forwarded, so it missed this one.
         if self._checks is not checks:
             await self.admit(context)
@@ -89,16 +93,17 @@ class Gate:
         caller = context.caller
         # The route was public, and now needs a login.
         if found.needs_caller and caller is None:
+            credentials = _read_credentials(context)
             try:
-                who = None if context.credentials.problem() else await self._identify(context)
+                who = None if credentials.problem() else await self._identify(credentials, context.client)
             except Refused:
                 return False
             caller = who.caller if who else None
         return decide(found, caller.role if caller else None).verdict is Verdict.FORWARD
 
-    async def _identify(self, context: RequestContext) -> Identified | None:
+    async def _identify(self, credentials: PresentedCredentials, client: str) -> Identified | None:
         try:
-            return await self.identity.identify(context.credentials, limit_key(context.client))
+            return await self.identity.identify(credentials, limit_key(client))
         except CheckUnavailable:
             message = "Your login cannot be checked just now. You are not signed out; try again."
             raise Refused(503, "auth_unavailable", message, _AUTH_UNAVAILABLE_RETRY_SECONDS) from None
@@ -108,4 +113,8 @@ class Gate:
 
     def _forget_login_on_logout(self, context: RequestContext) -> None:
         if context.admitted and context.match.segments == self._logout_segments:
-            self.identity.signed_out(context.credentials)
+            self.identity.signed_out(_read_credentials(context))
+
+
+def _read_credentials(context: RequestContext) -> PresentedCredentials:
+    return PresentedCredentials(filter_request_headers(context.request.headers)[1])

@@ -18,7 +18,7 @@ _serial = count(1)
 # The values before the gate has run. The verdict is `refuse`, so an unchecked request is never forwarded.
 _UNDECIDED = Decision(Verdict.REFUSE)
 _UNMATCHED = Match(None, (), False, _UNDECIDED)
-_NO_CREDENTIALS = PresentedCredentials(())
+NO_CREDENTIALS = PresentedCredentials(())
 
 
 def new_request_id() -> str:
@@ -39,7 +39,8 @@ class RequestContext:
     # The route that the policy found, and the decoded path.
     match: Match = _UNMATCHED
     decision: Decision = _UNDECIDED
-    credentials: PresentedCredentials = _NO_CREDENTIALS
+    # Only while the checks run.
+    credentials: PresentedCredentials = NO_CREDENTIALS
     # None if the request is anonymous, or its route needs no login.
     caller: Caller | None = None
     # Seconds, for the `Retry-After` header of a refusal.
@@ -49,9 +50,8 @@ class RequestContext:
 
     # The request passed every check of the gate. Its body can still be refused afterwards.
     admitted: bool = False
-    # Once admitted: the headers to send to the backend. The server empties the list while it relays a body.
+    # Once admitted: the headers to send to the backend, and the origin that the client used.
     upstream_headers: list[tuple[str, str]] = field(default_factory=list)
-    # Once admitted: the origin that the client used.
     origin: str = ""
     # From sending the request to the backend until the response's head arrived, or the attempt failed.
     upstream_seconds: float | None = None

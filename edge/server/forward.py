@@ -95,7 +95,6 @@ class Forwarder:
         read_by_lines = writer.endless and not drops_partial_record(by_name["content-type"])
         # Free the headers: an idle stream keeps its locals alive.
         del headers, by_name
-        context.upstream_headers.clear()
         if writer.endless and self._stopping:
             # A stream that is read by lines is left unfinished, so the connection is reset. Its client would
             # take an orderly end for a complete, empty body.

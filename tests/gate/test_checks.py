@@ -187,3 +187,10 @@ async def test_a_bug_after_the_last_check_is_not_logged_as_forwarded():
         await gate.admit(context := context_of("GET /api"))
     assert (context.decision.verdict, context.decision.route.id) == (Verdict.REFUSE, "api")
     assert (context.caller, context.admitted) == (None, False)
+
+
+async def test_an_open_request_does_not_keep_its_parsed_cookies():
+    context = context_of("GET /api", [("Cookie", "hwlab_session=ada; a=b")])
+    await Gate(POLICY, SETTINGS, LoginService(USER)).admit(context)
+    assert context.admitted
+    assert (context.credentials.cookies, context.credentials.only(None)) == ([], [])
