@@ -261,7 +261,7 @@ def _count_traffic(
         click.echo(printable(note), err=True)
     requests = capture.requests(caller).items()
     return diff_report.TrafficCounts.of(
-        found, ((seen.method, seen.target, seen.role, n) for seen, n in requests)
+        found, ((seen.method, seen.target, seen.roles and seen.roles[0], n) for seen, n in requests)
     )
 
 

@@ -2,23 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv6Address, IPv6Network
+
+from edge.http.networks import Network, parse_address
 
 MAX_HOPS = 16
 _MAX_ADDRESS_CHARS = 64
-
-
-def parse_address(text: str) -> IPv4Address | IPv6Address | None:
-    """Also accepts a port (`1.2.3.4:80`, `[::1]:80`), and converts `::ffff:1.2.3.4` to IPv4."""
-    if text.startswith("["):
-        text = text[1:].partition("]")[0]
-    elif text.count(":") == 1:
-        text = text.partition(":")[0]
-    try:
-        address = ip_address(text.partition("%")[0])
-    except ValueError:
-        return None
-    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
 @lru_cache(maxsize=4096)
@@ -29,7 +18,7 @@ def limit_key(client: str) -> str:
 
 
 class TrustedProxies:
-    def __init__(self, trusted: Iterable[IPv4Network | IPv6Network] = ()) -> None:
+    def __init__(self, trusted: Iterable[Network] = ()) -> None:
         self._trusted = tuple(trusted)
         self._read = lru_cache(maxsize=4096)(self._read_uncached)
 

@@ -99,7 +99,7 @@ class Gate:
             except Refused:
                 return False
             caller = who.caller if who else None
-        return decide(found, caller.role if caller else None).verdict is Verdict.FORWARD
+        return decide(found, caller.roles if caller else None).verdict is Verdict.FORWARD
 
     async def _identify(self, credentials: PresentedCredentials, client: str) -> Identified | None:
         try:

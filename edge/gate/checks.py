@@ -61,7 +61,7 @@ class Checks:
         """Apply the policy to the caller. Returns what the rate store must count, if anything."""
         if who is not None:
             context.caller = who.caller
-            context.decision = decide(context.match, who.caller.role)
+            context.decision = decide(context.match, who.caller.roles)
             # The backend gets only the credential that was checked, so it cannot act as another caller.
             context.upstream_headers += context.credentials.only(who.credential)
         route = context.decision.route

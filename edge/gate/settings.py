@@ -1,12 +1,13 @@
 """The settings that every carrier shares. Each is also a flag of the same name."""
 
-from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from edge.http.networks import Network, parse_network
 from edge.http.origins import HTTP_SCHEMES, InvalidUrl, parse_origin, parse_url
+from edge.logins.credentials import COOKIE
 from edge.policies import SHIPPED_POLICY
 
 # The route of cloud-api that returns the user of a cookie or an API key.
@@ -35,20 +36,15 @@ def _path(text: str) -> str:
     return text
 
 
-def _network(value: object) -> IPv4Network | IPv6Network:
-    try:
-        network = ip_network(str(value), strict=False)
-    except ValueError:
-        raise ValueError(f"{value!r} is not an address or a network such as 10.0.0.0/8") from None
-    # Client addresses such as ::ffff:1.2.3.4 are compared as IPv4, so networks must be converted too.
-    if isinstance(network, IPv6Network) and (mapped := network.network_address.ipv4_mapped):
-        return IPv4Network((mapped, network.prefixlen - 96))
+def _network(value: object) -> Network:
+    if (network := parse_network(str(value))) is None:
+        raise ValueError(f"{value!r} is not an address or a network such as 10.0.0.0/8")
     return network
 
 
 Origin = Annotated[str, AfterValidator(_origin)]
 RoutePath = Annotated[str, AfterValidator(_path)]
-Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
+ProxyNetwork = Annotated[Network, BeforeValidator(_network)]
 JwksUrl = Annotated[str, AfterValidator(lambda text: _url(text, HTTP_SCHEMES, "https://host/jwks.json"))]
 StoreUrl = Annotated[
     str,
@@ -63,7 +59,9 @@ class GateSettings(BaseModel):
     policy: Path = SHIPPED_POLICY
     shadow_policy: Path | None = None
     public_origin: Origin | None = None
-    trusted_proxy: tuple[Network, ...] = ()
+    trusted_proxy: tuple[ProxyNetwork, ...] = ()
+    cookie_name: str = COOKIE
+    key_scheme: tuple[str, ...] = ()
     session_path: RoutePath = SESSION_PATH
     key_path: RoutePath = SESSION_PATH
     logout_path: RoutePath = "/auth/logout"

@@ -21,7 +21,7 @@ class Shadow:
     def compare(self, context: RequestContext) -> None:
         request, caller, enforced = context.request, context.caller, context.decision
         found = match(self.policy, request.method, request.target)
-        candidate = decide(found, caller.role if caller else None)
+        candidate = decide(found, caller.roles if caller else None)
         if behaviour(candidate) == behaviour(enforced):
             return
         verdict, outcome = candidate.verdict.value, _describe(candidate)

@@ -16,7 +16,7 @@ MAX_ENTRIES = 50_000
 
 def fingerprint(credential: Credential) -> bytes:
     """The cache key of a credential. It is a hash, so the cache has a bounded size and holds no secret."""
-    text = f"{credential.header}\n{credential.secret}"
+    text = f"{credential.header}\n{credential.name}\n{credential.secret}"
     return blake2b(text.encode("utf-8", "surrogateescape"), digest_size=20).digest()
 
 

@@ -10,7 +10,7 @@ from edge.logins.credentials import Credential
 class Caller:
     id: str
     # Empty if the login names no role. The caller is then signed in, but matches no route's `roles`.
-    role: str
+    roles: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,8 @@ class Login:
     caller: Caller
     # Seconds since the epoch.
     expires: float | None = None
+    # The `Set-Cookie` lines with which the login check renewed the cookie.
+    set_cookies: tuple[str, ...] = ()
 
 
 class CheckUnavailable(Exception):

@@ -8,9 +8,22 @@ COOKIE = "hwlab_session"
 MAX_LOGIN_COOKIES = 8
 CREDENTIAL_HEADERS = frozenset({"cookie", "authorization", "x-api-key"})
 
-# Matches a login cookie inside another cookie, or in another letter case. Some backends would accept it,
-# because they also split cookies at spaces or commas, or ignore case. Such a cookie is dropped.
-_HIDDEN_LOGIN = re.compile(rf'(?:^|[\s,"]){COOKIE}\s*=', re.IGNORECASE)
+# A browser that has signed in with one of these schemes sends it by itself, as it sends a cookie.
+_AMBIENT_SCHEMES = frozenset({"basic", "digest", "negotiate", "ntlm"})
+
+
+class CredentialNames:
+    """What a login is called: the name of its cookie, and the `Authorization` schemes of keys."""
+
+    def __init__(self, cookie: str = COOKIE, key_schemes: Iterable[str] = ()) -> None:
+        self.cookie = cookie
+        self.key_schemes = frozenset({"bearer", *map(str.lower, key_schemes)})
+        # Matches a login cookie inside another cookie, or in another letter case. Some backends would accept
+        # it, because they also split cookies at spaces or commas, or ignore case. Such a cookie is dropped.
+        self.hidden_cookie = re.compile(rf'(?:^|[\s,"]){re.escape(cookie)}\s*=', re.IGNORECASE)
+
+
+DEFAULT_NAMES = CredentialNames()
 
 
 class Credential(NamedTuple):
@@ -18,13 +31,22 @@ class Credential(NamedTuple):
 
     header: str
     secret: str
+    # The cookie's name, or the scheme of `Authorization`. Empty for `hwlab_session` and for `Bearer`.
+    name: str = ""
 
     def as_header(self) -> tuple[str, str]:
-        prefix = {"Cookie": f"{COOKIE}=", "Authorization": "Bearer "}.get(self.header, "")
-        return self.header, prefix + self.secret
+        if self.header == "Cookie":
+            return self.header, f"{self.name or COOKIE}={self.secret}"
+        if self.header == "Authorization":
+            return self.header, f"{self.name or 'Bearer'} {self.secret}"
+        return self.header, self.secret
 
     def __repr__(self) -> str:
         return f"<credential in {self.header}>"
+
+
+def login_cookie(value: str, name: str = COOKIE) -> Credential:
+    return Credential("Cookie", value, "" if name == COOKIE else name)
 
 
 class PresentedCredentials:
@@ -34,34 +56,44 @@ class PresentedCredentials:
     which other applications on the same host do set, and it cannot hold two cookies of the same name.
     """
 
-    __slots__ = ("_pairs", "cookies", "keys")
+    __slots__ = ("_pairs", "cookies", "keys", "other_schemes")
 
-    def __init__(self, headers: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, headers: Iterable[tuple[str, str]], names: CredentialNames = DEFAULT_NAMES) -> None:
         self.keys: list[Credential] = []
         self.cookies: list[Credential] = []
+        # The `Authorization` headers that hold no key, such as an application's own token.
+        self.other_schemes: tuple[tuple[str, str], ...] = ()
         self._pairs: list[str | Credential] = []
-        for name, value in headers:
-            name = name.lower()
+        for header, value in headers:
+            name = header.lower()
             if name == "cookie":
-                self._read_cookies(value)
+                self._read_cookies(value, names)
             elif name == "authorization":
-                scheme, _, key = value.partition(" ")
-                if scheme.lower() == "bearer" and (key := key.strip()):
-                    self.keys.append(Credential("Authorization", key))
+                scheme, *rest = value.split(maxsplit=1) or [""]
+                if scheme.lower() not in names.key_schemes:
+                    self.other_schemes += ((header, value),)
+                elif rest:
+                    scheme = "" if scheme.lower() == "bearer" else scheme
+                    self.keys.append(Credential("Authorization", rest[0].rstrip(), scheme))
             elif name == "x-api-key" and value:
                 self.keys.append(Credential("X-Api-Key", value))
 
-    def _read_cookies(self, line: str) -> None:
+    def _read_cookies(self, line: str, names: CredentialNames) -> None:
         for pair in line.split(";"):
             pair = pair.strip(" \t")
             name, _, value = pair.partition("=")
-            if name.rstrip() == COOKIE:
-                cookie = Credential("Cookie", value.lstrip())
+            if name.rstrip() == names.cookie:
+                cookie = login_cookie(value.lstrip(), names.cookie)
                 if cookie.secret and cookie not in self.cookies[:MAX_LOGIN_COOKIES]:
                     self.cookies.append(cookie)
                     self._pairs.append(cookie)
-            elif pair and not _HIDDEN_LOGIN.search(pair):
+            elif pair and not names.hidden_cookie.search(pair):
                 self._pairs.append(pair)
+
+    @property
+    def has_explicit_key(self) -> bool:
+        """Whether the request has a key that another site's page could not have made a browser send."""
+        return bool(self.keys) and self.keys[0].name.lower() not in _AMBIENT_SCHEMES
 
     def problem(self) -> str | None:
         """Why these credentials cannot be checked, or None if they can."""
@@ -73,21 +105,28 @@ class PresentedCredentials:
             )
         return None
 
-    def only(self, checked: Credential | None) -> list[tuple[str, str]]:
-        """The credential headers to forward: `checked`, plus the cookies of other applications."""
+    def only(self, checked: Credential | None, renewed: Credential | None = None) -> list[tuple[str, str]]:
+        """The credential headers to forward: `checked`, plus the cookies of other applications.
+
+        `renewed` is the cookie that the login check issued in place of `checked`.
+        """
         pairs = []
         for pair in self._pairs:
             if isinstance(pair, str):
                 pairs.append(pair)
             elif pair == checked:
-                pairs.append(f"{COOKIE}={pair.secret}")
+                pairs.append((renewed or pair).as_header()[1])
         headers = [("Cookie", "; ".join(pairs))] if pairs else []
         if checked is not None and checked.header != "Cookie":
             headers.append(checked.as_header())
         return headers
 
 
-def issued_cookie(set_cookie: str) -> Credential | None:
+def set_cookie_name(set_cookie: str) -> str:
+    return set_cookie.partition(";")[0].partition("=")[0].strip()
+
+
+def issued_cookie(set_cookie: str, name: str = COOKIE) -> Credential | None:
     """The login cookie that a `Set-Cookie` header sets, or None."""
-    name, _, value = set_cookie.partition(";")[0].partition("=")
-    return Credential("Cookie", value.strip()) if name.strip() == COOKIE and value.strip() else None
+    value = set_cookie.partition(";")[0].partition("=")[2].strip()
+    return login_cookie(value, name) if value and set_cookie_name(set_cookie) == name else None

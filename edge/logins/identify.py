@@ -23,6 +23,8 @@ CHECK_SECONDS = 3.0
 class Identified(NamedTuple):
     caller: Caller
     credential: Credential | None
+    # The `Set-Cookie` lines with which the login check renewed `credential`. They go to this client alone.
+    set_cookies: tuple[str, ...] = ()
 
 
 class Identity(Protocol):

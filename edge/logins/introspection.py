@@ -39,7 +39,9 @@ def read_login_response(status: int, body: bytes) -> Login | None:
     match document["actor"]:
         case {"id": str() | int() as actor_id} as actor if actor_id != "" and not isinstance(actor_id, bool):
             role = actor.get("role")
-            return Login(Caller(str(actor_id), role if isinstance(role, str) else ""), _expiry(document))
+            return Login(
+                Caller(str(actor_id), (role,) if isinstance(role, str) and role else ()), _expiry(document)
+            )
     raise CheckUnavailable("the actor in its response has no id")
 
 

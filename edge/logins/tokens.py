@@ -72,7 +72,7 @@ class TokenCheck:
         if not claims["sub"]:
             raise jwt.exceptions.InvalidSubjectError
         role = claims.get("role")
-        caller = Caller(claims["sub"], role if isinstance(role, str) else "")
+        caller = Caller(claims["sub"], (role,) if isinstance(role, str) and role else ())
         return Login(caller, float(claims["exp"]) + LEEWAY_SECONDS)
 
     def _log_refusal(self, error: Exception) -> None:

@@ -101,7 +101,8 @@ def mark(flow: http.HTTPFlow, context: RequestContext) -> None:
         "verdict": decision.verdict.value,
         "route": route,
         "code": decision.code,
-        "role": context.caller.role if context.caller else None,
+        "role": next(iter(context.caller.roles), "") if context.caller else None,
+        "roles": list(context.caller.roles) if context.caller else None,
         "shadow": context.shadow,
         "requestId": context.id,
     }

@@ -30,7 +30,7 @@ routes:
 """
 POLICY = parse_policy(ROUTES, "policy.yaml")
 SETTINGS = GateSettings(upstream="http://backend")
-USER = Caller("ada", "user")
+USER = Caller("ada", ("user",))
 OTHER_SITE = ("Origin", "http://other.test")
 LARGE = ("Content-Length", "11")
 TWO_KEYS = [("X-Api-Key", "a"), ("Authorization", "Bearer b")]
@@ -129,7 +129,7 @@ REQUESTS = st.tuples(
         [f"{method} /{path}" for method in ("GET", "POST") for path in ("open", "api", "admin", "debug", "")]
     ),
     st.lists(st.sampled_from([OTHER_SITE, LARGE, BAD_HOST, *TWO_KEYS, ("Cookie", "a=b")]), unique=True),
-    st.sampled_from([None, USER, Caller("root", "admin")]),
+    st.sampled_from([None, USER, Caller("root", ("admin",))]),
 )
 
 

@@ -22,7 +22,7 @@ class LoginsHarness:
 
     async def check(self, credential):
         self.checked.append(credential.secret)
-        login = Login(Caller("a", "user")) if credential.secret in self.valid else None
+        login = Login(Caller("a", ("user",))) if credential.secret in self.valid else None
         self.now += self.check_seconds
         await self.may_respond.wait()
         if credential.secret.startswith("unknown"):

@@ -9,8 +9,8 @@ from edge.cli.doctor.logins import check_backend_logins, check_through_edge
 from edge.cli.doctor.probe import ProbeResult, get
 from edge.cli.doctor.report import DoctorReport, Hop, Level
 from edge.cli.doctor.settings import DoctorSettings
-from edge.gate.address import parse_address
 from edge.gate.responses import SERVICE_ID
+from edge.http.networks import parse_address
 from edge.logins.tokens import LEEWAY_SECONDS
 
 MAX_SKEW_SECONDS = 10

@@ -96,8 +96,8 @@ async def _check_real_credential(
         if (await get(backend + settings.protected_path, settings.timeout, real.credential)).status == 200:
             advice = f"{settings.protected_path} does take it, so set {flag} to a route that names its actor."
         add_finding(failure_level, f"{path} does not take {real.name}.", advice)
-    elif login.caller.role:
-        add_finding(Level.OK, f"{path} takes {real.name}: {login.caller.id}, role {login.caller.role}.")
+    elif roles := ", ".join(login.caller.roles):
+        add_finding(Level.OK, f"{path} takes {real.name}: {login.caller.id}, role {roles}.")
     else:
         advice = "Routes with `roles` will refuse this caller."
         add_finding(Level.WARN, f"{path} takes {real.name}, but its response has no actor.role.", advice)

@@ -74,13 +74,13 @@ def route_decision(route: Route) -> Decision:
     return Decision(Verdict.FORWARD, route=route)
 
 
-def for_caller(decision: Decision, role: str | None) -> Decision:
+def for_caller(decision: Decision, role: str | tuple[str, ...] | None) -> Decision:
     """Apply the route's `access` and `roles` to a caller. The role None is an anonymous caller."""
     route = decision.route
     if route is None or route.access is not Access.AUTHENTICATED:
         return decision
     if role is None:
         return Decision(Verdict.REFUSE, 401, "unauthenticated", "Sign in, or send an API key.", route)
-    if route.roles and role not in route.roles:
+    if route.roles and route.roles.isdisjoint((role,) if isinstance(role, str) else role):
         return Decision(Verdict.REFUSE, 403, "role_required", f"This route is for {route.audience}.", route)
     return decision

@@ -36,7 +36,7 @@ def match(policy: Policy, method: str, target: str) -> Match:
     return Match(route, segments, route is not None and route.access is Access.AUTHENTICATED, decision)
 
 
-def decide(match: Match, role: str | None) -> Decision:
+def decide(match: Match, role: str | tuple[str, ...] | None) -> Decision:
     """Return the final decision for a caller, who has one role or is anonymous (None)."""
     return for_caller(match.decision, role) if match.needs_caller else match.decision
 

@@ -166,9 +166,13 @@ def _gate_info(raw: dict[str, Any]) -> GateInfo | None:
         raise BadEntry("its verdict is unknown")
     code, route = _field(raw, "code", "") or None, _field(raw, "route", "") or None
     signed_in = raw.get("role") is not None
+    roles: list[object] = _field(raw, "roles", []) or [_field(raw, "role", "")]
+    caller = Caller(
+        _field(raw, "actorId", ""), tuple(role for role in roles if role and isinstance(role, str))
+    )
     return GateInfo(
         GateOutcome(verdict, _field(raw, "status", 0) or None, code, route),
-        Caller(_field(raw, "actorId", ""), _field(raw, "role", "")) if signed_in else None,
+        caller if signed_in else None,
         _field(raw, "checked", False),
         _field(raw, "incidental", False),
         _field(raw, "client", ""),

@@ -213,7 +213,8 @@ def _body(message: Message, encoding_field: str) -> dict[str, Any]:
 def _gate_info(gate_info: GateInfo) -> dict[str, Any]:
     caller = gate_info.caller
     return gate_info.outcome._asdict() | {
-        "role": caller.role if caller else None,
+        "role": next(iter(caller.roles), "") if caller else None,
+        **({"roles": caller.roles} if caller and len(caller.roles) > 1 else {}),
         "actorId": caller.id if caller else None,
         "checked": gate_info.checked,
         "incidental": gate_info.incidental,

@@ -120,7 +120,7 @@ class RecordedBackend:
         self.caller = (callers.most_common(1)[0][0] if callers else None) or next(filter(None, named), None)
         self.other_callers = max(0, len(callers) - 1)
         self._exchanges = [exchange for exchange in exchanges if self._belongs_to_the_visit(exchange)]
-        self.caller = self.caller or Caller(_workspace_owner(exchanges), "user")
+        self.caller = self.caller or Caller(_workspace_owner(exchanges), ("user",))
         self.identity = FixedIdentity(self.caller)
         self._sequences = defaultdict[Hashable, _ResponseSequence](_ResponseSequence)
         for position, exchange in enumerate(self._exchanges):
@@ -200,7 +200,11 @@ class RecordedBackend:
             return _not_in_capture("The capture holds no response to this request.")
         # The capture has no usable login check, for example because it began after the page had loaded. Make
         # up a response.
-        actor = {"id": self.caller.id, "username": "recorded-caller", "role": self.caller.role}
+        actor = {
+            "id": self.caller.id,
+            "username": "recorded-caller",
+            "role": next(iter(self.caller.roles), ""),
+        }
         response = json_response({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
         return _StoredResponse(200, response.headers, response.body)
 

@@ -23,7 +23,7 @@ from edge.traffic.formats.inference import (
 )
 
 # The caller of a request that has a credential, when the capture never shows whose credential it is.
-UNKNOWN_CALLER = Caller("", "")
+UNKNOWN_CALLER = Caller("")
 _CHROME = "WebInspector"
 _NOT_KEPT = Message()
 
@@ -45,7 +45,7 @@ class RecordedExchange:
         """The caller to replay with. `role` is the value of `--as`, and overrides the recorded role."""
         if role is None:
             return self.caller
-        return None if role.lower() == ANONYMOUS else Caller(self.caller.id if self.caller else "", role)
+        return None if role.lower() == ANONYMOUS else Caller(self.caller.id if self.caller else "", (role,))
 
 
 class RequestSummary(NamedTuple):
@@ -53,7 +53,7 @@ class RequestSummary(NamedTuple):
 
     method: str
     target: str
-    role: str | None
+    roles: tuple[str, ...] | None
     size: int
 
 
@@ -81,7 +81,7 @@ class Capture:
             caller, entry = exchange.caller_as(role), exchange.entry
             path = exchange.target.partition("?")[0]
             counts[
-                RequestSummary(entry.method, path, caller.role if caller else None, entry.request.size)
+                RequestSummary(entry.method, path, caller.roles if caller else None, entry.request.size)
             ] += 1
         return counts
 

@@ -45,7 +45,7 @@ class _OfflineReplayer:
         entry, before, result = exchange.entry, exchange.outcome, EntryResult.of(exchange)
         gate_info = entry.gate_info
         caller = exchange.caller_as(role)
-        known = caller and Caller(caller.id or _rate_limit_id(exchange), caller.role)
+        known = caller and Caller(caller.id or _rate_limit_id(exchange), caller.roles)
         # If the entry has no time, advance the clock by a day, so that no two requests share a rate limit's
         # window.
         self._now = entry.started or self._now + 86_400
@@ -56,7 +56,7 @@ class _OfflineReplayer:
         decision = context.decision
         route = decision.route.id if decision.route else None
         self.touched.add(route)
-        result.caller = (caller.role or "a signed-in caller") if caller else ANONYMOUS
+        result.caller = (", ".join(caller.roles) or "a signed-in caller") if caller else ANONYMOUS
         result.after = after = GateOutcome(decision.verdict.value, decision.status, decision.code, route)
         # If the edge recorded its verdict, the entry can be compared even without the response's body.
         if exchange.skip_reason and not (gate_info and entry.status):

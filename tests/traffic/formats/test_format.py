@@ -29,7 +29,7 @@ ENTRIES = [
         Message([JSON], b'{"ok":true}', 11),
         GateInfo(
             GateOutcome("forward", route="agent-turn"),
-            Caller("usr_1", "user"),
+            Caller("usr_1", ("user",)),
             True,
             False,
             "192.0.2.7",

@@ -145,7 +145,7 @@ def test_requests_are_counted_for_a_policy_diff(tmp_path):
         RequestSummary("GET", "/v1/a", "user", 0): 2,
         RequestSummary("POST", "/open/a", None, 3): 1,
     }
-    assert {seen.role for seen in capture.requests("admin")} == {"admin"}
+    assert {seen.roles for seen in capture.requests("admin")} == {("admin",)}
 
 
 def test_anonymous_means_no_caller_in_any_letter_case(replay):

@@ -1,0 +1,31 @@
+"""Reading IP addresses and networks, in the one form in which they are compared."""
+
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+
+def parse_address(text: str) -> Address | None:
+    """Also accepts a port (`1.2.3.4:80`, `[::1]:80`), and converts `::ffff:1.2.3.4` to IPv4."""
+    if text.startswith("["):
+        text = text[1:].partition("]")[0]
+    elif text.count(":") == 1:
+        text = text.partition(":")[0]
+    try:
+        address = ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+
+
+def parse_network(text: str) -> Network | None:
+    """A network or one address. Host bits are dropped: `10.1.2.3/8` is `10.0.0.0/8`."""
+    try:
+        network = ip_network(text, strict=False)
+    except ValueError:
+        return None
+    # Addresses such as ::ffff:1.2.3.4 are compared as IPv4, so networks must be converted too.
+    if isinstance(network, IPv6Network) and (mapped := network.network_address.ipv4_mapped):
+        return IPv4Network((mapped, network.prefixlen - 96))
+    return network
