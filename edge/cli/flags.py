@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import click
 from pydantic import BaseModel, ValidationError
 
+from edge.repeatable import is_repeatable
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -43,6 +45,16 @@ FLAGS: dict[str, tuple[str | None, str]] = {
     "environment": ("TEXT", "The environment that /health reports."),
 }
 
+# The variable of a repeatable flag separates its values with white space. These also split at commas.
+_COMMA_SEPARATED = ("trusted_proxy", "key_scheme")
+# A value of these may hold spaces and commas, so their variables have one value on each line.
+_LINE_SEPARATED = ("jwt_audience",)
+
+
+class _Lines(click.types.StringParamType):
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return [line for line in rv.split("\n") if line] or [rv]
+
 
 def flag(name: str, metavar: str | None, help_text: str, **more: Any) -> Callable[[Command], Command]:
     """Values stay strings, so that only the settings' model validates them."""
@@ -73,16 +85,22 @@ def settings_flags(model: type[BaseModel], *names: str) -> Callable[[Command], C
         for name, (metavar, help_text) in reversed(FLAGS.items()):
             if name in (names or model.model_fields):
                 help_text = with_default(help_text, model, name)
-                command = flag(name, metavar, help_text, multiple=name == "trusted_proxy")(command)
+                kind = _Lines() if name in _LINE_SEPARATED else None
+                command = flag(name, metavar, help_text, multiple=is_repeatable(model, name), type=kind)(
+                    command
+                )
         return command
 
     return decorate
 
 
 def make_settings(model: type[Model], values: Mapping[str, Any]) -> Model:
-    given = {name: value for name, value in values.items() if value is not None}
-    if "trusted_proxy" in given:
-        given["trusted_proxy"] = " ".join(given["trusted_proxy"]).replace(",", " ").split()
+    given = {name: value for name, value in values.items() if value not in (None, ())}
+    for name, value in given.items():
+        if isinstance(value, tuple):
+            given[name] = (
+                " ".join(value).replace(",", " ").split() if name in _COMMA_SEPARATED else list(value)
+            )
     try:
         return model.model_validate(given)
     except ValidationError as error:

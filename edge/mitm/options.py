@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from edge.http.origins import bracketed
 from edge.pages.settings import PageSettings
+from edge.repeatable import is_repeatable
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,14 @@ _DEFAULTS = {"listen_host": "127.0.0.1", "body_size_limit": "256m"}
 def add_options(loader: Loader) -> None:
     for name in NAMES:
         help_text = f"As --{name.replace('_', '-')} of hwlab-edge serve."
-        if name == "trusted_proxy":
+        if is_repeatable(PageSettings, name):
+            # mitmproxy refuses a string for a list, but config.yaml may give one value without brackets.
+            waiting = loader.master.options.deferred
+            if isinstance(value := waiting.get(PREFIX + name), str):
+                waiting[PREFIX + name] = [value] if value else []
             loader.add_option(PREFIX + name, Sequence[str], [], help_text)
+        elif PageSettings.model_fields[name].annotation is bool:
+            loader.add_option(PREFIX + name, bool, False, help_text)
         else:
             loader.add_option(PREFIX + name, str, "", help_text)
 
@@ -44,11 +51,16 @@ def add_options(loader: Loader) -> None:
 def as_options(settings: PageSettings) -> list[str]:
     """The settings as values of `--set`."""
     given = settings.model_dump(mode="json", include=set(NAMES), exclude_defaults=True)
-    return [
-        f"{PREFIX}{name}={item}"
-        for name, value in given.items()
-        for item in (value if isinstance(value, list) else [value])
-    ]
+    return [f"{PREFIX}{name}={item}" for name, value in given.items() for item in _as_strings(value)]
+
+
+def _as_strings(value: object) -> list[str]:
+    """A setting as its flag takes it. An item of a dict, or a pair, becomes NAME=VALUE."""
+    if isinstance(value, dict):
+        return [f"{name}={item}" for name, item in value.items()]
+    if isinstance(value, list):
+        return ["=".join(map(str, item)) if isinstance(item, list) else str(item) for item in value]
+    return [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
 def make_safe(options: Options) -> None:
