@@ -126,7 +126,7 @@ def _oidc(issuer: str | None, client_id: str | None, secret: str | None) -> Oidc
 
 
 def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the flags to a command, and pass their values to it as one argument, `backend: Options`."""
+    """Add the flags to a command, and pass their values to it as one argument, `options: Options`."""
 
     @functools.wraps(command)
     def with_backend(*arguments: Any, **flags: Any) -> Any:
@@ -141,8 +141,8 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
             "dialect": take("dialect"),
         }
         # A flag that was not given is None. Leave it out, so that the default in `Options` applies.
-        backend = Options(**{name: value for name, value in values.items() if value is not None})
-        return command(*arguments, backend=backend, **flags)
+        options = Options(**{name: value for name, value in values.items() if value is not None})
+        return command(*arguments, options=options, **flags)
 
     decorated: Callable[..., Any] = with_backend
     for flag in reversed(_FLAGS):

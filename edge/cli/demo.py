@@ -18,11 +18,12 @@ from edge.server import Edge, Settings, StartError
 
 @click.command()
 @settings_flags(Settings, "port", "policy", "shadow_policy", "static", "public_origin", "admin_port")
+@settings_flags(Settings, "backend", "identity_header", "sign_in_url", "trusted_proxy")
 @flag("data_dir", "DIR", "Where the backend keeps its data. [hwlab-edge/demo in your data folder]")
 @flag("access_log", None, "Write a JSON line for each request.")
 @record_flag
 @backend_options
-def demo(data_dir: str | None, access_log: bool, record: str | None, backend: Options, **values: Any) -> None:
+def demo(data_dir: str | None, access_log: bool, record: str | None, options: Options, **values: Any) -> None:
     """Run the edge and a built-in backend on this machine."""
     # Validate the settings before the backend starts. `upstream` is a placeholder until its port is known.
     settings = make_settings(Settings, values | {"upstream": "http://127.0.0.1", "environment": "demo"})
@@ -31,13 +32,13 @@ def demo(data_dir: str | None, access_log: bool, record: str | None, backend: Op
     async def main() -> int:
         async with AsyncExitStack() as stack:
             try:
-                running = await start_backend(folder, options=backend)
+                running = await start_backend(folder, options=options)
             except BackendError as error:
                 raise StartError(str(error)) from error
             stack.push_async_callback(running.close)
             edge_settings = settings.model_copy(update={"upstream": running.url})
             edge = await start_edge(stack, edge_settings, access_log=access_log, record=record)
-            return await until_stopped(edge, lambda: _print_welcome(edge, running, folder, backend.dialect))
+            return await until_stopped(edge, lambda: _print_welcome(edge, running, folder, options.dialect))
 
     run(main)
 

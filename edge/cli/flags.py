@@ -15,6 +15,7 @@ Model = TypeVar("Model", bound=BaseModel)
 # `settings_flags` adds a default from the settings' model. A default that needs words is written here, in [].
 FLAGS: dict[str, tuple[str | None, str]] = {
     "upstream": ("URL", "The backend, such as http://cloud-api:6667."),
+    "backend": ("NAME=URL", "Another backend, for the routes that name it. Repeatable."),
     "host": ("ADDRESS", "The IP address or host name to listen on."),
     "port": ("N", "The port to listen on. 0 picks a free port."),
     "policy": ("FILE", "The route policy. [the shipped policy]"),
@@ -34,6 +35,11 @@ FLAGS: dict[str, tuple[str | None, str]] = {
     "jwks_url": ("URL", "Verify login cookies in the edge, as JWTs signed by a key of this JWKS."),
     "jwt_issuer": ("TEXT", "The iss claim that a JWT must have."),
     "jwt_audience": ("TEXT", "The aud claim that a JWT must have."),
+    "identity_header": ("NAME=id|roles", "Tell the backend the checked caller in this header. Repeatable."),
+    "sign_in_url": (
+        "URL",
+        "Send a browser with no login here. {return} is the path and query to come back to.",
+    ),
     "redis_url": ("URL", "Share rate limits between replicas through this Redis or Valkey."),
     "admin_port": ("N", "Serve the health probes and the metrics on this port."),
     "admin_host": ("ADDRESS", "The address that the admin port listens on. [the same as --host]"),

@@ -15,14 +15,15 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
-from edge.cli.policy_source import open_policy, read_source
+from edge.cli.policy_source import from_option, open_policy, read_source
 from edge.escaping import printable
-from edge.policies import Policy, PolicyError, Problem
+from edge.policies import Policy, PolicyError, Problem, RequestFacts
 from edge.policies.core.problems import TooComplex
 from edge.policies.core.routes import ANONYMOUS
 from edge.policies.diff import report as diff_report
 from edge.policies.diff.compare import ChangeKind, Diff
 from edge.policies.file.model import policy_schema
+from edge.policies.file.values import parse_sender_origin
 from edge.policies.review import reports
 from edge.policies.review.drift import drift as find_drift
 from edge.policies.review.expectations import run_tests
@@ -68,6 +69,14 @@ def _parse_caller(_: click.Context, __: click.Parameter, name: str | None) -> st
     if name == "":
         raise click.BadParameter("name a role, or anonymous")
     return ANONYMOUS if name and name.lower() == ANONYMOUS else name
+
+
+def _parse_roles(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Empty for an anonymous caller."""
+    callers = {_parse_caller(context, option, name): None for name in names}
+    if ANONYMOUS in callers and len(callers) > 1:
+        raise click.BadParameter("an anonymous caller has no role")
+    return tuple(name for name in callers if name and name != ANONYMOUS)
 
 
 def _print_lines(lines: Iterable[str]) -> None:
@@ -132,15 +141,28 @@ def check(files: tuple[str, ...], strict: bool, output_format: str) -> None:
 @click.argument("path")
 @click.option(
     "--as",
-    "caller",
+    "callers",
     metavar="ROLE",
-    default=ANONYMOUS,
-    show_default=True,
-    callback=_parse_caller,
-    help="The caller's role.",
+    multiple=True,
+    callback=_parse_roles,
+    help="The caller's role. Repeat it for a caller with several. [anonymous]",
 )
+@from_option("The client's IP address. [outside every listed network]")
+@click.option(
+    "--origin", metavar="URL", type=parse_sender_origin, help="Another origin, whose page sends the request."
+)
+@click.option("--websocket", is_flag=True, help="The request asks for a WebSocket upgrade.")
 @_format_option()
-def explain(file: str, method: str, path: str, caller: str, output_format: str) -> None:
+def explain(
+    file: str,
+    method: str,
+    path: str,
+    callers: tuple[str, ...],
+    address: str | None,
+    origin: str | None,
+    websocket: bool,
+    output_format: str,
+) -> None:
     """Show a request's verdict, its route, and why others lost."""
     if not _METHOD(method):
         raise click.BadParameter("give a method first, as in GET /v1/api-keys", param_hint="METHOD")
@@ -150,11 +172,13 @@ def explain(file: str, method: str, path: str, caller: str, output_format: str) 
     if not path.startswith("/"):
         raise click.BadParameter("a path starts with a slash, as in /v1/api-keys", param_hint="PATH")
     method = method.upper()
-    explanation = explain_request(open_policy(file), method, path, None if caller == ANONYMOUS else caller)
+    facts = RequestFacts(address, origin, websocket)
+    explanation = explain_request(open_policy(file), method, path, callers or None, facts)
     if output_format == "json":
         _print_json(reports.explain_json(explanation))
     else:
-        _print_lines(reports.explain_text(f"{method} {path} as {caller}", explanation))
+        caller = " and ".join(callers) or ANONYMOUS
+        _print_lines(reports.explain_text(f"{method} {path} as {caller}{facts}", explanation))
 
 
 @policy.command()
@@ -205,6 +229,7 @@ def test(file: str, tests: str, min_coverage: int | None, output_format: str) ->
     callback=_parse_caller,
     help="Treat every recorded request as made by this role.",
 )
+@from_option("Treat every recorded request as sent from this IP address.")
 @click.option("--host", help="Which of the capture's hosts is the edge.")
 @_format_option("markdown")
 def diff(
@@ -213,6 +238,7 @@ def diff(
     fail_on: str,
     traffic: Path | None,
     caller: str | None,
+    address: str | None,
     host: str | None,
     output_format: str,
 ) -> None:
@@ -220,10 +246,10 @@ def diff(
 
     OLD and NEW are each a file, or a git object such as main:policy.yaml.
     """
-    if traffic is None and (caller or host):
-        raise click.UsageError("--as and --host describe a capture; give one with --traffic")
+    if traffic is None and (caller or address or host):
+        raise click.UsageError("--as, --from and --host describe a capture; give one with --traffic")
     found = Diff(*_open_both(old, new))
-    counts = _count_traffic(found, traffic, caller, host) if traffic else None
+    counts = _count_traffic(found, traffic, caller, address, host) if traffic else None
     if output_format == "json":
         _print_json(diff_report.as_json(found, counts))
     else:
@@ -231,7 +257,10 @@ def diff(
             (diff_report.as_markdown if output_format == "markdown" else diff_report.as_text)(found, counts)
         )
     failing = {"any": list(ChangeKind), "widened": [ChangeKind.WIDENED], "never": []}[fail_on]
-    sys.exit(1 if any(change.kind in failing for change in found.changes + found.spellings) else 0)
+    kinds = {change.kind for change in found.changes + found.spellings}
+    if found.encoded_path_changes:
+        kinds.add(ChangeKind.CHANGED)
+    sys.exit(0 if kinds.isdisjoint(failing) else 1)
 
 
 def _open_both(*names: str) -> list[Policy]:
@@ -248,7 +277,7 @@ def _open_both(*names: str) -> list[Policy]:
 
 
 def _count_traffic(
-    found: Diff, path: Path, caller: str | None, host: str | None
+    found: Diff, path: Path, caller: str | None, address: str | None, host: str | None
 ) -> diff_report.TrafficCounts:
     from edge.traffic import CaptureError
     from edge.traffic.replay.capture import read_capture
@@ -259,9 +288,9 @@ def _count_traffic(
         _exit_with_error(printable(str(error)))
     for note in capture.notes(caller):
         click.echo(printable(note), err=True)
-    requests = capture.requests(caller).items()
+    requests = capture.requests(caller, address).items()
     return diff_report.TrafficCounts.of(
-        found, ((seen.method, seen.target, seen.roles and seen.roles[0], n) for seen, n in requests)
+        found, ((seen.method, seen.target, seen.roles, seen.facts, n) for seen, n in requests)
     )
 
 

@@ -1,10 +1,17 @@
 """Reads a policy or test file named on the command line: a path, or a git object such as main:policy.yaml."""
 
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
+
+import click
 
 from edge.policies import Policy, PolicyError, Problem, parse_policy
+from edge.policies.file.values import parse_client_address
 from edge.policies.file.yamltree import POLICY_FILE_LIMITS, read_bytes
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def open_policy(name: str) -> Policy:
@@ -34,3 +41,8 @@ def _git_object(name: str) -> bytes:
         reason = f"git did not start: {error.strerror}"
     message = f"there is no such file, and no such git object ({reason.removeprefix('fatal: ')})"
     raise PolicyError([Problem(name, 1, 1, message)])
+
+
+def from_option(help_text: str) -> Callable[[Command], Command]:
+    """`--from ADDRESS`, for the commands that decide on a request with no connection."""
+    return click.option("--from", "address", metavar="ADDRESS", type=parse_client_address, help=help_text)

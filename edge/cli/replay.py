@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from edge.cli.policy_source import from_option
 from edge.escaping import printable
 from edge.policies import PolicyError, load_policy
 from edge.traffic import CaptureError
@@ -36,6 +37,7 @@ class CaptureFailure(click.ClickException):
     "--policy", type=_FILE, metavar="FILE", help="Replay offline, through the gate with this policy."
 )
 @click.option("--as", "role", metavar="ROLE", help="Offline: give every caller this role (or 'anonymous').")
+@from_option("Offline: give every client this IP address.")
 @click.option("--target", metavar="URL", help="Replay live, against this URL. No other host is contacted.")
 @click.option(
     "--allow-writes",
@@ -99,6 +101,7 @@ def replay(
     capture: Path,
     policy: Path | None,
     role: str | None,
+    address: str | None,
     target: str | None,
     host: str | None,
     report_format: str,
@@ -106,11 +109,17 @@ def replay(
 ) -> None:
     """Replay CAPTURE, a HAR or mitmproxy flow file, against a policy or a running edge."""
     _check_flags(policy, role, target, live)
+    if address and target:
+        raise click.UsageError("--from goes with --policy.")
     # A loaded capture is many small objects with no reference cycles, so frequent garbage collection would
     # only waste time.
     gc.set_threshold(200_000, 100, 100)
     try:
-        report = _offline(capture, host, policy, role) if policy else _live(capture, host, str(target), live)
+        report = (
+            _offline(capture, host, policy, role, address)
+            if policy
+            else _live(capture, host, str(target), live)
+        )
     except (CaptureError, PolicyError) as error:
         raise CaptureFailure(error) from None
     except KeyboardInterrupt:
@@ -141,11 +150,13 @@ def _check_flags(policy: Path | None, role: str | None, target: str | None, live
             raise click.UsageError(f"--{name.replace('_', '-')} goes with --target.")
 
 
-def _offline(path: Path, host: str | None, policy_file: Path, role: str | None) -> ReplayReport:
+def _offline(
+    path: Path, host: str | None, policy_file: Path, role: str | None, address: str | None
+) -> ReplayReport:
     from edge.traffic.replay.offline import replay_offline
 
     policy = load_policy(policy_file)
-    return replay_offline(read_capture(path, host=host), policy, role)
+    return replay_offline(read_capture(path, host=host), policy, role, address)
 
 
 def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> ReplayReport:

@@ -1,9 +1,13 @@
 """The gate as a carrier uses it: the pure `Checks`, plus the login check and the rate store to await."""
 
+from collections.abc import Callable
+from pathlib import Path
+
+from edge.gate import cors
 from edge.gate.address import TrustedProxies, limit_key
 from edge.gate.checks import Checks
 from edge.gate.context import NO_CREDENTIALS, RequestContext
-from edge.gate.headers import filter_request_headers, public_location
+from edge.gate.locations import URL_HEADERS, public_url
 from edge.gate.rates import LocalRateStore, RateStore
 from edge.gate.responses import Refused
 from edge.gate.settings import GateSettings
@@ -13,9 +17,11 @@ from edge.http.messages import Headers
 from edge.logins.caller import CheckUnavailable, TooManyFailures
 from edge.logins.credentials import PresentedCredentials, issued_cookie
 from edge.logins.identify import Identified, Identity
-from edge.policies import Decision, Policy, Verdict, decide, match
+from edge.policies import Decision, Policy, Verdict, decide, load_policy, match
+from edge.policies.core.own_pages import Page
 
 _AUTH_UNAVAILABLE_RETRY_SECONDS = 2
+_INSPECTED = URL_HEADERS | {"set-cookie"}
 
 
 class Gate:
@@ -26,7 +32,10 @@ class Gate:
         identity: Identity,
         rates: RateStore | None = None,
         proxies: TrustedProxies | None = None,
+        load: Callable[[Path], Policy] = load_policy,
     ) -> None:
+        # Raises `PolicyError`, also for a policy that this edge cannot serve.
+        self.load = load
         self.shadow: Shadow | None = None
         self.identity = identity
         self.rates = rates or LocalRateStore()
@@ -55,9 +64,11 @@ class Gate:
             checks.after_rate_limit(context, await self.rates.hit(*rate_key) if rate_key else None)
             self._forget_login_on_logout(context)
             if self.shadow is not None and self._checks is checks:
-                self.shadow.compare(context)
+                self.shadow.compare(context, checks.read_facts(context))
         except Refused as why:
-            context.refuse(why)
+            # /help needs no login, so it is served even while logins cannot be checked.
+            if context.decision.page is not Page.HELP:
+                context.refuse(why)
             return
         except BaseException:
             # The client left, or the edge has a bug. The access log must not show a half-made decision.
@@ -70,6 +81,7 @@ class Gate:
             context.credentials = NO_CREDENTIALS
         # A reload re-checks only the requests that were already forwarded, so it missed this one.
         if self._checks is not checks:
+            context.forget_decision()
             await self.admit(context)
 
     def on_response(
@@ -79,27 +91,37 @@ class Gate:
         # A second time, because a login check may have been cached while the backend was ending the login.
         self._forget_login_on_logout(context)
         kept, by_name = without_hop_by_hop(headers)
-        if "set-cookie" in by_name or "location" in by_name:
+        if not _INSPECTED.isdisjoint(by_name) and (forwarding := context.decision.forwarding):
+            backend = self._settings.backends[forwarding.backend]
             for index, (name, value) in enumerate(kept):
-                if name.lower() == "location":
-                    kept[index] = name, public_location(value, self._settings.upstream, context.origin)
-                elif name.lower() == "set-cookie" and (cookie := issued_cookie(value)):
+                if name.lower() in URL_HEADERS:
+                    kept[index] = name, public_url(value, backend, context.origin, forwarding.keep_host)
+                elif name.lower() == "set-cookie" and (
+                    cookie := issued_cookie(value, self._settings.cookie_name)
+                ):
                     self.identity.signed_in(cookie)
+        if context.added_headers:
+            return without_hop_by_hop(_with_added_headers(context, kept, by_name))
         return kept, by_name
 
     async def still_forwards(self, context: RequestContext) -> bool:
-        """Whether the current policy allows a request that an earlier policy admitted."""
-        found = match(self.policy, context.request.method, context.request.target)
-        caller = context.caller
+        """Whether the current policy allows an open request, in the form in which it was forwarded."""
+        checks, caller, admitted = self._checks, context.caller, context.decision
+        facts = checks.read_facts(context)._replace(websocket=admitted.tunnel)
+        found = match(checks.policy, context.request.method, context.request.target)
         # The route was public, and now needs a login.
         if found.needs_caller and caller is None:
-            credentials = _read_credentials(context)
+            credentials = checks.read_credentials(context.request)
             try:
                 who = None if credentials.problem() else await self._identify(credentials, context.client)
             except Refused:
                 return False
             caller = who.caller if who else None
-        return decide(found, caller.roles if caller else None).verdict is Verdict.FORWARD
+        decision = decide(found, caller.roles if caller else None, facts)
+        was, now = admitted.forwarding, decision.forwarding
+        if now is None or (was is not None and was.backend != now.backend):
+            return False
+        return decision.tunnel >= admitted.tunnel and decision.cors >= admitted.cors
 
     async def _identify(self, credentials: PresentedCredentials, client: str) -> Identified | None:
         try:
@@ -113,8 +135,20 @@ class Gate:
 
     def _forget_login_on_logout(self, context: RequestContext) -> None:
         if context.admitted and context.match.segments == self._logout_segments:
-            self.identity.signed_out(_read_credentials(context))
+            self.identity.signed_out(self._checks.read_credentials(context.request))
 
 
-def _read_credentials(context: RequestContext) -> PresentedCredentials:
-    return PresentedCredentials(filter_request_headers(context.request.headers)[1])
+def _with_added_headers(context: RequestContext, headers: Headers, by_name: dict[str, str]) -> Headers:
+    added = [header for header in context.added_headers if header[0] == "Set-Cookie"]
+    if added:
+        # Otherwise a shared cache could give this caller's renewed cookie to others.
+        added.append(("Cache-Control", "private"))
+    if context.decision.cors:
+        headers = [header for header in headers if header[0].lower() not in cors.REPLACED]
+        added += cors.cors_headers(
+            context.facts.origin, sorted(by_name.keys() - cors.REPLACED - {"set-cookie"})
+        )
+    elif context.decision.route and context.decision.route.origins:
+        added += cors.cors_headers(None)
+    # Ours come first, so that a cookie that the backend sets or clears wins over the renewed one.
+    return [*added, *headers]

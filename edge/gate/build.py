@@ -2,7 +2,7 @@
 
 import logging
 from codecs import BOM_UTF8
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from edge.gate.address import TrustedProxies
 from edge.gate.admit import Gate
 from edge.gate.rates import SharedRateStore
+from edge.gate.servable import Unsupported, load_servable
 from edge.gate.settings import GateSettings, StartError
 from edge.gate.shadow import Shadow
 from edge.logins.caller import LoginCheck
@@ -29,24 +30,30 @@ MAX_SECRET_BYTES = 4096
 
 @asynccontextmanager
 async def open_gate(
-    settings: GateSettings, *, identity: Identity | None = None, proxies: TrustedProxies | None = None
+    settings: GateSettings,
+    *,
+    identity: Identity | None = None,
+    proxies: TrustedProxies | None = None,
+    unsupported: Unsupported | None = None,
 ) -> AsyncIterator[Gate]:
     """Opens no connection, so the edge can start while its backend is down. Raises `StartError`."""
-    policy = _load(settings.policy)
-    shadow = Shadow(_load(settings.shadow_policy)) if settings.shadow_policy else None
+    load = partial(load_servable, backends=settings.backends, unsupported=unsupported)
+    policy = _at_start(load, settings.policy)
+    # It forwards nothing, so it may name a backend that this edge does not have yet.
+    shadow = Shadow(_at_start(load_policy, settings.shadow_policy)) if settings.shadow_policy else None
     async with AsyncExitStack() as stack:
         rates = None
         if settings.redis_url:
             rates = SharedRateStore(settings.redis_url)
             stack.push_async_callback(rates.close)
-        gate = Gate(policy, settings, identity or _logins(settings, stack), rates, proxies)
+        gate = Gate(policy, settings, identity or _logins(settings, stack), rates, proxies, load)
         gate.shadow = shadow
         yield gate
 
 
-def _load(path: Path) -> Policy:
+def _at_start(load: Callable[[Path], Policy], path: Path) -> Policy:
     try:
-        return load_policy(path)
+        return load(path)
     except PolicyError as error:
         raise StartError(f"the policy does not load:\n{error}") from error
 

@@ -14,15 +14,20 @@ from functools import lru_cache, partial
 from edge.gate.address import TrustedProxies, limit_key
 from edge.gate.conditions import AFTER_LOGIN, BEFORE_LOGIN
 from edge.gate.context import RequestContext
-from edge.gate.headers import filter_request_headers, forwarding_headers
+from edge.gate.cors import cors_headers
+from edge.gate.facts import match_request, read_facts
+from edge.gate.headers import filter_request_headers, forwarding_headers, identity_headers, plain_name
 from edge.gate.rates import RateKey
 from edge.gate.responses import Refused
 from edge.gate.settings import GateSettings
+from edge.gate.sign_in import challenges, sign_in_location
+from edge.http.messages import Request
 from edge.http.origins import is_host
 from edge.logins.caller import Caller
-from edge.logins.credentials import PresentedCredentials
+from edge.logins.credentials import CredentialNames, PresentedCredentials, issued_cookie
 from edge.logins.identify import Identified
-from edge.policies import Decision, Match, Policy, RateLimit, Verdict, decide, match
+from edge.policies import Decision, Match, Policy, RateLimit, RequestFacts, Verdict, decide, match
+from edge.policies.core.own_pages import Page
 
 _MAX_CACHED_PATH_CHARS = 256
 
@@ -34,36 +39,66 @@ class Checks:
         self.policy = policy
         self._settings = settings
         self._proxies = proxies or TrustedProxies(settings.trusted_proxy)
+        self._names = CredentialNames(settings.cookie_name, settings.key_scheme)
+        self._identity_names = frozenset(map(plain_name, settings.identity_header))
         # Cached, because most requests poll the same few paths.
         self._match = lru_cache(maxsize=2048)(partial(_match_as_anonymous, policy))
 
     def before_login(self, context: RequestContext) -> bool:
-        """Find the client and the route, and filter the headers. Returns whether the route needs a login."""
+        """Find the client and the route, and filter the headers. Returns whether to identify the caller."""
         request = context.request
         forwarded_for = () if request.direct else request.headers.getall("X-Forwarded-For", ())
         context.client = self._proxies.client(request.peer, forwarded_for)
         path = request.target.partition("?")[0]
         find = self._match if len(path) <= _MAX_CACHED_PATH_CHARS else self._match.__wrapped__
-        found, anonymous = find(request.method, path)
-        # After a reload the steps run again on the same context, so earlier results are overwritten.
-        context.match, context.decision, context.caller, context.admitted = found, anonymous, None, False
-        if found.route is None or found.decision.verdict is not Verdict.FORWARD:
+        context.match, context.decision, reads_headers, reads_facts = find(request.method, path)
+        if not reads_headers:
             return False
-        context.upstream_headers, credential_headers = filter_request_headers(request.headers)
-        context.credentials = PresentedCredentials(credential_headers)
+        context.upstream_headers, credential_headers = filter_request_headers(
+            request.headers, self._identity_names
+        )
+        context.credentials = PresentedCredentials(credential_headers, self._names)
+        if reads_facts and not self._check_facts(context):
+            return False
+        if (route := context.match.route) is None:
+            # /help shows a visitor's own routes.
+            return not context.credentials.problem()
         for condition in BEFORE_LOGIN:
-            condition(context, found.route, self._settings)
-        if not found.needs_caller:
-            context.upstream_headers += credential_headers
-        return found.needs_caller
+            condition(context, route, self._settings)
+        if context.match.needs_caller:
+            return True
+        passed = credential_headers if route.forwarding.pass_login else context.credentials.without_login()
+        context.upstream_headers += passed
+        return False
+
+    def _check_facts(self, context: RequestContext) -> bool:
+        """Apply the route's conditions on address and origin. Returns whether the request may go on."""
+        request = context.request
+        context.facts = facts = read_facts(
+            request, context.client, context.credentials, self._settings.public_origin
+        )
+        if request.method == "OPTIONS":
+            context.match = match_request(self.policy, request, facts)
+        context.decision = decision = decide(context.match, None, facts)
+        if decision.route and decision.route.origins:
+            context.added_headers = cors_headers(facts.origin if decision.cors else None)
+        return decision.verdict is Verdict.FORWARD or decision.code == "unauthenticated"
+
+    def read_credentials(self, request: Request) -> PresentedCredentials:
+        """For use after the checks, which do not keep them."""
+        return PresentedCredentials(filter_request_headers(request.headers)[1], self._names)
+
+    def read_facts(self, context: RequestContext) -> RequestFacts:
+        """For another policy, whose route may depend on facts that the checks had no need to read."""
+        credentials = self.read_credentials(context.request)
+        return read_facts(context.request, context.client, credentials, self._settings.public_origin)
 
     def after_login(self, context: RequestContext, who: Identified | None) -> RateKey | None:
         """Apply the policy to the caller. Returns what the rate store must count, if anything."""
         if who is not None:
-            context.caller = who.caller
-            context.decision = decide(context.match, who.caller.roles)
-            # The backend gets only the credential that was checked, so it cannot act as another caller.
-            context.upstream_headers += context.credentials.only(who.credential)
+            self._accept_login(context, who)
+        elif context.decision.code == "unauthenticated":
+            self._ask_for_login(context)
         route = context.decision.route
         if route is None or context.decision.verdict is not Verdict.FORWARD:
             return None
@@ -73,6 +108,36 @@ class Checks:
             return None
         counted = f"user:{context.caller.id}" if context.caller else limit_key(context.client)
         return route.id, route.rate_limit, counted
+
+    def _accept_login(self, context: RequestContext, who: Identified) -> None:
+        context.caller = who.caller
+        context.decision = decision = decide(context.match, who.caller.roles, context.facts)
+        renewed = None
+        if who.set_cookies:
+            context.added_headers = [
+                *context.added_headers,
+                *(("Set-Cookie", line) for line in who.set_cookies),
+            ]
+            issued = (issued_cookie(line, self._names.cookie) for line in reversed(who.set_cookies))
+            renewed = next(filter(None, issued), None)
+        if decision.route is None or decision.verdict is not Verdict.FORWARD:
+            return
+        if decision.route.forwarding.pass_login:
+            # The backend gets only the credential that was checked, so it cannot act as another caller.
+            context.upstream_headers += context.credentials.only(who.credential, renewed)
+        else:
+            context.upstream_headers += context.credentials.without_login()
+        if self._identity_names:
+            context.upstream_headers += identity_headers(who.caller, self._settings.identity_header)
+
+    def _ask_for_login(self, context: RequestContext) -> None:
+        if url := self._settings.sign_in_url:
+            context.sign_in_location = sign_in_location(context.request, url)
+        if not context.sign_in_location:
+            context.added_headers = [
+                *context.added_headers,
+                *challenges(context.request, self._settings.key_scheme),
+            ]
 
     def after_rate_limit(self, context: RequestContext, retry_after: float | None) -> None:
         """Add the forwarding headers. `retry_after` is the rate store's result: None if within the limit."""
@@ -90,6 +155,8 @@ class Checks:
                 raise Refused(400, "bad_request", "The Host header is not a host name.")
         context.origin = f"{scheme}://{host}" if host else ""
         context.upstream_headers += forwarding_headers(context, scheme, host)
+        if route.forwarding.keep_host:
+            context.upstream_host = host or None
         context.admitted = True
 
     def run(
@@ -107,6 +174,14 @@ class Checks:
             context.refuse(why)
 
 
-def _match_as_anonymous(policy: Policy, method: str, path: str) -> tuple[Match, Decision]:
+def _match_as_anonymous(policy: Policy, method: str, path: str) -> tuple[Match, Decision, bool, bool]:
+    """Also returns whether the checks must read the request's headers, and its `RequestFacts`."""
     found = match(policy, method, path)
-    return found, decide(found, None)
+    route = found.route if found.decision.verdict is Verdict.FORWARD else None
+    conditional = route and (
+        method not in ("GET", "HEAD") or route.networks or route.origins or route.forwarding.websocket
+    )
+    # Any OPTIONS request may be the preflight of another route's request.
+    reads_facts = bool(conditional) or method == "OPTIONS"
+    reads_headers = reads_facts or route is not None or found.decision.page is Page.HELP
+    return found, decide(found, None), reads_headers, reads_facts

@@ -7,10 +7,12 @@ from secrets import token_hex
 from time import perf_counter
 
 from edge.gate.responses import Refused, error_response
-from edge.http.messages import Request, Response
+from edge.http.messages import Headers, Request, Response
+from edge.http.websocket import is_upgrade
 from edge.logins.caller import Caller
 from edge.logins.credentials import PresentedCredentials
-from edge.policies import Decision, Match, Verdict
+from edge.policies import Decision, Match, RequestFacts, Verdict
+from edge.policies.core.conditions import NO_FACTS
 
 _PROCESS = token_hex(6)
 _serial = count(1)
@@ -39,12 +41,18 @@ class RequestContext:
     # The route that the policy found, and the decoded path.
     match: Match = _UNMATCHED
     decision: Decision = _UNDECIDED
+    # Read only if the decision can depend on them.
+    facts: RequestFacts = NO_FACTS
     # Only while the checks run.
     credentials: PresentedCredentials = NO_CREDENTIALS
     # None if the request is anonymous, or its route needs no login.
     caller: Caller | None = None
     # Seconds, for the `Retry-After` header of a refusal.
     retry_after: float | None = None
+    # Where a browser is sent in place of a 401.
+    sign_in_location: str | None = None
+    # For whichever response the client gets: the CORS headers, a renewed cookie, or challenges.
+    added_headers: Headers = ()
     # The shadow policy's verdict, if it disagrees.
     shadow: str | None = None
 
@@ -53,8 +61,20 @@ class RequestContext:
     # Once admitted: the headers to send to the backend, and the origin that the client used.
     upstream_headers: list[tuple[str, str]] = field(default_factory=list)
     origin: str = ""
+    # The `Host` to send, on a route with `keep_host`. None means the backend's own.
+    upstream_host: str | None = None
     # From sending the request to the backend until the response's head arrived, or the attempt failed.
     upstream_seconds: float | None = None
+
+    @property
+    def declined_upgrade(self) -> bool:
+        """The client asked for a WebSocket, and the request is forwarded as a plain GET."""
+        return self.admitted and not self.decision.tunnel and is_upgrade(self.request)
+
+    def forget_decision(self) -> None:
+        """Undo the checks, so that they can run again with another policy."""
+        self.caller, self.admitted, self.facts, self.added_headers = None, False, NO_FACTS, ()
+        self.sign_in_location = self.upstream_host = None
 
     def refuse(self, why: Refused) -> None:
         """Change the verdict to `refuse`. Carriers call this too, if the body turns out to be bad."""
@@ -62,11 +82,22 @@ class RequestContext:
         self.retry_after = why.retry_after
 
     def refusal(self) -> Response | None:
-        """The error response to send, or None if the request was not refused."""
+        """The error response or redirect to send, or None if the request was not refused."""
         decision = self.decision
         if not (decision.status and decision.code and decision.message):
             return None
+        if self.sign_in_location:
+            redirect = [("Location", self.sign_in_location), ("Cache-Control", "no-store")]
+            return self.with_added_headers(Response(302, redirect, b""))
         headers = [("Allow", ", ".join(decision.allow))] if decision.allow else []
         if self.retry_after is not None:
             headers.append(("Retry-After", str(max(1, ceil(self.retry_after)))))
-        return error_response(decision.status, decision.code, decision.message, self.id, headers)
+        return self.error(decision.status, decision.code, decision.message, headers)
+
+    def error(self, status: int, code: str, message: str, headers: Headers = ()) -> Response:
+        return self.with_added_headers(error_response(status, code, message, self.id, headers))
+
+    def with_added_headers(self, response: Response) -> Response:
+        if not self.added_headers:
+            return response
+        return Response(response.status, [*response.headers, *self.added_headers], response.body)

@@ -1,14 +1,15 @@
 """The headers that the edge drops, adds or rewrites when it forwards."""
 
 import re
-from collections.abc import Container
+from collections.abc import Mapping
 from functools import lru_cache
 
 from multidict import MultiMapping
 
 from edge.gate.context import RequestContext
+from edge.gate.responses import Refused
 from edge.http.headers import HOP_BY_HOP, connection_options
-from edge.http.origins import normal_origin
+from edge.logins.caller import Caller
 from edge.logins.credentials import CREDENTIAL_HEADERS
 
 # Names in these lists are in lower case, with hyphens.
@@ -26,25 +27,32 @@ _OVERRIDES = {
 }
 _DROPPED = HOP_BY_HOP | _REWRITTEN | _FORWARDING | _OVERRIDES
 
-_ABSOLUTE = re.compile(r"(https?:)?//([^/?#]*)", re.IGNORECASE)
+_PUNCTUATION = re.compile(r"[^a-z0-9]")
+
+
+def plain_name(written: str) -> str:
+    """CGI-style backends read `X_Forwarded_For`, and some also `X.Forwarded.For`, as `X-Forwarded-For`."""
+    return _PUNCTUATION.sub("-", written.lower())
 
 
 @lru_cache(maxsize=256)
 def _name_if_forwarded(written: str) -> str | None:
-    # CGI-style backends read `X_Forwarded_For` as `X-Forwarded-For`.
-    name = written.lower().replace("_", "-")
+    name = plain_name(written)
     return None if name in _DROPPED or name.startswith("x-forwarded") else name
 
 
 def filter_request_headers(
-    headers: MultiMapping[str],
+    headers: MultiMapping[str], identity_names: frozenset[str] = frozenset()
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    """Drop the headers that are never forwarded. Returns the others as (ordinary, may hold a credential)."""
+    """Drop the headers that are never forwarded. Returns the others as (ordinary, may hold a credential).
+
+    `identity_names` are the plain names of the identity headers, which only the edge may set.
+    """
     ordinary = []
     credentials = []
-    listed: Container[str] = ()
+    listed = identity_names
     if (connection := headers.getall("Connection", None)) and connection != ["keep-alive"]:
-        listed = connection_options(",".join(connection).replace("_", "-"))
+        listed = listed.union(map(plain_name, connection_options(",".join(connection))))
     for header in headers.items():
         name = _name_if_forwarded(header[0])
         if name is None or name in listed:
@@ -68,13 +76,15 @@ def forwarding_headers(context: RequestContext, scheme: str, host: str) -> list[
     return headers
 
 
-def public_location(location: str, upstream: str, origin: str) -> str:
-    """`location`, with the backend's internal origin replaced by the one that the client can reach."""
-    if (found := _ABSOLUTE.match(location)) is None:
-        return location
-    scheme = found[1] or upstream.partition("//")[0]
-    if normal_origin(f"{scheme}//{found[2]}") != upstream:
-        return location
-    rest = location[found.end() :]
-    # With no origin in front, a path that starts with `//` would be read as another host.
-    return origin + rest if origin else "/" + rest.lstrip("/\\")
+def identity_headers(caller: Caller, names: Mapping[str, str]) -> list[tuple[str, str]]:
+    """`names` maps each header's name to `id` or `roles`. Raises `Refused`."""
+    if "id" in names.values() and not _arrives_unchanged(caller.id):
+        raise Refused(400, "bad_request", "Your user id cannot be sent in a header.")
+    # A role with a comma would be read as two.
+    roles = ",".join(role for role in caller.roles if "," not in role and _arrives_unchanged(role))
+    return [(name, caller.id if content == "id" else roles) for name, content in names.items()]
+
+
+def _arrives_unchanged(value: str) -> bool:
+    """A backend trims a header's value, so ` root` would arrive as `root`."""
+    return value.isprintable() and value == value.strip()

@@ -32,7 +32,12 @@ class PolicyWatcher:
     """
 
     def __init__(
-        self, name: str, path: Path, policy: Policy, apply: Callable[["PolicyWatcher"], Awaitable[None]]
+        self,
+        name: str,
+        path: Path,
+        policy: Policy,
+        apply: Callable[["PolicyWatcher"], Awaitable[None]],
+        load: Callable[[Path], Policy] = load_policy,
     ) -> None:
         self.name = name
         self.policy = policy
@@ -41,6 +46,7 @@ class PolicyWatcher:
         self.reloads = self.failures = 0
         self._path = path
         self._apply = apply
+        self._load = load
         self._requested = False
         self._change_logger = ChangeLogger()
         self._task = asyncio.create_task(self._follow())
@@ -74,7 +80,7 @@ class PolicyWatcher:
                 loaded = stamp
 
     async def _reload(self, stamp: _Stamp) -> None:
-        candidate = await asyncio.to_thread(_load, self._path)
+        candidate = await asyncio.to_thread(_try_load, self._load, self._path)
         # The file changed while it was being read. The next poll will notice.
         if self._stamp() != stamp:
             return
@@ -96,9 +102,9 @@ class PolicyWatcher:
         await asyncio.wait([self._task])
 
 
-def _load(path: Path) -> Policy | PolicyError:
+def _try_load(load: Callable[[Path], Policy], path: Path) -> Policy | PolicyError:
     try:
-        return load_policy(path)
+        return load(path)
     except PolicyError as error:
         return error
 
@@ -116,7 +122,8 @@ def follow_policies(
     settings: GateSettings, gate: Gate, open_requests: Collection[OpenRequest]
 ) -> list[PolicyWatcher]:
     """Watch the policy file, and the shadow policy's file. The carrier keeps `open_requests` up to date."""
-    watchers = [PolicyWatcher("policy", settings.policy, gate.policy, partial(_enforce, gate, open_requests))]
+    enforce = partial(_enforce, gate, open_requests)
+    watchers = [PolicyWatcher("policy", settings.policy, gate.policy, enforce, gate.load)]
     if settings.shadow_policy and (shadow := gate.shadow):
 
         async def apply(watcher: PolicyWatcher) -> None:

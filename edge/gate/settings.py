@@ -5,10 +5,12 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from edge.gate.applications import Backends, IdentityHeaders, SignInUrl
 from edge.http.networks import Network, parse_network
 from edge.http.origins import HTTP_SCHEMES, InvalidUrl, parse_origin, parse_url
 from edge.logins.credentials import COOKIE
 from edge.policies import SHIPPED_POLICY
+from edge.policies.core.forwarding import UPSTREAM
 
 # The route of cloud-api that returns the user of a cookie or an API key.
 SESSION_PATH = "/auth/session"
@@ -56,6 +58,7 @@ class GateSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     upstream: Origin
+    backend: Backends = {}
     policy: Path = SHIPPED_POLICY
     shadow_policy: Path | None = None
     public_origin: Origin | None = None
@@ -69,7 +72,14 @@ class GateSettings(BaseModel):
     jwks_url: JwksUrl | None = None
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
+    identity_header: IdentityHeaders = {}
+    sign_in_url: SignInUrl | None = None
     redis_url: StoreUrl | None = Field(default=None, repr=False)
+
+    @property
+    def backends(self) -> dict[str, str]:
+        """The origin of every backend that a route can name."""
+        return {UPSTREAM: self.upstream, **self.backend}
 
     @model_validator(mode="after")
     def _one_way_to_verify(self) -> Self:

@@ -4,9 +4,12 @@ import logging
 from collections import Counter
 
 from edge.gate.context import RequestContext
+from edge.gate.facts import match_request
 from edge.gate.printable import printable_path
 from edge.log_throttle import LogThrottle
-from edge.policies import Decision, Policy, Verdict, behaviour, decide, match
+from edge.policies import Decision, Policy, RequestFacts, Verdict, behaviour, decide
+from edge.policies.core.forwarding import UPSTREAM
+from edge.policies.core.own_pages import Page
 
 log = logging.getLogger(__name__)
 
@@ -18,19 +21,20 @@ class Shadow:
         self.disagreements = Counter[tuple[str, str, str]]()
         self._log_throttle = LogThrottle()
 
-    def compare(self, context: RequestContext) -> None:
+    def compare(self, context: RequestContext, facts: RequestFacts) -> None:
         request, caller, enforced = context.request, context.caller, context.decision
-        found = match(self.policy, request.method, request.target)
-        candidate = decide(found, caller.roles if caller else None)
+        found = match_request(self.policy, request, facts)
+        candidate = decide(found, caller.roles if caller else None, facts)
         if behaviour(candidate) == behaviour(enforced):
             return
         verdict, outcome = candidate.verdict.value, _describe(candidate)
         # The shadow policy must not slow requests or add load to the backend, so it never starts a login
         # check. If only the shadow policy needs a login, the caller is unknown.
-        if found.needs_caller and not context.match.needs_caller:
+        login_was_checked = caller is not None or enforced.code == "unauthenticated"
+        if candidate.code == "unauthenticated" and not login_was_checked:
             verdict, outcome = "needs_login", f"need a login ({_route(candidate)})"
         elif candidate.verdict is enforced.verdict is Verdict.FORWARD:
-            outcome += " with other limits"
+            outcome += " with other limits" if candidate.limits != enforced.limits else " in another way"
         context.shadow = verdict
         self.disagreements[_route(enforced), enforced.verdict.value, verdict] += 1
         if self._log_throttle.allow((request.method, _describe(enforced), outcome)):
@@ -45,5 +49,15 @@ def _route(decision: Decision) -> str:
 
 
 def _describe(decision: Decision) -> str:
-    action = {Verdict.FORWARD: "forward", Verdict.LOCAL: "serve it from the bundle"}.get(decision.verdict)
-    return f"{action or f'refuse with {decision.code}'} ({_route(decision)})"
+    if forwarding := decision.forwarding:
+        action = "tunnel" if decision.tunnel else "forward with CORS headers" if decision.cors else "forward"
+        action += "" if forwarding.backend == UPSTREAM else f" to {forwarding.backend}"
+    elif decision.page:
+        action = (
+            "serve it from the bundle"
+            if decision.page is Page.BUNDLE
+            else f"serve its own {decision.page} response"
+        )
+    else:
+        action = f"refuse with {decision.code}"
+    return f"{action} ({_route(decision)})"

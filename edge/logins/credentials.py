@@ -121,6 +121,10 @@ class PresentedCredentials:
             headers.append(checked.as_header())
         return headers
 
+    def without_login(self) -> list[tuple[str, str]]:
+        """The credential headers for a backend that must not hold the login: only its own credentials."""
+        return [*self.only(None), *self.other_schemes]
+
 
 def set_cookie_name(set_cookie: str) -> str:
     return set_cookie.partition(";")[0].partition("=")[0].strip()

@@ -54,7 +54,7 @@ def check_head(request: Request) -> None:
 
 def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> None:
     headers = [*response.headers, ("X-Request-Id", request_id), ("Date", formatdate(usegmt=True))]
-    if response.status != 304:
+    if response.status not in (204, 304):
         headers.append(("Content-Length", str(len(response.body))))
     # The body is set afterwards, because `make` would compress an already compressed body again.
     made = http.Response.make(response.status)

@@ -6,7 +6,8 @@ path. Each *state* stands for a set of paths that no pattern tells apart, and st
 method. So two routes that tie are found at load time, and matching a request costs one lookup per segment.
 
 A request is decided in two steps, and both are pure functions. `match` finds the route and says whether the
-caller must be identified. `decide` then applies the route's rule to the caller's role.
+caller must be identified. `decide` then checks the route's conditions: the client's address, the page's
+origin and the caller's roles.
 
 Patterns have no regular expressions, so there are few enough states to visit them all. That is why `diff` and
 `lint` are exact: they visit every state, and read the same stored decisions that `match` reads.
@@ -21,6 +22,7 @@ The subpackages, from the bottom layer up:
 This directory also holds the shipped policy (hwlab-v02.yaml), its tests and the JSON Schema for editors.
 """
 
+from edge.policies.core.conditions import RequestFacts
 from edge.policies.core.decisions import Decision, Verdict
 from edge.policies.core.decisions import behaviour as behaviour
 from edge.policies.core.limits import RateLimit as RateLimit
@@ -38,6 +40,7 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Problem",
+    "RequestFacts",
     "Route",
     "Verdict",
     "decide",

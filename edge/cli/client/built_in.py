@@ -16,8 +16,8 @@ ACCOUNT = "admin"
 
 @click.command()
 @backend_options
-def _options_from_variables(backend: Options) -> Options:
-    return backend
+def _options_from_variables(options: Options) -> Options:
+    return options
 
 
 def open_built_in(data_dir: str | None) -> tuple[InProcessTransport, str]:

@@ -2,7 +2,7 @@
 
 Besides the routes' patterns, the automaton tracks the edge's own pages and the *reserved prefixes*. A route
 for `/v1/pods` reserves `/v1/{rest...}`: a request there that matches no route gets 404 or 405. A path outside
-every reserved prefix is served from the bundle.
+every reserved prefix is served from the bundle, unless the policy turns that off.
 """
 
 from collections import defaultdict
@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from edge.policies.core.decisions import LOCAL, NOT_FOUND, Decision, method_not_allowed, route_decision
+from edge.policies.core.decisions import NOT_FOUND, SERVED, Decision, method_not_allowed, route_decision
+from edge.policies.core.own_pages import OwnPages, Page
 from edge.policies.core.paths import fold_case
 from edge.policies.core.patterns import Pattern
 from edge.policies.core.problems import Budget
 from edge.policies.core.routes import METHODS, UNNAMED_METHOD, Access, Route
 
-OWN_PAGES = (Pattern(("health",)), Pattern(("health", "live")), Pattern(("help",)))
 MAX_STEPS = 2_000_000
 _STEPS_PER_STATE = 20
 _READ_ONLY = method_not_allowed(("GET", "HEAD"))
@@ -106,10 +106,12 @@ class AutomatonBuilder:
     patterns that match the segments read so far.
     """
 
-    def __init__(self, routes: Sequence[Route]) -> None:
+    def __init__(self, routes: Sequence[Route], pages: OwnPages) -> None:
+        self._own_pages = pages.patterns()
+        self._unclaimed = Page.BUNDLE if pages.bundle else None
         reserved_prefixes = dict.fromkeys(filter(None, map(reserved_prefix, routes)))
         self._entries = [
-            *map(_TrackedPattern, OWN_PAGES),
+            *map(_TrackedPattern, self._own_pages),
             *(_TrackedPattern(r.pattern, r) for r in routes),
             *map(_TrackedPattern, reserved_prefixes),
         ]
@@ -168,8 +170,9 @@ class AutomatonBuilder:
         )
         state.own_page = next((e.pattern for e in matched if not e.route and not e.pattern.rest), None)
         winners = {} if state.own_page else self._winners(state)
-        if state.own_page or not state.reserved_prefixes:
-            state.decisions, state.default_decision = {"GET": LOCAL, "HEAD": LOCAL}, _READ_ONLY
+        unclaimed = None if state.reserved_prefixes else self._unclaimed
+        if page := self._own_pages[state.own_page] if state.own_page else unclaimed:
+            state.decisions, state.default_decision = dict.fromkeys(("GET", "HEAD"), SERVED[page]), _READ_ONLY
         elif allow := tuple(method for method, route in winners.items() if route.access is not Access.DENY):
             state.default_decision = method_not_allowed(allow)
         state.decisions.update((method, route_decision(route)) for method, route in winners.items())

@@ -4,7 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from edge.policies.core.forwarding import Forwarding
 from edge.policies.core.limits import Limits
+from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import Access, Route
 
 
@@ -22,17 +24,27 @@ class Decision:
     message: str | None = None
     route: Route | None = None
     allow: tuple[str, ...] = ()  # the methods for the Allow header of a 405
+    page: Page | None = None  # what the edge serves, if the verdict is `local`
+    tunnel: bool = False  # the request is forwarded as a WebSocket upgrade
+    cors: bool = False  # the page of another origin that sent the request may read the response
 
     @property
     def limits(self) -> Limits | None:
         return self.route.limits if self.route and self.verdict is Verdict.FORWARD else None
 
+    @property
+    def forwarding(self) -> Forwarding | None:
+        return self.route.forwarding if self.route and self.verdict is Verdict.FORWARD else None
+
     def __str__(self) -> str:
         if self.verdict is Verdict.REFUSE:
             return f"{self.status} {self.code}"
-        return "forwarded" if self.verdict is Verdict.FORWARD else "served by the edge"
+        if self.verdict is Verdict.LOCAL:
+            return "served by the edge"
+        return "tunnelled" if self.tunnel else "forwarded with CORS headers" if self.cors else "forwarded"
 
     def as_json(self) -> dict[str, object]:
+        forwarding = self.forwarding
         return {
             "verdict": self.verdict.value,
             "status": self.status,
@@ -41,18 +53,24 @@ class Decision:
             "line": self.route.line if self.route else None,
             "allow": list(self.allow),
             "limits": self.limits.as_strings() if self.limits else None,
+            **({"forwarding": forwarding._asdict()} if forwarding and forwarding.unusual() else {}),
+            **({"tunnel": True} if self.tunnel else {}),
+            **({"cors": True} if self.cors else {}),
         }
 
 
 def behaviour(decision: Decision) -> Hashable:
     """A comparison key: equal for two decisions exactly when they have the same effect, whatever the route.
 
-    The Allow header of a 405 is left out, because it only repeats the decisions for the other methods.
+    The Allow header of a 405 is left out, because it only repeats the decisions for the other methods. So are
+    the CORS headers of a refusal, which only repeat the decision for the callers who are let in.
     """
-    return decision.verdict, decision.status, decision.code, decision.limits
+    if forwarding := decision.forwarding:
+        return decision.limits, forwarding.destination, decision.tunnel, decision.cors
+    return decision.verdict, decision.status, decision.code, decision.page
 
 
-LOCAL = Decision(Verdict.LOCAL)
+SERVED = {page: Decision(Verdict.LOCAL, page=page) for page in Page}
 NOT_FOUND = Decision(Verdict.REFUSE, 404, "route_not_found", "No route matches this path.")
 AMBIGUOUS_CASE = Decision(
     Verdict.REFUSE,
@@ -68,19 +86,7 @@ def method_not_allowed(allow: tuple[str, ...]) -> Decision:
 
 
 def route_decision(route: Route) -> Decision:
-    """The decision for a request that `route` wins, before the caller is checked."""
+    """The decision for a request that `route` wins, before the route's conditions are checked."""
     if route.access is Access.DENY:
         return Decision(Verdict.REFUSE, 403, "route_denied", "The policy denies this route.", route)
     return Decision(Verdict.FORWARD, route=route)
-
-
-def for_caller(decision: Decision, role: str | tuple[str, ...] | None) -> Decision:
-    """Apply the route's `access` and `roles` to a caller. The role None is an anonymous caller."""
-    route = decision.route
-    if route is None or route.access is not Access.AUTHENTICATED:
-        return decision
-    if role is None:
-        return Decision(Verdict.REFUSE, 401, "unauthenticated", "Sign in, or send an API key.", route)
-    if route.roles and route.roles.isdisjoint((role,) if isinstance(role, str) else role):
-        return Decision(Verdict.REFUSE, 403, "role_required", f"This route is for {route.audience}.", route)
-    return decision

@@ -1,12 +1,16 @@
-"""The policy's two pure functions: `match` finds a request's route, and `decide` checks the caller."""
+"""The policy's two pure functions: `match` finds a request's route, and `decide` checks its conditions."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from edge.policies.core.automaton import PathState
-from edge.policies.core.decisions import AMBIGUOUS_CASE, Decision, Verdict, for_caller
+from edge.policies.core.conditions import NO_FACTS, RequestFacts, apply_conditions
+from edge.policies.core.decisions import AMBIGUOUS_CASE, Decision, Verdict
+from edge.policies.core.own_pages import OwnPages, Page
 from edge.policies.core.paths import PathRefused, fold_case, read_path
-from edge.policies.core.routes import Access, Route
+from edge.policies.core.patterns import MAX_SEGMENTS
+from edge.policies.core.readings import readings
+from edge.policies.core.routes import Access, Roles, Route
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -15,30 +19,57 @@ class Policy:
     digest: str
     routes: tuple[Route, ...]
     states: tuple[PathState, ...] = field(repr=False)  # the first is the start state
+    pages: OwnPages = field(default_factory=OwnPages)
 
 
 class Match(NamedTuple):
     route: Route | None
     segments: tuple[str, ...]
     needs_caller: bool
-    decision: Decision  # before the caller is checked; `decide` gives the final decision
+    decision: Decision  # before the route's conditions are checked; `decide` gives the final decision
+    method: str = "GET"
 
 
 def match(policy: Policy, method: str, target: str) -> Match:
     """Find the route for a raw request target, which may include a query."""
     try:
         segments = read_path(target)
+        decision = decision_at(*locate(policy, segments), method)
     except PathRefused as refusal:
-        message = f"T{str(refusal)[1:]}."
-        return Match(None, (), False, Decision(Verdict.REFUSE, refusal.status, refusal.code, message))
-    decision = decision_at(*locate(policy, segments), method)
+        segments, decision = _match_encoded(policy, method, target, refusal)
     route = decision.route
-    return Match(route, segments, route is not None and route.access is Access.AUTHENTICATED, decision)
+    return Match(
+        route, segments, route is not None and route.access is Access.AUTHENTICATED, decision, method
+    )
 
 
-def decide(match: Match, role: str | tuple[str, ...] | None) -> Decision:
-    """Return the final decision for a caller, who has one role or is anonymous (None)."""
-    return for_caller(match.decision, role) if match.needs_caller else match.decision
+def match_preflight(policy: Policy, method: str, target: str, origin: str) -> Match | None:
+    """Match a CORS preflight that asks about `method`. None unless that request's route lists `origin`."""
+    found = match(policy, method, target)
+    if found.route is None or origin not in found.route.origins:
+        return None
+    decision = Decision(Verdict.LOCAL, route=found.route, page=Page.PREFLIGHT)
+    return Match(found.route, found.segments, False, decision, "OPTIONS")
+
+
+def decide(match: Match, role: Roles, facts: RequestFacts = NO_FACTS) -> Decision:
+    """Return the final decision for a caller, who has one role or several, or is anonymous (None)."""
+    return apply_conditions(match.decision, match.method, role, facts)
+
+
+def _match_encoded(
+    policy: Policy, method: str, target: str, refusal: PathRefused
+) -> tuple[tuple[str, ...], Decision]:
+    """An encoded path passes if every reading goes to the bundle, or to one route with `encoded_paths`."""
+    found = readings(target) if refusal.code == "ambiguous_path" else []
+    # No pattern is longer, so further segments do not change the state.
+    decisions = (decision_at(*locate(policy, each[: MAX_SEGMENTS + 3]), method) for each in found)
+    first = next(decisions, None)
+    allowed = first and (first.page is Page.BUNDLE or (first.forwarding and first.forwarding.encoded_paths))
+    if first and allowed and all(d.route is first.route and d.page is first.page for d in decisions):
+        return found[0], first
+    other = ", and a backend could read it as a path of another route" if first and allowed else ""
+    return (), Decision(Verdict.REFUSE, refusal.status, refusal.code, f"T{str(refusal)[1:]}{other}.")
 
 
 def locate(policy: Policy, segments: tuple[str, ...]) -> tuple[PathState, PathState]:

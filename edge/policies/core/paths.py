@@ -7,14 +7,14 @@ from urllib.parse import quote, unquote
 
 # Fast path: most paths have no escape, dot segment or unusual character, and need no further check.
 _IS_SIMPLE_PATH = re.compile(r"(?:/[\w~:@,=+-][\w~:@,=+.-]*+)*+/?", re.ASCII).fullmatch
-_ESCAPE = re.compile(r"%(?:[0-9a-f]{2}|u[0-9a-f]{4})", re.IGNORECASE)
-_BROKEN_ESCAPE = re.compile(r"%(?![0-9a-f]{2})", re.IGNORECASE)
-_UNICODE_ESCAPE = re.compile(r"%u([0-9a-f]{4})", re.IGNORECASE)
+ESCAPE = re.compile(r"%(?:[0-9a-f]{2}|u[0-9a-f]{4})", re.IGNORECASE)
+BROKEN_ESCAPE = re.compile(r"%(?![0-9a-f]{2})", re.IGNORECASE)
+UNICODE_ESCAPE = re.compile(r"%u([0-9a-f]{4})", re.IGNORECASE)
 # Overlong UTF-8 for an ASCII character, as it looks after decoding with surrogateescape.
-_OVERLONG = re.compile("(?:\udcc0|\udcc1|\udce0\udc80|\udce0\udc81|\udcf0\udc80\udc80)[\udc80-\udcbf]")
+OVERLONG = re.compile("(?:\udcc0|\udcc1|\udce0\udc80|\udce0\udc81|\udcf0\udc80\udc80)[\udc80-\udcbf]")
 _DOT_SEGMENT = re.compile(r"/\.\.? *(?:[/;?#]|\Z)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODING_ROUNDS = 8
 
 
@@ -59,9 +59,9 @@ def _traversal_cause(path: str) -> str | None:
     for _ in range(_DECODING_ROUNDS):
         if "%" not in path:
             break
-        path = _UNICODE_ESCAPE.sub(lambda found: chr(int(found[1], 16)), path)
+        path = UNICODE_ESCAPE.sub(lambda found: chr(int(found[1], 16)), path)
         path = unquote(path, errors="surrogateescape")
-    path = _OVERLONG.sub(lambda found: chr((ord(found[0][-2]) & 1) << 6 | ord(found[0][-1]) & 0x3F), path)
+    path = OVERLONG.sub(lambda found: chr((ord(found[0][-2]) & 1) << 6 | ord(found[0][-1]) & 0x3F), path)
     if not path.isascii():
         # One character at a time: normalising a run of combining marks takes quadratic time.
         path = "".join(unicodedata.normalize("NFKC", char) for char in path)
@@ -81,12 +81,12 @@ def _ambiguity_cause(path: str, decoded: str) -> str | None:
         return "a semicolon (;)"
     if decoded.count("/") != path.count("/"):
         return "an escaped slash (%2F)"
-    if _BROKEN_ESCAPE.search(path):
+    if BROKEN_ESCAPE.search(path):
         return "a % that starts no escape"
-    if _ESCAPE.search(decoded):
+    if ESCAPE.search(decoded):
         return "an escape inside an escape"
     if "#" in path:
         return "a fragment (#)"
-    if _SURROGATE.search(decoded):
+    if SURROGATE.search(decoded):
         return "bytes that are not UTF-8"
     return None

@@ -1,14 +1,17 @@
 """The product of two policies' automata. Each state is a set of paths that neither policy tells apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from edge.policies.core.automaton import PathState, unused_segment
 from edge.policies.core.decisions import Decision
 from edge.policies.core.matching import Policy, decision_at
-from edge.policies.core.paths import fold_case
+from edge.policies.core.paths import fold_case, write_path
 from edge.policies.core.patterns import Pattern
 from edge.policies.core.problems import Budget
+
+# The most familiar first. With the last, every reading has the same segments, so it passes if any path does.
+_ENCODED_TAILS = ("%2Fy", ";y", "%25E6%259D%25BF")
 
 
 class ProductState(NamedTuple):
@@ -49,7 +52,7 @@ class ProductState(NamedTuple):
 
     def patterns(self) -> frozenset[Pattern]:
         """Every pattern of either policy that matches the paths of this state."""
-        own = [self.old.own_page] if self.old.own_page else []
+        own = filter(None, (self.old.own_page, self.new.own_page))
         routes = (route.pattern for route in self.old.routes + self.new.routes)
         return frozenset((*own, *self.old.reserved_prefixes, *self.new.reserved_prefixes, *routes))
 
@@ -85,3 +88,29 @@ def reachable_states(old: Policy, new: Policy, budget: Budget) -> dict[ProductSt
                 examples[child] = (*examples[state], segment)
                 queue.append(child)
     return {state: examples[state] for state in sorted(queue, key=lambda state: not state.plain_case)}
+
+
+def encoded_examples(
+    examples: Mapping[ProductState, tuple[str, ...]], budget: Budget
+) -> dict[ProductState, list[str]]:
+    """Encoded paths to try as an example of each state. A state that only literals lead to has none."""
+    # For each state: a path to it, and the index of a segment in that path that is no literal.
+    found: dict[ProductState, tuple[tuple[str, ...], int]] = {}
+    for state, path in examples.items():
+        segment = next(state.next_segments())
+        found.setdefault(state.step(segment), ((*path, segment), len(path)))
+    queue = list(found)
+    for state in queue:  # the loop appends new states to the queue
+        path, index = found[state]
+        for segment in state.next_segments():
+            budget.spend(2)
+            if (child := state.step(segment)) not in found:
+                found[child] = (*path, segment), index
+                queue.append(child)
+    return {
+        state: [
+            write_path(path[: index + 1]) + tail + write_path(path[index + 1 :]).rstrip("/")
+            for tail in _ENCODED_TAILS
+        ]
+        for state, (path, index) in found.items()
+    }

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from edge.escaping import printable
+from edge.policies.core.conditions import RequestFacts
 from edge.policies.core.decisions import Decision
-from edge.policies.core.routes import ANONYMOUS, UNNAMED_METHOD
-from edge.policies.diff.changes import Cause, Change, ChangeKind, RateCounterChange
+from edge.policies.core.routes import ANONYMOUS, UNNAMED_METHOD, Roles
+from edge.policies.diff.changes import Cause, Change, ChangeKind, ExampleRequest
 from edge.policies.diff.compare import Diff
 from edge.policies.diff.markdown import code, prose
+from edge.policies.diff.regrouping import Regrouping
 from edge.policies.diff.scopes import Scope
 
 _NO_CHANGE = "The two policies behave alike for every request."
 _ONLY_COUNTERS_CHANGE = "The two policies behave alike for any one request."
+_ONLY_ENCODED_PATHS_CHANGE = "The two policies behave alike for every path with no %2F, ; or %25."
 _LETTER_CASE = (
     "A spelling in another letter case is refused, or treated as its plain form; it never reaches more."
 )
@@ -29,13 +32,13 @@ class TrafficCounts:
     total: int
 
     @classmethod
-    def of(cls, diff: Diff, requests: Iterable[tuple[str, str, str | None, int]]) -> "TrafficCounts":
-        """Each request is a method, a target, a role, and how often it was seen."""
+    def of(cls, diff: Diff, requests: Iterable[tuple[str, str, Roles, RequestFacts, int]]) -> "TrafficCounts":
+        """Each request is the arguments of `Diff.find`, and how often it was seen."""
         hits: Counter[Change] = Counter()
         total = 0
-        for method, target, role, times in requests:
+        for method, target, roles, facts, times in requests:
             total += times
-            if change := diff.find(method, target, role):
+            if change := diff.find(method, target, roles, facts):
                 hits[change] += times
         return cls(hits, total)
 
@@ -52,12 +55,8 @@ def as_text(diff: Diff, traffic: TrafficCounts | None = None) -> Iterator[str]:
             yield f"  * {change.summary}"
             for label, text in _details(change, traffic, str):
                 yield printable(f"      {label + ':':9}{text}")
-    if diff.counter_changes:
-        yield from (
-            "",
-            "RATE COUNTS",
-            *(f"  * {_describe_counter_change(note, printable)}" for note in diff.counter_changes),
-        )
+    for title, notes in _notes(diff, printable):
+        yield from ("", title.upper(), *(f"  * {note}" for note in notes))
     if diff.spellings:
         yield from ("", "LETTER CASE", f"  {_LETTER_CASE}")
         yield from (
@@ -72,13 +71,8 @@ def as_markdown(diff: Diff, traffic: TrafficCounts | None = None) -> Iterator[st
     important = (change for change in diff.changes if not change.refused_either_way)
     for kind, changes in groupby(important, lambda change: change.kind):
         yield from ("", f"### {kind.capitalize()}", "", *_items(changes, traffic))
-    if diff.counter_changes:
-        yield from (
-            "",
-            "### Rate counts",
-            "",
-            *(f"- {_describe_counter_change(note, code)}" for note in diff.counter_changes),
-        )
+    for title, notes in _notes(diff, code):
+        yield from ("", f"### {title}", "", *(f"- {note}" for note in notes))
     # Nearly every edit has these side effects, and they give nobody access. Collapse them, so that they do
     # not hide the important changes.
     if refusals:
@@ -107,12 +101,19 @@ def as_json(diff: Diff, traffic: TrafficCounts | None = None) -> dict[str, objec
         "changes": [_change_json(change, traffic) for change in diff.changes],
         "spellings": [_change_json(change, traffic) for change in diff.spellings],
         "recounts": [note._asdict() for note in diff.counter_changes],
+        **(
+            {"encodedPaths": [note._asdict() for note in notes]}
+            if (notes := diff.encoded_path_changes)
+            else {}
+        ),
         **({"traffic": {"requests": traffic.total, "affected": traffic.hits.total()}} if traffic else {}),
     }
 
 
 def _headline(diff: Diff, traffic: TrafficCounts | None) -> str:
     if not diff.changes and not diff.spellings:
+        if diff.encoded_path_changes:
+            return _ONLY_ENCODED_PATHS_CHANGE
         return _ONLY_COUNTERS_CHANGE if diff.counter_changes else _NO_CHANGE
     counts = Counter(change.kind for change in diff.changes)
     totals = ", ".join(f"{counts[kind]} {kind}" for kind in ChangeKind)
@@ -121,7 +122,7 @@ def _headline(diff: Diff, traffic: TrafficCounts | None) -> str:
 
 def _sentence(change: Change) -> str:
     head, _, tail = change.template.partition("{where}")
-    punctuation = tail[:1] if tail[:1] in ";:" else ""
+    punctuation = tail[:1] if tail[:1] in ";:," else ""
     return prose(head) + change.where(code) + punctuation + prose(tail.removeprefix(punctuation))
 
 
@@ -142,7 +143,21 @@ def _short_details(change: Change, traffic: TrafficCounts | None, literal: Calla
     return f"{example}; {traffic.share(change)}" if traffic else example
 
 
-def _describe_counter_change(note: RateCounterChange, literal: Callable[[str], str]) -> str:
+def _notes(diff: Diff, literal: Callable[[str], str]) -> Iterator[tuple[str, list[str]]]:
+    if diff.counter_changes:
+        yield "Rate counts", [_describe_counter_change(note, literal) for note in diff.counter_changes]
+    if diff.encoded_path_changes:
+        yield "Encoded paths", [_describe_encoded_change(note, literal) for note in diff.encoded_path_changes]
+
+
+def _describe_encoded_change(note: Regrouping, literal: Callable[[str], str]) -> str:
+    old, new = (", ".join(map(literal, routes)) for routes in note)
+    if len(note.new) > 1:
+        return f"an encoded path of {old} now gets 400 if its readings fall to more than one of {new}"
+    return f"an encoded path whose readings fell to more than one of {old} can now pass through {new}"
+
+
+def _describe_counter_change(note: Regrouping, literal: Callable[[str], str]) -> str:
     old, new = (", ".join(map(literal, routes)) for routes in note)
     if len(note.new) > 1:
         return f"requests that shared the allowance of {old} now have one each for {new}, so more can pass"
@@ -150,14 +165,14 @@ def _describe_counter_change(note: RateCounterChange, literal: Callable[[str], s
 
 
 def _before_and_after(before: Decision, after: Decision) -> str:
-    if before.limits and after.limits:
-        return "still forwarded"
+    if before.limits and after.limits and str(before) == str(after):
+        return f"still {after}"
     return f"was {before}, now {after}"
 
 
 def _lines(causes: list[Cause], literal: Callable[[str], str]) -> str:
     shown = [
-        f"{literal(cause.route) if cause.route else 'the defaults'} "
+        f"{literal(cause.route) if cause.route else 'the pages' if cause.pages else 'the defaults'} "
         f"(line{'s' * (len(cause.lines) > 1)} {', '.join(map(str, cause.lines))})"
         for cause in causes[:_ROUTES_SHOWN]
     ]
@@ -165,17 +180,25 @@ def _lines(causes: list[Cause], literal: Callable[[str], str]) -> str:
 
 
 def _change_json(change: Change, traffic: TrafficCounts | None) -> dict[str, object]:
-    method, path, role = change.example
     return {
         "kind": change.kind.value,
         "summary": change.summary,
-        "example": {"method": method, "path": path, "as": ANONYMOUS if role is None else role},
+        "example": _example_json(change.example),
         "before": change.before.as_json(),
         "after": change.after.as_json(),
         "scopes": [_scope_json(scope) for scope in change.scopes],
-        "causes": [cause._asdict() for cause in change.causes],
+        "causes": [_cause_json(cause) for cause in change.causes],
         **({"requests": traffic.hits[change]} if traffic else {}),
     }
+
+
+def _example_json(example: ExampleRequest) -> dict[str, object]:
+    method, path, role, facts = example
+    return {"method": method, "path": path, "as": ANONYMOUS if role is None else role, **facts.as_json()}
+
+
+def _cause_json(cause: Cause) -> dict[str, object]:
+    return {name: value for name, value in cause._asdict().items() if name != "pages" or value}
 
 
 def _scope_json(scope: Scope) -> dict[str, object]:

@@ -29,9 +29,12 @@ class Scope(NamedTuple):
     path_set: PathSet
     path: str
     excepted: tuple[str, ...]
+    websocket: bool = False  # only upgrade requests
 
     @property
     def method_words(self) -> str:
+        if self.websocket:
+            return "a WebSocket on"
         if UNNAMED_METHOD not in self.methods:
             return _listed(self.methods)
         return f"any method but {_listed(self.other_methods)} on" if self.other_methods else "any method on"
@@ -98,7 +101,7 @@ class ScopeBuilder:
             frozenset() in non_member_patterns,
         )
 
-    def scopes(self, path_sets: Iterable[tuple[str, PathSet]]) -> list[Scope]:
+    def scopes(self, path_sets: Iterable[tuple[str, PathSet]], websocket: bool) -> list[Scope]:
         """Make one scope for each path set, with all the methods that have that path set."""
         methods_of: dict[PathSet, set[str]] = defaultdict(set)
         for method, path_set in path_sets:
@@ -110,6 +113,7 @@ class ScopeBuilder:
                 path_set,
                 self._name(path_set.pattern),
                 tuple(map(self._name, path_set.excepted)),
+                websocket,
             )
             for path_set, methods in sorted(methods_of.items(), key=lambda item: self._name(item[0].pattern))
         ]

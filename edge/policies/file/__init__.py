@@ -7,5 +7,6 @@ column.
 - `load`: `load_policy` and `parse_policy`, which run the stages. Start here.
 - `yamltree`: parses YAML into nodes that have line numbers, within limits on size and depth.
 - `model`: the pydantic models that define the file's keys, and the JSON Schema made from them.
+- `values`: how each kind of value is parsed.
 - `validation`: runs a model on the nodes, and rewords pydantic's errors.
 """

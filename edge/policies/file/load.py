@@ -7,14 +7,18 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from edge.http.networks import collapse
 from edge.policies.core.automaton import AutomatonBuilder, CaseConflict, Tie
+from edge.policies.core.forwarding import UPSTREAM, Forwarding
 from edge.policies.core.matching import Policy
+from edge.policies.core.own_pages import OwnPages
 from edge.policies.core.paths import write_path
 from edge.policies.core.patterns import EVERY_PATH, Pattern, parse_pattern
 from edge.policies.core.problems import Problem, TooComplex, quoted
 from edge.policies.core.routes import METHODS, Access, Route
-from edge.policies.file.model import MAX_ROUTES, Defaults, PolicyFile, RouteEntry
-from edge.policies.file.validation import MAX_PROBLEMS, check_version, raise_problems, validate
+from edge.policies.file.model import MAX_ROUTES, Defaults, PagesEntry, PolicyFile, RouteEntry
+from edge.policies.file.validation import MAX_PROBLEMS, S, check_version, raise_problems, validate
+from edge.policies.file.values import ANY_ORIGIN
 from edge.policies.file.yamltree import YamlDocument, YamlNode, read_bytes, read_text, read_yaml
 
 SHIPPED_POLICY = Path(__file__).parents[1] / "hwlab-v02.yaml"
@@ -32,8 +36,9 @@ def parse_policy(data: bytes | str, name: str) -> Policy:
     document = read_yaml(read_text(data, name), name)
     check_version(document, "version: 1 and a list of routes")
     routes, invalid_patterns = _routes(document, validate(PolicyFile, document, document.root))
+    pages = _pages(document.root)
     try:
-        automaton = AutomatonBuilder(routes)
+        automaton = AutomatonBuilder(routes, pages)
     except TooComplex as error:
         document.add_problem(document.root.find(["routes"]), str(error))
     else:
@@ -47,7 +52,14 @@ def parse_policy(data: bytes | str, name: str) -> Policy:
             _case_conflict_problem(name, conflict) for conflict in automaton.case_conflicts.values()
         ]
     raise_problems(document)
-    return Policy(name, sha256(data).hexdigest()[:12], tuple(routes), automaton.states)
+    return Policy(name, sha256(data).hexdigest()[:12], tuple(routes), automaton.states, pages)
+
+
+def _pages(root: YamlNode) -> OwnPages:
+    node = root.children.get("pages")
+    if node is None or (entry := _validate_alone(PagesEntry, node)) is None:
+        return OwnPages()
+    return OwnPages(entry.prefix, entry.help, entry.bundle, root.keys["pages"].line)
 
 
 def _routes(document: YamlDocument, file: PolicyFile | None) -> tuple[list[Route], list[Pattern]]:
@@ -69,7 +81,7 @@ def _routes(document: YamlDocument, file: PolicyFile | None) -> tuple[list[Route
                     at, f"duplicate id {quoted(first.data)}, first on line {first.line}; rename one"
                 )
             ids.setdefault(str(id_node.data), id_node)
-        entry = file.routes[index] if file else _validate_alone(node)
+        entry = file.routes[index] if file else _validate_alone(RouteEntry, node)
         if "methods" not in node.data and str(node.data.get("access")).lower() != Access.DENY:
             document.add_problem(node, "the key 'methods' is missing; only a deny may leave it out")
         elif entry:
@@ -82,17 +94,20 @@ def _routes(document: YamlDocument, file: PolicyFile | None) -> tuple[list[Route
     return routes, invalid_patterns
 
 
-def _validate_alone(node: YamlNode) -> RouteEntry | None:
-    """Validate one route when the file as a whole is invalid. Its problems are already recorded."""
+def _validate_alone(model: type[S], node: YamlNode) -> S | None:
+    """Validate one part, even if the file as a whole is invalid. Its problems are already recorded."""
     try:
-        return RouteEntry.model_validate(node.data)
+        return model.model_validate(node.data)
     except ValidationError:
         return None
 
 
 def _route(entry: RouteEntry, node: YamlNode, defaults: Defaults, root: YamlNode) -> Route:
     inherited = root.children["defaults"].keys if "defaults" in root.children else {}
-    limits = {key: getattr(entry if key in node.data else defaults, key) for key in Defaults.model_fields}
+    values = {key: getattr(entry if key in node.data else defaults, key) for key in Defaults.model_fields}
+    if "pass_login" not in entry.model_fields_set | defaults.model_fields_set:
+        values["pass_login"] = values["backend"] == UPSTREAM
+    forwarding = Forwarding(**{key: values.pop(key) for key in Forwarding._fields})
     return Route(
         id=entry.id,
         methods=tuple(sorted(set(entry.methods), key=METHODS.index)),
@@ -104,9 +119,13 @@ def _route(entry: RouteEntry, node: YamlNode, defaults: Defaults, root: YamlNode
         line=node.line,
         column=node.column,
         key_lines={str(name): key.line for name, key in {**inherited, **node.keys}.items()},
-        inherited=frozenset(limits.keys() - node.data.keys()),
+        inherited=frozenset(Defaults.model_fields.keys() - node.data.keys()),
         accept_warnings=frozenset(entry.accept_warnings),
-        **limits,
+        forwarding=forwarding,
+        networks=collapse(entry.networks),
+        origins=frozenset(entry.origins) - {ANY_ORIGIN},
+        any_origin=ANY_ORIGIN in entry.origins,
+        **values,
     )
 
 

@@ -4,107 +4,37 @@ policy.schema.json is generated from these models, including their docstrings an
 change, regenerate it with `hwlab-edge policy schema`.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    ValidationInfo,
-    WithJsonSchema,
-    field_validator,
-)
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator
 from pydantic.json_schema import GenerateJsonSchema
 
-from edge.policies.core import limits
-from edge.policies.core.patterns import MAX_LENGTH, parse_pattern
-from edge.policies.core.problems import InvalidChoice, quoted
-from edge.policies.core.routes import ANONYMOUS, METHODS, WARNINGS, Access
-from edge.policies.file.validation import FreeText, Name, StrictModel, one_or_many
+from edge.http.networks import Network
+from edge.policies.core.forwarding import UPSTREAM
+from edge.policies.core.routes import Access
+from edge.policies.file.validation import FreeText, Name, StrictModel
+from edge.policies.file.values import (
+    ANY_ORIGIN,
+    AccessKind,
+    BackendName,
+    Duration,
+    Methods,
+    Networks,
+    Origins,
+    Prefix,
+    Rate,
+    Roles,
+    RoutePath,
+    Size,
+    Warnings,
+)
 
 MAX_ROUTES = 5000
-
-
-def parse_method(value: object) -> str:
-    if isinstance(value, str) and value.upper() in METHODS:
-        return value.upper()
-    if isinstance(value, str) and any(separator in value for separator in ",，、 |"):
-        raise ValueError(
-            f"{quoted(value)} is not one method; write a list with ASCII commas, as in [GET, POST]"
-        )
-    if isinstance(value, str) and value.lower() in ("*", "all", "any"):
-        raise ValueError(
-            f"{quoted(value)} is not a method; name each one (a deny with no methods covers all)"
-        )
-    raise InvalidChoice(value, "an HTTP method", METHODS)
-
-
-def _access(value: object) -> Access:
-    if isinstance(value, str) and value.lower() in list(Access):
-        return Access(value.lower())
-    # Do not suggest the closest word: for "unauthenticated" that is "authenticated", its opposite.
-    raise ValueError(f"{quoted(value)} is not a kind of access; use public, authenticated or deny")
-
-
-def _role(name: str) -> str:
-    if name.lower() == ANONYMOUS:
-        raise ValueError("anonymous is not a role; to let anyone in, write access: public")
-    if any(separator in name for separator in ",，、"):
-        raise ValueError(
-            f"{quoted(name)} is not one role; write a list with ASCII commas, as in [admin, user]"
-        )
-    if "{" in name or not name.isprintable():
-        raise ValueError(f"{quoted(name)} is not a role's name: it has a brace or an invisible character")
-    return name
-
-
-def _warning(value: object) -> str:
-    if isinstance(value, str) and value.lower() in WARNINGS:
-        return value.lower()
-    raise InvalidChoice(value, "a warning's code", WARNINGS)
-
-
-def _path(text: str) -> str:
-    parse_pattern(text)
-    return text
-
-
-def _text(regex: str, *examples: str) -> WithJsonSchema:
-    return WithJsonSchema({"type": "string", "pattern": regex, "examples": list(examples)})
-
-
-def _one_or_list(item: dict[str, Any]) -> WithJsonSchema:
-    return WithJsonSchema({"anyOf": [{"type": "array", "items": item, "minItems": 1}, item]})
-
-
-Size = Annotated[int, PlainValidator(limits.parse_size), _text(limits.SIZE, "64KiB", "1MiB")]
-Duration = Annotated[
-    float | None, PlainValidator(limits.parse_duration), _text(limits.DURATION, "120s", "none")
-]
-Rate = Annotated[
-    limits.RateLimit | None, PlainValidator(limits.parse_rate), _text(limits.RATE, "10/minute", "none")
-]
-Methods = Annotated[
-    list[Annotated[str, PlainValidator(parse_method)]],
-    BeforeValidator(one_or_many),
-    _one_or_list({"enum": [*METHODS, *map(str.lower, METHODS)]}),
-]
-Roles = Annotated[
-    list[Annotated[Name, AfterValidator(_role)]],
-    BeforeValidator(one_or_many),
-    _one_or_list({"type": "string", "minLength": 1, "not": {"const": ANONYMOUS}}),
-]
-Warnings = Annotated[
-    list[Annotated[str, PlainValidator(_warning)]],
-    BeforeValidator(one_or_many),
-    _one_or_list({"enum": list(WARNINGS)}),
-]
+_NOT_A_DENY: dict[str, Any] = {"properties": {"access": {"not": {"const": "deny"}}}}
 
 
 class Defaults(StrictModel):
-    """Limits for every route that does not set its own."""
+    """The values for every route that does not set its own."""
 
     max_body: Size = Field(2**20, description="The largest request body. 1MiB unless set.")
     idle_timeout: Duration = Field(
@@ -116,6 +46,17 @@ class Defaults(StrictModel):
     compress: bool = Field(
         False, description="Gzip responses that the backend did not compress. Streams are never compressed."
     )
+    backend: BackendName = Field(
+        UPSTREAM, description="Forward to --backend NAME=URL. Unless set, upstream, which is --upstream."
+    )
+    websocket: bool = Field(False, description="Tunnel WebSocket upgrades. Otherwise they are plain GETs.")
+    keep_host: bool = Field(False, description="Send the public Host header, not the backend's.")
+    pass_login: bool = Field(
+        True, description="Forward the login cookie and the API key. Unless set, false for a named backend."
+    )
+    encoded_paths: bool = Field(
+        False, description="Let %2F, %3B, ; and %25 pass, if this route wins every reading of the path."
+    )
 
 
 class RouteEntry(Defaults):
@@ -126,22 +67,35 @@ class RouteEntry(Defaults):
         json_schema_extra={
             "if": {"properties": {"access": {"const": "deny"}}},
             "else": {"required": ["methods"]},
-            "dependencies": {"roles": {"properties": {"access": {"const": "authenticated"}}}},
+            "dependencies": {
+                "roles": {"properties": {"access": {"const": "authenticated"}}},
+                "networks": _NOT_A_DENY,
+                "origins": _NOT_A_DENY,
+            },
+            "anyOf": [
+                {"properties": {"access": {"const": "public"}}},
+                {"properties": {"origins": {"not": {"enum": [ANY_ORIGIN, [ANY_ORIGIN]]}}}},
+            ],
         },
     )
 
     id: Name = Field(description="A unique name, shown in logs and reports.")
-    path: Annotated[str, AfterValidator(_path)] = Field(
-        description="Each segment is a literal, {name} (any one) or a final {name...} (zero or more).",
-        json_schema_extra={"pattern": "^/", "maxLength": MAX_LENGTH},
+    path: RoutePath = Field(
+        description="Each segment is a literal, {name} (any one) or a final {name...} (zero or more)."
     )
-    access: Annotated[Access, PlainValidator(_access), WithJsonSchema({"enum": list(map(str, Access))})] = (
-        Field(description="public: anyone. authenticated: a valid cookie or API key. deny: nobody.")
+    access: AccessKind = Field(
+        description="public: anyone. authenticated: a valid cookie or API key. deny: nobody."
     )
     methods: Methods = Field(
         [], description="GET includes HEAD. Only a deny may omit this key, which then means all methods."
     )
     roles: Roles = Field([], description="The caller must have one of these roles.")
+    networks: Networks = Field([], description="The client's address must be in one of these networks.")
+    origins: Origins = Field(
+        [],
+        description="Other origins whose pages may write and read responses (CORS). "
+        "On a public route, any turns the origin check off.",
+    )
     description: FreeText = Field("", description="Why the route exists; shown on /help.")
     accept_warnings: Warnings = Field(
         [], description="The warnings of `policy check` to suppress for this route."
@@ -156,6 +110,38 @@ class RouteEntry(Defaults):
             )
         return roles
 
+    @field_validator("networks")
+    @classmethod
+    def _a_deny_has_no_networks(cls, networks: list[Network], info: ValidationInfo) -> list[Network]:
+        if info.data.get("access") is Access.DENY:
+            raise ValueError("a deny refuses every address; list the networks on the route that lets them in")
+        return networks
+
+    @field_validator("origins")
+    @classmethod
+    def _origins_fit_access(cls, origins: list[str], info: ValidationInfo) -> list[str]:
+        access = info.data.get("access")
+        if access is Access.DENY:
+            raise ValueError("a deny refuses every origin; remove the key")
+        if ANY_ORIGIN in origins and len(origins) > 1:
+            raise ValueError("write any alone, or a list of origins")
+        if ANY_ORIGIN in origins and access is Access.AUTHENTICATED:
+            raise ValueError(
+                "any would let every site write with a visitor's cookie; list the origins, "
+                "or write access: public"
+            )
+        return origins
+
+
+class PagesEntry(StrictModel):
+    """Where the edge serves its own pages, so that an application can have their paths."""
+
+    model_config = ConfigDict(title="Pages")
+
+    prefix: Prefix = Field((), description="Moves /health, /health/live and /help under this path.")
+    help: bool = Field(True, description="false turns /help off.")
+    bundle: bool = Field(True, description="false responds with 404 where the bundle would have.")
+
 
 class PolicyFile(StrictModel):
     """Which requests hwlab-edge forwards, for whom, and under which limits."""
@@ -164,6 +150,7 @@ class PolicyFile(StrictModel):
 
     version: Literal[1] = Field(description="The version of this file's format.")
     defaults: Defaults = Field(default_factory=Defaults)
+    pages: PagesEntry = Field(default_factory=PagesEntry)
     routes: list[RouteEntry] = Field(
         min_length=1,
         max_length=MAX_ROUTES,

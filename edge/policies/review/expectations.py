@@ -6,11 +6,13 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
+from edge.policies.core.conditions import RequestFacts
 from edge.policies.core.decisions import Decision
+from edge.policies.core.forwarding import Forwarding
 from edge.policies.core.matching import Policy, decide, match
 from edge.policies.core.problems import InvalidChoice, quoted
 from edge.policies.core.routes import ANONYMOUS, Route
-from edge.policies.file.model import Defaults, parse_method
+from edge.policies.file.model import Defaults
 from edge.policies.file.validation import (
     FreeText,
     Name,
@@ -20,11 +22,12 @@ from edge.policies.file.validation import (
     raise_problems,
     validate,
 )
+from edge.policies.file.values import parse_client_address, parse_method, parse_sender_origin
 from edge.policies.file.yamltree import read_text, read_yaml
 
 _CODES = (
     *("unauthenticated", "role_required", "route_denied", "route_not_found", "method_not_allowed"),
-    *("path_traversal", "ambiguous_path"),
+    *("path_traversal", "ambiguous_path", "network_denied", "cross_origin"),
 )
 _EXPECT_VALUES = ("forward", "refuse", "local", "400", "401", "403", "404", "405", *_CODES)
 
@@ -43,13 +46,19 @@ def _expect_value(value: object) -> str:
 
 
 class _TestEntry(Defaults):
-    """One entry of `tests`. A limit (a key of `Defaults`) is checked only if the test sets it."""
+    """One entry of `tests`. A key of `Defaults` is checked only if the test sets it.
+
+    `websocket: true` also makes the request an upgrade.
+    """
 
     name: FreeText = ""
     request: Annotated[tuple[str, str], PlainValidator(_request)]
     callers: Annotated[list[Name], BeforeValidator(one_or_many)] = Field([ANONYMOUS], alias="as")
     expect: Annotated[str, PlainValidator(_expect_value)]
     route: Name = ""
+    address: Annotated[str | None, PlainValidator(parse_client_address)] = Field(None, alias="from")
+    origin: Annotated[str | None, PlainValidator(parse_sender_origin)] = None
+    cors: bool = False
 
 
 class _TestFile(StrictModel):
@@ -69,6 +78,7 @@ class PolicyTestResult(NamedTuple):
     caller: str
     decision: Decision
     failure: str | None
+    facts: RequestFacts
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,10 +127,11 @@ def run_tests(policy: Policy, data: bytes, name: str, min_coverage: float | None
 
 def _results(policy: Policy, test: _TestEntry, line: int) -> Iterator[PolicyTestResult]:
     found = match(policy, *test.request)
+    facts = RequestFacts(test.address, test.origin, test.websocket)
     for caller in test.callers:
-        decision = decide(found, None if caller.lower() == ANONYMOUS else caller)
+        decision = decide(found, None if caller.lower() == ANONYMOUS else caller, facts)
         yield PolicyTestResult(
-            line, test.name, " ".join(test.request), caller, decision, _failure(test, decision)
+            line, test.name, " ".join(test.request), caller, decision, _failure(test, decision), facts
         )
 
 
@@ -130,13 +141,16 @@ def _failure(test: _TestEntry, decision: Decision) -> str | None:
         return f"expected {test.expect}, got {decision}{by}"
     if test.route and (decision.route is None or decision.route.id != test.route):
         return f"expected route {quoted(test.route)}, got {decision}{by or ' with no route'}"
+    if "cors" in test.model_fields_set and decision.cors != test.cors:
+        return f"expected cors {str(test.cors).lower()}, got {str(decision.cors).lower()}{by}"
     for key in Defaults.model_fields:
-        if key not in test.model_fields_set:
+        # A refused upgrade has no route keys to check.
+        if key not in test.model_fields_set or (key == "websocket" and not decision.limits):
             continue
-        if decision.limits is None:
+        values = decision.forwarding if key in Forwarding._fields else decision.limits
+        if values is None:
             return f"the test names {key}, but limits apply only to a request that is forwarded"
-        if getattr(decision.limits, key) != getattr(test, key):
-            wanted = decision.limits._replace(**{key: getattr(test, key)}).as_strings()[key]
-            got = decision.limits.as_strings()[key]
-            return f"expected {key} {wanted.removesuffix(' per None')}, got {got}{by}"
+        if getattr(values, key) != getattr(test, key):
+            wanted = values._replace(**{key: getattr(test, key)}).as_strings()[key]
+            return f"expected {key} {wanted.removesuffix(' per None')}, got {values.as_strings()[key]}{by}"
     return None

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from edge.policies.core.automaton import PathState
-from edge.policies.core.decisions import AMBIGUOUS_CASE, Decision, Verdict
-from edge.policies.core.matching import Policy, decide, locate, match
-from edge.policies.core.routes import Access, Route
+from edge.policies.core.conditions import NO_FACTS, RequestFacts
+from edge.policies.core.decisions import AMBIGUOUS_CASE, NOT_FOUND, Decision, Verdict
+from edge.policies.core.matching import Policy, decide, decision_at, locate, match
+from edge.policies.core.paths import write_path
+from edge.policies.core.readings import readings
+from edge.policies.core.routes import Access, Roles, Route
 
 
 class Explanation(NamedTuple):
@@ -15,25 +18,45 @@ class Explanation(NamedTuple):
     others: list[tuple[Route, str]]
 
 
-def explain(policy: Policy, method: str, target: str, role: str | None) -> Explanation:
+def explain(
+    policy: Policy, method: str, target: str, role: Roles, facts: RequestFacts = NO_FACTS
+) -> Explanation:
     found = match(policy, method, target)
-    decision = decide(found, role)
+    decision = decide(found, role, facts)
     if decision.route is None and decision.status in (400, 403) and decision is not AMBIGUOUS_CASE:
-        return Explanation(decision, f"{decision.message} No route is consulted.", [])
+        rivals = _winners_of_readings(policy, method, target) if decision.code == "ambiguous_path" else []
+        return Explanation(
+            decision, f"{decision.message}{'' if rivals else ' No route is consulted.'}", rivals
+        )
     state, folded = locate(policy, found.segments)
     if decision is AMBIGUOUS_CASE:
         both_states = ((state, "wins as the path is written"), (folded, "wins if letter case is ignored"))
         winners = [(route, why) for at, why in both_states if (route := at.decision(method).route)]
         return Explanation(decision, decision.message or "", winners)
     return Explanation(
-        decision, _reason(decision, state), list(_losing_routes(state, method, decision.route))
+        decision, _reason(decision, state, facts), list(_losing_routes(state, method, decision.route))
     )
 
 
-def _reason(decision: Decision, state: PathState) -> str:
-    if decision.route and decision.verdict is Verdict.FORWARD:
-        return f"This route is for {decision.route.audience}."
-    if decision.route or (state.reserved_prefixes and not state.own_page):
+def _winners_of_readings(policy: Policy, method: str, target: str) -> list[tuple[Route, str]]:
+    """The routes that win some reading of an encoded path. Empty unless one of them allows such paths."""
+    winners: dict[Route, str] = {}
+    for reading in readings(target):
+        if route := decision_at(*locate(policy, reading), method).route:
+            winners.setdefault(route, f"wins if the path is read as {write_path(reading)}")
+    return list(winners.items()) if any(route.forwarding.encoded_paths for route in winners) else []
+
+
+def _reason(decision: Decision, state: PathState, facts: RequestFacts) -> str:
+    route = decision.route
+    if route and decision.verdict is Verdict.FORWARD:
+        declined = facts.websocket and not decision.tunnel
+        upgrade = " The upgrade is declined: it needs a GET route with websocket: true." if declined else ""
+        return f"This route is for {route.audience_and_networks}.{upgrade}"
+    if route and decision.code == "network_denied":
+        hint = "" if facts.address else " Give the client's address with --from."
+        return f"This route is for {route.audience_and_networks}.{hint}"
+    if route or decision is NOT_FOUND or (state.reserved_prefixes and not state.own_page):
         return decision.message or ""
     owner = (
         "This is one of the edge's own pages."

@@ -1,14 +1,16 @@
 """Warns about routes that are valid, but probably do not do what their author meant."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from edge.policies.core.automaton import PathState, reserved_prefix, select_route
+from edge.policies.core.conditions import SAFE_METHODS
 from edge.policies.core.matching import Policy
 from edge.policies.core.paths import write_path
 from edge.policies.core.patterns import Pattern
 from edge.policies.core.problems import Problem, quoted
 from edge.policies.core.routes import READ_METHODS, UNNAMED_METHOD, Access, Route
+from edge.policies.diff.addresses import address_classes
 
 
 class LintWarning(NamedTuple):
@@ -36,7 +38,7 @@ def lint(policy: Policy) -> list[LintWarning]:
     wins = winning_requests(policy)
     example_state = {route: state for state in reversed(policy.states) for route in state.routes}
     # If a route other than a deny starts with a wildcard, assume that its author wants no bundle.
-    has_bundle = not any(
+    has_bundle = policy.pages.bundle and not any(
         _reserves_every_path(route) and route.access is not Access.DENY for route in policy.routes
     )
     return [
@@ -66,22 +68,37 @@ def _warnings(
             "redundant",
             f"changes nothing: without it, {_named(equivalent)} gives the same decisions; remove it",
         )
-    if loosened := next(_loosened(route, wins), None):
-        outer, request = loosened
-        audiences = f"{request} is open to {route.audience}, not only to {outer.audience}"
-        fix = "repeat the roles or, if it is meant, add accept_warnings: [loosens-roles]"
-        yield "loosens-roles", f"loosens {_named(outer)}: {audiences}; {fix}"
+    for key, admits_more in (("roles", _admits_more_roles), ("networks", _admits_more_addresses)):
+        if loosened := next(_loosened(route, wins, admits_more), None):
+            outer, request = loosened
+            audiences = f"{route.audience_and_networks}, not only to {outer.audience_and_networks}"
+            fix = f"repeat the {key} or, if it is meant, add accept_warnings: [loosens-{key}]"
+            yield f"loosens-{key}", f"loosens {_named(outer)}: {request} is open to {audiences}; {fix}"
     if missed := next(_missed(route, wins), None):
         wider, method, path = missed
-        leak = f"{method} {path} falls to {_named(wider)}, which is open to {wider.audience}"
+        leak = f"{method} {path} falls to {_named(wider)}, which is open to {wider.audience_and_networks}"
         fix = f"add {method} or, if it is meant, accept_warnings: [misses-method]"
-        yield "misses-method", f"keeps reads for {route.audience}, but {leak}; {fix}"
+        yield "misses-method", f"keeps reads for {route.audience_and_networks}, but {leak}; {fix}"
     writes = [method for method in route.methods if method not in READ_METHODS]
     if route.access is Access.PUBLIC and writes and route.rate_limit is None:
         yield "unlimited-public-write", f"lets anyone {', '.join(writes)} with no rate limit; add rate_limit"
+    if unused := next(_unused_keys(route), None):
+        yield "unused-key", f"{unused}; remove the key"
     if has_bundle and _reserves_every_path(route):
         harm = "starts with a wildcard, so the bundle's files and pages get 404"
         yield "hides-bundle", f"{harm}; start its path with a literal"
+
+
+def _unused_keys(route: Route) -> Iterator[str]:
+    """Describe the keys that the route sets itself, and that affect none of its requests."""
+    keys = {key for key in route.options if key not in route.inherited}
+    tunnels = route.forwarding.websocket and route.covers("GET")
+    if "websocket" in keys and not tunnels:
+        yield "has websocket, but does not take GET, which opens one"
+    if "encoded_paths" in keys and not (route.pattern.rest or None in route.pattern.segments):
+        yield "has encoded_paths, but no {name} segment that could hold one"
+    if route.any_origin and not tunnels and SAFE_METHODS.issuperset(route.methods):
+        yield "has origins: any, but takes no write, and any sets no CORS headers"
 
 
 def _reserves_every_path(route: Route) -> bool:
@@ -116,8 +133,10 @@ def _runner_up(route: Route, state: PathState, method: str) -> Route | None:
     return None if tied else best
 
 
-def _loosened(route: Route, wins: _Wins) -> Iterator[tuple[Route, str]]:
-    """Yield each wider route whose `roles` exclude callers that `route` allows, with an example request."""
+def _loosened(
+    route: Route, wins: _Wins, admits_more: Callable[[Route, Route], bool]
+) -> Iterator[tuple[Route, str]]:
+    """Yield each wider route that excludes callers whom `route` allows, with an example request."""
     if route.access is Access.DENY:
         return
     for state, method in wins:
@@ -126,7 +145,7 @@ def _loosened(route: Route, wins: _Wins) -> Iterator[tuple[Route, str]]:
             # an admin-only path is probably meant for admins too.
             encloses = outer.pattern != route.pattern and outer.pattern.contains(route.pattern)
             applies = outer.covers(method) or method not in READ_METHODS
-            if outer.roles and encloses and applies and _admits_more(route, outer):
+            if encloses and applies and admits_more(route, outer):
                 yield outer, f"{method} {write_path(state.example)}"
 
 
@@ -135,14 +154,19 @@ def _missed(route: Route, wins: _Wins) -> Iterator[tuple[Route, str, str]]:
 
     The reverse, reads that are more open than writes, is normal and gets no warning.
     """
-    for state in (state for state, method in wins if route.roles and method == "GET"):
+    for state in (state for state, method in wins if (route.roles or route.networks) and method == "GET"):
         for method, decision in state.decisions.items():
             wider = decision.route
             if wider is None or wider.access is Access.DENY or method in READ_METHODS:
                 continue
-            if not route.pattern.contains(wider.pattern) and _admits_more(wider, route):
+            admits_more = _admits_more_roles(wider, route) or _admits_more_addresses(wider, route)
+            if admits_more and not route.pattern.contains(wider.pattern):
                 yield wider, method, write_path(state.example)
 
 
-def _admits_more(route: Route, restricted: Route) -> bool:
-    return not (route.roles and route.roles <= restricted.roles)
+def _admits_more_roles(route: Route, restricted: Route) -> bool:
+    return bool(restricted.roles) and not (route.roles and route.roles <= restricted.roles)
+
+
+def _admits_more_addresses(route: Route, restricted: Route) -> bool:
+    return (False, True) in address_classes(restricted.networks, route.networks)

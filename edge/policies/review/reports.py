@@ -36,12 +36,15 @@ def check_json(errors: Sequence[Problem], warnings: Sequence[LintWarning], ok: b
 
 def explain_text(request: str, explanation: Explanation) -> Iterator[str]:
     decision = explanation.decision
-    verdict = f"{decision.verdict} {decision}" if decision.status else decision.verdict
+    how = ", as a WebSocket" if decision.tunnel else ", with CORS headers" if decision.cors else ""
+    verdict = (f"{decision.verdict} {decision}" if decision.status else decision.verdict) + how
     yield from (f"{request}: {verdict}", f"  {explanation.reason}")
     if decision.route:
         yield f"  route:  {_route(decision.route)}"
     if decision.limits:
         yield "  limits: " + ", ".join(f"{key} {text}" for key, text in decision.limits.as_strings().items())
+    if decision.limits and decision.route and (options := decision.route.options):
+        yield "  keys:   " + ", ".join(f"{key} {text}" for key, text in options.items())
     for route, why in explanation.others:
         yield f"  {'rival' if decision.status == 400 else 'lost'}:".ljust(10) + f"{_route(route)}: {why}"
 
@@ -53,8 +56,8 @@ def explain_json(explanation: Explanation) -> dict[str, object]:
 
 def run_failures(run: PolicyTestRun) -> list[Problem]:
     return [
-        Problem(run.file, line, 1, f"{name + ': ' if name else ''}{request} as {caller}: {failure}")
-        for line, name, request, caller, _, failure in run.failures
+        Problem(run.file, line, 1, f"{name + ': ' if name else ''}{request} as {caller}{facts}: {failure}")
+        for line, name, request, caller, _, failure, facts in run.failures
     ]
 
 
@@ -94,10 +97,11 @@ def run_json(run: PolicyTestRun) -> dict[str, object]:
                 "name": name,
                 "request": request,
                 "as": caller,
+                **facts.as_json(),
                 "failure": failure,
                 **decision.as_json(),
             }
-            for line, name, request, caller, decision, failure in run.results
+            for line, name, request, caller, decision, failure, facts in run.results
         ],
     }
 

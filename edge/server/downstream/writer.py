@@ -6,7 +6,6 @@ from traceback import format_tb
 
 from edge.gate.context import RequestContext
 from edge.gate.recording import Tap
-from edge.gate.responses import error_response
 from edge.http.messages import Headers, Response
 from edge.server.downstream.aiohttp_adapter import RequestHead
 from edge.server.downstream.connection import DownstreamConnection
@@ -151,7 +150,7 @@ class ResponseWriter:
         self.failure = code
         if not self.status:
             with suppress(ConnectionError):
-                self.send(error_response(status, code, message, self.context.id))
+                self.send(self.context.error(status, code, message))
 
     def crash(self, error: Exception) -> None:
         """Handle an exception from the handler.

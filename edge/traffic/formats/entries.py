@@ -11,6 +11,8 @@ from edge.http.headers import without_hop_by_hop
 from edge.http.messages import Headers
 from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
+from edge.policies import Decision
+from edge.policies.core.forwarding import UPSTREAM
 
 # The version of the fields that we add to HAR. It is stored as `log._hwlab.version`.
 FORMAT_VERSION = 1
@@ -40,6 +42,23 @@ class GateOutcome(NamedTuple):
         return "forwarded" if self.verdict == "forward" else "served by the edge"
 
 
+class Delivery(NamedTuple):
+    """How a request was forwarded. A capture stores only the fields that differ from these defaults."""
+
+    backend: str = UPSTREAM
+    tunnel: bool = False
+    cors: bool = False
+
+    @classmethod
+    def of(cls, decision: Decision) -> "Delivery":
+        forwarding = decision.forwarding
+        return cls(forwarding.backend, decision.tunnel, decision.cors) if forwarding else cls()
+
+    def __str__(self) -> str:
+        how = "tunnelled" if self.tunnel else "forwarded with CORS headers" if self.cors else "forwarded"
+        return f"{how} to {self.backend}"
+
+
 class GateInfo(NamedTuple):
     """The gate's decision and its inputs, for a request that the edge recorded. Stored as `_hwlab`."""
 
@@ -52,6 +71,7 @@ class GateInfo(NamedTuple):
     incidental: bool = False
     client: str = ""
     public_origin: str | None = None
+    delivery: Delivery = Delivery()
 
 
 @dataclass(slots=True)

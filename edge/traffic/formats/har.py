@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from edge.logins.caller import Caller
+from edge.policies.core.forwarding import UPSTREAM
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import GZIP_MAGIC, with_decoded_body
 from edge.traffic.formats.entries import (
     FORMAT_VERSION,
+    Delivery,
     Entry,
     GateInfo,
     GateOutcome,
@@ -177,6 +179,7 @@ def _gate_info(raw: dict[str, Any]) -> GateInfo | None:
         _field(raw, "incidental", False),
         _field(raw, "client", ""),
         _field(raw, "publicOrigin", "") or None,
+        Delivery(_field(raw, "backend", UPSTREAM), _field(raw, "tunnel", False), _field(raw, "cors", False)),
     )
 
 

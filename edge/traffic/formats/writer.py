@@ -14,7 +14,15 @@ from urllib.parse import parse_qsl
 from edge import __version__
 from edge.traffic import CaptureError
 from edge.traffic.formats import jsonstream
-from edge.traffic.formats.entries import FORMAT_VERSION, Entry, GateInfo, Message, compact_json, to_bytes
+from edge.traffic.formats.entries import (
+    FORMAT_VERSION,
+    Delivery,
+    Entry,
+    GateInfo,
+    Message,
+    compact_json,
+    to_bytes,
+)
 from edge.traffic.formats.har import charset
 
 MAX_FILE_BYTES = 2**30
@@ -220,4 +228,9 @@ def _gate_info(gate_info: GateInfo) -> dict[str, Any]:
         "incidental": gate_info.incidental,
         "client": gate_info.client,
         "publicOrigin": gate_info.public_origin,
+        **{
+            name: value
+            for name, value in gate_info.delivery._asdict().items()
+            if value != getattr(Delivery(), name)
+        },
     }

@@ -10,7 +10,15 @@ from edge.http.messages import Headers
 from edge.http.origins import is_host
 from edge.policies import Access, Verdict
 from edge.traffic.formats.codings import too_large, with_decoded_body
-from edge.traffic.formats.entries import OWN_FILE, Entry, GateInfo, GateOutcome, Message, ascii_target
+from edge.traffic.formats.entries import (
+    OWN_FILE,
+    Delivery,
+    Entry,
+    GateInfo,
+    GateOutcome,
+    Message,
+    ascii_target,
+)
 from edge.traffic.formats.inference import INCIDENTAL_CODES
 
 MEMORY_FULL = "the recorder's memory was full"
@@ -133,4 +141,5 @@ def _gate_info(context: RequestContext, public_origin: str | None) -> GateInfo:
         incidental=code in INCIDENTAL_CODES or locked_out or broken_upload,
         client=context.client,
         public_origin=public_origin,
+        delivery=Delivery.of(decision),
     )

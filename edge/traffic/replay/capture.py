@@ -5,9 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from multidict import CIMultiDict
+
+from edge.gate.facts import read_facts
+from edge.http.messages import Request
 from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
-from edge.logins.credentials import Credential
+from edge.logins.credentials import Credential, PresentedCredentials
+from edge.policies import RequestFacts
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import Entry, GateOutcome, Message, UnusableEntry, split_url
@@ -47,6 +52,23 @@ class RecordedExchange:
             return self.caller
         return None if role.lower() == ANONYMOUS else Caller(self.caller.id if self.caller else "", (role,))
 
+    def request(self, address: str | None = None) -> Request:
+        """The head as the gate saw it. `address` (from `--from`) overrides the recorded client's."""
+        entry = self.entry
+        scheme, _, host = self.origin.partition("://")
+        headers = CIMultiDict(entry.request.headers)
+        # HTTP/2 and HTTP/3 send the host as the pseudo-header `:authority`, which the reader dropped.
+        headers.setdefault("Host", host)
+        if entry.request.size:
+            headers.setdefault("Content-Length", str(entry.request.size))
+        client = address or (entry.gate_info.client if entry.gate_info else "")
+        return Request(entry.method, self.target, headers, client, secure=scheme == "https")
+
+    def facts(self, address: str | None = None) -> RequestFacts:
+        request, gate_info = self.request(address), self.entry.gate_info
+        credentials = PresentedCredentials(self.entry.request.headers)
+        return read_facts(request, request.peer, credentials, gate_info.public_origin if gate_info else None)
+
 
 class RequestSummary(NamedTuple):
     """The parts of a request by which `policy diff --traffic` counts it. `target` has no query."""
@@ -55,6 +77,7 @@ class RequestSummary(NamedTuple):
     target: str
     roles: tuple[str, ...] | None
     size: int
+    facts: RequestFacts
 
 
 @dataclass(slots=True)
@@ -75,13 +98,14 @@ class Capture:
             exchange.entry.gate_info or exchange.credential for exchange in self.exchanges
         )
 
-    def requests(self, role: str | None = None) -> Counter[RequestSummary]:
+    def requests(self, role: str | None = None, address: str | None = None) -> Counter[RequestSummary]:
         counts = Counter[RequestSummary]()
         for exchange in self.exchanges:
             caller, entry = exchange.caller_as(role), exchange.entry
             path = exchange.target.partition("?")[0]
+            roles = caller.roles if caller else None
             counts[
-                RequestSummary(entry.method, path, caller.roles if caller else None, entry.request.size)
+                RequestSummary(entry.method, path, roles, entry.request.size, exchange.facts(address))
             ] += 1
         return counts
 

@@ -2,17 +2,14 @@
 
 from functools import cache
 
-from multidict import CIMultiDict
-
 from edge.gate.checks import Checks
 from edge.gate.context import RequestContext
 from edge.gate.rates import LocalRateStore
 from edge.gate.settings import GateSettings
-from edge.http.messages import Request
 from edge.logins.caller import Caller
 from edge.policies import Policy
 from edge.policies.core.routes import ANONYMOUS
-from edge.traffic.formats.entries import GateOutcome
+from edge.traffic.formats.entries import Delivery, GateOutcome
 from edge.traffic.formats.inference import INCIDENTAL_CODES
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
 from edge.traffic.replay.report import EntryResult, ReplayReport
@@ -20,10 +17,15 @@ from edge.traffic.replay.report import EntryResult, ReplayReport
 NO_BACKEND = "http://capture.invalid"
 
 
-def replay_offline(capture: Capture, policy: Policy, role: str | None = None) -> ReplayReport:
-    """Replay against `policy`. `role` replaces every caller's role, and `anonymous` means no caller."""
+def replay_offline(
+    capture: Capture, policy: Policy, role: str | None = None, address: str | None = None
+) -> ReplayReport:
+    """Replay against `policy`. `role` replaces every caller's role, and `anonymous` means no caller.
+
+    `address` replaces every client's address.
+    """
     replayer = _OfflineReplayer(policy)
-    results = [replayer.replay(exchange, role) for exchange in capture.exchanges]
+    results = [replayer.replay(exchange, role, address) for exchange in capture.exchanges]
     report = ReplayReport.of(capture, policy.name, results, capture.notes(role))
     report.untouched_routes = [route.id for route in policy.routes if route.id not in replayer.touched]
     return report
@@ -41,7 +43,7 @@ class _OfflineReplayer:
         settings = GateSettings.model_construct(upstream=NO_BACKEND, public_origin=public_origin)
         return Checks(self._policy, settings)
 
-    def replay(self, exchange: RecordedExchange, role: str | None) -> EntryResult:
+    def replay(self, exchange: RecordedExchange, role: str | None, address: str | None) -> EntryResult:
         entry, before, result = exchange.entry, exchange.outcome, EntryResult.of(exchange)
         gate_info = entry.gate_info
         caller = exchange.caller_as(role)
@@ -52,7 +54,7 @@ class _OfflineReplayer:
         checks = self._checks(gate_info.public_origin if gate_info else None)
         # Run the checks even for an entry that will be skipped, because its request counted towards the rate
         # limits.
-        checks.run(context := RequestContext(_request(exchange)), known, self._rates.count)
+        checks.run(context := RequestContext(exchange.request(address)), known, self._rates.count)
         decision = context.decision
         route = decision.route.id if decision.route else None
         self.touched.add(route)
@@ -65,7 +67,14 @@ class _OfflineReplayer:
             return result.skip(f"refused by circumstance, not by the policy ({before.code})")
         if caller is UNKNOWN_CALLER and after.code == "role_required":
             return result.skip("the capture does not show the caller's role; give --as ROLE")
-        return result if before[:3] == after[:3] else result.differ(f"{before} -> {after}")
+        if after.code == "network_denied" and not context.client:
+            return result.skip("the capture does not show the client's address; give --from ADDRESS")
+        if before[:3] != after[:3]:
+            return result.differ(f"{before} -> {after}")
+        # Another tool's capture does not show which backend responded.
+        if gate_info and gate_info.delivery != (delivery := Delivery.of(decision)):
+            return result.differ(f"{gate_info.delivery} -> {delivery}")
+        return result
 
 
 def _rate_limit_id(exchange: RecordedExchange) -> str:
@@ -73,15 +82,3 @@ def _rate_limit_id(exchange: RecordedExchange) -> str:
     if exchange.credential:
         return exchange.credential.secret
     return exchange.entry.gate_info.client if exchange.entry.gate_info else ""
-
-
-def _request(exchange: RecordedExchange) -> Request:
-    entry = exchange.entry
-    scheme, _, host = exchange.origin.partition("://")
-    headers = CIMultiDict(entry.request.headers)
-    # HTTP/2 and HTTP/3 send the host as the pseudo-header `:authority`, which the reader dropped.
-    headers.setdefault("Host", host)
-    if entry.request.size:
-        headers.setdefault("Content-Length", str(entry.request.size))
-    client = entry.gate_info.client if entry.gate_info else ""
-    return Request(entry.method, exchange.target, headers, client or "192.0.2.1", secure=scheme == "https")

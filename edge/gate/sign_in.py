@@ -1,0 +1,34 @@
+"""Telling a caller with no login how to get one: a redirect for a browser, or a challenge for a program."""
+
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from edge.gate.responses import SERVICE_ID
+from edge.http.messages import Headers, Request
+from edge.http.navigation import is_navigation
+
+RETURN = "{return}"
+# Encoding can triple a target, and the sign-in page's own request must fit in its server's limits.
+MAX_RETURN_CHARS = 4096
+
+
+def sign_in_location(request: Request, sign_in_url: str) -> str | None:
+    """Where to redirect a request that would get 401. None if it must get the 401."""
+    path = request.target.partition("?")[0]
+    # A sign-in page that itself needs a login would redirect for ever.
+    if not is_navigation(request) or path == sign_in_url.partition("?")[0]:
+        return None
+    targets = (quote(each, safe="", errors="surrogateescape") for each in (request.target, path, "/"))
+    return sign_in_url.replace(RETURN, next(each for each in targets if len(each) <= MAX_RETURN_CHARS))
+
+
+def challenges(request: Request, key_schemes: Iterable[str]) -> Headers:
+    """`WWW-Authenticate` for each `--key-scheme`. git sends a password only after a `Basic` challenge."""
+    # A browser would open its password dialog, even for a script's request.
+    if "Sec-Fetch-Mode" in request.headers:
+        return ()
+    return [
+        ("WWW-Authenticate", f'{scheme} realm="{SERVICE_ID}"')
+        for scheme in key_schemes
+        if scheme.lower() != "bearer"
+    ]
