@@ -23,6 +23,8 @@ class UpstreamRequest:
     nothing else. A body of bytes is sent with `Content-Length`. An iterator is sent with `length` if that is
     known, and otherwise chunked. If the iterator raises, the request is aborted and the same exception is
     raised by `send` or `read`.
+
+    With `websocket`, the `Upstream` also adds `Connection` and `Upgrade`, and the response may be a 101.
     """
 
     method: str
@@ -31,6 +33,9 @@ class UpstreamRequest:
     body: bytes | AsyncIterator[bytes] | None = None
     length: int | None = None
     idle_timeout: float | None = None
+    # The `Host` header. None means the backend's own.
+    host: str | None = None
+    websocket: bool = False
 
 
 class UpstreamResponse(Protocol):
@@ -63,6 +68,6 @@ class UpstreamResponse(Protocol):
 
 class Upstream(Protocol):
     async def send(self, request: UpstreamRequest) -> UpstreamResponse:
-        """Send the request, and wait for the head of the final (not 1xx) response. Canceling aborts it."""
+        """Send the request, and wait for the head of the final response, or a 101. Canceling aborts it."""
 
     async def close(self) -> None: ...

@@ -3,8 +3,7 @@
 Bytes go in through `receive`, and come out of `next_event` one request at a time. Bytes that follow a request
 are buffered until its response has ended, so the HTTP parser never holds two requests at once.
 
-Upgrades are not supported. One would be a new transition from DONE, with the buffered bytes as the first
-bytes of the new protocol.
+After a 101, `upgrade` returns the buffered bytes, which are the first bytes of the new protocol.
 """
 
 from dataclasses import dataclass
@@ -26,12 +25,13 @@ class State(StrEnum):
     PARSING = "the head is whole, and the length of its body is not known yet"
     BODY = "the body is coming"
     DONE = "the request is whole; what follows is held until the response ends"
+    UPGRADED = "the connection carries another protocol"
     MUST_CLOSE = "the response under way is the last; input is dropped"
     CLOSED = "there will be no more responses; input is dropped"
 
 
 # Module-level aliases, because looking up an enum member is slow and this code runs on every read.
-IDLE, HEAD, PARSING, BODY, DONE, MUST_CLOSE, CLOSED = State
+IDLE, HEAD, PARSING, BODY, DONE, UPGRADED, MUST_CLOSE, CLOSED = State
 
 # Any state may also go to CLOSED. Any other transition is a bug, and raises KeyError.
 _TRANSITIONS = {
@@ -41,7 +41,7 @@ _TRANSITIONS = {
     # A chunked request is the connection's last: proxies disagree about where chunks end, which allows
     # request smuggling.
     BODY: {"body end": DONE, "chunks end": MUST_CLOSE, "bad chunk": MUST_CLOSE},
-    DONE: {"response end": IDLE, "too much held": MUST_CLOSE},
+    DONE: {"response end": IDLE, "too much held": MUST_CLOSE, "upgrade": UPGRADED},
 }
 
 
@@ -115,6 +115,11 @@ class Framing:
         """
         self._step("response end")
         return bool(self._buffer)
+
+    def upgrade(self) -> bytes:
+        """Call in state DONE, when the response is a 101. Returns the bytes that followed the request."""
+        self._step("upgrade")
+        return self._take(len(self._buffer))
 
     def close(self) -> None:
         self.dropped |= bool(self._buffer) or self.state in (HEAD, PARSING, BODY)

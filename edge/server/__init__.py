@@ -1,8 +1,9 @@
 """The edge as an HTTP server. Call `start` to embed it.
 
 `downstream` speaks HTTP to clients, and `upstream` to the backend. Between them, `dispatch` runs the gate,
-and then either responds itself or calls `forward`. `observe`, `metrics` and `admin` provide the access log,
-the metrics and the probes. `lifecycle` starts and stops all of them.
+and then either responds itself or calls `forward`. After a 101, a `tunnel` joins the two connections.
+`observe`, `metrics` and `admin` provide the access log, the metrics and the probes. `lifecycle` starts and
+stops all of them.
 """
 
 from edge.gate.settings import StartError

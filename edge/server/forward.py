@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.responses import Refused, too_large
 from edge.gate.upstream import Upstream, UpstreamError, UpstreamRequest, UpstreamResponse, UpstreamTimeout
 from edge.http.encodings import accepted_encodings
+from edge.http.framing import MAX_HELD_BYTES
 from edge.http.headers import read_length
 from edge.http.media import drops_partial_record, is_endless
 from edge.log_throttle import LogThrottle
@@ -22,14 +23,15 @@ from edge.server.compress import (
 )
 from edge.server.downstream.body import BodyReader
 from edge.server.downstream.writer import ResponseWriter
+from edge.server.upstream.response import ResponseReader
 
 log = logging.getLogger(__name__)
 
 
 class Forwarder:
-    def __init__(self, gate: Gate, upstream: Upstream) -> None:
+    def __init__(self, gate: Gate, backends: Mapping[str, Upstream]) -> None:
         self._gate = gate
-        self._upstream = upstream
+        self._backends = backends
         self._stopping = False
         self._log_throttle = LogThrottle()
         # The writer of each request that is being forwarded.
@@ -40,22 +42,33 @@ class Forwarder:
     ) -> None:
         request = context.request
         upstream_request = UpstreamRequest(
-            request.method, request.target, context.upstream_headers, idle_timeout=route.idle_timeout
+            request.method,
+            request.target,
+            context.upstream_headers,
+            idle_timeout=route.idle_timeout,
+            host=context.upstream_host,
         )
         self.open.add(writer)
         try:
             if body:
                 upstream_request.length = body.length
                 upstream_request.body = await _upload(body, route)
+            # Only without a body, as no byte after the head may reach the backend before its 101.
+            elif context.decision.tunnel and writer.can_upgrade:
+                upstream_request.websocket = True
             elif "Content-Length" in request.headers:
                 upstream_request.body = b""
             began = time.perf_counter()
             try:
-                upstream_response = await self._upstream.send(upstream_request)
+                upstream_response = await self._backends[route.forwarding.backend].send(upstream_request)
             finally:
                 context.upstream_seconds = time.perf_counter() - began
             try:
-                await self._relay(route, upstream_response, writer)
+                if upstream_response.status == 101:
+                    self._open_tunnel(route, upstream_response, writer)
+                    await writer.wait_for_tunnel()
+                else:
+                    await self._relay(route, upstream_response, writer)
             finally:
                 upstream_response.close()
         except Refused as why:
@@ -108,6 +121,19 @@ class Forwarder:
             await writer.write(await gzip.compress(b"", last=True))
         writer.end()
 
+    def _open_tunnel(self, route: Route, upstream_response: UpstreamResponse, writer: ResponseWriter) -> None:
+        # A pool returns a 101 only if it was asked for one. Any other `Upstream` has no connection to give.
+        if not isinstance(upstream_response, ResponseReader):
+            raise UpstreamError("the backend switched protocols unasked")
+        if not writer.can_upgrade:
+            message = f"The client sent over {MAX_HELD_BYTES} bytes before the WebSocket was open."
+            raise Refused(400, "bad_request", message)
+        headers, by_name = self._gate.on_response(writer.context, upstream_response.headers)
+        writer.switch_protocols(upstream_response.reason, headers, by_name)
+        writer.open_tunnel(upstream_response.hand_over(), route.idle_timeout)
+        if self._stopping:
+            writer.end_early()
+
     def _fail(self, writer: ResponseWriter, error: UpstreamError) -> None:
         if isinstance(error, UpstreamTimeout):
             status, code, message = 504, "upstream_timeout", "The backend stayed silent for too long."
@@ -118,7 +144,7 @@ class Forwarder:
         writer.fail(status, code, message)
 
     def end_streams(self) -> None:
-        """End all streams, including any that begin later. Their clients reconnect to another replica."""
+        """End all streams and tunnels, including later ones. Their clients reconnect to another replica."""
         self._stopping = True
         for writer in list(self.open):
             if writer.mid_record:

@@ -15,6 +15,7 @@ from edge.gate.upstream import Upstream
 from edge.http.origins import bracketed
 from edge.logins.identify import Identity
 from edge.pages.responses import Pages
+from edge.policies import Route
 from edge.server.admin import Admin
 from edge.server.dispatch import Dispatcher
 from edge.server.downstream.limits import ConnectionLimits
@@ -55,11 +56,15 @@ class Edge:
         tls = _tls(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
         # A TCP tunnel does not set X-Forwarded-For, so that header comes from the client: trust nobody's.
         proxies = TrustedProxies() if settings.proxy_protocol else None
-        gate = await stack.enter_async_context(open_gate(settings, identity=identity, proxies=proxies))
+        unsupported = _needs_real_backend if upstream else None
+        gate = await stack.enter_async_context(
+            open_gate(settings, identity=identity, proxies=proxies, unsupported=unsupported)
+        )
         pages = Pages(settings, gate)
-        upstream = upstream or Pool(settings.upstream)
-        stack.push_async_callback(upstream.close)
-        self._forwarder = Forwarder(gate, upstream)
+        backends = {name: upstream or Pool(origin) for name, origin in settings.backends.items()}
+        for backend in [upstream] if upstream else backends.values():
+            stack.push_async_callback(backend.close)
+        self._forwarder = Forwarder(gate, backends)
         self._watchers = follow_policies(settings, gate, self._forwarder.open)
         for watcher in self._watchers:
             stack.push_async_callback(watcher.close)
@@ -124,7 +129,10 @@ async def start(
     identity: Identity | None = None,
     recorder: Recorder | None = None,
 ) -> Edge:
-    """Start an edge on the running event loop. On failure, releases everything and raises `StartError`."""
+    """Start an edge on the running event loop. On failure, releases everything and raises `StartError`.
+
+    `upstream`, such as a capture, stands for every backend.
+    """
     edge = Edge(settings)
     try:
         await edge._start(upstream, identity, recorder, on_access)
@@ -132,6 +140,12 @@ async def start(
         await edge._stack.aclose()
         raise
     return edge
+
+
+def _needs_real_backend(route: Route) -> str | None:
+    if route.forwarding.websocket:
+        return "`websocket` needs a real backend, and a capture holds no frames"
+    return None
 
 
 def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:

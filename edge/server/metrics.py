@@ -78,7 +78,7 @@ class Metrics(Collector):
         yield _gauge("connections", "Open client connections.", len(self.listener.connections))
         yield _gauge("max_connections", "The limit on client connections.", self.settings.max_connections)
         yield _gauge("requests_in_flight", "Requests open at the backend.", len(self.forwarder.open))
-        yield _gauge("streams", "Open event streams.", streams)
+        yield _gauge("streams", "Open event streams and WebSockets.", streams)
         if isinstance(self.gate.rates, SharedRateStore):
             yield _gauge(
                 "rate_store_up", "0 while rates are counted per process instead.", self.gate.rates.up

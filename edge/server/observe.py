@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from edge.gate.printable import printable_path
+from edge.http.websocket import is_upgrade
 from edge.log_throttle import LogThrottle
 from edge.server.downstream.writer import ResponseWriter
 
@@ -90,6 +91,8 @@ class Observer:
         }
         if context.shadow:
             entry["shadow"] = context.shadow
+        if "Upgrade" in request.headers and is_upgrade(request):
+            entry["websocket"] = "tunnelled" if status == 101 else "declined"
         self._emit(self._on_access, entry)
 
     def connection_refused(self, request_id: str, client: str, status: int, code: str) -> None:

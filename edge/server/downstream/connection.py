@@ -7,14 +7,26 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from edge.http.chunks import MalformedChunk
-from edge.http.framing import BODY, CLOSED, DONE, HEAD, IDLE, MUST_CLOSE, Framing, HeadPart, HeadTooLarge
+from edge.http.framing import (
+    BODY,
+    CLOSED,
+    DONE,
+    HEAD,
+    IDLE,
+    MUST_CLOSE,
+    UPGRADED,
+    Framing,
+    HeadPart,
+    HeadTooLarge,
+)
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.log_throttle import LogThrottle
 from edge.server.downstream.aiohttp_adapter import Adapter, MalformedHead, RequestBody, RequestHead, Server
 from edge.server.downstream.heads import body_length
 from edge.server.downstream.limits import LINGER_SECONDS, ConnectionLimits
-from edge.server.downstream.sockets import peer_has_left, reset, unacknowledged_bytes
 from edge.server.downstream.wire import connection_refusal
+from edge.server.sockets import peer_has_left, reset, unacknowledged_bytes
+from edge.server.tunnel import Handover, Tunnel
 from edge.server.write_batch import WriteBatch
 
 # Called for a refusal that never reached the handler, with (request id, peer, status, error code).
@@ -62,6 +74,7 @@ class DownstreamConnection(asyncio.Protocol):
         self._framing = Framing()
         self._adapter = Adapter(listener.server, self._respond)
         self._transport: asyncio.Transport | None = None
+        self._tunnel: Tunnel | None = None
         self._batched = b""
         self._written = self._acknowledged = 0
         # `_waited`: seconds spent receiving the current head, or lingering after the last response.
@@ -72,7 +85,7 @@ class DownstreamConnection(asyncio.Protocol):
 
     @property
     def has_socket(self) -> bool:
-        return self._transport is not None
+        return self._transport is not None or self._tunnel is not None
 
     @property
     def is_open(self) -> bool:
@@ -80,12 +93,17 @@ class DownstreamConnection(asyncio.Protocol):
 
     @property
     def responding(self) -> bool:
-        return self._framing.state in (BODY, DONE, MUST_CLOSE)
+        return self._framing.state in (BODY, DONE, UPGRADED, MUST_CLOSE)
 
     @property
     def reusable(self) -> bool:
         """Whether another request may follow a response that begins now."""
         return self._framing.state is DONE and self._adapter.has_whole_body() and not self._listener.stopping
+
+    @property
+    def can_upgrade(self) -> bool:
+        """Whether the request is complete, and no byte after it was dropped."""
+        return self._framing.state is DONE
 
     @property
     def idle(self) -> bool:
@@ -121,7 +139,7 @@ class DownstreamConnection(asyncio.Protocol):
             self._refuse(503, "overloaded", "The edge has no room for another connection; try again.")
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._transport = None
+        self._transport = self._tunnel = None
         self._framing.close()
         self._adapter.connection_lost(exc)
         self._listener.on_lost(self)
@@ -189,6 +207,20 @@ class DownstreamConnection(asyncio.Protocol):
         if writable is not None:
             writable.set()
 
+    # After a 101
+
+    def open_tunnel(self, backend: Handover, idle_timeout: float | None) -> Tunnel:
+        """Give the transport to a tunnel. This counts as a connection until both of its sides have closed."""
+        client = Handover(self._transport, self._framing.upgrade(), self.writable is not None)
+        self._transport = self.writable = None
+        self._tunnel = Tunnel(client, backend, idle_timeout)
+        self._tunnel.closed.add_done_callback(self._on_tunnel_closed)
+        return self._tunnel
+
+    def _on_tunnel_closed(self, _closed: object) -> None:
+        # In the next iteration, so that the handler ends by itself and is not canceled.
+        self.loop.call_soon(self.connection_lost, None)
+
     # Closing
 
     def _refuse(self, status: int, code: str, message: str) -> None:
@@ -230,6 +262,8 @@ class DownstreamConnection(asyncio.Protocol):
         self._framing.close()
         if self._transport is not None:
             reset(self._transport)
+        elif self._tunnel is not None:
+            self._tunnel.abort()
 
     def enforce_limits(self, interval: float) -> None:
         """Apply the timeouts.
@@ -240,6 +274,8 @@ class DownstreamConnection(asyncio.Protocol):
         against the client.
         """
         if self._transport is None:
+            if self._tunnel is not None:
+                self._tunnel.enforce_limits(interval, self.limits.stall_seconds)
             return
         # aiohttp closes the transport itself when the keep-alive timeout expires.
         if self._transport.is_closing():

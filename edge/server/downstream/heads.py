@@ -30,5 +30,5 @@ def body_length(head: RequestHead) -> int | None:
 
 
 def origin_form(target: str) -> str:
-    """The path and query of an absolute-form target. Its host is ignored, as there is only one backend."""
+    """The path and query of an absolute-form target. Its host is ignored, as the policy picks the backend."""
     return _ABSOLUTE_FORM.sub("/", target, count=1)

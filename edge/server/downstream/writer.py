@@ -11,6 +11,7 @@ from edge.server.downstream.aiohttp_adapter import RequestHead
 from edge.server.downstream.connection import DownstreamConnection
 from edge.server.downstream.heads import HTTP_1_1
 from edge.server.downstream.wire import date_line, head
+from edge.server.tunnel import Handover, Tunnel
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,10 @@ _PIECE_BYTES = 128 * 1024
 
 
 class ResponseWriter:
-    """Call `send` or `send_in_pieces`; or else `start`, then `write` for each piece, then `end`."""
+    """Call `send` or `send_in_pieces`; or else `start`, then `write` for each piece, then `end`.
+
+    For a 101, call `switch_protocols`, `open_tunnel` and `wait_for_tunnel`.
+    """
 
     __slots__ = (
         "_chunked",
@@ -30,6 +34,7 @@ class ResponseWriter:
         "_ended_early",
         "_http_1_1",
         "_sends_body",
+        "_tunnel",
         "context",
         "ended",
         "endless",
@@ -60,6 +65,7 @@ class ResponseWriter:
         self._connection = connection
         self._chunked = self._ended_early = False
         self._sends_body = True
+        self._tunnel: Tunnel | None = None
 
     def send(self, response: Response) -> None:
         self.start(response.status, "", response.headers, len(response.body), body=response.body)
@@ -138,6 +144,39 @@ class ResponseWriter:
         self.ended = True
 
     @property
+    def can_upgrade(self) -> bool:
+        """RFC 9110, section 7.8: `Upgrade` in an HTTP/1.0 request is ignored."""
+        return self._http_1_1 and self._connection.can_upgrade
+
+    def switch_protocols(self, reason: str, headers: Headers, present: dict[str, str]) -> None:
+        """Write a 101 for WebSocket. Call `open_tunnel` at once afterwards."""
+        # RFC 9110, section 8.6: a 1xx response has no `Content-Length`.
+        headers = [header for header in headers if header[0].lower() != "content-length"]
+        headers += [("Connection", "Upgrade"), ("Upgrade", "websocket")]
+        own_lines = "" if "x-request-id" in present else f"X-Request-Id: {self.context.id}\r\n"
+        self._connection.write(head(101, reason, headers, own_lines))
+        self.status, self.endless, self.keep_alive = 101, True, False
+        # A capture holds the handshake, and no frames.
+        if tap := self.tap:
+            self.tap = None
+            tap.response_head(101, reason, headers)
+            tap.end(True)
+
+    def open_tunnel(self, backend: Handover, idle_timeout: float | None) -> None:
+        self._tunnel = self._connection.open_tunnel(backend, idle_timeout)
+
+    async def wait_for_tunnel(self) -> None:
+        tunnel = self._tunnel
+        assert tunnel is not None
+        try:
+            await tunnel.closed
+        finally:
+            tunnel.abort()
+            self.sent, self.ended, self._ended_early = tunnel.sent, True, not tunnel.whole
+            if tunnel.timed_out:
+                self.failure = "upstream_timeout"
+
+    @property
     def whole(self) -> bool:
         """Whether the response was complete: not cut short, and not ended by a drain."""
         return self.ended and not self._ended_early
@@ -168,6 +207,9 @@ class ResponseWriter:
 
     def end_early(self) -> None:
         """End a stream gracefully before the backend has ended it, and close the connection."""
+        if self._tunnel is not None:
+            self._tunnel.end()
+            return
         self._ended_early = True
         with suppress(ConnectionError):
             self.end()

@@ -6,7 +6,7 @@ A general-purpose client spends half of a forwarded request's time on things tha
 - `wire` encodes a request and parses a response. It has no I/O.
 - A `ResponseReader` is what the forwarder waits on and reads from.
 - An `UpstreamConnection` carries one request at a time, with back-pressure both ways and an idle timeout.
-- The `Pool` takes an idle connection or opens a new one. It never queues requests.
+- The `Pool` takes an idle connection or opens a new one. It never queues requests. Each backend has one.
 
 A connection is reused only after a complete request and a complete response that has unambiguous framing and
 no bytes after it. Otherwise it is closed. A typical small request needs one future, and no task or timer.

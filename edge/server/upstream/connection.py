@@ -10,6 +10,8 @@ from time import monotonic
 from typing import cast
 
 from edge.gate.upstream import UpstreamError, UpstreamRequest, UpstreamTimeout
+from edge.server.sockets import keep_input_while_paused, leftover
+from edge.server.tunnel import Handover
 from edge.server.upstream.response import ResponseReader
 from edge.server.upstream.wire import must_close_after
 from edge.server.write_batch import WriteBatch
@@ -75,11 +77,12 @@ class UpstreamConnection(asyncio.Protocol):
         self._timer: asyncio.TimerHandle | PeerTimer | None = None
 
     def begin(self, request: UpstreamRequest, head: bytes) -> ResponseReader:
-        response = self._response = ResponseReader(request.method, self)
+        response = self._response = ResponseReader(request.method, self, request.websocket)
         self._response_began = False
         self._idle_timeout = inf if request.idle_timeout is None else request.idle_timeout
         body = request.body
-        self._close_after = body is not None and must_close_after(request)
+        # A backend that declines an upgrade may still have stopped reading the connection as HTTP.
+        self._close_after = request.websocket or (body is not None and must_close_after(request))
         if body is None or (isinstance(body, bytes) and len(body) <= BUFFER_BYTES):
             self._unsent = head + body if body else head
             self._pool.write_batch.add(self)
@@ -113,11 +116,20 @@ class UpstreamConnection(asyncio.Protocol):
             self._upload = None
         self.transport.abort()
 
+    def hand_over(self, received: bytes) -> Handover:
+        """Leave the pool, and the transport to a tunnel."""
+        self._response = None
+        self._pool.open.discard(self)
+        if self._timer is not None:
+            self._timer.cancel()
+        return Handover(self.transport, received, self._drained is not None)
+
     # The response
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self.transport.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
+        keep_input_while_paused(self.transport)
         self._pool.open.add(self)
 
     def data_received(self, data: bytes) -> None:
@@ -179,15 +191,10 @@ class UpstreamConnection(asyncio.Protocol):
     def _read_leftover(self, response: ResponseReader) -> None:
         """Read a response that is still in the kernel's receive buffer after a write has failed.
 
-        A backend may refuse an upload and close the connection at once. asyncio then reports only the failed
-        write.
+        A backend may refuse an upload and close the connection at once.
         """
-        socket = self.transport.get_extra_info("socket")
-        if socket is None or self.transport.get_extra_info("sslcontext") is not None:
-            return
-        with suppress(OSError, UpstreamError), socket.dup() as duplicate:
-            duplicate.setblocking(False)
-            while not response.complete and (data := duplicate.recv(BUFFER_BYTES)):
+        with suppress(UpstreamError):
+            while not response.complete and (data := leftover(self.transport, BUFFER_BYTES)):
                 self._response_began = True
                 response.feed(data)
 

@@ -35,7 +35,7 @@ class Pool:
         self._closed = False
 
     async def send(self, request: UpstreamRequest) -> UpstreamResponse:
-        head = request_head(request, self._host_line)
+        head = request_head(request, self._host_line if request.host is None else f"Host: {request.host}")
         connection = self._take_idle()
         may_retry = connection is not None and not request.body and request.method in ("GET", "HEAD")
         while True:

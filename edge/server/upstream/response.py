@@ -4,6 +4,7 @@ import asyncio
 from typing import Protocol
 
 from edge.gate.upstream import UpstreamError
+from edge.server.tunnel import Handover
 from edge.server.upstream.wire import ResponseParser
 
 
@@ -14,14 +15,16 @@ class BodySource(Protocol):
 
     def abort(self, error: BaseException) -> None: ...
 
+    def hand_over(self, received: bytes) -> Handover: ...
+
 
 class ResponseReader(ResponseParser):
     """An `UpstreamResponse`. After a failure, `read` returns what had arrived, and then raises."""
 
     __slots__ = ("_waiter", "_was_read", "error", "source")
 
-    def __init__(self, method: str, source: BodySource) -> None:
-        super().__init__(method)
+    def __init__(self, method: str, source: BodySource, websocket: bool = False) -> None:
+        super().__init__(method, websocket)
         # None once the response has ended or failed. The connection may then be carrying another request.
         self.source: BodySource | None = source
         self.error: BaseException | None = None
@@ -54,6 +57,13 @@ class ResponseReader(ResponseParser):
         if self.source is not None:
             self.source.want_more()
         return piece
+
+    def hand_over(self) -> Handover:
+        """After a 101: give up the connection, with the bytes that followed the head."""
+        received = b"".join(self.pieces)
+        self.pieces.clear()
+        source, self.source = self.source, None
+        return Handover(None, received) if source is None else source.hand_over(received)
 
     def close(self) -> None:
         if self.source is not None:

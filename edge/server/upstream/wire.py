@@ -34,6 +34,8 @@ def request_head(request: UpstreamRequest, host: str) -> bytes:
     """Raises `ValueError` for text that would change the request's structure."""
     lines = [f"{request.method} {request.target} HTTP/1.1", host, *map(": ".join, request.headers)]
     body = request.body
+    if request.websocket:
+        lines += ["Connection: Upgrade", "Upgrade: websocket"]
     if body is None:
         if request.method in _METHODS_WITH_CONTENT:
             lines.append("Content-Length: 0")
@@ -53,7 +55,10 @@ def request_head(request: UpstreamRequest, host: str) -> bytes:
 
 
 class ResponseParser:
-    """Parses one response. `status` is 0 until the final head has arrived. The body collects in `pieces`."""
+    """Parses one response. `status` is 0 until the final head has arrived. The body collects in `pieces`.
+
+    With `websocket`, a 101 to that protocol is a final head too, and all bytes after it count as its body.
+    """
 
     __slots__ = (
         "_chunks",
@@ -62,6 +67,7 @@ class ResponseParser:
         "_partial",
         "_remaining",
         "_syntax",
+        "_websocket",
         "complete",
         "headers",
         "pieces",
@@ -72,12 +78,13 @@ class ResponseParser:
     reason: str
     headers: list[tuple[str, str]]
 
-    def __init__(self, method: str) -> None:
+    def __init__(self, method: str, websocket: bool = False) -> None:
         self.status = 0
         self.pieces: list[bytes] = []
         self.complete = False
         self.reusable = False
         self._head_only = method == "HEAD"
+        self._websocket = websocket
         self._interim = 0
         self._partial: bytearray | None = None
         self._syntax: HttpResponseParser | None = None
@@ -133,7 +140,9 @@ class ResponseParser:
         try:
             syntax.feed_data(data[:used])
         except HttpParserUpgrade:
-            raise UpstreamError("the backend switched protocols unasked") from None
+            # The end of a 101's head, which `_read_head` judges.
+            if end < 0:
+                raise UpstreamError("the head of the backend's response is malformed") from None
         except HttpParserError:
             raise UpstreamError("the head of the backend's response is malformed") from None
         if end < 0:
@@ -156,7 +165,10 @@ class ResponseParser:
         else:
             raise UpstreamError("the status line of the backend's response is malformed")
         if status < 200:
-            self._skip_interim(status)
+            if status == 101:
+                self._switch_protocols(http_1_1, reason, lines)
+            else:
+                self._skip_interim()
             return
         headers = []
         framing: dict[str, str] = {}
@@ -169,9 +181,17 @@ class ResponseParser:
         self._choose_framing(status, http_1_1, framing)
         self.status, self.reason, self.headers = status, reason, headers
 
-    def _skip_interim(self, status: int) -> None:
-        if status == 101:
+    def _switch_protocols(self, http_1_1: bool, reason: str, lines: list[str]) -> None:
+        if not self._websocket:
             raise UpstreamError("the backend switched protocols unasked")
+        headers = [(name, value.strip(" \t")) for name, _, value in (line.partition(":") for line in lines)]
+        protocols = [value.lower() for name, value in headers if name.lower() == "upgrade"]
+        if not http_1_1 or protocols != ["websocket"]:
+            raise UpstreamError("the backend switched to a protocol other than WebSocket")
+        self._remaining = _UNTIL_CLOSE
+        self.status, self.reason, self.headers = 101, reason, headers
+
+    def _skip_interim(self) -> None:
         self._interim += 1
         if self._interim > MAX_INTERIM_RESPONSES:
             raise UpstreamError(f"the backend sent over {MAX_INTERIM_RESPONSES} interim responses")

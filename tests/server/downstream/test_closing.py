@@ -11,7 +11,7 @@ import pytest
 from aiohttp import StreamReader
 
 from edge.server.downstream import aiohttp_adapter
-from edge.server.downstream.sockets import reset
+from edge.server.sockets import reset
 from tests.edges import POLICY
 from tests.wire import STREAM_HEAD, Client, ask, chunk, raw_response, until
 
