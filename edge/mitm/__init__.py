@@ -5,7 +5,8 @@ to reload. So `script` only installs the addon, which then stays at the end of t
 sets an error response on every request before it runs the gate.
 
 `options` rejects mitmproxy options that would let a request bypass the gate. `flows` converts between
-mitmproxy's objects and the gate's. `forwarded` follows a request after it was forwarded.
+mitmproxy's objects and the gate's. `forwarded` follows a request after it was forwarded, and `websocket`
+after its 101.
 
 Importing this package does not import mitmproxy, which is an optional dependency.
 """

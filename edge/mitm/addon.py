@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import NamedTuple
 
 from mitmproxy import http
 from mitmproxy.addonmanager import Loader
+from mitmproxy.connection import Client
 from mitmproxy.exceptions import OptionsError
 from mitmproxy.master import Master
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
@@ -22,15 +24,16 @@ from edge.gate.settings import StartError
 from edge.http.origins import parse_origin
 from edge.mitm import flows, options
 from edge.mitm.forwarded import MAX_KEPT_BYTES, ForwardedFlow
+from edge.mitm.websocket import drop_old_messages
 from edge.pages.responses import Pages
 from edge.pages.settings import PageSettings
-from edge.policies import Verdict
+from edge.policies import Route, Verdict
 
 log = logging.getLogger(__name__)
 
 
 class _OpenGate(NamedTuple):
-    upstream: str
+    backends: Mapping[str, str]
     gate: Gate
     pages: Pages
 
@@ -105,18 +108,18 @@ class EdgeAddon:
             flow.response = given
         elif context.decision.verdict is Verdict.LOCAL:
             flows.write_response(flow, opened.pages.respond(context), context.id)
-        elif context.decision.verdict is Verdict.FORWARD:
-            flows.rewrite_for_upstream(flow, context, opened.upstream)
+        elif context.decision.verdict is Verdict.FORWARD and (route := context.decision.route):
+            flows.rewrite_for_upstream(flow, context, opened.backends[route.forwarding.backend])
             self._forwarded[flow.id] = ForwardedFlow(flow, context, opened.gate)
             flow.response = None
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
-        """Allow connections only to the backend, even if something rewrote the request after the gate."""
-        backend = parse_origin(self._settings.upstream) if self._settings else None
-        if backend is None or data.server.address != (backend.host, backend.port):
-            data.server.error = "hwlab-edge connects to its upstream alone"
-        else:
-            data.server.sni = backend.host
+        """Allow connections only to the backends, even if something rewrote the request after the gate."""
+        for backend in map(parse_origin, self._settings.backends.values() if self._settings else ()):
+            if data.server.address == (backend.host, backend.port):
+                data.server.sni = backend.host
+                return
+        data.server.error = "hwlab-edge connects to its upstream alone, or to a named backend"
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         if (forwarded := self._forwarded.get(flow.id)) and flow.response:
@@ -125,14 +128,37 @@ class EdgeAddon:
             tap.response_head(response.status_code, response.reason, flows.read_headers(response))
 
     def response(self, flow: http.HTTPFlow) -> None:
-        if forwarded := self._forwarded.pop(flow.id, None):
-            forwarded.stop_idle_timer()
+        forwarded = self._forwarded.get(flow.id)
+        # mitmproxy has set `flow.websocket` if it is going to relay one.
+        if not (flow.websocket and forwarded and forwarded.may_tunnel and not flow.error):
+            if flow.killable and (flow.websocket or (flow.response and flow.response.status_code == 101)):
+                flow.kill()
+                flow.comment += "; cut: a 101 that opens no WebSocket that the gate admitted"
+                log.warning("cut a 101 that opens no WebSocket that the gate admitted")
+            self._forget(flow.id)
         if tap := self._taps.pop(flow.id, None):
             tap.response_body(body := (flow.response and flow.response.raw_content) or b"")
             clipped = flow.response and flow.response.stream and len(body) >= MAX_KEPT_BYTES
             tap.end(not (flow.error or clipped))
 
     error = response
+
+    def websocket_start(self, flow: http.HTTPFlow) -> None:
+        if forwarded := self._forwarded.get(flow.id):
+            forwarded.tunnel_began()
+
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        if flow.websocket and flow.id in self._forwarded:
+            drop_old_messages(flow.websocket)
+
+    def websocket_end(self, flow: http.HTTPFlow) -> None:
+        self._forget(flow.id)
+
+    def client_disconnected(self, client: Client) -> None:
+        # A flow that is killed between its 101 and `websocket_start` gets no further hook.
+        for flow_id, forwarded in list(self._forwarded.items()):
+            if forwarded.may_tunnel and forwarded.client is client:
+                self._forget(flow_id)
 
     async def done(self) -> None:
         await self._opened()
@@ -143,6 +169,15 @@ class EdgeAddon:
         for watcher in self._watchers:
             watcher.reload_soon()
 
+    def _forget(self, flow_id: str) -> None:
+        if forwarded := self._forwarded.pop(flow_id, None):
+            forwarded.stop_idle_timer()
+
+    def _unsupported(self, route: Route) -> str | None:
+        if route.forwarding.websocket and not self._master.options.websocket:
+            return "`websocket` needs mitmproxy's option websocket, which is off"
+        return None
+
     async def _opened(self) -> _OpenGate | None:
         return await asyncio.shield(self._opening) if self._opening else None
 
@@ -152,9 +187,13 @@ class EdgeAddon:
         if earlier:
             await asyncio.wait([earlier])
         await self._stack.aclose()
+        # A WebSocket could outlive the policy, logins or backend that admitted it by days.
+        for forwarded in list(self._forwarded.values()):
+            if forwarded.may_tunnel:
+                forwarded.abort("the gate's options changed")
         try:
-            gate = await self._stack.enter_async_context(open_gate(settings))
-            opened = _OpenGate(settings.upstream, gate, Pages(settings, gate))
+            gate = await self._stack.enter_async_context(open_gate(settings, unsupported=self._unsupported))
+            opened = _OpenGate(settings.backends, gate, Pages(settings, gate))
         except StartError as error:
             log.error("hwlab-edge forwards nothing: %s", error)
             return None

@@ -14,6 +14,7 @@ from edge.http.origins import parse_origin
 from edge.policies import Verdict
 
 _MARKERS = {Verdict.FORWARD: "", Verdict.LOCAL: ":house:", Verdict.REFUSE: ":no_entry:"}
+_UPGRADE_LINES = [("Connection", "Upgrade"), ("Upgrade", "websocket")]
 
 
 def _text(data: bytes) -> str:
@@ -63,20 +64,28 @@ def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> 
     flow.response = made
 
 
+def asks_for_tunnel(flow: http.HTTPFlow, context: RequestContext) -> bool:
+    """Whether the upgrade is passed on. As in the server, not with a body, and only in HTTP/1.1."""
+    request = flow.request
+    has_body = bool(request.raw_content) or "Transfer-Encoding" in context.request.headers
+    return context.decision.tunnel and request.is_http11 and not has_body
+
+
 def rewrite_for_upstream(flow: http.HTTPFlow, context: RequestContext, upstream: str) -> None:
     """Send the request to the backend, whatever host it named, with only the headers that the gate kept."""
     request, target = flow.request, parse_origin(upstream)
     headers = list(context.upstream_headers)
     if request.raw_content or "Content-Length" in request.headers or "Transfer-Encoding" in request.headers:
         headers.append(("Content-Length", str(len(request.raw_content or b""))))
-    headers += _connection_line(request)
+    headers += _UPGRADE_LINES if asks_for_tunnel(flow, context) else _connection_line(request)
+    host = target.authority if context.upstream_host is None else context.upstream_host
     request.scheme = target.scheme
     request.data.host, request.data.port = target.host, target.port
     if request.is_http2 or request.is_http3:
-        request.authority = target.authority
+        request.authority = host
     else:
         request.authority = ""
-        headers.insert(0, ("Host", target.authority))
+        headers.insert(0, ("Host", host))
     request.headers = _write_headers(headers)
     request.trailers = None
 
@@ -85,8 +94,12 @@ def rewrite_response(response: http.Response, context: RequestContext, gate: Gat
     headers, by_name = gate.on_response(context, read_headers(response))
     if "x-request-id" not in by_name:
         headers.append(("X-Request-Id", context.id))
-    headers += [("Transfer-Encoding", value) for value in response.headers.get_all("Transfer-Encoding")]
-    response.headers = _write_headers(headers + _connection_line(response))
+    if response.status_code == 101 and response.headers.get("Upgrade", "").lower() == "websocket":
+        headers = [header for header in headers if header[0].lower() != "content-length"] + _UPGRADE_LINES
+    else:
+        headers += [("Transfer-Encoding", value) for value in response.headers.get_all("Transfer-Encoding")]
+        headers += _connection_line(response)
+    response.headers = _write_headers(headers)
 
 
 def _connection_line(message: http.Message) -> list[tuple[str, str]]:

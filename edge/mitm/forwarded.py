@@ -1,13 +1,15 @@
-"""A flow that was forwarded to the backend: its idle timeout, and streaming of its response."""
+"""A flow that was forwarded to the backend: its idle timeout, and its stream or WebSocket."""
 
 import logging
 
 from mitmproxy import ctx, http
+from mitmproxy.proxy.server import ConnectionHandler
 
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.http.media import is_stream
-from edge.mitm.flows import rewrite_response
+from edge.mitm.flows import asks_for_tunnel, rewrite_response
+from edge.mitm.websocket import IdleTimer
 from edge.timeouts import PeerTimer
 
 log = logging.getLogger(__name__)
@@ -19,9 +21,11 @@ MAX_KEPT_BYTES = 1024 * 1024
 class ForwardedFlow:
     def __init__(self, flow: http.HTTPFlow, context: RequestContext, gate: Gate) -> None:
         self.context = context
+        self.client = flow.client_conn
+        self.may_tunnel = asks_for_tunnel(flow, context)
         self._flow = flow
         self._gate = gate
-        self._timer: PeerTimer | None = None
+        self._timer: PeerTimer | IdleTimer | None = None
         self._restart_idle_timer()
 
     def response_began(self, response: http.Response) -> None:
@@ -32,6 +36,12 @@ class ForwardedFlow:
         else:
             # mitmproxy buffers any other response, so that it can be edited, and reports no progress to time.
             self.stop_idle_timer()
+
+    def tunnel_began(self) -> None:
+        self.stop_idle_timer()
+        if (handler := self._handler()) and (route := self.context.decision.route):
+            why = "the WebSocket stayed silent for longer than the route's idle_timeout"
+            self._timer = IdleTimer(handler.timeout_watchdog, route.idle_timeout, lambda: self.abort(why))
 
     def _pass_piece(self, piece: bytes) -> bytes:
         self._restart_idle_timer()
@@ -63,8 +73,14 @@ class ForwardedFlow:
         `flow.kill()` acts only at the next hook, which a stream may not reach.
         """
         flow = self._flow
-        handler = ctx.master.addons.get("proxyserver").connections.get(flow.client_conn.id)
-        if handler and flow.client_conn in handler.transports:
+        if handler := self._handler():
             log.warning("cut %s: %s", self.context.id, why)
             flow.comment += f"; cut: {why}"
             handler.close_connection(flow.client_conn)
+
+    def _handler(self) -> ConnectionHandler | None:
+        """mitmproxy's handler of the client's connection, while that is open."""
+        handler: ConnectionHandler | None = ctx.master.addons.get("proxyserver").connections.get(
+            self.client.id
+        )
+        return handler if handler and self.client in handler.transports else None
