@@ -20,6 +20,7 @@ import psutil
 from edge.http.framing import MAX_HELD_BYTES
 from tests.edges import make_certificate
 from tests.rig import Serve
+from tests.tunnels import SWITCH
 from tests.wire import STREAM_HEAD, Backend, Client, Message, chunk
 
 BOUND_MIB = 4
@@ -34,6 +35,7 @@ defaults: {max_body: 2GiB, compress: true}
 routes:
   - {id: open, methods: [GET, POST], path: "/open/{rest...}", access: public}
   - {id: api, methods: [GET, POST], path: "/v1/{rest...}", access: authenticated}
+  - {id: socket, methods: [GET], path: "/socket/{rest...}", access: public, websocket: true}
 """
 RANDOM_BYTES = random.Random(1).randbytes(1 << 20)
 
@@ -46,6 +48,7 @@ def flood(piece: bytes) -> bytes:
     return piece * (FLOOD_BYTES // len(piece))
 
 
+SOCKET_FLOOD = flood(b"a")
 STREAM = head("GET /open/stream")
 CHUNKED = head("POST /open/unread", "Transfer-Encoding: chunked")
 HUGE_LENGTH = f"Content-Length: {1 << 30}"
@@ -73,6 +76,9 @@ CASES = {
     "The worst-case head, an upload and a gzipped download, neither read": (
         head(f"POST /open/flood{SEGMENTS}", WIDE_HEADER, HUGE_LENGTH) + flood(b"a")
     ),
+    "The worst-case head and a WebSocket that is flooded both ways, neither read": (
+        head(f"GET /socket{SEGMENTS}", WIDE_HEADER, "Connection: Upgrade", "Upgrade: websocket")
+    ),
 }
 TINY_PACKETS_CASE = "The worst-case head and an unread upload that ends two bytes at a time"
 
@@ -85,10 +91,20 @@ async def reply(request: Message, writer: asyncio.StreamWriter) -> None:
         while True:
             writer.write(chunk(RANDOM_BYTES))
             await writer.drain()
+    elif request.target.startswith("/socket"):
+        writer.write(SWITCH)
+        while True:
+            writer.write(RANDOM_BYTES)
+            await writer.drain()
     await asyncio.Event().wait()
 
 
 async def send_without_reading(client: Client, data: bytes) -> None:
+    if data.startswith(b"GET /socket"):
+        # The flood follows the 101. The edge would refuse so many bytes before it.
+        client.writer.write(data)
+        assert (await client.head()).status == 101
+        data = SOCKET_FLOOD
     client.writer.transport.pause_reading()
     with suppress(TimeoutError, ConnectionError):
         for start in range(0, len(data), 1 << 20):

@@ -1,14 +1,47 @@
-"""Measure throughput under full load from wrk, and the memory of idle streams."""
+"""Measure throughput under full load from wrk, and the memory of idle streams and WebSockets."""
 
 import socket
 import subprocess
 import time
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from bench.proxies.testbed import CONFIGS, RunningProxy, Testbed, find
 
 CONNECTIONS = 64
-_STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+_UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
+
+
+class IdleKind(NamedTuple):
+    """The bytes of one kind of long-lived connection."""
+
+    path: str
+    request_lines: bytes
+    response_head: bytes
+    # What the backend sends before the measurement and after it.
+    first: bytes
+    last: bytes
+    # What the client sends back, both times.
+    reply: bytes = b""
+
+
+STREAM = IdleKind(
+    "/v1/stream",
+    b"",
+    b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n",
+    b"data: first\n\n",
+    b"data: last\n\n",
+)
+# The key and its answer are the example of RFC 6455. The client's frame has a mask of zeros.
+WEBSOCKET = IdleKind(
+    "/v1/socket",
+    _UPGRADE + b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n",
+    b"HTTP/1.1 101 Switching Protocols\r\n%bSec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n"
+    % _UPGRADE,
+    b"\x81\x05first",
+    b"\x81\x04last",
+    b"\x81\x85\0\0\0\0reply",
+)
 
 
 def requests_per_cpu_second(
@@ -30,9 +63,9 @@ def requests_per_cpu_second(
     return count / used
 
 
-def bytes_per_idle_stream(testbed: Testbed, running: RunningProxy, count: int) -> float:
-    """The growth in resident memory per stream. Each stream delivers one event before and one after."""
-    requests = running.requests("/v1/stream")
+def bytes_per_idle_stream(testbed: Testbed, running: RunningProxy, count: int, kind: IdleKind) -> float:
+    """The growth in resident memory per stream. Each stream delivers one message before and one after."""
+    requests = [request[:-2] + kind.request_lines + b"\r\n" for request in running.requests(kind.path)]
     testbed.stream_source.settimeout(30)
     with ExitStack() as stack:
 
@@ -42,8 +75,10 @@ def bytes_per_idle_stream(testbed: Testbed, running: RunningProxy, count: int) -
             source = stack.enter_context(testbed.stream_source.accept()[0])
             source.settimeout(30)
             _read_until(running, source, b"\r\n\r\n")
-            source.sendall(_STREAM_HEAD + b"data: first\n\n")
-            _read_until(running, client, b"data: first\n\n")
+            source.sendall(kind.response_head + kind.first)
+            _read_until(running, client, kind.first)
+            client.sendall(kind.reply)
+            _read_until(running, source, kind.reply)
             return source, client
 
         # Warm up, so that one-time allocations are not counted as the cost of a stream.
@@ -53,10 +88,12 @@ def bytes_per_idle_stream(testbed: Testbed, running: RunningProxy, count: int) -
         streams = [open_stream(number) for number in range(count)]
         time.sleep(0.5)
         growth = running.memory() - before
-        for source, _ in streams:
-            source.sendall(b"data: last\n\n")
-        for _, client in streams:
-            _read_until(running, client, b"data: last\n\n")
+        for source, client in streams:
+            source.sendall(kind.last)
+            client.sendall(kind.reply)
+        for source, client in streams:
+            _read_until(running, client, kind.last)
+            _read_until(running, source, kind.reply)
     return growth / count
 
 

@@ -13,6 +13,7 @@ TABLES = {
         "p99": f"p99 at {FIXED_RATE:,} a second, ms",
         "memory": "MiB under load",
         "stream": "KiB per idle stream",
+        "websocket": "KiB per idle WebSocket",
     },
     "Ten users each polling a 5 MB trace once a second": {
         "trace size": "% of its bytes sent",
@@ -57,6 +58,7 @@ TARGETS = (
     Target("Public: edge / caddy", "public", "caddy", 1),
     Target("Bundle: edge / caddy", "bundle", "caddy", 1),
     Target("Memory of an idle stream: edge / caddy", "stream", "caddy", 1 / 3, at_most=True),
+    Target("Memory of an idle WebSocket: edge / caddy", "websocket", "caddy", 1 / 3, at_most=True),
     Target("% of a trace's bytes sent", "trace size", None, 10, at_most=True),
     Target("p99 with trace polls / without", "p99 growth", None, 2, at_most=True),
 )

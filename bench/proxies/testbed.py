@@ -41,7 +41,9 @@ class Proxy:
     login_check: str
     config: str
     command: str
-    workloads: frozenset[str] = frozenset({"signed-in", "public", "bundle", "latency", "trace", "streams"})
+    workloads: frozenset[str] = frozenset(
+        {"signed-in", "public", "bundle", "latency", "trace", "streams", "websockets"}
+    )
 
     @property
     def program(self) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from statistics import median
 
-from bench.proxies.load import bytes_per_idle_stream, requests_per_cpu_second
+from bench.proxies.load import STREAM, WEBSOCKET, bytes_per_idle_stream, requests_per_cpu_second
 from bench.proxies.paced import p99_seconds
 from bench.proxies.testbed import ORIGIN, BenchError, Proxy, RunningProxy, Testbed, fetch
 
@@ -80,7 +80,12 @@ def _trace(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
 def _streams(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
     # Use a new process. Memory that earlier workloads freed would be reused, and would hide the growth.
     with testbed.start(running.proxy) as fresh:
-        return {"stream": bytes_per_idle_stream(testbed, fresh, scale.streams) / 1024}
+        return {"stream": bytes_per_idle_stream(testbed, fresh, scale.streams, STREAM) / 1024}
+
+
+def _websockets(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
+    with testbed.start(running.proxy) as fresh:
+        return {"websocket": bytes_per_idle_stream(testbed, fresh, scale.streams, WEBSOCKET) / 1024}
 
 
 def _fetch_gzip(running: RunningProxy, path: str, expected: bytes) -> bytes:
@@ -99,6 +104,7 @@ WORKLOADS: dict[str, Callable[[Testbed, RunningProxy, Scale], Figures]] = {
     "latency": _latency,
     "trace": _trace,
     "streams": _streams,
+    "websockets": _websockets,
 }
 
 

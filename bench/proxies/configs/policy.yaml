@@ -10,6 +10,11 @@ routes:
     methods: [GET]
     path: /v1/{rest...}
     access: authenticated
+  - id: socket
+    methods: [GET]
+    path: /v1/socket
+    access: authenticated
+    websocket: true
   - id: trace
     methods: [GET]
     path: /v1/trace
