@@ -4,7 +4,7 @@ import asyncio
 import random
 import socket
 import ssl
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -52,11 +52,12 @@ def rig(tmp_path, tls, monkeypatch, caplog):
 
             async def request(early=b""):
                 """The client's end and the backend's, once the backend has read the request's head."""
-                client = await stack.enter_async_context(Client(edge.port, ssl=trust))
+                client = await Client(edge.port, ssl=trust).__aenter__()
+                stack.callback(abort, client)
                 client.send("GET", "/ws/a", UPGRADE)
                 client.writer.write(early)
                 end = await ends.get()
-                stack.callback(end.writer.transport.abort)
+                stack.callback(abort, end)
                 await Message.read_head(end.reader)
                 # The test's own TLS peers would lose bytes too: see `keep_input_while_paused`.
                 for each in (client, end):
@@ -75,6 +76,12 @@ def rig(tmp_path, tls, monkeypatch, caplog):
     yield run
     records = caplog.get_records("call")
     assert not [record.getMessage() for record in records if record.exc_info or record.name == "asyncio"]
+
+
+def abort(end):
+    # asyncio raises this if a `close` had to wait for its buffer, and has finished.
+    with suppress(AttributeError):
+        end.writer.transport.abort()
 
 
 async def write_in_pieces(writer, data, rng):
@@ -125,7 +132,7 @@ async def test_random_bytes_arrive_whole_and_in_order_however_they_are_split(rig
             receive(),
             read_in_pieces(end.reader, len(up), random.Random(seed + 1)),
             write_in_pieces(end.writer, SWITCH + down, random.Random(seed + 2)),
-            send_after_101(client, end, up[early:], random.Random(seed + 3)),
+            send_after_101(client, up[early:], random.Random(seed + 3)),
         )
         closer, other = rng.sample([client, end], 2)
         closer.writer.write(last)
@@ -135,7 +142,7 @@ async def test_random_bytes_arrive_whole_and_in_order_however_they_are_split(rig
         entry = (await until(lambda: running.log[seed:]))[0]
         assert (entry["bytes"], entry["whole"]) == (len(down) + len(last) * (closer is end), True)
 
-    async def send_after_101(client, end, data, rng):
+    async def send_after_101(client, data, rng):
         await until(lambda: any(writer.status == 101 for writer in running.edge._forwarder.open))
         await write_in_pieces(client.writer, data, rng)
 
@@ -195,7 +202,8 @@ async def test_a_paused_tls_side_that_closes_loses_nothing(rig, speaker):
         side.pause_writing()
         source.writer.write(b"last")
         await asyncio.sleep(0.05)
-        source.writer.get_extra_info("socket").dup().shutdown(socket.SHUT_WR)
+        with source.writer.get_extra_info("socket").dup() as duplicate:
+            duplicate.shutdown(socket.SHUT_WR)
         await asyncio.sleep(0.1)
         side.resume_writing()
         assert await read_to_end(sink.reader) == b"last"
