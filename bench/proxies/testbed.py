@@ -205,9 +205,9 @@ class Testbed:
         command = [find("taskset"), "-c", str(core), find(proxy.program), *arguments]
         with log.open("ab") as output:
             # An almost empty environment, so that the user's settings and HTTP proxy have no effect.
-            process = subprocess.Popen(
-                command, stdout=output, stderr=output, cwd=home, env={"HOME": str(home)}
-            )
+            # PYTHONPATH makes it measure this checkout's edge, even if another one is installed.
+            env = {"HOME": str(home), "PYTHONPATH": str(Path(__file__).parents[2])}
+            process = subprocess.Popen(command, stdout=output, stderr=output, cwd=home, env=env)
         try:
             running = RunningProxy(proxy, psutil.Process(process.pid), port, admin, log, self.content.tokens)
             _await_ready(running, process)
