@@ -6,6 +6,7 @@ from importlib import import_module
 import click
 
 from edge import __version__
+from edge.cli.repeats import warn_of_repeats
 
 # name: (module and attribute, the line that `--help` shows)
 COMMANDS = {
@@ -20,6 +21,11 @@ COMMANDS = {
 
 
 class _LazyGroup(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            warn_of_repeats(self, args)
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -16,9 +16,10 @@ from edge.gate.shadow import Shadow
 from edge.logins.caller import LoginCheck
 from edge.logins.fetch import Fetcher
 from edge.logins.identify import CHECK_SECONDS, Identity, Logins
-from edge.logins.introspection import introspect
+from edge.logins.introspection import LoginService
 from edge.logins.jwks import KeySet
-from edge.logins.tokens import TokenCheck, shared_secret
+from edge.logins.settings import SESSION_PATH, key_path
+from edge.logins.tokens import ByShape, TokenCheck, shared_secret
 from edge.policies import Policy, PolicyError, load_policy
 
 log = logging.getLogger(__name__)
@@ -61,15 +62,29 @@ def _at_start(load: Callable[[Path], Policy], path: Path) -> Policy:
 def _logins(settings: GateSettings, stack: AsyncExitStack) -> Logins:
     fetcher = Fetcher(CHECK_SECONDS)
     stack.push_async_callback(fetcher.close)
-    check_cookie: LoginCheck = partial(introspect, fetcher, settings.upstream + settings.session_path)
+    check_cookie: LoginCheck
+    check_key: LoginCheck
+    check_cookie, check_key = (
+        partial(LoginService(settings, settings.upstream, path).check, fetcher)
+        for path in (settings.session_path, key_path(settings))
+    )
+    tokens = None
     if settings.jwt_secret_file:
-        secret = shared_secret(_read_secret(settings.jwt_secret_file))
-        check_cookie = TokenCheck(secret, settings.jwt_issuer, settings.jwt_audience)
+        tokens = TokenCheck(shared_secret(_read_secret(settings.jwt_secret_file)), settings)
     elif settings.jwks_url:
         keys = KeySet(fetcher, settings.jwks_url)
         stack.push_async_callback(keys.close)
-        check_cookie = TokenCheck(keys, settings.jwt_issuer, settings.jwt_audience)
-    logins = Logins(check_cookie, partial(introspect, fetcher, settings.upstream + settings.key_path))
+        tokens = TokenCheck(keys, settings)
+        if settings.jwt_bearer and not settings.jwt_audience:
+            log.warning(
+                "with no --jwt-audience, a token that was issued for any other application is accepted"
+            )
+    if tokens:
+        # Browsers may have a login service's cookie, while programs have the identity provider's tokens.
+        asks_service = settings.jwt_bearer and settings.session_path != SESSION_PATH
+        check_cookie = ByShape(tokens, check_cookie) if asks_service else tokens
+        check_key = ByShape(tokens, check_key) if settings.jwt_bearer else check_key
+    logins = Logins(check_cookie, check_key)
     stack.push_async_callback(logins.close)
     return logins
 

@@ -1,19 +1,16 @@
 """The settings that every carrier shares. Each is also a flag of the same name."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from edge.gate.applications import Backends, IdentityHeaders, SignInUrl
 from edge.http.networks import Network, parse_network
 from edge.http.origins import HTTP_SCHEMES, InvalidUrl, parse_origin, parse_url
-from edge.logins.credentials import COOKIE
+from edge.logins.settings import LoginSettings
 from edge.policies import SHIPPED_POLICY
 from edge.policies.core.forwarding import UPSTREAM
-
-# The route of cloud-api that returns the user of a cookie or an API key.
-SESSION_PATH = "/auth/session"
 
 
 class StartError(Exception):
@@ -47,31 +44,20 @@ def _network(value: object) -> Network:
 Origin = Annotated[str, AfterValidator(_origin)]
 RoutePath = Annotated[str, AfterValidator(_path)]
 ProxyNetwork = Annotated[Network, BeforeValidator(_network)]
-JwksUrl = Annotated[str, AfterValidator(lambda text: _url(text, HTTP_SCHEMES, "https://host/jwks.json"))]
 StoreUrl = Annotated[
     str,
     AfterValidator(lambda text: _url(text, ("redis", "rediss", "valkey", "valkeys"), "redis://host:6379")),
 ]
 
 
-class GateSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
-
+class GateSettings(LoginSettings):
     upstream: Origin
     backend: Backends = {}
     policy: Path = SHIPPED_POLICY
     shadow_policy: Path | None = None
     public_origin: Origin | None = None
     trusted_proxy: tuple[ProxyNetwork, ...] = ()
-    cookie_name: str = COOKIE
-    key_scheme: tuple[str, ...] = ()
-    session_path: RoutePath = SESSION_PATH
-    key_path: RoutePath = SESSION_PATH
     logout_path: RoutePath = "/auth/logout"
-    jwt_secret_file: Path | None = None
-    jwks_url: JwksUrl | None = None
-    jwt_issuer: str | None = None
-    jwt_audience: str | None = None
     identity_header: IdentityHeaders = {}
     sign_in_url: SignInUrl | None = None
     redis_url: StoreUrl | None = Field(default=None, repr=False)
@@ -80,11 +66,3 @@ class GateSettings(BaseModel):
     def backends(self) -> dict[str, str]:
         """The origin of every backend that a route can name."""
         return {UPSTREAM: self.upstream, **self.backend}
-
-    @model_validator(mode="after")
-    def _one_way_to_verify(self) -> Self:
-        if self.jwt_secret_file and self.jwks_url:
-            raise ValueError("give --jwt-secret-file or --jwks-url, not both")
-        if (self.jwt_issuer or self.jwt_audience) and not (self.jwt_secret_file or self.jwks_url):
-            raise ValueError("--jwt-issuer and --jwt-audience need --jwt-secret-file or --jwks-url")
-        return self

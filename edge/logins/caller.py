@@ -1,7 +1,7 @@
 """The possible results of a login check."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from edge.logins.credentials import Credential
 
@@ -19,7 +19,7 @@ class Login:
     # Seconds since the epoch.
     expires: float | None = None
     # The `Set-Cookie` lines with which the login check renewed the cookie.
-    set_cookies: tuple[str, ...] = ()
+    set_cookies: tuple[str, ...] = field(default=(), repr=False)
 
 
 class CheckUnavailable(Exception):

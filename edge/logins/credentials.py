@@ -17,7 +17,9 @@ class CredentialNames:
 
     def __init__(self, cookie: str = COOKIE, key_schemes: Iterable[str] = ()) -> None:
         self.cookie = cookie
-        self.key_schemes = frozenset({"bearer", *map(str.lower, key_schemes)})
+        # As they were given, without the `Bearer` that always counts.
+        self.extra_schemes = tuple(scheme for scheme in key_schemes if scheme.lower() != "bearer")
+        self.key_schemes = frozenset({"bearer", *map(str.lower, self.extra_schemes)})
         # Matches a login cookie inside another cookie, or in another letter case. Some backends would accept
         # it, because they also split cookies at spaces or commas, or ignore case. Such a cookie is dropped.
         self.hidden_cookie = re.compile(rf'(?:^|[\s,"]){re.escape(cookie)}\s*=', re.IGNORECASE)
@@ -47,6 +49,18 @@ class Credential(NamedTuple):
 
 def login_cookie(value: str, name: str = COOKIE) -> Credential:
     return Credential("Cookie", value, "" if name == COOKIE else name)
+
+
+def typed_key(text: str, names: CredentialNames, like: Credential | None = None) -> Credential:
+    """A key that a user gave to a command, with or without its scheme.
+
+    A bare key gets the scheme of `like`, or else the first of `names`, but never one that needs a password.
+    """
+    if keys := PresentedCredentials([("Authorization", text)], names).keys:
+        return keys[0]
+    schemes = [like.name] if like and like.header == "Authorization" else []
+    usable = (each for each in (*schemes, *names.extra_schemes) if each.lower() not in _AMBIENT_SCHEMES)
+    return Credential("Authorization", text, next(usable, ""))
 
 
 class PresentedCredentials:

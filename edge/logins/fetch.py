@@ -1,4 +1,4 @@
-"""The GET requests of login checks: to the backend's login route, and to a JWKS URL."""
+"""The GET requests of login checks: to a login service, and to a JWKS URL."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
-from edge.fetch import fetch_capped
+from edge.fetch import Fetched, fetch_capped
 from edge.logins.caller import CheckUnavailable
 from edge.timeouts import peer_timeout
 
@@ -45,6 +45,10 @@ class Fetcher:
         self._session: aiohttp.ClientSession | None = None
 
     async def get(self, url: str, headers: Sequence[tuple[str, str]] = ()) -> tuple[int, bytes]:
+        got = await self.fetch(url, headers)
+        return got.response.status, got.body
+
+    async def fetch(self, url: str, headers: Sequence[tuple[str, str]] = ()) -> Fetched:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=_Connector(),
@@ -66,7 +70,7 @@ class Fetcher:
             raise CheckUnavailable(f"it cannot be reached ({type(error).__name__})") from None
         if got.truncated:
             raise CheckUnavailable("its response is larger than 1 MiB")
-        return got.response.status, got.body
+        return got
 
     async def close(self) -> None:
         if self._session is not None:

@@ -12,7 +12,8 @@ from edge.logins.cache import LoginCache, fingerprint
 from edge.logins.caller import Caller, CheckUnavailable, Login, LoginCheck, TooManyFailures
 from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.failures import FailureBudget
-from edge.logins.tokens import TokenCheck
+from edge.logins.renewal import renewed_cookie
+from edge.logins.tokens import ByShape, TokenCheck
 from edge.timeouts import peer_timeout
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,14 @@ class Identified(NamedTuple):
     credential: Credential | None
     # The `Set-Cookie` lines with which the login check renewed `credential`. They go to this client alone.
     set_cookies: tuple[str, ...] = ()
+
+    @property
+    def renewed(self) -> Credential | None:
+        """The cookie to forward in place of `credential`."""
+        return renewed_cookie(self.set_cookies)
+
+    def __repr__(self) -> str:
+        return f"<identified {self.caller}>"
 
 
 class Identity(Protocol):
@@ -54,7 +63,7 @@ class Logins:
         if len(candidates) != 1:
             return await self._identify_among(candidates, client)
         login = await self._login(candidates[0], client)
-        return Identified(login.caller, candidates[0]) if login else None
+        return Identified(login.caller, candidates[0], login.set_cookies) if login else None
 
     async def _identify_among(self, cookies: list[Credential], client: str) -> Identified | None:
         """Check several login cookies. They give a caller only if the valid ones all name the same user.
@@ -71,7 +80,7 @@ class Logins:
             charged_client = None if valid and stale[cookie] else client
             try:
                 if login := await self._login(cookie, charged_client):
-                    valid.append(Identified(login.caller, cookie))
+                    valid.append(Identified(login.caller, cookie, login.set_cookies))
             except TooManyFailures as error:
                 throttled = error
         if throttled and not valid:
@@ -92,6 +101,8 @@ class Logins:
         if not (credential.secret.isascii() and credential.secret.isprintable()):
             return None
         check = self._check_cookie if credential.header == "Cookie" else self._check_key
+        if isinstance(check, ByShape):
+            check = check.choose(credential)
         if isinstance(check, TokenCheck) or self._cache.was_valid(key):
             charged_client = None
         try:

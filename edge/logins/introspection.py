@@ -1,25 +1,61 @@
-"""The login check that sends a credential to the backend, and reads the user from its response."""
+"""The login check that sends a credential to a login service, and reads the caller from its response."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
+from urllib.parse import urljoin, urlsplit
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from edge.logins.caller import Caller, CheckUnavailable, Login, UnreadableCredential
+from edge.logins.caller import CheckUnavailable, Login, UnreadableCredential
 from edge.logins.credentials import Credential
+from edge.logins.expressions import CallerReader, UnreadableCaller
 from edge.logins.fetch import Fetcher
+from edge.logins.renewal import renewal_lines
+from edge.logins.settings import ID_FROM, ROLES_FROM, LoginServiceSettings, is_url
 
 _DATETIME = TypeAdapter(datetime)
+_CLOUD_API = CallerReader(ID_FROM, ROLES_FROM)
 
 
-async def introspect(fetcher: Fetcher, url: str, credential: Credential) -> Login | None:
-    try:
-        return read_login_response(*await fetcher.get(url, [credential.as_header()]))
-    except CheckUnavailable as error:
-        raise type(error)(f"the backend's login check failed: {error}") from None
+class LoginService:
+    """One URL that checks credentials. `path` is a URL, or a path on `backend`."""
+
+    def __init__(self, settings: LoginServiceSettings, backend: str, path: str) -> None:
+        self.url = path if is_url(path) else backend + path
+        self._name = "the login service's check" if is_url(path) else "the backend's login check"
+        self._read_caller = CallerReader(settings.id_from, settings.roles_from)
+        # cloud-api never redirects a check, so there a redirect is a fault and must sign nobody out.
+        self._may_redirect = is_url(path) or settings.id_from != ID_FROM
+
+    async def check(self, fetcher: Fetcher, credential: Credential) -> Login | None:
+        try:
+            response, body, *_ = await fetcher.fetch(self.url, [credential.as_header()])
+            login = self.read(response.status, body, response.headers.get("Location"))
+        except CheckUnavailable as error:
+            raise type(error)(f"{self._name} failed: {error}") from None
+        # A cookie that is set for a key would outlive the key, as a second login that nobody asked for.
+        if login is None or credential.header != "Cookie":
+            return login
+        lines = renewal_lines(response.headers.getall("Set-Cookie", ()), credential)
+        return replace(login, set_cookies=lines) if lines else login
+
+    def read(self, status: int, body: bytes, location: str | None) -> Login | None:
+        if self._may_redirect and status in (302, 303, 307) and location and self._is_another_page(location):
+            return None
+        return read_login_response(status, body, self._read_caller)
+
+    def _is_another_page(self, location: str) -> bool:
+        """True for a sign-in page. A redirect to HTTPS, or to add a slash, means that our URL is wrong."""
+        try:
+            return urlsplit(urljoin(self.url, location)).path.rstrip("/") != urlsplit(self.url).path.rstrip(
+                "/"
+            )
+        except ValueError:
+            return False
 
 
-def read_login_response(status: int, body: bytes) -> Login | None:
+def read_login_response(status: int, body: bytes, read_caller: CallerReader = _CLOUD_API) -> Login | None:
     if status in (401, 403):
         return None
     if status != 200:
@@ -30,19 +66,16 @@ def read_login_response(status: int, body: bytes) -> Login | None:
         document = orjson.loads(body)
     except orjson.JSONDecodeError:
         raise CheckUnavailable("its response is not JSON") from None
-    if (
-        not isinstance(document, dict)
-        or document.get("actor") is None
-        or document.get("authenticated") is False
-    ):
+    fields = document if isinstance(document, dict) else {}
+    if fields.get("authenticated") is False:
         return None
-    match document["actor"]:
-        case {"id": str() | int() as actor_id} as actor if actor_id != "" and not isinstance(actor_id, bool):
-            role = actor.get("role")
-            return Login(
-                Caller(str(actor_id), (role,) if isinstance(role, str) and role else ()), _expiry(document)
-            )
-    raise CheckUnavailable("the actor in its response has no id")
+    try:
+        caller = read_caller(document)
+    except UnreadableCaller as error:
+        raise CheckUnavailable(f"in its response, {error}") from None
+    if caller is None and read_caller.id_from.text == ID_FROM and fields.get("actor") is not None:
+        raise CheckUnavailable("the actor in its response has no id")
+    return Login(caller, _expiry(fields)) if caller else None
 
 
 def _expiry(document: dict[str, object]) -> float | None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from typing import Any
 
 import jwt
 import orjson
@@ -14,7 +15,8 @@ from edge.logins.fetch import Fetcher
 log = logging.getLogger(__name__)
 
 # No HMAC algorithms: anyone could sign with a published key.
-ALGORITHMS = {f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)} | {"EdDSA"}
+_RSA = tuple(f"{family}{bits}" for family in ("RS", "PS") for bits in (256, 384, 512))
+_BY_CURVE = {"P-256": "ES256", "P-384": "ES384", "P-521": "ES512", "Ed25519": "EdDSA", "Ed448": "EdDSA"}
 REFRESH_SECONDS = 300
 REFETCH_GAP_SECONDS = 10
 RETRY_GAP_SECONDS = 2
@@ -25,29 +27,32 @@ class KeySet:
         self._fetcher = fetcher
         self._url = url
         self._clock = clock
-        self._keys: list[jwt.PyJWK] = []
+        # Each published key, once for every algorithm that it may be used with.
+        self._keys: list[list[jwt.PyJWK]] = []
         self._fetching: asyncio.Task[None] | None = None
         self._failure: str | None = None
         self._refresh_at = self._refetch_at = float("-inf")
 
-    async def __call__(self, kid: str | None) -> jwt.PyJWK | None:
-        if key := self._find(kid):
+    async def __call__(self, kid: str | None, refetch: bool = False) -> list[jwt.PyJWK]:
+        """The keys for `kid`. `refetch` says that none of them fitted, so the issuer may have a new one."""
+        if not refetch and (keys := self._find(kid)):
             # Refresh in the background: a revoked key then stops working, and an outage delays no request.
             if self._clock() >= self._refresh_at:
                 self._start_fetch()
-            return key
+            return keys
         if self._clock() >= self._refetch_at:
             self._start_fetch()
         if self._fetching is not None:
             await asyncio.shield(self._fetching)
-        if (key := self._find(kid)) is None and self._failure:
+        if not (keys := self._find(kid)) and self._failure:
             raise CheckUnavailable(f"the JWKS could not be fetched: {self._failure}")
-        return key
+        return keys
 
-    def _find(self, kid: str | None) -> jwt.PyJWK | None:
+    def _find(self, kid: str | None) -> list[jwt.PyJWK]:
         if kid is None and len(self._keys) == 1:
             return self._keys[0]
-        return next((key for key in self._keys if key.key_id == kid), None)
+        # RFC 7517, section 4.5: several keys may share a `kid`.
+        return [key for variants in self._keys for key in variants if key.key_id == kid]
 
     def _start_fetch(self) -> None:
         if self._fetching is None:
@@ -76,14 +81,24 @@ class KeySet:
             await asyncio.wait([self._fetching])
 
 
-def _read_keys(status: int, body: bytes) -> list[jwt.PyJWK]:
+def _read_keys(status: int, body: bytes) -> list[list[jwt.PyJWK]]:
     if status != 200:
         raise CheckUnavailable(f"it responded with {status}")
     try:
-        published = jwt.PyJWKSet.from_dict(orjson.loads(body)).keys
-    except (jwt.PyJWTError, ValueError, TypeError, AttributeError, KeyError):
+        published = list(orjson.loads(body)["keys"])
+    except (ValueError, TypeError, KeyError):
         raise CheckUnavailable("its response is not a key set") from None
-    keys = [key for key in published if key.algorithm_name in ALGORITHMS and key.public_key_use != "enc"]
-    if not keys:
+    if not (keys := list(filter(None, map(_variants, published)))):
         raise CheckUnavailable("it holds no public signing key")
     return keys
+
+
+def _variants(key: Any) -> list[jwt.PyJWK]:
+    """A key with no `alg` may use any algorithm of its family. A key that cannot be read is skipped."""
+    try:
+        if key.get("use") == "enc" or {"sign", "verify"}.isdisjoint(key.get("key_ops") or ["verify"]):
+            return []
+        family = _RSA if key["kty"] == "RSA" else (_BY_CURVE[key["crv"]],)
+        return [jwt.PyJWK(key, name) for name in family if (key.get("alg") or name) == name]
+    except (jwt.PyJWTError, ValueError, TypeError, AttributeError, KeyError):
+        return []

@@ -1,21 +1,29 @@
-"""The login check that verifies a JWT cookie in the edge, with no request to the backend."""
+"""The login check that verifies a JWT in the edge, with no request to the backend."""
 
+import json
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import jwt
 
 from edge.log_throttle import LogThrottle
-from edge.logins.caller import Caller, Login
+from edge.logins.caller import Login, LoginCheck
 from edge.logins.credentials import Credential
+from edge.logins.expressions import CallerReader, UnreadableCaller
+from edge.logins.settings import JWT_ID_FROM, LoginSettings
 
 log = logging.getLogger(__name__)
 
 LEEWAY_SECONDS = 30
 
-# Returns the key for a token's `kid`, or None. The key also fixes the algorithm.
-FindKey = Callable[[str | None], Awaitable[jwt.PyJWK | None]]
+# Returns the keys for a token's `kid`. Each fixes its algorithm. With True, it looks for newer keys first.
+FindKeys = Callable[[str | None, bool], Awaitable[list[jwt.PyJWK]]]
+
+# Python's built-in errors come from claims of the wrong type, such as `"exp": []`.
+_MALFORMED = (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError)
 
 # Messages for the log. PyJWT's own messages may quote the token.
 _REASONS: dict[type[Exception], str] = {
@@ -30,55 +38,102 @@ _REASONS: dict[type[Exception], str] = {
 }
 
 
-def shared_secret(secret: bytes) -> FindKey:
+def shared_secret(secret: bytes) -> FindKeys:
     key = jwt.PyJWK({"kty": "oct", "k": jwt.utils.base64url_encode(secret).decode()}, "HS256")
 
-    async def find(_kid: str | None) -> jwt.PyJWK:
-        return key
+    async def find(_kid: str | None, _refetch: bool) -> list[jwt.PyJWK]:
+        return [key]
 
     return find
 
 
-@dataclass
 class TokenCheck:
-    find_key: FindKey
-    issuer: str | None = None
-    audience: str | None = None
-
-    def __post_init__(self) -> None:
+    def __init__(self, find_keys: FindKeys, settings: LoginSettings) -> None:
+        self._find_keys = find_keys
+        self._settings = settings
+        self._read_caller = CallerReader(settings.jwt_id_from, settings.jwt_roles_from)
+        self._needs_sub = settings.jwt_id_from == JWT_ID_FROM
         self._log_throttle = LogThrottle()
 
     async def __call__(self, credential: Credential) -> Login | None:
         try:
             return await self._verify(credential.secret.strip('"'))
-        # Python's built-in errors come from claims of the wrong type, such as `"exp": []`.
-        except (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError) as error:
-            self._log_refusal(error)
+        except _MALFORMED as error:
+            self._log_refusal(credential, error)
             return None
 
     async def _verify(self, token: str) -> Login:
-        key = await self.find_key(jwt.get_unverified_header(token).get("kid"))
-        if key is None:
+        header = jwt.get_unverified_header(token)
+        if not (keys := await self._find_keys(header.get("kid"), False)):
             raise jwt.InvalidKeyError
-        claims = jwt.decode(
-            token,
-            key,
-            algorithms=[key.algorithm_name],
-            issuer=self.issuer,
-            audience=self.audience,
-            leeway=LEEWAY_SECONDS,
-            options={"require": ["sub", "exp"], "verify_aud": self.audience is not None},
-        )
-        if not claims["sub"]:
-            raise jwt.exceptions.InvalidSubjectError
-        role = claims.get("role")
-        caller = Caller(claims["sub"], (role,) if isinstance(role, str) and role else ())
+        try:
+            claims = self._decode(token, header.get("alg"), keys)
+        except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
+            # The issuer may have published another key under the same `kid`.
+            if (newer := await self._find_keys(header.get("kid"), True)) == keys:
+                raise
+            claims = self._decode(token, header.get("alg"), newer)
+        if (caller := self._read_caller(claims)) is None:
+            if self._needs_sub:
+                raise jwt.exceptions.InvalidSubjectError
+            raise UnreadableCaller(f"{self._settings.jwt_id_from} finds no id in its claims")
         return Login(caller, float(claims["exp"]) + LEEWAY_SECONDS)
 
-    def _log_refusal(self, error: Exception) -> None:
+    def _decode(self, token: str, algorithm: object, keys: list[jwt.PyJWK]) -> dict[str, Any]:
+        if not (keys := [key for key in keys if key.algorithm_name == algorithm]):
+            raise jwt.InvalidAlgorithmError
+        for key in keys:
+            with suppress(jwt.InvalidSignatureError):
+                return jwt.decode(
+                    token,
+                    key,
+                    algorithms=[key.algorithm_name],
+                    issuer=self._settings.jwt_issuer,
+                    audience=self._settings.jwt_audience or None,
+                    leeway=LEEWAY_SECONDS,
+                    options={
+                        "require": ["sub", "exp"] if self._needs_sub else ["exp"],
+                        "verify_sub": self._needs_sub,
+                        "verify_aud": bool(self._settings.jwt_audience),
+                    },
+                )
+        raise jwt.InvalidSignatureError
+
+    def _log_refusal(self, credential: Credential, error: Exception) -> None:
         if isinstance(error, jwt.MissingRequiredClaimError):
             reason = f"it has no {error.claim} claim"
+        elif isinstance(error, UnreadableCaller):
+            reason = str(error)
         else:
             reason = _REASONS.get(type(error), "it is not a well-formed JWT")
-        if self._log_throttle.allow(reason):
-            log.warning("refused a login cookie: %s", reason)
+        what = "login cookie" if credential.header == "Cookie" else "Bearer token"
+        if self._log_throttle.allow((what, reason)):
+            log.warning("refused a %s: %s", what, reason)
+
+
+@dataclass(frozen=True, slots=True)
+class ByShape:
+    """Verifies a cookie or a Bearer credential in a JWT's shape, and asks the login service about the rest.
+
+    A JWT that is refused is never tried at the service, which may not check its issuer or audience.
+    """
+
+    tokens: TokenCheck
+    service: LoginCheck
+
+    def choose(self, credential: Credential) -> LoginCheck:
+        is_bearer = credential.header == "Authorization" and not credential.name
+        may_be_token = is_bearer or credential.header == "Cookie"
+        return self.tokens if may_be_token and _is_jwt(credential.secret.strip('"')) else self.service
+
+    async def __call__(self, credential: Credential) -> Login | None:
+        return await self.choose(credential)(credential)
+
+
+def _is_jwt(text: str) -> bool:
+    """Three parts, of which the first names an algorithm. An API key may have two dots as well."""
+    try:
+        header = json.loads(jwt.utils.base64url_decode(text.partition(".")[0]))
+    except _MALFORMED:
+        return False
+    return text.count(".") == 2 and isinstance(header, dict) and "alg" in header

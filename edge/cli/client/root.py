@@ -14,6 +14,7 @@ from edge.cli.client.advice import advise
 from edge.cli.client.declare import TEXT, CliGroup, CommandResult, idle_option, session_option
 from edge.cli.client.invocation import Invocation
 from edge.cli.client.terminal.printing import as_json, prepare_streams, print_stderr, print_stdout
+from edge.cli.repeats import warn_of_repeats
 from edge.client.errors import ClientError
 
 client = CliGroup(
@@ -94,6 +95,7 @@ def run_cli(arguments: list[str]) -> int:
 
 def _dispatch(invocation: Invocation, arguments: list[str]) -> int:
     try:
+        warn_of_repeats(root, arguments)
         outcome = root.main(arguments, "hwlab-cli", standalone_mode=False, obj=invocation)
         if not isinstance(outcome, CommandResult):
             return int(outcome or 0)

@@ -27,6 +27,8 @@ from edge.cli.doctor.hops import check_hops
 from edge.cli.doctor.report import DoctorReport, Level
 from edge.cli.doctor.settings import DoctorSettings
 from edge.cli.flags import flag, make_settings, settings_flags, with_default
+from edge.logins.credentials import COOKIE
+from edge.logins.settings import LoginServiceSettings
 from edge.server.settings import DEFAULT_HOST, DEFAULT_PORT
 
 _LOCAL_EDGE = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
@@ -36,7 +38,7 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 
 @click.command(
     epilog="It reads the same environment variables as serve. Set HWLAB_API_KEY to test a real API key and "
-    "to see which features will work. Set HWLAB_SESSION_COOKIE to the value of a hwlab_session cookie to "
+    "to see which features will work. Set HWLAB_SESSION_COOKIE to the value of a login cookie to "
     "test a real login. Exit status: 0 if no hop is broken, 1 if one is, and 2 for wrong usage."
 )
 @flag("public_origin", "URL", "The public address: the URL that users type into the browser.")
@@ -45,7 +47,8 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 )
 @flag("url", "URL", f"The edge's own URL, without the tunnel. [{_LOCAL_EDGE} if there is no public address]")
 @flag("upstream", "URL", "cloud-api's own URL. [reach it only through the edge]")
-@settings_flags(DoctorSettings, "session_path", "key_path")
+@flag("pages_prefix", "PATH", "The prefix under which the policy's `pages` puts /health. [none]")
+@settings_flags(DoctorSettings, *LoginServiceSettings.model_fields)
 @flag(
     "protected_path",
     "PATH",
@@ -77,7 +80,7 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
         secret = os.environ.get(variable, "").strip()
         if not (secret.isascii() and secret.isprintable()):
             raise click.UsageError(f"{variable} contains a character that is not printable ASCII.")
-        values[name] = secret.removeprefix("hwlab_session=") or None
+        values[name] = secret.removeprefix(f"{values['cookie_name'] or COOKIE}=") or None
     try:
         settings = make_settings(DoctorSettings, values)
     except click.ClickException as error:

@@ -20,6 +20,7 @@ from edge.client.errors import Json
 from edge.client.http import MAX_RESPONSE_BYTES
 from edge.client.json_client import object_at, objects_at
 from edge.logins.credentials import Credential
+from edge.logins.settings import ID_FROM, is_url, key_path
 
 _WORKSPACE = "/v1/workbench/workspace"
 _KNOWN_EVENT_LABELS = ("agentrun:backend:", "agentrun:run:", "agentrun:command:", "agentrun:runner-job:")
@@ -138,7 +139,12 @@ async def check_features(report: DoctorReport, settings: DoctorSettings, base: s
     if not settings.api_key:
         report.add(Hop.FEATURES, "key", Level.SKIP, "Not tried. Set HWLAB_API_KEY.")
         return
-    checker = _FeatureChecker(report, base, settings.timeout, Credential("Authorization", settings.api_key))
+    if settings.id_from != ID_FROM and not is_url(key_path(settings)):
+        report.add(
+            Hop.FEATURES, "key", Level.SKIP, "Not tried: with --id-from, the backend is not cloud-api."
+        )
+        return
+    checker = _FeatureChecker(report, base, settings.timeout, settings.key_credential(settings.api_key))
     workspace = await checker.read("workspace") or {}
     listed = await checker.read("sessions") or {}
     selected = core.call("selectedSession", workspace)

@@ -11,6 +11,7 @@ from edge.cli.doctor.report import DoctorReport, Hop, Level
 from edge.cli.doctor.settings import DoctorSettings
 from edge.gate.responses import SERVICE_ID
 from edge.http.networks import parse_address
+from edge.logins.settings import is_url, key_path
 from edge.logins.tokens import LEEWAY_SECONDS
 
 MAX_SKEW_SECONDS = 10
@@ -28,9 +29,10 @@ async def check_hops(settings: DoctorSettings) -> DoctorReport:
     public = await _check_public(report, settings)
     edge = await _check_edge(report, settings, public)
     backend = await _check_backend(report, settings, edge)
-    if backend:
+    can_check_logins = backend or is_url(settings.session_path) or is_url(key_path(settings))
+    if can_check_logins:
         await check_backend_logins(report, settings, backend)
-    if edge and backend and report.broken is not Hop.BACKEND:
+    if edge and can_check_logins and report.broken is not Hop.BACKEND:
         await check_through_edge(report, settings, edge.url)
     else:
         report.add(Hop.LOGIN, "edge", Level.SKIP, "The edge's own check needs both the edge and cloud-api.")
@@ -46,8 +48,13 @@ def _is_edge(health: ProbeResult) -> bool:
 
 def _not_edge_message(url: str, health: ProbeResult) -> str:
     if health.edge_error:
-        return f"{url}/health answered {health.status} {health.edge_error}."
-    return f"{url}/health {health.summary}{', which is not the edge' if health.status else ''}."
+        return f"{url} answered {health.status} {health.edge_error}."
+    return f"{url} {health.summary}{', which is not the edge' if health.status else ''}."
+
+
+def _prefix_advice(settings: DoctorSettings, health: ProbeResult) -> str:
+    responded = 0 < health.status < 500 and settings.pages_prefix == "/"
+    return " If the policy moves /health with `pages`, give --pages-prefix." if responded else ""
 
 
 async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _ReachedEdge | None:
@@ -55,7 +62,7 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _Reac
     if (url := settings.public_origin) is None:
         add_finding("reach", Level.SKIP, "Not tried. Give --public-origin.")
         return None
-    health = await get(url + "/health", settings.timeout)
+    health = await get(settings.health_url(url), settings.timeout)
     if _is_edge(health):
         add_finding("reach", Level.OK, f"{url} leads to the edge.")
         _check_client_address(report, health)
@@ -65,7 +72,12 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _Reac
         )
         if "certificate" in health.summary:
             advice = "Renew the certificate or, if a private CA signed it, set SSL_CERT_FILE to that CA."
-        add_finding("reach", Level.FAIL, _not_edge_message(url, health), advice)
+        add_finding(
+            "reach",
+            Level.FAIL,
+            _not_edge_message(settings.health_url(url), health),
+            advice + _prefix_advice(settings, health),
+        )
     host = urlsplit(url).hostname or ""
     address = parse_address(host)
     if url.startswith("http:") and host != "localhost" and not (address and address.is_loopback):
@@ -100,10 +112,15 @@ async def _check_edge(
     add_finding = partial(report.add, Hop.EDGE)
     edge = public
     if settings.url:
-        health = await get(settings.url + "/health", settings.timeout)
+        health = await get(settings.health_url(settings.url), settings.timeout)
         if not _is_edge(health):
             advice = "Check that it runs, and read its log. If it listens elsewhere, give --url."
-            add_finding("reach", Level.FAIL, _not_edge_message(settings.url, health), advice)
+            add_finding(
+                "reach",
+                Level.FAIL,
+                _not_edge_message(settings.health_url(settings.url), health),
+                advice + _prefix_advice(settings, health),
+            )
             return public
         edge = _ReachedEdge(settings.url, health)
     if edge is None:
@@ -136,11 +153,12 @@ async def _check_backend(
     add_finding = partial(report.add, Hop.BACKEND)
     urls = {"edge": edge.url if edge else None, "direct": settings.upstream}
     reached = None
+    path = settings.protected_path if is_url(settings.session_path) else settings.session_path
     for check, url in urls.items():
         if url is None:
             continue
-        response = await get(url + settings.session_path, settings.timeout)
-        how = f"Through the edge, {settings.session_path}" if check == "edge" else url + settings.session_path
+        response = await get(url + path, settings.timeout)
+        how = f"Through the edge, {path}" if check == "edge" else url + path
         if response.edge_error and not response.edge_error.startswith("upstream_"):
             add_finding(
                 check,

@@ -27,6 +27,7 @@ class ProbeResult:
     clock_ahead: float | None = None
     # This machine's IP address on the connection.
     local_address: str | None = None
+    location: str | None = None
 
     @property
     def json(self) -> dict[str, Any]:
@@ -78,6 +79,7 @@ async def get(
         body,
         _clock_ahead(response.headers.get("Date"), head_time),
         connector.local_address,
+        response.headers.get("Location"),
     )
 
 

@@ -3,10 +3,10 @@
 import re
 
 from edge.gate.responses import SERVICE_ID
-from edge.gate.settings import SESSION_PATH
 from edge.logins.caller import Caller, CheckUnavailable
 from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
 from edge.logins.introspection import read_login_response
+from edge.logins.settings import SESSION_PATH
 from edge.traffic.formats.entries import Entry, GateOutcome, Message
 
 SIGN_IN_PATH = "/auth/login"

@@ -15,12 +15,12 @@ from http.client import responses
 from urllib.parse import parse_qsl, unquote
 
 from edge.gate.responses import json_response
-from edge.gate.settings import SESSION_PATH
 from edge.gate.upstream import UpstreamRequest, UpstreamResponse, UpstreamTimeout
 from edge.http.messages import Headers
 from edge.logins.caller import Caller
 from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.identify import Identified
+from edge.logins.settings import SESSION_PATH
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import GET_AND_HEAD, MAX_BODY_BYTES, Message, split_url
 from edge.traffic.formats.inference import caller_in_login_response
