@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from edge.cli.flags import flag
 from edge.gate.recording import Recorder
-from edge.gate.settings import StartError
+from edge.gate.settings import GateSettings, StartError
+from edge.logins.credentials import CredentialNames
+from edge.logins.settings import credential_names
 
 if TYPE_CHECKING:
     from edge.traffic.replay.backend import RecordedBackend
@@ -24,7 +26,7 @@ upstream_capture_flag = flag(
 
 
 def open_recorder(
-    stack: AsyncExitStack | ExitStack, file: str | None, public_origin: str | None
+    stack: AsyncExitStack | ExitStack, file: str | None, settings: GateSettings
 ) -> Recorder | None:
     """Start recording to `file`, if given. Recording ends when `stack` closes. Raises `StartError`."""
     if not file:
@@ -33,7 +35,7 @@ def open_recorder(
     from edge.traffic.record.recording import Recording
 
     try:
-        recording = Recording(Path(file), public_origin)
+        recording = Recording(Path(file), settings.public_origin, names=credential_names(settings))
     except CaptureError as error:
         raise StartError(str(error)) from error
     stack.callback(recording.close)
@@ -41,7 +43,7 @@ def open_recorder(
     return recording
 
 
-def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
+def open_recorded_backend(file: str | None, names: CredentialNames) -> "RecordedBackend | None":
     """Load `file`, if given, as a backend. Raises `StartError`."""
     if not file:
         return None
@@ -50,7 +52,7 @@ def open_recorded_backend(file: str | None) -> "RecordedBackend | None":
     from edge.traffic.replay.capture import read_capture
 
     try:
-        capture = read_capture(Path(file), bodies=True)
+        capture = read_capture(Path(file), bodies=True, names=names)
         backend = RecordedBackend(capture)
     except CaptureError as error:
         raise StartError(str(error)) from error

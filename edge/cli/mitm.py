@@ -47,7 +47,7 @@ def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any
         # temporary.
         folder = stack.enter_context(TemporaryDirectory())
         try:
-            recorder = open_recorder(stack, record, settings.public_origin)
+            recorder = open_recorder(stack, record, settings)
             asyncio.run(_run(settings, folder, save_flows, recorder))
         except StartError as error:
             raise click.ClickException(str(error)) from None

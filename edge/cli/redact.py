@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from edge.cli.replay import CaptureFailure
+from edge.cli.flags import settings_flags
+from edge.cli.replay import CaptureFailure, given_names
+from edge.logins.settings import CredentialSettings
 from edge.traffic import CaptureError
 from edge.traffic.redact.file import redact_file
 
@@ -21,7 +23,10 @@ _MAX_LISTED = 10
     help="Where to write the redacted HAR. [NAME.redacted.har, next to the capture]",
 )
 @click.option("--force", is_flag=True, help="Overwrite the output file, even if it is CAPTURE itself.")
-def redact(capture: Path, output: Path | None, force: bool) -> None:
+@settings_flags(CredentialSettings)
+def redact(
+    capture: Path, output: Path | None, force: bool, cookie_name: str | None, key_scheme: tuple[str, ...]
+) -> None:
     """Write a copy of CAPTURE, a HAR or mitmproxy flow file, without its secrets."""
     output = output or capture.parent / f"{capture.stem}.redacted.har"
     try:
@@ -29,7 +34,7 @@ def redact(capture: Path, output: Path | None, force: bool) -> None:
             raise CaptureError(f"cannot write {output}: it is not a regular file")
         if output.exists() and not force:
             raise CaptureError(f"{output} exists; choose another name with -o, or give --force")
-        summary = redact_file(capture, output)
+        summary = redact_file(capture, output, given_names(cookie_name, key_scheme))
     except CaptureError as error:
         raise CaptureFailure(error) from None
     for entry in summary.broken[:_MAX_LISTED]:

@@ -2,18 +2,23 @@
 
 import gc
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from edge.cli.flags import make_settings, settings_flags
 from edge.cli.policy_source import from_option
 from edge.escaping import printable
+from edge.logins.credentials import CredentialNames
+from edge.logins.settings import CredentialSettings, credential_names
 from edge.policies import PolicyError, load_policy
 from edge.traffic import CaptureError
 from edge.traffic.replay import LIVE_TIMEOUT_SECONDS, LIVE_WAIT_SECONDS, render
-from edge.traffic.replay.capture import read_capture
+from edge.traffic.replay.capture import Capture, read_capture
 from edge.traffic.replay.report import ReplayReport
 
 MAX_SECRET_BYTES = 16 * 1024
@@ -27,6 +32,14 @@ class CaptureFailure(click.ClickException):
 
     def __init__(self, error: Exception) -> None:
         super().__init__("\n".join(map(printable, str(error).split("\n"))))
+
+
+def given_names(cookie_name: str | None, key_scheme: tuple[str, ...]) -> CredentialNames:
+    try:
+        settings = make_settings(CredentialSettings, {"cookie_name": cookie_name, "key_scheme": key_scheme})
+    except click.ClickException as error:
+        raise click.UsageError(error.message) from None
+    return credential_names(settings)
 
 
 @click.command(
@@ -54,7 +67,7 @@ class CaptureFailure(click.ClickException):
     "--cookie-file",
     type=_FILE,
     metavar="FILE",
-    help="Live: send signed-in requests with the hwlab_session cookie value in this file.",
+    help="Live: send signed-in requests with the login cookie's value in this file.",
 )
 @click.option(
     "--password-file",
@@ -90,6 +103,7 @@ class CaptureFailure(click.ClickException):
     metavar="HOST[:PORT]",
     help="The host to replay, if the capture has several. [the most likely one]",
 )
+@settings_flags(CredentialSettings)
 @click.option(
     "--format",
     "report_format",
@@ -105,21 +119,20 @@ def replay(
     target: str | None,
     host: str | None,
     report_format: str,
+    cookie_name: str | None,
+    key_scheme: tuple[str, ...],
     **live: Any,
 ) -> None:
     """Replay CAPTURE, a HAR or mitmproxy flow file, against a policy or a running edge."""
     _check_flags(policy, role, target, live)
     if address and target:
         raise click.UsageError("--from goes with --policy.")
+    read = partial(read_capture, capture, host=host, names=given_names(cookie_name, key_scheme))
     # A loaded capture is many small objects with no reference cycles, so frequent garbage collection would
     # only waste time.
     gc.set_threshold(200_000, 100, 100)
     try:
-        report = (
-            _offline(capture, host, policy, role, address)
-            if policy
-            else _live(capture, host, str(target), live)
-        )
+        report = _offline(read, policy, role, address) if policy else _live(read, str(target), live)
     except (CaptureError, PolicyError) as error:
         raise CaptureFailure(error) from None
     except KeyboardInterrupt:
@@ -151,27 +164,26 @@ def _check_flags(policy: Path | None, role: str | None, target: str | None, live
 
 
 def _offline(
-    path: Path, host: str | None, policy_file: Path, role: str | None, address: str | None
+    read: Callable[..., Capture], policy_file: Path, role: str | None, address: str | None
 ) -> ReplayReport:
     from edge.traffic.replay.offline import replay_offline
 
     policy = load_policy(policy_file)
-    return replay_offline(read_capture(path, host=host), policy, role, address)
+    return replay_offline(read(), policy, role, address)
 
 
-def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> ReplayReport:
+def _live(read: Callable[..., Capture], url: str, flags: dict[str, Any]) -> ReplayReport:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from edge.traffic.replay.live import LiveOptions, replay_live
     from edge.traffic.replay.request_builder import ReplayCredentials
 
-    cookie = _read_secret(flags["cookie_file"])
     options = LiveOptions(
         allow_writes=flags["allow_writes"],
         credentials=ReplayCredentials(
             api_key=_read_secret(flags["api_key_file"]),
-            cookie=cookie and cookie.removeprefix("hwlab_session="),
+            cookie=_read_secret(flags["cookie_file"]),
             password=_read_secret(flags["password_file"], strip="\r\n"),
             recorded=flags["recorded_credentials"],
         ),
@@ -180,7 +192,7 @@ def _live(path: Path, host: str | None, url: str, flags: dict[str, Any]) -> Repl
         timeout=flags["timeout"],
         wait=flags["wait"],
     )
-    capture = read_capture(path, host=host, bodies=True)
+    capture = read(bodies=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
         *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()

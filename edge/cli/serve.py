@@ -17,6 +17,7 @@ from edge.cli.captures import (
 from edge.cli.flags import flag, make_settings, settings_flags
 from edge.cli.output import AccessLog
 from edge.cli.process import fit_to_file_limit, run, until_stopped
+from edge.logins.settings import credential_names
 from edge.server import Edge, Settings, start
 
 
@@ -53,13 +54,13 @@ async def start_edge(
     if access_log:
         on_access = AccessLog()
         stack.callback(on_access.close)
-    backend = open_recorded_backend(capture)
+    backend = open_recorded_backend(capture, credential_names(settings))
     return await start(
         fit_to_file_limit(settings),
         on_access=on_access,
         upstream=backend,
         identity=backend.identity if backend else None,
-        recorder=open_recorder(stack, record, settings.public_origin),
+        recorder=open_recorder(stack, record, settings),
     )
 
 

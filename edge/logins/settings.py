@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from edge.http.origins import InvalidUrl, parse_url
-from edge.logins.credentials import COOKIE
+from edge.logins.credentials import COOKIE, CredentialNames
 from edge.logins.expressions import Expression, UnreadableCaller, read_id
 
 # The route of cloud-api that returns the user of a cookie or an API key, and where its response names them.
@@ -22,6 +22,10 @@ _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]{1,128}", re.ASCII)
 
 def is_url(path_or_url: str) -> bool:
     return not path_or_url.startswith("/")
+
+
+def is_token(text: str) -> bool:
+    return _TOKEN.fullmatch(text) is not None
 
 
 def _url(text: str, wanted: str) -> str:
@@ -45,7 +49,7 @@ def _path_or_url(text: str) -> str:
 
 
 def _token(text: str, wanted: str) -> str:
-    if not _TOKEN.fullmatch(text):
+    if not is_token(text):
         raise ValueError(f"must be {wanted}: one word, with no space, =, : or ;")
     return text
 
@@ -77,6 +81,10 @@ class CredentialSettings(BaseModel):
 
     cookie_name: CookieName = COOKIE
     key_scheme: Annotated[tuple[Scheme, ...], BeforeValidator(_several)] = ()
+
+
+def credential_names(settings: CredentialSettings) -> CredentialNames:
+    return CredentialNames(settings.cookie_name, settings.key_scheme)
 
 
 class LoginServiceSettings(CredentialSettings):

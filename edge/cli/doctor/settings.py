@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from edge.gate.settings import Origin, RoutePath
-from edge.logins.credentials import Credential, CredentialNames, typed_key
-from edge.logins.settings import LoginServiceSettings
+from edge.logins.credentials import Credential, typed_key
+from edge.logins.settings import LoginServiceSettings, credential_names
 
 
 class DoctorSettings(LoginServiceSettings):
@@ -23,4 +23,4 @@ class DoctorSettings(LoginServiceSettings):
         return f"{origin}{self.pages_prefix.rstrip('/')}/health"
 
     def key_credential(self, key: str) -> Credential:
-        return typed_key(key, CredentialNames(self.cookie_name, self.key_scheme))
+        return typed_key(key, credential_names(self))

@@ -11,6 +11,7 @@ from edge.http.headers import without_hop_by_hop
 from edge.http.messages import Headers
 from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
+from edge.logins.credentials import COOKIE
 from edge.policies import Decision
 from edge.policies.core.forwarding import UPSTREAM
 
@@ -72,6 +73,9 @@ class GateInfo(NamedTuple):
     client: str = ""
     public_origin: str | None = None
     delivery: Delivery = Delivery()
+    # What the edge's logins were called.
+    cookie_name: str = COOKIE
+    key_schemes: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

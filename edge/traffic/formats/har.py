@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from edge.logins.caller import Caller
+from edge.logins.credentials import COOKIE
+from edge.logins.settings import is_token
 from edge.policies.core.forwarding import UPSTREAM
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import GZIP_MAGIC, with_decoded_body
@@ -167,6 +169,7 @@ def _gate_info(raw: dict[str, Any]) -> GateInfo | None:
     if (verdict := _field(raw, "verdict", "")) not in ("forward", "refuse", "local"):
         raise BadEntry("its verdict is unknown")
     code, route = _field(raw, "code", "") or None, _field(raw, "route", "") or None
+    schemes: list[object] = _field(raw, "keySchemes", [])
     signed_in = raw.get("role") is not None
     roles: list[object] = _field(raw, "roles", []) or [_field(raw, "role", "")]
     caller = Caller(
@@ -180,7 +183,16 @@ def _gate_info(raw: dict[str, Any]) -> GateInfo | None:
         _field(raw, "client", ""),
         _field(raw, "publicOrigin", "") or None,
         Delivery(_field(raw, "backend", UPSTREAM), _field(raw, "tunnel", False), _field(raw, "cors", False)),
+        _name(_field(raw, "cookieName", "") or COOKIE),
+        tuple(map(_name, schemes)),
     )
+
+
+def _name(value: object) -> str:
+    """A live replay writes these names into headers."""
+    if not (isinstance(value, str) and is_token(value)):
+        raise BadEntry("its cookie name or key scheme is malformed")
+    return value
 
 
 def _pairs(parent: dict[str, Any], key: str) -> list[tuple[str, str]]:

@@ -1,10 +1,11 @@
 """Inferring the edge's verdict and the caller from an entry's headers and body, if they were not recorded."""
 
 import re
+from functools import lru_cache
 
 from edge.gate.responses import SERVICE_ID
 from edge.logins.caller import Caller, CheckUnavailable
-from edge.logins.credentials import Credential, PresentedCredentials, issued_cookie
+from edge.logins.credentials import COOKIE, Credential, CredentialNames, PresentedCredentials, issued_cookie
 from edge.logins.introspection import read_login_response
 from edge.logins.settings import SESSION_PATH
 from edge.traffic.formats.entries import Entry, GateOutcome, Message
@@ -17,6 +18,7 @@ INCIDENTAL_CODES = frozenset({"auth_unavailable", "overloaded", "request_timeout
 _LOCAL = GateOutcome("local")
 _REQUEST_ID = re.compile(r"req_[0-9a-f]{20,}")
 _SERVICE_ID_BYTES = SERVICE_ID.encode()
+_names = lru_cache(maxsize=16)(CredentialNames)
 
 
 def recorded_outcome(entry: Entry) -> GateOutcome:
@@ -44,14 +46,21 @@ def recorded_outcome(entry: Entry) -> GateOutcome:
     return FORWARDED
 
 
-def presented_credential(entry: Entry) -> Credential | None:
-    presented = PresentedCredentials(entry.request.headers)
+def recorded_names(entry: Entry, given: CredentialNames) -> CredentialNames:
+    """What the entry's logins are called. `given` counts unless the edge recorded names of its own."""
+    if (info := entry.gate_info) and (info.cookie_name != COOKIE or info.key_schemes):
+        return _names(info.cookie_name, info.key_schemes)
+    return given
+
+
+def presented_credential(entry: Entry, names: CredentialNames) -> Credential | None:
+    presented = PresentedCredentials(entry.request.headers, names)
     return next(iter(presented.keys + presented.cookies), None)
 
 
-def issued_credential(response: Message) -> Credential | None:
+def issued_credential(response: Message, names: CredentialNames) -> Credential | None:
     lines = (value for name, value in response.headers if name.lower() == "set-cookie")
-    return next(filter(None, map(issued_cookie, lines)), None)
+    return next(filter(None, (issued_cookie(line, names.cookie) for line in lines)), None)
 
 
 def caller_in_login_response(entry: Entry, target: str) -> Caller | None:

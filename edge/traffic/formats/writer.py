@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from edge import __version__
+from edge.logins.credentials import COOKIE
 from edge.traffic import CaptureError
 from edge.traffic.formats import jsonstream
 from edge.traffic.formats.entries import (
@@ -233,4 +234,6 @@ def _gate_info(gate_info: GateInfo) -> dict[str, Any]:
             for name, value in gate_info.delivery._asdict().items()
             if value != getattr(Delivery(), name)
         },
+        **({"cookieName": gate_info.cookie_name} if gate_info.cookie_name != COOKIE else {}),
+        **({"keySchemes": gate_info.key_schemes} if gate_info.key_schemes else {}),
     }

@@ -8,6 +8,7 @@ from sys import getsizeof
 from edge.gate.context import RequestContext
 from edge.http.messages import Headers
 from edge.http.origins import is_host
+from edge.logins.credentials import CredentialNames
 from edge.policies import Access, Verdict
 from edge.traffic.formats.codings import too_large, with_decoded_body
 from edge.traffic.formats.entries import (
@@ -63,11 +64,14 @@ class _PendingMessage:
 
 
 class PendingEntry:
-    def __init__(self, context: RequestContext, public_origin: str | None, max_body: int) -> None:
+    def __init__(
+        self, context: RequestContext, public_origin: str | None, max_body: int, names: CredentialNames
+    ) -> None:
         request = context.request
         self._method, self._target, self._secure = request.method, request.target, request.secure
         self._is_local = context.decision.verdict is Verdict.LOCAL
         self._public_origin, self._max_body = public_origin, max_body
+        self._names = names
         self._started, self._started_monotonic = time.time(), time.monotonic()
         self._status = 0
         self.request, self.response = (
@@ -88,7 +92,7 @@ class PendingEntry:
     def end(self, context: RequestContext, whole: bool) -> None:
         """The gate's decision is read only at the end, because an admitted upload can still be refused."""
         self._whole, self._seconds = whole, time.monotonic() - self._started_monotonic
-        self._gate_info = _gate_info(context, self._public_origin)
+        self._gate_info = _gate_info(context, self._public_origin, self._names)
 
     def shrink(self) -> bool:
         """Free at least half of the larger body. Return False if there is no body data left to free."""
@@ -128,7 +132,7 @@ class PendingEntry:
         return accepted or not message.header("transfer-encoding")
 
 
-def _gate_info(context: RequestContext, public_origin: str | None) -> GateInfo:
+def _gate_info(context: RequestContext, public_origin: str | None, names: CredentialNames) -> GateInfo:
     decision, caller = context.decision, context.caller
     route, code = decision.route, decision.code
     guarded = route is not None and route.access is Access.AUTHENTICATED
@@ -142,4 +146,6 @@ def _gate_info(context: RequestContext, public_origin: str | None) -> GateInfo:
         client=context.client,
         public_origin=public_origin,
         delivery=Delivery.of(decision),
+        cookie_name=names.cookie,
+        key_schemes=names.extra_schemes,
     )

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from edge.gate.context import RequestContext
 from edge.gate.recording import Tap
+from edge.logins.credentials import DEFAULT_NAMES, CredentialNames
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import MAX_BODY_BYTES
 from edge.traffic.formats.writer import MAX_FILE_BYTES, FileFull, HarFile, cannot_write
@@ -40,10 +41,12 @@ class Recording:
         path: Path,
         public_origin: str | None = None,
         *,
+        names: CredentialNames = DEFAULT_NAMES,
         max_body: int = MAX_BODY_BYTES,
         max_file: int = MAX_FILE_BYTES,
     ) -> None:
         self._public_origin = public_origin
+        self._names = names
         self._max_body = max_body
         self._max_file = max_file
         try:
@@ -51,7 +54,7 @@ class Recording:
         except OSError as error:
             raise cannot_write(path, error) from None
         try:
-            self._redactor = RedactorProcess()
+            self._redactor = RedactorProcess(names)
         except CaptureError:
             self._file.close()
             raise
@@ -65,7 +68,9 @@ class Recording:
         self._thread.start()
 
     def __call__(self, context: RequestContext) -> Tap:
-        return self._backlog.open(context, PendingEntry(context, self._public_origin, self._max_body))
+        return self._backlog.open(
+            context, PendingEntry(context, self._public_origin, self._max_body, self._names)
+        )
 
     def close(self) -> None:
         """Write the waiting entries and stop. Blocks for at most twice `CLOSE_SECONDS`."""

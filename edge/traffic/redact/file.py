@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edge.logins.credentials import DEFAULT_NAMES, CredentialNames
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import Entry, UnusableEntry
 from edge.traffic.formats.files import read_entries
@@ -23,14 +24,14 @@ class RedactionSummary:
     broken: list[UnusableEntry] = field(default_factory=list)
 
 
-def redact_file(source: Path, destination: Path) -> RedactionSummary:
+def redact_file(source: Path, destination: Path, names: CredentialNames = DEFAULT_NAMES) -> RedactionSummary:
     """Write a redacted copy. `destination` is replaced atomically, and may be `source`.
 
     Raises `CaptureError`.
     """
     if source.exists() and not source.is_file():
         raise CaptureError(f"cannot read {source}: it is not a regular file")
-    redactor, file_info = Redactor(), FileInfo()
+    redactor, file_info = Redactor(names=names), FileInfo()
     # This first pass only collects secrets. A secret may appear without a revealing name in an entry before
     # the one that identifies it.
     for entry in read_entries(source, file_info):

@@ -1,20 +1,22 @@
 """Removing the secrets from an entry's URL, headers and bodies. A body that cannot be searched is dropped."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
 from edge.http.media import is_stream
-from edge.logins.credentials import COOKIE
+from edge.logins.credentials import COOKIE, DEFAULT_NAMES, CredentialNames
 from edge.traffic.formats.entries import Entry, Message, compact_json
 from edge.traffic.formats.har import FORM, charset, encode_text
-from edge.traffic.redact.secrets import MASK, SecretMasker, is_secret_parameter
+from edge.traffic.redact.secrets import MASK, SecretMasker
 
 _SECRET_HEADER = re.compile(r"key|token|secret|auth|session|signature|credential|passw|jwt|csrf|xsrf|cookie")
 _HARMLESS_HEADER = re.compile(r"access-control-.*|.*-authenticate|idempotency-key|.*-session-id")
-_SCHEME = re.compile(r"(?:bearer|basic|digest|token|negotiate) +", re.IGNORECASE)
+_SCHEMES = ("bearer", "basic", "digest", "token", "negotiate")
 _USERINFO = re.compile(r"(?<=://)[^/?#]*@")
 _MULTIPART_FIELD = re.compile(
     r'(\bname="([^"\r\n]{0,256}+)"[^\r\n]{0,1024}+(?:\r?\n[^\r\n]++){0,8}+\r?\n\r?\n)([^\r\n]++)'
@@ -32,8 +34,14 @@ _MIN_SEARCHED_CHARS = 16
 class Redactor:
     """Redacts entries in sequence, and remembers their secrets. `known` are secrets given in advance."""
 
-    def __init__(self, known: Iterable[str] = ()) -> None:
-        self._masker = SecretMasker()
+    def __init__(self, known: Iterable[str] = (), names: CredentialNames = DEFAULT_NAMES) -> None:
+        self._names = names
+        schemes = "|".join(map(re.escape, (*_SCHEMES, *names.extra_schemes)))
+        # The second form is the scheme of a capture that was redacted before, with other names.
+        self._scheme = re.compile(
+            rf"(?:{schemes})[ \t]+|\S{{1,128}} (?={MASK}-[0-9a-f]{{8}}$)", re.IGNORECASE
+        )
+        self._masker = SecretMasker(names)
         for secret in known:
             self._masker.mask(secret)
         self._masker.next_entry(remember=True)
@@ -96,14 +104,24 @@ class Redactor:
             rest = [self._header(name, other.replace(",", " ")) for other in others]
             return ",".join([self._cookie(cookie) + semicolon + self._masker.in_text(first), *rest])
         if _SECRET_HEADER.search(name) and not _HARMLESS_HEADER.fullmatch(name):
-            scheme = found[0] if (found := _SCHEME.match(value)) else ""
+            scheme = found[0] if (found := self._scheme.match(value)) else ""
             secret = value.removeprefix(scheme)
+            word = scheme.strip().lower()
+            if word == "basic":
+                self._note_password(secret)
+            is_key = "key" in name or (word != "bearer" and word in self._names.key_schemes)
             return scheme + self._masker.mask(
-                secret, search_elsewhere=len(secret) >= _MIN_SEARCHED_CHARS or "key" in name
+                secret, search_elsewhere=len(secret) >= _MIN_SEARCHED_CHARS or is_key
             )
         if name in ("location", "referer", "content-location"):
             return self._masker.in_text(self._url(value))
         return self._masker.in_text(value)
+
+    def _note_password(self, basic: str) -> None:
+        """Search for what `Basic` encodes. git may send a token as the user, with no real password."""
+        with suppress(ValueError):
+            user, _, password = b64decode(basic).decode().partition(":")
+            self._masker.note(user if password in ("", "x-oauth-basic") else password)
 
     def _cookie(self, pair: str) -> str:
         name, equals, value = pair.partition("=")
@@ -113,7 +131,7 @@ class Redactor:
         value = value.strip().strip('"')
         # Other cookies may hold settings, such as a language or a path. Such values must not be masked in the
         # rest of the traffic.
-        search_elsewhere = name.strip() == COOKIE or (
+        search_elsewhere = name.strip() in (COOKIE, self._names.cookie) or (
             len(value) >= _MIN_SEARCHED_CHARS and not value.startswith(("/", "http"))
         )
         return f"{name}={self._masker.mask(value, search_elsewhere=search_elsewhere)}"
@@ -151,7 +169,11 @@ class Redactor:
         return self._masker.in_text(text)
 
     def _part(self, part: re.Match[str]) -> str:
-        return part[1] + self._masker.in_field(part[2], part[3]) if is_secret_parameter(part[2]) else part[0]
+        return (
+            part[1] + self._masker.in_field(part[2], part[3])
+            if self._masker.is_secret_field(part[2])
+            else part[0]
+        )
 
     def _event(self, line: re.Match[str]) -> str:
         return line[1] + self._masker.in_text(line[2])

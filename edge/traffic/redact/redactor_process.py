@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 from typing import IO, Any, cast
 
+from edge.logins.credentials import DEFAULT_NAMES, CredentialNames
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import too_large
 from edge.traffic.formats.entries import MAX_BODY_BYTES, Entry
@@ -23,7 +24,8 @@ _CHILD = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; 
 class RedactorProcess:
     """The parent's side. The child exits when its stdin closes, so it does not outlive a killed edge."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: CredentialNames = DEFAULT_NAMES) -> None:
+        self._names = names
         self._start()
 
     def _start(self) -> None:
@@ -40,7 +42,7 @@ class RedactorProcess:
             )
         except OSError as error:
             raise CaptureError(f"the redactor process cannot start: {error.strerror}") from None
-        self._round_trip(None)
+        self._round_trip(self._names)
 
     def redact(self, entry: Entry) -> Entry:
         """Redact an entry in the child, which is restarted if it has exited. Raises `CaptureError`."""
@@ -51,9 +53,9 @@ class RedactorProcess:
             raise CaptureError(f"an entry could not be redacted ({redacted})")
         return redacted
 
-    def _round_trip(self, entry: Entry | None) -> Any:
+    def _round_trip(self, message: Entry | CredentialNames) -> Any:
         try:
-            _send(entry, cast(IO[bytes], self._child.stdin))
+            _send(message, cast(IO[bytes], self._child.stdin))
             return pickle.load(cast(IO[bytes], self._child.stdout))
         except (OSError, EOFError, pickle.UnpicklingError):
             self.close()
@@ -82,15 +84,16 @@ def _without_oversized_bodies(entry: Entry) -> Entry:
 
 
 def serve() -> None:
-    """The child's main loop. It echoes the parent's first message, None, to show that it is ready.
+    """The child's main loop. The first message has the logins' names, and its reply means "ready".
 
     The loop ends with `EOFError` when the parent closes the pipe.
     """
-    redactor = Redactor()
+    redactor = Redactor(names=pickle.load(sys.stdin.buffer))
+    _send(None, sys.stdout.buffer)
     while True:
         entry = pickle.load(sys.stdin.buffer)
         try:
-            result = entry and _without_oversized_bodies(redactor.redact(entry))
+            result: Entry | str = _without_oversized_bodies(redactor.redact(entry))
         except Exception as error:
             result = type(error).__name__
         _send(result, sys.stdout.buffer)

@@ -16,6 +16,7 @@ from urllib.parse import quote, unquote
 
 from cachetools import LRUCache
 
+from edge.logins.credentials import COOKIE, DEFAULT_NAMES, CredentialNames
 from edge.traffic.formats.codings import GZIP_MAGIC, Undecodable, decode
 from edge.traffic.formats.entries import compact_json, is_shallow, to_bytes
 
@@ -68,11 +69,12 @@ _NAME_KEYWORDS = (
     "密码",
     "口令",
 )
+_AFTER_SCHEME = r"((?![a-z-]{1,19}\b)[\w.~+/=-]{8,}+)"
 _PATTERNS = [
     (keywords, re.compile(pattern, re.IGNORECASE))
     for keywords, pattern in [
         (("private key",), r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+)([\w+/=\s\\]++)"),
-        (("bearer ", "basic "), r"(\b(?:Bearer|Basic) ++)((?![a-z-]{1,19}\b)[\w.~+/=-]{8,}+)"),
+        (("bearer ", "basic "), rf"(\b(?:Bearer|Basic) ++){_AFTER_SCHEME}"),
         (("@",), r"(://[^\s/:@]{0,256}+:)([^\s/@]{1,256}+)(?=@)"),
         (("=",), rf"((?:[?&#]|&amp;)(?:{_PARAMETER}|x-\w{{1,8}}-signature)=)([^\s&#\"'<>\\]++)"),
         (("cookie:",), r"((?m:^)[<> \t]{0,8}+(?:set-)?cookie: *+)([^\r\n]++)"),
@@ -111,10 +113,22 @@ def is_password_name(name: str) -> bool:
     return bool(_PASSWORD_NAME.search(name))
 
 
+def _login_patterns(names: CredentialNames) -> list[tuple[tuple[str, ...], re.Pattern[str]]]:
+    """More `_PATTERNS`, for a login that has other names than the lab's."""
+    patterns = {f"{each} ": rf"(\b{re.escape(each)} ++){_AFTER_SCHEME}" for each in names.extra_schemes}
+    if names.cookie != COOKIE:
+        # The name may be an ordinary word, so a short value, or an agent session's id, is left alone.
+        start = rf"""(?<![\w.-]){re.escape(names.cookie)}(?:=|\\?["']\s?:\s?)\\?["']?"""
+        patterns[names.cookie] = rf"({start})(?!ses_)([\w.~+/=%|:-]{{{MIN_PHRASE_CHARS},}}+)"
+    return [((word.lower(),), re.compile(pattern, re.IGNORECASE)) for word, pattern in patterns.items()]
+
+
 class SecretMasker:
     """Masks secrets, and remembers them in order to mask them also where no name marks them as secret."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: CredentialNames = DEFAULT_NAMES) -> None:
+        self._cookie_name = names.cookie
+        self._patterns = _PATTERNS + _login_patterns(names)
         self._salt = os.urandom(16)
         # The first characters of each remembered token, oldest first. An `LRUCache` is too slow to search.
         self._token_prefixes = OrderedDict[str, None]()
@@ -157,18 +171,26 @@ class SecretMasker:
         if not secret or _MASKED.fullmatch(secret):
             return secret
         self.masked += 1
-        wanted = search_elsewhere and secret not in self._found and len(self._found) < MAX_PHRASES
-        if wanted and MIN_PHRASE_CHARS <= len(secret) <= _MAX_PHRASE_CHARS and MASK not in secret:
-            self._found[secret] = None
-            self._cache.clear()
+        if search_elsewhere:
+            self.note(secret)
         if password:
             return MASK
         prefix = KEY_PREFIX if secret.startswith(KEY_PREFIX) else ""
         return f"{prefix}{MASK}-{hmac.digest(self._salt, to_bytes(secret), 'sha256').hex()[:8]}"
 
+    def note(self, secret: str) -> None:
+        """Search other text for `secret`."""
+        wanted = secret not in self._found and len(self._found) < MAX_PHRASES
+        if wanted and MIN_PHRASE_CHARS <= len(secret) <= _MAX_PHRASE_CHARS and MASK not in secret:
+            self._found[secret] = None
+            self._cache.clear()
+
+    def is_secret_field(self, name: str) -> bool:
+        return is_secret_parameter(name) or name == self._cookie_name
+
     def in_field(self, name: str, value: str) -> str:
         """Redact the value of a field in a query or a form."""
-        if is_secret_parameter(name):
+        if self.is_secret_field(name):
             return self._mask_named(name, value)
         return self.in_text(value)
 
@@ -184,7 +206,8 @@ class SecretMasker:
     def in_json(self, value: Any, name: str = "", layer: int = 0, *, secret: bool = False) -> Any:
         secret = secret or is_secret_name(name)
         if isinstance(value, str):
-            if secret or (_PARAMETER_NAME.fullmatch(name) and _RANDOM.fullmatch(value)):
+            is_login = name == self._cookie_name and len(value) >= MIN_PHRASE_CHARS
+            if secret or is_login or (_PARAMETER_NAME.fullmatch(name) and _RANDOM.fullmatch(value)):
                 return self._mask_named(name, value)
             return self.in_text(value, layer)
         if isinstance(value, list):
@@ -225,7 +248,7 @@ class SecretMasker:
     def _as_plain_text(self, text: str, layer: int) -> str:
         text = self._mask_known_secrets(_KNOWN_FORMATS.sub(lambda found: self.mask(found[0]), text))
         lower = text.lower()
-        for keywords, pattern in _PATTERNS:
+        for keywords, pattern in self._patterns:
             if any(map(lower.__contains__, keywords)):
                 text = pattern.sub(self._mask_second_group, text)
         if "<input" in lower or "<meta" in lower:

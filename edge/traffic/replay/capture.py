@@ -11,7 +11,7 @@ from edge.gate.facts import read_facts
 from edge.http.messages import Request
 from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
-from edge.logins.credentials import Credential, PresentedCredentials
+from edge.logins.credentials import DEFAULT_NAMES, Credential, CredentialNames, PresentedCredentials
 from edge.policies import RequestFacts
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic import CaptureError
@@ -24,6 +24,7 @@ from edge.traffic.formats.inference import (
     caller_in_login_response,
     issued_credential,
     presented_credential,
+    recorded_names,
     recorded_outcome,
 )
 
@@ -45,6 +46,7 @@ class RecordedExchange:
     # Why there is no recorded response to compare with. Empty if there is one.
     skip_reason: str
     caller: Caller | None = None
+    names: CredentialNames = DEFAULT_NAMES
 
     def caller_as(self, role: str | None) -> Caller | None:
         """The caller to replay with. `role` is the value of `--as`, and overrides the recorded role."""
@@ -127,7 +129,9 @@ class Capture:
         return notes
 
 
-def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -> Capture:
+def read_capture(
+    path: Path, *, host: str | None = None, bodies: bool = False, names: CredentialNames = DEFAULT_NAMES
+) -> Capture:
     """Load a capture. Without `bodies`, only what the gate needs is kept in memory. Raises `CaptureError`."""
     capture = Capture(str(path))
     # By entry number: a credential, and the caller whom that entry shows to be its owner.
@@ -143,8 +147,14 @@ def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -
         elif (parts := split_url(entry.url)) is None:
             capture.unusable.append(UnusableEntry(entry.number, _not_http(entry.url), entry.method))
         else:
+            used = recorded_names(entry, names)
             exchange = RecordedExchange(
-                entry, *parts, recorded_outcome(entry), presented_credential(entry), _skip_reason(entry)
+                entry,
+                *parts,
+                recorded_outcome(entry),
+                presented_credential(entry, used),
+                _skip_reason(entry),
+                names=used,
             )
             capture.exchanges.append(exchange)
             if entry.gate_info:
@@ -152,7 +162,7 @@ def read_capture(path: Path, *, host: str | None = None, bodies: bool = False) -
             caller = (entry.gate_info and entry.gate_info.caller) or caller_in_login_response(
                 entry, exchange.target
             )
-            if caller and (credential := issued_credential(entry.response) or exchange.credential):
+            if caller and (credential := issued_credential(entry.response, used) or exchange.credential):
                 owners_by_entry[entry.number] = credential, caller
             if not bodies:
                 headers = [interned.setdefault(header, header) for header in entry.request.headers]

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from edge.gate.responses import SERVICE_ID
+from edge.logins.credentials import DEFAULT_NAMES, typed_key
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import GET_AND_HEAD, Message, split_url
 from edge.traffic.redact.redactor import Redactor
@@ -64,7 +65,7 @@ def replay_live(
     """`capture` must be read with `bodies=True`. Raises `CaptureError` if the target cannot be reached."""
     results = []
     with closing(LiveTarget(url, options.timeout)) as target:
-        replayer = _LiveReplayer(target, options, lacks_credentials=capture.lacks_credentials)
+        replayer = _LiveReplayer(target, options, capture)
         for exchange in capture.exchanges:
             results.append(replayer.replay(exchange))
             on_progress()
@@ -79,14 +80,19 @@ def replay_live(
 
 
 class _LiveReplayer:
-    def __init__(self, target: LiveTarget, options: LiveOptions, *, lacks_credentials: bool) -> None:
+    def __init__(self, target: LiveTarget, options: LiveOptions, capture: Capture) -> None:
         self._target = target
         self._options = options
         self._builder = RequestBuilder(
-            target.origin, options.credentials, lacks_credentials=lacks_credentials
+            target.origin, options.credentials, lacks_credentials=capture.lacks_credentials
         )
-        given = options.credentials.api_key, options.credentials.cookie, options.credentials.password
-        self._redact = Redactor(known=filter(None, given)).redact_text
+        names, given = (
+            capture.exchanges[-1].names if capture.exchanges else DEFAULT_NAMES,
+            options.credentials,
+        )
+        key = given.api_key and typed_key(given.api_key, names).secret
+        cookie = given.cookie and given.cookie.removeprefix(f"{names.cookie}=")
+        self._redact = Redactor(filter(None, (key, cookie, given.password)), names).redact_text
         self._has_connected = False
         self._gave_up_on: set[str] = set()
         self.first_unsent_write: EntryResult | None = None
@@ -143,7 +149,9 @@ class _LiveReplayer:
         return self._send_once(request)
 
     def _send_once(self, request: LiveRequest) -> _ParsedResponse:
-        status, message = self._target.send(*request)
+        headers = request.headers + self._builder.credential_headers(request)
+        status, message = self._target.send(request.method, request.target, headers, request.body)
+        self._builder.note_renewal(request, message)
         self._has_connected = True
         return _ParsedResponse(status, message, message.json())
 
