@@ -203,3 +203,25 @@ async def test_a_bad_url_is_a_usage_error():
     status, output = await run("--url", "lab.test:8080")
     assert status == 2
     assert "--url: must be an address" in output
+
+
+async def test_the_login_flags_are_followed(backend):
+    async def reply(request, writer):
+        known = request.get("cookie") == "sid=good" or request.get("authorization") == "token good"
+        redirect = raw_response(b"", 303, [("Location", "/sign-in")])
+        writer.write(raw_response(b'{"id": 7, "groups": ["a", "b"]}') if known else redirect)
+
+    async with Backend() as service:
+        service.reply = reply
+        backend.reply = raw_response(b'{"serviceId": "hwlab-cloud-web"}')
+        report = await doctor(
+            *("--url", backend.url, "--pages-prefix", "/_edge/", "--session-path", f"{service.url}/me"),
+            *("--cookie-name", "sid", "--key-scheme", "Basic", "--key-scheme", "token"),
+            *("--id-from", "id", "--roles-from", "groups"),
+            HWLAB_API_KEY="good",
+            HWLAB_SESSION_COOKIE="sid=good",
+        )
+    assert (report.broken, backend.seen[0].target) == (None, "/_edge/health")
+    for check in ("key", "cookie"):
+        assert report.found["login check", check]["message"].endswith("7, role a, b.")
+        assert report.found["login check", f"made-up-{check}"]["level"] == "ok"

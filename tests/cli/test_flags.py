@@ -1,5 +1,7 @@
 """Flags and mitmproxy options, as they are derived from a settings model."""
 
+import subprocess
+from pathlib import Path
 from typing import Annotated
 
 import click
@@ -10,6 +12,7 @@ from pydantic import BeforeValidator
 from edge.cli import flags
 from edge.mitm import options
 from edge.pages.settings import PageSettings
+from tests.rig import EDGE
 
 
 class Model(PageSettings):
@@ -54,3 +57,36 @@ def test_a_dict_becomes_one_mitmproxy_option_for_each_item(parse, monkeypatch):
     monkeypatch.setattr(options, "NAMES", ("named", "globs"))
     settings = parse("--named", "a=1", "--named", "b=2", "--globs", "x")
     assert options.as_options(settings) == ["hwlab_named=a=1", "hwlab_named=b=2", "hwlab_globs=x"]
+
+
+@pytest.mark.parametrize("value,want", [("the lab, v2", ("the lab, v2",)), ("web\ncli\n", ("web", "cli"))])
+def test_the_audience_variable_is_not_split_at_spaces_or_commas(parse, value, want):
+    assert parse("--jwt-secret-file", "s", HWLAB_EDGE_JWT_AUDIENCE=value).jwt_audience == want
+
+
+def test_a_switch_may_come_from_its_variable(parse):
+    assert parse("--jwt-secret-file", "s", HWLAB_EDGE_JWT_BEARER="true").jwt_bearer
+
+
+REPEATS = {
+    "serve": ("hwlab-edge serve --revision s3cret --revision=s3cret --help", ["--revision"]),
+    "a subcommand": ("hwlab-edge policy check --format json --format text --help", ["--format"]),
+    "two spellings": ("hwlab-edge redact a -o s3cret --output s3cret --help", ["--output"]),
+    "hwlab-cli": ("hwlab-cli -p s3cret --prompt s3cret --help", ["--prompt"]),
+    "repeatable": ("hwlab-edge serve --key-scheme a --key-scheme b --jwt-bearer --jwt-bearer --help", []),
+    "a value like a flag": ("hwlab-edge serve --revision --revision --help", []),
+}
+
+
+@pytest.mark.parametrize("line,want", REPEATS.values(), ids=REPEATS)
+def test_a_flag_that_takes_one_value_draws_a_warning_if_given_twice(line, want):
+    program, *arguments = line.split()
+    done = subprocess.run(
+        [Path(EDGE).with_name(program), *arguments], capture_output=True, text=True, check=True
+    )
+    assert [warning.split()[1] for warning in done.stderr.splitlines()] == want
+    assert "s3cret" not in done.stderr
+
+
+def test_the_last_value_wins(parse):
+    assert parse("--revision", "a", "--revision", "b").revision == "b"

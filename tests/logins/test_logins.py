@@ -100,7 +100,7 @@ async def test_roles_deny_routes_and_methods_are_enforced(edge, backend):
 
 
 async def test_a_login_without_a_valid_role_is_signed_in_but_has_no_role(edge, backend):
-    backend.check_reply = raw_response(b'{"actor": {"id": 7, "role": ["admin"]}}')
+    backend.check_reply = raw_response(b'{"actor": {"id": 7, "role": {"admin": true}}}')
     assert (await ask(edge, "GET", "/v1/x", SIGNED_IN)).status == 200
     assert (await ask(edge, "GET", "/v1/admin", SIGNED_IN)).error == (403, "role_required")
 

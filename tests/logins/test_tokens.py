@@ -6,7 +6,7 @@ import time
 
 import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, rsa
 
 from edge.logins.caller import CheckUnavailable
 from edge.logins.fetch import Fetcher
@@ -188,3 +188,95 @@ async def test_cached_keys_survive_an_outage_and_a_withdrawn_key_is_removed(issu
             await asyncio.sleep(0.01)
     assert len(issuer.seen) == 3
     await fetcher.close()
+
+
+async def bearer_status(edge, secret, header="Authorization"):
+    value = f"Bearer {secret}" if header == "Authorization" else secret
+    return (await ask(edge, "GET", "/v1/admin", [(header, value)])).status
+
+
+async def test_any_one_of_several_audiences_counts(start_edge, secret_file):
+    edge = await start_edge(jwt_secret_file=secret_file, jwt_audience=["web", "cli"])
+    audiences = ["web", "cli", ["x", "cli"], "we", None]
+    assert [await status(edge, token(aud=aud)) for aud in audiences] == [200, 200, 200, 401, 401]
+
+
+KEYCLOAK = {"jwt_roles_from": "realm_access.roles"}
+EXPRESSIONS = {
+    "a list of roles": ({}, {"role": ["user", "admin"]}, 200),
+    "Keycloak": (KEYCLOAK, {"role": None, "realm_access": {"roles": ["offline_access", "admin"]}}, 200),
+    "the usual claim no longer counts": (KEYCLOAK, {}, 403),
+    "a numeric id and no sub": ({"jwt_id_from": "uid"}, {"uid": 7, "sub": None}, 200),
+    "no id": ({"jwt_id_from": "uid"}, {}, 401),
+    "an expression that fails": ({"jwt_roles_from": "keys(role)"}, {}, 401),
+}
+
+
+@pytest.mark.parametrize("settings,claims,want", EXPRESSIONS.values(), ids=EXPRESSIONS)
+async def test_the_caller_is_read_from_the_claims(start_edge, secret_file, settings, claims, want):
+    assert await status(await start_edge(jwt_secret_file=secret_file, **settings), token(**claims)) == want
+
+
+async def test_a_bearer_jwt_is_verified_by_the_edge_alone(start_edge, backend, secret_file):
+    edge = await start_edge(jwt_secret_file=secret_file, jwt_bearer=True)
+    assert [await bearer_status(edge, each) for each in (token(), token(exp=-99))] == [200, 401]
+    assert {await bearer_status(edge, token("t" * 64, jti=str(n))) for n in range(70)} == {401}
+    assert await status(edge, "root") == 401
+    assert not backend.checks
+    backend.logins["a.b.c"] = backend.logins["root"]
+    assert [await bearer_status(edge, key) for key in ("root", "a.b.c")] == [200, 200]
+    assert await bearer_status(edge, token(), "X-Api-Key") == 401
+
+
+async def test_a_bearer_jwt_needs_the_flag(start_edge, secret_file):
+    assert await bearer_status(await start_edge(jwt_secret_file=secret_file), token()) == 401
+
+
+async def test_bearer_jwts_go_with_a_login_service_for_cookies(start_edge, backend, secret_file):
+    url = f"{backend.url}/auth/session"
+    edge = await start_edge(jwt_secret_file=secret_file, jwt_bearer=True, session_path=url)
+    assert [await status(edge, "root"), await status(edge, token())] == [200, 200]
+    assert len(backend.checks) == 1
+
+
+OTHER_RSA, ED448 = rsa.generate_private_key(65537, 2048), ed448.Ed448PrivateKey.generate()
+
+
+def jwk(key, family, **fields):
+    public = jwt.get_algorithm_by_name(family).to_jwk(key.public_key(), as_dict=True)
+    return public | {"kid": "k"} | fields
+
+
+def key_set(*keys):
+    return raw_response(json.dumps({"keys": keys}).encode())
+
+
+RSA_KEY = jwk(KEYS["old"], "RS256")
+KEY_SETS = {
+    "no alg, PS256": ([RSA_KEY], KEYS["old"], "PS256", 200),
+    "no alg, RS512": ([RSA_KEY], KEYS["old"], "RS512", 200),
+    "no alg, Ed448": ([jwk(ED448, "EdDSA")], ED448, "EdDSA", 200),
+    "no alg, another family": ([RSA_KEY], KEYS["new"], "ES256", 401),
+    "no alg, HMAC": ([RSA_KEY], SECRET, "HS256", 401),
+    "an alg is kept to": ([RSA_KEY | {"alg": "RS256"}], KEYS["old"], "PS256", 401),
+    "one kid, two types": ([RSA_KEY, jwk(KEYS["new"], "ES256")], KEYS["new"], "ES256", 200),
+    "one kid, one type": ([RSA_KEY, jwk(OTHER_RSA, "RS256")], OTHER_RSA, "RS256", 200),
+    "for encryption": ([RSA_KEY, jwk(OTHER_RSA, "RS256", key_ops=["encrypt"])], OTHER_RSA, "RS256", 401),
+    "beside broken keys": ([1, {"kty": "RSA", "n": 1, "e": 1}, RSA_KEY], KEYS["old"], "RS256", 200),
+}
+
+
+@pytest.mark.parametrize("keys,key,algorithm,want", KEY_SETS.values(), ids=KEY_SETS)
+async def test_each_key_of_a_kid_is_tried_within_its_family(start_edge, issuer, keys, key, algorithm, want):
+    issuer.reply = key_set(*keys)
+    assert await status(await start_edge(jwks_url=issuer.url), token(key, algorithm, "k")) == want
+
+
+async def test_a_new_key_under_a_known_kid_causes_one_refetch(start_edge, issuer):
+    issuer.reply = key_set(RSA_KEY)
+    edge = await start_edge(jwks_url=issuer.url)
+    assert await status(edge, token(KEYS["old"], "RS256", "k")) == 200
+    issuer.reply = key_set(jwk(OTHER_RSA, "RS256"))
+    assert await status(edge, token(OTHER_RSA, "RS256", "k")) == 200
+    assert {await status(edge, token(KEYS["old"], "RS256", "k", jti=str(n))) for n in range(3)} == {401}
+    assert len(issuer.seen) == 2
