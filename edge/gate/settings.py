@@ -52,13 +52,13 @@ StoreUrl = Annotated[
 
 class GateSettings(LoginSettings):
     upstream: Origin
-    backend: Backends = {}
+    backend: Backends = Field(default={})
     policy: Path = SHIPPED_POLICY
     shadow_policy: Path | None = None
     public_origin: Origin | None = None
     trusted_proxy: tuple[ProxyNetwork, ...] = ()
     logout_path: RoutePath = "/auth/logout"
-    identity_header: IdentityHeaders = {}
+    identity_header: IdentityHeaders = Field(default={})
     sign_in_url: SignInUrl | None = None
     redis_url: StoreUrl | None = Field(default=None, repr=False)
 

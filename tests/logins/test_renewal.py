@@ -9,6 +9,7 @@ from edge.logins.caller import Caller, Login
 from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Logins
 from tests.logins.services import identify_with, json_reply  # noqa: F401
+from tests.wire import ask
 
 # ruff: noqa: F811
 ACTOR = {"actor": {"id": "a"}}
@@ -54,11 +55,11 @@ def rotating():
         await state.may_respond.wait()
         return Login(Caller("one user"), set_cookies=(f"hwlab_session={old}+",))
 
-    async def ask(*values):
+    async def renew(*values):
         who = await state.logins.identify(presented(*values), "192.0.2.1")
         return who and (who.renewed.secret if who.renewed else "kept")
 
-    state.logins, state.ask = Logins(check, check, lambda: state.now), ask
+    state.logins, state.ask = Logins(check, check, lambda: state.now), renew
     return state
 
 
@@ -97,3 +98,12 @@ async def test_a_check_that_a_logout_overtakes_renews_nothing(rotating):
     rotating.logins.signed_out(presented("a"))
     rotating.may_respond.set()
     assert await waiting == "kept"
+
+
+async def test_the_client_and_the_backend_get_the_renewed_cookie(start_edge, backend):
+    edge = await start_edge(cookie_name="sid")
+    backend.check_reply = json_reply(ACTOR, NEW)
+    assert (await ask(edge, "GET", "/v1/x", [("Cookie", "a=1; sid=old")])).all("set-cookie") == [NEW]
+    backend.check_reply = json_reply(ACTOR)
+    assert (await ask(edge, "GET", "/v1/x", [("Cookie", "sid=other")])).all("set-cookie") == []
+    assert [each.get("cookie") for each in backend.seen] == ["a=1; sid=new", "sid=other"]

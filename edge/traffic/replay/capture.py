@@ -68,7 +68,7 @@ class RecordedExchange:
 
     def facts(self, address: str | None = None) -> RequestFacts:
         request, gate_info = self.request(address), self.entry.gate_info
-        credentials = PresentedCredentials(self.entry.request.headers)
+        credentials = PresentedCredentials(self.entry.request.headers, self.names)
         return read_facts(request, request.peer, credentials, gate_info.public_origin if gate_info else None)
 
 
