@@ -12,8 +12,8 @@ MODEL = ["--model-url", URL, "--model", "small-1"]
 @click.command()
 @backend_options
 @click.pass_obj
-def command(seen, backend):
-    seen.append(backend)
+def command(seen, options):
+    seen.append(options)
 
 
 def run(*flags, **environment):

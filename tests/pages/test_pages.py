@@ -135,7 +135,8 @@ async def test_help_shows_the_policy_and_escapes_its_text_in_html(start_edge, po
     route = '  - {id: extra, methods: PUT, path: /x, access: public, description: "<script>设备</script>"}\n'
     policy_file.write_text(policy_file.read_text() + route, "utf-8")
     edge = await start_edge()
-    routes = {route["id"]: route for route in (await ask(edge, "GET", "/help")).json["routes"]}
+    summary = (await ask(edge, "GET", "/help", [("Cookie", "hwlab_session=root")])).json
+    routes = {route["id"]: route for route in summary["routes"]}
     assert (routes["admin"]["roles"], routes["scarce"]["rateLimit"]) == (["admin"], "3/minute")
     page = (await ask(edge, "GET", "/help", [("Accept", "text/html,*/*")])).body.decode()
     assert "&lt;script&gt;设备" in page

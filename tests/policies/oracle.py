@@ -12,6 +12,7 @@ LITERALS = ("a", "b", "help")
 METHODS = ("GET", "HEAD", "POST", "DELETE", "PUT")  # no route names PUT
 ROLES = (None, "user", "admin", "ops", "")  # no route names ""
 DEPTH = 3
+OWN_PAGES = (("help",), ("health",), ("health", "live"))
 
 
 def paths(segments, depth):
@@ -43,9 +44,9 @@ def language(pattern):
     return frozenset(path for path in PATHS if matches(pattern, path))
 
 
-def winner(routes, method, path):
+def winner(routes, method, path, own_pages=OWN_PAGES):
     """Return the winning route, None if no route matches, or "tie"."""
-    if path in (("help",), ("health",), ("health", "live")):
+    if path in own_pages:
         return None
     names = {method, "GET"} if method == "HEAD" else {method}
     found = [r for r in routes if names & set(r.get("methods", names)) and matches(r["path"], path)]
@@ -57,8 +58,8 @@ def winner(routes, method, path):
     return best[0] if best else "tie" if found else None
 
 
-def has_tie(routes):
-    return any(winner(routes, method, path) == "tie" for path in PATHS for method in METHODS)
+def has_tie(routes, own_pages=OWN_PAGES):
+    return any(winner(routes, method, path, own_pages) == "tie" for path in PATHS for method in METHODS)
 
 
 def limits(route):
@@ -86,7 +87,7 @@ def outcomes(routes, method, path):
 
 def _unlisted(routes, method, path):
     firsts = {route["path"].split("/")[1] for route in routes}
-    own = path in (("help",), ("health",), ("health", "live"))
+    own = path in OWN_PAGES
     if own or not path or not firsts & {path[0], "{p}", "{r...}"}:
         return "local" if method in ("GET", "HEAD") else 405
     others = [winner(routes, other, path) for other in METHODS]
@@ -104,8 +105,8 @@ def kind(before, after):
 
 
 @st.composite
-def any_route(draw):
-    parts = draw(st.lists(st.sampled_from(("a", "a", "b", "help", "{p}", "{p}")), max_size=DEPTH))
+def any_route(draw, depth=DEPTH):
+    parts = draw(st.lists(st.sampled_from(("a", "a", "b", "help", "{p}", "{p}")), max_size=depth))
     route = {"path": "/" + "/".join(parts + ["{r...}"] * draw(st.booleans()))}
     route["access"] = draw(st.sampled_from(("authenticated", "authenticated", "public", "deny")))
     if route["access"] != "deny" or draw(st.booleans()):

@@ -94,7 +94,7 @@ def test_the_diff_reports_every_real_change_and_no_other(policies):
     assert seen >= set(diff.changes)
     assert diff.changes or not diff.spellings
     for change in diff.changes + diff.spellings:
-        method, path, role = change.example
+        method, path, role, _ = change.example
         before, after = (decide(match(policy, method, path), role) for policy in (diff.old, diff.new))
         assert (before, after) == (change.before, change.after)
         assert behaviour(before) != behaviour(after)

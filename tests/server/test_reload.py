@@ -27,11 +27,11 @@ async def until_policy(edge, condition):
 
 async def test_a_changed_policy_file_is_reloaded_and_the_changes_are_logged(edge, policy_file, caplog):
     before = await policy_of(edge)
-    assert "closed" not in (await ask(edge, "GET", "/help")).body.decode()
+    assert (await ask(edge, "GET", "/help")).json["policyDigest"] == before["digest"]
     policy_file.write_text(POLICY_WITH_DENY)
-    await until_policy(edge, lambda now: now != before)
+    after = await until_policy(edge, lambda now: now != before)
     assert (await ask(edge, "GET", "/open/closed")).error == (403, "route_denied")
-    assert "closed" in (await ask(edge, "GET", "/help")).body.decode()
+    assert (await ask(edge, "GET", "/help")).json["policyDigest"] == after["digest"]
     await until(lambda: "narrowed: " in caplog.text)
     assert "/open/closed" in caplog.text
 

@@ -1,6 +1,8 @@
 import pytest
 
+from edge.policies.core.conditions import NO_FACTS
 from edge.policies.diff import compare as diff_module
+from edge.policies.diff.changes import Cause
 from edge.policies.diff.compare import Diff, TooComplex, diff_policies
 from edge.policies.diff.report import TrafficCounts, as_markdown, as_text
 from tests.policies.builders import ask, policy_of, route
@@ -148,12 +150,12 @@ def test_a_changed_default_is_one_change_that_points_at_its_line():
     routes = [route(f"GET /a{number}") for number in range(50)]
     [change] = diff_policies(policy_of(*routes, max_body="1MiB"), policy_of(*routes, max_body="2MiB"))
     assert change.summary.endswith("GET /a0 and 49 other paths")
-    assert change.causes == (("old", None, (2,)), ("new", None, (2,)))
+    assert change.causes == (Cause("old", None, (2,)), Cause("new", None, (2,)))
 
 
 def test_a_route_that_stops_inheriting_is_the_cause():
     old, new = policy_of(route("GET /a"), max_body="1B"), policy_of(route("GET /a", max_body="2B"))
-    assert diff_policies(old, new)[0].causes == (("old", "r0", (2, 4)), ("new", "r0", (4,)))
+    assert diff_policies(old, new)[0].causes == (Cause("old", "r0", (2, 4)), Cause("new", "r0", (4,)))
 
 
 def test_a_default_that_is_counted_another_way_is_not_the_cause():
@@ -183,14 +185,14 @@ def test_the_bundle_loses_the_paths_below_a_new_first_segment():
 def test_the_removed_route_is_the_cause_when_the_bundle_gains_paths():
     changes = diff_policies(policy_of(READ, route("POST /settings/save")), policy_of(READ))
     assert changes[1].summary == "the bundle gains GET /settings/{rest...}; before, 404 or 405 (no route)"
-    assert {change.causes for change in changes} == {(("old", "r1", (5,)),)}
+    assert {change.causes for change in changes} == {(Cause("old", "r1", (5,)),)}
 
 
 def test_the_new_route_is_the_cause_when_a_404_becomes_a_405():
     old = [route("GET /v1/a")]
     changes = diff_policies(policy_of(*old), policy_of(*old, route("GET /v1/b")))
     [change] = (change for change in changes if change.after.status == 405)
-    assert change.causes == (("new", "r1", (5,)),)
+    assert change.causes == (Cause("new", "r1", (5,)),)
 
 
 def test_the_headline_says_alike_only_when_nothing_changes():
@@ -214,8 +216,11 @@ def test_recorded_traffic_counts_by_role_and_with_methods_that_no_route_names():
     diff = Diff(
         policy_of(*old), policy_of(route("GET /v1/a", roles=["admin", "ops"]), route("/v1/b", "deny"))
     )
-    seen = [("GET", "/v1/a", role, times) for role, times in (("ops", 1), ("admin", 2), ("qa", 4), (None, 8))]
-    traffic = TrafficCounts.of(diff, [*seen, ("BREW", "/v1/b", "qa", 16)])
+    seen = [
+        ("GET", "/v1/a", role, NO_FACTS, times)
+        for role, times in (("ops", 1), ("admin", 2), ("qa", 4), (None, 8))
+    ]
+    traffic = TrafficCounts.of(diff, [*seen, ("BREW", "/v1/b", "qa", NO_FACTS, 16)])
     assert [traffic.hits[change] for change in diff.changes] == [1, 16]
     assert list(as_text(diff, traffic))[1].endswith("this touches 17 of 31 recorded requests.")
 

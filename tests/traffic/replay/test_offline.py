@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from edge.policies import SHIPPED_POLICY, load_policy
+from edge.policies import SHIPPED_POLICY, RequestFacts, load_policy
 from edge.traffic.replay.capture import RequestSummary, read_capture
 from edge.traffic.replay.offline import replay_offline
 from tests.traffic.captures import at, entry, gate_info, save, save_policy
@@ -141,9 +141,10 @@ def test_requests_are_counted_for_a_policy_diff(tmp_path):
     capture = read_capture(
         save(tmp_path, *polls, entry("POST", request_body="abc", **gate_info()), entry(url="data:,"))
     )
+    facts = RequestFacts(capture.exchanges[0].entry.gate_info.client or None)
     assert capture.requests() == {
-        RequestSummary("GET", "/v1/a", "user", 0): 2,
-        RequestSummary("POST", "/open/a", None, 3): 1,
+        RequestSummary("GET", "/v1/a", ("user",), 0, facts): 2,
+        RequestSummary("POST", "/open/a", None, 3, facts): 1,
     }
     assert {seen.roles for seen in capture.requests("admin")} == {("admin",)}
 
