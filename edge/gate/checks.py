@@ -24,8 +24,9 @@ from edge.gate.sign_in import challenges, sign_in_location
 from edge.http.messages import Request
 from edge.http.origins import is_host
 from edge.logins.caller import Caller
-from edge.logins.credentials import CredentialNames, PresentedCredentials, issued_cookie
+from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Identified
+from edge.logins.settings import credential_names
 from edge.policies import Decision, Match, Policy, RateLimit, RequestFacts, Verdict, decide, match
 from edge.policies.core.own_pages import Page
 
@@ -39,7 +40,7 @@ class Checks:
         self.policy = policy
         self._settings = settings
         self._proxies = proxies or TrustedProxies(settings.trusted_proxy)
-        self._names = CredentialNames(settings.cookie_name, settings.key_scheme)
+        self._names = credential_names(settings)
         self._identity_names = frozenset(map(plain_name, settings.identity_header))
         # Cached, because most requests poll the same few paths.
         self._match = lru_cache(maxsize=2048)(partial(_match_as_anonymous, policy))
@@ -112,18 +113,14 @@ class Checks:
     def _accept_login(self, context: RequestContext, who: Identified) -> None:
         context.caller = who.caller
         context.decision = decision = decide(context.match, who.caller.roles, context.facts)
-        renewed = None
         if who.set_cookies:
-            context.added_headers = [
-                *context.added_headers,
-                *(("Set-Cookie", line) for line in who.set_cookies),
-            ]
-            issued = (issued_cookie(line, self._names.cookie) for line in reversed(who.set_cookies))
-            renewed = next(filter(None, issued), None)
+            renewal = [("Set-Cookie", line) for line in who.set_cookies]
+            context.added_headers = [*context.added_headers, *renewal]
         if decision.route is None or decision.verdict is not Verdict.FORWARD:
             return
         if decision.route.forwarding.pass_login:
             # The backend gets only the credential that was checked, so it cannot act as another caller.
+            renewed = who.renewed if who.set_cookies else None
             context.upstream_headers += context.credentials.only(who.credential, renewed)
         else:
             context.upstream_headers += context.credentials.without_login()
@@ -136,7 +133,7 @@ class Checks:
         if not context.sign_in_location:
             context.added_headers = [
                 *context.added_headers,
-                *challenges(context.request, self._settings.key_scheme),
+                *challenges(context.request, self._names.extra_schemes),
             ]
 
     def after_rate_limit(self, context: RequestContext, retry_after: float | None) -> None:

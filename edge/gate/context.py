@@ -6,7 +6,7 @@ from math import ceil
 from secrets import token_hex
 from time import perf_counter
 
-from edge.gate.responses import Refused, error_response
+from edge.gate.responses import CODE_HEADER, Refused, error_response
 from edge.http.messages import Headers, Request, Response
 from edge.http.websocket import is_upgrade
 from edge.logins.caller import Caller
@@ -87,7 +87,11 @@ class RequestContext:
         if not (decision.status and decision.code and decision.message):
             return None
         if self.sign_in_location:
-            redirect = [("Location", self.sign_in_location), ("Cache-Control", "no-store")]
+            redirect = [
+                ("Location", self.sign_in_location),
+                ("Cache-Control", "no-store"),
+                (CODE_HEADER, decision.code),
+            ]
             return self.with_added_headers(Response(302, redirect, b""))
         headers = [("Allow", ", ".join(decision.allow))] if decision.allow else []
         if self.retry_after is not None:

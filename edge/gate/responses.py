@@ -6,6 +6,8 @@ from edge.http.messages import Headers, Response
 from edge.policies import Route
 
 SERVICE_ID = "hwlab-cloud-web"
+# Names the error of a refusal that has no JSON body: the redirect to sign in.
+CODE_HEADER = "X-Edge-Code"
 
 
 class Refused(Exception):

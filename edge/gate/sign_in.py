@@ -27,8 +27,4 @@ def challenges(request: Request, key_schemes: Iterable[str]) -> Headers:
     # A browser would open its password dialog, even for a script's request.
     if "Sec-Fetch-Mode" in request.headers:
         return ()
-    return [
-        ("WWW-Authenticate", f'{scheme} realm="{SERVICE_ID}"')
-        for scheme in key_schemes
-        if scheme.lower() != "bearer"
-    ]
+    return [("WWW-Authenticate", f'{scheme} realm="{SERVICE_ID}"') for scheme in key_schemes]

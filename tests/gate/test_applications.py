@@ -216,9 +216,11 @@ async def test_a_renewed_cookie_reaches_the_client_with_any_response(start_as, b
 @pytest.mark.parametrize("headers", [NAVIGATION, [("Sec-Fetch-Mode", "navigate")]])
 async def test_a_navigation_with_no_login_is_sent_to_sign_in(start_edge, headers):
     edge = await start_edge(sign_in_url="https://lab.test/in?next={return}&x=1")
-    reply = await ask(edge, "GET", "/v1/a%20b?c=d&e=板", headers)
+    reply = await ask(edge, "GET", "/v1/a%20b?c=d&e=%E6%9D%BF", headers)
     assert (reply.status, reply.get("cache-control")) == (302, "no-store")
-    assert reply.get("location") == "https://lab.test/in?next=%2Fv1%2Fa%2520b%3Fc%3Dd%26e%3D%E6%9D%BF&x=1"
+    assert (
+        reply.get("location") == "https://lab.test/in?next=%2Fv1%2Fa%2520b%3Fc%3Dd%26e%3D%25E6%259D%25BF&x=1"
+    )
     await until(lambda: edge.log)
     assert (edge.log[0]["status"], edge.log[0]["code"]) == (302, "unauthenticated")
 

@@ -59,8 +59,11 @@ def conditions():
 
 
 def readings(path):
-    """Only the last segment of `path` may be encoded."""
-    return [path[:-1] + tail for tail in ENCODED[path[-1]]] if path and path[-1] in ENCODED else [path]
+    """At most one segment of `path` is encoded, and only the last may have a semicolon."""
+    for at, segment in enumerate(path):
+        if segment in ENCODED:
+            return [(*path[:at], *read, *path[at + 1 :]) for read in ENCODED[segment]]
+    return [path]
 
 
 def winner(policy, method, path):
@@ -80,8 +83,9 @@ def winner(policy, method, path):
     return 405 if any(other and other["access"] != "deny" for other in others) else 404
 
 
-def winner_of_readings(policy, method, path):
-    first, *others = (winner(policy, method, reading) for reading in readings(path))
+def winner_of_readings(winner_of, method, path):
+    """`winner_of` is `winner` for one policy."""
+    first, *others = (winner_of(method, reading) for reading in readings(path))
     if readings(path) == [path]:
         return first
     allows = first == "bundle" or (

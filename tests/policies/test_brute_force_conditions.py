@@ -1,6 +1,7 @@
 """Checks the conditions of routes, and their diff, against the independent oracle on random policies."""
 
 import json
+from functools import cache, partial
 from itertools import product
 
 from hypothesis import example, given, settings
@@ -12,7 +13,8 @@ from tests.policies.builders import route, text_of
 from tests.policies.oracle_conditions import ENCODED, METHODS, PATHS, Forwarded, Request
 from tests.policies.test_brute_force import oracle_outcome, target, within
 
-ALL_PATHS = PATHS + [(*head, segment) for head in ((), ("a",), ("z",)) for segment in ENCODED]
+ALL_PATHS = PATHS + [(*head, segment) for head in PATHS if len(head) < 3 for segment in ENCODED]
+ALL_PATHS += [("z%2541", *tail) for tail in PATHS if 0 < len(tail) < 3]
 
 
 def load(policy):
@@ -31,8 +33,9 @@ def in_oracle_form(decision):
 def requests(*policies):
     """Each request with its winners. Paths with the same winners get every condition only once."""
     seen = set()
+    cached = [cache(partial(oracle.winner, policy)) for policy in policies]
     for method, path in product(METHODS, ALL_PATHS):
-        winners = [oracle.winner_of_readings(policy, method, path) for policy in policies]
+        winners = [oracle.winner_of_readings(winner_of, method, path) for winner_of in cached]
         key = method, path in PATHS, repr(winners)
         simple = [(None, "192.0.2.1", None, False), (("admin", "ops"), "10.1.0.1", None, False)]
         for conditions in simple if key in seen else oracle.conditions():
@@ -44,7 +47,7 @@ def facts_of(request):
     return RequestFacts(request.address, request.origin, request.websocket)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(oracle.policies())
 def test_every_request_gets_the_same_outcome_as_in_the_oracle(policy):
     loaded = load(policy)
@@ -62,7 +65,7 @@ def only(*routes):
 WIDE = route("GET /a/{r...}", "public", encoded_paths=True)
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(oracle.two_policies())
 @example((only(WIDE, WIDE | {"path": "/a/b"}), only(WIDE)))
 @example((only(WIDE | {"websocket": True}), only(WIDE | {"websocket": True, "origins": "any"})))

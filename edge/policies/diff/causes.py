@@ -20,7 +20,9 @@ class Group(NamedTuple):
     # The route that decided. If none matched, the reserved prefix (such as /v1) that causes the 404 or 405.
     old: Route | Pattern | None
     new: Route | Pattern | None
-    pages: bool = False  # an edit to the `pages` key is a cause
+    pages: bool  # an edit to the `pages` key is a cause
+    # Each of the edge's own pages is a group by itself, so that its path can be named.
+    own_pages: tuple[Pattern | None, Pattern | None]
 
 
 class CauseFinder:
@@ -34,13 +36,20 @@ class CauseFinder:
 
     def group(self, effect: Effect, state: ProductState, method: str) -> Group:
         before, after = state.decisions(method)
-        pages = state.old.own_page != state.new.own_page
+        own_pages = state.old.own_page, state.new.own_page
+        pages = own_pages[0] != own_pages[1]
         if before is AMBIGUOUS_CASE or after is AMBIGUOUS_CASE:
             old, new = (folded.decision(method).route for folded in (state.old_folded, state.new_folded))
-            return Group(effect, old, new, pages)
+            return Group(effect, old, new, pages, own_pages)
         pages |= self._bundle_changed and not (state.old.reserved_prefixes and state.new.reserved_prefixes)
         refusals = not (before.route or after.route) and before.verdict is after.verdict is Verdict.REFUSE
-        return Group(effect, _source(state.old, before, refusals), _source(state.new, after, refusals), pages)
+        return Group(
+            effect,
+            _source(state.old, before, refusals),
+            _source(state.new, after, refusals),
+            pages,
+            own_pages,
+        )
 
     def of(self, groups: Iterable[Group]) -> tuple[Cause, ...]:
         causes = {cause for group in groups for cause in self._causes(group)}

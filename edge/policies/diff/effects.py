@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from edge.policies.core.conditions import NO_FACTS, RequestFacts, apply_conditions
 from edge.policies.core.decisions import Decision, behaviour
+from edge.policies.core.forwarding import UPSTREAM
 from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import Access, Roles, Route
 from edge.policies.diff.addresses import AddressClass, address_classes, describe_addresses
@@ -130,7 +131,8 @@ class Comparison:
         elif now.limits:
             who = self._new.audience if self._new and self._names_whole_audience(self._new) else who
             kind = ChangeKind.WIDENED
-            template = f"{who}{source} can now {{where}}; before, {_describe_access(self._before)}"
+            backend = _describe_backend(now)
+            template = f"{who}{source} can now {{where}}{backend}; before, {_describe_access(self._before)}"
         elif was.limits:
             kind = ChangeKind.NARROWED
             subject = f"{_callers(who, source)} can no longer" if _callers(who, source) else "nobody can now"
@@ -225,11 +227,11 @@ def _exceeds(one: Decision, other: Decision) -> bool:
 def _not_forwarded(was: Decision, now: Decision, callers: str, routed: bool) -> str:
     where = f"{{where}} for {callers}" if callers else "{where}"
     if was.page and now.page:
-        return f"{_describe_page(now.page)} takes {where} from {_describe_page(was.page)}"
+        return f"{describe_page(now.page)} takes {where} from {describe_page(was.page)}"
     if was.page:
-        return f"{_describe_page(was.page)} loses {where}; now {_describe_refusal(now)}"
+        return f"{describe_page(was.page)} loses {where}; now {_describe_refusal(now)}"
     if now.page:
-        return f"{_describe_page(now.page)} gains {where}; before, {_describe_refusal(was)}"
+        return f"{describe_page(now.page)} gains {where}; before, {_describe_refusal(was)}"
     first, second = (_describe_refusal(was), _describe_refusal(now)) if routed else (was, now)
     return f"{where}: still refused, now with {second}; before, {first}"
 
@@ -239,13 +241,21 @@ def _callers(who: str, source: str) -> str:
     return (source and f"callers{source}") if who == "anyone" else who + source
 
 
-def _describe_page(page: Page) -> str:
+def describe_page(page: Page) -> str:
     return "the bundle" if page is Page.BUNDLE else f"the edge's {page} page"
+
+
+def _describe_backend(decision: Decision) -> str:
+    """Empty for `--upstream`."""
+    forwarding = decision.forwarding
+    if forwarding is None or forwarding.backend == UPSTREAM:
+        return ""
+    return f" at backend {forwarding.backend}" + (", which gets their login" if forwarding.pass_login else "")
 
 
 def _describe_access(decision: Decision) -> str:
     if decision.page:
-        return "served from the bundle" if decision.page is Page.BUNDLE else _describe_page(decision.page)
+        return "served from the bundle" if decision.page is Page.BUNDLE else describe_page(decision.page)
     if decision.route:
         return "denied" if decision.route.access is Access.DENY else decision.route.audience_and_networks
     return "refused for its letter case" if decision.status == 400 else "no route"

@@ -16,7 +16,13 @@ def code(text: str) -> str:
 
 def prose(text: str) -> str:
     """Escape a sentence that may contain names: each word that could be markup goes in a code span."""
-    return " ".join(word if not word or _ORDINARY_WORD(word) else code(word) for word in text.split(" "))
+    return " ".join(map(_word, text.split(" ")))
+
+
+def _word(word: str) -> str:
+    if not word or _ORDINARY_WORD(word):
+        return word
+    return code(word[:-1]) + "," if len(word) > 1 and word.endswith(",") else code(word)
 
 
 def row(*cells: str) -> str:

@@ -11,6 +11,7 @@ from edge.policies.core.decisions import Decision
 from edge.policies.core.routes import ANONYMOUS, UNNAMED_METHOD, Roles
 from edge.policies.diff.changes import Cause, Change, ChangeKind, ExampleRequest
 from edge.policies.diff.compare import Diff
+from edge.policies.diff.effects import describe_page
 from edge.policies.diff.markdown import code, prose
 from edge.policies.diff.regrouping import Regrouping
 from edge.policies.diff.scopes import Scope
@@ -167,6 +168,8 @@ def _describe_counter_change(note: Regrouping, literal: Callable[[str], str]) ->
 def _before_and_after(before: Decision, after: Decision) -> str:
     if before.limits and after.limits and str(before) == str(after):
         return f"still {after}"
+    if before.page and after.page:
+        return f"was {describe_page(before.page)}, now {describe_page(after.page)}"
     return f"was {before}, now {after}"
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from edge.gate.responses import SERVICE_ID
+from edge.gate.responses import CODE_HEADER, SERVICE_ID
 from edge.logins.caller import Caller, CheckUnavailable
 from edge.logins.credentials import COOKIE, Credential, CredentialNames, PresentedCredentials, issued_cookie
 from edge.logins.introspection import read_login_response
@@ -32,6 +32,8 @@ def recorded_outcome(entry: Entry) -> GateOutcome:
     response = entry.response
     if not _REQUEST_ID.fullmatch(response.header("x-request-id")):
         return FORWARDED
+    if entry.status == 302 and (code := response.header(CODE_HEADER.lower())):
+        return GateOutcome("refuse", 401, code)
     if response.header("cross-origin-resource-policy") and response.header("permissions-policy"):
         return _LOCAL
     if _SERVICE_ID_BYTES not in (response.body or b""):

@@ -8,6 +8,7 @@ from edge.gate.rates import LocalRateStore
 from edge.gate.settings import GateSettings
 from edge.logins.caller import Caller
 from edge.policies import Policy
+from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic.formats.entries import Delivery, GateOutcome
 from edge.traffic.formats.inference import INCIDENTAL_CODES
@@ -39,8 +40,12 @@ class _OfflineReplayer:
         self._checks = cache(self._make_checks)
         self.touched: set[str | None] = set()
 
-    def _make_checks(self, public_origin: str | None) -> Checks:
-        settings = GateSettings.model_construct(upstream=NO_BACKEND, public_origin=public_origin)
+    def _make_checks(
+        self, public_origin: str | None, cookie_name: str, key_schemes: tuple[str, ...]
+    ) -> Checks:
+        settings = GateSettings.model_construct(
+            upstream=NO_BACKEND, public_origin=public_origin, cookie_name=cookie_name, key_scheme=key_schemes
+        )
         return Checks(self._policy, settings)
 
     def replay(self, exchange: RecordedExchange, role: str | None, address: str | None) -> EntryResult:
@@ -51,7 +56,11 @@ class _OfflineReplayer:
         # If the entry has no time, advance the clock by a day, so that no two requests share a rate limit's
         # window.
         self._now = entry.started or self._now + 86_400
-        checks = self._checks(gate_info.public_origin if gate_info else None)
+        checks = self._checks(
+            gate_info.public_origin if gate_info else None,
+            exchange.names.cookie,
+            exchange.names.extra_schemes,
+        )
         # Run the checks even for an entry that will be skipped, because its request counted towards the rate
         # limits.
         checks.run(context := RequestContext(exchange.request(address)), known, self._rates.count)
@@ -69,6 +78,9 @@ class _OfflineReplayer:
             return result.skip("the capture does not show the caller's role; give --as ROLE")
         if after.code == "network_denied" and not context.client:
             return result.skip("the capture does not show the client's address; give --from ADDRESS")
+        # Another tool's capture does not show who responded to a preflight.
+        if decision.page is Page.PREFLIGHT and not gate_info and entry.status in (200, 204):
+            return result
         if before[:3] != after[:3]:
             return result.differ(f"{before} -> {after}")
         # Another tool's capture does not show which backend responded.

@@ -85,7 +85,7 @@ async def test_running_edges_treat_each_example_of_a_changed_condition_as_the_di
     start_edge, backend, tmp_path
 ):
     files = [tmp_path / "old.yaml", tmp_path / "new.yaml"]
-    settings = {"backend": {"app": backend.url}, "trusted_proxy": ["127.0.0.1"]}
+    flags = {"backend": {"app": backend.url}, "trusted_proxy": ["127.0.0.1"]}
     examples = []
 
     async def show(policies):
@@ -93,7 +93,7 @@ async def test_running_edges_treat_each_example_of_a_changed_condition_as_the_di
             file.write_text(text_of(policy["routes"]) + f"pages: {json.dumps(policy['pages'])}\n")
         diff = Diff(*map(load_policy, files))
         for file, side in zip(files, ("before", "after"), strict=True):
-            async with await start_edge(policy=file, **settings) as edge:
+            async with await start_edge(policy=file, **flags) as edge:
                 for change in diff.changes:
                     promised = getattr(change, side)
                     code = None if change.example.method == "HEAD" else promised.code

@@ -4,11 +4,28 @@ from edge.policies.review.lint import lint
 from tests.policies.builders import policy_of, route
 
 ADMIN = route("GET /admin/{rest...}", roles=["admin", "ops"])
+OFFICE = route("GET /a/{rest...}", networks="10.0.0.0/8")
 WIDE = route("GET,POST /{rest...}")
 
 # Each case lists the routes, and the warnings expected for the last route. The other routes get none.
 CASES = {
     "behind a deny": ([route("/a/{rest...}", "deny"), route("GET /a/b")], ["never-wins"]),
+    "outside its parent's networks": ([OFFICE, route("GET /a/b")], ["loosens-networks"]),
+    "partly outside its parent's networks": (
+        [OFFICE, route("GET /a/b", networks="10.0.0.0/7")],
+        ["loosens-networks"],
+    ),
+    "inside its parent's networks": ([OFFICE, route("GET /a/b", networks="10.1.0.0/16")], []),
+    "its parent's networks in two halves": (
+        [OFFICE, route("GET /a/b", networks=["10.0.0.0/9", "10.128.0.0/9"])],
+        ["redundant"],
+    ),
+    "a write that escapes the networks": ([WIDE, route("GET /a/b", networks="::1")], ["misses-method"]),
+    "another backend than its parent": ([route("GET /a/{rest...}"), route("GET /a/b", backend="app")], []),
+    "a WebSocket with no GET": ([route("POST /a", websocket=True)], ["unused-key"]),
+    "encoded paths with no wildcard": ([route("GET /a", encoded_paths=True)], ["unused-key"]),
+    "any origin with no write": ([route("GET /a", "public", origins="any")], ["unused-key"]),
+    "any origin for a WebSocket": ([route("GET /a", "public", origins="any", websocket=True)], []),
     "an own page": ([route("GET /health", "public")], ["never-wins"]),
     "covered by narrower routes": (
         [route("GET /a", "public"), route("GET /a/{b}/{rest...}", "public"), route("GET /a/{rest...}")],
