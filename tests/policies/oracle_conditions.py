@@ -15,7 +15,7 @@ PATHS += [(*path, "z") for path in PATHS if len(path) == 2]
 PATHS += [(*prefix, "health", *live) for prefix in ((), ("a",)) for live in ((), ("live",))]
 METHODS = oracle.METHODS
 READS = ("GET", "HEAD")
-CALLERS = (None, (), ("admin",), ("ops",), ("admin", "ops"))
+CALLERS = (None, (), ("admin",), ("ops",), ("user",), ("admin", "ops"))
 # Each network, with those of ADDRESSES that it holds.
 NETWORKS = {
     "10.0.0.0/8": {"10.0.0.1", "10.1.0.1"},
@@ -136,10 +136,10 @@ def gains(before, after):
 
 _KEYS = {
     "backend": st.sampled_from(("upstream", "app")),
-    "websocket": st.booleans(),
+    "websocket": st.sampled_from((True, True, False)),
     "keep_host": st.booleans(),
     "pass_login": st.booleans(),
-    "encoded_paths": st.booleans(),
+    "encoded_paths": st.sampled_from((True, True, False)),
     "networks": st.lists(st.sampled_from(list(NETWORKS)), min_size=1, max_size=2, unique=True),
     "origins": st.just("any") | st.lists(st.sampled_from(ORIGINS[1:3]), min_size=1, unique=True),
 }
@@ -152,10 +152,12 @@ _pages = st.fixed_dictionaries(
 def _with_keys(draw, route):
     """Sets or removes a few keys."""
     route = dict(route)
-    for key in draw(st.lists(st.sampled_from(list(_KEYS)), max_size=3, unique=True)):
+    for key in draw(st.lists(st.sampled_from(list(_KEYS)), min_size=1, max_size=4, unique=True)):
         route[key] = draw(_KEYS[key])
         if draw(st.integers(0, 4)) == 4:
             del route[key]
+    if route.get("websocket") and draw(st.integers(0, 3)) < 3:
+        route["methods"] = sorted({"GET", *route.get("methods", ())})
     if route["access"] == "deny" or (route.get("origins") == "any" and route["access"] != "public"):
         route.pop("origins", None)
     if route["access"] == "deny":
