@@ -28,6 +28,7 @@ CAPTURE = ROOT / "tests/traffic/workbench-visit.har"
 INTERNAL = {
     *(f"edge.server:start({name}=…)" for name in ("upstream", "identity", "recorder")),
     *(f"edge.policies:{name}.*" for name in ("Policy", "Route", "Match", "Decision")),
+    "edge.policies:RequestFacts.as_json",
     "edge.devapi:Options.profiles",
     "pytest replay_capture().*",
     # Classes that programs receive, but do not construct.
