@@ -130,7 +130,9 @@ def gains(before, after):
     return (
         oracle.kind(before.limits, after.limits) == "widened"
         or before.backend != after.backend
-        or any(getattr(after, key) > getattr(before, key) for key in ("pass_login", "tunnel", "cors"))
+        or any(getattr(after, key) > getattr(before, key) for key in ("pass_login", "tunnel"))
+        # An upgrade that is now declined gets what the plain GET gets, and that request is compared too.
+        or (after.cors > before.cors and not before.tunnel)
     )
 
 
