@@ -87,7 +87,8 @@ async def echo_server(tls=None):
     await runner.setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
-        url = f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}"
-        yield SimpleNamespace(url=url, close_codes=close_codes)
+        port = runner.addresses[0][1]
+        url = f"{'https' if tls else 'http'}://127.0.0.1:{port}"
+        yield SimpleNamespace(url=url, port=port, close_codes=close_codes)
     finally:
         await runner.cleanup()

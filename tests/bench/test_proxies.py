@@ -27,6 +27,7 @@ def test_a_target_is_judged_by_the_median_of_the_ratios_within_rounds():
     results = {
         "signed-in": {"edge": [100, 400, 300], "caddy": [50, 100, 200], "nginx": [1000, 1000, 2000]},
         "stream": {"edge": [30], "caddy": [80]},
+        "websocket": {"edge": [20], "caddy": [100]},
         "trace size": {"edge": [9.5]},
     }
     lines = markdown([EDGE, *PEERS], results).splitlines()
@@ -34,6 +35,7 @@ def test_a_target_is_judged_by_the_median_of_the_ratios_within_rounds():
     assert "| Signed in: edge / nginx | ≥ 0.3 | 0.15 (0.1–0.4) | **missed** |" in lines
     assert "| Signed in: edge / traefik | ≥ 2 | – | not measured |" in lines
     assert "| Memory of an idle stream: edge / caddy | ≤ 0.333 | 0.375 | **missed** |" in lines
+    assert "| Memory of an idle WebSocket: edge / caddy | ≤ 0.333 | 0.2 | met |" in lines
     assert "| % of a trace's bytes sent | ≤ 10 | 9.5 | met |" in lines
 
 

@@ -231,6 +231,7 @@ async def test_flows_are_marked_with_route_and_verdict_and_keep_their_stream(car
         "route": "closed",
         "code": None,
         "role": "user",
+        "roles": ["user"],
         "shadow": None,
         "requestId": response.get("x-request-id"),
     }

@@ -4,11 +4,15 @@ import asyncio
 import json
 import random
 import signal
+import ssl
+from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
 
 from edge.http.framing import MAX_HELD_BYTES
+from edge.server.sockets import reset
 from tests.rig import Serve
 from tests.tunnels import (
     CLOSING_RELOADS,
@@ -44,10 +48,54 @@ async def gauges(edge):
     return [float(values[f"hwlab_edge_{name}"]) for name in ("streams", "requests_in_flight", "connections")]
 
 
-@pytest.mark.parametrize("compress", [0, 15])
-async def test_aiohttps_client_and_server_talk_through_the_edge(start_edge, compress):
-    async with echo_server() as server, aiohttp.ClientSession() as session:
-        edge = await start_edge(upstream=server.url)
+@asynccontextmanager
+async def bad_link(port):
+    """A TCP relay to `port` that passes on a few bytes at a time. `link.cut()` drops its connections."""
+    rng, writers = random.Random(0), []
+
+    async def trickle(reader, writer):
+        with suppress(ConnectionError):
+            while piece := await reader.read(rng.choice([1, 2, 3, 50])):
+                writer.write(piece)
+                await asyncio.sleep(0.001)
+        writer.close()
+
+    async def relay(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        writers.extend([writer, far_writer])
+        await asyncio.gather(trickle(reader, far_writer), trickle(far_reader, writer))
+
+    async with await asyncio.start_server(relay, "127.0.0.1") as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        yield SimpleNamespace(url=url, cut=lambda: [reset(writer.transport) for writer in writers])
+
+
+@pytest.mark.parametrize("lost", ["client", "backend"])
+async def test_aiohttps_peers_talk_over_slow_links_and_notice_a_lost_one(start_edge, lost):
+    async with echo_server() as server, bad_link(server.port) as far, aiohttp.ClientSession() as session:
+        edge = await start_edge(upstream=far.url)
+        async with bad_link(edge.port) as near, session.ws_connect(f"{near.url}/ws/a") as socket:
+            for size in (0, 125, 126, 1000):
+                await socket.send_str(text := "板" * size)
+                assert await socket.receive_str() == text
+            (near if lost == "client" else far).cut()
+            assert (await socket.receive()).type in (aiohttp.WSMsgType.CLOSED, aiohttp.WSMsgType.ERROR)
+            await until(lambda: server.close_codes)
+        assert await logged(edge, "status", "whole") == (101, False)
+
+
+@pytest.mark.parametrize("compress,secure", [(0, False), (15, False), (0, True)])
+async def test_aiohttps_client_and_server_talk_through_the_edge(
+    start_edge, tls, monkeypatch, compress, secure
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tls["tls_cert"]))
+    serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    serving.load_cert_chain(tls["tls_cert"], tls["tls_key"])
+    async with (
+        echo_server(serving if secure else None) as server,
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=ssl.create_default_context())) as session,
+    ):
+        edge = await start_edge(upstream=server.url, **(tls if secure else {}))
         async with session.ws_connect(
             f"{edge.url}/ws/a", protocols=["lab.v1"], compress=compress, max_msg_size=0, autoping=False
         ) as socket:

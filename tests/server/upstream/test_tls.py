@@ -1,6 +1,7 @@
 import asyncio
 import datetime
 import ipaddress
+import socket
 import ssl
 
 import pytest
@@ -9,6 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from edge.gate.upstream import UpstreamError, UpstreamRequest
+from edge.server.upstream.connection import BUFFER_BYTES
 from tests.server.upstream.backend import always_ok, fetch, get, ok, on_both_loops, read_body, serving, stream
 
 
@@ -67,6 +69,26 @@ async def test_a_slow_reader_gets_all_that_was_sent_before_the_close(tmp_path, s
         response = await client.send(UpstreamRequest("POST", "/", [], stream(body), size))
         await asyncio.sleep(0.1)
         assert len(await read_body(response)) == size
+
+
+@on_both_loops
+async def test_a_paused_response_keeps_its_end_if_the_backend_closes_tcp_at_once(tmp_path):
+    first = b"x" * (BUFFER_BYTES + 1)
+
+    async def script(peer):
+        await peer.head()
+        await peer.send(ok(first + b"end")[:-3])
+        await asyncio.sleep(0.05)
+        await peer.send(b"end")
+        await asyncio.sleep(0.05)
+        with peer.writer.get_extra_info("socket").dup() as duplicate:
+            duplicate.shutdown(socket.SHUT_WR)
+        await peer.wait_for_close()
+
+    async with serving(script, **contexts(tmp_path)) as (client, _):
+        response = await client.send(get())
+        await asyncio.sleep(0.3)
+        assert (await read_body(response))[len(first) :] == b"end"
 
 
 @on_both_loops
