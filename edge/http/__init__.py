@@ -2,6 +2,7 @@
 
 - `messages`: a request's head and a response, as values.
 - `headers`, `media`, `encodings`, `origins`: reading header values and URLs.
+- `navigation`: whether a request is a browser's navigation.
 - `framing`, `chunks`, `limits`: splitting a client's bytes into requests, and the size limits of a head.
 - `proxy_header`: the PROXY protocol.
 """
