@@ -29,6 +29,10 @@ _BROWSER_FLAGS = (
     "--target=es2022,chrome100,firefox100,safari16",
 )
 _PAGE_FLAGS = (
+    # Compile JSX to `h(tag, props, ...children)`. That is 0.5 KiB smaller, gzipped, than the automatic
+    # runtime's `children:` in every element. The last --tsconfig counts.
+    "--tsconfig=tsconfig.page.json",
+    "--inject:./jsx.ts",
     "--format=esm",
     "--entry-names=[name]-[hash]",
     "--asset-names=[name]-[hash]",

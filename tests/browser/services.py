@@ -1,4 +1,4 @@
-"""Other programs for browser tests: the CLI, a standalone backend, a fake model and a load balancer."""
+"""Other programs for browser tests: the CLI, a backend, a fake model, a load balancer and an application."""
 
 import asyncio
 import json
@@ -101,3 +101,17 @@ def balancer(choose, pause=0):
                 self.wfile.write(response.read())
 
     return _serving(Relay)
+
+
+def guarded_application(redirect):
+    """Serves a page, or a 302 if `redirect(port, path, cookies)` returns a URL. Yields its port."""
+
+    class Application(_Quiet):
+        def do_GET(self):
+            location = redirect(self.server.server_port, self.path, self.headers.get("Cookie", ""))
+            self.send_response(302 if location else 200)
+            self.send_header(*(("Location", location) if location else ("Content-Type", "text/html")))
+            self.end_headers()
+            self.wfile.write(b"<title>Application</title><link rel=icon href=data:,>")
+
+    return _serving(Application)

@@ -6,6 +6,7 @@
 import { batch, effect, signal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { formatPageUrl, type PageUrl, parsePageUrl } from "../../state/pageUrl.ts";
+import { returnAddress } from "../../state/returnAddress.ts";
 import type { UserState } from "../../state/userState.ts";
 
 /**
@@ -35,12 +36,18 @@ export function clearPageUrl(): void {
   pageUrl.value = here();
 }
 
+export const askedReturn = () => returnAddress(new URL(location.href));
+
 /**
  * The URL to return to after sign-in. It leaves out a session that was only shown, which would otherwise be
  * selected.
  */
-export const returnUrl = () =>
-  formatPageUrl({ ...pageUrl.value, session: entry().mirrors ? null : here().session });
+export function returnUrl(): string {
+  // cloud-api returns only to its own origin, so the way to another port leads through this page again.
+  const address = askedReturn();
+  if (address) return `/?return=${encodeURIComponent(address)}`;
+  return formatPageUrl({ ...pageUrl.value, session: entry().mirrors ? null : here().session });
+}
 
 export const shareableUrl = (target: Partial<PageUrl>) => location.origin + formatPageUrl(target);
 

@@ -19,6 +19,9 @@ export const en = {
     providerNotAsked:
       "If you signed in through the identity provider, it may still hold your login. Sign out there too before someone else uses this browser.",
     providerSignOut: "Sign out at the identity provider",
+    returning: "You are signed in. Opening the page…",
+    sentBack: "You are signed in, but the page keeps sending you back here. It may not accept this login.",
+    returnLink: "Open the page",
     podsBlocked: "Device pods are blocked until you sign in.",
     errors: {
       invalid_credentials: "The username or password is wrong",
@@ -89,6 +92,9 @@ export const zh: typeof en = {
     providerNotAsked:
       "如果你是通过身份服务登录的，那里可能仍保留着你的登录状态。他人使用此浏览器前，请先到身份服务退出。",
     providerSignOut: "到身份服务退出登录",
+    returning: "已登录，正在打开页面…",
+    sentBack: "已登录，但该页面反复跳转回这里，可能不接受此登录。",
+    returnLink: "打开页面",
     podsBlocked: "登录后才能查看和使用设备。",
     errors: {
       invalid_credentials: "用户名或密码不正确",
