@@ -21,6 +21,7 @@ FLAGS: dict[str, tuple[str | None, str]] = {
     "policy": ("FILE", "The route policy. [the shipped policy]"),
     "shadow_policy": ("FILE", "A candidate policy. It is compared on live traffic, and never enforced."),
     "static": ("DIR", "The static files (the bundle) to serve. [the workbench]"),
+    "immutable": ("GLOB", "Files of --static that never change, such as 'assets/*'. Repeatable."),
     "csp": ("TEXT", "The bundle's Content-Security-Policy header. [same origin only, nothing inline]"),
     "public_origin": ("URL", "The origin that users type into the browser. [each request's Host]"),
     "trusted_proxy": ("CIDR", "Proxies whose X-Forwarded-For or PROXY header is trusted. Repeatable."),

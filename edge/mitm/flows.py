@@ -60,7 +60,8 @@ def write_response(flow: http.HTTPFlow, response: Response, request_id: str) -> 
     # The body is set afterwards, because `make` would compress an already compressed body again.
     made = http.Response.make(response.status)
     made.headers = _write_headers(headers)
-    made.raw_content = b"" if flow.request.method == "HEAD" else response.body
+    # A range of a static file is a memoryview, which mitmproxy does not take.
+    made.raw_content = b"" if flow.request.method == "HEAD" else bytes(response.body)
     flow.response = made
 
 

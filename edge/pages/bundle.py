@@ -1,126 +1,76 @@
-"""The bundle: static files that are read and compressed at start-up, and served from memory."""
+"""The bundle: static files that are read at start-up and served from memory. This finds a path's file."""
 
-import gzip
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from hashlib import sha256
-from mimetypes import MimeTypes
 from pathlib import Path
+from string import punctuation
+from urllib.parse import quote
 
-import brotli
-
-from edge.gate.settings import StartError
-from edge.http.encodings import accepted_encodings
 from edge.http.messages import Headers, Request, Response
+from edge.http.navigation import is_navigation
+from edge.pages.folder import read_files
+from edge.pages.immutable import find_immutable
+from edge.pages.media_types import PAGES, UNKNOWN, media_type_of
+from edge.pages.static_file import StaticFile
 
-MAX_FILES = 10_000
-MAX_BYTES = 128 * 1024 * 1024
-
-# A new `MimeTypes` ignores the system's mime.types files, so every machine serves the same types.
-_TYPES = MimeTypes().types_map[True] | {
-    ".js": "text/javascript",
-    ".mjs": "text/javascript",
-    ".map": "application/json",
-    ".md": "text/markdown",
-    ".webp": "image/webp",
-    ".woff": "font/woff",
-    ".woff2": "font/woff2",
-    ".ttf": "font/ttf",
-    ".otf": "font/otf",
-}
-_COMPRESSIBLE = re.compile(r"text/|.*(?:json|xml|wasm)$")
-# Matches the content hash that esbuild, Vite and webpack put in a file name, but not a word
-# (`app-settings.js`) or a date (`logo-20260101.png`).
-_HASHED = re.compile(r"[-.](?!\d+\.)(?:[A-Z2-7]{8}|[0-9a-f]{8,64}|(?=\w*[A-Z])(?=\w*\d)\w{8})\.\w+$")
+_INDEX = "index.html"
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,12}$")
-
-
-@dataclass(frozen=True, slots=True)
-class _Variant:
-    etag: str
-    full: Response
-    not_modified: Response
+# How a browser's `Accept` begins for a picture, a style sheet, a font, sound or video.
+_SUBRESOURCE_TYPES = ("image/", "text/css", "font/", "application/font-", "audio/", "video/")
+# The headers that decide between index.html and a 404.
+_FALLBACK_VARY = "Accept, Accept-Encoding, Sec-Fetch-Dest, Sec-Fetch-Mode"
 
 
 class Bundle:
-    def __init__(self, folder: Path, security: Headers) -> None:
-        self._files: dict[tuple[str, ...], dict[str, _Variant]] = {}
+    def __init__(self, folder: Path, security: Headers, immutable_globs: Sequence[str] = ()) -> None:
+        contents = dict(read_files(folder))
+        immutable = find_immutable(contents, immutable_globs)
+        self._files: dict[tuple[str, ...], StaticFile] = {}
         digest = sha256()
-        for parts, content in _read_files(folder):
-            self._files[parts] = _variants(parts[-1], content, security)
+        for parts, content in contents.items():
+            media_type = media_type_of(parts[-1])
+            self._files[parts] = StaticFile(content, media_type, security, immutable=parts in immutable)
             digest.update(repr(parts).encode() + sha256(content).digest())
         self.digest = digest.hexdigest()[:12]
+        self._top_folders = {parts[0] for parts in contents if len(parts) > 1}
 
     def respond(self, request: Request, segments: tuple[str, ...]) -> Response | None:
-        """None for a missing file. An unknown path with no file extension gets index.html (SPA fallback)."""
-        variants = self._files.get(segments) or self._files.get((*segments, "index.html"))
-        if variants is None:
-            if segments and _EXTENSION.search(segments[-1]):
-                return None
-            variants = self._files[("index.html",)]
-        variant = variants["identity"]
-        for encoding in accepted_encodings(request.headers.get("Accept-Encoding", "")):
-            if encoding in variants:
-                variant = variants[encoding]
-                break
-        cached_etags = request.headers.get("If-None-Match", "")
-        return variant.not_modified if variant.etag in cached_etags or cached_etags == "*" else variant.full
+        """None for a missing file. An unknown path that may be a page gets index.html (SPA fallback)."""
+        if file := self._files.get(segments):
+            return file.respond(request)
+        if index := self._files.get((*segments, _INDEX)):
+            path, _, query = request.target.partition("?")
+            return index.respond(request) if path.endswith("/") else _redirect_to_folder(segments, query)
+        if not self._is_deep_link(request, segments):
+            return None
+        page = self._files[(_INDEX,)].respond(request)
+        headers = [header for header in page.headers if header[0] != "Vary"]
+        return Response(page.status, [*headers, ("Vary", _FALLBACK_VARY)], page.body)
+
+    def _is_deep_link(self, request: Request, segments: tuple[str, ...]) -> bool:
+        # What follows `;` is a parameter, as in `/boards;sort=a.b` or `/app.js;v=2`.
+        name = segments[-1].partition(";")[0]
+        if is_navigation(request):
+            # `/assets/old.js` is a missing file even in the address bar, but `/packages/chart.js` is a page.
+            among_files = len(segments) == 1 or segments[0] in self._top_folders
+            return not among_files or media_type_of(name) in (UNKNOWN, *PAGES)
+        return not _EXTENSION.search(name) and not _is_subresource(request)
 
 
-def _read_files(folder: Path) -> Iterator[tuple[tuple[str, ...], bytes]]:
-    if not (folder / "index.html").is_file():
-        raise StartError(
-            f"there is no bundle: {folder / 'index.html'} is missing. "
-            "Build it with `python -m frontend_build build`, or name another folder with --static"
-        )
-    try:
-        for parts, path in sorted(_find_files(folder.resolve())):
-            yield parts, path.read_bytes()
-    except OSError as error:
-        raise StartError(f"cannot read {error.filename} in the bundle: {error.strerror}") from error
+def _is_subresource(request: Request) -> bool:
+    """Whether the request is known to be for a part of a page, such as a script. `fetch()` may want HTML."""
+    if (destination := request.headers.get("Sec-Fetch-Dest")) is not None:
+        return destination not in ("empty", "document")
+    return request.headers.get("Accept", "").lower().startswith(_SUBRESOURCE_TYPES)
 
 
-def _find_files(root: Path) -> Iterator[tuple[tuple[str, ...], Path]]:
-    entries = size = 0
-    folders = [root]
-    while folders:
-        for path in folders.pop().iterdir():
-            # Skip hidden files, such as `.git`, `.env` and the `..data` directories of a mounted ConfigMap.
-            if path.name.startswith(".") and path.name != ".well-known":
-                continue
-            if not path.resolve().is_relative_to(root):
-                if path == root / "index.html":
-                    raise StartError(f"{path} is a link that leaves the bundle; copy the file instead")
-            elif path.is_dir():
-                folders.append(path)
-            elif path.is_file():
-                size += path.stat().st_size
-                yield path.relative_to(root).parts, path
-            if (entries := entries + 1) > MAX_FILES or size > MAX_BYTES:
-                raise StartError(
-                    f"the bundle in {root} has more than {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB"
-                )
-
-
-def _variants(name: str, content: bytes, security: Headers) -> dict[str, _Variant]:
-    media_type = _TYPES.get(Path(name).suffix.lower(), "application/octet-stream")
-    bodies = {"identity": content}
-    if _COMPRESSIBLE.match(media_type):
-        compressed = {"gzip": gzip.compress(content, mtime=0), "br": brotli.compress(content, quality=9)}
-        bodies |= {encoding: body for encoding, body in compressed.items() if len(body) < len(content)}
-    immutable = _HASHED.search(name) and media_type != "text/html"
-    caching = [("Cache-Control", "max-age=31536000, immutable" if immutable else "no-cache")]
-    if len(bodies) > 1:
-        caching.append(("Vary", "Accept-Encoding"))
-    if media_type.startswith("text/"):
-        media_type += "; charset=utf-8"
-    variants = {}
-    for encoding, body in bodies.items():
-        etag = f'"{sha256(content).hexdigest()[:20]}-{encoding}"'
-        # A 304 updates the headers in the browser's cache, so a changed CSP takes effect for cached files.
-        not_modified = [("ETag", etag), *caching, *security]
-        coding = [] if encoding == "identity" else [("Content-Encoding", encoding)]
-        full = Response(200, [("Content-Type", media_type), *coding, *not_modified], body)
-        variants[encoding] = _Variant(etag, full, Response(304, not_modified, b""))
-    return variants
+def _redirect_to_folder(segments: tuple[str, ...], query: str) -> Response:
+    """Without the slash, the page's relative links would resolve against the parent folder."""
+    # The path is built from the folder's own names, never copied from the request, so it cannot start with
+    # `//` or `/\` and name another host.
+    location = "".join(f"/{quote(name, safe='@:,=+')}" for name in segments) + "/"
+    if query:
+        location += "?" + quote(query, safe=punctuation, errors="surrogateescape")
+    # Browsers would otherwise keep a 301 for ever, even after a deploy has removed the folder.
+    return Response(301, [("Location", location), ("Cache-Control", "no-cache")], b"")

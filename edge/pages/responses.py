@@ -17,7 +17,7 @@ class Pages:
         """Raises `StartError` if there is no bundle."""
         self._settings = settings
         self._gate = gate
-        self.bundle = Bundle(settings.static, self._security(settings.csp))
+        self.bundle = Bundle(settings.static, self._security(settings.csp), settings.immutable)
         self._help: HelpPage | None = None
 
     def respond(self, context: RequestContext) -> Response:

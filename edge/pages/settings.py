@@ -13,12 +13,14 @@ SHIPPED_BUNDLE = _PACKAGE / "static" if (_PACKAGE / "static").is_dir() else _PAC
 
 STRICT_CSP = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; "
-    "connect-src 'self'; manifest-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "media-src 'self'; connect-src 'self'; manifest-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'"
 )
 
 
 class PageSettings(GateSettings):
     static: Path = SHIPPED_BUNDLE
+    immutable: tuple[str, ...] = ()
     csp: str = Field(default=STRICT_CSP, pattern=r"^[ -~]+$")
     revision: str = "unknown"
     environment: str = "unknown"

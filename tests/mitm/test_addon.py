@@ -139,6 +139,8 @@ async def test_the_addon_serves_the_bundle_and_the_built_in_pages(proxy, backend
         assert b"<script" in gzip.decompress(page.body)
         known = [("Accept-Encoding", "gzip"), ("If-None-Match", page.get("etag"))]
         assert (await client.ask("GET", "/", known)).status == 304
+        part = await client.ask("GET", "/", [("Range", "bytes=2-8")])
+        assert (part.status, part.body) == (206, b"doctype")
         assert int((await client.ask("HEAD", "/")).get("content-length")) > 0
         assert (await client.ask("GET", "/health")).json["revision"] == "r1"
         assert (await client.ask("GET", "/help")).json["routes"][0]["id"] == "open"

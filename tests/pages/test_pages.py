@@ -4,7 +4,7 @@ import brotli
 import pytest
 
 from edge import __version__
-from edge.pages import bundle as bundle_module
+from edge.pages import folder
 from edge.server import StartError
 from tests.edges import PAGE
 from tests.wire import Client, ask
@@ -29,24 +29,33 @@ async def test_a_file_of_an_earlier_deploy_is_a_404_that_is_not_cached(edge):
 
 
 FILES = {
-    "main-K3QZ7ABE.css": ("text/css; charset=utf-8", True),
-    "chunk.3fa9c01b.mjs": ("text/javascript; charset=utf-8", True),
-    "index-Bx7k_q2Z.woff2": ("font/woff2", True),
-    "app-settings.js": ("text/javascript; charset=utf-8", False),
-    "logo-20261225.PNG": ("image/png", False),
-    "图标.svg": ("image/svg+xml", False),
-    "firmware.hex": ("application/octet-stream", False),
+    "main-K3QZ7ABE.css": "text/css; charset=utf-8",
+    "chunk.3fa9c01b.mjs": "text/javascript; charset=utf-8",
+    "index-Bx7k_q2Z.woff2": "font/woff2",
+    "app-settings.js": "text/javascript; charset=utf-8",
+    "env-Prod2026.js": "text/javascript; charset=utf-8",
+    "board-nRF52840.png": "image/png",
+    "logo-20261225.PNG": "image/png",
+    "图标.svg": "image/svg+xml",
+    "legacy.cjs": "text/javascript; charset=utf-8",
+    "beep.m4a": "audio/mp4",
+    "page.xhtml": "application/xhtml+xml",
+    "clip.ogv": "video/ogg",
+    "board.glb": "model/gltf-binary",
+    "sdk.tar.gz": "application/gzip",
+    "firmware.hex": "application/octet-stream",
+    "html": "application/octet-stream",
 }
 
 
-async def test_files_have_their_content_type_and_only_hashed_names_are_immutable(start_edge, bundle):
+async def test_files_have_their_content_type_and_no_name_makes_one_immutable(start_edge, bundle):
     for name in FILES:
         (bundle / name).write_text(name, "utf-8")
     edge = await start_edge()
-    for name, (media_type, immutable) in FILES.items():
+    for name, media_type in FILES.items():
         response = await ask(edge, "GET", "/%" + name.encode().hex("%"))
         assert (response.body.decode(), response.get("content-type")) == (name, media_type)
-        assert response.get("cache-control") == ("max-age=31536000, immutable" if immutable else "no-cache")
+        assert response.get("cache-control") == "no-cache"
 
 
 @pytest.mark.parametrize(
@@ -101,7 +110,7 @@ async def test_hidden_files_and_symlinks_out_of_the_bundle_are_not_served(start_
 
 
 async def test_a_bundle_over_the_size_limit_is_refused(start_edge, monkeypatch):
-    monkeypatch.setattr(bundle_module, "MAX_BYTES", 100)
+    monkeypatch.setattr(folder, "MAX_BYTES", 100)
     with pytest.raises(StartError, match="has more than"):
         await start_edge()
 
