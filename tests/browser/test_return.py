@@ -126,3 +126,10 @@ def test_many_tabs_return_at_once(demo, user, new_tab, guard):
     submit_password(first, user)
     for tab in tabs:
         expect(tab.page).to_have_title("Application")
+
+
+def test_returns_in_other_tabs_do_not_count_as_a_loop(demo, signed_in, new_tab):
+    for _ in range(4):
+        tab = new_tab(demo, beside=signed_in)
+        tab.page.goto(f"{tab.origin}/?return=%2Fhelp", wait_until="commit")
+        expect(tab.page).to_have_url(f"{tab.origin}/help")
