@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.services import guarded_application
-from tests.browser.tab import HOST
+from tests.browser.tab import HOST, origin_of
 from tests.devapi.oidc_provider import OidcProvider
-from tests.rig import Demo, free_port
+from tests.rig import Demo, Serve, free_port
 
 pytestmark = pytest.mark.browser
 
@@ -133,3 +133,31 @@ def test_returns_in_other_tabs_do_not_count_as_a_loop(demo, signed_in, new_tab):
         tab = new_tab(demo, beside=signed_in)
         tab.page.goto(f"{tab.origin}/?return=%2Fhelp", wait_until="commit")
         expect(tab.page).to_have_url(f"{tab.origin}/help")
+
+
+POLICY = """\
+version: 1
+routes:
+  - {id: auth, methods: [GET, POST], path: "/auth/{rest...}", access: public}
+  - {id: api, methods: [GET, POST], path: "/v1/{rest...}", access: authenticated}
+  - {id: lab, methods: GET, path: "/lab/{rest...}", access: authenticated, backend: lab, encoded_paths: true}
+"""
+
+
+@pytest.mark.parametrize("layout", ["one port", "an edge each"])
+def test_the_edges_sign_in_url_leads_there_and_back(running, tmp_path, new_tab, layout):
+    (policy := tmp_path / "policy.yaml").write_text(POLICY)
+    application = running(guarded_application(lambda *_: None))
+    flags = ("--policy", policy, "--backend", f"lab=http://127.0.0.1:{application}", "--sign-in-url")
+    if layout == "one port":
+        demo = edge = running(Demo(tmp_path / "demo", *flags, "/?return={return}"))
+    else:
+        demo, port = running(Demo(tmp_path / "demo")), free_port()
+        url = f"{origin_of(demo)}/?return=http://{HOST}:{port}{{return}}"
+        edge = running(Serve(demo.url, "--port", port, *flags, url))
+    tab = new_tab(demo)
+    tab.other_hosts.append(f"{HOST}:{edge.port}")
+    tab.page.goto(origin_of(edge) + PLACE)
+    submit_password(tab, demo.users[1])
+    expect(tab.page).to_have_title("Application")
+    assert tab.page.url == origin_of(edge) + PLACE
