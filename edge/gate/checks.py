@@ -15,7 +15,7 @@ from edge.gate.address import TrustedProxies, limit_key
 from edge.gate.conditions import AFTER_LOGIN, BEFORE_LOGIN
 from edge.gate.context import RequestContext
 from edge.gate.cors import cors_headers
-from edge.gate.facts import match_request, read_facts
+from edge.gate.facts import match_request, other_origin, read_facts
 from edge.gate.headers import filter_request_headers, forwarding_headers, identity_headers, plain_name
 from edge.gate.rates import RateKey
 from edge.gate.responses import Refused
@@ -27,7 +27,9 @@ from edge.logins.caller import Caller
 from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Identified
 from edge.logins.settings import credential_names
-from edge.policies import Decision, Match, Policy, RateLimit, RequestFacts, Verdict, decide, match
+from edge.policies import Decision, Match, Policy, RateLimit, RequestFacts, decide, match
+from edge.policies.core.conditions import SAFE_METHODS
+from edge.policies.core.decisions import FORWARD
 from edge.policies.core.own_pages import Page
 
 _MAX_CACHED_PATH_CHARS = 256
@@ -59,6 +61,8 @@ class Checks:
             request.headers, self._identity_names
         )
         context.credentials = PresentedCredentials(credential_headers, self._names)
+        if request.method not in SAFE_METHODS and not reads_facts:
+            reads_facts = other_origin(request, self._settings.public_origin) is not None
         if reads_facts and not self._check_facts(context):
             return False
         if (route := context.match.route) is None:
@@ -83,7 +87,7 @@ class Checks:
         context.decision = decision = decide(context.match, None, facts)
         if decision.route and decision.route.origins:
             context.added_headers = cors_headers(facts.origin if decision.cors else None)
-        return decision.verdict is Verdict.FORWARD or decision.code == "unauthenticated"
+        return decision.verdict is FORWARD or decision.code == "unauthenticated"
 
     def read_credentials(self, request: Request) -> PresentedCredentials:
         """For use after the checks, which do not keep them."""
@@ -101,7 +105,7 @@ class Checks:
         elif context.decision.code == "unauthenticated":
             self._ask_for_login(context)
         route = context.decision.route
-        if route is None or context.decision.verdict is not Verdict.FORWARD:
+        if route is None or context.decision.verdict is not FORWARD:
             return None
         for condition in AFTER_LOGIN:
             condition(context, route, self._settings)
@@ -116,7 +120,7 @@ class Checks:
         if who.set_cookies:
             renewal = [("Set-Cookie", line) for line in who.set_cookies]
             context.added_headers = [*context.added_headers, *renewal]
-        if decision.route is None or decision.verdict is not Verdict.FORWARD:
+        if decision.route is None or decision.verdict is not FORWARD:
             return
         if decision.route.forwarding.pass_login:
             # The backend gets only the credential that was checked, so it cannot act as another caller.
@@ -139,7 +143,7 @@ class Checks:
     def after_rate_limit(self, context: RequestContext, retry_after: float | None) -> None:
         """Add the forwarding headers. `retry_after` is the rate store's result: None if within the limit."""
         route = context.decision.route
-        if route is None or context.decision.verdict is not Verdict.FORWARD:
+        if route is None or context.decision.verdict is not FORWARD:
             return
         if retry_after is not None:
             raise Refused(429, "rate_limited", f"This route allows {route.rate_limit}.", retry_after)
@@ -172,12 +176,10 @@ class Checks:
 
 
 def _match_as_anonymous(policy: Policy, method: str, path: str) -> tuple[Match, Decision, bool, bool]:
-    """Also returns whether the checks must read the request's headers, and its `RequestFacts`."""
+    """Also returns whether the checks must read the request's headers, and in any case its `RequestFacts`."""
     found = match(policy, method, path)
-    route = found.route if found.decision.verdict is Verdict.FORWARD else None
-    conditional = route and (
-        method not in ("GET", "HEAD") or route.networks or route.origins or route.forwarding.websocket
-    )
+    route = found.route if found.decision.verdict is FORWARD else None
+    conditional = route and (route.networks or route.origins or route.forwarding.websocket)
     # Any OPTIONS request may be the preflight of another route's request.
     reads_facts = bool(conditional) or method == "OPTIONS"
     reads_headers = reads_facts or route is not None or found.decision.page is Page.HELP

@@ -8,7 +8,6 @@ from time import perf_counter
 
 from edge.gate.responses import CODE_HEADER, Refused, error_response
 from edge.http.messages import Headers, Request, Response
-from edge.http.websocket import is_upgrade
 from edge.logins.caller import Caller
 from edge.logins.credentials import PresentedCredentials
 from edge.policies import Decision, Match, RequestFacts, Verdict
@@ -65,11 +64,6 @@ class RequestContext:
     upstream_host: str | None = None
     # From sending the request to the backend until the response's head arrived, or the attempt failed.
     upstream_seconds: float | None = None
-
-    @property
-    def declined_upgrade(self) -> bool:
-        """The client asked for a WebSocket, and the request is forwarded as a plain GET."""
-        return self.admitted and not self.decision.tunnel and is_upgrade(self.request)
 
     def forget_decision(self) -> None:
         """Undo the checks, so that they can run again with another policy."""

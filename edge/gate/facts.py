@@ -14,7 +14,7 @@ _UNKNOWN_ORIGIN = "null"
 def read_facts(
     request: Request, client: str, credentials: PresentedCredentials, public_origin: str | None
 ) -> RequestFacts:
-    origin = _other_origin(request, public_origin)
+    origin = other_origin(request, public_origin)
     return RequestFacts(client or None, origin, is_upgrade(request), credentials.has_explicit_key)
 
 
@@ -26,7 +26,7 @@ def match_request(policy: Policy, request: Request, facts: RequestFacts) -> Matc
     return match(policy, request.method, request.target)
 
 
-def _other_origin(request: Request, public_origin: str | None) -> str | None:
+def other_origin(request: Request, public_origin: str | None) -> str | None:
     """The origin of the page that sent the request. None if it is ours, or if no browser sent the request."""
     origins = request.headers.getall("Origin", ())
     if "null" in origins or len(origins) > 1:

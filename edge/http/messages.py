@@ -33,4 +33,5 @@ class Response:
 
     status: int
     headers: Headers
-    body: bytes
+    # A view for a range of a static file, which is not copied.
+    body: bytes | memoryview

@@ -42,7 +42,10 @@ class LoginCache:
 
     def fresh(self, key: bytes) -> Login | None:
         """The cached result (None means invalid). Raises `KeyError` if there is none, or it has expired."""
-        until, login = self._results.get(key) or self._renewed[key]
+        try:
+            until, login = self._results[key]
+        except KeyError:
+            until, login = self._renewed[key]
         if until <= self._clock():
             raise KeyError
         return login

@@ -129,7 +129,7 @@ class PresentedCredentials:
             if isinstance(pair, str):
                 pairs.append(pair)
             elif pair == checked:
-                pairs.append((renewed or pair).as_header()[1])
+                pairs.append(f"{pair.name or COOKIE}={(renewed or pair).secret}")
         headers = [("Cookie", "; ".join(pairs))] if pairs else []
         if checked is not None and checked.header != "Cookie":
             headers.append(checked.as_header())

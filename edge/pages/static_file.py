@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from secrets import token_hex
-from typing import cast
 
 import brotli
 
@@ -110,7 +109,7 @@ class StaticFile:
 def _one_range(full: Response, part: range) -> Response:
     # A view, not a copy: a video player asks for `bytes=N-` at each seek, and then reads slowly. Carriers
     # only measure, slice and write a body, which a view supports.
-    body = cast(bytes, memoryview(full.body)[part.start : part.stop])
+    body = memoryview(full.body)[part.start : part.stop]
     return Response(206, [*full.headers, ("Content-Range", _content_range(part, len(full.body)))], body)
 
 

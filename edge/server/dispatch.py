@@ -4,7 +4,7 @@ from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.recording import Recorder
 from edge.pages.responses import Pages
-from edge.policies import Verdict
+from edge.policies.core.decisions import FORWARD
 from edge.server.downstream.body import BodyReader
 from edge.server.downstream.writer import ResponseWriter
 from edge.server.forward import Forwarder
@@ -31,7 +31,7 @@ class Dispatcher:
                 if body:
                     body.tap = writer.tap
             decision = context.decision
-            if decision.verdict is Verdict.FORWARD and decision.route:
+            if decision.verdict is FORWARD and decision.route:
                 await self._forwarder.forward(context, decision.route, body, writer)
             else:
                 await writer.send_in_pieces(context.refusal() or self._pages.respond(context))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from edge.policies.core.decisions import Decision, Verdict
+from edge.policies.core.decisions import FORWARD, Decision, Verdict
 from edge.policies.core.routes import Access, Roles, Route
 
 # Any other method is a *write*: a page of another origin may not send it, unless the route says so.
@@ -36,16 +36,17 @@ class RequestFacts(NamedTuple):
 
 
 NO_FACTS = RequestFacts()
+_PUBLIC = Access.PUBLIC
 
 
 def apply_conditions(decision: Decision, method: str, roles: Roles, facts: RequestFacts) -> Decision:
     """The final decision, from the one that the automaton stores."""
     route = decision.route
-    if route is None or route.access is Access.DENY:
+    if route is None or (decision.verdict is not FORWARD and not decision.page):
         return decision
     if facts is not NO_FACTS or route.networks:
         decision = _for_facts(decision, route, method, facts)
-    if route.access is Access.PUBLIC or decision.verdict is not Verdict.FORWARD:
+    if route.access is _PUBLIC or decision.verdict is not FORWARD:
         return decision
     if roles is None:
         return _refuse(401, "unauthenticated", "Sign in, or send an API key.", route, decision.cors)

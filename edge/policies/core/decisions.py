@@ -16,6 +16,10 @@ class Verdict(StrEnum):
     LOCAL = "local"  # the edge responds itself, with one of its own pages or from the bundle
 
 
+# An alias for the code that every request runs, because looking up an enum member is slow.
+FORWARD = Verdict.FORWARD
+
+
 @dataclass(frozen=True, slots=True)
 class Decision:
     verdict: Verdict

@@ -68,7 +68,7 @@ class ResponseWriter:
         self._tunnel: Tunnel | None = None
 
     def send(self, response: Response) -> None:
-        self.start(response.status, "", response.headers, len(response.body), body=response.body)
+        self.start(response.status, "", response.headers, len(response.body), body=bytes(response.body))
 
     async def send_in_pieces(self, response: Response) -> None:
         """Like `send`, but with back-pressure, for a body of any size."""
@@ -78,7 +78,7 @@ class ResponseWriter:
             return
         self.start(response.status, "", response.headers, len(body))
         for at in range(0, len(body), _PIECE_BYTES):
-            await self.write(body[at : at + _PIECE_BYTES])
+            await self.write(bytes(body[at : at + _PIECE_BYTES]))
         self.end()
 
     def start(
