@@ -206,7 +206,7 @@ class RecordedBackend:
             "role": next(iter(self.caller.roles), ""),
         }
         response = json_response({"authenticated": True, "actor": actor, "oidc": {"enabled": False}})
-        return _StoredResponse(200, response.headers, response.body)
+        return _StoredResponse(200, response.headers, bytes(response.body))
 
     async def close(self) -> None:
         pass
@@ -255,7 +255,7 @@ def _path_on(origin: str, location: str) -> str | None:
 
 def _not_in_capture(message: str) -> UpstreamResponse:
     response = json_response({"error": {"code": "not_in_capture", "message": message}})
-    return _StoredResponse(404, response.headers, response.body)
+    return _StoredResponse(404, response.headers, bytes(response.body))
 
 
 async def _read_body(request: UpstreamRequest) -> bytes:
