@@ -29,10 +29,13 @@ def match_request(policy: Policy, request: Request, facts: RequestFacts) -> Matc
 def other_origin(request: Request, public_origin: str | None) -> str | None:
     """The origin of the page that sent the request. None if it is ours, or if no browser sent the request."""
     origins = request.headers.getall("Origin", ())
-    if "null" in origins or len(origins) > 1:
+    site = request.headers.get("Sec-Fetch-Site")
+    # Under `Referrer-Policy: no-referrer`, a page posts its own forms with `Origin: null` (Fetch, "append a
+    # request Origin header"). A sandboxed page sends `null` too, but never with `same-origin`.
+    if len(origins) > 1 or ("null" in origins and site != "same-origin"):
         return _UNKNOWN_ORIGIN
     origin = (normal_origin(origins[0]) or _UNKNOWN_ORIGIN) if origins else None
-    if (site := request.headers.get("Sec-Fetch-Site")) is not None:
+    if site is not None:
         # `none` means that the user started the request, as from a bookmark. `same-site` is not enough: it
         # includes other ports of this host.
         return None if site.lower() in ("same-origin", "none") else origin or _UNKNOWN_ORIGIN

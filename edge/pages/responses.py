@@ -60,7 +60,7 @@ class Pages:
             ("Content-Security-Policy", csp),
             ("X-Content-Type-Options", "nosniff"),
             ("X-Frame-Options", "DENY"),
-            # With `no-referrer`, our own forms would be posted with `Origin: null`, which the gate refuses.
+            # With `no-referrer`, our own forms would be posted with `Origin: null`, refused on plain HTTP.
             ("Referrer-Policy", "same-origin"),
             ("Cross-Origin-Resource-Policy", "same-origin"),
             ("Permissions-Policy", "camera=(), geolocation=(), microphone=()"),

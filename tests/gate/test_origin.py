@@ -13,10 +13,9 @@ WRITES = {
     "no port": ({"Origin": "http://lab.test"}, False),
     "a longer name": ({"Origin": OUR_ORIGIN + ".evil.test"}, False),
     "null": ({"Origin": "null"}, False),
-    "null, even with Sec-Fetch-Site same-origin": (
-        {"Origin": "null", "Sec-Fetch-Site": "same-origin"},
-        False,
-    ),
+    "null, from our own page with no-referrer": ({"Origin": "null", "Sec-Fetch-Site": "same-origin"}, True),
+    "null, from a sandboxed page": ({"Origin": "null", "Sec-Fetch-Site": "cross-site"}, False),
+    "null, with Sec-Fetch-Site none": ({"Origin": "null", "Sec-Fetch-Site": "none"}, False),
     "empty": ({"Origin": ""}, False),
     "Sec-Fetch-Site same-origin": (
         {"Origin": "https://public.test", "Sec-Fetch-Site": "same-origin"},
