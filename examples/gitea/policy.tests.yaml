@@ -5,6 +5,7 @@ tests:
   - {request: GET /user/login, expect: forward}
   - {request: POST /user/login, expect: forward, rate_limit: 30/minute}
   - {request: GET /assets/js/index.js, expect: forward}
+  - {request: POST /-/fetch-redirect, expect: forward}
   - {request: GET /explore/repos, expect: unauthenticated}
   - {request: POST /user/sign_up, expect: unauthenticated}
   - {request: GET /engineer/firmware.git/info/refs, expect: unauthenticated}

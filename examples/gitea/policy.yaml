@@ -13,6 +13,12 @@ routes:
     access: public
     max_body: 16KiB
     rate_limit: 30/minute # low, to slow down password guessing
+  - id: redirect # the page calls this just after signing out
+    methods: POST
+    path: /-/fetch-redirect
+    access: public
+    max_body: 16KiB
+    rate_limit: 600/minute
 
   # Any first segment may be a user's name, so one route takes the pages, the API and git's reads.
   - id: gitea
