@@ -24,7 +24,8 @@ def sign_in_location(request: Request, sign_in_url: str) -> str | None:
 
 def challenges(request: Request, key_schemes: Iterable[str]) -> Headers:
     """`WWW-Authenticate` for each `--key-scheme`. git sends a password only after a `Basic` challenge."""
-    # A browser would open its password dialog, even for a script's request.
-    if "Sec-Fetch-Mode" in request.headers:
+    # A browser would open its password dialog, even for a script's request. Over plain HTTP it sends no
+    # `Sec-Fetch-*`, so only its name tells it from git.
+    if "Sec-Fetch-Mode" in request.headers or request.headers.get("User-Agent", "").startswith("Mozilla/"):
         return ()
     return [("WWW-Authenticate", f'{scheme} realm="{SERVICE_ID}"') for scheme in key_schemes]

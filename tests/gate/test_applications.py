@@ -249,8 +249,9 @@ async def test_basic_gets_its_challenge_and_the_origin_check(start_edge, backend
     backend.logins |= {"Basic YTpi": ("usr_a", "user"), "token t": ("usr_a", "user")}
     edge = await start_edge(key_scheme=["token", "Basic"])
     assert 'Basic realm="hwlab-cloud-web"' in (await ask(edge, "GET", "/v1/a")).all("www-authenticate")
-    in_a_page = await ask(edge, "GET", "/v1/a", [("Sec-Fetch-Mode", "cors")])
-    assert in_a_page.all("www-authenticate") == ['Bearer realm="hwlab-cloud-web"']
+    for from_a_browser in (("Sec-Fetch-Mode", "cors"), ("User-Agent", "Mozilla/5.0 (X11; Linux x86_64)")):
+        in_a_page = await ask(edge, "GET", "/v1/a", [from_a_browser])
+        assert in_a_page.all("www-authenticate") == ['Bearer realm="hwlab-cloud-web"']
     statuses = [
         (await ask(edge, "POST", "/v1/a", [("Authorization", key), *origin], b"")).status
         for key, origin in (("Basic YTpi", []), ("Basic YTpi", FROM_APP), ("token t", FROM_APP))
