@@ -9,6 +9,7 @@ tests:
   # Working in a notebook.
   - {request: GET /, as: user, expect: forward}
   - {request: GET /lab/tree/a.ipynb, as: user, expect: forward, pass_login: false}
+  - {request: GET /doc/tree/a.ipynb, as: user, expect: forward}
   - {request: GET /static/lab/main.js, as: user, expect: forward}
   - {request: GET /kernelspecs/python3/logo-svg.svg, as: user, expect: forward}
   - {request: GET /lsp/status, as: user, expect: forward}

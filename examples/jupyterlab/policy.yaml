@@ -16,6 +16,7 @@ routes:
 
   # Paths that end in a file's name, which may have a ; or a %.
   - {id: pages, methods: GET, path: "/lab/{rest...}", access: authenticated, encoded_paths: true}
+  - {id: simple-pages, methods: GET, path: "/doc/{rest...}", access: authenticated, encoded_paths: true}
   - {id: downloads, methods: GET, path: "/files/{rest...}", access: authenticated, encoded_paths: true}
   - {id: exports, methods: GET, path: "/nbconvert/{rest...}", access: authenticated, encoded_paths: true}
   - id: files
