@@ -14,7 +14,7 @@ tests:
   # git, and a branch with a slash in its name.
   - {request: POST /engineer/firmware.git/git-upload-pack, as: user, expect: forward}
   - {request: POST /engineer/firmware.git/git-receive-pack, as: user, expect: forward, max_body: 1GiB}
-  - {request: GET /engineer/firmware/src/branch/fix/uart, as: user, expect: forward}
+  - {request: GET /engineer/firmware/src/branch/fix/uart, as: user, expect: forward, keep_host: true}
   - {request: GET /api/v1/repos/engineer/firmware/branches/fix%2Fuart, as: user, expect: forward}
 
   # Administration.

@@ -4,6 +4,9 @@ version: 1
 
 pages: {prefix: /_edge, bundle: false} # /help and /health could be Gitea users
 
+defaults:
+  keep_host: true # Gitea builds clone and avatar URLs from Host
+
 routes:
   - {id: sign-in-page, methods: GET, path: /user/login, access: public}
   - {id: assets, methods: GET, path: "/assets/{rest...}", access: public, compress: true}

@@ -1,4 +1,7 @@
-"""Each module starts its example once. Each test gets new browsers, and fails on a console error."""
+"""Each module starts its example once, and its last test stops it.
+
+Each test gets new browsers, and fails on a console error or a request to another host.
+"""
 
 from urllib.parse import urlsplit
 

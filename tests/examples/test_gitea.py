@@ -87,6 +87,11 @@ def test_the_api_finds_a_branch_with_an_encoded_slash(gitea, tokens, pushed):
     assert branch["commit"]["id"] == git(pushed, "rev-parse", "HEAD").stdout.strip()
 
 
+def test_giteas_links_name_the_edge(gitea, tokens, pushed):
+    repository = gitea.request("GET", f"/api/v1/repos/{REPOSITORY}", token(tokens["engineer"])).json
+    assert repository["clone_url"] == f"{gitea.origin}/{REPOSITORY}.git"
+
+
 def test_the_edge_keeps_the_admin_api_for_admins(gitea, tokens):
     path = "/api/v1/admin/users"
     users = gitea.request("GET", path, token(tokens["admin"])).json
@@ -101,6 +106,13 @@ def test_the_edge_keeps_the_admin_api_for_admins(gitea, tokens):
         gitea.refused("GET", written, code)
 
 
+def open_tab(new_tab, origin):
+    tab = new_tab(origin)
+    # Gitea logs this as an error on a busy machine.
+    tab.tolerate("ms", opening="slow init functions")
+    return tab
+
+
 def sign_in(gitea, page, name):
     page.locator("[name=user_name]").fill(name)
     page.locator("[name=password]").fill(gitea.passwords[name])
@@ -109,7 +121,7 @@ def sign_in(gitea, page, name):
 
 def test_a_visitor_signs_in_opens_the_branch_files_an_issue_and_signs_out(gitea, pushed, new_tab):
     since = len(gitea.access_lines())
-    page = new_tab(gitea.origin).page
+    page = open_tab(new_tab, gitea.origin).page
     branch = f"/{REPOSITORY}/src/branch/fix/uart"
     page.goto(gitea.origin + branch)
     assert page.url.startswith(f"{gitea.origin}/user/login?")
@@ -133,7 +145,7 @@ def test_a_visitor_signs_in_opens_the_branch_files_an_issue_and_signs_out(gitea,
 
 @pytest.mark.parametrize("name,status", [("admin", 200), ("engineer", 403)])
 def test_the_admin_pages_follow_the_cookies_role(gitea, new_tab, name, status):
-    tab = new_tab(gitea.origin)
+    tab = open_tab(new_tab, gitea.origin)
     tab.tolerate("403.*/-/admin")
     tab.page.goto(f"{gitea.origin}/-/admin")
     with tab.page.expect_response(f"{gitea.origin}/-/admin") as opened:
@@ -145,7 +157,7 @@ def test_the_admin_pages_follow_the_cookies_role(gitea, new_tab, name, status):
 
 def test_gitea_forms_work_on_localhost_without_the_referrer_template(gitea, new_tab):
     """There the browser sends `Sec-Fetch-Site`, so the edge can accept `Origin: null`."""
-    tab = new_tab(origin := f"http://localhost:{gitea.port}")
+    tab = open_tab(new_tab, origin := f"http://localhost:{gitea.port}")
     page = tab.page
     page.goto(f"{origin}/user/settings")
     page.evaluate(
