@@ -7,7 +7,7 @@ from edge.gate.context import RequestContext
 from edge.gate.facts import match_request
 from edge.gate.printable import printable_path
 from edge.log_throttle import LogThrottle
-from edge.policies import Decision, Policy, RequestFacts, Verdict, behaviour, decide
+from edge.policies import Decision, Policy, RequestFacts, behaviour, decide
 from edge.policies.core.forwarding import UPSTREAM
 from edge.policies.core.own_pages import Page
 
@@ -33,8 +33,8 @@ class Shadow:
         login_was_checked = caller is not None or enforced.code == "unauthenticated"
         if candidate.code == "unauthenticated" and not login_was_checked:
             verdict, outcome = "needs_login", f"need a login ({_route(candidate)})"
-        elif candidate.verdict is enforced.verdict is Verdict.FORWARD:
-            outcome += " with other limits" if candidate.limits != enforced.limits else " in another way"
+        elif candidate.limits and enforced.limits and candidate.limits != enforced.limits:
+            outcome += " with other limits"
         context.shadow = verdict
         self.disagreements[_route(enforced), enforced.verdict.value, verdict] += 1
         if self._log_throttle.allow((request.method, _describe(enforced), outcome)):
@@ -49,9 +49,9 @@ def _route(decision: Decision) -> str:
 
 
 def _describe(decision: Decision) -> str:
-    if forwarding := decision.forwarding:
-        action = "tunnel" if decision.tunnel else "forward with CORS headers" if decision.cors else "forward"
-        action += "" if forwarding.backend == UPSTREAM else f" to {forwarding.backend}"
+    if delivery := decision.delivery:
+        backend = "" if delivery.backend == UPSTREAM else f" to {delivery.backend}"
+        action = f"{'tunnel' if delivery.tunnel else 'forward'}{backend}{delivery.manner}"
     elif decision.page:
         action = (
             "serve it from the bundle"

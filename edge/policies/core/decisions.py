@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from edge.policies.core.forwarding import Forwarding
+from edge.policies.core.forwarding import Delivery, Forwarding
 from edge.policies.core.limits import Limits
 from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import Access, Route
@@ -40,6 +40,12 @@ class Decision:
     def forwarding(self) -> Forwarding | None:
         return self.route.forwarding if self.route and self.verdict is Verdict.FORWARD else None
 
+    @property
+    def delivery(self) -> Delivery | None:
+        if (keys := self.forwarding) is None:
+            return None
+        return Delivery(keys.backend, keys.keep_host, keys.pass_login, self.tunnel, self.cors)
+
     def __str__(self) -> str:
         if self.verdict is Verdict.REFUSE:
             return f"{self.status} {self.code}"
@@ -69,8 +75,8 @@ def behaviour(decision: Decision) -> Hashable:
     The Allow header of a 405 is left out, because it only repeats the decisions for the other methods. So are
     the CORS headers of a refusal, which only repeat the decision for the callers who are let in.
     """
-    if forwarding := decision.forwarding:
-        return decision.limits, forwarding.destination, decision.tunnel, decision.cors
+    if delivery := decision.delivery:
+        return decision.limits, delivery
     return decision.verdict, decision.status, decision.code, decision.page
 
 

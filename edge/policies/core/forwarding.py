@@ -16,15 +16,6 @@ class Forwarding(NamedTuple):
     pass_login: bool = True
     encoded_paths: bool = False
 
-    @property
-    def destination(self) -> "Forwarding":
-        """Only the keys that affect every request. The other two affect upgrades and encoded paths."""
-        return Forwarding(self.backend, keep_host=self.keep_host, pass_login=self.pass_login)
-
-    def exceeds(self, other: "Forwarding") -> bool:
-        """Whether a request, or its login, reaches a backend that it does not reach under `other`."""
-        return self.backend != other.backend or self.pass_login > other.pass_login
-
     def as_strings(self) -> dict[str, str]:
         return {
             key: value if key == "backend" else str(value).lower() for key, value in self._asdict().items()
@@ -36,3 +27,33 @@ class Forwarding(NamedTuple):
         shown = {key: text for key, text in self.as_strings().items() if text != usual[key]}
         # A named backend gets no login by default, so a reviewer must see it when one does.
         return shown | ({"pass_login": "true"} if self.pass_login and self.backend != UPSTREAM else {})
+
+
+class Delivery(NamedTuple):
+    """How one request is forwarded. The diff, the shadow policy, replay and reloads all compare these."""
+
+    backend: str = UPSTREAM
+    keep_host: bool = False
+    pass_login: bool = True
+    tunnel: bool = False
+    cors: bool = False
+
+    def exceeds(self, other: "Delivery") -> bool:
+        """Whether it has another backend than `other`, or a login, tunnel or CORS that `other` lacks."""
+        gains = self.pass_login > other.pass_login or self.tunnel > other.tunnel or self.cors > other.cors
+        return gains or self.backend != other.backend
+
+    @property
+    def manner(self) -> str:
+        """As in " with CORS headers and no login". Empty for what a route does by default."""
+        usual_login = self.pass_login == (self.backend == UPSTREAM)
+        parts = {
+            "CORS headers": self.cors,
+            "the public Host": self.keep_host,
+            "the login" if self.pass_login else "no login": not usual_login,
+        }
+        listed = " and ".join(part for part, applies in parts.items() if applies)
+        return listed and f" with {listed}"
+
+    def __str__(self) -> str:
+        return f"{'tunnelled' if self.tunnel else 'forwarded'} to {self.backend}{self.manner}"

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from edge.policies.core.conditions import NO_FACTS, RequestFacts, apply_conditions
 from edge.policies.core.decisions import Decision, behaviour
-from edge.policies.core.forwarding import UPSTREAM
+from edge.policies.core.forwarding import UPSTREAM, Delivery
+from edge.policies.core.limits import Limits
 from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import Access, Roles, Route
 from edge.policies.diff.addresses import AddressClass, address_classes, describe_addresses
@@ -62,9 +63,7 @@ class Comparison:
         self._granted = dict(self._grant_effects()) if any(r and r.options for r in (old, new)) else {}
         self.effects = list(dict.fromkeys([*self._plain.values(), *self._granted.values()]))
         # The work that this took, for the budget.
-        self.steps = (
-            10 * len(callers) + len(self._origins) + sum(len(r.networks) ** 2 for r in (old, new) if r)
-        )
+        self.steps = 10 * len(callers) + len(self._origins) + sum(len(r.networks) for r in (old, new) if r)
 
     def effect_on(self, roles: Roles, facts: RequestFacts, encoded: bool) -> Effect | None:
         """The effect on a request that the two policies treat differently. None if it is not reported."""
@@ -206,22 +205,18 @@ def _rectangles(callers: Sequence[_Caller]) -> Iterator[tuple[list[str | None], 
 
 def _edited_keys(was: Decision, now: Decision) -> tuple[ChangeKind, str, tuple[str, ...]]:
     """Describe a request that both policies forward, but with other limits or in another form."""
-    old, new = (
-        each.route.limits.as_strings() | each.route.forwarding.destination.as_strings()
-        for each in (was, now)
-        if each.route
-    )
-    keys = tuple(key for key in old if old[key] != new[key])
+    assert was.route and now.route
+    old, new = (route.limits.as_strings() | route.forwarding.as_strings() for route in (was.route, now.route))
+    # The other keys affect only upgrades and encoded paths, which `grants` reports.
+    keys = tuple(key for key in old if old[key] != new[key] and key in Limits._fields + Delivery._fields)
     edits = " and ".join(f"{key} goes from {old[key]} to {new[key]}" for key in keys)
     narrowed = ChangeKind.NARROWED if _exceeds(was, now) else ChangeKind.CHANGED
     return ChangeKind.WIDENED if _exceeds(now, was) else narrowed, f"{edits} for {{where}}", keys
 
 
 def _exceeds(one: Decision, other: Decision) -> bool:
-    assert one.route and other.route
-    return one.route.limits.exceeds(other.route.limits) or one.route.forwarding.exceeds(
-        other.route.forwarding
-    )
+    assert one.limits and other.limits and one.delivery and other.delivery
+    return one.limits.exceeds(other.limits) or one.delivery.exceeds(other.delivery)
 
 
 def _not_forwarded(was: Decision, now: Decision, callers: str, routed: bool) -> str:

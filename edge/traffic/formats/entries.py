@@ -12,8 +12,7 @@ from edge.http.messages import Headers
 from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
 from edge.logins.credentials import COOKIE
-from edge.policies import Decision
-from edge.policies.core.forwarding import UPSTREAM
+from edge.policies.core.forwarding import Delivery
 
 # The version of the fields that we add to HAR. It is stored as `log._hwlab.version`.
 FORMAT_VERSION = 1
@@ -24,6 +23,9 @@ GET_AND_HEAD = ("GET", "HEAD")
 # the body is a file that the edge serves itself. Captures store these texts, so they must not change.
 SENDER_STOPPED = "it was cut short"
 OWN_FILE = "it is one of the edge's own files"
+
+# The name in `_hwlab` of each field of `Delivery`. A capture stores only the fields that are not the default.
+DELIVERY_KEYS = ("backend", "keepHost", "passLogin", "tunnel", "cors")
 
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#]+)(.*)", re.IGNORECASE | re.DOTALL)
 _ENCODED_BODY_HEADERS = frozenset({"content-encoding", "content-length", "content-md5", "content-digest"})
@@ -41,23 +43,6 @@ class GateOutcome(NamedTuple):
         if self.verdict == "refuse":
             return f"{self.status} {self.code}"
         return "forwarded" if self.verdict == "forward" else "served by the edge"
-
-
-class Delivery(NamedTuple):
-    """How a request was forwarded. A capture stores only the fields that differ from these defaults."""
-
-    backend: str = UPSTREAM
-    tunnel: bool = False
-    cors: bool = False
-
-    @classmethod
-    def of(cls, decision: Decision) -> "Delivery":
-        forwarding = decision.forwarding
-        return cls(forwarding.backend, decision.tunnel, decision.cors) if forwarding else cls()
-
-    def __str__(self) -> str:
-        how = "tunnelled" if self.tunnel else "forwarded with CORS headers" if self.cors else "forwarded"
-        return f"{how} to {self.backend}"
 
 
 class GateInfo(NamedTuple):

@@ -13,12 +13,12 @@ from urllib.parse import urlencode
 from edge.logins.caller import Caller
 from edge.logins.credentials import COOKIE
 from edge.logins.settings import is_token
-from edge.policies.core.forwarding import UPSTREAM
+from edge.policies.core.forwarding import Delivery
 from edge.traffic import CaptureError
 from edge.traffic.formats.codings import GZIP_MAGIC, with_decoded_body
 from edge.traffic.formats.entries import (
+    DELIVERY_KEYS,
     FORMAT_VERSION,
-    Delivery,
     Entry,
     GateInfo,
     GateOutcome,
@@ -182,7 +182,7 @@ def _gate_info(raw: dict[str, Any]) -> GateInfo | None:
         _field(raw, "incidental", False),
         _field(raw, "client", ""),
         _field(raw, "publicOrigin", "") or None,
-        Delivery(_field(raw, "backend", UPSTREAM), _field(raw, "tunnel", False), _field(raw, "cors", False)),
+        Delivery._make(_field(raw, *field) for field in zip(DELIVERY_KEYS, Delivery(), strict=True)),
         _name(_field(raw, "cookieName", "") or COOKIE),
         tuple(map(_name, schemes)),
     )

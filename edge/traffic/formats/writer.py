@@ -13,11 +13,12 @@ from urllib.parse import parse_qsl
 
 from edge import __version__
 from edge.logins.credentials import COOKIE
+from edge.policies.core.forwarding import Delivery
 from edge.traffic import CaptureError
 from edge.traffic.formats import jsonstream
 from edge.traffic.formats.entries import (
+    DELIVERY_KEYS,
     FORMAT_VERSION,
-    Delivery,
     Entry,
     GateInfo,
     Message,
@@ -231,8 +232,8 @@ def _gate_info(gate_info: GateInfo) -> dict[str, Any]:
         "publicOrigin": gate_info.public_origin,
         **{
             name: value
-            for name, value in gate_info.delivery._asdict().items()
-            if value != getattr(Delivery(), name)
+            for name, value, default in zip(DELIVERY_KEYS, gate_info.delivery, Delivery(), strict=True)
+            if value != default
         },
         **({"cookieName": gate_info.cookie_name} if gate_info.cookie_name != COOKIE else {}),
         **({"keySchemes": gate_info.key_schemes} if gate_info.key_schemes else {}),

@@ -10,10 +10,10 @@ from edge.http.messages import Headers
 from edge.http.origins import is_host
 from edge.logins.credentials import CredentialNames
 from edge.policies import Access, Verdict
+from edge.policies.core.forwarding import Delivery
 from edge.traffic.formats.codings import too_large, with_decoded_body
 from edge.traffic.formats.entries import (
     OWN_FILE,
-    Delivery,
     Entry,
     GateInfo,
     GateOutcome,
@@ -145,7 +145,7 @@ def _gate_info(context: RequestContext, public_origin: str | None, names: Creden
         incidental=code in INCIDENTAL_CODES or locked_out or broken_upload,
         client=context.client,
         public_origin=public_origin,
-        delivery=Delivery.of(decision),
+        delivery=decision.delivery or Delivery(),
         cookie_name=names.cookie,
         key_schemes=names.extra_schemes,
     )

@@ -10,7 +10,7 @@ from edge.logins.caller import Caller
 from edge.policies import Policy
 from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import ANONYMOUS
-from edge.traffic.formats.entries import Delivery, GateOutcome
+from edge.traffic.formats.entries import GateOutcome
 from edge.traffic.formats.inference import INCIDENTAL_CODES
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
 from edge.traffic.replay.report import EntryResult, ReplayReport
@@ -84,7 +84,7 @@ class _OfflineReplayer:
         if before[:3] != after[:3]:
             return result.differ(f"{before} -> {after}")
         # Another tool's capture does not show which backend responded.
-        if gate_info and gate_info.delivery != (delivery := Delivery.of(decision)):
+        if gate_info and (delivery := decision.delivery) and delivery != gate_info.delivery:
             return result.differ(f"{gate_info.delivery} -> {delivery}")
         return result
 

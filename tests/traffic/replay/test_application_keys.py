@@ -42,7 +42,23 @@ async def test_each_key_shows_in_the_requests_that_depend_on_it(recorded):
     assert differences(encoded_paths=False) == ["400 ambiguous_path", "same", "same", "same"]
     assert differences(origins=None) == ["same", "405 method_not_allowed", "403 cross_origin", "same"]
     assert differences(websocket=False) == ["same", "same", "same", "forwarded to upstream"]
+    assert differences(pass_login=False)[0] == "forwarded to upstream with no login"
+    assert differences(keep_host=True)[2] == "forwarded to upstream with CORS headers and the public Host"
     assert differences(backend="app")[::3] == ["forwarded to app", "tunnelled to app"]
+
+
+async def test_a_capture_keeps_how_each_request_was_forwarded(recording_edge, policy_file):
+    unusual = ROUTE | {"pass_login": False, "keep_host": True}
+    policy_file.write_text(text_of([unusual]))
+    async with recording_edge() as edge:
+        await ask(edge, "GET", "/a")
+    found = [
+        outcomes(replay_offline(read_capture(edge.capture), policy_of(each))) for each in (unusual, ROUTE)
+    ]
+    assert found == [
+        ["same"],
+        ["forwarded to upstream with the public Host and no login -> forwarded to upstream"],
+    ]
 
 
 @pytest.mark.parametrize(
