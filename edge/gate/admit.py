@@ -1,6 +1,7 @@
 """The gate as a carrier uses it: the pure `Checks`, plus the login check and the rate store to await."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from edge.gate import cors
@@ -14,11 +15,16 @@ from edge.gate.settings import GateSettings
 from edge.gate.shadow import Shadow
 from edge.http.headers import without_hop_by_hop
 from edge.http.messages import Headers
+from edge.log_throttle import LogThrottle
 from edge.logins.caller import CheckUnavailable, TooManyFailures
-from edge.logins.credentials import PresentedCredentials, issued_cookie
+from edge.logins.credentials import PresentedCredentials, issued_cookie, set_cookie_name
 from edge.logins.identify import Identified, Identity
+from edge.logins.settings import login_origin
 from edge.policies import Decision, Policy, Verdict, decide, load_policy, match
+from edge.policies.core.forwarding import Forwarding
 from edge.policies.core.own_pages import Page
+
+log = logging.getLogger(__name__)
 
 _AUTH_UNAVAILABLE_RETRY_SECONDS = 2
 _INSPECTED = URL_HEADERS | {"set-cookie"}
@@ -45,6 +51,8 @@ class Gate:
         self._proxies = proxies
         self._checks = Checks(policy, settings, proxies)
         self._logout_segments = match(policy, "POST", settings.logout_path).segments
+        self._login_origin = login_origin(settings, settings.upstream)
+        self._log_throttle = LogThrottle()
 
     @property
     def policy(self) -> Policy:
@@ -92,17 +100,30 @@ class Gate:
         self._forget_login_on_logout(context)
         kept, by_name = without_hop_by_hop(headers)
         if not _INSPECTED.isdisjoint(by_name) and (forwarding := context.decision.forwarding):
-            backend = self._settings.backends[forwarding.backend]
-            for index, (name, value) in enumerate(kept):
-                if name.lower() in URL_HEADERS:
-                    kept[index] = name, public_url(value, backend, context.origin, forwarding.keep_host)
-                elif name.lower() == "set-cookie" and (
-                    cookie := issued_cookie(value, self._settings.cookie_name)
-                ):
-                    self.identity.signed_in(cookie)
+            kept = list(self._inspected(context, forwarding, kept))
         if context.added_headers:
             return without_hop_by_hop(_with_added_headers(context, kept, by_name))
         return kept, by_name
+
+    def _inspected(
+        self, context: RequestContext, forwarding: Forwarding, headers: Headers
+    ) -> Iterator[tuple[str, str]]:
+        backend, cookie_name = self._settings.backends[forwarding.backend], self._settings.cookie_name
+        for name, value in headers:
+            if name.lower() in URL_HEADERS:
+                yield name, public_url(value, backend, context.origin, forwarding.keep_host)
+            elif name.lower() != "set-cookie" or set_cookie_name(value) != cookie_name:
+                yield name, value
+            # A backend that is not trusted with the login must not sign a user out, or in as somebody else.
+            elif forwarding.pass_login or backend == self._login_origin:
+                if cookie := issued_cookie(value, cookie_name):
+                    self.identity.signed_in(cookie)
+                yield name, value
+            elif self._log_throttle.allow(forwarding.backend):
+                log.warning(
+                    "removed the %s cookie that backend %s set: its route needs pass_login: true",
+                    *(cookie_name, forwarding.backend),
+                )
 
     async def still_forwards(self, context: RequestContext) -> bool:
         """Whether the current policy allows an open request, in the form in which it was forwarded."""
@@ -117,11 +138,8 @@ class Gate:
             except Refused:
                 return False
             caller = who.caller if who else None
-        decision = decide(found, caller.roles if caller else None, facts)
-        was, now = admitted.forwarding, decision.forwarding
-        if now is None or (was is not None and was.backend != now.backend):
-            return False
-        return decision.tunnel >= admitted.tunnel and decision.cors >= admitted.cors
+        was, now = admitted.delivery, decide(found, caller.roles if caller else None, facts).delivery
+        return now is not None and not (was and was.exceeds(now))
 
     async def _identify(self, credentials: PresentedCredentials, client: str) -> Identified | None:
         try:

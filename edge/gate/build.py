@@ -9,6 +9,7 @@ from pathlib import Path
 
 from edge.gate.address import TrustedProxies
 from edge.gate.admit import Gate
+from edge.gate.advice import advice
 from edge.gate.rates import SharedRateStore
 from edge.gate.servable import Unsupported, load_servable
 from edge.gate.settings import GateSettings, StartError
@@ -40,6 +41,8 @@ async def open_gate(
     """Opens no connection, so the edge can start while its backend is down. Raises `StartError`."""
     load = partial(load_servable, backends=settings.backends, unsupported=unsupported)
     policy = _at_start(load, settings.policy)
+    for warning in advice(policy, settings):
+        log.warning("%s", warning)
     # It forwards nothing, so it may name a backend that this edge does not have yet.
     shadow = Shadow(_at_start(load_policy, settings.shadow_policy)) if settings.shadow_policy else None
     async with AsyncExitStack() as stack:
@@ -65,8 +68,8 @@ def _logins(settings: GateSettings, stack: AsyncExitStack) -> Logins:
     check_cookie: LoginCheck
     check_key: LoginCheck
     check_cookie, check_key = (
-        partial(LoginService(settings, settings.upstream, path).check, fetcher)
-        for path in (settings.session_path, key_path(settings))
+        partial(LoginService(settings, settings.upstream, path, flag).check, fetcher)
+        for path, flag in ((settings.session_path, "--session-path"), (key_path(settings), "--key-path"))
     )
     tokens = None
     if settings.jwt_secret_file:

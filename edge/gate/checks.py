@@ -10,12 +10,13 @@ lies between them. `Checks.run` runs them in one call, for a caller who is alrea
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from edge.gate.address import TrustedProxies, limit_key
-from edge.gate.conditions import AFTER_LOGIN, BEFORE_LOGIN
 from edge.gate.context import RequestContext
 from edge.gate.cors import cors_headers
 from edge.gate.facts import match_request, other_origin, read_facts
+from edge.gate.guards import AFTER_LOGIN, BEFORE_LOGIN
 from edge.gate.headers import filter_request_headers, forwarding_headers, identity_headers, plain_name
 from edge.gate.rates import RateKey
 from edge.gate.responses import Refused
@@ -31,6 +32,7 @@ from edge.policies import Decision, Match, Policy, RateLimit, RequestFacts, deci
 from edge.policies.core.conditions import SAFE_METHODS
 from edge.policies.core.decisions import FORWARD
 from edge.policies.core.own_pages import Page
+from edge.policies.core.routes import Access
 
 _MAX_CACHED_PATH_CHARS = 256
 
@@ -44,6 +46,7 @@ class Checks:
         self._proxies = proxies or TrustedProxies(settings.trusted_proxy)
         self._names = credential_names(settings)
         self._identity_names = frozenset(map(plain_name, settings.identity_header))
+        self._protected = [route for route in policy.routes if route.access is Access.AUTHENTICATED]
         # Cached, because most requests poll the same few paths.
         self._match = lru_cache(maxsize=2048)(partial(_match_as_anonymous, policy))
 
@@ -66,10 +69,11 @@ class Checks:
         if reads_facts and not self._check_facts(context):
             return False
         if (route := context.match.route) is None:
-            # /help shows a visitor's own routes.
-            return not context.credentials.problem()
-        for condition in BEFORE_LOGIN:
-            condition(context, route, self._settings)
+            # /help shows a visitor's own routes. It must not let a network test logins that no route would.
+            reachable = any(each.takes_address(context.client) for each in self._protected)
+            return reachable and not context.credentials.problem()
+        for guard in BEFORE_LOGIN:
+            guard(context, route, self._settings)
         if context.match.needs_caller:
             return True
         passed = credential_headers if route.forwarding.pass_login else context.credentials.without_login()
@@ -107,8 +111,8 @@ class Checks:
         route = context.decision.route
         if route is None or context.decision.verdict is not FORWARD:
             return None
-        for condition in AFTER_LOGIN:
-            condition(context, route, self._settings)
+        for guard in AFTER_LOGIN:
+            guard(context, route, self._settings)
         if route.rate_limit is None:
             return None
         counted = f"user:{context.caller.id}" if context.caller else limit_key(context.client)
@@ -133,7 +137,7 @@ class Checks:
 
     def _ask_for_login(self, context: RequestContext) -> None:
         if url := self._settings.sign_in_url:
-            context.sign_in_location = sign_in_location(context.request, url)
+            context.sign_in_location = sign_in_location(context.request, url, self._settings.public_origin)
         if not context.sign_in_location:
             context.added_headers = [
                 *context.added_headers,
@@ -175,12 +179,19 @@ class Checks:
             context.refuse(why)
 
 
-def _match_as_anonymous(policy: Policy, method: str, path: str) -> tuple[Match, Decision, bool, bool]:
-    """Also returns whether the checks must read the request's headers, and in any case its `RequestFacts`."""
+class _Matched(NamedTuple):
+    match: Match
+    anonymous: Decision
+    reads_headers: bool
+    # The decision depends on the `RequestFacts`, whatever the headers say.
+    reads_facts: bool
+
+
+def _match_as_anonymous(policy: Policy, method: str, path: str) -> _Matched:
     found = match(policy, method, path)
     route = found.route if found.decision.verdict is FORWARD else None
     conditional = route and (route.networks or route.origins or route.forwarding.websocket)
     # Any OPTIONS request may be the preflight of another route's request.
     reads_facts = bool(conditional) or method == "OPTIONS"
     reads_headers = reads_facts or route is not None or found.decision.page is Page.HELP
-    return found, decide(found, None), reads_headers, reads_facts
+    return _Matched(found, decide(found, None), reads_headers, reads_facts)

@@ -146,4 +146,4 @@ async def _enforce(gate: Gate, open_requests: Collection[OpenRequest], watcher: 
             request.abort()
             aborted += 1
     if aborted:
-        log.info("ended %d open requests that the new policy refuses", aborted)
+        log.info("ended %d open request%s that the new policy refuses", aborted, "s" * (aborted > 1))

@@ -25,8 +25,8 @@ def _url(text: str, schemes: tuple[str, ...], example: str) -> str:
     return text.strip()
 
 
-def _origin(text: str) -> str:
-    return parse_origin(_url(text, HTTP_SCHEMES, "http://host:6667")).origin
+def _origin(text: str, example: str) -> str:
+    return parse_origin(_url(text, HTTP_SCHEMES, example)).origin
 
 
 def _path(text: str) -> str:
@@ -41,7 +41,8 @@ def _network(value: object) -> Network:
     return network
 
 
-Origin = Annotated[str, AfterValidator(_origin)]
+Origin = Annotated[str, AfterValidator(lambda text: _origin(text, "http://host:6667"))]
+PublicOrigin = Annotated[str, AfterValidator(lambda text: _origin(text, "https://lab.example"))]
 RoutePath = Annotated[str, AfterValidator(_path)]
 ProxyNetwork = Annotated[Network, BeforeValidator(_network)]
 StoreUrl = Annotated[
@@ -55,7 +56,7 @@ class GateSettings(LoginSettings):
     backend: Backends = Field(default={})
     policy: Path = SHIPPED_POLICY
     shadow_policy: Path | None = None
-    public_origin: Origin | None = None
+    public_origin: PublicOrigin | None = None
     trusted_proxy: tuple[ProxyNetwork, ...] = ()
     logout_path: RoutePath = "/auth/logout"
     identity_header: IdentityHeaders = Field(default={})

@@ -1,5 +1,6 @@
 """The login check that sends a credential to a login service, and reads the caller from its response."""
 
+import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import urljoin, urlsplit
@@ -7,6 +8,8 @@ from urllib.parse import urljoin, urlsplit
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
+from edge.escaping import printable
+from edge.log_throttle import LogThrottle
 from edge.logins.caller import CheckUnavailable, Login, UnreadableCredential
 from edge.logins.credentials import Credential
 from edge.logins.expressions import CallerReader, UnreadableCaller
@@ -14,16 +17,25 @@ from edge.logins.fetch import Fetcher
 from edge.logins.renewal import renewal_lines
 from edge.logins.settings import ID_FROM, ROLES_FROM, LoginServiceSettings, is_url
 
+log = logging.getLogger(__name__)
+
+_MAX_KEYS_CHARS = 300
 _DATETIME = TypeAdapter(datetime)
 _CLOUD_API = CallerReader(ID_FROM, ROLES_FROM)
 
 
 class LoginService:
-    """One URL that checks credentials. `path` is a URL, or a path on `backend`."""
+    """One URL that checks credentials. `path` is a URL, or a path on `backend`, and comes from `flag`."""
 
-    def __init__(self, settings: LoginServiceSettings, backend: str, path: str) -> None:
+    def __init__(
+        self, settings: LoginServiceSettings, backend: str, path: str, flag: str = "--session-path"
+    ) -> None:
         self.url = path if is_url(path) else backend + path
         self._name = "the login service's check" if is_url(path) else "the backend's login check"
+        # A query may hold a secret.
+        self._setting = f"{flag} {path.partition('?')[0]}"
+        self._has_named_a_caller = False
+        self._log_throttle = LogThrottle()
         self._read_caller = CallerReader(settings.id_from, settings.roles_from)
         # cloud-api never redirects a check, so there a redirect is a fault and must sign nobody out.
         self._may_redirect = is_url(path) or settings.id_from != ID_FROM
@@ -33,12 +45,28 @@ class LoginService:
             response, body, *_ = await fetcher.fetch(self.url, [credential.as_header()])
             login = self.read(response.status, body, response.headers.get("Location"))
         except CheckUnavailable as error:
-            raise type(error)(f"{self._name} failed: {error}") from None
+            raise type(error)(f"{self._name} failed: {error} ({self._setting})") from None
+        if response.status == 200 and not self._has_named_a_caller:
+            self._report_setup(body, login)
         # A cookie that is set for a key would outlive the key, as a second login that nobody asked for.
         if login is None or credential.header != "Cookie":
             return login
         lines = renewal_lines(response.headers.getall("Set-Cookie", ()), credential)
         return replace(login, set_cookies=lines) if lines else login
+
+    def _report_setup(self, body: bytes, login: Login | None) -> None:
+        """A wrong expression refuses every caller with no error, so say what the first responses held."""
+        reader, document = self._read_caller, orjson.loads(body)
+        fields = document if isinstance(document, dict) else {}
+        if login:
+            self._has_named_a_caller = True
+            missing = None if login.caller.roles else f"no role at --roles-from {reader.roles_from.text}"
+        else:
+            signed_out = fields.get("authenticated") is False or not any(fields.values())
+            missing = None if signed_out else f"no id at --id-from {reader.id_from.text}"
+        if missing and self._log_throttle.allow(missing):
+            keys = printable(", ".join(fields)[:_MAX_KEYS_CHARS])
+            log.info("the response of %s has %s; its keys are %s", self._setting, missing, keys)
 
     def read(self, status: int, body: bytes, location: str | None) -> Login | None:
         if self._may_redirect and status in (302, 303, 307) and location and self._is_another_page(location):

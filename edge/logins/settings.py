@@ -101,6 +101,11 @@ def key_path(settings: LoginServiceSettings) -> str:
     return settings.key_path or (settings.session_path if is_url(settings.session_path) else SESSION_PATH)
 
 
+def login_origin(settings: LoginServiceSettings, upstream: str) -> str:
+    """The origin of the service that checks the login cookie."""
+    return parse_url(settings.session_path).origin if is_url(settings.session_path) else upstream
+
+
 class LoginSettings(LoginServiceSettings):
     jwt_secret_file: Path | None = None
     jwks_url: JwksUrl | None = None

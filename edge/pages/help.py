@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
+from urllib.parse import quote
 
 from cachetools import LRUCache
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,8 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from edge import __version__
 from edge.gate.context import RequestContext
 from edge.gate.responses import SERVICE_ID, json_response
+from edge.gate.settings import GateSettings
+from edge.gate.sign_in import RETURN
 from edge.http.messages import Headers, Response
 from edge.policies import Policy, Route
+from edge.policies.core.patterns import Pattern
 
 _DESCRIPTIONS = {
     "health": "Which deployment of the edge responded.",
@@ -27,9 +31,9 @@ _MAX_CACHED = 32
 class HelpPage:
     """Bound to one policy. `security` gives the security headers for a Content-Security-Policy."""
 
-    def __init__(self, policy: Policy, cookie_name: str, security: Callable[[str], Headers]) -> None:
+    def __init__(self, policy: Policy, settings: GateSettings, security: Callable[[str], Headers]) -> None:
         self.policy = policy
-        self._cookie_name = cookie_name
+        self._settings = settings
         self._security = security
         winners = {decision.route for state in policy.states for decision in state.decisions.values()}
         self._routes = [route for route in policy.routes if route in winners]
@@ -84,8 +88,14 @@ class HelpPage:
 
     def _html(self, summary: dict[str, Any]) -> Response:
         style = self._templates.get_template("help.css").render()
+        own_path = quote(str(Pattern((*self.policy.pages.prefix, "help"))), safe="")
+        sign_in = (self._settings.sign_in_url or "").replace(RETURN, own_path)
         page = self._templates.get_template("help.html.jinja").render(
-            summary, style=style, cookie=self._cookie_name, bundle=self.policy.pages.bundle
+            summary,
+            style=style,
+            cookie=self._settings.cookie_name,
+            bundle=self.policy.pages.bundle,
+            sign_in=sign_in,
         )
         style_hash = b64encode(sha256(style.encode()).digest()).decode()
         csp = f"default-src 'none'; style-src 'sha256-{style_hash}'; img-src data:; frame-ancestors 'none'"

@@ -28,7 +28,7 @@ class Pages:
             return context.with_added_headers(preflight_response(request))
         if page is Page.HELP:
             if self._help is None or self._help.policy is not self._gate.policy:
-                self._help = HelpPage(self._gate.policy, self._settings.cookie_name, self._security)
+                self._help = HelpPage(self._gate.policy, self._settings, self._security)
             return context.with_added_headers(self._help.respond(context))
         return self.bundle.respond(request, context.match.segments) or error_response(
             404, "route_not_found", "The bundle has no such file.", context.id

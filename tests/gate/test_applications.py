@@ -7,7 +7,7 @@ from edge.logins.caller import Caller
 from edge.logins.identify import Identified
 from edge.server import Settings, StartError, start
 from tests.policies.builders import route, text_of
-from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, raw_response, until
+from tests.wire import SIGNED_IN, STREAM_HEAD, Backend, Client, ask, raw_response, until
 
 APP = "https://app.test"
 FROM_APP = [("Origin", APP)]
@@ -146,6 +146,26 @@ async def test_an_application_gets_its_own_credentials_and_never_the_labs(edge, 
     assert "ada" not in repr(second.headers)
 
 
+@pytest.mark.parametrize("line", ["hwlab_session=bob; Path=/", "hwlab_session =; Max-Age=0"])
+async def test_only_a_backend_that_is_trusted_with_the_login_may_set_it(
+    start_edge, backend, policy_file, caplog, line
+):
+    routes = [
+        route("GET /app", "public", backend="app"),
+        route("GET /trusted", "public", backend="app", pass_login=True),
+        route("GET /login", "public", pass_login=False),
+    ]
+    policy_file.write_text(text_of(routes))
+    async with Backend() as app:
+        edge = await start_edge(backend={"app": app.url})
+        app.reply = backend.reply = raw_response(headers=[("Set-Cookie", line), ("Set-Cookie", "theme=dark")])
+        cookies = [
+            (await ask(edge, "GET", path)).all("set-cookie") for path in ("/app", "/trusted", "/login")
+        ]
+    assert cookies == [["theme=dark"], [line, "theme=dark"], [line, "theme=dark"]]
+    assert "backend app set" in caplog.text and "bob" not in caplog.text
+
+
 IDENTITY = ["X-WEBAUTH-USER=id", "Remote-Groups=roles"]
 FORGED = [(name, "root") for name in ("x-webauth-user", "X_WEBAUTH_USER", "X.Webauth.User", "Remote_Groups")]
 
@@ -240,6 +260,34 @@ async def test_other_refusals_are_not_redirected(start_edge, method, path, heade
     assert (await ask(edge, method, path, headers)).error[0] == status
 
 
+@pytest.mark.parametrize("host,status", [("lab.test:80", 401), ("LAB.test", 401), ("lab.test:8888", 302)])
+async def test_a_sign_in_page_that_needs_a_login_does_not_loop(start_edge, host, status):
+    edge = await start_edge(sign_in_url="http://lab.test/v1/in?next={return}")
+    assert (await ask(edge, "GET", "/v1/in", [*NAVIGATION, ("Host", host)])).status == status
+
+
+SERVICE = {"session_path": "http://127.0.0.1:1/userinfo"}
+ADVICE = [
+    (ROUTES, {"sign_in_url": "/v1/in?next={return}"}, "nobody can open --sign-in-url"),
+    (ROUTES, {"sign_in_url": "https://a.test/v1/in", "public_origin": "https://a.test"}, "nobody can open"),
+    (ROUTES, {"sign_in_url": "https://b.test/v1/in", "public_origin": "https://a.test"}, None),
+    (ROUTES, {"sign_in_url": "/open/in"}, None),
+    (ROUTES[:2], SERVICE, "--upstream gets each user's login"),
+    (ROUTES[:2], {}, None),
+    (ROUTES, SERVICE, None),
+]
+
+
+@pytest.mark.parametrize("routes,settings,warning", ADVICE)
+async def test_settings_that_do_not_fit_the_policy_draw_a_warning(
+    start_edge, policy_file, caplog, routes, settings, warning
+):
+    policy_file.write_text(text_of(routes))
+    await start_edge(**settings)
+    warnings = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert [each[: len(warning or "")] for each in warnings] == ([warning] if warning else [])
+
+
 async def test_a_query_that_is_too_long_to_come_back_to_is_left_out(start_edge):
     edge = await start_edge(sign_in_url="/?return={return}")
     assert (await ask(edge, "GET", "/v1/a?" + "&" * 2000, NAVIGATION)).get("location") == "/?return=%2Fv1%2Fa"
@@ -285,6 +333,7 @@ RELOADS = {
     "a network": {"networks": "10.0.0.0/8"},
     "an origin": {"origins": "https://b.test"},
     "a backend": {"backend": "app"},
+    "the login": {"pass_login": False},
 }
 
 
@@ -311,6 +360,8 @@ SHADOWS = {
         "serve its own preflight",
     ),
     "a backend": ({"backend": "later"}, "GET", [], "forward to later"),
+    "the login": ({"pass_login": False}, "GET", [], "forward with no login"),
+    "the host": ({"keep_host": True}, "GET", [], "forward with the public Host"),
     "an upgrade": (
         {"websocket": True},
         "GET",

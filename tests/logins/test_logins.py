@@ -219,3 +219,28 @@ async def test_many_new_valid_callers_at_one_address_are_all_admitted(edge, back
     backend.logins = {f"c{n}": (f"usr_{n}", "user") for n in range(200)}
     requests = [ask(edge, "GET", "/v1/x", cookie(f"hwlab_session={secret}")) for secret in backend.logins]
     assert {response.status for response in await asyncio.gather(*requests)} == {200}
+
+
+SETUPS = {
+    "no id": (b'{"login": "secret", "uid": 7}', "no id at --id-from actor.id; its keys are login, uid"),
+    "no role": (b'{"actor": {"id": "secret"}}', "no role at --roles-from actor.role; its keys are actor"),
+    "signed out": (b'{"authenticated": false, "mode": "local"}', None),
+    "nobody": (b'{"actor": null}', None),
+    "a caller": (b'{"actor": {"id": "secret", "role": "user"}}', None),
+}
+
+
+@pytest.mark.parametrize("body,hint", SETUPS.values(), ids=SETUPS)
+async def test_an_expression_that_finds_nothing_is_logged_once(edge, backend, caplog, body, hint):
+    backend.check_reply = raw_response(body=body)
+    for cookie in ("a", "b"):
+        await ask(edge, "GET", "/v1/x", [("Cookie", f"hwlab_session={cookie}")])
+    logged = [line for line in caplog.messages if line.startswith("the response of")]
+    assert logged == ([f"the response of --session-path /auth/session has {hint}"] if hint else [])
+
+
+async def test_a_failed_check_names_its_flag_and_path_but_no_query(start_edge, backend, caplog):
+    edge = await start_edge(key_path="/auth/session?token=secret")
+    backend.check_reply = backend.reply = raw_response(status=404)
+    assert (await ask(edge, "GET", "/v1/x", [("X-Api-Key", "ada")])).status == 503
+    assert "it responded with 404 (--key-path /auth/session)" in caplog.text

@@ -36,6 +36,28 @@ async def test_help_shows_the_routes_of_the_visitors_network(start_edge, policy_
     assert b"/office" in (await ask(edge, "GET", "/help", [("X-Forwarded-For", "10.0.0.7")])).body
 
 
+async def test_help_checks_no_login_for_a_network_that_no_protected_route_takes(
+    start_edge, backend, policy_file
+):
+    route = "{id: office, methods: GET, path: /office, access: authenticated, networks: 10.0.0.0/8}"
+    policy_file.write_text(f"version: 1\nroutes: [{route}]\n")
+    edge = await start_edge(trusted_proxy=["127.0.0.1"])
+    assert not (await ask(edge, "GET", "/help", SIGNED_IN)).json["signedIn"]
+    assert not backend.checks
+    assert (await ask(edge, "GET", "/help", [*SIGNED_IN, ("X-Forwarded-For", "10.0.0.7")])).json["signedIn"]
+
+
+async def test_help_links_to_the_sign_in_page(start_edge, policy_file):
+    policy_file.write_text("version: 1\nroutes: [{id: a, methods: GET, path: /a, access: authenticated}]\n")
+    edge = await start_edge(sign_in_url="https://lab.test/in?x=1&next={return}")
+    anonymous, user = [
+        (await ask(edge, "GET", "/help", [*login, ("Accept", "text/html")])).body for login in ([], SIGNED_IN)
+    ]
+    assert b'href="https://lab.test/in?x=1&amp;next=%2Fhelp"' in anonymous
+    assert b"No route is open to you" in anonymous
+    assert b"lab.test" not in user and b"No route is open to you" not in user
+
+
 async def test_help_is_served_as_to_anyone_while_logins_cannot_be_checked(edge, backend):
     backend.check_reply = raw_response(status=500)
     reply = await ask(edge, "GET", "/help", SIGNED_IN)

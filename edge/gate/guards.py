@@ -1,7 +1,7 @@
-"""Conditions that a request must meet besides the policy's decision. Each is pure, and raises `Refused`.
+"""Guards: what a request must pass besides the policy's decision. Each is pure, and raises `Refused`.
 
 To add one, write a function here and list it in `BEFORE_LOGIN` or `AFTER_LOGIN`. The server, the mitmproxy
-addon and offline replay then all apply it to each new request. Conditions are not part of `decide`, so the
+addon and offline replay then all apply it to each new request. Guards are not part of `decide`, so the
 re-check of open requests after a reload, the shadow policy and the `policy` commands do not run them.
 So whatever changes who can reach what belongs in `edge.policies.core.conditions`.
 """
@@ -13,7 +13,7 @@ from edge.gate.responses import Refused, too_large
 from edge.gate.settings import GateSettings
 from edge.policies import Route
 
-Condition = Callable[[RequestContext, Route, GateSettings], None]
+Guard = Callable[[RequestContext, Route, GateSettings], None]
 
 
 def check_credentials(context: RequestContext, route: Route, settings: GateSettings) -> None:
@@ -33,6 +33,6 @@ def check_content_length(context: RequestContext, route: Route, settings: GateSe
 
 
 # In order. They apply once the route has allowed the client's address and the page's origin.
-BEFORE_LOGIN: tuple[Condition, ...] = (check_credentials,)
+BEFORE_LOGIN: tuple[Guard, ...] = (check_credentials,)
 # In order. They apply once the policy has allowed the caller, and before the rate limit counts the request.
-AFTER_LOGIN: tuple[Condition, ...] = (check_content_length,)
+AFTER_LOGIN: tuple[Guard, ...] = (check_content_length,)
