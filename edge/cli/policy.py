@@ -168,7 +168,8 @@ def explain(
         raise click.BadParameter("give a method first, as in GET /v1/api-keys", param_hint="METHOD")
     # Strip the scheme and host of a pasted URL with a regular expression. A URL parser would also normalize
     # the path, and could remove what the edge refuses.
-    path = re.sub(r"(?i)^https?://[^/?#]*/?", "/", path)
+    websocket = websocket or path.lower().startswith(("ws://", "wss://"))
+    path = re.sub(r"(?i)^(?:http|ws)s?://[^/?#]*/?", "/", path)
     if not path.startswith("/"):
         raise click.BadParameter("a path starts with a slash, as in /v1/api-keys", param_hint="PATH")
     method = method.upper()

@@ -89,6 +89,12 @@ def test_explain_as_json(arguments, want):
     assert [report[key] for key in ("verdict", "status", "code", "route")] == want
 
 
+def test_explain_takes_a_websocket_url_as_an_upgrade():
+    assert run("explain old.yaml GET wss://lab.test/v1/a").stdout.startswith(
+        "GET /v1/a as anonymous (WebSocket)"
+    )
+
+
 def test_fail_on_widened_lets_a_tightening_pass(folder):
     read = route("GET /v1/{rest...}")
     (folder / "open").write_text(text_of([read, route("GET /v1/status", "public")]))

@@ -168,6 +168,10 @@ def _describe_counter_change(note: Regrouping, literal: Callable[[str], str]) ->
 def _before_and_after(before: Decision, after: Decision) -> str:
     if before.limits and after.limits and str(before) == str(after):
         return f"still {after}"
+    if before.tunnel and after.limits:
+        return "was tunnelled, now the upgrade is declined"
+    if after.tunnel and before.limits:
+        return "the upgrade was declined, now it is tunnelled"
     if before.page and after.page:
         return f"was {describe_page(before.page)}, now {describe_page(after.page)}"
     return f"was {before}, now {after}"
@@ -175,7 +179,7 @@ def _before_and_after(before: Decision, after: Decision) -> str:
 
 def _lines(causes: list[Cause], literal: Callable[[str], str]) -> str:
     shown = [
-        f"{literal(cause.route) if cause.route else 'the pages' if cause.pages else 'the defaults'} "
+        f"{literal(cause.route) if cause.route else 'the pages section' if cause.pages else 'the defaults'} "
         f"(line{'s' * (len(cause.lines) > 1)} {', '.join(map(str, cause.lines))})"
         for cause in causes[:_ROUTES_SHOWN]
     ]

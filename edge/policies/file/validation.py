@@ -22,6 +22,14 @@ _EXPECTED = {
     "int_type": "a whole number",
 }
 # By pydantic error type: the strings that would be valid values if they were not in quotes.
+# What other gateways call our keys.
+_OTHER_NAMES = {
+    **dict.fromkeys(("cors", "allow_origins", "allowed_origins"), "origins"),
+    **dict.fromkeys(("upstream", "service", "proxy_pass"), "backend"),
+    **dict.fromkeys(("allow_ips", "allowed_ips", "ips", "cidrs", "allowlist", "whitelist"), "networks"),
+    **dict.fromkeys(("preserve_host", "pass_host_header"), "keep_host"),
+}
+_ROUTE_ONLY = ("access", "roles", "networks", "origins")
 _VALID_WITHOUT_QUOTES = {"bool_type": "true|false", "int_type": "[1-9][0-9]*", "literal_error": str(VERSION)}
 
 
@@ -89,7 +97,7 @@ def _reword(error: ErrorDetails, model: type[BaseModel]) -> str:
     key = next((step for step in reversed(error["loc"]) if isinstance(step, str)), None)
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if kind == "extra_forbidden":
-        return f"unknown key {quoted(key)}; {suggest(key, _keys(model, error['loc'][:-1]))}"
+        return f"unknown key {quoted(key)}; {_key_hint(str(key), model, error['loc'][:-1])}"
     if kind == "missing":
         return f"the key {quoted(key)} is missing"
     if kind == "value_error":
@@ -111,6 +119,14 @@ def _reword(error: ErrorDetails, model: type[BaseModel]) -> str:
     else:
         text = error["msg"]
     return f"{key}: {text}" if key else text
+
+
+def _key_hint(key: str, model: type[BaseModel], path: Sequence[str | int]) -> str:
+    known = _keys(model, path)
+    meant = _OTHER_NAMES.get(key.lower(), key)
+    if path == ("defaults",) and meant in _ROUTE_ONLY:
+        return f"{meant} has no default, so set it on each route"
+    return suggest(meant if meant in known else key, known)
 
 
 def _keys(model: Any, path: Sequence[str | int]) -> list[str]:

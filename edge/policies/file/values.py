@@ -29,6 +29,8 @@ def parse_method(value: object) -> str:
         raise ValueError(
             f"{quoted(value)} is not a method; name each one (a deny with no methods covers all)"
         )
+    if isinstance(value, str) and value.lower() in ("ws", "wss", "websocket"):
+        raise ValueError(f"{quoted(value)} is not a method; a WebSocket is a GET with websocket: true")
     raise InvalidChoice(value, "an HTTP method", METHODS)
 
 

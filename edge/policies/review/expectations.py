@@ -143,6 +143,8 @@ def _failure(test: _TestEntry, decision: Decision) -> str | None:
         return f"expected route {quoted(test.route)}, got {decision}{by or ' with no route'}"
     if "cors" in test.model_fields_set and decision.cors != test.cors:
         return f"expected cors {str(test.cors).lower()}, got {str(decision.cors).lower()}{by}"
+    if test.websocket and decision.limits and not decision.tunnel:
+        return f"expected websocket true, but the upgrade is declined{by}"
     for key in Defaults.model_fields:
         # A refused upgrade has no route keys to check.
         if key not in test.model_fields_set or (key == "websocket" and not decision.limits):

@@ -33,9 +33,10 @@ def explain(
         both_states = ((state, "wins as the path is written"), (folded, "wins if letter case is ignored"))
         winners = [(route, why) for at, why in both_states if (route := at.decision(method).route)]
         return Explanation(decision, decision.message or "", winners)
-    return Explanation(
-        decision, _reason(decision, state, facts), list(_losing_routes(state, method, decision.route))
-    )
+    reason = _reason(decision, state, facts)
+    if method == "OPTIONS" and facts.origin:
+        reason += " This is a plain OPTIONS request. For a preflight, explain the request that it asks about."
+    return Explanation(decision, reason, list(_losing_routes(state, method, decision.route)))
 
 
 def _winners_of_readings(policy: Policy, method: str, target: str) -> list[tuple[Route, str]]:

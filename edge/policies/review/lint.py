@@ -57,11 +57,11 @@ def _warnings(
     if not wins:
         winner = example_state.decision(route.methods[0] if route.methods else "GET").route
         reason = (
-            f"routes such as {_named(winner)} take all its requests"
+            f"routes such as {_named(winner)} take all its requests; remove it"
             if winner
-            else "the edge serves that path itself"
+            else "the edge serves that path itself; remove it, or move the edge's pages with pages.prefix"
         )
-        yield "never-wins", f"can never win: {reason}; remove it"
+        yield "never-wins", f"can never win: {reason}"
         return
     if equivalent := _equivalent_route(route, wins):
         yield (

@@ -7,6 +7,7 @@ from jsonschema import Draft7Validator
 
 from edge.policies import parse_policy
 from edge.policies.file.model import policy_schema
+from edge.policies.review.expectations import run_tests
 from tests.policies.builders import policy_of, problems_of, route, text_of
 
 
@@ -62,6 +63,10 @@ MISTAKES = [
     ({"backend": "http://127.0.0.1:8888"}, "give its address with --backend", True),
     ({"websocket": "yes"}, "expected true or false", True),
     ({"websockets": True}, "did you mean 'websocket'", True),
+    ({"cors": "https://a.test"}, "did you mean 'origins'", True),
+    ({"upstream": "app"}, "did you mean 'backend'", True),
+    ({"allow_ips": "10.0.0.0/8"}, "did you mean 'networks'", True),
+    ({"methods": ["WS"]}, "a GET with websocket: true", True),
 ]
 
 
@@ -72,6 +77,18 @@ def test_a_mistake_is_refused_with_its_line_and_cause(keys, cause, in_schema):
     assert problem.startswith("p.yaml:4:") and cause in problem
     document = {"version": 1, "routes": [{"id": "a", **entry}]}
     assert Draft7Validator(policy_schema()).is_valid(document) != in_schema
+
+
+def test_a_key_that_has_no_default_is_sent_to_the_routes():
+    [problem] = problems_of(text_of([route("GET /a")], origins="https://a.test"))
+    assert problem.endswith("origins has no default, so set it on each route")
+
+
+@pytest.mark.parametrize("method,passes", [("GET", True), ("POST", False)])
+def test_a_test_of_a_websocket_passes_only_if_it_is_tunnelled(method, passes):
+    policy = parse_policy(text_of([route("GET,POST /a", "public", websocket=True)]), "p")
+    tests = f"version: 1\ntests: [{{request: {method} /a, websocket: true, expect: forward}}]"
+    assert run_tests(policy, tests.encode(), "t").ok == passes
 
 
 def test_the_schema_takes_every_key():

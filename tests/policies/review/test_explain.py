@@ -1,5 +1,6 @@
 import pytest
 
+from edge.policies import RequestFacts
 from edge.policies.review.explain import explain
 from tests.policies.builders import policy_of, route
 
@@ -26,3 +27,8 @@ REASONS = {
 def test_the_reason_and_why_each_other_route_loses(request_line, want):
     _, reason, others = explain(POLICY, *request_line.split(), None)
     assert (reason, {loser.id: why for loser, why in others}) == want
+
+
+def test_options_from_another_origin_says_how_to_explain_a_preflight():
+    reason = explain(POLICY, "OPTIONS", "/v1/x", None, RequestFacts(origin="https://a.test")).reason
+    assert reason.endswith("For a preflight, explain the request that it asks about.")
