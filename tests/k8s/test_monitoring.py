@@ -160,7 +160,9 @@ def test_promtool_accepts_the_rules_and_the_dashboards_queries(tmp_path):
 async def running(tmp_path):
     """The samples and access lines of an edge with every feature on, after each kind of traffic."""
     route = "version: 1\nroutes: [{id: r, methods: GET, path: /v1, access: %s}]"
-    (policy := tmp_path / "policy.yaml").write_text(route % "authenticated, rate_limit: 1/minute")
+    (policy := tmp_path / "policy.yaml").write_text(
+        route % "authenticated, rate_limit: 1/minute, websocket: true"
+    )
     (shadow := tmp_path / "shadow.yaml").write_text(route % "deny")
     features = {"policy": policy, "shadow_policy": shadow, "redis_url": f"redis://127.0.0.1:{free_port()}"}
     lines = []
@@ -168,6 +170,8 @@ async def running(tmp_path):
         settings = Settings(upstream=backend.url, port=0, admin_port=0, **features)
         async with await start(settings, on_access=lines.append) as edge, Client(edge.admin_port) as admin:
             assert [(await ask(edge, "GET", "/v1", SIGNED_IN)).status for _ in range(2)] == [200, 429]
+            upgrade = [("Cookie", "hwlab_session=root"), ("Connection", "Upgrade"), ("Upgrade", "websocket")]
+            assert (await ask(edge, "GET", "/v1", upgrade)).status == 200
             backend.reply = b"not HTTP\r\n\r\n"
             assert (await ask(edge, "GET", "/v1", [("Cookie", "hwlab_session=bob")])).status == 502
             with patch.object(Pages, "respond", side_effect=KeyError):
