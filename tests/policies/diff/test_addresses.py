@@ -67,9 +67,7 @@ def test_long_lists_of_addresses_on_many_routes_are_compared():
         def addresses(number):
             return [f"10.{number}.{host}.7" for host in range(last)]
 
-        return policy_of(
-            *(route(f"GET,POST,PUT,PATCH,DELETE /r{n}", "public", networks=addresses(n)) for n in range(50))
-        )
+        return policy_of(*(route(f"GET /r{n}", "public", networks=addresses(n)) for n in range(255)))
 
     changes = as_json(Diff(policy(99), policy(100)))["changes"]
-    assert {change["example"]["from"] for change in changes} == {f"10.{n}.99.7" for n in range(50)}
+    assert {change["example"]["from"] for change in changes} == {f"10.{n}.99.7" for n in range(255)}
