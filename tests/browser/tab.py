@@ -125,6 +125,12 @@ class Tab:
         self.ends(status)
         return trace_id
 
+    def continue_after_eviction(self):
+        """Opens the new session, and waits until it shows the turn that failed."""
+        self.button("Continue in the new session").click()
+        expect(self.hint).to_contain_text("sends a new turn")
+        expect(self.turns).to_have_count(1)
+
     def copied(self, button):
         """What a button puts on the clipboard, read back by pasting it."""
         button.click()

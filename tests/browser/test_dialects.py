@@ -47,6 +47,8 @@ def said(tab):
 def test_two_turns_a_reload_and_the_pods(tab, visit, dialect):
     tab.ask("say: first answer")
     tab.start("long turn")
+    # A turn that is finished at once runs no tool.
+    expect(tab.turn.locator("[data-kind=tool]").first).to_be_attached()
     tab.send("finish now")
     tab.ends()
     for _ in ("as it ran", "after a reload"):

@@ -179,8 +179,7 @@ def test_back_closes_each_dialog_and_then_visits_every_session(signed_in):
 def test_an_evicted_session_shows_only_its_own_turns(tab):
     evicted = tab.session_id()
     tab.ask("evict", "failed")
-    tab.button("Continue in the new session").click()
-    expect(tab.hint).to_contain_text("sends a new turn")
+    tab.continue_after_eviction()
     tab.ask("say: fresh")
     tab.page.locator(f'.session[href="/?session={evicted}"]').click()
     expect(tab.page.locator(".bubble")).to_have_text(["evict"])

@@ -169,8 +169,7 @@ def test_an_eviction_is_shown_and_one_click_goes_on_in_the_new_session(tab):
     trace_id = tab.ask("evict", "failed")
     expect(tab.turn.locator(".notice")).to_contain_text("storage was evicted")
     assert tab.session_id() == evicted
-    tab.button("Continue in the new session").click()
-    expect(tab.hint).to_contain_text("sends a new turn")
+    tab.continue_after_eviction()
     tab.ask("say: fresh")
 
     before, after = tab.posted(CHAT)
