@@ -143,8 +143,10 @@ class Example:
             "HWLAB_EDGE_PACE": "0.05",
         }
         with (self.folder / "output").open("wb") as output:
+            # A background job ignores SIGINT, and a shell cannot trap a signal that it inherits as ignored.
+            command = ["env", "--default-signal=INT", self.script]
             self._process = subprocess.Popen(
-                [self.script], env=env, cwd=self.folder, stdout=output, stderr=output, start_new_session=True
+                command, env=env, cwd=self.folder, stdout=output, stderr=output, start_new_session=True
             )
         wait_for(lambda: "Ctrl-C stops" in self.output or self._process.poll() is not None, 120)
         assert self._process.poll() is None, self.output
