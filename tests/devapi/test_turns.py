@@ -1,8 +1,9 @@
+import itertools
 import json
 
 import pytest
 
-from edge.devapi import turns
+from edge.devapi import traces, turns, wire
 from edge.devapi.agents import runner
 from tests.devapi.api_client import CHAT, ApiClient
 
@@ -37,7 +38,10 @@ async def test_a_turn_runs_to_a_reply_that_says_it_is_scripted(me, session):
     assert (await me.workspace())["activeTraceId"] is None
 
 
-async def test_an_ordinary_trace_has_the_quirks_of_real_traces(me, session):
+async def test_an_ordinary_trace_has_the_quirks_of_real_traces(me, session, monkeypatch):
+    # With no delays, a whole turn can fit in one millisecond of the real clock.
+    ticks = itertools.count()
+    monkeypatch.setattr(traces, "now", lambda: wire.now(next(ticks) / 1000))
     trace = await me.trace((await me.turn(session, "Blink faster"))["traceId"])
     events = trace["events"]
     identities = [(event["runId"], event["sourceSeq"]) for event in events if "sourceSeq" in event]
