@@ -86,6 +86,9 @@ def test_the_visit_plays_back_in_the_workbench_with_no_backend_and_no_cookie(vis
         chromium.new_context(locale="en-US") as context,
     ):
         tab = Tab(context, origin_of(edge))
+        # Each URL plays back at its own pace. If a result comes well before the workspace that lists its
+        # reply, the page saves that reply, which the recorded page did not.
+        tab.tolerate(r"404.*/v1/agent/sessions/\w+/messages")
         assert tab.open() == "authenticated"
         expect(tab.turns).to_have_count(2, timeout=90_000)
         tab.ends()
