@@ -7,26 +7,20 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from edge.gate.applications import Backends, IdentityHeaders, SignInUrl
 from edge.http.networks import Network, parse_network
-from edge.http.origins import HTTP_SCHEMES, InvalidUrl, parse_origin, parse_url
+from edge.http.origins import checked_url, parse_origin
 from edge.logins.settings import LoginSettings
 from edge.policies import SHIPPED_POLICY
 from edge.policies.core.forwarding import UPSTREAM
+
+_STORE_SCHEMES = ("redis", "rediss", "valkey", "valkeys")
 
 
 class StartError(Exception):
     """The edge cannot start. The message names the cause and quotes no secret."""
 
 
-def _url(text: str, schemes: tuple[str, ...], example: str) -> str:
-    try:
-        parse_url(text, schemes)
-    except InvalidUrl as problem:
-        raise ValueError(f"must be an address such as {example}; it {problem}") from None
-    return text.strip()
-
-
 def _origin(text: str, example: str) -> str:
-    return parse_origin(_url(text, HTTP_SCHEMES, example)).origin
+    return parse_origin(checked_url(text, f"an address such as {example}")).origin
 
 
 def _path(text: str) -> str:
@@ -47,7 +41,7 @@ RoutePath = Annotated[str, AfterValidator(_path)]
 ProxyNetwork = Annotated[Network, BeforeValidator(_network)]
 StoreUrl = Annotated[
     str,
-    AfterValidator(lambda text: _url(text, ("redis", "rediss", "valkey", "valkeys"), "redis://host:6379")),
+    AfterValidator(lambda text: checked_url(text, "an address such as redis://host:6379", _STORE_SCHEMES)),
 ]
 
 

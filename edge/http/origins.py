@@ -63,6 +63,15 @@ def parse_url(text: str, schemes: tuple[str, ...] = HTTP_SCHEMES, *, any_host: b
     )
 
 
+def checked_url(text: str, wanted: str, schemes: tuple[str, ...] = HTTP_SCHEMES) -> str:
+    """A setting's URL, without surrounding white space. Raises a `ValueError` that says what is `wanted`."""
+    try:
+        parse_url(text, schemes)
+    except InvalidUrl as problem:
+        raise ValueError(f"must be {wanted}; it {problem}") from None
+    return text.strip()
+
+
 def parse_base_url(text: str) -> Url:
     """An HTTP origin, which may be followed by a path. Raises `InvalidUrl`."""
     url = parse_url(text, any_host=True)

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from edge.http.origins import InvalidUrl, parse_url
+from edge.http.origins import checked_url, parse_url
 from edge.logins.credentials import COOKIE, CredentialNames
 from edge.logins.expressions import Expression, UnreadableCaller, read_id
 
@@ -28,18 +28,10 @@ def is_token(text: str) -> bool:
     return _TOKEN.fullmatch(text) is not None
 
 
-def _url(text: str, wanted: str) -> str:
-    try:
-        parse_url(text)
-    except InvalidUrl as problem:
-        raise ValueError(f"must be {wanted}; it {problem}") from None
-    return text.strip()
-
-
 def _path_or_url(text: str) -> str:
     wanted = "a path such as /auth/session, or a URL such as https://host/userinfo"
     if is_url(text):
-        text = _url(text, wanted) if "://" in text else ""
+        text = checked_url(text, wanted) if "://" in text else ""
         # The service would check that password, and not the caller's credential.
         if re.match(r"[^/]*//[^/?#]*@", text):
             raise ValueError("must not hold a user name or a password")
@@ -67,7 +59,9 @@ def _several(value: object) -> object:
 
 
 PathOrUrl = Annotated[str, AfterValidator(_path_or_url)]
-JwksUrl = Annotated[str, AfterValidator(lambda text: _url(text, "an address such as https://host/jwks.json"))]
+JwksUrl = Annotated[
+    str, AfterValidator(lambda text: checked_url(text, "an address such as https://host/jwks.json"))
+]
 CookieName = Annotated[str, AfterValidator(lambda text: _token(text, "a cookie's name, such as session"))]
 Scheme = Annotated[str, AfterValidator(lambda text: _token(text, "a scheme, such as token or Basic"))]
 IdFrom = Annotated[str, AfterValidator(_id_expression)]
