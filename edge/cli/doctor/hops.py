@@ -46,15 +46,14 @@ def _is_edge(health: ProbeResult) -> bool:
     return health.status == 200 and health.json.get("serviceId") == SERVICE_ID
 
 
-def _not_edge_message(url: str, health: ProbeResult) -> str:
+def _not_edge(settings: DoctorSettings, origin: str, health: ProbeResult, advice: str) -> tuple[str, str]:
+    """The message and the advice for an origin whose /health is not the edge's."""
+    url = settings.health_url(origin)
+    if 0 < health.status < 500 and settings.pages_prefix == "/":
+        advice += " If the policy moves /health with `pages`, give --pages-prefix."
     if health.edge_error:
-        return f"{url} answered {health.status} {health.edge_error}."
-    return f"{url} {health.summary}{', which is not the edge' if health.status else ''}."
-
-
-def _prefix_advice(settings: DoctorSettings, health: ProbeResult) -> str:
-    responded = 0 < health.status < 500 and settings.pages_prefix == "/"
-    return " If the policy moves /health with `pages`, give --pages-prefix." if responded else ""
+        return f"{url} answered {health.status} {health.edge_error}.", advice
+    return f"{url} {health.summary}{', which is not the edge' if health.status else ''}.", advice
 
 
 async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _ReachedEdge | None:
@@ -72,12 +71,7 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _Reac
         )
         if "certificate" in health.summary:
             advice = "Renew the certificate or, if a private CA signed it, set SSL_CERT_FILE to that CA."
-        add_finding(
-            "reach",
-            Level.FAIL,
-            _not_edge_message(settings.health_url(url), health),
-            advice + _prefix_advice(settings, health),
-        )
+        add_finding("reach", Level.FAIL, *_not_edge(settings, url, health, advice))
     host = urlsplit(url).hostname or ""
     address = parse_address(host)
     if url.startswith("http:") and host != "localhost" and not (address and address.is_loopback):
@@ -115,12 +109,7 @@ async def _check_edge(
         health = await get(settings.health_url(settings.url), settings.timeout)
         if not _is_edge(health):
             advice = "Check that it runs, and read its log. If it listens elsewhere, give --url."
-            add_finding(
-                "reach",
-                Level.FAIL,
-                _not_edge_message(settings.health_url(settings.url), health),
-                advice + _prefix_advice(settings, health),
-            )
+            add_finding("reach", Level.FAIL, *_not_edge(settings, settings.url, health, advice))
             return public
         edge = _ReachedEdge(settings.url, health)
     if edge is None:
