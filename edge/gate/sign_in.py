@@ -15,12 +15,11 @@ MAX_RETURN_CHARS = 4096
 
 def sign_in_location(request: Request, sign_in_url: str, public_origin: str | None) -> str | None:
     """Where to redirect a request that would get 401. None if it must get the 401."""
-    path = request.target.partition("?")[0]
+    if not is_navigation(request):
+        return None
+    path, scheme = request.target.partition("?")[0], "https" if request.secure else "http"
     # A sign-in page that itself needs a login would redirect for ever.
-    own_origin = (
-        public_origin or f"{'https' if request.secure else 'http'}://{request.headers.get('Host', '')}"
-    )
-    if not is_navigation(request) or path == sign_in_path(sign_in_url, own_origin):
+    if path == sign_in_path(sign_in_url, public_origin or f"{scheme}://{request.headers.get('Host', '')}"):
         return None
     targets = (quote(each, safe="", errors="surrogateescape") for each in (request.target, path, "/"))
     return sign_in_url.replace(RETURN, next(each for each in targets if len(each) <= MAX_RETURN_CHARS))

@@ -85,9 +85,11 @@ def _caused_by_defaults(group: Group) -> bool:
 def _source(state: PathState, decision: Decision, between_refusals: bool) -> Route | Pattern | None:
     if decision.route:
         return decision.route
-    # A 405 is caused by the routes that allow other methods on this path.
-    forwarding = (route for route in state.routes if route.access is not Access.DENY)
-    allowed = [route for route in forwarding if any(method in decision.allow for method in route.methods)]
-    if between_refusals and allowed and not state.own_page:
-        return min(allowed, key=lambda route: route.pattern.specificity)
+    if between_refusals and decision.allow and not state.own_page:
+        # A 405 is caused by the routes that allow other methods on this path.
+        forwarding = (route for route in state.routes if route.access is not Access.DENY)
+        if allowed := [
+            each for each in forwarding if any(method in decision.allow for method in each.methods)
+        ]:
+            return min(allowed, key=lambda route: route.pattern.specificity)
     return min(state.reserved_prefixes, key=lambda claim: claim.specificity, default=None)

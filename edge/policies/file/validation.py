@@ -21,7 +21,6 @@ _EXPECTED = {
     "bool_type": "true or false",
     "int_type": "a whole number",
 }
-# By pydantic error type: the strings that would be valid values if they were not in quotes.
 # What other gateways call our keys.
 _OTHER_NAMES = {
     **dict.fromkeys(("cors", "allow_origins", "allowed_origins"), "origins"),
@@ -30,6 +29,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(("preserve_host", "pass_host_header"), "keep_host"),
 }
 _ROUTE_ONLY = ("access", "roles", "networks", "origins")
+# By pydantic error type: the strings that would be valid values if they were not in quotes.
 _VALID_WITHOUT_QUOTES = {"bool_type": "true|false", "int_type": "[1-9][0-9]*", "literal_error": str(VERSION)}
 
 
