@@ -193,7 +193,10 @@ def explain(
 )
 @_format_option("github")
 def test(file: str, tests: str, min_coverage: int | None, output_format: str) -> None:
-    """Check expected verdicts. Exit 1 on a failure, no tests or low coverage."""
+    """Run tests and prove invariants. Exit 1 on a failure.
+
+    A file with neither fails too, and so does coverage below the minimum.
+    """
     run = run_tests(open_policy(file), read_source(tests), tests, min_coverage)
     if output_format == "json":
         _print_json(reports.run_json(run))

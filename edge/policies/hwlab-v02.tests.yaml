@@ -1,7 +1,23 @@
-# The expected verdicts of the shipped policy. Run these tests with:
+# What the shipped policy must do. Check it with:
 #   hwlab-edge policy test edge/policies/hwlab-v02.yaml edge/policies/hwlab-v02.tests.yaml
 version: 1
 min_coverage: 100 # a new route needs a test
+
+# Each of these is proven for every request in its scope.
+invariants:
+  - name: nobody reaches a lease
+    paths: /v1/device-pods/{pod}/leases/{rest...}
+    never: forward
+
+  - name: no anonymous write but signing in and out
+    except: [/auth/login, /auth/logout]
+    methods: writes
+    as: anonymous
+    never: forward
+
+  - name: keys are never compressed
+    paths: /v1/api-keys/{rest...}
+    compress: false
 
 tests:
   # The edge responds itself.

@@ -27,6 +27,10 @@ class ExampleRequest(NamedTuple):
     def __str__(self) -> str:
         return f"{self.method} {self.path} as {ANONYMOUS if self.role is None else self.role}{self.facts}"
 
+    def as_json(self) -> dict[str, object]:
+        caller = ANONYMOUS if self.role is None else self.role
+        return {"method": self.method, "path": self.path, "as": caller, **self.facts.as_json()}
+
 
 class Cause(NamedTuple):
     """A route that causes a change, with the line numbers of the route and of its relevant keys."""

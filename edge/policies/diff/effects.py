@@ -50,7 +50,7 @@ class Comparison:
         self._named_roles = frozenset().union(*(route.roles for route in (old, new) if route))
         self._origins = frozenset().union(*(route.origins for route in (old, new) if route))
         self._addresses = address_classes(old.networks if old else (), new.networks if new else ())
-        self._other_role = _other_role(self._named_roles)
+        self._other_role = other_role(self._named_roles)
         callers = [
             _Caller(role, address)
             for role in (None, self._other_role, *sorted(self._named_roles))
@@ -185,7 +185,7 @@ class Comparison:
         return " and ".join(parts)
 
 
-def _other_role(named: frozenset[str]) -> str:
+def other_role(named: frozenset[str]) -> str:
     """A role that is not in `named`. It represents all the roles that the routes do not name."""
     return next(
         role for role in ("user", *(f"other{n or ''}" for n in range(len(named) + 1))) if role not in named

@@ -8,8 +8,8 @@ from itertools import groupby
 from edge.escaping import printable
 from edge.policies.core.conditions import RequestFacts
 from edge.policies.core.decisions import Decision
-from edge.policies.core.routes import ANONYMOUS, UNNAMED_METHOD, Roles
-from edge.policies.diff.changes import Cause, Change, ChangeKind, ExampleRequest
+from edge.policies.core.routes import UNNAMED_METHOD, Roles
+from edge.policies.diff.changes import Cause, Change, ChangeKind
 from edge.policies.diff.compare import Diff
 from edge.policies.diff.effects import describe_page
 from edge.policies.diff.markdown import code, prose
@@ -190,18 +190,13 @@ def _change_json(change: Change, traffic: TrafficCounts | None) -> dict[str, obj
     return {
         "kind": change.kind.value,
         "summary": change.summary,
-        "example": _example_json(change.example),
+        "example": change.example.as_json(),
         "before": change.before.as_json(),
         "after": change.after.as_json(),
         "scopes": [_scope_json(scope) for scope in change.scopes],
         "causes": [_cause_json(cause) for cause in change.causes],
         **({"requests": traffic.hits[change]} if traffic else {}),
     }
-
-
-def _example_json(example: ExampleRequest) -> dict[str, object]:
-    method, path, role, facts = example
-    return {"method": method, "path": path, "as": ANONYMOUS if role is None else role, **facts.as_json()}
 
 
 def _cause_json(cause: Cause) -> dict[str, object]:

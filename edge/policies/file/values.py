@@ -41,7 +41,7 @@ def _access(value: object) -> Access:
     raise ValueError(f"{quoted(value)} is not a kind of access; use public, authenticated or deny")
 
 
-def _role(name: str) -> str:
+def parse_role(name: str) -> str:
     if name.lower() == ANONYMOUS:
         raise ValueError("anonymous is not a role; to let anyone in, write access: public")
     if any(separator in name for separator in ",，、"):
@@ -148,7 +148,7 @@ Methods = Annotated[
     _one_or_list({"enum": [*METHODS, *map(str.lower, METHODS)]}),
 ]
 Roles = Annotated[
-    list[Annotated[Name, AfterValidator(_role)]],
+    list[Annotated[Name, AfterValidator(parse_role)]],
     BeforeValidator(one_or_many),
     _one_or_list({"type": "string", "minLength": 1, "not": {"const": ANONYMOUS}}),
 ]

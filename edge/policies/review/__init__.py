@@ -6,7 +6,9 @@ functions that serve requests. Nothing here prints: `edge.cli.policy` does.
 - `lint`: the warnings of `policy check`.
 - `explain`: the reason for one request's verdict.
 - `table`: the table of who can reach what.
-- `expectations`: runs a file of policy tests, for `policy test`.
+- `testfile`, `expectations`: read and run a file of tests and invariants, for `policy test`.
+- `claims`: compares a decision with what a test or an invariant says.
+- `invariants`: the prover. `scope_walk` finds the classes of paths in an invariant's scope.
 - `drift`: compares a policy with a backend's operations.
 - `openapi`: reads those operations from an OpenAPI document.
 - `partial_parse`: parses only the needed keys of a large JSON or YAML file, for `openapi`.

@@ -10,6 +10,7 @@ from edge.policies.core.routes import Route
 from edge.policies.review.drift import DriftReport, OperationDecision
 from edge.policies.review.expectations import PolicyTestRun
 from edge.policies.review.explain import Explanation
+from edge.policies.review.invariants import InvariantResult
 from edge.policies.review.lint import LintWarning
 
 
@@ -55,29 +56,61 @@ def explain_json(explanation: Explanation) -> dict[str, object]:
 
 
 def run_failures(run: PolicyTestRun) -> list[Problem]:
-    return [
+    failed = [
         Problem(run.file, line, 1, f"{name + ': ' if name else ''}{request} as {caller}{facts}: {failure}")
         for line, name, request, caller, _, failure, facts in run.failures
     ]
+    return failed + [Problem(run.file, result.line, 1, _breach(result)) for result in run.broken]
+
+
+def _invariant(result: InvariantResult) -> str:
+    return f"invariant '{result.name}'" if result.name else "an invariant"
+
+
+def _breach(result: InvariantResult) -> str:
+    assert result.counterexample
+    request, _, failure = result.counterexample
+    return f"{_invariant(result)} is broken by {request}: {failure}"
 
 
 def run_annotations(run: PolicyTestRun, policy: str) -> Iterator[str]:
     yield from (annotation("error", problem) for problem in run_failures(run))
+    # A pull request shows only the files that it changes, so the route gets the message too.
+    for result in run.broken:
+        if result.counterexample and (route := result.counterexample.decision.route):
+            yield annotation("error", Problem(policy, route.line, route.column, _breach(result)))
     level = "error" if run.coverage < run.min_coverage else "notice"
-    for route in run.uncovered:
+    for route in run.uncovered if _measures_coverage(run) else ():
         message = f"route {quoted(route.id)} decides no passing test in {run.file}"
         yield annotation(level, Problem(policy, route.line, route.column, message))
 
 
+def _measures_coverage(run: PolicyTestRun) -> bool:
+    return bool(run.results or run.min_coverage)
+
+
 def run_text(run: PolicyTestRun) -> Iterator[str]:
-    if not run.results:
+    if not run.empty:
+        for result in run.invariants:
+            if result.vacuous:
+                note = f"note: {_invariant(result)} holds only because no route decides its requests"
+                yield str(Problem(run.file, result.line, 1, note))
+        yield from (f"not covered: {_route(route)}" for route in run.uncovered if _measures_coverage(run))
+    yield from run_totals(run)
+
+
+def run_totals(run: PolicyTestRun) -> Iterator[str]:
+    if run.empty:
         yield f"{run.file} has no tests, so nothing was checked."
         return
-    yield from (f"not covered: {_route(route)}" for route in run.uncovered)
-    passed = len(run.results) - len(run.failures)
-    covered = f"{run.routes - len(run.uncovered)} of {counted(run.routes, 'route')} covered"
-    short = f", below the {run.min_coverage:g}% required" if run.coverage < run.min_coverage else ""
-    yield f"{passed} passed, {len(run.failures)} failed; {covered} ({floor(run.coverage)}%){short}."
+    if _measures_coverage(run):
+        passed = len(run.results) - len(run.failures)
+        covered = f"{run.routes - len(run.uncovered)} of {counted(run.routes, 'route')} covered"
+        short = f", below the {run.min_coverage:g}% required" if run.coverage < run.min_coverage else ""
+        yield f"{passed} passed, {len(run.failures)} failed; {covered} ({floor(run.coverage)}%){short}."
+    if run.invariants:
+        proven = counted(len(run.invariants) - len(run.broken), "invariant")
+        yield f"{proven} proven, {len(run.broken)} broken."
 
 
 def run_json(run: PolicyTestRun) -> dict[str, object]:
@@ -103,6 +136,19 @@ def run_json(run: PolicyTestRun) -> dict[str, object]:
             }
             for line, name, request, caller, decision, failure, facts in run.results
         ],
+        "invariants": [_invariant_json(result) for result in run.invariants],
+    }
+
+
+def _invariant_json(result: InvariantResult) -> dict[str, object]:
+    found = result.counterexample
+    return {
+        "name": result.name,
+        "line": result.line,
+        "holds": found is None,
+        "example": found and found.request.as_json(),
+        "failure": found and found.failure,
+        "decision": found and found.decision.as_json(),
     }
 
 
