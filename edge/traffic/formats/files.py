@@ -1,10 +1,9 @@
-"""Opening a capture file and detecting its format."""
+"""Reading the entries of a capture, which is HAR or a mitmproxy flow file."""
 
 import codecs
 import json
-import re
 from collections.abc import Iterator
-from io import BufferedReader, TextIOWrapper
+from io import TextIOWrapper
 from pathlib import Path
 
 from edge.traffic import CaptureError
@@ -12,39 +11,39 @@ from edge.traffic.formats.entries import Entry, UnusableEntry
 from edge.traffic.formats.flows import read_flows
 from edge.traffic.formats.har import FileInfo, read_har
 from edge.traffic.formats.jsonstream import JsonStream
+from edge.traffic.formats.source import Kind, Source
 
 MAX_ENTRIES = 2_000_000
-_FLOW_START = re.compile(rb"\d{1,12}:")
-_ARCHIVE_MAGIC = {b"\x1f\x8b": "gzip", b"PK\x03\x04": "zip"}
 
 
 def read_entries(path: Path, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
     """Yield the entries in file order, holding only one in memory at a time. Raises `CaptureError`."""
-    try:
-        with path.open("rb") as file:
-            for item in _read(file, file_info):
-                if item.number > MAX_ENTRIES:
-                    raise CaptureError(f"it has more than {MAX_ENTRIES:,} entries")
-                yield item
-    except OSError as error:
-        raise CaptureError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise CaptureError(f"cannot read {path}: it is not UTF-8 text; save it as UTF-8") from None
-    except CaptureError as error:
-        raise CaptureError(f"cannot read {path}: {error}") from None
+    yield from entries_of(Source(path), file_info)
 
 
-def _read(file: BufferedReader, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
-    start = file.peek(16)[:16]
-    if _FLOW_START.match(start):
+def entries_of(source: Source, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
+    with source.reading():
+        for item in _read(source, file_info):
+            if item.number > MAX_ENTRIES:
+                raise CaptureError(f"it has more than {MAX_ENTRIES:,} entries")
+            yield item
+
+
+def _read(source: Source, file_info: FileInfo) -> Iterator[Entry | UnusableEntry]:
+    if source.kind is Kind.LOG:
+        raise CaptureError(
+            "it is an access log, which holds no bodies or responses to send, serve or redact; this needs a "
+            "HAR or mitmproxy flow file. A log goes with replay --policy, policy diff and policy draft"
+        )
+    if source.gzipped:
+        raise CaptureError("it is a gzip archive; decompress it, or export the session as HAR")
+    if source.kind is Kind.FLOWS:
         file_info.creator = "mitmproxy"
-        yield from read_flows(file)
+        yield from read_flows(source.stream)
         return
-    for magic, kind in _ARCHIVE_MAGIC.items():
-        if start.startswith(magic):
-            raise CaptureError(f"it is a {kind} archive; decompress it, or export the session as HAR")
+    encoding = json.detect_encoding(source.head)
     # Line ends are not translated, so that the limit on an entry counts the characters that are in the file.
-    with TextIOWrapper(file, json.detect_encoding(start), _DROP_PARTIAL_CHARACTER, newline="") as text:
+    with TextIOWrapper(source.stream, encoding, _DROP_PARTIAL_CHARACTER, newline="") as text:
         stream = JsonStream(text)
         if not (first := stream.peek()):
             raise CaptureError("it is empty")

@@ -16,7 +16,7 @@ from edge.policies import RequestFacts
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import Entry, GateOutcome, Message, UnusableEntry, split_url
-from edge.traffic.formats.files import read_entries
+from edge.traffic.formats.files import entries_of
 from edge.traffic.formats.har import FileInfo
 from edge.traffic.formats.inference import (
     FORWARDED,
@@ -27,6 +27,7 @@ from edge.traffic.formats.inference import (
     recorded_names,
     recorded_outcome,
 )
+from edge.traffic.formats.source import Source
 
 # The caller of a request that has a credential, when the capture never shows whose credential it is.
 UNKNOWN_CALLER = Caller("")
@@ -100,6 +101,14 @@ class Capture:
             exchange.entry.gate_info or exchange.credential for exchange in self.exchanges
         )
 
+    @property
+    def shows_credentials(self) -> bool:
+        """Whether a request with no cookie really had none. Chrome's default export drops these headers."""
+        return self.file_info.creator == "mitmproxy" or any(
+            entry.gate_info or entry.request.header("cookie") or entry.request.header("authorization")
+            for entry in (exchange.entry for exchange in self.exchanges)
+        )
+
     def requests(self, role: str | None = None, address: str | None = None) -> Counter[RequestSummary]:
         counts = Counter[RequestSummary]()
         for exchange in self.exchanges:
@@ -123,7 +132,9 @@ class Capture:
             notes.append(f"The site is taken to be {self.chosen_host}; --host chooses another.")
         if role is None and self.lacks_credentials:
             cause = "No request in the capture has a login"
-            if self.file_info.creator == _CHROME:
+            if any(exchange.entry.request.header("cookie") for exchange in self.exchanges):
+                cause += f" (no cookie is called {self.exchanges[0].names.cookie}; see --cookie-name)"
+            elif self.file_info.creator == _CHROME and not self.shows_credentials:
                 cause = "The capture looks sanitised (Chrome's default export leaves out cookies)"
             notes.append(f"{cause}, so every caller is anonymous; name one with {remedy}.")
         return notes
@@ -133,11 +144,15 @@ def read_capture(
     path: Path, *, host: str | None = None, bodies: bool = False, names: CredentialNames = DEFAULT_NAMES
 ) -> Capture:
     """Load a capture. Without `bodies`, only what the gate needs is kept in memory. Raises `CaptureError`."""
-    capture = Capture(str(path))
+    return load_capture(Source(path), host, bodies, names)
+
+
+def load_capture(source: Source, host: str | None, bodies: bool, names: CredentialNames) -> Capture:
+    capture = Capture(str(source.path))
     # By entry number: a credential, and the caller whom that entry shows to be its owner.
     owners_by_entry: dict[int, tuple[Credential, Caller]] = {}
     interned: dict[tuple[str, str], tuple[str, str]] = {}
-    for entry in read_entries(path, capture.file_info):
+    for entry in entries_of(source, capture.file_info):
         if isinstance(entry, UnusableEntry):
             capture.unusable.append(entry)
         elif entry.method == "CONNECT" and not entry.gate_info:

@@ -1,0 +1,292 @@
+"""Parsing one line of an access log. Each line is recognised alone, so a file may mix formats.
+
+A query, a header or a URL's password may be a secret. None of them is kept, apart from the few headers that
+the gate's checks read.
+"""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import orjson
+
+from edge.http.messages import Headers
+from edge.http.origins import is_host
+from edge.logins.credentials import CREDENTIAL_HEADERS
+from edge.traffic.formats.entries import GateOutcome, ascii_target, split_url
+
+LOG_FORMATS = "the edge's own, nginx's or Apache's combined or common, and Caddy's or Traefik's JSON"
+# Why a line is skipped.
+NOT_A_REQUEST = "a line that is no request"
+NO_PATH = "a request for no path, such as CONNECT or OPTIONS *"
+
+# Whether a request had a credential. `none` only if the source would have shown one.
+LoginSign = Literal["none", "present", "unknown"]
+
+_METHOD = r"[\w!#$%&'*+.^`|~-]{1,32}"
+_IS_METHOD = re.compile(_METHOD, re.ASCII).fullmatch
+# The target ends at a space, not at a quote: Traefik does not escape the quotes in a query.
+_COMBINED = re.compile(
+    rf'(.*?) \[([^\[\]]{{1,40}})\] "({_METHOD}) ([^ ]++) HTTP/\d(?:\.\d)?" (\d{{1,3}}|-) (?:\d++|-)(?!\S)',
+    re.ASCII,
+).match
+_IS_PLAIN_PATH = re.compile(r"/[!-~]*").fullmatch
+_ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|([\\\"bnrtv]))")
+_ESCAPED = {"b": "%08", "n": "%0A", "r": "%0D", "t": "%09", "v": "%0B", "\\": "\\", '"': '"'}
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_COMBINED_TIME = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(\S+) (\S+)").fullmatch
+_LIKE_A_CREDENTIAL = re.compile(r"auth|token|key|secret|sess|sig|jwt|pass|cred|ticket|code|user").search
+_NO_CREDENTIAL = frozenset({"user-agent", "sec-fetch-user", "sec-websocket-key", "idempotency-key"})
+_GATE_HEADERS = frozenset(
+    {"origin", "sec-fetch-site", "upgrade", "connection", "access-control-request-method"}
+)
+_UPGRADE = (("Upgrade", "websocket"), ("Connection", "upgrade"))
+# The log hides the value, and the origin check only asks whether there is a key.
+_SOME_KEY = ("X-Api-Key", "hidden")
+_MAX_NAME_CHARS = 128
+_MAX_ROLES = 256
+
+
+class LogLine(NamedTuple):
+    """A request as an access log shows it. An empty text or a 0 means that the log does not show it."""
+
+    method: str
+    # ASCII, not decoded, and without the query.
+    path: str
+    status: int
+    # When the request began, in seconds since the epoch.
+    started: float
+    client: str
+    host: str
+    user: str
+    login: LoginSign
+    # Only those that the gate's checks read.
+    headers: Headers = ()
+    # Of the request's body.
+    size: int = 0
+    # The rest is only in the edge's own log. `roles` is None if no login was accepted, or the line is older
+    # than that field.
+    outcome: GateOutcome | None = None
+    roles: tuple[str, ...] | None = None
+
+
+def parse_line(text: str) -> LogLine | str:
+    """The request in `text`, which has no white space around it, or else the reason why there is none."""
+    if not text.startswith("{"):
+        return _combined(text)
+    try:
+        fields = orjson.loads(text)
+        if "verdict" in fields:
+            return _own(fields)
+        return _traefik(fields) if "RequestMethod" in fields else _caddy(fields)
+    # The text is not JSON, or a field is missing or has the wrong type.
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return NOT_A_REQUEST
+
+
+def login_sign(header_names: Iterable[str], query: str) -> LoginSign:
+    """For a source that shows every header. An application may have its own header or query parameter."""
+    sign: LoginSign = "none"
+    for name in map(str.lower, header_names):
+        if name in CREDENTIAL_HEADERS:
+            return "present"
+        if name not in _NO_CREDENTIAL and _LIKE_A_CREDENTIAL(name):
+            sign = "unknown"
+    if query and any(_LIKE_A_CREDENTIAL(pair.partition("=")[0]) for pair in query.lower().split("&")):
+        return "unknown"
+    return sign
+
+
+def _combined(text: str) -> LogLine | str:
+    if (found := _COMBINED(text)) is None:
+        return NOT_A_REQUEST
+    start, time, method, target, status = found.groups()
+    # `start` is "[HOST] CLIENT - USER". A user name may hold spaces, and a collector may add a prefix.
+    before, dash, user = start.partition(" - ")
+    if not dash:
+        before, _, user = start.rpartition(" ")
+        before = before.rpartition(" ")[0]
+    # A line that was cut, and to which the next one was appended, would mix two requests.
+    if not before or '] "' in start:
+        return NOT_A_REQUEST
+    host, _, client = before.rpartition(" ")
+    if "\\" in target:
+        target = _ESCAPE.sub(_unescaped, target)
+    path, url_host = _split_target(target)
+    if not path:
+        return NO_PATH
+    code = 0 if status == "-" else int(status)
+    user = "" if user in ("-", '""') else user
+    return LogLine(
+        method,
+        path,
+        code,
+        _combined_time(time),
+        client[:_MAX_NAME_CHARS],
+        _host(host or url_host),
+        user,
+        "present" if user else "unknown",
+        _UPGRADE if code == 101 else (),
+    )
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    if found[2]:
+        return _ESCAPED[found[2]]
+    byte = int(found[1], 16)
+    return chr(byte) if 0x20 < byte < 0x7F else f"%{byte:02X}"
+
+
+def _own(fields: dict[str, Any]) -> LogLine | str:
+    verdict, status, code = fields["verdict"], _status(fields["status"]), _name(fields.get("code"))
+    if verdict not in ("forward", "refuse", "local") or not _IS_METHOD(method := fields["method"]):
+        return NOT_A_REQUEST
+    if not (path := _split_target(fields["path"])[0]):
+        return NO_PATH
+    route = _name(fields.get("route")) or None
+    if verdict == "refuse":
+        # A browser gets a redirect to the sign-in page in place of the 401.
+        outcome = GateOutcome(verdict, 401 if code == "unauthenticated" else status, code or None, route)
+    else:
+        outcome = GateOutcome(verdict, None, None, route)
+    if (roles := fields.get("roles")) is not None:
+        if type(roles) is not list:
+            return NOT_A_REQUEST
+        roles = tuple(map(str.__str__, roles[:_MAX_ROLES]))
+    user = fields.get("actorId")
+    return LogLine(
+        method,
+        path,
+        status,
+        _began(_iso_time(fields.get("time")), _number(fields.get("durationMs")) / 1000),
+        _name(fields.get("client")),
+        "",
+        "" if user is None else str(user),
+        "unknown" if user is None and roles is None else "present",
+        _UPGRADE if fields.get("websocket") else (),
+        0,
+        outcome,
+        roles,
+    )
+
+
+def _caddy(fields: dict[str, Any]) -> LogLine | str:
+    request = fields["request"]
+    # Caddy's error and debug lines repeat a request, with its status.
+    if not fields.get("logger", "http.log.access").startswith("http.log.access"):
+        return NOT_A_REQUEST
+    if not _IS_METHOD(method := request["method"]):
+        return NOT_A_REQUEST
+    if not (path := _split_target(target := request["uri"])[0]):
+        return NO_PATH
+    status, user, sent = _status(fields["status"]), str(fields.get("user_id") or ""), request.get("headers")
+    login: LoginSign = "unknown" if sent is None else login_sign(sent, target.partition("?")[2])
+    if user or "client_common_name" in (request.get("tls") or ()):
+        login = "present"
+    length = str(sent["Content-Length"][0]) if sent and "Content-Length" in sent else ""
+    time = fields.get("ts")
+    return LogLine(
+        method,
+        path,
+        status,
+        _began(_iso_time(time) if type(time) is str else _epoch_time(time), _number(fields.get("duration"))),
+        _name(request.get("client_ip") or request.get("remote_ip") or request.get("remote_addr")),
+        _host(request.get("host") or ""),
+        user,
+        login,
+        _gate_headers(sent or {}, status),
+        int(length) if length.isdecimal() and len(length) < 20 else int(_number(fields.get("bytes_read"))),
+    )
+
+
+def _traefik(fields: dict[str, Any]) -> LogLine | str:
+    if not _IS_METHOD(method := fields["RequestMethod"]):
+        return NOT_A_REQUEST
+    if not (path := _split_target(fields["RequestPath"])[0]):
+        return NO_PATH
+    status, user = _status(fields["DownstreamStatus"]), str(fields.get("ClientUsername") or "-")
+    # Traefik logs only the headers that it is told to keep, so a missing one shows nothing.
+    sent = {name[8:]: [value] for name, value in fields.items() if name[:8] == "request_"}
+    return LogLine(
+        method,
+        path,
+        status,
+        _iso_time(fields.get("StartUTC") or fields.get("StartLocal") or fields.get("time")),
+        # Behind a trusted proxy, this is the whole `X-Forwarded-For` header.
+        _name(fields.get("ClientHost")).rpartition(",")[2].strip(),
+        _host(fields.get("RequestAddr") or fields.get("RequestHost") or ""),
+        "" if user == "-" else user,
+        "present" if user != "-" or login_sign(sent, "") == "present" else "unknown",
+        _gate_headers(sent, status),
+        int(_number(fields.get("RequestContentSize"))),
+    )
+
+
+def _gate_headers(sent: dict[str, list[str]], status: int) -> Headers:
+    headers = [*_UPGRADE] if status == 101 else []
+    for name, values in sent.items():
+        if (lower := name.lower()) in _GATE_HEADERS:
+            headers += [(name, _name(value, 512)) for value in values[:2] if value != "REDACTED"]
+        elif lower in ("authorization", "x-api-key"):
+            headers.append(_SOME_KEY)
+    return headers
+
+
+def _split_target(target: str) -> tuple[str, str]:
+    """The path, or "" if there is none, and the host if the target is a whole URL."""
+    path, host = target.partition("?")[0], ""
+    if _IS_PLAIN_PATH(path):
+        return path, host
+    if not path.startswith("/"):
+        if (url := split_url(path)) is None:
+            return "", ""
+        path, host = url[1], url[0].partition("://")[2]
+    return ascii_target(path), host
+
+
+def _host(text: str) -> str:
+    return text.lower() if text and len(text) < 300 and is_host(text) else ""
+
+
+def _name(value: str | None, limit: int = _MAX_NAME_CHARS) -> str:
+    return "" if value is None else str.__str__(value)[:limit]
+
+
+def _status(value: object) -> int:
+    if type(value) is not int or not 0 <= value < 1000:
+        raise ValueError("not a status")
+    return value
+
+
+def _number(value: Any) -> float:
+    return value if type(value) in (int, float) and 0 < value < 2**63 else 0
+
+
+def _began(ended: float, seconds: float) -> float:
+    return ended - seconds if seconds < ended else ended
+
+
+def _epoch_time(value: object) -> float:
+    """Caddy can be set to write milliseconds or nanoseconds."""
+    time = _number(value)
+    while time > 1e11:
+        time /= 1000
+    return time
+
+
+def _iso_time(text: Any) -> float:
+    try:
+        parsed = datetime.fromisoformat(text)
+        return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, TypeError):
+        return 0
+
+
+@lru_cache(maxsize=256)
+def _combined_time(text: str) -> float:
+    """`strptime` is not used: it is ten times slower, and its month names follow the locale."""
+    if (found := _COMBINED_TIME(text)) and found[2] in _MONTHS:
+        text = f"{found[3]}-{_MONTHS.index(found[2]) + 1:02}-{found[1]}T{found[4]}{found[5]}"
+    return _iso_time(text)
