@@ -1,7 +1,8 @@
 """The flags of `hwlab-edge replay --target`, and the live replay that they describe."""
 
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from edge.traffic.replay.capture import Capture
 from edge.traffic.replay.report import ReplayReport
 
 MAX_SECRET_BYTES = 16 * 1024
-_FILE = click.Path(path_type=Path)
 _SECONDS = click.FloatRange(0, 3600, min_open=True)
 _OPTIONS = (
     click.option(
@@ -24,21 +24,22 @@ _OPTIONS = (
     ),
     click.option(
         "--api-key-file",
-        type=_FILE,
-        metavar="FILE",
-        help="Live: send signed-in requests with the API key in this file.",
+        multiple=True,
+        metavar="[WHO=]FILE",
+        help="Live: send signed-in requests with the API key in this file. WHO is a recorded role, caller id "
+        "or user name; without it, the key is for all other callers. Repeatable.",
     ),
     click.option(
         "--cookie-file",
-        type=_FILE,
-        metavar="FILE",
-        help="Live: send signed-in requests with the login cookie's value in this file.",
+        multiple=True,
+        metavar="[WHO=]FILE",
+        help="Live: send signed-in requests with the login cookie's value in this file. Repeatable.",
     ),
     click.option(
         "--password-file",
-        type=_FILE,
-        metavar="FILE",
-        help="Live: repeat the recorded sign-in with the password in this file.",
+        multiple=True,
+        metavar="[WHO=]FILE",
+        help="Live: repeat a recorded sign-in with the password in this file. Repeatable.",
     ),
     click.option(
         "--recorded-credentials",
@@ -89,14 +90,14 @@ def run_live(read: Callable[..., Capture], url: str, flags: dict[str, Any]) -> R
     from rich.progress import MofNCompleteColumn, Progress
 
     from edge.traffic.replay.live import LiveOptions, replay_live
-    from edge.traffic.replay.request_builder import ReplayCredentials
+    from edge.traffic.replay.logins import ReplayCredentials
 
     options = LiveOptions(
         allow_writes=flags["allow_writes"],
         credentials=ReplayCredentials(
-            api_key=_read_secret(flags["api_key_file"]),
-            cookie=_read_secret(flags["cookie_file"]),
-            password=_read_secret(flags["password_file"], strip="\r\n"),
+            api_keys=_read_secrets(flags["api_key_file"]),
+            cookies=_read_secrets(flags["cookie_file"]),
+            passwords=_read_secrets(flags["password_file"], strip="\r\n"),
             recorded=flags["recorded_credentials"],
         ),
         headers=tuple(name.strip().lower() for name in flags["header"]),
@@ -113,9 +114,24 @@ def run_live(read: Callable[..., Capture], url: str, flags: dict[str, Any]) -> R
         return replay_live(capture, url, options, lambda: bar.advance(task))
 
 
-def _read_secret(path: Path | None, strip: str | None = None) -> str | None:
-    if path is None:
-        return None
+def _read_secrets(values: Iterable[str], strip: str | None = None) -> dict[str, str]:
+    """Return the secrets by WHO, which is empty for a plain FILE. As with other flags, the last one wins."""
+    return {who: _read_secret(path, strip) for who, path in dict(map(_who_and_file, values)).items()}
+
+
+def _who_and_file(value: str) -> tuple[str, Path]:
+    """Split `[WHO=]FILE`. Both parts may hold `=`, so the longest name of an existing file wins."""
+    splits = [(value[:at], value[at + 1 :]) for at, char in enumerate(value) if char == "=" and at]
+    for who, name in [("", value), *splits]:
+        # A shell may leave the `~` after `=` as it is. `Path.expanduser` raises on an unknown user.
+        for each in (name, os.path.expanduser(name)):  # noqa: PTH111
+            if os.access(each, os.F_OK):
+                return who, Path(each)
+    also = f" or {splits[0][1]}" if splits else ""
+    raise CaptureError(f"cannot read {value}{also}: No such file or directory")
+
+
+def _read_secret(path: Path, strip: str | None) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             secret = file.read(MAX_SECRET_BYTES + 1).strip(strip)

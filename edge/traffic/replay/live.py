@@ -9,16 +9,20 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from edge.gate.responses import SERVICE_ID
-from edge.logins.credentials import DEFAULT_NAMES, typed_key
+from edge.logins.credentials import DEFAULT_NAMES
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import GET_AND_HEAD, Message, split_url
 from edge.traffic.redact.redactor import Redactor
 from edge.traffic.replay import LIVE_TIMEOUT_SECONDS, LIVE_WAIT_SECONDS
+from edge.traffic.replay.callers import RecordedCallers
 from edge.traffic.replay.capture import Capture, RecordedExchange
 from edge.traffic.replay.compare import PROGRESS_FIELDS, JsonComparer, in_progress
+from edge.traffic.replay.logins import CannotSend, LiveLogin, LiveLogins, ReplayCredentials
+from edge.traffic.replay.refusals import is_failure, refusal_of
 from edge.traffic.replay.report import EntryResult, ReplayReport
-from edge.traffic.replay.request_builder import CannotSend, LiveRequest, ReplayCredentials, RequestBuilder
+from edge.traffic.replay.request_builder import LiveRequest, RequestBuilder
 from edge.traffic.replay.target import LiveTarget, NoResponse, TargetUnreachable
+from edge.traffic.replay.write_guard import WriteGuard
 
 ALWAYS_COMPARED = ("content-type", "location")
 MAX_DIFFERENCES = 10
@@ -62,16 +66,20 @@ class _ParsedResponse(NamedTuple):
 def replay_live(
     capture: Capture, url: str, options: LiveOptions, on_progress: Callable[[], object] = lambda: None
 ) -> ReplayReport:
-    """`capture` must be read with `bodies=True`. Raises `CaptureError` if the target cannot be reached."""
+    """`capture` must be read with `bodies=True`.
+
+    Raises `CaptureError` if the target cannot be reached, or a credential's label fits no recorded caller.
+    """
     results = []
     with closing(LiveTarget(url, options.timeout)) as target:
         replayer = _LiveReplayer(target, options, capture)
         for exchange in capture.exchanges:
             results.append(replayer.replay(exchange))
             on_progress()
-    credentials = options.credentials
-    has_login = credentials.api_key or credentials.cookie or credentials.password
-    notes = capture.notes("given" if has_login else None, remedy="--api-key-file or --cookie-file")
+    given = "given" if options.credentials.labels else None
+    notes = capture.notes(given, remedy="--api-key-file or --cookie-file")
+    if replayer.guard.trusted_a_label:
+        notes.append("The target does not say whose a login is, so refused writes went by the files' labels.")
     unsent = replayer.first_unsent_write
     if unsent and any(result.differences for result in results[results.index(unsent) :]):
         which = f"The write in entry {unsent.entry} was" if options.allow_writes else "Writes were"
@@ -83,16 +91,13 @@ class _LiveReplayer:
     def __init__(self, target: LiveTarget, options: LiveOptions, capture: Capture) -> None:
         self._target = target
         self._options = options
-        self._builder = RequestBuilder(
-            target.origin, options.credentials, lacks_credentials=capture.lacks_credentials
-        )
-        names, given = (
-            capture.exchanges[-1].names if capture.exchanges else DEFAULT_NAMES,
-            options.credentials,
-        )
-        key = given.api_key and typed_key(given.api_key, names).secret
-        cookie = given.cookie and given.cookie.removeprefix(f"{names.cookie}=")
-        self._redact = Redactor(filter(None, (key, cookie, given.password)), names).redact_text
+        callers = RecordedCallers(capture)
+        self._logins = LiveLogins(capture, callers, options.credentials)
+        self._builder = RequestBuilder(target.origin, self._logins)
+        self.guard = WriteGuard(callers, self._logins, self._get)
+        self._shows_cookies = not capture.lacks_credentials
+        names = capture.exchanges[-1].names if capture.exchanges else DEFAULT_NAMES
+        self._redact = Redactor(options.credentials.secrets(names), names).redact_text
         self._has_connected = False
         self._gave_up_on: set[str] = set()
         self.first_unsent_write: EntryResult | None = None
@@ -107,21 +112,28 @@ class _LiveReplayer:
         recorded = _ParsedResponse(entry.status, entry.response, entry.response.json())
         if recorded.rate_limit_seconds is not None:
             return result.skip("refused by a rate limit, which depends on timing")
+        refusal = None if is_read else refusal_of(exchange, recorded.json, shows_cookies=self._shows_cookies)
         try:
-            request = self._builder.request(exchange)
+            login = self.guard.login_for(exchange, refusal) if refusal else self._logins.choose(exchange)
+            request = self._builder.request(exchange, login)
             live = (
                 self._poll_until_ended(request)
                 if is_read and not recorded.in_progress
                 else self._send(request)
             )
         except CannotSend as reason:
-            return self._skip_unsent(exchange, str(reason))
+            return result.skip(str(reason)) if refusal else self._skip_unsent(exchange, str(reason))
         except NoResponse as error:
             if isinstance(error, TargetUnreachable) and not self._has_connected:
                 raise CaptureError(str(error)) from None
+            if not (is_read or refusal):
+                self.guard.note_accepted(exchange, None, ran=False)
             return result.differ(f"status {recorded.status} -> {error}")
+        if not (is_read or refusal):
+            self.guard.note_accepted(exchange, login, ran=not is_failure(live.status, live.json))
         if max(recorded.status, live.status) < 400:
             self._builder.learn(exchange, recorded.json, live.message, live.json)
+            self._logins.learn_cookie(exchange, login, live.message)
         if differences := _first_few(self._differences(exchange, recorded, live)):
             if is_read and recorded.in_progress and live.status // 100 == recorded.status // 100:
                 return result.skip("recorded while work was running, so its answer depends on timing")
@@ -135,7 +147,12 @@ class _LiveReplayer:
         # A write that failed in the recording changed nothing, so it cannot explain later differences.
         if exchange.entry.method not in GET_AND_HEAD and exchange.entry.status < 400:
             self.first_unsent_write = self.first_unsent_write or result
+            self.guard.note_accepted(exchange, None, ran=False)
         return result
+
+    def _get(self, path: str, login: LiveLogin) -> tuple[int, Message]:
+        response = self._send(LiveRequest("GET", path, [("Accept", "application/json")], b"", login))
+        return response.status, response.message
 
     def _send(self, request: LiveRequest) -> _ParsedResponse:
         """Send a request, and retry once if the edge's rate limit refuses it.
@@ -149,9 +166,11 @@ class _LiveReplayer:
         return self._send_once(request)
 
     def _send_once(self, request: LiveRequest) -> _ParsedResponse:
-        headers = request.headers + self._builder.credential_headers(request)
+        login = request.login
+        headers = request.headers + ([login.credential.as_header()] if login else [])
         status, message = self._target.send(request.method, request.target, headers, request.body)
-        self._builder.note_renewal(request, message)
+        if login:
+            login.follow_renewal(request.method, request.target, message)
         self._has_connected = True
         return _ParsedResponse(status, message, message.json())
 

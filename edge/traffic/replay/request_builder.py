@@ -1,35 +1,21 @@
-"""Building a live request from a recorded one, with live ids, live credentials and the target's origin."""
+"""Building a live request from a recorded one, with live ids, a live login and the target's origin."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import quote_plus
 
 from multidict import CIMultiDict
 
 from edge.gate.headers import filter_request_headers
-from edge.logins.credentials import Credential, login_cookie, typed_key
-from edge.logins.renewal import renewal_lines, renewed_cookie
 from edge.traffic.formats.entries import GET_AND_HEAD, Message, compact_json, split_url, to_bytes
-from edge.traffic.formats.inference import SIGN_IN_PATH, issued_credential
 from edge.traffic.redact.secrets import KEY_PREFIX, MASK, is_password_name
+from edge.traffic.replay.callers import is_sign_in
 from edge.traffic.replay.capture import RecordedExchange
 from edge.traffic.replay.ids import RANDOM_PART, IdMap, client_generated_ids, fresh_id, paired_ids
+from edge.traffic.replay.logins import CannotSend, LiveLogin, LiveLogins
 
 _CONDITIONAL_HEADERS = ("if-none-match", "if-modified-since")
 _FORM_PASSWORD = re.compile(rf"(?<=password=){MASK}(?![^&])", re.IGNORECASE)
-
-
-@dataclass(frozen=True, slots=True)
-class ReplayCredentials:
-    """The credentials to send in place of those that were redacted from the capture."""
-
-    api_key: str | None = field(default=None, repr=False)
-    cookie: str | None = field(default=None, repr=False)
-    # The password for the recorded sign-in. Later requests use the cookie that this sign-in returns.
-    password: str | None = field(default=None, repr=False)
-    # Send the recorded credentials, if the capture is not redacted and still holds them.
-    recorded: bool = False
 
 
 class LiveRequest(NamedTuple):
@@ -37,34 +23,23 @@ class LiveRequest(NamedTuple):
     target: str
     headers: list[tuple[str, str]]
     body: bytes
-    # Not in `headers`: see `RequestBuilder.credential_headers`.
-    credential: Credential | None
-
-
-class CannotSend(Exception):
-    """The recorded request cannot be sent. The message is the skip reason in the report."""
+    # Not in `headers`, because the response to an earlier poll may have renewed the cookie.
+    login: LiveLogin | None
 
 
 class RequestBuilder:
     """Builds each live request, using the ids, secrets and revisions that `learn` found in responses."""
 
-    def __init__(self, origin: str, credentials: ReplayCredentials, *, lacks_credentials: bool) -> None:
+    def __init__(self, origin: str, logins: LiveLogins) -> None:
         self._origin = origin
-        self._credentials = credentials
-        self._lacks_credentials = lacks_credentials
+        self._logins = logins
         self.id_map = IdMap()
-        # The cookies and API keys that were issued during the replay, keyed by their value in the capture.
-        self._issued: dict[str, str] = {}
-        # The newest value of each cookie that the target has renewed.
-        self._renewed: dict[Credential, Credential] = {}
-        self._latest_cookie: Credential | None = None
         self._has_written = False
         self._revision_shift = 0
 
-    def request(self, exchange: RecordedExchange) -> LiveRequest:
+    def request(self, exchange: RecordedExchange, login: LiveLogin | None) -> LiveRequest:
         if MASK in exchange.target:
             raise CannotSend("its address held a secret, which was removed")
-        credential = self._credential(exchange)
         # Build the body first: it may add ids to `id_map` that the target and headers also use.
         body = self._body(exchange)
         return LiveRequest(
@@ -72,43 +47,8 @@ class RequestBuilder:
             self.id_map.in_target(exchange.target),
             self._headers(exchange),
             body,
-            credential,
+            login,
         )
-
-    def _credential(self, exchange: RecordedExchange) -> Credential | None:
-        credentials, recorded = self._credentials, exchange.credential
-        name, cookie = exchange.names.cookie, None
-        if credentials.cookie:
-            cookie = login_cookie(credentials.cookie.removeprefix(f"{name}="), name)
-        key = typed_key(credentials.api_key, exchange.names, recorded) if credentials.api_key else None
-        if recorded is None:
-            chosen = (self._latest_cookie or cookie or key) if self._lacks_credentials else None
-        elif recorded.secret in self._issued:
-            chosen = recorded._replace(secret=self._issued[recorded.secret])
-        elif credentials.recorded and MASK not in recorded.secret:
-            chosen = recorded
-        elif exchange.caller is None:
-            # The recorded credential was refused. Sending none is the closest match to an invalid one.
-            chosen = None
-        elif not (chosen := (cookie or key) if recorded.header == "Cookie" else (key or cookie)):
-            raise CannotSend("it needs a login; give --api-key-file or --cookie-file")
-        return chosen
-
-    def credential_headers(self, request: LiveRequest) -> list[tuple[str, str]]:
-        """Call it for each send: the response to an earlier poll may have renewed the cookie."""
-        credential = request.credential and self._renewed.get(request.credential, request.credential)
-        return [credential.as_header()] if credential else []
-
-    def note_renewal(self, request: LiveRequest, response: Message) -> None:
-        """Follow a renewed cookie, as a browser does. The capture may have renewed it elsewhere."""
-        sent = request.credential
-        if sent is None or sent.header != "Cookie" or request.target.partition("?")[0] == SIGN_IN_PATH:
-            return
-        lines = (value for name, value in response.headers if name.lower() == "set-cookie")
-        if renewed := renewed_cookie(renewal_lines(lines, sent)):
-            old = self._renewed.get(sent, sent)
-            self._renewed = {first: renewed if last == old else last for first, last in self._renewed.items()}
-            self._renewed[sent] = self._renewed[old] = renewed
 
     def _headers(self, exchange: RecordedExchange) -> list[tuple[str, str]]:
         # Use the gate's filter. It also drops the method-override headers, which could turn a GET into a
@@ -161,13 +101,9 @@ class RequestBuilder:
 
         Any other request might store the password, or pass it to an agent or a board.
         """
-        if exchange.target.partition("?")[0] != SIGN_IN_PATH:
+        if not is_sign_in(exchange):
             raise CannotSend("its body held a secret, which was removed")
-        if exchange.entry.status >= 400:
-            raise CannotSend("a failed sign-in, whose password was removed")
-        if self._credentials.password is None:
-            raise CannotSend("its password was removed; give --password-file")
-        return self._credentials.password
+        return self._logins.password(exchange)
 
     def learn(self, exchange: RecordedExchange, old: Any, response: Message, new: Any) -> None:
         """Learn ids, secrets and revisions from a request that succeeded both in the capture and live.
@@ -189,24 +125,16 @@ class RequestBuilder:
         recorded, live = (location.rpartition("/")[2] for location in locations)
         if wrote and exchange.entry.status in (201, 202) and recorded and live:
             self.id_map.add(recorded, live)
-        self._learn_secrets(exchange, response, old, new)
+        self._learn_key(old, new)
         for name in ("revision", "workspaceRevision"):
             before, after = _find(old, name), _find(new, name)
             if type(before) is int and type(after) is int:
                 self._revision_shift = after - before
 
-    def _learn_secrets(self, exchange: RecordedExchange, response: Message, old: Any, new: Any) -> None:
-        recorded, sent = issued_credential(exchange.entry.response, exchange.names), exchange.credential
-        if cookie := issued_credential(response, exchange.names):
-            self._latest_cookie = cookie
-            if recorded:
-                self._issued[recorded.secret] = cookie.secret
-        elif recorded and sent and sent.header == "Cookie" and sent.secret in self._issued:
-            # The cookie was renewed in the capture only, so the live one stands for its new value too.
-            self._issued[recorded.secret] = self._issued[sent.secret]
+    def _learn_key(self, old: Any, new: Any) -> None:
         before, after = _find(old, "secret"), _find(new, "secret")
         if isinstance(before, str) and isinstance(after, str) and re.fullmatch(rf"{KEY_PREFIX}[\w-]+", after):
-            self._issued[before] = after
+            self._logins.learn_key(before, after)
 
 
 def _find(value: Any, name: str) -> Any:

@@ -9,8 +9,8 @@ from edge.traffic.redact.secrets import MASK
 from edge.traffic.replay.capture import read_capture
 from edge.traffic.replay.compare import JsonComparer
 from edge.traffic.replay.live import LiveOptions, replay_live
+from edge.traffic.replay.logins import ANYONE, ReplayCredentials
 from edge.traffic.replay.render import as_json, as_text
-from edge.traffic.replay.request_builder import ReplayCredentials
 from tests.rig import free_port
 from tests.traffic.captures import SITE, entry, gate_info, save, truncated_stream
 from tests.wire import STREAM_HEAD, Backend, raw_response
@@ -180,7 +180,7 @@ async def test_a_poll_waits_for_the_end_that_was_recorded(replay, backend):
 async def test_recorded_credentials_are_sent_only_on_request(replay, backend):
     requests = [entry(headers={"Cookie": "a=b; hwlab_session=real"}), entry()]
     assert (await replay(*requests))[0].startswith("it needs a login")
-    await replay(*requests, credentials=ReplayCredentials(api_key=KEY))
+    await replay(*requests, credentials=ReplayCredentials(api_keys={ANYONE: KEY}))
     await replay(*requests, credentials=ReplayCredentials(recorded=True))
     sent = [(request.get("cookie"), request.get("authorization")) for request in backend.seen]
     assert sent == [
@@ -207,7 +207,9 @@ async def test_a_sign_in_gets_the_password_and_its_cookie_is_carried(replay, bac
         entry(url="/auth/oidc/callback?code=REDACTED-00000002", **gate_info()),
     ]
     assert (await replay(*requests, allow_writes=True))[0] == "its password was removed; give --password-file"
-    results = await replay(*requests, allow_writes=True, credentials=ReplayCredentials(password="p&w"))
+    results = await replay(
+        *requests, allow_writes=True, credentials=ReplayCredentials(passwords={ANYONE: "p&w"})
+    )
     assert results == ["same", "same", "its address held a secret, which was removed"]
     assert (backend.seen[0].body, backend.seen[1].get("cookie")) == (
         b"username=a&password=p%26w",
@@ -218,9 +220,9 @@ async def test_a_sign_in_gets_the_password_and_its_cookie_is_carried(replay, bac
 async def test_a_report_quotes_no_secret(replay, backend):
     backend.reply = json_reply({"a": KEY, "token": "tomorrow", "b": "no my-own-password"})
     recorded = entry(url=f"/a?key={KEY}", response_body={"a": "", "token": None, "b": ""})
-    assert (await replay(recorded, credentials=ReplayCredentials(password="my-own-password")))[0].count(
-        " -> "
-    ) == 3
+    assert (await replay(recorded, credentials=ReplayCredentials(passwords={ANYONE: "my-own-password"})))[
+        0
+    ].count(" -> ") == 3
     assert not any(secret in as_json(replay.report) for secret in (KEY[9:], "tomorrow", "my-own-password"))
 
 
@@ -274,9 +276,11 @@ async def test_the_password_goes_only_to_a_sign_in_that_had_worked(replay, backe
         entry("POST", "/v1/agent/chat", request_body=sent),
         entry("POST", "/auth/login", 401, request_body=sent),
     ]
-    assert await replay(*requests, allow_writes=True, credentials=ReplayCredentials(password="mine")) == [
+    assert await replay(
+        *requests, allow_writes=True, credentials=ReplayCredentials(passwords={ANYONE: "mine"})
+    ) == [
         "its body held a secret, which was removed",
-        "a failed sign-in, whose password was removed",
+        "a failed sign-in, which could succeed now or lock the account",
     ]
     assert backend.seen == []
 
