@@ -1,7 +1,7 @@
 """Benchmarks of the policy tools.
 
-They time `policy diff` on 1,000 routes, the rejection of YAML bombs, matching one request, and `policy drift`
-on large OpenAPI documents.
+They time `policy diff` and 100 invariants on 1,000 routes, the rejection of YAML bombs, matching one request,
+and `policy drift` on large OpenAPI documents.
 """
 
 import json
@@ -69,19 +69,47 @@ def edited(listed: list[tuple[str, str, str]], share: float) -> list[tuple[str, 
     return result
 
 
-def diff_seconds(old: str, new: str) -> tuple[float, str]:
-    """The fastest of three runs of `policy diff`, start-up included, and its report's summary line."""
+def with_own_roles(listed: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    """Each resource has a role of its own, so the prover can reuse fewer verdicts."""
+    own = "access: authenticated\n    roles: [team{}]"
+    return [
+        (
+            methods,
+            path,
+            rule if "roles" in rule else rule.replace("access: authenticated", own.format(n // 10)),
+        )
+        for n, (methods, path, rule) in enumerate(listed)
+    ]
+
+
+def invariants(everywhere: bool) -> str:
+    """100 invariants that hold. With `everywhere`, each one's scope is all paths but one resource's."""
+    entries = []
+    for number in range(100):
+        resource = f"/v1/area{number % 8}/things{number}"
+        claims = (
+            {"paths": f"{resource}/{{id}}/admin/{{rest...}}", "unless": ["admin", "operator"]},
+            {"paths": "/v1/{area}/{things}/{id}/leases/{rest...}", "methods": "POST"},
+            {"methods": "writes", "as": "anonymous"},
+        )
+        entry = {"except": f"{resource}/{{rest...}}", "websocket": False} if everywhere else None
+        entries.append(entry or claims[number % 3] | {"never": "forward"})
+    return json.dumps({"version": 1, "invariants": entries})
+
+
+def command_seconds(command: str, first: str, second: str, want: int) -> tuple[float, list[str]]:
+    """The fastest of three runs of `policy COMMAND FIRST SECOND`, start-up included, and its report."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "old.yaml").write_text(old)
-        Path(folder, "new.yaml").write_text(new)
+        Path(folder, "first.yaml").write_text(first)
+        Path(folder, "second.yaml").write_text(second)
         times = []
         for _ in range(3):
             start = time.perf_counter()
-            command = [EDGE, "policy", "diff", "old.yaml", "new.yaml"]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+            arguments = [EDGE, "policy", *command.split(), "first.yaml", "second.yaml"]
+            done = subprocess.run(arguments, cwd=folder, capture_output=True, text=True, check=False)
             times.append(time.perf_counter() - start)
-            assert done.returncode == 1, done.stderr
-    return min(times), done.stdout.splitlines()[1]
+            assert done.returncode == want, done.stderr or done.stdout
+    return min(times), done.stdout.splitlines()
 
 
 def match_microseconds(policy: Policy) -> float:
@@ -201,8 +229,15 @@ def main() -> int:
         "2% of routes edited": text(edited(large, 0.02)),
         "half edited, and a default": text(edited(large, 0.5), idle="60s"),
     }.items():
-        seconds, summary = diff_seconds(text(large), new)
+        seconds, (_, summary, *_) = command_seconds("diff", text(large), new, 1)
         print(f"load and diff 2 x 1,000 routes, {name}: {seconds:.2f} s (target {TARGET_SECONDS}); {summary}")
+        met &= seconds < TARGET_SECONDS
+    for name, files in {
+        "usual scopes": (text(large), invariants(everywhere=False)),
+        "every path in scope, 100 roles": (text(with_own_roles(large)), invariants(everywhere=True)),
+    }.items():
+        seconds, (*_, summary) = command_seconds("test", *files, 0)
+        print(f"load 1,000 routes and prove, {name}: {seconds:.2f} s (target {TARGET_SECONDS}); {summary}")
         met &= seconds < TARGET_SECONDS
     seconds, name = max((refusal_seconds(bomb), name) for name, (bomb, _) in BOMBS.items())
     print(f"slowest refusal of a bomb ({name}): {seconds:.2f} s (target {TARGET_REFUSAL_SECONDS})")

@@ -4,13 +4,14 @@ import json
 from functools import cache, partial
 from itertools import product
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from edge.policies import PolicyError, RequestFacts, decide, match
 from edge.policies.review.expectations import run_tests
 from tests.policies import oracle as plain
 from tests.policies import oracle_conditions as oracle
+from tests.policies.builders import route
 from tests.policies.oracle_conditions import (
     ADDRESSES,
     ENCODED,
@@ -21,7 +22,7 @@ from tests.policies.oracle_conditions import (
     Request,
 )
 from tests.policies.test_brute_force import target
-from tests.policies.test_brute_force_conditions import in_oracle_form, load
+from tests.policies.test_brute_force_conditions import in_oracle_form, load, only
 
 # No route names c. Patterns have at most two segments, and the edge's own pages three.
 PATHS = plain.paths(("a", "b", "c", "help", "z"), 2)
@@ -127,8 +128,8 @@ def brute_force(policy, invariant, winner_of):
     )
 
 
-def check_example(loaded, invariant, example):
-    method, path, role, facts = example
+def check_example(loaded, invariant, request):
+    method, path, role, facts = request
     found = match(loaded, method, path)
     roles = role and (role,)
     assert has_path(invariant, found.segments) and has_method(invariant, method)
@@ -144,6 +145,10 @@ def check_example(loaded, invariant, example):
 
 @settings(max_examples=120)
 @given(oracle.policies(), st.lists(invariants(), min_size=6, max_size=6))
+@example(
+    only(route("GET /a", websocket=True)),
+    [{"paths": ["/a"], "methods": ["GET"], "origin": "other", "never": "cross_origin"}],
+)
 def test_an_invariant_is_proven_exactly_when_no_request_breaks_it(policy, entries):
     loaded, winner_of = load(policy), cache(partial(oracle.winner, policy))
     for invariant in entries:

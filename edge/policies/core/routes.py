@@ -98,8 +98,12 @@ class Route:
         """A comparison key: equal for two routes exactly when they treat a request in the same way."""
         if self.access is Access.DENY:
             return Access.DENY
-        conditions = self.access, self.roles, self.networks, self.origins, self.any_origin
-        return conditions, self.limits, self.forwarding
+        return self.conditions, self.limits, self.forwarding
+
+    @property
+    def conditions(self) -> Hashable:
+        """A comparison key for the part of the rule that says who is let in."""
+        return self.access, self.roles, self.networks, self.origins, self.any_origin
 
     @property
     def audience(self) -> str:

@@ -53,13 +53,13 @@ class _Breach(NamedTuple):
 def prove(policy: Policy, invariants: list[tuple[int, Invariant]], file: str) -> list[InvariantResult]:
     """Raises PolicyError for an invariant that cannot be judged."""
     budget = Budget(MAX_STEPS, "proving the invariants up to this one")
-    # Routes with the same rule give the same outcomes, so each invariant judges only one of them.
+    # Routes with the same conditions let the same requests in, so one of them can stand for all.
     numbers: dict[Hashable, int] = {}
-    rules = {route.id: numbers.setdefault(route.rule, len(numbers)) for route in policy.routes}
+    conditions = {route.id: numbers.setdefault(route.conditions, len(numbers)) for route in policy.routes}
     results, problems = [], []
     for line, invariant in invariants:
         try:
-            results.append(_Prover(invariant, rules, budget).result(policy, line))
+            results.append(_Prover(invariant, conditions, budget).result(policy, line))
         except ScopeError as error:
             problems.append(Problem(file, line, 1, str(error)))
         except TooComplex as error:
@@ -70,8 +70,8 @@ def prove(policy: Policy, invariants: list[tuple[int, Invariant]], file: str) ->
 
 
 class _Prover:
-    def __init__(self, invariant: Invariant, rules: dict[str, int], budget: Budget) -> None:
-        self._invariant, self._rules, self._budget = invariant, rules, budget
+    def __init__(self, invariant: Invariant, conditions: dict[str, int], budget: Budget) -> None:
+        self._invariant, self._conditions, self._budget = invariant, conditions, budget
         self._methods = sorted({method for group in invariant.methods for method in group}, key=method_rank)
         self._networks = collapse(invariant.networks or invariant.unless_from)
         self._keys = named_keys(invariant)
@@ -120,7 +120,8 @@ class _Prover:
         key: Hashable = decision.code
         if route:
             upgrades = method == "GET" and route.forwarding.websocket
-            key = self._rules[route.id], method in SAFE_METHODS, upgrades
+            keys_differ = bool(self._keys and wrong_key(self._invariant, self._keys, decision))
+            key = self._conditions[route.id], method in SAFE_METHODS, upgrades, keys_differ
         if key not in self._breaches:
             breaches = self._find_breaches(decision, route, method)
             self._breaches[key] = min(breaches, key=lambda each: each[0], default=None)
@@ -147,9 +148,9 @@ class _Prover:
         listed = route.roles if route else frozenset()
         named, unless = self._invariant.callers, self._invariant.unless
         self._budget.spend(len(listed) + len(named) + len(unless))
-        callers = named or [None, other_role(listed.union(filter(None, unless))), *sorted(listed)]
+        everyone = [None, other_role(listed.union(filter(None, unless))), *sorted(listed)]
         classes: dict[tuple[bool, bool], str | None] = {}
-        for caller in callers:
+        for caller in named or everyone:
             if caller not in unless:
                 classes.setdefault((caller is None, caller in listed), caller)
         return list(classes.values())
