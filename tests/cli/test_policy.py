@@ -40,6 +40,8 @@ REPORTS = {
     "diff.txt": ("diff old.yaml new.yaml", 1),
     "diff.md": ("diff old.yaml new.yaml --format markdown", 1),
     "diff-json.txt": ("diff old.yaml new.yaml --format json", 1),
+    "diff-operations.txt": ("diff old.yaml new.yaml --routes openapi.yaml", 1),
+    "table-operations.txt": ("table new.yaml --routes openapi.yaml", 0),
     "apps-diff.txt": ("diff apps-old.yaml apps-new.yaml", 1),
     "apps-table.txt": ("table apps-new.yaml", 0),
     "apps-test.txt": ("test apps-new.yaml apps-tests.yaml", 1),
@@ -110,6 +112,8 @@ def test_fail_on_widened_lets_a_tightening_pass(folder):
         "diff main:old.yaml new.yaml": "no such git object",
         "diff old.yaml new.yaml --traffic old.yaml": "old.yaml",
         "diff old.yaml new.yaml --as user": "--traffic",
+        "diff old.yaml new.yaml --base-path /api": "--routes",
+        "table old.yaml --routes old.yaml": "not an OpenAPI document",
         "explain broken.yaml GET /": "broken.yaml:3:17",
         "explain old.yaml /v1 GET": "give a method first",
         "explain old.yaml GET v1": "starts with a slash",
@@ -184,8 +188,26 @@ def test_recorded_requests_are_counted_under_their_change(folder):
     counts = {
         change["example"]["path"]: change["requests"] for change in report["changes"] if change["requests"]
     }
-    assert counts == {"/v1/device-pods/x": 3, "/firmware/x": 1}
+    assert counts == {"/v1/device-pods/x/x": 3, "/firmware/x": 1}
     assert "traffic: 3 of 5 recorded requests" in run(command).stdout
+
+
+def test_a_log_counts_for_whichever_caller_a_change_affects(folder):
+    line = '192.0.2.1 - - [30/Dec/2026:07:00:00 +0000] "{} HTTP/1.1" 200 5 "-" "curl"\n'
+    requests = ["POST /v1/device-pods/a/jobs?token=secret"] * 2 + [
+        "POST /v1/device-pods/hwl_live_secret",
+        "GET /",
+    ]
+    (folder / "access.log").write_text("".join(map(line.format, requests)))
+    report = run("diff old.yaml new.yaml --traffic access.log").stdout
+    assert "traffic: 3 of 4 recorded requests\n               POST /v1/device-pods/a/jobs (2)\n" in report
+    assert "secret" not in report
+
+
+def test_a_split_allowance_fails_as_a_widening(folder):
+    (folder / "one").write_text(text_of([route("POST,PUT /a")], rate_limit="5/minute"))
+    (folder / "two").write_text(text_of([route("POST /a"), route("PUT /a")], rate_limit="5/minute"))
+    assert [run(f"diff {files} --fail-on widened").exit_code for files in ("one two", "two one")] == [1, 0]
 
 
 def test_an_annotation_cannot_start_another_command(folder):

@@ -6,13 +6,15 @@ new decision in every state, for every method and each class of caller, address 
 possible request. The differences are then grouped into a few changes that a person can read.
 
 - `compare`: `Diff`, which does the comparison and the grouping. Start here.
-- `product`: the states of the product automaton.
+- `product`, `grid`: the states of the product automaton, and its cells: a state with a method.
 - `effects`: compares an old and a new decision for each class of request, and words the differences.
 - `addresses`, `grants`: the classes of client addresses; and of origins, upgrades and encoded paths.
 - `causes`: the routes and lines that cause a change.
-- `regrouping`: the side effects of splitting or merging routes.
-- `changes`: `Change`, the result.
+- `regrouping`, `allowances`: the side effects of splitting or merging routes.
+- `changes`: `Change`, the result. `examples` ranks the requests that could show one.
 - `scopes`: describes a set of states as methods, a path pattern and exceptions.
-- `report`: formats a diff as text, Markdown or JSON.
+- `evidence`: the real operations and the recorded requests under each change.
+- `wording`: the sentences of a report. `report` makes text, Markdown or JSON of them, and `page` HTML.
+- `matrix`: the paths by callers, for `page`.
 - `markdown`: escapes text for GitHub's Markdown.
 """

@@ -9,7 +9,7 @@ from edge.escaping import printable
 from edge.policies.core.conditions import NO_FACTS, RequestFacts
 from edge.policies.core.decisions import Decision, Verdict
 from edge.policies.core.routes import ANONYMOUS
-from edge.policies.diff.scopes import Scope
+from edge.policies.diff.scopes import EXCEPTIONS_SHOWN, Scope
 
 
 class ChangeKind(StrEnum):
@@ -53,8 +53,10 @@ class Change:
 
     def where(self, literal: Callable[[str], str] = str) -> str:
         if len(self.scopes) > 2:
-            return f"{literal(str(self.scopes[0]))} and {len(self.scopes) - 1} other paths"
-        return " and ".join(literal(str(scope)) for scope in self.scopes)
+            return (
+                f"{self.scopes[0].describe(EXCEPTIONS_SHOWN, literal)} and {len(self.scopes) - 1} other paths"
+            )
+        return " and ".join(scope.describe(EXCEPTIONS_SHOWN, literal) for scope in self.scopes)
 
     @property
     def refused_either_way(self) -> bool:

@@ -1,7 +1,7 @@
 """Compares two policies. It reports every difference in behaviour, and only real differences.
 
-A *cell* is a state of the product automaton together with a method. There are finitely many cells and they
-cover all requests, so comparing each cell for each class of caller, address and origin is exact.
+The cells of `grid` are finitely many and cover all requests, so comparing each cell for each class of caller,
+address and origin is exact.
 Cells that have the same effect, caused by the same routes, form a *group*. Groups that are described by the
 same sentence form a *change*.
 
@@ -12,23 +12,24 @@ these differences are listed in `Diff.spellings`, and never count as widened.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Iterator
 
 from edge.policies.core.conditions import NO_FACTS, RequestFacts
 from edge.policies.core.decisions import AMBIGUOUS_CASE, behaviour
 from edge.policies.core.matching import Policy, decide, match
-from edge.policies.core.paths import PathRefused, read_path, write_path
+from edge.policies.core.paths import PathRefused, read_path
 from edge.policies.core.patterns import EVERY_PATH
 from edge.policies.core.problems import Budget, TooComplex
 from edge.policies.core.readings import readings
-from edge.policies.core.routes import METHODS, UNNAMED_METHOD, Roles, Route
+from edge.policies.core.routes import UNNAMED_METHOD, Roles, Route
+from edge.policies.diff.allowances import counted_request, grown_allowances
 from edge.policies.diff.causes import CauseFinder, Group
 from edge.policies.diff.changes import Change, ChangeKind, ExampleRequest
-from edge.policies.diff.effects import Comparison, Effect
-from edge.policies.diff.product import ProductState, encoded_examples, reachable_states
-from edge.policies.diff.regrouping import Succession, counter_changes, encoded_path_changes
+from edge.policies.diff.effects import Effect
+from edge.policies.diff.examples import method_rank
+from edge.policies.diff.grid import Grid, RankedExample
+from edge.policies.diff.product import Cells, ProductState
+from edge.policies.diff.regrouping import counter_changes, encoded_path_changes
 from edge.policies.diff.scopes import PathSet, ScopeBuilder
 
 __all__ = ["ChangeKind", "Diff", "TooComplex", "diff_policies"]
@@ -43,40 +44,33 @@ _WAS_AMBIGUOUS = Effect(
 _SPELLINGS = (_NOW_AMBIGUOUS, _WAS_AMBIGUOUS)
 
 
-@dataclass(slots=True)
-class _GroupCells:
-    """The cells of one group: for each method, its states in the order of `reachable_states`."""
-
-    states: dict[str, dict[ProductState, None]] = field(default_factory=lambda: defaultdict(dict))
-
-
 class Diff:
     """The differences between two policies. Raises TooComplex if the budget runs out.
 
     - `changes`: the changes of behaviour, widenings first.
+    - `allowances`: by old route, the widenings that come from splitting its rate limit.
     - `spellings`: their side effects on paths that are written in another letter case.
-    - `counter_changes`, `encoded_path_changes`: the side effects of splitting or merging routes. No caller
-      gains or loses a plain request by them, so they are reported as notes and not as changes.
+    - `counter_changes`, `encoded_path_changes`: every split or merge of routes that has a side effect.
     """
 
     def __init__(self, old: Policy, new: Policy, *, budget: Budget | None = None) -> None:
         self.old, self.new = old, new
         self._budget = budget or Budget(MAX_STEPS, "comparing these policies")
-        self._comparisons: dict[Hashable, Comparison] = {}
-        self._successions: list[Succession] = []
+        self.grid = Grid(old, new, self._budget)
         self._change_of: dict[Group, Change] = {}
-        self._examples = reachable_states(old, new, self._budget)
         self._causes = CauseFinder(old, new)
-        routes = old.routes + new.routes
-        self._routes_with_options = {route.id for route in routes if route.options}
-        named = {"GET", "HEAD", "POST"}.union(*(route.methods for route in routes))
-        self._methods = (*sorted(named, key=METHODS.index), UNNAMED_METHOD)
         self.changes: list[Change] = []
         self.spellings: list[Change] = []
-        if groups := self._groups():
-            self._build_changes(groups)
-        self.counter_changes = counter_changes(self._successions)
-        self.encoded_path_changes = encoded_path_changes(self._successions)
+        self._build_changes(self._groups())
+        self.counter_changes = counter_changes(self.grid.successions)
+        self.encoded_path_changes = encoded_path_changes(self.grid.successions)
+        split = any(len(note.new) > 1 for note in self.counter_changes)
+        self.allowances = dict(grown_allowances(self.grid)) if split else {}
+
+    @property
+    def all_changes(self) -> list[Change]:
+        """`changes` and `allowances`, widenings first."""
+        return sorted([*self.changes, *self.allowances.values()], key=_most_important_first)
 
     def find(self, method: str, target: str, role: Roles, facts: RequestFacts = NO_FACTS) -> Change | None:
         """The change that affects a request, or None if both policies treat the request in the same way."""
@@ -85,100 +79,100 @@ class Diff:
             facts = facts._replace(websocket=False)
         if len({behaviour(decide(found, role, facts)) for found in matches}) == 1:
             return None
-        try:
-            paths, encoded = [read_path(target)], False
-        except PathRefused:
-            paths, encoded = readings(target), True
-        method = method if method in self._methods else UNNAMED_METHOD
-        for path in paths:
-            state = ProductState.at(self.old, self.new, path)
-            effect = _spelling_effect(state, method) or self._comparison(state, method).effect_on(
+        for state, named, encoded in self._cells_of(method, target):
+            effect = _spelling_effect(state, named) or self.grid.comparison(state, named).effect_on(
                 role, facts, encoded
             )
-            if effect and (change := self._change_of.get(self._causes.group(effect, state, method))):
+            if effect and (change := self._change_of.get(self._causes.group(effect, state, named))):
                 return change
         return None
 
-    def _comparison(self, state: ProductState, method: str) -> Comparison:
-        before, after = state.decisions(method)
-        old, new = before.route and before.route.id, after.route and after.route.id
-        # Only the grants of a route depend on the method.
-        by_method = old in self._routes_with_options or new in self._routes_with_options
-        key = (before.code, before.page, old, after.code, after.page, new, by_method and method)
-        if (known := self._comparisons.get(key)) is None:
-            known = self._comparisons[key] = Comparison(before, after, method)
-            self._budget.spend(known.steps)
-            if before.route and after.route and before.limits and after.limits:
-                self._successions.append(Succession(method, before.route, after.route))
-        return known
+    def affecting(self, method: str, target: str, role: Roles, facts: RequestFacts) -> Iterator[Change]:
+        """What `find` gives, and the grown allowance that the request counts towards."""
+        if change := self.find(method, target, role, facts):
+            yield change
+        if self.allowances:
+            before, after = (
+                decide(match(each, method, target), role, facts) for each in (self.old, self.new)
+            )
+            if before.limits and after.limits and after.limits.rate_limit and before.route in self.allowances:
+                yield self.allowances[before.route]
 
-    def _groups(self) -> dict[Group, _GroupCells]:
-        groups: dict[Group, _GroupCells] = defaultdict(_GroupCells)
-        for state in self._examples:
-            for method in self._methods:
+    def callers(self, method: str, target: str) -> list[str | None]:
+        """One role for each class of caller that the policies tell apart on this request."""
+        cells = self._cells_of(method, target)
+        return [role for state, named, _ in cells for role in self.grid.comparison(state, named).callers]
+
+    def changes_in(
+        self, state: ProductState, method: str, roles: list[str | None] | None = None
+    ) -> dict[Change, Effect]:
+        """The changes to one cell, each with its effect there. With `roles`, only those for these callers."""
+        method = self._named(method)
+        comparison = self.grid.comparison(state, method)
+        effects = [each for role in roles for each in comparison.effects_for(role)] if roles else None
+        found = {
+            change: effect
+            for effect in (comparison.effects if effects is None else effects)
+            if (change := self._change_of.get(self._causes.group(effect, state, method)))
+        }
+        old = state.decisions(method)[0].route
+        if old in self.allowances and (counted := counted_request(self.grid, state, method, roles)):
+            found[self.allowances[old]] = counted
+        return found
+
+    def _named(self, method: str) -> str:
+        return method if method in self.grid.methods else UNNAMED_METHOD
+
+    def _cells_of(self, method: str, target: str) -> list[tuple[ProductState, str, bool]]:
+        """The cell of each reading of a request, and whether its path is an encoded one."""
+        try:
+            paths, encoded = [read_path(target)], False
+        except PathRefused as refusal:
+            paths, encoded = readings(target) if refusal.code == "ambiguous_path" else [], True
+        return [(ProductState.at(self.old, self.new, path), self._named(method), encoded) for path in paths]
+
+    def _groups(self) -> dict[Group, Cells]:
+        groups: dict[Group, Cells] = defaultdict(lambda: defaultdict(dict))
+        for state in self.grid.states:
+            for method in self.grid.methods:
                 spelling = _spelling_effect(state, method)
-                effects = [spelling] if spelling else self._comparison(state, method).effects
+                effects = [spelling] if spelling else self.grid.comparison(state, method).effects
                 self._budget.spend(2 + 2 * len(effects))
                 for effect in effects:
-                    groups[self._causes.group(effect, state, method)].states[method][state] = None
+                    groups[self._causes.group(effect, state, method)][method][state] = None
         return groups
 
-    def _build_changes(self, groups: dict[Group, _GroupCells]) -> None:
-        names = {route.pattern: route.path for route in self.old.routes + self.new.routes}
-        scope_builder = ScopeBuilder(self._examples, self._methods, names, self._budget)
-        groups_by_change: dict[Hashable, dict[Group, _GroupCells]] = defaultdict(dict)
-        examples: dict[Hashable, ExampleRequest] = {}
+    def _build_changes(self, groups: dict[Group, Cells]) -> None:
+        groups_by_change: dict[Hashable, dict[Group, Cells]] = defaultdict(dict)
+        examples: dict[Hashable, list[RankedExample]] = defaultdict(list)
         for group, cells in groups.items():
             effect = group.effect
             # Report gained access under the new route that grants it, and lost access under the old route.
             subject = (
                 (group.new if effect.kind is ChangeKind.WIDENED else group.old) if effect.per_route else None
             )
-            if example := self._example(effect, cells):
+            if example := self.grid.example(effect, cells):
                 key: Hashable = effect.kind, effect.template, subject
-                examples.setdefault(key, example)
+                examples[key].append(example)
                 groups_by_change[key][group] = cells
         for key, change_groups in groups_by_change.items():
-            change = self._change(change_groups, examples[key], scope_builder)
+            change = self._change(change_groups, min(examples[key], key=lambda each: each.rank).request)
             self._change_of.update(dict.fromkeys(change_groups, change))
             is_spelling = next(iter(change_groups)).effect in _SPELLINGS
             (self.spellings if is_spelling else self.changes).append(change)
         self.changes.sort(key=_most_important_first)
 
-    def _example(self, effect: Effect, cells: _GroupCells) -> ExampleRequest | None:
-        """None if the effect is on encoded paths, and the cells have none: a literal cannot be encoded."""
-        granting = self.new if effect.kind is ChangeKind.WIDENED else self.old
-        for method, states in cells.states.items():
-            for state in states:
-                if not effect.encoded:
-                    return ExampleRequest(
-                        method, write_path(self._examples[state]), effect.role, effect.facts
-                    )
-                for path in self._encoded_examples.get(state, ()):
-                    if match(granting, method, path).route:
-                        return ExampleRequest(method, path, effect.role, effect.facts)
-        return None
-
-    @cached_property
-    def _encoded_examples(self) -> dict[ProductState, list[str]]:
-        return encoded_examples(self._examples, self._budget)
-
-    def _change(
-        self, groups: dict[Group, _GroupCells], example: ExampleRequest, scope_builder: ScopeBuilder
-    ) -> Change:
-        effect = next(iter(groups)).effect
-        method, path, role, facts = example
-        before, after = (decide(match(policy, method, path), role, facts) for policy in (self.old, self.new))
-        path_sets = [
-            each for group, cells in groups.items() for each in _path_sets(group, cells, scope_builder)
-        ]
-        scopes = tuple(scope_builder.scopes(path_sets, facts.websocket))
+    def _change(self, groups: dict[Group, Cells], example: ExampleRequest) -> Change:
+        effect, builder = next(iter(groups)).effect, self.grid.scope_builder
+        path_sets = [each for group, cells in groups.items() for each in _path_sets(group, cells, builder)]
+        scopes = tuple(builder.scopes(path_sets, example.facts.websocket))
+        before, after = self.grid.decisions(example)
         return Change(effect.kind, effect.template, scopes, example, before, after, self._causes.of(groups))
 
 
 def diff_policies(old: Policy, new: Policy, budget: Budget | None = None) -> list[Change]:
-    """Return only `Diff.changes`, widenings first. Raises TooComplex if the budget runs out."""
-    return Diff(old, new, budget=budget).changes
+    """Return only `Diff.all_changes`. Raises TooComplex if the budget runs out."""
+    return Diff(old, new, budget=budget).all_changes
 
 
 def _spelling_effect(state: ProductState, method: str) -> Effect | None:
@@ -194,14 +188,13 @@ def _most_important_first(change: Change) -> tuple[object, ...]:
         change.refused_either_way,
         change.before.verdict is change.after.verdict,
         change.example.role is not None,
+        method_rank(change.example.method),
         change.scopes[0].path,
     )
 
 
-def _path_sets(
-    group: Group, cells: _GroupCells, scope_builder: ScopeBuilder
-) -> Iterable[tuple[str, PathSet]]:
-    for method, states in cells.states.items():
+def _path_sets(group: Group, cells: Cells, scope_builder: ScopeBuilder) -> Iterable[tuple[str, PathSet]]:
+    for method, states in cells.items():
         if group.effect in _SPELLINGS:
             route = group.new if group.effect is _NOW_AMBIGUOUS else group.old
             route = route or group.old or group.new

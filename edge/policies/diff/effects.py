@@ -84,6 +84,32 @@ class Comparison:
         callers.sort(key=lambda each: self._outcomes[each] != plain)
         return next((self._plain[each] for each in callers if each in self._plain), None)
 
+    @property
+    def callers(self) -> list[str | None]:
+        """One role for each class of caller."""
+        return list(dict.fromkeys(each.role for each in self._outcomes))
+
+    def effects_for(self, role: str | None) -> list[Effect]:
+        """The effects on a caller with this role, from any address."""
+        [known] = self._role_classes(role)
+        callers = [_Caller(known, address) for address in self._addresses.values()]
+        granted = (
+            effect
+            for effect in self._granted.values()
+            if any(_grant_applies(effect.kind, *self._outcomes[each]) for each in callers)
+        )
+        return [*(self._plain[each] for each in callers if each in self._plain), *granted]
+
+    def kept_request(self, role: str | None) -> RequestFacts | None:
+        """A request of this caller that both policies forward, if there is one."""
+        [known] = self._role_classes(role)
+        kept = (
+            RequestFacts(address.example)
+            for address in self._addresses.values()
+            if all(each.limits for each in self._outcomes[_Caller(known, address)])
+        )
+        return next(kept, None)
+
     def _decide(self, roles: Roles, facts: RequestFacts) -> tuple[Decision, Decision]:
         return (
             apply_conditions(self._before, self._method, roles, facts),
@@ -153,11 +179,8 @@ class Comparison:
 
     def _grant_effects(self) -> Iterator[tuple[Variant, Effect]]:
         for kind, template, keys, variants in grant_changes(self._old, self._new, self._method):
-            # A lost grant is reported only for callers who keep the plain request. The others have lost more.
             affected = (
-                caller
-                for caller, (was, now) in self._outcomes.items()
-                if now.limits and (was.limits or kind is ChangeKind.WIDENED)
+                caller for caller, outcome in self._outcomes.items() if _grant_applies(kind, *outcome)
             )
             if caller := next(affected, None):
                 origin, websocket, encoded = variants[0]
@@ -183,6 +206,11 @@ class Comparison:
         elif listed:
             parts.append(f"{'role' if len(listed) == 1 else 'roles'} {', '.join(listed)}")
         return " and ".join(parts)
+
+
+def _grant_applies(kind: ChangeKind, was: Decision, now: Decision) -> bool:
+    """A lost grant is reported only for callers who keep the plain request. The others have lost more."""
+    return bool(now.limits and (was.limits or kind is ChangeKind.WIDENED))
 
 
 def other_role(named: frozenset[str]) -> str:

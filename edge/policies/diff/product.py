@@ -68,6 +68,10 @@ class ProductState(NamedTuple):
                 yield variant
 
 
+# Some cells of the product: for each method, its states in the order of `reachable_states`.
+Cells = dict[str, dict[ProductState, None]]
+
+
 def _case_variants(literal: str) -> Iterator[str]:
     yield from (literal.upper(), literal.lower())
     for index, char in enumerate(literal):

@@ -1,7 +1,7 @@
 """Describes a set of requests for a reviewer: some methods, a path pattern, and exceptions to the pattern."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import reduce
 from typing import NamedTuple
 
@@ -9,7 +9,9 @@ from edge.policies.core.decisions import AMBIGUOUS_CASE
 from edge.policies.core.patterns import EVERY_PATH, Pattern
 from edge.policies.core.problems import Budget
 from edge.policies.core.routes import METHODS, UNNAMED_METHOD
-from edge.policies.diff.product import ProductState
+from edge.policies.diff.product import Cells, ProductState
+
+EXCEPTIONS_SHOWN = 2
 
 
 class PathSet(NamedTuple):
@@ -39,14 +41,41 @@ class Scope(NamedTuple):
             return _listed(self.methods)
         return f"any method but {_listed(self.other_methods)} on" if self.other_methods else "any method on"
 
-    def describe(self, max_exceptions: int | None = None) -> str:
-        shown = self.excepted[:max_exceptions]
-        more = f" and {len(self.excepted) - len(shown)} more" if shown != self.excepted else ""
+    def describe(self, max_exceptions: int | None = None, code: Callable[[str], str] = str) -> str:
+        """`code` marks up the parts that come from a policy."""
+        depths = self._excepted_depths()
+        others = [
+            text
+            for text, pattern in zip(self.excepted, self.path_set.excepted, strict=True)
+            if pattern not in depths
+        ]
+        shown = others[:max_exceptions]
+        more = f" and {len(others) - len(shown)} more" if shown != others else ""
         exceptions = f" (except {', '.join(shown)}{more})" if shown else ""
-        return f"{self.method_words} {'parts of ' * self.path_set.partly}{self.path}{exceptions}"
+        partly = "parts of " * self.path_set.partly
+        if not depths:
+            return code(f"{self.method_words} {partly}{self.path}{exceptions}")
+        # "/a/{rest...} except /a/{one}" hides what matters: that every deeper path is affected.
+        top, deepest = code(self.path.removesuffix("/").rpartition("/")[0] or "/"), max(depths.values())
+        below = f"{deepest + 1} or more segments below" if deepest else "below"
+        itself = "" if 0 in depths.values() else f", and {top} itself"
+        return f"{self.method_words} {partly}any path {below} {top}{itself}" + (
+            exceptions and f" {code(exceptions[1:])}"
+        )
+
+    def _excepted_depths(self) -> dict[Pattern, int]:
+        """The exceptions that leave out the first few levels of a `{rest...}`, each with its level."""
+        (segments, rest), excepted = self.path_set.pattern, self.path_set.excepted
+        depths: dict[Pattern, int] = {}
+        for depth in range(len(excepted) + 1 if rest else 0):
+            if (level := Pattern((*segments, *[None] * depth))) in excepted:
+                depths[level] = depth
+            elif depth:
+                break
+        return depths
 
     def __str__(self) -> str:
-        return self.describe(2)
+        return self.describe(EXCEPTIONS_SHOWN)
 
 
 def _listed(methods: tuple[str, ...]) -> str:
@@ -100,6 +129,10 @@ class ScopeBuilder:
             tuple(sorted(excepted, key=str)),
             frozenset() in non_member_patterns,
         )
+
+    def of_cells(self, groups: Iterable[Cells]) -> list[Scope]:
+        path_sets = [(m, self.path_set(states, m)) for cells in groups for m, states in cells.items()]
+        return self.scopes(path_sets, websocket=False)
 
     def scopes(self, path_sets: Iterable[tuple[str, PathSet]], websocket: bool) -> list[Scope]:
         """Make one scope for each path set, with all the methods that have that path set."""

@@ -10,6 +10,8 @@ functions that serve requests. Nothing here prints: `edge.cli.policy` does.
 - `claims`: compares a decision with what a test or an invariant says.
 - `invariants`: the prover. `scope_walk` finds the classes of paths in an invariant's scope.
 - `drift`: compares a policy with a backend's operations.
+- `operations`: says who can reach each operation, and which ones a diff affects.
+- `templates`: follows an operation's path through an automaton.
 - `openapi`: reads those operations from an OpenAPI document.
 - `partial_parse`: parses only the needed keys of a large JSON or YAML file, for `openapi`.
 - `reports`: formats the results of check, explain, test and drift.

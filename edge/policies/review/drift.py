@@ -1,12 +1,10 @@
 """Finds drift: backend operations that have no route, and routes that match no operation."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from edge.policies.core.automaton import PathState, unused_segment
 from edge.policies.core.decisions import Decision
@@ -15,12 +13,9 @@ from edge.policies.core.paths import write_path
 from edge.policies.core.problems import Budget
 from edge.policies.core.routes import METHODS, UNNAMED_METHOD, Access, Route
 from edge.policies.review.openapi import OpenApiOperation
+from edge.policies.review.templates import PARAMETER, depth, expansions, instances
 
 MAX_STEPS = 5_000_000
-_PARAMETER = re.compile(r"\{[^{}]*\}")
-# OpenAPI has no syntax for a parameter of several segments, so tools write {a+}, {a...}, {*a}, {a:path} or
-# {a=**}.
-_MULTI_SEGMENT = re.compile(r"\{(?:\*+[\w-]+|[\w-]+(?:\+|\*|\.\.\.|:path|=\*\*))\}").fullmatch
 
 
 class OperationDecision(NamedTuple):
@@ -50,15 +45,14 @@ def drift(policy: Policy, operations: Iterable[OpenApiOperation]) -> DriftReport
     report = DriftReport()
     # The methods of the operations that reach each state.
     reached: dict[PathState, set[str]] = defaultdict(set)
-    deepest = max(len(state.example) for state in policy.states)
+    deepest = depth(policy)
     unused_at = cache(lambda state: unused_segment(state.folded_transitions))
     budget = Budget(MAX_STEPS, "comparing this policy with the document")
     for operation in operations:
-        template = [unquote(part) for part in operation.path.removesuffix("/").split("/")[1:]]
-        expansions = _expansions(template, deepest)
+        templates = expansions(operation.path, deepest)
         decided = [
             _decide_template(policy, operation.method, expansion, unused_at, budget)
-            for expansion in expansions
+            for expansion in templates
         ]
         decision, state = next((pair for pair in decided if not pair[0].limits), decided[0])
         if decision.limits:
@@ -67,8 +61,8 @@ def drift(policy: Policy, operations: Iterable[OpenApiOperation]) -> DriftReport
             listed = report.withheld if decision.route or state.own_page else report.unrouted
             listed.append(OperationDecision(operation, decision))
         method = operation.method if operation.method in METHODS else UNNAMED_METHOD
-        for expansion in expansions:
-            for end in _reachable_states(policy.states[0], expansion, budget):
+        for expansion in templates:
+            for (end,) in instances(policy.states[:1], expansion, budget):
                 reached[end].add(method)
     used = {
         route for end, methods in reached.items() for route in end.routes if any(map(route.covers, methods))
@@ -77,13 +71,6 @@ def drift(policy: Policy, operations: Iterable[OpenApiOperation]) -> DriftReport
         route for route in policy.routes if route not in used and route.access is not Access.DENY
     ]
     return report
-
-
-def _expansions(template: list[str], deepest: int) -> list[list[str]]:
-    """Expand a final multi-segment parameter into one template per length that the policy tells apart."""
-    if not template or not _MULTI_SEGMENT(template[-1]):
-        return [template]
-    return [template + ["{more}"] * extra for extra in range(max(2, deepest + 2 - len(template)))]
 
 
 def _decide_template(
@@ -96,25 +83,6 @@ def _decide_template(
     budget.spend(len(template))
     state, example = policy.states[0], []
     for part in template:
-        example.append(_PARAMETER.sub(unused_at(state), part))
+        example.append(PARAMETER.sub(unused_at(state), part))
         state = state.step(example[-1])
     return match(policy, method, write_path(example)).decision, state
-
-
-def _reachable_states(root: PathState, template: list[str], budget: Budget) -> set[PathState]:
-    """The states that the template leads to for at least one value of its parameters."""
-    states = {root}
-    for part in template:
-        fixed = _PARAMETER.split(part)
-        if len(fixed) == 1:
-            states = {state.step(part) for state in states}
-        else:
-            budget.spend(sum(len(state.transitions) for state in states))
-            states = {state.default_transition for state in states} | {
-                child
-                for state in states
-                for literal, child in state.transitions.items()
-                if literal.startswith(fixed[0]) and literal.endswith(fixed[-1])
-            }
-        budget.spend(len(states))
-    return states

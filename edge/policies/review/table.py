@@ -1,18 +1,23 @@
-"""The table of who can reach what: one row per route, sorted by path."""
+"""The tables of who can reach what: one row per route, or per operation of a backend, sorted by path."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from unicodedata import east_asian_width
 
 from edge.escaping import printable
 from edge.http.networks import network_text
+from edge.policies.core.decisions import Decision
 from edge.policies.core.limits import Limits
 from edge.policies.core.matching import Policy
 from edge.policies.core.paths import write_path
 from edge.policies.core.routes import ANONYMOUS, Access, Route
+from edge.policies.diff.effects import describe_page
 from edge.policies.diff.markdown import code, prose, row
 from edge.policies.review.lint import winning_requests
+from edge.policies.review.openapi import OpenApiOperation
+from edge.policies.review.operations import Reach, reaches
 
 _LIMITS = tuple(key for key in Limits._fields if key != "rate_per")
+_OPERATION_COLUMNS = ("method", "operation", "who", "route")
 _FOOTER = "A deny always wins, then the narrowest path. GET covers HEAD. Nothing unlisted is forwarded."
 
 
@@ -51,14 +56,7 @@ class AccessTable:
             yield f"The edge's own pages are {paths}. The bundle is {'on' if self._pages.bundle else 'off'}."
 
     def as_text(self) -> Iterator[str]:
-        rows = [
-            [name.upper() for name in self._columns],
-            *([*map(printable, self._cells(r))] for r in self._routes),
-        ]
-        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-        for cells in rows:
-            padded = (cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True))
-            yield "  ".join(padded).rstrip()
+        yield from _aligned(self._columns, map(self._cells, self._routes))
         yield from self._footer(printable)
 
     def as_markdown(self) -> Iterator[str]:
@@ -90,6 +88,59 @@ class AccessTable:
             "canWin": bool(self._wins[route]),
             "description": route.description,
         }
+
+
+class OperationTable:
+    def __init__(self, policy: Policy, operations: Iterable[OpenApiOperation], caller: str | None) -> None:
+        """With `caller`, list only the operations that the caller can reach."""
+        self._routes = AccessTable(policy, caller)
+        role = None if caller == ANONYMOUS else caller
+        self._rows = [
+            each
+            for each in reaches(policy, operations)
+            if caller is None or (each.decision.route and each.decision.route.takes_caller(role))
+        ]
+
+    def _cells(self, reach: Reach) -> list[str]:
+        operation, decision, only_for = reach
+        path = operation.path + (f" (as {only_for})" if only_for else "")
+        return [operation.method, path, _who(decision), decision.route.id if decision.route else "-"]
+
+    def as_text(self) -> Iterator[str]:
+        return _aligned(_OPERATION_COLUMNS, map(self._cells, self._rows))
+
+    def as_markdown(self) -> Iterator[str]:
+        yield from (row(*_OPERATION_COLUMNS), row(*["---"] * len(_OPERATION_COLUMNS)))
+        for method, path, who, name in map(self._cells, self._rows):
+            yield row(prose(method), code(path), prose(who), code(name))
+
+    def as_json(self) -> dict[str, object]:
+        return self._routes.as_json() | {"operations": [*map(self._reach_json, self._rows)]}
+
+    def _reach_json(self, reach: Reach) -> dict[str, object]:
+        route = reach.decision.route
+        return {
+            **reach.operation._asdict(),
+            "onlyFor": reach.only_for,
+            "who": _who(reach.decision),
+            "route": route and route.id,
+            "access": route and route.access.value,
+            "roles": sorted(route.roles) if route else [],
+        }
+
+
+def _who(decision: Decision) -> str:
+    if decision.route:
+        return decision.route.audience_and_networks
+    return f"nobody ({describe_page(decision.page) if decision.page else decision})"
+
+
+def _aligned(columns: Iterable[str], body: Iterable[list[str]]) -> Iterator[str]:
+    rows = [[name.upper() for name in columns], *([*map(printable, cells)] for cells in body)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for cells in rows:
+        padded = (cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True))
+        yield "  ".join(padded).rstrip()
 
 
 def _option(item: tuple[str, str]) -> str:

@@ -10,12 +10,12 @@ from edge.policies.diff.report import as_json
 from tests.policies.builders import policy_of, route, text_of
 
 ROUTE = route("GET,POST /a/{rest...}", "public")
-PLAIN = {"method": "GET", "path": "/a", "as": "anonymous"}
+PLAIN = {"method": "POST", "path": "/a/x", "as": "anonymous"}
 
 # The old keys, the new keys, the example's additions, and the kinds of the edit and of its reverse.
 EDITS = [
     ({}, {"backend": "app"}, {}, "widened", "widened"),
-    ({}, {"websocket": True}, {"websocket": True}, "widened", "narrowed"),
+    ({}, {"websocket": True}, {"method": "GET", "websocket": True}, "widened", "narrowed"),
     ({}, {"keep_host": True}, {}, "changed", "changed"),
     ({"pass_login": False}, {}, {}, "widened", "narrowed"),
     ({}, {"encoded_paths": True}, {"path": "/a/x%2Fy"}, "widened", "narrowed"),
@@ -23,7 +23,7 @@ EDITS = [
     ({"networks": "10.0.0.0/9"}, {"networks": "10.0.0.0/8"}, {"from": "10.128.0.1"}, "widened", "narrowed"),
     ({"networks": "0.0.0.0/0"}, {}, {"from": "2001:db8::1"}, "widened", "narrowed"),
     ({}, {"origins": "https://a.test"}, {"origin": "https://a.test"}, "widened", "narrowed"),
-    ({}, {"origins": "any"}, {"method": "POST", "origin": "https://other.example"}, "widened", "narrowed"),
+    ({}, {"origins": "any"}, {"origin": "https://other.example"}, "widened", "narrowed"),
 ]
 
 

@@ -4,7 +4,8 @@ from edge.policies.core.conditions import NO_FACTS
 from edge.policies.diff import compare as diff_module
 from edge.policies.diff.changes import Cause
 from edge.policies.diff.compare import Diff, TooComplex, diff_policies
-from edge.policies.diff.report import TrafficCounts, as_markdown, as_text
+from edge.policies.diff.evidence import Evidence, RecordedRequest, TrafficCounts
+from edge.policies.diff.report import as_markdown, as_text
 from tests.policies.builders import ask, policy_of, route
 
 READ = route("GET /v1/{rest...}")
@@ -165,15 +166,67 @@ def test_a_default_that_is_counted_another_way_is_not_the_cause():
     assert {cause.route for change in diff_policies(old, new) for cause in change.causes} == {"r0"}
 
 
-def test_splitting_or_merging_a_rate_limit_is_a_note_and_no_change():
+def test_splitting_a_rate_limit_widens_it_and_merging_is_a_note():
     whole, parts = [route("POST,PUT /a")], [route("POST /a"), route("PUT /a")]
     one, two = (policy_of(*routes, rate_limit="5/minute") for routes in (whole, parts))
     split, merged = Diff(one, two), Diff(two, one)
     assert (split.changes, split.counter_changes) == ([], [(("r0",), ("r0", "r1"))])
     assert (merged.changes, merged.counter_changes) == ([], [(("r0", "r1"), ("r0",))])
-    assert "now have one each for r0, r1, so more can pass" in list(as_text(split))[-1]
+    assert list(as_text(split))[1:] == [
+        "1 widened, 0 narrowed, 0 changed.",
+        "",
+        "WIDENED",
+        "  * the allowance goes from 5/minute to 5/minute plus 5/minute for POST, PUT /a, "
+        "because each route counts separately",
+        "      example: PUT /a as user: still forwarded",
+        "      old:     r0 (lines 2, 4)",
+        "      new:     r0 (lines 2, 4), r1 (lines 2, 5)",
+    ]
     assert "each for `r0`, `r1` now share that of `r0`" in list(as_markdown(merged))[-1]
     assert Diff(two, two).counter_changes == Diff(policy_of(*whole), policy_of(*parts)).counter_changes == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "grows"),
+    [
+        ("30/minute", "30/minute", False),
+        ("30/minute", "31/minute", True),
+        ("1/second", "1/minute", True),
+        ("30/hour", "30/day", False),
+    ],
+)
+def test_a_split_widens_only_if_the_parts_allow_more_together(first, second, grows):
+    old = policy_of(route("GET /a/{b}", rate_limit="60/minute"))
+    new = policy_of(route("GET /a/{b}", rate_limit=first), route("GET /a/b", rate_limit=second))
+    assert bool(Diff(old, new).allowances) == grows
+
+
+def test_a_split_off_route_that_the_old_callers_cannot_use_adds_no_allowance():
+    whole = route("GET /a/{b}", roles="admin")
+    old, new = ([whole], [whole, route("GET /a/b", roles="ops")])
+    assert not Diff(*(policy_of(*routes, rate_limit="5/minute") for routes in (old, new))).allowances
+
+
+@pytest.mark.parametrize(
+    ("kept", "where", "example"),
+    [
+        (["/{rest}"], "any path 2 or more segments below /v1/admin, and /v1/admin itself", "/v1/admin/x/x"),
+        ([""], "any path below /v1/admin", "/v1/admin/x"),
+        (["", "/{a}", "/{a}/{b}"], "any path 3 or more segments below /v1/admin", "/v1/admin/x/x/x"),
+        (["", "/keys"], "any path below /v1/admin (except /v1/admin/keys)", "/v1/admin/x"),
+        (["/{a}/{b}"], "/v1/admin/{rest...} (except /v1/admin/{a}/{b})", "/v1/admin/x"),
+    ],
+)
+def test_a_shortened_pattern_names_the_deeper_paths_that_it_opens(kept, where, example):
+    def admin(*tails):
+        return policy_of(
+            route("GET,DELETE /v1/{rest...}"),
+            *(route(f"GET,DELETE /v1/admin{tail}", roles="admin") for tail in tails),
+        )
+
+    [change] = Diff(admin("/{rest...}"), admin(*kept)).changes
+    assert change.summary == f"signed-in users can now GET, DELETE {where}; before, role admin"
+    assert str(change.example) == f"DELETE {example} as user"
 
 
 def test_the_bundle_loses_the_paths_below_a_new_first_segment():
@@ -200,7 +253,9 @@ def test_the_headline_says_alike_only_when_nothing_changes():
         return list(as_text(Diff(policy_of(*old, rate_limit="5/s"), policy_of(*new, rate_limit="5/s"))))[1]
 
     assert headline([READ], [READ]) == "The two policies behave alike for every request."
-    assert headline([route("GET,PUT /a")], [route("GET /a"), route("PUT /a")]).endswith("any one request.")
+    whole, parts = [route("GET,PUT /a")], [route("GET /a"), route("PUT /a")]
+    assert headline(parts, whole).endswith("any one request.")
+    assert headline(whole, parts).startswith("1 widened")
     assert headline([READ], [READ | {"roles": ["admin"]}]) == "0 widened, 1 narrowed, 0 changed."
 
 
@@ -217,12 +272,13 @@ def test_recorded_traffic_counts_by_role_and_with_methods_that_no_route_names():
         policy_of(*old), policy_of(route("GET /v1/a", roles=["admin", "ops"]), route("/v1/b", "deny"))
     )
     seen = [
-        ("GET", "/v1/a", role, NO_FACTS, times)
+        RecordedRequest("GET", "/v1/a", role and (role,), NO_FACTS)
         for role, times in (("ops", 1), ("admin", 2), ("qa", 4), (None, 8))
+        for _ in range(times)
     ]
-    traffic = TrafficCounts.of(diff, [*seen, ("BREW", "/v1/b", "qa", NO_FACTS, 16)])
+    traffic = TrafficCounts.of(diff, seen + [RecordedRequest("BREW", "/v1/b", ("qa",), NO_FACTS)] * 16)
     assert [traffic.hits[change] for change in diff.changes] == [1, 16]
-    assert list(as_text(diff, traffic))[1].endswith("this touches 17 of 31 recorded requests.")
+    assert list(as_text(diff, Evidence(traffic)))[1].endswith("this touches 17 of 31 recorded requests.")
 
 
 def test_changing_the_letter_case_of_a_literal_is_a_real_change():
