@@ -17,7 +17,9 @@ from edge.server import Edge, Settings, StartError
 
 
 @click.command()
-@settings_flags(Settings, "port", "policy", "shadow_policy", "static", "public_origin", "admin_port")
+@settings_flags(
+    Settings, "port", "policy", "policy_tests", "shadow_policy", "static", "public_origin", "admin_port"
+)
 @settings_flags(Settings, "backend", "identity_header", "sign_in_url", "trusted_proxy", "immutable")
 @flag("data_dir", "DIR", "Where the backend keeps its data. [hwlab-edge/demo in your data folder]")
 @flag("access_log", None, "Write a JSON line for each request.")

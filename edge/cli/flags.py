@@ -19,6 +19,7 @@ FLAGS: dict[str, tuple[str | None, str]] = {
     "host": ("ADDRESS", "The IP address or host name to listen on."),
     "port": ("N", "The port to listen on. 0 picks a free port."),
     "policy": ("FILE", "The route policy. [the shipped policy]"),
+    "policy_tests": ("FILE", "Tests and invariants. A policy that fails them is not served."),
     "shadow_policy": ("FILE", "A candidate policy. It is compared on live traffic, and never enforced."),
     "static": ("DIR", "The static files (the bundle) to serve. [the workbench]"),
     "immutable": ("GLOB", "Files of --static that never change, such as 'assets/*'. Repeatable."),

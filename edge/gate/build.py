@@ -11,7 +11,7 @@ from edge.gate.address import TrustedProxies
 from edge.gate.admit import Gate
 from edge.gate.advice import advice
 from edge.gate.rates import SharedRateStore
-from edge.gate.servable import Unsupported, load_servable
+from edge.gate.servable import Unsupported, load_servable, why_unserved
 from edge.gate.settings import GateSettings, StartError
 from edge.gate.shadow import Shadow
 from edge.logins.caller import LoginCheck
@@ -39,7 +39,9 @@ async def open_gate(
     unsupported: Unsupported | None = None,
 ) -> AsyncIterator[Gate]:
     """Opens no connection, so the edge can start while its backend is down. Raises `StartError`."""
-    load = partial(load_servable, backends=settings.backends, unsupported=unsupported)
+    load = partial(
+        load_servable, backends=settings.backends, unsupported=unsupported, tests=settings.policy_tests
+    )
     policy = _at_start(load, settings.policy)
     for warning in advice(policy, settings):
         log.warning("%s", warning)
@@ -59,7 +61,7 @@ def _at_start(load: Callable[[Path], Policy], path: Path) -> Policy:
     try:
         return load(path)
     except PolicyError as error:
-        raise StartError(f"the policy does not load:\n{error}") from error
+        raise StartError(f"the policy {why_unserved(error)}:\n{error}") from error
 
 
 def _logins(settings: GateSettings, stack: AsyncExitStack) -> Logins:

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
+from edge.gate.servable import why_unserved
 from edge.gate.settings import GateSettings
 from edge.gate.summary import ChangeLogger
 from edge.policies import Policy, PolicyError, load_policy
@@ -21,11 +22,12 @@ POLL_SECONDS = 0.1
 # stayed unchanged for this long.
 SETTLE_SECONDS = 1.5
 
-_Stamp = tuple[int, int, int, int] | None
+_FileStamp = tuple[int, int, int, int] | None
+_Stamp = list[_FileStamp]
 
 
 class PolicyWatcher:
-    """Watches one policy file, and calls `apply` after each attempt to reload it.
+    """Watches one policy file and its tests, and calls `apply` after each attempt to reload it.
 
     It polls, because Kubernetes updates a ConfigMap by replacing a symlink in a parent directory, and because
     some file systems send no change events.
@@ -38,6 +40,7 @@ class PolicyWatcher:
         policy: Policy,
         apply: Callable[["PolicyWatcher"], Awaitable[None]],
         load: Callable[[Path], Policy] = load_policy,
+        tests: Path | None = None,
     ) -> None:
         self.name = name
         self.policy = policy
@@ -45,6 +48,7 @@ class PolicyWatcher:
         self.error: str | None = None
         self.reloads = self.failures = 0
         self._path = path
+        self._watched = [path, tests] if tests else [path]
         self._apply = apply
         self._load = load
         self._requested = False
@@ -52,11 +56,7 @@ class PolicyWatcher:
         self._task = asyncio.create_task(self._follow())
 
     def _stamp(self) -> _Stamp:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return [_file_stamp(path) for path in self._watched]
 
     def reload_soon(self) -> None:
         """Reload even if the file looks unchanged.
@@ -87,7 +87,9 @@ class PolicyWatcher:
         old, self.error = self.policy, None
         if isinstance(candidate, PolicyError):
             self.failures += 1
-            self.error = f"the file does not load, so {old.digest} stays in force; the log has the cause"
+            self.error = (
+                f"the file {why_unserved(candidate)}, so {old.digest} stays in force; the log has the cause"
+            )
             log.error("keeping the last good %s %s:\n%s", self.name, old.digest, candidate)
         elif candidate.digest != old.digest:
             self.policy = candidate
@@ -100,6 +102,14 @@ class PolicyWatcher:
         self._change_logger.stop()
         self._task.cancel()
         await asyncio.wait([self._task])
+
+
+def _file_stamp(path: Path) -> _FileStamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _try_load(load: Callable[[Path], Policy], path: Path) -> Policy | PolicyError:
@@ -123,7 +133,9 @@ def follow_policies(
 ) -> list[PolicyWatcher]:
     """Watch the policy file, and the shadow policy's file. The carrier keeps `open_requests` up to date."""
     enforce = partial(_enforce, gate, open_requests)
-    watchers = [PolicyWatcher("policy", settings.policy, gate.policy, enforce, gate.load)]
+    watchers = [
+        PolicyWatcher("policy", settings.policy, gate.policy, enforce, gate.load, settings.policy_tests)
+    ]
     if settings.shadow_policy and (shadow := gate.shadow):
 
         async def apply(watcher: PolicyWatcher) -> None:

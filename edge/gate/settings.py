@@ -49,6 +49,7 @@ class GateSettings(LoginSettings):
     upstream: Origin
     backend: Backends = Field(default={})
     policy: Path = SHIPPED_POLICY
+    policy_tests: Path | None = None
     shadow_policy: Path | None = None
     public_origin: PublicOrigin | None = None
     trusted_proxy: tuple[ProxyNetwork, ...] = ()

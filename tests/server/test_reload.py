@@ -7,6 +7,7 @@ import pytest
 
 from edge.gate import reload, summary
 from edge.policies import load_policy
+from edge.server import StartError
 from tests.edges import POLICY
 from tests.policies.bombs import overlapping_denies
 from tests.wire import SIGNED_IN, STREAM_HEAD, Client, ask, chunk, raw_response, until
@@ -65,6 +66,45 @@ async def test_an_invalid_file_keeps_the_last_good_policy_and_is_reported(
         assert (await admin.ask("GET", "/health/ready")).status == 200
     policy_file.write_text(POLICY)
     await until_policy(edge, lambda now: now == good)
+
+
+ONLY_ADMINS = """\
+version: 1
+invariants:
+  - {name: admins only, paths: "/v1/admin/{rest...}", methods: GET, unless: admin, never: forward}
+"""
+OPENED = POLICY.replace("/v1/admin/{rest...}", "/v1/admin/{rest}")
+
+
+@pytest.mark.parametrize(
+    ("tests", "want"),
+    [
+        (ONLY_ADMINS, "'admins only' is broken by GET /v1/admin/x/x as user"),
+        ("version: 1\ntests: [{request: GET /open, expect: 401}]", "expected 401, got forwarded"),
+        ("version: 1\nmin_coverage: 100\ntests: [{request: GET /v1, expect: 401}]", "below the 100%"),
+        ("", "has no tests"),
+        (None, "cannot read the file"),
+    ],
+)
+async def test_a_policy_that_fails_its_tests_does_not_start(start_edge, policy_file, tmp_path, tests, want):
+    policy_file.write_text(OPENED)
+    if tests is not None:
+        (tmp_path / "tests.yaml").write_text(tests)
+    with pytest.raises(StartError, match=f"does not pass its tests:\n.*{want}"):
+        await start_edge(policy_tests=tmp_path / "tests.yaml")
+
+
+async def test_a_reload_waits_until_the_policy_and_its_tests_agree(start_edge, policy_file, tmp_path, caplog):
+    (tests := tmp_path / "tests.yaml").write_text(ONLY_ADMINS)
+    edge = await start_edge(policy_tests=tests)
+    good = await policy_of(edge)
+    policy_file.write_text(OPENED)
+    refused = await until_policy(edge, lambda now: now["reloadError"])
+    assert refused["digest"] == good["digest"] and "does not pass its tests" in refused["reloadError"]
+    assert "admin" not in refused["reloadError"] and "GET /v1/admin/x/x as user" in caplog.text
+    assert (await ask(edge, "GET", "/v1/admin/users/7", SIGNED_IN)).error == (403, "role_required")
+    tests.write_text(ONLY_ADMINS.replace("{rest...}", "{rest}"))
+    assert not (await until_policy(edge, lambda now: now["digest"] != good["digest"]))["reloadError"]
 
 
 async def test_a_file_still_being_written_is_not_enforced(start_edge, policy_file, monkeypatch):

@@ -123,7 +123,10 @@ async def _check_edge(
     match edge.health.json:
         case {"policy": {"reloadError": str(error)}}:
             add_finding(
-                "policy", Level.WARN, f"The policy: {error}.", "Run `hwlab-edge policy check` on the file."
+                "policy",
+                Level.WARN,
+                f"The policy: {error}.",
+                "Run `hwlab-edge policy check` on the file, and `policy test` if it has tests.",
             )
     return edge
 
