@@ -1,4 +1,5 @@
 # Checks the route policy, and tells the reviewer what a pull request does to it.
+# To use it in another repository, copy it and edit the four values under `env`.
 name: Policy
 
 on:
@@ -9,8 +10,10 @@ permissions:
   contents: read
 
 env:
+  HWLAB_EDGE: . # what pip installs: elsewhere, git+URL@COMMIT or the path of a wheel
   POLICY: edge/policies/hwlab-v02.yaml
-  POLICY_TESTS: edge/policies/hwlab-v02.tests.yaml
+  POLICY_TESTS: edge/policies/hwlab-v02.tests.yaml # the file is optional
+  OPENAPI: openapi.json # the backend's document; the file is optional
 
 defaults:
   run:
@@ -20,20 +23,22 @@ jobs:
   review:
     runs-on: ubuntu-latest
     timeout-minutes: 10
+    env:
+      # Widening access, or failing the base branch's tests, fails the job until the pull request has this label.
+      FAIL_ON: ${{ contains(github.event.pull_request.labels.*.name, 'policy-widening-approved') && 'never' || 'widened' }}
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 2 # HEAD is the merge, and its first parent is the branch being merged into
+          fetch-depth: 2 # HEAD is the merge, and its first parent, HEAD^1, is the base branch
           persist-credentials: false
 
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-          cache: pip
 
       - name: Install
         id: install
-        run: pip install .
+        run: pip install "$HWLAB_EDGE"
 
       - name: Check
         run: hwlab-edge policy check --strict --format github "$POLICY"
@@ -41,19 +46,55 @@ jobs:
       # The later steps run after a failure too, so that one push shows every problem.
       - name: Test
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        run: hwlab-edge policy test --format github "$POLICY" "$POLICY_TESTS"
+        run: |
+          in_base=$(git ls-tree HEAD^1 -- "$POLICY_TESTS")
+          if [[ -e $POLICY_TESTS || $in_base ]]; then
+            hwlab-edge policy test --format github "$POLICY" "$POLICY_TESTS"
+          else
+            echo "::notice::There is no $POLICY_TESTS, so the policy has no tests or invariants."
+          fi
+
+      # The pull request can edit its own tests, but not these. They cannot cover its new routes.
+      - name: Base tests
+        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+        run: |
+          in_base=$(git ls-tree HEAD^1 -- "$POLICY_TESTS")
+          run_tests() { hwlab-edge policy test --min-coverage 0 "$@" "$POLICY" "HEAD^1:$POLICY_TESTS" 2>&1; }
+          if [[ $in_base ]] && ! report=$(run_tests); then
+            printf '## The policy fails the tests of the base branch\n\n    %s\n\n' "${report//$'\n'/$'\n'    }" |
+              tee -a "$GITHUB_STEP_SUMMARY"
+            [[ $FAIL_ON == never ]] || run_tests --format github
+          fi
 
       - name: Drift
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: |
-          python -m tests.devapi.print_openapi > "$RUNNER_TEMP/openapi.json"
-          hwlab-edge policy drift "$POLICY" "$RUNNER_TEMP/openapi.json"
+          # hwlab-edge's own repository has no document on file. Its built-in backend prints one.
+          if [[ -f tests/devapi/print_openapi.py ]]; then python -m tests.devapi.print_openapi > "$OPENAPI"; fi
+          if [[ -f $OPENAPI ]]; then hwlab-edge policy drift "$POLICY" "$OPENAPI"; fi
 
-      # A change that widens access fails the job until the pull request has the label below.
       - name: Diff
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        env:
-          FAIL_ON: ${{ contains(github.event.pull_request.labels.*.name, 'policy-widening-approved') && 'never' || 'widened' }}
         run: |
-          hwlab-edge policy diff --format markdown --fail-on "$FAIL_ON" "HEAD^1:$POLICY" "$POLICY" |
-            tee -a "$GITHUB_STEP_SUMMARY"
+          in_base=$(git ls-tree HEAD^1 -- "$POLICY")
+          if [[ $in_base ]] && hwlab-edge policy check "HEAD^1:$POLICY" > /dev/null; then
+            compared=("HEAD^1:$POLICY" "$POLICY")
+            if [[ -f $OPENAPI ]]; then compared+=(--routes "$OPENAPI"); fi
+            hwlab-edge policy diff --format html "${compared[@]}" > "$RUNNER_TEMP/policy-diff.html" || true
+            hwlab-edge policy diff --format markdown --fail-on "$FAIL_ON" "${compared[@]}" |
+              tee -a "$GITHUB_STEP_SUMMARY"
+          else
+            printf '## Route policy\n\nThe base branch has no policy that loads. This is all of the new one.\n\n' |
+              tee -a "$GITHUB_STEP_SUMMARY"
+            hwlab-edge policy table --format markdown "$POLICY" | tee -a "$GITHUB_STEP_SUMMARY"
+            # A first policy widens nothing. One that replaces a broken file might.
+            [[ ! $in_base || $FAIL_ON == never ]]
+          fi
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: policy-diff
+          path: ${{ runner.temp }}/policy-diff.html
+          if-no-files-found: ignore
+          overwrite: true

@@ -10,42 +10,50 @@ from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
+
+from edge.cli.main import main
+from tests.policies.builders import route, text_of
 
 ROOT = Path(__file__).parents[2]
 WORKFLOW = ROOT / ".github/workflows/policy.yml"
 SHIPPED = "edge/policies/hwlab-v02.yaml"
 
 
+TESTS = SHIPPED.replace(".yaml", ".tests.yaml")
+
+
+def commit(repository):
+    author = ["-c", "user.name=engineer", "-c", "user.email=engineer@lab.test"]
+    for command in (["init", "-q"], ["add", "."], [*author, "commit", "--allow-empty", "-qm."]):
+        subprocess.run(["git", *command], cwd=repository, check=True)
+
+
 @pytest.fixture
 def repository(tmp_path):
-    (tmp_path / "edge/policies").mkdir(parents=True)
-    for file in (ROOT / "edge/policies").glob("hwlab-v02*"):
-        shutil.copy(file, tmp_path / "edge/policies")
-    commit = [
-        "-c",
-        "user.name=engineer",
-        "-c",
-        "user.email=engineer@lab.test",
-        "commit",
-        "--allow-empty",
-        "-qm.",
-    ]
-    for command in (["init", "-q"], ["add", "."], commit, commit):
-        subprocess.run(["git", *command], cwd=tmp_path, check=True)
+    """The base branch of a repository like this one."""
+    for name in (SHIPPED, TESTS, "tests/devapi/print_openapi.py"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    commit(tmp_path)
     return tmp_path
 
 
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
 def make_json_rpc_public(repository):
-    path = repository / SHIPPED
-    path.write_text(
-        path.read_text().replace("/json-rpc\n    access: authenticated", "/json-rpc\n    access: public")
-    )
+    edit(repository / SHIPPED, "/json-rpc\n    access: authenticated", "/json-rpc\n    access: public")
 
 
-def failing_steps(repository, fail_on="widened"):
+def failing_steps(repository, fail_on="widened", **settings):
+    """Commit the folder as a pull request, and run the workflow on it."""
+    commit(repository)
     workflow = yaml.safe_load(WORKFLOW.read_text())
-    env = os.environ | workflow["env"] | {"FAIL_ON": fail_on, "RUNNER_TEMP": str(repository)}
-    env |= {"GITHUB_STEP_SUMMARY": "summary.md", "PYTHONPATH": str(ROOT)}
+    env = os.environ | workflow["env"] | {"FAIL_ON": fail_on, "RUNNER_TEMP": str(repository)} | settings
+    env["GITHUB_STEP_SUMMARY"] = "summary.md"
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
     return [
         step["name"]
@@ -61,12 +69,55 @@ def test_the_workflow_passes_an_untouched_policy(repository):
 
 
 @pytest.mark.parametrize(
-    ("fail_on", "failing"), [("widened", ["Check", "Test", "Diff"]), ("never", ["Check", "Test"])]
+    ("fail_on", "failing"),
+    [("widened", ["Check", "Test", "Base tests", "Diff"]), ("never", ["Check", "Test"])],
 )
 def test_the_workflow_shows_a_widening(repository, fail_on, failing):
     make_json_rpc_public(repository)
     assert failing_steps(repository, fail_on) == failing
-    assert "anyone can now `POST /json-rpc`" in (repository / "summary.md").read_text()
+    summary = (repository / "summary.md").read_text()
+    assert "anyone can now `POST /json-rpc`" in summary and "openapi: `POST /json-rpc`" in summary
+    assert "anyone can now <code>POST /json-rpc" in (repository / "policy-diff.html").read_text()
+
+
+@pytest.mark.parametrize(("fail_on", "failing"), [("widened", ["Base tests"]), ("never", [])])
+def test_a_pull_request_cannot_delete_the_tests_that_it_breaks(repository, fail_on, failing):
+    edit(repository / SHIPPED, "compress: false", "compress: true")
+    edit(repository / TESTS, "compress: false", "max_body: 1MiB")
+    assert failing_steps(repository, fail_on) == failing
+    summary = (repository / "summary.md").read_text()
+    assert re.search(r"(?m)^    HEAD.*'keys are never compressed' is broken by POST /v1/api-keys/x", summary)
+
+
+def test_deleting_the_test_file_fails(repository):
+    (repository / TESTS).unlink()
+    assert failing_steps(repository) == ["Test"]
+
+
+def test_a_new_route_needs_no_test_on_the_base_branch(repository):
+    with (repository / SHIPPED).open("a") as policy, (repository / TESTS).open("a") as tests:
+        policy.write("  - {id: no-debug, path: /v1/debug, access: deny}\n")
+        tests.write("  - {request: GET /v1/debug, expect: route_denied}\n")
+    assert failing_steps(repository) == []
+
+
+@pytest.mark.parametrize(
+    ("base", "fail_on", "failing"),
+    [(None, "widened", []), ("routes: [", "widened", ["Diff"]), ("routes: [", "never", [])],
+    ids=["the first policy", "a broken one is replaced", "with the label"],
+)
+def test_another_repository_with_nothing_but_a_policy(tmp_path, base, fail_on, failing):
+    if base:
+        (tmp_path / "my policy.yaml").write_text(base)
+    commit(tmp_path)
+    (tmp_path / "my policy.yaml").write_text(text_of([route("GET /a")]))
+    assert failing_steps(tmp_path, fail_on, POLICY="my policy.yaml", POLICY_TESTS="none.yaml") == failing
+    assert "| `/a` | GET | signed-in users |" in (tmp_path / "summary.md").read_text()
+
+
+def test_the_workflow_needs_no_file_of_a_python_project():
+    steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["review"]["steps"]
+    assert not any("cache" in step.get("with", {}) for step in steps)
 
 
 @pytest.mark.system
@@ -75,17 +126,41 @@ def test_the_workflow_passes_actionlint():
 
 
 def test_the_hooks_fail_when_a_write_becomes_public(repository):
-    [published] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    published, published_test = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     local = yaml.safe_load((ROOT / ".pre-commit-config.yaml").read_text())["repos"][0]["hooks"]
-    assert all(re.search(hook["files"], SHIPPED) for hook in (published, *local))
+    assert all(re.search(hook["files"], SHIPPED) for hook in (published, published_test, *local))
     assert not re.search(published["files"], SHIPPED.replace(".yaml", ".tests.yaml"))
     commands = [shlex.split(hook["entry"])[1:] for hook in local]
     commands.append([*shlex.split(published["entry"])[1:], *published["args"], SHIPPED])
+    commands.append([*shlex.split(published_test["entry"])[1:], SHIPPED, TESTS])
 
     def statuses():
         program = Path(sys.executable).with_name("hwlab-edge")
         return [subprocess.run([program, *command], cwd=repository).returncode for command in commands]
 
-    assert statuses() == [0, 0, 0]
+    assert statuses() == [0, 0, 0, 0]
     make_json_rpc_public(repository)
-    assert statuses() == [1, 1, 1]
+    assert statuses() == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("\ufeffapiVersion: networking.k8s.io/v1\r\nkind: NetworkPolicy\r\n---\r\nkind: Service\r\n", 0),
+        ("{{- if .Values.on }}\napiVersion: traefik.io/v1alpha1\nspec:\n  routes: []\n{{- end }}", 0),
+        ("Version: '2012-10-17'\nStatement: [{Effect: Allow}]", 0),
+        ("version: 1\nrules: []", 0),
+        ("", 2),
+        ("version: 1", 2),
+        ("routes: [", 2),
+        ("Routes：\n", 2),
+        ("version: 1\nrotues:\n- {id: a, path: /a, access: deny}", 2),
+        ('{"version": 1, "routes": [{"id": "a"}]}', 2),
+    ],
+)
+def test_the_hook_skips_other_kinds_of_policy_but_no_broken_one_of_ours(tmp_path, text, status):
+    hook, _ = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    (file := tmp_path / "network-policy.yaml").write_text(text, "utf-8")
+    assert re.search(hook["files"], file.name)
+    command = [*shlex.split(hook["entry"])[1:], *hook["args"], str(file)]
+    assert CliRunner().invoke(main, command).exit_code == status
