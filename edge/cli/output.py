@@ -104,11 +104,18 @@ class AccessLog:
         try:
             line = orjson.dumps(entry, option=orjson.OPT_UTC_Z)
         except orjson.JSONEncodeError:
-            # A JWT's `sub` can contain a lone surrogate, which orjson cannot encode.
-            line = orjson.dumps(entry | {"actorId": ascii(entry["actorId"])}, option=orjson.OPT_UTC_Z)
+            # A JWT's `sub` or roles can contain a lone surrogate, which orjson cannot encode.
+            line = orjson.dumps(entry | _encodable_caller(entry), option=orjson.OPT_UTC_Z)
         # `+` makes a copy of the exact size. orjson's own buffer is several times larger, and would be
         # queued.
         self._writer.write(line + b"\n")
+
+
+def _encodable_caller(entry: dict[str, object]) -> dict[str, object]:
+    caller: dict[str, object] = {"actorId": ascii(entry["actorId"])}
+    if isinstance(roles := entry.get("roles"), list):
+        caller["roles"] = [role.encode("utf-8", "backslashreplace").decode() for role in roles]
+    return caller
 
 
 @contextmanager

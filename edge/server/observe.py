@@ -83,6 +83,7 @@ class Observer:
             "verdict": decision.verdict,
             "code": code,
             "actorId": caller.id if caller else None,
+            "roles": list(caller.roles) if caller else None,
             "client": context.client,
             "bytes": writer.sent,
             "whole": writer.whole,
@@ -100,7 +101,7 @@ class Observer:
         self.requests["none", "refuse", status, code] += 1
         if self._on_access is not None:
             unknown = dict.fromkeys(
-                ("method", "path", "route", "actorId", "bytes", "whole", "durationMs", "upstreamMs")
+                ("method", "path", "route", "actorId", "roles", "bytes", "whole", "durationMs", "upstreamMs")
             )
             known = {"status": status, "verdict": "refuse", "code": code, "client": client}
             entry = {"time": datetime.now(UTC), "requestId": request_id, **unknown, **known}

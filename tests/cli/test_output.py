@@ -1,7 +1,15 @@
+import json
 import os
 import time
 
-from edge.cli.output import BackgroundWriter
+from edge.cli.output import AccessLog, BackgroundWriter
+
+
+def test_a_role_that_is_not_valid_unicode_does_not_lose_its_access_line(capfd):
+    log = AccessLog()
+    log({"actorId": "usr_a", "roles": ["管理员", "\ud800"]})
+    log.close()
+    assert json.loads(capfd.readouterr().out)["roles"] == ["管理员", "\\ud800"]
 
 
 def test_a_slow_reader_of_a_non_blocking_pipe_gets_every_line_complete():

@@ -142,6 +142,7 @@ async def test_settings_come_from_the_environment_and_each_request_logs_one_line
         "verdict": "forward",
         "code": None,
         "actorId": "usr_a",
+        "roles": ["user"],
         "client": "198.51.100.7",
         "bytes": 2,
         "whole": True,
