@@ -2,7 +2,6 @@
 
 import gc
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from click.core import ParameterSource
 
 from edge.cli.flags import make_settings, settings_flags
 from edge.cli.policy_source import from_option
+from edge.cli.progress import reading_progress
 from edge.cli.replay_live import check_live_flags, live_options, run_live
 from edge.escaping import printable
 from edge.logins.credentials import CredentialNames
@@ -19,7 +19,7 @@ from edge.logins.settings import CredentialSettings, credential_names
 from edge.policies import PolicyError, load_policy
 from edge.traffic import CaptureError
 from edge.traffic.replay import render
-from edge.traffic.replay.capture import Capture, read_capture
+from edge.traffic.replay.capture import read_capture
 from edge.traffic.replay.report import ReplayReport
 
 _FILE = click.Path(path_type=Path)
@@ -48,14 +48,19 @@ def given_names(cookie_name: str | None, key_scheme: tuple[str, ...]) -> Credent
 @click.option(
     "--policy", type=_FILE, metavar="FILE", help="Replay offline, through the gate with this policy."
 )
-@click.option("--as", "role", metavar="ROLE", help="Offline: give every caller this role (or 'anonymous').")
+@click.option(
+    "--as",
+    "role",
+    metavar="ROLE",
+    help="Offline: give every caller this role (or 'anonymous'). In a log: only those it does not show.",
+)
 @from_option("Offline: give every client this IP address.")
 @click.option("--target", metavar="URL", help="Replay live, against this URL. No other host is contacted.")
 @live_options
 @click.option(
     "--host",
     metavar="HOST[:PORT]",
-    help="The host to replay, if the capture has several. [the most likely one]",
+    help="The host to replay, if the capture has several. [the most likely one; all of a log's]",
 )
 @settings_flags(CredentialSettings)
 @click.option(
@@ -77,16 +82,22 @@ def replay(
     key_scheme: tuple[str, ...],
     **live: Any,
 ) -> None:
-    """Replay CAPTURE, a HAR or mitmproxy flow file, against a policy or a running edge."""
+    """Replay CAPTURE, a HAR or mitmproxy flow file, against a policy or a running edge.
+
+    With --policy, CAPTURE may also be an access log of the edge, nginx, Apache, Caddy or Traefik.
+    """
     _check_flags(policy, role, target, live)
     if address and target:
         raise click.UsageError("--from goes with --policy.")
-    read = partial(read_capture, capture, host=host, names=given_names(cookie_name, key_scheme))
+    names = given_names(cookie_name, key_scheme)
     # A loaded capture is many small objects with no reference cycles, so frequent garbage collection would
     # only waste time.
     gc.set_threshold(200_000, 100, 100)
     try:
-        report = _offline(read, policy, role, address) if policy else run_live(read, str(target), live)
+        if policy:
+            report = _offline(capture, policy, role, address, host, names)
+        else:
+            report = run_live(partial(read_capture, capture, host=host, names=names), str(target), live)
     except (CaptureError, PolicyError) as error:
         raise CaptureFailure(error) from None
     except KeyboardInterrupt:
@@ -115,9 +126,17 @@ def _check_flags(policy: Path | None, role: str | None, target: str | None, live
 
 
 def _offline(
-    read: Callable[..., Capture], policy_file: Path, role: str | None, address: str | None
+    path: Path,
+    policy_file: Path,
+    role: str | None,
+    address: str | None,
+    host: str | None,
+    names: CredentialNames,
 ) -> ReplayReport:
-    from edge.traffic.replay.offline import replay_offline
+    from edge.traffic.replay.offline import replay_traffic
+    from edge.traffic.replay.traffic import open_traffic
 
     policy = load_policy(policy_file)
-    return replay_offline(read(), policy, role, address)
+    with reading_progress() as progress:
+        traffic = open_traffic(path, host=host, names=names, progress=progress)
+        return replay_traffic(traffic, policy, role, address)

@@ -3,7 +3,8 @@
 A *capture* is a file of *entries*. An entry is one request and its response (an *exchange*). An entry that
 the edge recorded also has a `GateInfo`: the gate's verdict, the route and the caller.
 
-- `formats` reads HAR and mitmproxy flow files into `Entry` objects, and writes HAR.
+- `formats` reads HAR and mitmproxy flow files into `Entry` objects, and writes HAR. It also reads
+  access logs, which are enough for an offline replay.
 - `redact` removes the secrets from an entry.
 - `record` writes the traffic of a running edge to a capture.
 - `replay` plays a capture back: through the gate offline, against a running edge, or as a backend.

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def replay_capture() -> Callable[..., "ReplayReport"]:
     """replay_capture(capture, policy, *, role=None, host=None, check=True): replay traffic offline.
 
+    `capture` may also be an access log.
     Returns the report. With `check`, the test fails if an outcome changes or nothing could be compared.
     """
     return _replay
@@ -31,12 +32,13 @@ def _replay(
     # Imported here, so that a test run that does not use the fixture does not load these modules.
     from edge.policies import PolicyError, load_policy
     from edge.traffic import CaptureError
-    from edge.traffic.replay.capture import read_capture
-    from edge.traffic.replay.offline import replay_offline
+    from edge.traffic.replay.offline import replay_traffic
     from edge.traffic.replay.render import as_text
+    from edge.traffic.replay.traffic import open_traffic
 
     try:
-        report = replay_offline(read_capture(Path(capture), host=host), load_policy(Path(policy)), role)
+        loaded = load_policy(Path(policy))
+        report = replay_traffic(open_traffic(Path(capture), host=host), loaded, role)
     except (CaptureError, PolicyError) as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     if check and (report.different or report.compared_nothing):

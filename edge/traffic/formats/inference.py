@@ -48,6 +48,12 @@ def recorded_outcome(entry: Entry) -> GateOutcome:
     return FORWARDED
 
 
+def may_be_the_edges_own(entry: Entry) -> bool:
+    """Whether the response came through an edge, and lacks the body that would show who wrote it."""
+    response = entry.response
+    return response.body is None and _REQUEST_ID.fullmatch(response.header("x-request-id")) is not None
+
+
 def recorded_names(entry: Entry, given: CredentialNames) -> CredentialNames:
     """What the entry's logins are called. `given` counts unless the edge recorded names of its own."""
     if (info := entry.gate_info) and (info.cookie_name != COOKIE or info.key_schemes):

@@ -5,25 +5,21 @@ the gate's checks read.
 """
 
 import re
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
 from edge.http.messages import Headers
 from edge.http.origins import is_host
-from edge.logins.credentials import CREDENTIAL_HEADERS
 from edge.traffic.formats.entries import GateOutcome, ascii_target, split_url
+from edge.traffic.formats.logged_headers import UPGRADE, LoginSign, gate_headers, login_sign
 
 LOG_FORMATS = "the edge's own, nginx's or Apache's combined or common, and Caddy's or Traefik's JSON"
 # Why a line is skipped.
 NOT_A_REQUEST = "a line that is no request"
 NO_PATH = "a request for no path, such as CONNECT or OPTIONS *"
-
-# Whether a request had a credential. `none` only if the source would have shown one.
-LoginSign = Literal["none", "present", "unknown"]
 
 _METHOD = r"[\w!#$%&'*+.^`|~-]{1,32}"
 _IS_METHOD = re.compile(_METHOD, re.ASCII).fullmatch
@@ -37,16 +33,8 @@ _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|([\\\"bnrtv]))")
 _ESCAPED = {"b": "%08", "n": "%0A", "r": "%0D", "t": "%09", "v": "%0B", "\\": "\\", '"': '"'}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _COMBINED_TIME = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(\S+) (\S+)").fullmatch
-_LIKE_A_CREDENTIAL = re.compile(r"auth|token|key|secret|sess|sig|jwt|pass|cred|ticket|code|user").search
-_NO_CREDENTIAL = frozenset({"user-agent", "sec-fetch-user", "sec-websocket-key", "idempotency-key"})
-_GATE_HEADERS = frozenset(
-    {"origin", "sec-fetch-site", "upgrade", "connection", "access-control-request-method"}
-)
-_UPGRADE = (("Upgrade", "websocket"), ("Connection", "upgrade"))
-# The log hides the value, and the origin check only asks whether there is a key.
-_SOME_KEY = ("X-Api-Key", "hidden")
 _MAX_NAME_CHARS = 128
-_MAX_ROLES = 256
+_MAX_HOST_CHARS = 300
 
 
 class LogLine(NamedTuple):
@@ -80,23 +68,10 @@ def parse_line(text: str) -> LogLine | str:
         fields = orjson.loads(text)
         if "verdict" in fields:
             return _own(fields)
-        return _traefik(fields) if "RequestMethod" in fields else _caddy(fields)
+        return _traefik(fields, '"request_' in text) if "RequestMethod" in fields else _caddy(fields)
     # The text is not JSON, or a field is missing or has the wrong type.
     except (ValueError, LookupError, TypeError, AttributeError):
         return NOT_A_REQUEST
-
-
-def login_sign(header_names: Iterable[str], query: str) -> LoginSign:
-    """For a source that shows every header. An application may have its own header or query parameter."""
-    sign: LoginSign = "none"
-    for name in map(str.lower, header_names):
-        if name in CREDENTIAL_HEADERS:
-            return "present"
-        if name not in _NO_CREDENTIAL and _LIKE_A_CREDENTIAL(name):
-            sign = "unknown"
-    if query and any(_LIKE_A_CREDENTIAL(pair.partition("=")[0]) for pair in query.lower().split("&")):
-        return "unknown"
-    return sign
 
 
 def _combined(text: str) -> LogLine | str:
@@ -117,7 +92,8 @@ def _combined(text: str) -> LogLine | str:
     path, url_host = _split_target(target)
     if not path:
         return NO_PATH
-    code = 0 if status == "-" else int(status)
+    # Only Traefik writes a lone 0: nginx writes 000.
+    code = _traefik_status(method, 0) if status == "0" else 0 if status == "-" else int(status)
     user = "" if user in ("-", '""') else user
     return LogLine(
         method,
@@ -128,7 +104,7 @@ def _combined(text: str) -> LogLine | str:
         _host(host or url_host),
         user,
         "present" if user else "unknown",
-        _UPGRADE if code == 101 else (),
+        UPGRADE if code == 101 else (),
     )
 
 
@@ -145,16 +121,10 @@ def _own(fields: dict[str, Any]) -> LogLine | str:
         return NOT_A_REQUEST
     if not (path := _split_target(fields["path"])[0]):
         return NO_PATH
-    route = _name(fields.get("route")) or None
-    if verdict == "refuse":
-        # A browser gets a redirect to the sign-in page in place of the 401.
-        outcome = GateOutcome(verdict, 401 if code == "unauthenticated" else status, code or None, route)
-    else:
-        outcome = GateOutcome(verdict, None, None, route)
     if (roles := fields.get("roles")) is not None:
         if type(roles) is not list:
             return NOT_A_REQUEST
-        roles = tuple(map(str.__str__, roles[:_MAX_ROLES]))
+        roles = tuple(map(str.__str__, roles))
     user = fields.get("actorId")
     return LogLine(
         method,
@@ -165,11 +135,19 @@ def _own(fields: dict[str, Any]) -> LogLine | str:
         "",
         "" if user is None else str(user),
         "unknown" if user is None and roles is None else "present",
-        _UPGRADE if fields.get("websocket") else (),
+        UPGRADE if fields.get("websocket") else (),
         0,
-        outcome,
+        _outcome(verdict, status, code, _name(fields.get("route"))),
         roles,
     )
+
+
+@lru_cache(maxsize=1024)
+def _outcome(verdict: str, status: int, code: str, route: str) -> GateOutcome:
+    if verdict != "refuse":
+        return GateOutcome(verdict, None, None, route or None)
+    # A browser gets a redirect to the sign-in page in place of the 401.
+    return GateOutcome(verdict, 401 if code == "unauthenticated" else status, code or None, route or None)
 
 
 def _caddy(fields: dict[str, Any]) -> LogLine | str:
@@ -196,19 +174,21 @@ def _caddy(fields: dict[str, Any]) -> LogLine | str:
         _host(request.get("host") or ""),
         user,
         login,
-        _gate_headers(sent or {}, status),
+        gate_headers(sent or {}, status),
         int(length) if length.isdecimal() and len(length) < 20 else int(_number(fields.get("bytes_read"))),
     )
 
 
-def _traefik(fields: dict[str, Any]) -> LogLine | str:
+def _traefik(fields: dict[str, Any], has_headers: bool) -> LogLine | str:
     if not _IS_METHOD(method := fields["RequestMethod"]):
         return NOT_A_REQUEST
     if not (path := _split_target(fields["RequestPath"])[0]):
         return NO_PATH
-    status, user = _status(fields["DownstreamStatus"]), str(fields.get("ClientUsername") or "-")
+    status = _traefik_status(method, _status(fields["DownstreamStatus"]))
+    user = str(fields.get("ClientUsername") or "-")
     # Traefik logs only the headers that it is told to keep, so a missing one shows nothing.
-    sent = {name[8:]: [value] for name, value in fields.items() if name[:8] == "request_"}
+    kept = fields.items() if has_headers else ()
+    sent = {name[8:]: [value] for name, value in kept if name[:8] == "request_"}
     return LogLine(
         method,
         path,
@@ -218,20 +198,15 @@ def _traefik(fields: dict[str, Any]) -> LogLine | str:
         _name(fields.get("ClientHost")).rpartition(",")[2].strip(),
         _host(fields.get("RequestAddr") or fields.get("RequestHost") or ""),
         "" if user == "-" else user,
-        "present" if user != "-" or login_sign(sent, "") == "present" else "unknown",
-        _gate_headers(sent, status),
+        "present" if user != "-" or (sent and login_sign(sent, "") == "present") else "unknown",
+        gate_headers(sent, status),
         int(_number(fields.get("RequestContentSize"))),
     )
 
 
-def _gate_headers(sent: dict[str, list[str]], status: int) -> Headers:
-    headers = [*_UPGRADE] if status == 101 else []
-    for name, values in sent.items():
-        if (lower := name.lower()) in _GATE_HEADERS:
-            headers += [(name, _name(value, 512)) for value in values[:2] if value != "REDACTED"]
-        elif lower in ("authorization", "x-api-key"):
-            headers.append(_SOME_KEY)
-    return headers
+def _traefik_status(method: str, status: int) -> int:
+    """Traefik logs an upgraded connection with status 0. A client that left gets 499."""
+    return 101 if status == 0 and method == "GET" else status
 
 
 def _split_target(target: str) -> tuple[str, str]:
@@ -247,11 +222,12 @@ def _split_target(target: str) -> tuple[str, str]:
 
 
 def _host(text: str) -> str:
-    return text.lower() if text and len(text) < 300 and is_host(text) else ""
+    return text.lower() if text and len(text) <= _MAX_HOST_CHARS and is_host(text) else ""
 
 
-def _name(value: str | None, limit: int = _MAX_NAME_CHARS) -> str:
-    return "" if value is None else str.__str__(value)[:limit]
+def _name(value: str | None) -> str:
+    """Raises `TypeError` for another type, as slicing alone would not for a list."""
+    return "" if value is None else "" + value[:_MAX_NAME_CHARS]
 
 
 def _status(value: object) -> int:

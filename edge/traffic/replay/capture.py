@@ -23,6 +23,7 @@ from edge.traffic.formats.inference import (
     LOGIN_PATHS,
     caller_in_login_response,
     issued_credential,
+    may_be_the_edges_own,
     presented_credential,
     recorded_names,
     recorded_outcome,
@@ -48,6 +49,8 @@ class RecordedExchange:
     skip_reason: str
     caller: Caller | None = None
     names: CredentialNames = DEFAULT_NAMES
+    # `outcome` says forwarded, but the body that would show a response of the edge's own was not saved.
+    outcome_in_doubt: bool = False
 
     def caller_as(self, role: str | None) -> Caller | None:
         """The caller to replay with. `role` is the value of `--as`, and overrides the recorded role."""
@@ -174,6 +177,8 @@ def load_capture(source: Source, host: str | None, bodies: bool, names: Credenti
             capture.exchanges.append(exchange)
             if entry.gate_info:
                 capture.incomplete_bodies += entry.request.lost_data + entry.response.lost_data
+            else:
+                exchange.outcome_in_doubt = exchange.outcome == FORWARDED and may_be_the_edges_own(entry)
             caller = (entry.gate_info and entry.gate_info.caller) or caller_in_login_response(
                 entry, exchange.target
             )

@@ -12,10 +12,20 @@ from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic.formats.entries import GateOutcome
 from edge.traffic.formats.inference import INCIDENTAL_CODES
+from edge.traffic.replay import NO_BACKEND
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
+from edge.traffic.replay.offline_log import replay_log
 from edge.traffic.replay.report import EntryResult, ReplayReport
+from edge.traffic.replay.traffic import Traffic
 
-NO_BACKEND = "http://capture.invalid"
+
+def replay_traffic(
+    traffic: Traffic, policy: Policy, role: str | None = None, address: str | None = None
+) -> ReplayReport:
+    """Replay a capture or an access log. Raises `CaptureError`."""
+    if isinstance(traffic.content, Capture):
+        return replay_offline(traffic.content, policy, role, address)
+    return replay_log(traffic.content, policy, role, address)
 
 
 def replay_offline(
@@ -69,8 +79,9 @@ class _OfflineReplayer:
         self.touched.add(route)
         result.caller = (", ".join(caller.roles) or "a signed-in caller") if caller else ANONYMOUS
         result.after = after = GateOutcome(decision.verdict.value, decision.status, decision.code, route)
-        # If the edge recorded its verdict, the entry can be compared even without the response's body.
-        if exchange.skip_reason and not (gate_info and entry.status):
+        # A policy never looks at the response's body, so a status is enough. Only the edge's own capture
+        # shows what became of an upgrade.
+        if exchange.skip_reason and entry.status < (1 if gate_info else 200):
             return result.skip(exchange.skip_reason)
         if (gate_info and gate_info.incidental) or before.code in INCIDENTAL_CODES:
             return result.skip(f"refused by circumstance, not by the policy ({before.code})")
@@ -81,6 +92,11 @@ class _OfflineReplayer:
         # Another tool's capture does not show who responded to a preflight.
         if decision.page is Page.PREFLIGHT and not gate_info and entry.status in (200, 204):
             return result
+        if exchange.outcome_in_doubt:
+            if after.status == entry.status or decision.page is Page.HEALTH:
+                return result
+            if 400 <= entry.status < 500:
+                return result.skip("no body was captured, so it does not show whether the edge refused")
         if before[:3] != after[:3]:
             return result.differ(f"{before} -> {after}")
         # Another tool's capture does not show which backend responded.

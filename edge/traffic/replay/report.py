@@ -8,10 +8,17 @@ from edge.gate.printable import printable_path
 from edge.traffic.formats.entries import GateOutcome
 from edge.traffic.replay.capture import Capture, RecordedExchange
 
+# A text report shows this many different requests for a route, and this many reasons for skipping.
+MAX_LINES_PER_GROUP = 10
+# For a log: how many results of each outcome are listed. Each route that differs has at least one more.
+MAX_LISTED = 1000
+# A policy has fewer routes. Only a damaged log can name more.
+MAX_ROUTES = 20_000
+
 
 @dataclass(slots=True)
 class EntryResult:
-    # The entry's position in the file, starting at 1.
+    # The entry's position in the file, or a log's line number, starting at 1.
     entry: int
     method: str
     path: str
@@ -54,6 +61,10 @@ class EntryResult:
         # A live replay knows a request's route only if the edge recorded the capture.
         return "No route" if self.after else "No recorded route"
 
+    @property
+    def request(self) -> str:
+        return f"{self.method} {self.path}{f' as {self.caller}' if self.caller else ''}".strip()
+
     def as_json(self) -> dict[str, Any]:
         return {
             "entry": self.entry,
@@ -70,14 +81,56 @@ class EntryResult:
 
 
 @dataclass(slots=True)
+class RouteDifferences:
+    route: str | None
+    count: int = 0
+    # The first requests that differ, each with its first entry and the number of entries that are alike.
+    examples: dict[tuple[str, tuple[str, ...]], list[int]] = field(default_factory=dict)
+
+
+class Tally:
+    """The counts of a replay. Its size does not grow with the number of results."""
+
+    def __init__(self) -> None:
+        self.outcomes = Counter[str]()
+        self.reasons = Counter[str]()
+        # By `EntryResult.heading`.
+        self.differences: dict[str, RouteDifferences] = {}
+
+    def count(self, outcome: str, reason: str | None) -> bool:
+        """Count a result that is no difference. Returns whether a log's report should list it."""
+        self.outcomes[outcome] += 1
+        if reason:
+            self.reasons[reason] += 1
+        return self.outcomes[outcome] <= MAX_LISTED
+
+    def count_difference(self, result: EntryResult) -> bool:
+        """Returns whether a log's report should list it."""
+        heading, route = result.heading, result.route
+        if heading not in self.differences and len(self.differences) >= MAX_ROUTES:
+            heading, route = "Other routes", "other routes"
+        if (group := self.differences.get(heading)) is None:
+            group = self.differences[heading] = RouteDifferences(route)
+        group.count += 1
+        if alike := group.examples.get(key := (result.request, result.differences)):
+            alike[1] += 1
+        elif len(group.examples) < MAX_LINES_PER_GROUP:
+            group.examples[key] = [result.entry, 1]
+        return self.count("different", None) or group.count == 1
+
+
+@dataclass(slots=True)
 class ReplayReport:
     capture: str
     # The policy's name, or the target's origin.
     against: str
-    # The site's entries in order of time, followed by the unusable entries.
+    # The site's entries in order of time, followed by the unusable entries. For a log, only the listed
+    # results, with the differences first.
     results: list[EntryResult]
     notes: list[str]
     untouched_routes: list[str] = field(default_factory=list)
+    # Only for a log, whose `results` are not all there.
+    log_tally: Tally | None = None
 
     @classmethod
     def of(
@@ -87,12 +140,29 @@ class ReplayReport:
             results.append(EntryResult(number, method, printable_path(target)).skip(reason))
         return cls(capture.name, against, results, notes)
 
+    def tally(self) -> Tally:
+        if self.log_tally:
+            return self.log_tally
+        tally = Tally()
+        for result in self.results:
+            if result.outcome == "different":
+                tally.count_difference(result)
+            else:
+                tally.count(result.outcome, result.reason)
+        return tally
+
     def _count(self, outcome: str) -> int:
+        if self.log_tally:
+            return self.log_tally.outcomes[outcome]
         return sum(result.outcome == outcome for result in self.results)
 
     @property
     def entries(self) -> int:
-        return len(self.results)
+        return self.log_tally.outcomes.total() if self.log_tally else len(self.results)
+
+    @property
+    def unlisted(self) -> int:
+        return self.entries - len(self.results)
 
     @property
     def same(self) -> int:
@@ -111,4 +181,4 @@ class ReplayReport:
         return self.skipped == self.entries
 
     def reasons(self) -> Counter[str]:
-        return Counter(result.reason for result in self.results if result.reason)
+        return self.tally().reasons

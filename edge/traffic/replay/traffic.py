@@ -9,7 +9,7 @@ from edge.logins.credentials import DEFAULT_NAMES, CredentialNames, PresentedCre
 from edge.policies import RequestFacts
 from edge.traffic.formats.entries import GateOutcome, ascii_target
 from edge.traffic.formats.inference import FORWARDED
-from edge.traffic.formats.log_lines import LoginSign, login_sign
+from edge.traffic.formats.logged_headers import LoginSign, login_sign
 from edge.traffic.formats.source import Kind, Progress, Source, is_traffic
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, load_capture
 from edge.traffic.replay.log import TrafficLog, caller_of, given_caller, request_of

@@ -70,18 +70,38 @@ def test_a_change_of_verdict_differs_and_a_change_of_route_does_not(replay):
 
 
 def test_what_cannot_be_compared_is_skipped_with_its_reason(replay):
-    unsaved = entry()
-    unsaved["response"]["content"] = {"size": 10}
     urls = ["data:text/plain,secret", "ws://lab.test:19666/open/a", "http://lab.test:1/open/a"]
-    report = replay(entry(), entry(status=0), unsaved, *(entry(url=url) for url in urls))
+    report = replay(entry(), entry(status=0), entry(status=101), *(entry(url=url) for url in urls))
     assert outcomes(report)[1:] == [
         "no answer was recorded",
-        "no body was captured: the tool did not save it",
+        "the connection left HTTP (an upgrade)",
         "not an HTTP request (data:)",
         "not an HTTP request (ws:)",
         "another host (lab.test:1)",
     ]
     assert (report.entries, report.same, report.different, report.skipped) == (6, 1, 0, 5)
+
+
+def test_an_entry_with_a_status_and_no_body_is_judged(replay):
+    def unsaved(url, status=200, headers=()):
+        raw = entry(url=url, status=status, response_headers=headers)
+        raw["response"]["content"] = {"size": 10}
+        return raw
+
+    assert outcomes(replay(unsaved("/open/a"), unsaved("/v1/leases/a"))) == [
+        "same",
+        "forwarded -> 403 route_denied",
+    ]
+    through_an_edge = [("/v1/leases/a", 403), ("/health", 200), ("/open/a", 200), ("/open/a", 403)]
+    assert outcomes(replay(*(unsaved(*each, FROM_THE_EDGE) for each in through_an_edge))) == [
+        *["same"] * 3,
+        "no body was captured, so it does not show whether the edge refused",
+    ]
+
+
+def test_a_chrome_export_with_cookies_is_not_called_sanitised(replay):
+    (note,) = replay(entry(headers={"Cookie": "grafana_session=a"}), creator="WebInspector").notes
+    assert "sanitised" not in note and "--cookie-name" in note
 
 
 def test_chromes_default_export_is_called_sanitised_and_takes_a_caller(replay):
