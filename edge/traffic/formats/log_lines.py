@@ -230,10 +230,11 @@ def _name(value: str | None) -> str:
     return "" if value is None else "" + value[:_MAX_NAME_CHARS]
 
 
-def _status(value: object) -> int:
-    if type(value) is not int or not 0 <= value < 1000:
+def _status(value: Any) -> int:
+    """A log shipper may have turned the number into text, or into 200.0."""
+    if type(value) not in (int, float, str) or not 0 <= (status := int(value)) < 1000:
         raise ValueError("not a status")
-    return value
+    return status
 
 
 def _number(value: Any) -> float:

@@ -26,6 +26,9 @@ MAYBE_PREFLIGHT = Finding("skipped", "the log does not show whether this OPTIONS
 NO_RESPONSE = Finding("skipped", "no response was sent")
 SERVER_ERROR = Finding("skipped", "it got a server error, and is no longer forwarded")
 WHO_REFUSED = Finding("skipped", "it got 401 or 403 and is now forwarded; the log does not show who refused")
+HAD_NO_LOGIN = Finding(
+    "skipped", "it had no credential and now needs one; without --as, that is a difference"
+)
 PATH_CHANGED = Finding("skipped", "the log does not hold the whole path")
 
 # nginx's status for a client that left. The edge and Traefik use it too.

@@ -8,7 +8,7 @@ from edge.traffic.formats.log_lines import LogLine
 from edge.traffic.replay.log import LoggedCaller, TrafficLog, caller_of, given_caller
 from edge.traffic.replay.log_gate import LogGate
 from edge.traffic.replay.log_rates import MAX_WINDOWS
-from edge.traffic.replay.log_verdicts import Finding, compare_with_edge, compare_with_proxy
+from edge.traffic.replay.log_verdicts import HAD_NO_LOGIN, Finding, compare_with_edge, compare_with_proxy
 from edge.traffic.replay.report import EntryResult, ReplayReport, Tally
 
 _MAX_CALLER_CHARS = 200
@@ -32,6 +32,9 @@ def replay_log(log: TrafficLog, policy: Policy, role: str | None, address: str |
             finding = compare_with_edge(line, line.outcome, decision, doubt)
         else:
             finding = compare_with_proxy(line, decision, doubt)
+            # `--as` asks what happens to callers who are signed in, and this one was not.
+            if given.roles and decision.code == "unauthenticated" and finding.outcome == "different":
+                finding = HAD_NO_LOGIN
         if finding.outcome == "different":
             if tally.count_difference(result := _result(number, line, caller, decision, finding)):
                 results.append(result)

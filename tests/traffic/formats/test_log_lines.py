@@ -34,6 +34,7 @@ SHAPES = {
         "lab.test",
         "",
     ),
+    "a status as text": (traefik("GET /a", "200", at=0), CLIENT, "lab.test", ""),
     "the edge": (own("GET /a", at=2, durationMs=2000, role="user"), CLIENT, "", "usr_user"),
 }
 
@@ -51,7 +52,7 @@ SKIPPED = {
     "Caddy's error": (caddy(status=502, logger="http.log.error.log0"), NOT_A_REQUEST),
     "the edge's first line": ('{"event": "listening"}', NOT_A_REQUEST),
     "a head that the edge could not parse": (own(method=None, path=None), NOT_A_REQUEST),
-    "a status that is text": (traefik(status="200"), NOT_A_REQUEST),
+    "a status that is no number": (traefik(status="OK"), NOT_A_REQUEST),
     "Apache's own check": (combined("OPTIONS *"), NO_PATH),
     "a tunnel": (caddy("CONNECT lab.test:443"), NO_PATH),
 }

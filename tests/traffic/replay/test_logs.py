@@ -71,7 +71,7 @@ WITH_A_ROLE = {
     ),
     "a write from the site": (caddy("PUT /open/a", headers={"Origin": "https://lab.test"}), "same"),
     "a large body": (caddy("POST /open/small", bytes_read=1025), "status 200 -> 413 body_too_large"),
-    "no credential at all": (caddy("GET /v1/a"), "status 200 -> 401 unauthenticated"),
+    "no credential at all": (caddy("GET /v1/a"), "skipped: it had no credential"),
     "edge: the line's role wins": (own("GET /v1/admin/a", role="admin"), "same"),
     "edge: an old line": (before_roles(own("GET /v1/admin/a", role="a")), "forwarded -> 403 role_required"),
     "edge: it was public": (own("GET /v1/a"), "same"),
@@ -93,6 +93,7 @@ WITH_A_ROLE = {
 }
 WITHOUT_A_ROLE = {
     "a public route": (combined(), "same"),
+    "no credential at all": (caddy("GET /v1/a"), "status 200 -> 401 unauthenticated"),
     "a denied route": (combined("GET /v1/leases/a"), "status 200 -> 403 route_denied"),
     "a route with a login": (combined("GET /v1/a", user="ada"), "skipped: the log does not show the caller;"),
     "edge: it was public": (own("GET /v1/a"), "skipped: the log does not show the caller;"),
