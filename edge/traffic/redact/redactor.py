@@ -12,7 +12,9 @@ from edge.http.media import is_stream
 from edge.logins.credentials import COOKIE, DEFAULT_NAMES, CredentialNames
 from edge.traffic.formats.entries import Entry, Message, compact_json
 from edge.traffic.formats.har import FORM, charset, encode_text
-from edge.traffic.redact.secrets import MASK, SecretMasker
+from edge.traffic.redact.masker import SecretMasker
+from edge.traffic.redact.scripts import EMBEDDED_CODE, holds_code, is_code
+from edge.traffic.redact.secrets import MASK
 
 _SECRET_HEADER = re.compile(r"key|token|secret|auth|session|signature|credential|passw|jwt|csrf|xsrf|cookie")
 _HARMLESS_HEADER = re.compile(r"access-control-.*|.*-authenticate|idempotency-key|.*-session-id")
@@ -29,6 +31,8 @@ _KEY_METADATA_FIELD = re.compile(r"id|name|status|code|message|\w+(?:At|Id)")
 # By their first bytes: PNG, JPEG, GIF, WebP, icons and web fonts.
 _IMAGE_AND_FONT_MAGIC = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"\0\0\1\0", b"wOF")
 _MIN_SEARCHED_CHARS = 16
+_PAGE_TYPES = ("text/html", "application/xhtml+xml", "image/svg+xml")
+_END_OF_SCRIPT = re.compile(r"</(?=script)", re.IGNORECASE)
 
 
 class Redactor:
@@ -55,14 +59,14 @@ class Redactor:
             url, request = self._url(entry.url), self._message(entry.request)
             response = replace(entry.response, headers=self._headers(entry.response))
             found_before_body = masker.found
-            response = self._message(response, is_key_route=bool(_KEY_ROUTE.search(entry.url)))
+            response = self._message(response, entry.url, is_key_route=bool(_KEY_ROUTE.search(entry.url)))
             self.masked_count += masker.masked - before
             # Second pass. A secret that was found late in the entry may also appear, without a name that
             # marks it as secret, in a part that was redacted earlier.
             if masker.found:
                 url, request = self._url(url), self._message(request)
                 if masker.found > found_before_body:
-                    response = self._message(response)
+                    response = self._message(response, entry.url)
                 else:
                     response.headers = self._headers(response)
             return replace(entry, url=url, request=request, response=response)
@@ -136,7 +140,8 @@ class Redactor:
         )
         return f"{name}={self._masker.mask(value, search_elsewhere=search_elsewhere)}"
 
-    def _message(self, message: Message, *, is_key_route: bool = False) -> Message:
+    def _message(self, message: Message, url: str = "", *, is_key_route: bool = False) -> Message:
+        """`url` is given for a response, whose file name may show that it is a script."""
         redacted = replace(message, headers=self._headers(message))
         if not message.body:
             return redacted
@@ -155,18 +160,34 @@ class Redactor:
             if (value := message.json()) is None:
                 return replace(redacted, body=None, missing_reason="it may hold an API key")
             text = compact_json(self._without_keys(value))
-        redacted.body = encode_text(self._body(text, message.media_type), message)
+        redacted.body = encode_text(self._body(text, message.media_type, url), message)
         return redacted
 
-    def _body(self, text: str, media_type: str) -> str:
+    def _body(self, text: str, media_type: str, url: str) -> str:
+        if is_code(media_type, url):
+            return self._masker.in_text(text, code=True)
         # curl labels a JSON body as a form unless it is given a `Content-Type`.
         if _LOOKS_LIKE_A_FORM.fullmatch(text) or (media_type == FORM and not text.lstrip().startswith("{")):
             return self._form(text)
+        if media_type in _PAGE_TYPES and text.lstrip("\ufeff \t\r\n").startswith("<"):
+            return self._page(text)
         if media_type.startswith("multipart/"):
             text = _MULTIPART_FIELD.sub(self._part, text)
         elif is_stream(media_type):
             text = re.sub(r"(?m)^(data: ?|\x1e|)([{\[][^\r\n]*)", self._event, text)
         return self._masker.in_text(text)
+
+    def _page(self, html: str) -> str:
+        """Redact a page's scripts and styles as code, and all else as text."""
+        pieces, done = [], 0
+        for found in EMBEDDED_CODE.finditer(html):
+            if holds_code(found[1]):
+                pieces.append(self._masker.in_text(html[done : found.start(3)]))
+                code = self._masker.in_text(found[3], code=True)
+                # A literal that was decoded and encoded again must not end the element.
+                pieces.append(_END_OF_SCRIPT.sub(r"<\\/", code) if code != found[3] else code)
+                done = found.end()
+        return "".join([*pieces, self._masker.in_text(html[done:])])
 
     def _part(self, part: re.Match[str]) -> str:
         return (

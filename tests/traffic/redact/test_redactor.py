@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.traffic.redact import secrets
+from edge.traffic.redact import masker
 from edge.traffic.redact.file import redact_file
 from edge.traffic.redact.redactor import Redactor
 from edge.traffic.replay.capture import read_capture
@@ -238,7 +238,7 @@ def test_the_decompression_limit_covers_all_gzip_data_in_an_entry():
 
 
 def test_past_the_limit_the_oldest_secret_is_forgotten(monkeypatch):
-    monkeypatch.setattr(secrets, "MAX_TOKENS", 3)
+    monkeypatch.setattr(masker, "MAX_TOKENS", 3)
     tokens = [f"{number}{SECRET}" for number in range(4)]
     redactor = Redactor(known=tokens)
     assert [redactor.redact_text(token) == token for token in tokens] == [True, False, False, False]
