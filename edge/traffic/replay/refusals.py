@@ -34,7 +34,7 @@ _EDGE_CODES = {"unauthenticated": Refusal.ANONYMOUS} | dict.fromkeys(
     Refusal.ROLE,
 )
 # The backend's statuses that the same request from the same user can be expected to get again.
-_REPEATABLE_STATUSES = frozenset({400, 403, 404, 405, 406, 410, 413, 415, 422})
+_REPEATABLE_STATUSES = frozenset({400, 403, 404, 405, 406, 410, 415, 422})
 _ROLE_CODES = frozenset({"admin_required", "role_required"})
 _CIRCUMSTANCE_CODE = re.compile(
     r"network|address|(?<![a-z])ip(?![a-z])|origin|[cx]srf|limit|quota|busy|conflict|locked|offline"
