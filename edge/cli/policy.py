@@ -22,6 +22,7 @@ from edge.cli.policy_common import (
     print_lines,
 )
 from edge.cli.policy_diff import diff
+from edge.cli.policy_draft import draft
 from edge.cli.policy_source import from_option, open_policy, read_source
 from edge.policies import PolicyError, Problem, RequestFacts, parse_policy
 from edge.policies.core.problems import TooComplex
@@ -67,6 +68,7 @@ def policy() -> None:
 
 
 policy.add_command(diff)
+policy.add_command(draft)
 
 
 @policy.command()

@@ -18,6 +18,7 @@ MAX_URL = 2048
 _MAX_REFS = 20
 _MAX_READS = 3
 _FIELDS = (*METHODS, "$ref", "servers", "url", "default", "basePath", "components")
+_SCHEMES = ("securitySchemes", "securityDefinitions")
 _MAPS = ("paths", "pathItems", "additionalOperations", "variables")
 # The part of a server URL before its path. `urlsplit` cannot find it, because real documents also have URLs
 # such as lab.test/v1, localhost:3000/v1, {{baseUrl}}/v1 and ./v1.
@@ -32,24 +33,44 @@ class OpenApiOperation(NamedTuple):
         return f"{self.method} {self.path}"
 
 
+class OperationDetails(NamedTuple):
+    operation: OpenApiOperation
+    base_path: str
+    # The document asks for a login somewhere, and says that this operation needs none.
+    public: bool
+
+
 def read_operations(path: Path, base_path: str | None = None) -> list[OpenApiOperation]:
     """`base_path` replaces the one that the document names. Raises PolicyError."""
+    return [each.operation for each in _read_file(path, base_path, security=False)]
+
+
+def read_operation_details(path: Path, base_path: str | None = None) -> list[OperationDetails]:
+    """As `read_operations`, and also reads `security`, which counts towards the limit on kept values."""
+    return _read_file(path, base_path, security=True)
+
+
+def _read_file(path: Path, base_path: str | None, security: bool) -> list[OperationDetails]:
     name = str(path)
     text = read_text(read_bytes(path, FILE_LIMITS), name, FILE_LIMITS)
     try:
-        operations = _read(text, name, base_path)
+        operations = _read(text, name, base_path, security)
     except _InvalidDocument as error:
         raise PolicyError([Problem(name, 1, 1, str(error))]) from None
-    return sorted(operations, key=lambda operation: (operation.path, operation.method))
+    return sorted(operations, key=lambda each: (each.operation.path, each.operation.method))
 
 
 class _InvalidDocument(Exception):
     pass
 
 
-def _read(text: str, name: str, base_path: str | None) -> list[OpenApiOperation]:
+def _read(text: str, name: str, base_path: str | None, security: bool) -> list[OperationDetails]:
     """Parse only the needed keys. If a $ref points into a dropped part, parse again and keep that part."""
     fields, maps = set(_FIELDS), set(_MAPS)
+    if security:
+        # With its keys dropped, a requirement would read as `{}`, which means that no login is needed.
+        maps.add("security")
+        fields.update(_SCHEMES)
     for _ in range(_MAX_READS):
         operations, missing = _OperationReader(
             parse_selected_keys(text, name, KeyFilter(fields, maps)), base_path
@@ -93,10 +114,14 @@ class _OperationReader:
         self._bases: dict[int, str] = {}  # base paths, cached by id(server): many operations share a server
         self._missing: list[str] = []
         self._characters = 0
+        components = document.get("components")
+        self._uses_security = any(_requirements(document)) or any(
+            key in level for level in (document, components) if isinstance(level, dict) for key in _SCHEMES
+        )
 
-    def read(self) -> tuple[list[OpenApiOperation], list[str]]:
+    def read(self) -> tuple[list[OperationDetails], list[str]]:
         """The operations, and each $ref whose target was not found."""
-        operations: list[OpenApiOperation] = []
+        operations: list[OperationDetails] = []
         for template, item in self._document["paths"].items():
             if not template.startswith("x-"):
                 operations += self._operations(template, item)
@@ -104,6 +129,9 @@ class _OperationReader:
                 raise _InvalidDocument(
                     f"the document lists more than the limit of {MAX_OPERATIONS:,} operations"
                 )
+        if not self._uses_security:
+            # Some generators write `security: []` everywhere for a backend that they know no login of.
+            operations = [each._replace(public=False) for each in operations]
         return operations, self._missing
 
     def _count(self, characters: int) -> None:
@@ -114,7 +142,7 @@ class _OperationReader:
                 f"{MAX_CHARACTERS:,} characters in all"
             )
 
-    def _operations(self, template: str, item: Any) -> Iterator[OpenApiOperation]:
+    def _operations(self, template: str, item: Any) -> Iterator[OperationDetails]:
         if not template.startswith("/"):
             raise _InvalidDocument(f"the path {quoted(template)} must start with a slash")
         item = self._resolve(template, item)
@@ -126,7 +154,11 @@ class _OperationReader:
         for method, operation in listed.items():
             base = self._base(item, operation) if self._base_path is None else self._base_path
             self._count(len(method) + len(base) + len(path))
-            yield OpenApiOperation(method.upper(), f"/{base.strip('/')}".rstrip("/") + path)
+            base = f"/{base.strip('/')}".rstrip("/")
+            self._uses_security = self._uses_security or any(_requirements(operation))
+            own = isinstance(operation, dict) and "security" in operation
+            public = _needs_no_login(operation if own else self._document)
+            yield OperationDetails(OpenApiOperation(method.upper(), base + path), base, public)
 
     def _resolve(self, template: str, item: Any) -> dict[str, Any]:
         for _ in range(_MAX_REFS):
@@ -157,6 +189,16 @@ class _OperationReader:
                         self._bases[id(server)] = _server_path(url, server.get("variables"))
                     return self._bases[id(server)]
         return str(self._document.get("basePath") or "")
+
+
+def _requirements(level: Any) -> list[Any]:
+    listed = level.get("security") if isinstance(level, dict) else None
+    return listed if isinstance(listed, list) else []
+
+
+def _needs_no_login(level: dict[str, Any]) -> bool:
+    """Any one requirement is enough, so `{}` among them makes the login optional."""
+    return level.get("security") == [] or {} in _requirements(level)
 
 
 def _server_path(url: str, variables: Any) -> str:

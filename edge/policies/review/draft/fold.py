@@ -1,0 +1,125 @@
+"""Replaces a subtree with one `{rest...}` route, where the evidence is dense and alike.
+
+A fold opens paths that no source lists. So it is for one method and for signed-in callers only, and it is
+not made where it would cover anything that looks more restricted.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from edge.policies.core.patterns import MAX_SEGMENTS, Pattern
+from edge.policies.review.draft.index import PatternIndex
+from edge.policies.review.draft.shapes import is_bare
+from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, Tally, regroup
+from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method
+from edge.policies.review.draft.words import STATIC_FOLDERS, is_probe, is_sensitive
+
+MIN_PATHS = 4
+MIN_STATIC_PATHS = 2
+# The method must be on this share of the paths below the prefix.
+MIN_SHARE = 1 / 3
+# If one branch has this share of the paths, the fold belongs there and not at its parent.
+_MAIN_BRANCH = 3 / 4
+
+_Prefix = tuple[str | None, ...]
+
+
+def fold(succeeded: Tallies, refused: Tallies, base_paths: Collection[tuple[str, ...]]) -> Tallies:
+    folder = _Folder(succeeded, refused, base_paths)
+    folds = {
+        (method, member): wider
+        for method, evidence in folder.methods.items()
+        for wider, members in folder.folds(evidence)
+        for member in members
+    }
+
+    def place(endpoint: Endpoint, tally: Tally) -> Endpoint:
+        if (wider := folds.get((endpoint.method, endpoint.pattern))) is None:
+            return endpoint
+        tally.folded = (endpoint.pattern,)
+        tally.parameters = tally.parameters[: len(wider.segments)]
+        return endpoint._replace(pattern=wider)
+
+    return regroup(succeeded, place)
+
+
+class _Folder:
+    def __init__(self, succeeded: Tallies, refused: Tallies, base_paths: Collection[tuple[str, ...]]) -> None:
+        self.methods = by_method(succeeded, refused)
+        self._base_paths = base_paths
+        self._all = PatternIndex(endpoint.pattern for endpoint in succeeded)
+        self._roles: dict[Pattern, set[tuple[str, ...]]] = defaultdict(set)
+        for evidence in self.methods.values():
+            for pattern in evidence.at:
+                self._roles[pattern].add(evidence.terms(pattern).roles)
+        # Paths that were refused, where nothing shows that anyone may call them.
+        self._closed = PatternIndex(
+            endpoint.pattern
+            for endpoint, tally in refused.items()
+            if 403 in tally.statuses
+            and not (
+                endpoint.method in self.methods
+                and self.methods[endpoint.method].index.containing(endpoint.pattern)
+            )
+        )
+
+    def folds(self, evidence: MethodEvidence) -> Iterator[tuple[Pattern, list[Pattern]]]:
+        alike: dict[Terms, list[Pattern]] = defaultdict(list)
+        for pattern, tallies in evidence.at.items():
+            terms = evidence.terms(pattern)
+            # A redirect alone does not show that a path exists.
+            solid = any(
+                tally.operations or any(status < 300 or status == 304 for status in tally.statuses)
+                for tally in tallies.values()
+            )
+            plain = Terms(roles=terms.roles)
+            if solid and not is_probe(pattern.segments) and terms._replace(encoded_paths=False) == plain:
+                alike[plain].append(pattern)
+        for terms, patterns in alike.items():
+            yield from self._folds_below((), patterns, terms, evidence)
+
+    def _folds_below(
+        self, prefix: _Prefix, patterns: list[Pattern], terms: Terms, evidence: MethodEvidence
+    ) -> Iterator[tuple[Pattern, list[Pattern]]]:
+        if len(patterns) < MIN_STATIC_PATHS or len(prefix) >= MAX_SEGMENTS:
+            return
+        branches: dict[str | None, list[Pattern]] = defaultdict(list)
+        for pattern in patterns:
+            if len(pattern.segments) > len(prefix):
+                branches[pattern.segments[len(prefix)]].append(pattern)
+        wider, main = Pattern(prefix, rest=True), max(map(len, branches.values()), default=0)
+        spread = main < len(patterns) and (main <= len(patterns) * _MAIN_BRANCH or main < MIN_PATHS)
+        if spread and self._is_dense(wider, patterns, evidence) and self._is_safe(wider, terms):
+            yield wider, patterns
+        else:
+            for segment, below in branches.items():
+                yield from self._folds_below((*prefix, segment), below, terms, evidence)
+
+    def _is_dense(self, wider: Pattern, patterns: list[Pattern], evidence: MethodEvidence) -> bool:
+        if self._is_bare(wider.segments):
+            return False
+        files = sum(
+            any(Mark.STATIC_FILE in tally.marks for tally in evidence.at[pattern].values())
+            for pattern in patterns
+        )
+        if files == len(patterns) and not STATIC_FOLDERS.isdisjoint(wider.segments):
+            return True
+        if len(patterns) < MIN_PATHS:
+            return False
+        return len(patterns) >= MIN_SHARE * sum(map(wider.contains, self._all.overlapping(wider)))
+
+    def _is_bare(self, prefix: _Prefix) -> bool:
+        return is_bare(prefix) or any(
+            prefix[: len(base)] == base[: len(prefix)] and is_bare(prefix[len(base) :])
+            for base in self._base_paths
+        )
+
+    def _is_safe(self, wider: Pattern, terms: Terms) -> bool:
+        if next(self._closed.overlapping(wider), None) is not None:
+            return False
+        for other in self._all.overlapping(wider):
+            if any(is_sensitive(word) and word not in wider.segments for word in other.segments):
+                return False
+            if not self._roles[other] <= {terms.roles, ()}:
+                return False
+        return True

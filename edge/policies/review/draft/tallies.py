@@ -1,0 +1,146 @@
+"""What the sources show, counted by pattern, method and caller."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from edge.policies.core.patterns import Pattern
+from edge.policies.review.draft.shapes import hidden_words
+from edge.policies.review.draft.words import is_resource_word
+
+MAX_HIDDEN_WORDS = 100
+MAX_ORIGINS = 20
+# A signed-in caller's roles, which are empty if they are not known. None is anonymous.
+Who = tuple[str, ...] | None
+
+
+class DraftError(ValueError):
+    """No policy can be drafted. The text says why."""
+
+
+class Endpoint(NamedTuple):
+    pattern: Pattern
+    method: str
+    who: Who
+    # From an OpenAPI document, and not from traffic.
+    documented: bool = False
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        return pattern_order(self.pattern), self.method, self.who is None, self.who or (), self.documented
+
+
+def pattern_order(pattern: Pattern) -> tuple[tuple[str, ...], bool]:
+    return tuple(segment or "" for segment in pattern.segments), pattern.rest
+
+
+class Mark(Enum):
+    """Something that is true of at least one of a tally's requests or operations."""
+
+    WEBSOCKET = auto()
+    ENCODED = auto()
+    CUT = auto()
+    PARTIAL = auto()
+    STATIC_FILE = auto()
+    # The edge forwarded it on a public route.
+    WAS_PUBLIC = auto()
+    # It had no login, but the response was a redirect, which may have led to the sign-in page.
+    REDIRECTED_ANONYMOUS = auto()
+    # The source shows it as open, but a public route would open more.
+    KEPT_CLOSED = auto()
+    SPELLINGS = auto()
+    NETWORK_DENIED = auto()
+    # More words were hidden than `hidden` holds.
+    MANY_WORDS = auto()
+
+
+@dataclass(slots=True)
+class Tally:
+    operations: int = 0
+    statuses: dict[int, int] = field(default_factory=dict)
+    marks: frozenset[Mark] = frozenset()
+    # The words that stood where the pattern has wildcards.
+    hidden: set[str] | None = None
+    body_size: int = 0
+    # The other origins whose pages wrote.
+    origins: frozenset[str] = frozenset()
+    # Writes, by a hash of the client's address. No client sent more than the greatest count.
+    writes: dict[int, int] | None = None
+    parameters: tuple[str, ...] = ()
+    # The patterns that `fold` replaced.
+    folded: tuple[Pattern, ...] = ()
+    # One real path, to check the draft with. It may hold a secret, so it is never printed.
+    sample: str = ""
+
+    @property
+    def requests(self) -> int:
+        return sum(self.statuses.values())
+
+    def mark(self, mark: Mark) -> None:
+        if mark not in self.marks:
+            self.marks |= {mark}
+
+    def hide(self, words: Collection[str]) -> None:
+        if self.hidden is None:
+            self.hidden = set()
+        if Mark.MANY_WORDS in self.marks:
+            self.hidden.update(word for word in words if _is_always_kept(word))
+            return
+        self.hidden.update(words)
+        if len(self.hidden) > MAX_HIDDEN_WORDS:
+            self.mark(Mark.MANY_WORDS)
+            self.hidden = set(filter(_is_always_kept, self.hidden))
+
+    def may_have(self, word: str) -> bool:
+        """Whether a request may have had `word` where the pattern has a wildcard."""
+        if self.hidden is not None and word in self.hidden:
+            return True
+        return Mark.MANY_WORDS in self.marks and not _is_always_kept(word)
+
+    def add(self, other: "Tally") -> None:
+        self.operations += other.operations
+        for status, count in other.statuses.items():
+            self.statuses[status] = self.statuses.get(status, 0) + count
+        if other.marks:
+            self.marks |= other.marks
+        if other.hidden:
+            self.hide(other.hidden)
+        self.body_size = max(self.body_size, other.body_size)
+        if other.origins:
+            self.origins = frozenset(sorted(self.origins | other.origins)[:MAX_ORIGINS])
+        if other.writes:
+            self.writes = writes = self.writes or {}
+            for client, count in other.writes.items():
+                writes[client] = writes.get(client, 0) + count
+        self.parameters = self.parameters or other.parameters
+        self.folded += other.folded
+        self.sample = self.sample or other.sample
+
+
+def _is_always_kept(word: str) -> bool:
+    """There are few such words, so a tally always knows whether it has seen `admin`."""
+    return word.islower() and word.isalpha() and is_resource_word(word)
+
+
+Tallies = dict[Endpoint, Tally]
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    result = Tally()
+    for tally in tallies:
+        result.add(tally)
+    return result
+
+
+def regroup(tallies: Tallies, place: Callable[[Endpoint, Tally], Endpoint]) -> Tallies:
+    """Move each tally to the endpoint that `place` gives, whose pattern must contain the old one."""
+    result: Tallies = {}
+    for endpoint, tally in tallies.items():
+        moved = place(endpoint, tally)
+        known = result.setdefault(moved, tally)
+        if known is not tally:
+            known.add(tally)
+        if moved.pattern != endpoint.pattern:
+            known.hide(hidden_words(endpoint.pattern.segments, moved.pattern))
+    return result
