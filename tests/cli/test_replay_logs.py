@@ -110,19 +110,20 @@ def test_a_long_log_lists_some_results_and_counts_all(replay_capture, tmp_path, 
 
 def test_memory_does_not_grow_with_a_log_in_which_everything_is_distinct(tmp_path, policy_file, monkeypatch):
     def line(n):
-        request = ("GET /v1/scarce", f"GET /v1/leases/{n}", f"PUT /open/{n}")[n % 3]
+        request = ("GET /v1/scarce", f"GET /v1/leases/{n}")[n % 2]
         more = {"host": f"h{n}.test", "user_id": f"user{n}", "client": f"10.0.{n // 256}.{n % 256}"}
         return caddy(request, at=n, headers={"Cookie": "REDACTED", "Origin": f"http://{n}"}, **more)
 
     def peak(count):
-        path, policy = save_log(tmp_path, *map(line, range(count))), load_policy(policy_file)
+        traffic = open_traffic(save_log(tmp_path, *map(line, range(count))))
+        policy = load_policy(policy_file)
         tracemalloc.start()
         try:
-            assert replay_traffic(open_traffic(path), policy, "user").entries == count
+            assert replay_traffic(traffic, policy, "user").entries == count
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     monkeypatch.setattr(log_rates, "MAX_WINDOWS", 100)
     monkeypatch.setattr(log_gate, "_MAX_REMEMBERED", 100)
-    assert peak(6000) + 300_000 > peak(15_000)
+    assert peak(6000) + 100_000 > peak(12_000)

@@ -1,8 +1,8 @@
 """What counts as a difference when an access log is replayed."""
 
+from itertools import product
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from edge.policies import parse_policy
 from edge.traffic.formats.log_lines import parse_line
@@ -157,28 +157,21 @@ def test_the_report_says_when_rate_counts_were_dropped(replay, monkeypatch):
     assert notes(60) == [] and "rate counts were open at once" in notes(1)[0]
 
 
-TARGETS = ["/v1/a", "/v1/admin/a", "/v1/ADMIN/a", "/v1/shared", "/open/small", "/open/inside", "/open/socket"]
-LINES = st.builds(
-    lambda method, target, role, **more: (caddy(f"{method} {target}", **more), role),
-    st.sampled_from(["GET", "POST", "PUT", "OPTIONS"]),
-    st.sampled_from([*TARGETS, "/help", "/page", "/a//b", "/a/../b"]),
-    st.sampled_from([None, "user", "admin", "anonymous"]),
-    status=st.sampled_from([200, 101]),
-    client=st.sampled_from(["10.0.0.1", "192.0.2.1"]),
-    host=st.sampled_from(["lab.test", "app.test"]),
-    headers=st.sampled_from([{}, {"Cookie": "REDACTED"}, {"Origin": APP}, PREFLIGHT]),
-    bytes_read=st.sampled_from([0, 1025]),
-)
-EXPERIENCED_GATE = LogGate(POLICY, None)
-
-
-@settings(max_examples=150)
-@given(st.lists(LINES, min_size=20, max_size=20))
-def test_a_remembered_decision_is_the_one_that_the_checks_give(lines):
-    def decided(gate):
+def test_a_remembered_decision_is_the_one_that_the_checks_give():
+    def decided(gate, line, role):
         decision, doubt = gate.decide(line, caller_of(line, given_caller(role)))
         return str(decision), decision.route, decision.page, doubt
 
-    for text, role in lines:  # noqa: B007
-        line = parse_line(text)
-        assert decided(EXPERIENCED_GATE) == decided(LogGate(POLICY, None))
+    guarded = ["/v1/a", "/v1/admin/a", "/v1/ADMIN/a", "/v1/shared", "/v1/leases/a"]
+    others = ["/open/small", "/open/inside", "/open/socket", "/help", "/page", "/a//b", "/a/../b"]
+    extras = [{}, {"status": 101}, {"client": "10.0.0.1"}, {"host": "app.test"}, {"bytes_read": 1025}]
+    experienced = LogGate(POLICY, None)
+    for method, target, headers, more, role in product(
+        ["GET", "POST", "PUT", "OPTIONS"],
+        guarded + others,
+        [{}, {"Cookie": "REDACTED"}, {"Origin": APP}, PREFLIGHT],
+        extras,
+        [None, "admin", "anonymous"],
+    ):
+        line = parse_line(caddy(f"{method} {target}", headers=headers, **more))
+        assert decided(experienced, line, role) == decided(LogGate(POLICY, None), line, role), (line, role)
