@@ -1,5 +1,6 @@
 """Runs the steps of a draft, and checks the result with the real loader and `lint`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,13 +11,14 @@ from edge.policies.core.problems import PolicyError
 from edge.policies.file.load import parse_policy
 from edge.policies.review.draft import prepare
 from edge.policies.review.draft.collect import Collector
-from edge.policies.review.draft.comments import CHECK, counted, listed, route_comment
+from edge.policies.review.draft.comments import CHECK, counted, is_sign_in, listed, route_comment
 from edge.policies.review.draft.fold import fold
 from edge.policies.review.draft.routes import DraftRoute, make_routes
 from edge.policies.review.draft.shapes import masked_path
 from edge.policies.review.draft.spellings import merge_spellings, pages_prefix
 from edge.policies.review.draft.tallies import DraftError, Mark, Tallies
 from edge.policies.review.draft.text import write_draft
+from edge.policies.review.drift import drift
 from edge.policies.review.lint import lint
 
 # A log that shows more kinds of path than this has names that `names` did not recognise.
@@ -35,17 +37,23 @@ class Draft(NamedTuple):
 def build_draft(sources: Collector, names: Sequence[str], exact: bool = False) -> Draft:
     """`names` are those of the source files. `sources` is used up. Raises DraftError."""
     catch_all = prepare.has_catch_all(sources.succeeded)
-    samples = [
-        (key, tally.sample, tally.requests) for key, tally in sources.succeeded.items() if tally.sample
-    ]
+    samples = sources.encoded + Counter(
+        {
+            (key.method, each.sample, key.who): each.requests
+            for key, each in sources.succeeded.items()
+            if each.sample
+        }
+    )
     succeeded = _endpoints(sources, catch_all, exact)
     pages = OwnPages(pages_prefix(succeeded, sources.pages_prefix), bundle=sources.served_bundle)
-    routes = make_routes(succeeded, sources.refused, sources.failed_writes, pages)
+    routes = make_routes(succeeded, sources.refused, sources.failed, pages)
+    if not sources.requests and any(route.resolves_tie for route in routes):
+        _deny_unreachable(routes, pages, sources)
     policy = _settle_warnings(routes, pages, sources)
-    for (_, method, who, _), target, count in samples:
+    for (method, target, who), count in samples.items():
         decision = decide(match(policy, method, target), who)
         if decision.verdict is not Verdict.FORWARD:
-            sources.leave_out(f"{method} {masked_path(target)}", _why_not(decision.code), count or 1)
+            sources.leave_out(f"{method} {masked_path(target)}", _why_not(decision.code), count)
     omissions = list(_omissions(sources, routes))
     head = [*_head(sources, names, routes, catch_all), *omissions]
     text, _ = write_draft(routes, pages, head, sources.base_paths)
@@ -79,6 +87,13 @@ def _load(text: str) -> Policy:
         return parse_policy(text, "draft")
     except PolicyError as error:
         raise DraftError(f"the draft would not load: {error.problems[0].message}") from None
+
+
+def _deny_unreachable(routes: list[DraftRoute], pages: OwnPages, sources: Collector) -> None:
+    """Two routes may overlap where no operation is, as those for `/a/{x}.png` and `/{y}.png/b` do."""
+    text, by_id = write_draft(routes, pages, (), sources.base_paths)
+    for unused in drift(_load(text), sources.operations).unused:
+        by_id[unused.id].terms = None
 
 
 def _settle_warnings(routes: list[DraftRoute], pages: OwnPages, sources: Collector) -> Policy:
@@ -122,14 +137,17 @@ def _head(
     sources: Collector, names: Sequence[str], routes: list[DraftRoute], catch_all: bool
 ) -> Iterator[str]:
     yield f"A draft from {listed(names)}: {_amounts(sources)}. Before you serve it:"
-    yield "- Make the sign-in routes public, with the files that they load. Give a public write a rate_limit."
-    yield f"- Read each route marked {CHECK}, add roles, and delete what nobody should reach."
+    # A wider route may have taken these over, so that the draft does not show them.
+    seen = listed(str(key.pattern) for key in sources.succeeded if is_sign_in(key.pattern))
+    perhaps = f" (perhaps {seen})" if seen else ""
+    yield f"- Make the sign-in routes{perhaps} public, with the files that they load."
+    yield f"- Read each {CHECK}, add roles, and delete what nobody should reach. A public write needs a rate_limit."
     if any(route.seen.folded for route in routes):
         yield "- A route that folds paths also opens unlisted ones below it. --exact folds nothing."
     if not any(route.seen.body_size for route in routes):
         yield "- The sources show no body sizes. Set max_body where a body may be over 1MiB."
-    if any(route.is_public_write for route in routes):
-        yield "- Each rate_limit allows all of one client's writes in the sources in one minute. Lower it."
+    if any(route.is_limited for route in routes):
+        yield "- A rate_limit allows in one minute all that the busiest client ever sent. Lower it."
     if catch_all:
         yield (
             "- A scanner's usual probe got 200, so the site may have one page for every path. "
@@ -141,7 +159,7 @@ def _head(
 
 
 def _amounts(sources: Collector) -> str:
-    amounts = (sources.operations, "operation"), (sources.requests, "request")
+    amounts = (len(sources.operations), "operation"), (sources.requests, "request")
     return " and ".join(counted(count, noun) for count, noun in amounts if count)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
+from urllib.parse import unquote
 from zlib import crc32
 
 from edge.policies.core.conditions import NO_FACTS, SAFE_METHODS, RequestFacts
@@ -28,10 +29,18 @@ from edge.policies.review.templates import PARAMETER
 
 MAX_ENDPOINTS = 30_000
 MAX_FAILED_ENDPOINTS = 5_000  # of each kind: refused with a known role, refused otherwise, and failed writes
+MAX_ENCODED_PATHS = 5_000
 MAX_LEFT_OUT = 20
 _MAX_SAMPLE_CHARS = 512
 _CLIENT_HASHES = 64
 _METHODS = frozenset(METHODS)
+_REFUSAL_MARKS = {
+    "route_denied": Mark.DENIED,
+    "network_denied": Mark.NETWORK_DENIED,
+    "route_not_found": Mark.NO_ROUTE,
+    "method_not_allowed": Mark.NO_ROUTE,
+    "rate_limited": Mark.RATE_LIMITED,
+}
 
 
 class Observation(NamedTuple):
@@ -55,7 +64,10 @@ class Collector:
 
     def __init__(self) -> None:
         self.succeeded: Tallies = {}
-        self.operations = self.requests = 0
+        self.operations: list[OpenApiOperation] = []
+        self.requests = 0
+        # Whether an encoded path passes depends on the other routes, so these are tried on the draft.
+        self.encoded = Counter[tuple[str, str, Who]]()
         self.failures = Counter[int]()
         # What succeeded and gets no route: (method and path, reason) and how often. None counts the rest.
         self.left_out = Counter[tuple[str, str] | None]()
@@ -69,17 +81,17 @@ class Collector:
         # Kept apart, so that a scanner's failures cannot crowd out what shows roles.
         self._refused: Tallies = {}
         self._refused_roles: Tallies = {}
-        # Other failures matter only because a write that fails also counts towards a rate limit.
-        self.failed_writes: Tallies = {}
+        # Other failures matter only for rate limits: a write that fails counts towards one too.
+        self.failed: Tallies = {}
         self._limit = MAX_ENDPOINTS
 
     @property
     def refused(self) -> Tallies:
-        """The requests that got 401 or 403."""
+        """The requests that got 401 or 403, or for which the edge had no route."""
         return self._refused | self._refused_roles
 
     def add_operation(self, operation: OpenApiOperation, public: bool = False, base_path: str = "") -> None:
-        self.operations += 1
+        self.operations.append(operation)
         if (shape := self._shape(operation.method, operation.path, template=True)) is None:
             return
         endpoint = Endpoint(shape.pattern, operation.method, None if public else (), documented=True)
@@ -87,11 +99,12 @@ class Collector:
         tally.operations += 1
         _note_shape(tally, shape)
         if shape.encoded:
-            tally.sample = write_path(PARAMETER.sub("0", operation.path).split("/")[1:])
+            target = write_path(unquote(part) for part in PARAMETER.sub("0", operation.path).split("/")[1:])
+            self._add_encoded(operation.method, target, endpoint.who)
         self.documented.update(filter(None, shape.pattern.segments))
         self.base_paths.add(tuple(filter(None, base_path.split("/"))))
         self._templates[operation.method].add(shape.pattern)
-        self._limit = MAX_ENDPOINTS + self.operations
+        self._limit = MAX_ENDPOINTS + len(self.operations)
 
     def add_requests(self, requests: Iterable[Observation]) -> None:
         """Raises DraftError."""
@@ -135,17 +148,23 @@ class Collector:
         endpoint = Endpoint(shape.pattern, seen.method, who)
         if (tally := self.succeeded.get(endpoint)) is None:
             tally = self.succeeded[endpoint] = Tally()
-            if len(seen.target) <= _MAX_SAMPLE_CHARS:
+            if len(seen.target) <= _MAX_SAMPLE_CHARS and not shape.encoded:
                 tally.sample = seen.target
             if is_static_file(seen.target.partition("?")[0]):
                 tally.mark(Mark.STATIC_FILE)
         _count(tally, seen)
         _note_shape(tally, shape)
         _note_request(tally, seen)
+        if shape.encoded:
+            self._add_encoded(seen.method, seen.target, who)
         if redirected:
             tally.mark(Mark.REDIRECTED_ANONYMOUS)
         if len(self.succeeded) > self._limit:
             self._make_room()
+
+    def _add_encoded(self, method: str, target: str, who: Who) -> None:
+        if (method, target, who) in self.encoded or len(self.encoded) < MAX_ENCODED_PATHS:
+            self.encoded[method, target, who] += 1
 
     def _make_room(self) -> None:
         for most in (None, 1000, 100, 10):
@@ -160,24 +179,27 @@ class Collector:
     def _add_failure(self, seen: Observation) -> None:
         status = 401 if seen.code == "unauthenticated" else seen.status
         self.failures[status] += 1
+        mark = _REFUSAL_MARKS.get(seen.code or "")
         # The edge's other refusals, such as `cross_origin`, say nothing about who may call.
-        by_caller = seen.code in (None, "unauthenticated", "role_required", "route_denied", "network_denied")
-        refused = status in (401, 403) and by_caller
-        if seen.method not in _METHODS or not (refused or seen.method not in READ_METHODS):
+        refused = status in (401, 403) and seen.code in (None, "unauthenticated", "role_required")
+        if seen.method not in _METHODS or not (refused or mark or seen.method not in READ_METHODS):
             return
         try:
             pattern = request_shape(seen.target, self.documented).pattern
         except NoShape:
             return
-        who = None if status == 401 or seen.was_public else seen.who
-        kind = self.failed_writes if not refused else self._refused_roles if who else self._refused
+        who = None if status == 401 or seen.was_public or mark else seen.who
+        if refused and who:
+            kind = self._refused_roles
+        else:
+            kind = self._refused if refused or (mark and mark is not Mark.RATE_LIMITED) else self.failed
         endpoint = Endpoint(pattern, "GET" if seen.method == "HEAD" else seen.method, who)
         if endpoint not in kind and len(kind) >= MAX_FAILED_ENDPOINTS:
             return
         tally = kind.setdefault(endpoint, Tally())
         _count(tally, seen._replace(status=status))
-        if seen.code == "network_denied":
-            tally.mark(Mark.NETWORK_DENIED)
+        if mark:
+            tally.mark(mark)
 
     def _add_local(self, target: str) -> None:
         path = target.partition("?")[0].removesuffix("/")

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from edge.policies.core.limits import format_size
+from edge.policies.core.patterns import Pattern
 from edge.policies.core.routes import ANONYMOUS
 from edge.policies.review.draft.routes import DraftRoute
-from edge.policies.review.draft.shapes import is_bare
+from edge.policies.review.draft.shapes import hidden_words, is_bare
 from edge.policies.review.draft.tallies import Mark, Who
 from edge.policies.review.draft.terms import DEFAULT_BODY, listed_origin
 from edge.policies.review.draft.words import SIGN_IN, is_probe, is_sensitive
@@ -36,7 +37,7 @@ def only_redirects(route: DraftRoute) -> bool:
 
 def is_doubtful(route: DraftRoute) -> bool:
     """Whether a scanner could have caused all the route's evidence."""
-    if route.terms is None or route.seen.operations or is_sign_in(route):
+    if route.terms is None or route.seen.operations or is_sign_in(route.pattern):
         return False
     reads = {"GET", "HEAD"}.issuperset(route.methods)
     return is_probe(route.pattern.segments) or (
@@ -44,8 +45,8 @@ def is_doubtful(route: DraftRoute) -> bool:
     )
 
 
-def is_sign_in(route: DraftRoute) -> bool:
-    last = [segment.lower() for segment in route.pattern.segments if segment][-1:]
+def is_sign_in(pattern: Pattern) -> bool:
+    last = [segment.lower() for segment in pattern.segments if segment][-1:]
     return not SIGN_IN.isdisjoint(last)
 
 
@@ -64,16 +65,14 @@ def _evidence(route: DraftRoute) -> Iterator[str]:
     if route.refused.statuses:
         callers = f" for {names}" if (names := _callers(route.refused_callers - {None})) else ""
         yield f"{route.refused.requests:,} refused ({listed(map(str, route.refused.statuses))}){callers}"
-    if route.terms is None:
-        yield "a wider route would let it through"
-    elif not (seen.operations or seen.statuses or route.refused.statuses):
-        yield "where two routes overlap, which would tie"
+    if route.resolves_tie:
+        yield "two other routes would tie here"
+    elif not (seen.operations or seen.statuses):
+        yield "an exception to a wider route"
     if seen.body_size > DEFAULT_BODY:
         yield f"largest body {format_size(-(-seen.body_size // 1024) * 1024)}"
     if folded := set(seen.folded):
-        depth = len(route.pattern.segments)
-        below = (next(filter(None, pattern.segments[depth:]), None) for pattern in folded)
-        words = listed(filter(None, below))
+        words = listed(word for each in folded for word in hidden_words(each.segments, route.pattern)[:1])
         yield f"folds {counted(len(folded), 'path')}" + (f": {words}" if words else "")
 
 
@@ -98,7 +97,7 @@ def _checks(route: DraftRoute) -> Iterator[str]:
             yield "a {name} matches more than the document's template"
         if route.refused.statuses:
             yield "the backend refused some callers"
-    elif is_sign_in(route):
+    elif is_sign_in(route.pattern):
         yield "if users sign in here, make it public"
     elif Mark.REDIRECTED_ANONYMOUS in seen.marks and only_redirects(route):
         yield "it redirected callers with no login, which does not show that it is open"

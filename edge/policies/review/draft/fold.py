@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from edge.policies.core.patterns import MAX_SEGMENTS, Pattern
+from edge.policies.core.routes import READ_METHODS
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import is_bare
 from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, Tally, regroup
@@ -17,7 +18,7 @@ from edge.policies.review.draft.words import STATIC_FOLDERS, is_probe, is_sensit
 MIN_PATHS = 4
 MIN_STATIC_PATHS = 2
 # The method must be on this share of the paths below the prefix.
-MIN_SHARE = 1 / 3
+MIN_SHARE = 1 / 4
 # If one branch has this share of the paths, the fold belongs there and not at its parent.
 _MAIN_BRANCH = 3 / 4
 
@@ -28,8 +29,8 @@ def fold(succeeded: Tallies, refused: Tallies, base_paths: Collection[tuple[str,
     folder = _Folder(succeeded, refused, base_paths)
     folds = {
         (method, member): wider
-        for method, evidence in folder.methods.items()
-        for wider, members in folder.folds(evidence)
+        for method in folder.methods
+        for wider, members in folder.folds(method)
         for member in members
     }
 
@@ -56,14 +57,16 @@ class _Folder:
         self._closed = PatternIndex(
             endpoint.pattern
             for endpoint, tally in refused.items()
-            if 403 in tally.statuses
+            if (403 in tally.statuses or Mark.NO_ROUTE in tally.marks)
             and not (
                 endpoint.method in self.methods
                 and self.methods[endpoint.method].index.containing(endpoint.pattern)
             )
         )
 
-    def folds(self, evidence: MethodEvidence) -> Iterator[tuple[Pattern, list[Pattern]]]:
+    def folds(self, method: str) -> Iterator[tuple[Pattern, list[Pattern]]]:
+        evidence = self.methods[method]
+        public = PatternIndex(pattern for pattern in evidence.at if evidence.terms(pattern).public)
         alike: dict[Terms, list[Pattern]] = defaultdict(list)
         for pattern, tallies in evidence.at.items():
             terms = evidence.terms(pattern)
@@ -72,14 +75,17 @@ class _Folder:
                 tally.operations or any(status < 300 or status == 304 for status in tally.statuses)
                 for tally in tallies.values()
             )
+            # Inside a fold, this pattern would no longer keep its paths from the public one.
+            if public.overlaps(pattern):
+                continue
             plain = Terms(roles=terms.roles)
             if solid and not is_probe(pattern.segments) and terms._replace(encoded_paths=False) == plain:
                 alike[plain].append(pattern)
         for terms, patterns in alike.items():
-            yield from self._folds_below((), patterns, terms, evidence)
+            yield from self._folds_below((), patterns, terms, method)
 
     def _folds_below(
-        self, prefix: _Prefix, patterns: list[Pattern], terms: Terms, evidence: MethodEvidence
+        self, prefix: _Prefix, patterns: list[Pattern], terms: Terms, method: str
     ) -> Iterator[tuple[Pattern, list[Pattern]]]:
         if len(patterns) < MIN_STATIC_PATHS or len(prefix) >= MAX_SEGMENTS:
             return
@@ -89,11 +95,14 @@ class _Folder:
                 branches[pattern.segments[len(prefix)]].append(pattern)
         wider, main = Pattern(prefix, rest=True), max(map(len, branches.values()), default=0)
         spread = main < len(patterns) and (main <= len(patterns) * _MAIN_BRANCH or main < MIN_PATHS)
-        if spread and self._is_dense(wider, patterns, evidence) and self._is_safe(wider, terms):
-            yield wider, patterns
+        if spread and self._is_dense(wider, patterns, self.methods[method]) and self._is_safe(wider, terms):
+            # `DELETE /boards/{rest...}` would also match `/boards`, where it may delete them all.
+            below_only = method not in READ_METHODS and all(len(p.segments) > len(prefix) for p in patterns)
+            fits = len(prefix) < MAX_SEGMENTS - 1
+            yield Pattern((*prefix, None), rest=True) if below_only and fits else wider, patterns
         else:
             for segment, below in branches.items():
-                yield from self._folds_below((*prefix, segment), below, terms, evidence)
+                yield from self._folds_below((*prefix, segment), below, terms, method)
 
     def _is_dense(self, wider: Pattern, patterns: list[Pattern], evidence: MethodEvidence) -> bool:
         if self._is_bare(wider.segments):
@@ -115,10 +124,12 @@ class _Folder:
         )
 
     def _is_safe(self, wider: Pattern, terms: Terms) -> bool:
-        if next(self._closed.overlapping(wider), None) is not None:
+        if self._closed.overlaps(wider):
             return False
         for other in self._all.overlapping(wider):
-            if any(is_sensitive(word) and word not in wider.segments for word in other.segments):
+            # Only a route with roles may fold /admin itself.
+            above = wider.segments if terms.roles else ()
+            if any(is_sensitive(word) and word not in above for word in other.segments):
                 return False
             if not self._roles[other] <= {terms.roles, ()}:
                 return False

@@ -39,6 +39,9 @@ class PatternIndex:
         found += (end for node in nodes for end in node._ends if end.rest or not pattern.rest)
         return sorted(found, key=widest_first, reverse=True) if len(found) > 1 else found
 
+    def overlaps(self, pattern: Pattern) -> bool:
+        return next(self.overlapping(pattern), None) is not None
+
     def overlapping(self, pattern: Pattern, depth: int = 0) -> Iterator[Pattern]:
         """The patterns that have a path in common with `pattern`."""
         ended = depth >= len(pattern.segments)

@@ -54,16 +54,18 @@ def join_head_to_get(tallies: Tallies) -> Tallies:
         if endpoint.method == "GET":
             gets[endpoint.pattern][endpoint] = tally
     index = PatternIndex(gets)
+    public = PatternIndex(
+        each.pattern for each in tallies if each.who is None and each.method in ("GET", "HEAD")
+    )
 
     def place(endpoint: Endpoint, tally: Tally) -> Endpoint:
         if endpoint.method != "HEAD" or not (found := index.containing(endpoint.pattern)):
             return endpoint
+        # A narrower route for HEAD alone can have another access than the route for GET.
+        if found[0] != endpoint.pattern and public.overlaps(endpoint.pattern):
+            return endpoint
         if endpoint.who is None and all(each.who is not None for each in gets[found[0]]):
-            if found[0] != endpoint.pattern:
-                return endpoint
             endpoint = _closed(endpoint, tally)
-        if endpoint.documented and endpoint.who is not None and all(e.who is None for e in gets[found[0]]):
-            return endpoint if found[0] != endpoint.pattern else endpoint._replace(method="GET")
         return endpoint._replace(pattern=found[0], method="GET")
 
     return regroup(tallies, place)

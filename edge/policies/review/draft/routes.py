@@ -11,7 +11,7 @@ from edge.policies.file.model import MAX_ROUTES
 from edge.policies.review.draft.index import PatternIndex, innermost, widest_first
 from edge.policies.review.draft.shapes import hidden_words
 from edge.policies.review.draft.spellings import case_conflicts
-from edge.policies.review.draft.tallies import DraftError, Tallies, Tally, Who, pattern_order, total
+from edge.policies.review.draft.tallies import DraftError, Mark, Tallies, Tally, Who, pattern_order, total
 from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method, may_reach
 from edge.policies.review.draft.words import is_sensitive
 
@@ -32,6 +32,8 @@ class DraftRoute:
     refused: Tally = field(default_factory=Tally)
     refused_callers: set[Who] = field(default_factory=set)
     failed: Tally = field(default_factory=Tally)
+    # It is only there because two other routes would tie.
+    resolves_tie: bool = False
     accept_warnings: list[str] = field(default_factory=list)
 
     @property
@@ -39,16 +41,20 @@ class DraftRoute:
         return bool(self.terms and self.terms.public) and not READ_METHODS.issuperset(self.methods)
 
     @property
+    def is_limited(self) -> bool:
+        return self.is_public_write or Mark.RATE_LIMITED in self.failed.marks
+
+    @property
     def rate(self) -> int:
         """Per minute: a round number that no client exceeded, even if all its requests came at once."""
         busiest = max((total([self.seen, self.refused, self.failed]).writes or {0: 0}).values())
+        if not READ_METHODS.isdisjoint(self.methods):
+            busiest = self.seen.requests + self.refused.requests + self.failed.requests
         steps = (digit * 10**power for power in range(2, 9) for digit in (1, 2, 5))
         return MIN_RATE if busiest <= MIN_RATE else next((n for n in steps if n >= busiest), 999_999_999)
 
 
-def make_routes(
-    succeeded: Tallies, refused: Tallies, failed_writes: Tallies, pages: OwnPages
-) -> list[DraftRoute]:
+def make_routes(succeeded: Tallies, refused: Tallies, failed: Tallies, pages: OwnPages) -> list[DraftRoute]:
     """Raises DraftError."""
     evidence = by_method(succeeded, refused)
     exceptions = {method: list(_exceptions(each)) for method, each in evidence.items()}
@@ -68,19 +74,30 @@ def make_routes(
             for pattern, denied in exceptions[method]
             if not any(pattern.segments[: at + 1] in clashes for at in range(len(pattern.segments)))
         }
-        patterns = [*evidence[method].at, *(pattern for pattern, denied in kept.items() if not denied)]
+        patterns = {*evidence[method].at, *(pattern for pattern, denied in kept.items() if not denied)}
         fixed = chosen.get("GET", {}) if method == "HEAD" else {}
         chosen[method] = _settle(evidence[method], patterns, fixed)
-        own = {p: DraftRoute(p, terms, [method]) for p, terms in chosen[method].items() if p not in fixed}
+        own = {
+            pattern: DraftRoute(
+                pattern, _for_method(terms, method), [method], resolves_tie=pattern not in patterns
+            )
+            for pattern, terms in chosen[method].items()
+            if pattern not in fixed
+        }
         own |= {
             pattern: DraftRoute(pattern, None, [method])
             for pattern, denied in kept.items()
             # A deny for GET also denies HEAD.
             if denied and not (method == "GET" and "HEAD" in evidence and _is_used(evidence["HEAD"], pattern))
         }
-        _count_evidence(own, method, evidence[method], failed_writes)
+        _count_evidence(own, method, evidence[method], failed)
         routes += own.values()
     return _merge_methods(routes)
+
+
+def _for_method(terms: Terms, method: str) -> Terms:
+    """HEAD may have taken its terms from a route for GET."""
+    return terms if method == "GET" else terms._replace(websocket=False)
 
 
 def _exceptions(evidence: MethodEvidence) -> Iterator[tuple[Pattern, bool]]:
@@ -91,7 +108,8 @@ def _exceptions(evidence: MethodEvidence) -> Iterator[tuple[Pattern, bool]]:
             if not (words := hidden_words(pattern.segments, wider)):
                 continue
             sensitive = any(map(is_sensitive, words))
-            if not (terms.public or (sensitive and 403 in tally.statuses)):
+            forbidden = Mark.DENIED in tally.marks or (sensitive and 403 in tally.statuses)
+            if not (forbidden or (terms.public and not tally.statuses.keys().isdisjoint((401, 403)))):
                 continue
             if evidence.inside(pattern):
                 found[pattern] = sensitive, False
@@ -114,15 +132,17 @@ def _is_used(evidence: MethodEvidence, pattern: Pattern) -> bool:
 def _settle(
     evidence: MethodEvidence, patterns: Collection[Pattern], fixed: dict[Pattern, Terms]
 ) -> dict[Pattern, Terms]:
-    """The routes of one method, with no tie and none that is redundant. Those in `fixed` stay as they are."""
+    """The routes of one method, with no tie and none that is redundant. For HEAD, `fixed` has those of GET."""
     terms = {pattern: evidence.terms(pattern) for pattern in patterns} | fixed
     # Dropping the redundant ones first saves the routes that would only resolve their ties.
     terms = _without_redundant(terms, fixed, before_ties=True)
-    index, queue = PatternIndex(), sorted(terms, key=widest_first)
+    gets, index, queue = PatternIndex(fixed), PatternIndex(), sorted(terms, key=widest_first)
     for pattern in queue:  # the loop appends the overlaps to the queue
         for other in list(index.overlapping(pattern)):
             if (shared := pattern.intersection(other)) not in terms:
-                terms[shared] = evidence.terms(shared)
+                around = [] if evidence.inside(shared) else innermost(gets.containing(shared))
+                choices = evidence.terms(shared), *(fixed[each] for each in around)
+                terms[shared] = max(choices, key=lambda each: each.strictness)
                 queue.append(shared)
         index.add(pattern)
         if len(queue) > _MAX_PATTERNS:
@@ -149,7 +169,7 @@ def _without_redundant(
 
 
 def _count_evidence(
-    routes: dict[Pattern, DraftRoute], method: str, evidence: MethodEvidence, failed_writes: Tallies
+    routes: dict[Pattern, DraftRoute], method: str, evidence: MethodEvidence, failed: Tallies
 ) -> None:
     """Give each tally to the route that decides its requests."""
     index = PatternIndex(routes)
@@ -167,7 +187,7 @@ def _count_evidence(
         for route, who, tally in winners(tallies):
             route.refused.add(tally)
             route.refused_callers.add(who)
-    for route, _, tally in winners(failed_writes):
+    for route, _, tally in winners(failed):
         route.failed.add(tally)
     for route in routes.values():
         if route.is_public_write:
@@ -183,11 +203,12 @@ def _merge_methods(routes: list[DraftRoute]) -> list[DraftRoute]:
     groups: dict[object, list[DraftRoute]] = defaultdict(list)
     for route in routes:
         # Reads must not use up the rate limit of writes.
-        groups[route.pattern, route.terms, route.is_public_write].append(route)
+        groups[route.pattern, route.terms, route.is_public_write, route.is_limited].append(route)
     merged = []
     for first, *others in groups.values():
         for other in others:
             first.methods += other.methods
+            first.resolves_tie |= other.resolves_tie
             first.callers |= other.callers
             first.refused_callers |= other.refused_callers
             for ours, theirs in zip(_tallies(first), _tallies(other), strict=True):

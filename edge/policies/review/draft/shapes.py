@@ -14,7 +14,7 @@ from edge.policies.review.templates import PARAMETER, expansions
 
 MAX_PARAMETER_CHARS = 24
 # What a pattern may need besides its literals, if every segment becomes a `{name}`.
-_WILDCARD_CHARS = MAX_PARAMETER_CHARS + len("/{...}")
+_WILDCARD_CHARS = MAX_PARAMETER_CHARS + len("/{99...}")
 # Stands for a parameter while a template is read as a path. It is a private-use character.
 _VALUE = "\ue000"
 _BUILT_FILE = re.compile(r"[A-Za-z][\w~-]{0,30}[.-][\w-]{6,20}\.(?:css|m?js)(?:\.map)?").fullmatch

@@ -50,7 +50,11 @@ class Mark(Enum):
     # The source shows it as open, but a public route would open more.
     KEPT_CLOSED = auto()
     SPELLINGS = auto()
+    # Why the edge refused it.
+    DENIED = auto()
     NETWORK_DENIED = auto()
+    NO_ROUTE = auto()
+    RATE_LIMITED = auto()
     # More words were hidden than `hidden` holds.
     MANY_WORDS = auto()
 

@@ -23,6 +23,7 @@ _MAX_ID_CHARS = 60
 _IS_PLAIN = re.compile(
     r"(?!(?:true|false|null|yes|no|on|off|y|n)\Z)[a-z][a-z0-9_-]*", re.IGNORECASE | re.ASCII
 )
+_SIMPLE_PLURAL = re.compile(r"[a-z]{2,18}(?:[^aeisu\W]|(?<![hisx])e)s", re.ASCII).fullmatch
 _PUBLIC, _USUAL, _SINGLE, _DOUBTFUL = range(4)
 _TITLES = {
     _PUBLIC: "Open to anyone",
@@ -106,8 +107,8 @@ def _ids(routes: list[DraftRoute], base_paths: Collection[tuple[str, ...]]) -> d
             if len(reads) == 1 or not any(reads):
                 name += "-" + (route.methods[0].lower() if len(reads) == 1 else "write")
         used[name] += 1
-        # No stem has a dot, so a numbered id is unique too.
-        ids[route] = name if used[name] == 1 else f"{name}.{used[name]}"
+        # No stem has an underscore, so a numbered id is unique too.
+        ids[route] = name if used[name] == 1 else f"{name}_{used[name]}"
     return ids
 
 
@@ -124,15 +125,26 @@ def _stem(route: DraftRoute, base_paths: Collection[tuple[str, ...]]) -> str:
 
 def _path(route: DraftRoute) -> str:
     segments, rest = route.pattern
-    names = dict(enumerate(route.seen.parameters))
-    usual = "name" if route.seen.hidden or Mark.MANY_WORDS in route.seen.marks else "id"
-    parts = [
-        str(Pattern((segment,)))[1:] if segment else f"{{{names.get(at) or usual}}}"
-        for at, segment in enumerate(segments)
-    ]
+    given, used, parts = dict(enumerate(route.seen.parameters)), Counter[str](), []
+    for at, segment in enumerate(segments):
+        if segment:
+            parts.append(str(Pattern((segment,)))[1:])
+            continue
+        name = given.get(at) or _parameter(route, at)
+        used[name] += 1
+        parts.append(f"{{{name}{used[name] if used[name] > 1 else ''}}}")
     if rest:
-        parts.append(f"{{{(not route.seen.folded and names.get(len(segments))) or 'rest'}...}}")
+        parts.append(f"{{{(not route.seen.folded and given.get(len(segments))) or 'rest'}...}}")
     return "/" + "/".join(parts)
+
+
+def _parameter(route: DraftRoute, at: int) -> str:
+    """`/issues/{issue}`, but `/repos/{name}/{name2}`, where the first may be an owner."""
+    segments = route.pattern.segments
+    before = (segments[at - 1] or "") if at else ""
+    if _SIMPLE_PLURAL(before) and None not in segments[at + 1 : at + 2] and not route.seen.folded:
+        return before[:-1]
+    return "name" if route.seen.hidden or Mark.MANY_WORDS in route.seen.marks else "id"
 
 
 def _keys(route: DraftRoute, name: str) -> str:
@@ -148,7 +160,7 @@ def _keys(route: DraftRoute, name: str) -> str:
         keys |= {
             "roles": _list(terms.roles),
             "origins": _list(terms.origins),
-            "rate_limit": f"{route.rate}/minute" if route.is_public_write else "",
+            "rate_limit": f"{route.rate}/minute" if route.is_limited else "",
             "max_body": format_size(terms.max_body) if terms.max_body > DEFAULT_BODY else "",
             "websocket": "true" if terms.websocket else "",
             "encoded_paths": "true" if terms.encoded_paths and wildcard else "",
