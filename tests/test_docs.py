@@ -12,6 +12,7 @@ import click
 import pytest
 
 from tests.commands import PROGRAMS, commands, options
+from tests.policies.test_pull_requests import run_workflow
 from tests.rig import Demo
 from tests.test_packaging import ROOT, copy_of_checkout
 
@@ -31,18 +32,37 @@ def prose(page):
     return FENCE.sub("", page.read_text("utf-8"))
 
 
+def run_page(name, clone, **more):
+    """Run a page's `sh` blocks as one script, and return all that it prints."""
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(clone.parent)}
+    for who in ("AUTHOR", "COMMITTER"):
+        env |= {f"GIT_{who}_NAME": "engineer", f"GIT_{who}_EMAIL": "engineer@lab.test"}
+    command = [shutil.which("bash"), "-exo", "pipefail", "-c", "\n".join(blocks(PAGES[name], "sh"))]
+    env |= {"LANG": "C.UTF-8"} | more
+    done = subprocess.run(command, cwd=clone, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.returncode == 0, (done.stdout[-1000:] + done.stderr[-2000:]).decode(errors="replace")
+    return (done.stdout + done.stderr).decode(errors="replace")
+
+
 @pytest.mark.system
 @pytest.mark.parametrize("name", pages_with("sh"))
 def test_a_pages_commands_run_in_order(name, tmp_path):
     clone = copy_of_checkout(tmp_path / "clone")
-    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
-    env |= {"HWLAB_EDGE_PACE": "0.05", "LANG": "C.UTF-8"}
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "HWLAB_EDGE_PACE": "0.05", "LANG": "C.UTF-8"}
     with Demo(tmp_path / "data", env=env) as demo:
-        env |= {"HWLAB_RUNTIME_WEB_URL": demo.url, "HWLAB_API_KEY": demo.users[0].api_key}
-        script = "\n".join(blocks(PAGES[name], "sh"))
-        command = [shutil.which("bash"), "-exo", "pipefail", "-c", script]
-        done = subprocess.run(command, cwd=clone, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-    assert done.returncode == 0, (done.stdout[-1000:] + done.stderr[-2000:]).decode(errors="replace")
+        lab = {"HWLAB_RUNTIME_WEB_URL": demo.url, "HWLAB_API_KEY": demo.users[0].api_key}
+        run_page(name, clone, HWLAB_EDGE_PACE="0.05", **lab)
+
+
+@pytest.mark.system
+def test_the_first_policy_prints_what_its_page_shows_and_the_workflow_fails_its_pull_request(tmp_path):
+    page, clone = "docs/first-policy.md", copy_of_checkout(tmp_path / "clone")
+    printed = run_page(page, clone)
+    shown = "".join(blocks(PAGES[page], "text")).splitlines()
+    assert shown and [line for line in shown if line not in printed] == []
+    copied = clone / "my-lab/.github/workflows/policy.yml"
+    assert run_workflow(copied, clone / "my-lab") == ["Base tests", "Diff"]
+    assert "is broken by GET /v1/admin/x as user" in (clone / "my-lab/summary.md").read_text()
 
 
 def test_the_python_examples_run(tmp_path):

@@ -51,7 +51,12 @@ def make_json_rpc_public(repository):
 def failing_steps(repository, fail_on="widened", **settings):
     """Commit the folder as a pull request, and run the workflow on it."""
     commit(repository)
-    workflow = yaml.safe_load(WORKFLOW.read_text())
+    return run_workflow(WORKFLOW, repository, fail_on, **settings)
+
+
+def run_workflow(path, repository, fail_on="widened", **settings):
+    """The names of the steps that fail."""
+    workflow = yaml.safe_load(path.read_text())
     env = os.environ | workflow["env"] | {"FAIL_ON": fail_on, "RUNNER_TEMP": str(repository)} | settings
     env["GITHUB_STEP_SUMMARY"] = "summary.md"
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
