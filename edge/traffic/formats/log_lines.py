@@ -13,6 +13,7 @@ import orjson
 
 from edge.http.messages import Headers
 from edge.http.origins import is_host
+from edge.policies.core.routes import METHODS
 from edge.traffic.formats.entries import GateOutcome, ascii_target, split_url
 from edge.traffic.formats.logged_headers import UPGRADE, LoginSign, gate_headers, login_sign
 
@@ -22,6 +23,7 @@ NOT_A_REQUEST = "a line that is no request"
 NO_PATH = "a request for no path, such as CONNECT or OPTIONS *"
 
 _METHOD = r"[\w!#$%&'*+.^`|~-]{1,32}"
+_USUAL_METHODS = frozenset(METHODS)
 _IS_METHOD = re.compile(_METHOD, re.ASCII).fullmatch
 # The target ends at a space, not at a quote: Traefik does not escape the quotes in a query.
 _COMBINED = re.compile(
@@ -33,6 +35,7 @@ _ESCAPE = re.compile(r"\\(?:x([0-9A-Fa-f]{2})|([\\\"bnrtv]))")
 _ESCAPED = {"b": "%08", "n": "%0A", "r": "%0D", "t": "%09", "v": "%0B", "\\": "\\", '"': '"'}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _COMBINED_TIME = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(\S+) (\S+)").fullmatch
+_NUMBERS = (int, float)
 _MAX_NAME_CHARS = 128
 _MAX_HOST_CHARS = 300
 
@@ -93,7 +96,7 @@ def _combined(text: str) -> LogLine | str:
     if not path:
         return NO_PATH
     # Only Traefik writes a lone 0: nginx writes 000.
-    code = _traefik_status(method, 0) if status == "0" else 0 if status == "-" else int(status)
+    code = _traefik_zero(method) if status == "0" else 0 if status == "-" else int(status)
     user = "" if user in ("-", '""') else user
     return LogLine(
         method,
@@ -130,7 +133,7 @@ def _own(fields: dict[str, Any]) -> LogLine | str:
         method,
         path,
         status,
-        _began(_iso_time(fields.get("time")), _number(fields.get("durationMs")) / 1000),
+        _began(_iso_time(fields.get("time")), fields.get("durationMs"), 1000),
         _name(fields.get("client")),
         "",
         "" if user is None else str(user),
@@ -155,40 +158,49 @@ def _caddy(fields: dict[str, Any]) -> LogLine | str:
     # Caddy's error and debug lines repeat a request, with its status.
     if not fields.get("logger", "http.log.access").startswith("http.log.access"):
         return NOT_A_REQUEST
-    if not _IS_METHOD(method := request["method"]):
+    if (method := request["method"]) not in _USUAL_METHODS and not _IS_METHOD(method):
         return NOT_A_REQUEST
     if not (path := _split_target(target := request["uri"])[0]):
         return NO_PATH
-    status, user, sent = _status(fields["status"]), str(fields.get("user_id") or ""), request.get("headers")
-    login: LoginSign = "unknown" if sent is None else login_sign(sent, target.partition("?")[2])
-    if user or "client_common_name" in (request.get("tls") or ()):
+    status, user, sent = _status(fields["status"]), fields.get("user_id"), request.get("headers") or {}
+    login: LoginSign
+    if user or "Cookie" in sent or "client_common_name" in request.get("tls", ()):
         login = "present"
-    length = str(sent["Content-Length"][0]) if sent and "Content-Length" in sent else ""
+    else:
+        login = "unknown" if request.get("headers") is None else login_sign(sent, target.partition("?")[2])
+    size = fields.get("bytes_read")
+    if "Content-Length" in sent and (length := str(sent["Content-Length"][0])).isdecimal():
+        size = int(length)
     time = fields.get("ts")
     return LogLine(
         method,
         path,
         status,
-        _began(_iso_time(time) if type(time) is str else _epoch_time(time), _number(fields.get("duration"))),
+        _began(_iso_time(time) if type(time) is str else _epoch_time(time), fields.get("duration")),
         _name(request.get("client_ip") or request.get("remote_ip") or request.get("remote_addr")),
         _host(request.get("host") or ""),
-        user,
+        str(user) if user else "",
         login,
-        gate_headers(sent or {}, status),
-        int(length) if length.isdecimal() and len(length) < 20 else int(_number(fields.get("bytes_read"))),
+        gate_headers(sent, status),
+        int(_number(size)) if size else 0,
     )
 
 
 def _traefik(fields: dict[str, Any], has_headers: bool) -> LogLine | str:
-    if not _IS_METHOD(method := fields["RequestMethod"]):
+    if (method := fields["RequestMethod"]) not in _USUAL_METHODS and not _IS_METHOD(method):
         return NOT_A_REQUEST
     if not (path := _split_target(fields["RequestPath"])[0]):
         return NO_PATH
-    status = _traefik_status(method, _status(fields["DownstreamStatus"]))
-    user = str(fields.get("ClientUsername") or "-")
-    # Traefik logs only the headers that it is told to keep, so a missing one shows nothing.
-    kept = fields.items() if has_headers else ()
-    sent = {name[8:]: [value] for name, value in kept if name[:8] == "request_"}
+    status = _status(fields["DownstreamStatus"]) or _traefik_zero(method)
+    user, size = str(fields.get("ClientUsername") or "-"), fields.get("RequestContentSize")
+    login: LoginSign = "unknown" if user == "-" else "present"
+    headers: Headers = UPGRADE if status == 101 else ()
+    if has_headers:
+        sent = {name[8:]: [value] for name, value in fields.items() if name[:8] == "request_"}
+        headers = gate_headers(sent, status)
+        # Traefik logs only the headers that it is told to keep, so a missing one shows nothing.
+        if login_sign(sent, "") == "present":
+            login = "present"
     return LogLine(
         method,
         path,
@@ -198,15 +210,15 @@ def _traefik(fields: dict[str, Any], has_headers: bool) -> LogLine | str:
         _name(fields.get("ClientHost")).rpartition(",")[2].strip(),
         _host(fields.get("RequestAddr") or fields.get("RequestHost") or ""),
         "" if user == "-" else user,
-        "present" if user != "-" or (sent and login_sign(sent, "") == "present") else "unknown",
-        gate_headers(sent, status),
-        int(_number(fields.get("RequestContentSize"))),
+        login,
+        headers,
+        int(_number(size)) if size else 0,
     )
 
 
-def _traefik_status(method: str, status: int) -> int:
+def _traefik_zero(method: str) -> int:
     """Traefik logs an upgraded connection with status 0. A client that left gets 499."""
-    return 101 if status == 0 and method == "GET" else status
+    return 101 if method == "GET" else 0
 
 
 def _split_target(target: str) -> tuple[str, str]:
@@ -232,17 +244,19 @@ def _name(value: str | None) -> str:
 
 def _status(value: Any) -> int:
     """A log shipper may have turned the number into text, or into 200.0."""
-    if type(value) not in (int, float, str) or not 0 <= (status := int(value)) < 1000:
+    status: int = value if type(value) is int else int(str(value).removesuffix(".0"))
+    if not 0 <= status < 1000:
         raise ValueError("not a status")
     return status
 
 
 def _number(value: Any) -> float:
-    return value if type(value) in (int, float) and 0 < value < 2**63 else 0
+    return value if type(value) in _NUMBERS and 0 < value < 2**63 else 0
 
 
-def _began(ended: float, seconds: float) -> float:
-    return ended - seconds if seconds < ended else ended
+def _began(ended: float, duration: Any, per_second: int = 1) -> float:
+    known = type(duration) in _NUMBERS and 0 < duration < ended
+    return ended - duration / per_second if known else ended
 
 
 def _epoch_time(value: object) -> float:

@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from edge.policies import RateLimit
 
-MAX_WINDOWS = 100_000
+MAX_WINDOWS = 50_000
 # How far a logged time may be from the moment at which the gate would have counted the request.
 _WHOLE_SECONDS_ERROR, _FINE_ERROR = 1.0, 0.1
 
@@ -70,9 +70,13 @@ class LogRates:
         return window is not None and abs(time - window.start) < limit.seconds and window.count >= limit.count
 
     def _keep(self, key: int, window: _Window, limit: RateLimit) -> None:
-        self._windows[key] = window
-        self._windows.move_to_end(key)
+        windows = self._windows
+        windows[key] = window
+        windows.move_to_end(key)
         self._longest = max(self._longest, limit.seconds)
-        if len(self._windows) > MAX_WINDOWS:
-            _, oldest = self._windows.popitem(last=False)
-            self.overflowed |= abs(window.start - oldest.start) < self._longest
+        has_ended = (
+            abs(window.start - next(iter(windows.values())).start) >= self._longest + _WHOLE_SECONDS_ERROR
+        )
+        if has_ended or len(windows) > MAX_WINDOWS:
+            windows.popitem(last=False)
+            self.overflowed |= not has_ended

@@ -154,7 +154,7 @@ def test_the_report_says_when_rate_counts_were_dropped(replay, monkeypatch):
         ).notes
 
     monkeypatch.setattr(log_rates, "MAX_WINDOWS", 2)
-    assert notes(60) == [] and "rate counts were open at once" in notes(1)[0]
+    assert notes(61) == [] and "rate counts were open at once" in notes(1)[0]
 
 
 def test_a_remembered_decision_is_the_one_that_the_checks_give():
