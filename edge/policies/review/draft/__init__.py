@@ -8,7 +8,7 @@ pattern the strictest *terms* that still forward them all. Start at `build`.
 - `words`: the words that name resources, and those that deserve a route of their own.
 - `segments`: tells ids and secrets from words.
 - `shapes`: turns a request's path, or an operation's template, into a pattern.
-- `tallies`: `Endpoint` and `Tally`.
+- `tallies`: `Endpoint` and `PathTally`.
 - `collect`: takes in the sources, in bounded memory.
 - `names`: finds the places that hold names, such as those of users.
 - `index`: finds the patterns that contain or overlap a pattern.

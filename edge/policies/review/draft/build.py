@@ -11,7 +11,7 @@ from edge.policies.core.problems import PolicyError
 from edge.policies.file.load import parse_policy
 from edge.policies.review.draft import prepare
 from edge.policies.review.draft.collect import Collector
-from edge.policies.review.draft.comments import CHECK, counted, is_sign_in, listed, route_comment
+from edge.policies.review.draft.comments import CHECK, counted, listed, route_comment
 from edge.policies.review.draft.fold import fold
 from edge.policies.review.draft.routes import DraftRoute, make_routes
 from edge.policies.review.draft.shapes import masked_path
@@ -23,8 +23,6 @@ from edge.policies.review.lint import lint
 
 # A log that shows more kinds of path than this has names that `names` did not recognise.
 _MAX_SEEN_PATTERNS = 2000
-# These follow from the evidence, so the route accepts them, and its comment asks for a check.
-_ACCEPTED = ("loosens-roles", "misses-method")
 
 
 class Draft(NamedTuple):
@@ -104,13 +102,26 @@ def _settle_warnings(routes: list[DraftRoute], pages: OwnPages, sources: Collect
         if not (warnings := lint(policy)):
             return policy
         by_line = {route.line: by_id[route.id] for route in policy.routes}
-        useless = [by_line[each.problem.line] for each in warnings if each.code not in _ACCEPTED]
+        useless = [
+            by_line[each.problem.line]
+            for each in warnings
+            if not _is_accepted(each.code, by_line[each.problem.line])
+        ]
         if useless:
             # One at a time, because two routes may each be redundant only while the other is there.
             routes.remove(useless[0])
             continue
         for code, problem in warnings:
             by_line[problem.line].accept_warnings.append(code)
+
+
+def _is_accepted(code: str, route: DraftRoute) -> bool:
+    """The other warnings mean that the route can go."""
+    if code == "redundant":
+        # `make_routes` kept it on purpose.
+        return route.terms is not None and not route.resolves_tie
+    # These follow from the evidence. The route's comment asks for a check.
+    return code in ("loosens-roles", "misses-method")
 
 
 def _why_not(code: str | None) -> str:
@@ -137,11 +148,8 @@ def _head(
     sources: Collector, names: Sequence[str], routes: list[DraftRoute], catch_all: bool
 ) -> Iterator[str]:
     yield f"A draft from {listed(names)}: {_amounts(sources)}. Before you serve it:"
-    # A wider route may have taken these over, so that the draft does not show them.
-    seen = listed(str(key.pattern) for key in sources.succeeded if is_sign_in(key.pattern))
-    perhaps = f" (perhaps {seen})" if seen else ""
-    yield f"- Make the sign-in routes{perhaps} public, with the files that they load."
-    yield f"- Read each {CHECK}, add roles, and delete what nobody should reach. A public write needs a rate_limit."
+    yield "- Make the sign-in routes public, with the files that they load. A public write needs a rate_limit."
+    yield f"- Read each {CHECK}, add roles, and delete what nobody should reach."
     if any(route.seen.folded for route in routes):
         yield "- A route that folds paths also opens unlisted ones below it. --exact folds nothing."
     if not any(route.seen.body_size for route in routes):

@@ -19,8 +19,9 @@ from edge.policies.review.draft.tallies import (
     Endpoint,
     Mark,
     Tallies,
-    Tally,
+    PathTally,
     Who,
+    is_redirect,
     regroup,
 )
 from edge.policies.review.draft.words import is_probe, is_static_file
@@ -95,7 +96,7 @@ class Collector:
         if (shape := self._shape(operation.method, operation.path, template=True)) is None:
             return
         endpoint = Endpoint(shape.pattern, operation.method, None if public else (), documented=True)
-        tally = self.succeeded.setdefault(endpoint, Tally(parameters=shape.parameters))
+        tally = self.succeeded.setdefault(endpoint, PathTally(parameters=shape.parameters))
         tally.operations += 1
         _note_shape(tally, shape)
         if shape.encoded:
@@ -142,12 +143,12 @@ class Collector:
             return
         who = None if seen.was_public else seen.who
         # A backend sends a caller with no login to its sign-in page with a redirect.
-        redirected = who is None and not seen.was_public and seen.status >= 300 and seen.status != 304
+        redirected = who is None and not seen.was_public and is_redirect(seen.status)
         if who is None and not seen.was_public and (redirected or is_probe(shape.pattern.segments)):
             who = ()
         endpoint = Endpoint(shape.pattern, seen.method, who)
         if (tally := self.succeeded.get(endpoint)) is None:
-            tally = self.succeeded[endpoint] = Tally()
+            tally = self.succeeded[endpoint] = PathTally()
             if len(seen.target) <= _MAX_SAMPLE_CHARS and not shape.encoded:
                 tally.sample = seen.target
             if is_static_file(seen.target.partition("?")[0]):
@@ -196,7 +197,7 @@ class Collector:
         endpoint = Endpoint(pattern, "GET" if seen.method == "HEAD" else seen.method, who)
         if endpoint not in kind and len(kind) >= MAX_FAILED_ENDPOINTS:
             return
-        tally = kind.setdefault(endpoint, Tally())
+        tally = kind.setdefault(endpoint, PathTally())
         _count(tally, seen._replace(status=status))
         if mark:
             tally.mark(mark)
@@ -215,7 +216,7 @@ class Collector:
         if prefix == segments and not rest and len(prefix) <= len(self.pages_prefix or prefix):
             self.pages_prefix = prefix if self.pages_prefix != () else ()
 
-    def _under_template(self, endpoint: Endpoint, _: Tally) -> Endpoint:
+    def _under_template(self, endpoint: Endpoint, _: PathTally) -> Endpoint:
         if endpoint.documented:
             return endpoint
         templates = self._templates["GET" if endpoint.method == "HEAD" else endpoint.method]
@@ -227,7 +228,7 @@ class Collector:
         return endpoint._replace(pattern=found[0])
 
 
-def _count(tally: Tally, seen: Observation) -> None:
+def _count(tally: PathTally, seen: Observation) -> None:
     tally.statuses[seen.status] = tally.statuses.get(seen.status, 0) + 1
     if seen.method not in READ_METHODS:
         client = crc32((seen.facts.address or "").encode(errors="replace")) % _CLIENT_HASHES
@@ -235,7 +236,7 @@ def _count(tally: Tally, seen: Observation) -> None:
         writes[client] = writes.get(client, 0) + 1
 
 
-def _note_shape(tally: Tally, shape: Shape) -> None:
+def _note_shape(tally: PathTally, shape: Shape) -> None:
     if shape.hidden:
         tally.hide(shape.hidden)
     if shape.encoded:
@@ -246,7 +247,7 @@ def _note_shape(tally: Tally, shape: Shape) -> None:
         tally.mark(Mark.PARTIAL)
 
 
-def _note_request(tally: Tally, seen: Observation) -> None:
+def _note_request(tally: PathTally, seen: Observation) -> None:
     tally.body_size = max(tally.body_size, seen.size)
     if tunnel := seen.status == 101 and seen.method == "GET":
         tally.mark(Mark.WEBSOCKET)

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from edge.policies.core.limits import format_size
-from edge.policies.core.patterns import Pattern
 from edge.policies.core.routes import ANONYMOUS
 from edge.policies.review.draft.routes import DraftRoute
 from edge.policies.review.draft.shapes import hidden_words, is_bare
 from edge.policies.review.draft.tallies import Mark, Who
 from edge.policies.review.draft.terms import DEFAULT_BODY, listed_origin
-from edge.policies.review.draft.words import SIGN_IN, is_probe, is_sensitive
+from edge.policies.review.draft.words import is_probe, is_sensitive, is_sign_in
 
 CHECK = "CHECK"
 _MAX_LISTED = 6
@@ -30,24 +29,14 @@ def listed(words: Iterable[str]) -> str:
     return ", ".join(word[:100] for word in known[:_MAX_LISTED]) + more
 
 
-def only_redirects(route: DraftRoute) -> bool:
-    statuses = route.seen.statuses
-    return bool(statuses) and all(status >= 300 and status != 304 for status in statuses)
-
-
 def is_doubtful(route: DraftRoute) -> bool:
     """Whether a scanner could have caused all the route's evidence."""
-    if route.terms is None or route.seen.operations or is_sign_in(route.pattern):
+    if route.terms is None or route.seen.operations or is_sign_in(route.pattern.segments):
         return False
     reads = {"GET", "HEAD"}.issuperset(route.methods)
     return is_probe(route.pattern.segments) or (
-        reads and only_redirects(route) and bool(route.pattern.segments)
+        reads and route.seen.only_redirects and bool(route.pattern.segments)
     )
-
-
-def is_sign_in(pattern: Pattern) -> bool:
-    last = [segment.lower() for segment in pattern.segments if segment][-1:]
-    return not SIGN_IN.isdisjoint(last)
 
 
 def route_comment(route: DraftRoute) -> str:
@@ -97,9 +86,9 @@ def _checks(route: DraftRoute) -> Iterator[str]:
             yield "a {name} matches more than the document's template"
         if route.refused.statuses:
             yield "the backend refused some callers"
-    elif is_sign_in(route.pattern):
+    elif is_sign_in(route.pattern.segments):
         yield "if users sign in here, make it public"
-    elif Mark.REDIRECTED_ANONYMOUS in seen.marks and only_redirects(route):
+    elif Mark.REDIRECTED_ANONYMOUS in seen.marks and route.seen.only_redirects:
         yield "it redirected callers with no login, which does not show that it is open"
     if any(map(is_sensitive, segments)) and not terms.roles:
         yield "add roles" if not terms.public else "is it meant to be public?"
@@ -109,7 +98,7 @@ def _checks(route: DraftRoute) -> Iterator[str]:
         yield "pages of another origin wrote here"
     if not terms.public and None in map(listed_origin, seen.origins):
         yield "no route with a login can take the writes that came with Origin: null"
-    if route.accept_warnings:
+    if set(route.accept_warnings) - {"redundant"}:
         yield "it is more open than a route around it" if not terms.roles else "its roles differ from others'"
     name = seen.parameters[-1] if len(seen.parameters) == len(segments) and segments else ""
     if name.lower().endswith("path") and not rest and segments[-1] is None:

@@ -11,9 +11,9 @@ from edge.policies.core.patterns import MAX_SEGMENTS, Pattern
 from edge.policies.core.routes import READ_METHODS
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import is_bare
-from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, Tally, regroup
+from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, PathTally, regroup
 from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method
-from edge.policies.review.draft.words import STATIC_FOLDERS, is_probe, is_sensitive
+from edge.policies.review.draft.words import STATIC_FOLDERS, is_api_prefix, is_probe, is_sensitive, is_sign_in
 
 MIN_PATHS = 4
 MIN_STATIC_PATHS = 2
@@ -34,7 +34,7 @@ def fold(succeeded: Tallies, refused: Tallies, base_paths: Collection[tuple[str,
         for member in members
     }
 
-    def place(endpoint: Endpoint, tally: Tally) -> Endpoint:
+    def place(endpoint: Endpoint, tally: PathTally) -> Endpoint:
         if (wider := folds.get((endpoint.method, endpoint.pattern))) is None:
             return endpoint
         tally.folded = (endpoint.pattern,)
@@ -70,16 +70,13 @@ class _Folder:
         alike: dict[Terms, list[Pattern]] = defaultdict(list)
         for pattern, tallies in evidence.at.items():
             terms = evidence.terms(pattern)
-            # A redirect alone does not show that a path exists.
-            solid = any(
-                tally.operations or any(status < 300 or status == 304 for status in tally.statuses)
-                for tally in tallies.values()
-            )
+            solid = not all(tally.only_redirects for tally in tallies.values())
             # Inside a fold, this pattern would no longer keep its paths from the public one.
             if public.overlaps(pattern):
                 continue
             plain = Terms(roles=terms.roles)
-            if solid and not is_probe(pattern.segments) and terms._replace(encoded_paths=False) == plain:
+            special = is_probe(pattern.segments) or is_sign_in(pattern.segments)
+            if solid and not special and terms._replace(encoded_paths=False) == plain:
                 alike[plain].append(pattern)
         for terms, patterns in alike.items():
             yield from self._folds_below((), patterns, terms, method)
@@ -115,10 +112,17 @@ class _Folder:
             return True
         if len(patterns) < MIN_PATHS:
             return False
-        return len(patterns) >= MIN_SHARE * sum(map(wider.contains, self._all.overlapping(wider)))
+        if len(patterns) < MIN_SHARE * sum(map(wider.contains, self._all.overlapping(wider))):
+            return False
+        # Beside a route such as /{owner}/{repo}/issues, a fold may need more routes for ties than it saves.
+        members = set(patterns)
+        before = sum(1 + _ties(pattern, evidence, members) for pattern in patterns)
+        return 1 + _ties(wider, evidence, members) < before
 
     def _is_bare(self, prefix: _Prefix) -> bool:
-        return is_bare(prefix) or any(
+        if is_bare(prefix) or is_api_prefix(prefix[-1] or ""):
+            return True
+        return any(
             prefix[: len(base)] == base[: len(prefix)] and is_bare(prefix[len(base) :])
             for base in self._base_paths
         )
@@ -134,3 +138,8 @@ class _Folder:
             if not self._roles[other] <= {terms.roles, ()}:
                 return False
         return True
+
+
+def _ties(pattern: Pattern, evidence: MethodEvidence, ignored: Collection[Pattern]) -> int:
+    others = (other for other in evidence.index.overlapping(pattern) if other not in ignored)
+    return sum(not (other.contains(pattern) or pattern.contains(other)) for other in others)

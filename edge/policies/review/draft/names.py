@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container
 
 from edge.policies.core.patterns import Pattern
+from edge.policies.core.routes import READ_METHODS
 from edge.policies.review.draft.shapes import is_bare
 from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, regroup
 from edge.policies.review.draft.words import (
@@ -33,13 +34,18 @@ _Branches = dict[str | None, list[Endpoint]]
 def merge_names(tallies: Tallies, documented: Container[str], most: int | None = None) -> Tallies:
     """Replace names with wildcards. A place with more than `most` words holds names, whatever they look like.
 
-    Anonymous requests are judged apart from the others, so that only they can make a public wildcard.
+    Anonymous requests are judged apart from the others, so that only they can make a public wildcard. So are
+    reads that were only redirected, which a scanner may have made up.
     """
     finder = _NameFinder(tallies, documented, most)
-    for anonymous in (True, False):
-        finder.visit(
-            (), [each for each in tallies if (each.who is None) is anonymous and not each.documented]
-        )
+    kinds: dict[tuple[bool, bool], list[Endpoint]] = defaultdict(list)
+    for endpoint, tally in tallies.items():
+        if not endpoint.documented and (most or not is_probe(endpoint.pattern.segments)):
+            kinds[endpoint.who is None, endpoint.method in READ_METHODS and tally.only_redirects].append(
+                endpoint
+            )
+    for endpoints in kinds.values():
+        finder.visit((), endpoints)
     return regroup(tallies, lambda endpoint, _: finder.moved.get(endpoint, endpoint))
 
 
@@ -57,18 +63,19 @@ class _NameFinder:
                 branches[segments[depth]].append(endpoint)
             elif segments != prefix:
                 self.moved[endpoint] = Endpoint(Pattern(prefix, rest), endpoint.method, endpoint.who)
-        for name in self._names(prefix, branches) if len(branches) > 1 else ():
-            branches[None] += branches.pop(name)
+        if len(branches) > 1 and (names := self._names(prefix, branches)):
+            for name in names:
+                branches[None] += branches.pop(name)
+            for name in self._named_like_resources(depth, branches) if prefix else ():
+                branches[None] += branches.pop(name)
         for segment, below in branches.items():
             self.visit((*prefix, segment), below)
 
     def _names(self, prefix: _Segments, branches: _Branches) -> list[str]:
         words = [word for word in branches if word and not is_sensitive(word)]
-        if self._most is not None and len(words) > self._most:
-            return [word for word in words if not self._is_reserved(word)]
-        unknown = [word for word in words if not self._is_reserved(word) and not is_probe((*prefix, word))]
-        if not unknown:
-            return []
+        unknown = [word for word in words if not self._is_reserved(word)]
+        if not unknown or (self._most is not None and len(words) > self._most):
+            return unknown
         if not is_bare(prefix):
             if len(unknown) >= STATIC_FILES and all(map(is_static_file, unknown)):
                 return unknown
@@ -81,6 +88,16 @@ class _NameFinder:
         if prefix and is_bare(prefix) and prefix[-1] is not None:
             return []  # what follows /api/v1 are resources, however alike they are
         return _alike(prefix, {word: branches[word] for word in unknown})
+
+    def _named_like_resources(self, depth: int, branches: _Branches) -> list[str]:
+        """A repository may be called `docs`. It then has the same words below it as the others have."""
+        usual = _literals(branches[None], depth + 1)
+        return [
+            word
+            for word, below in branches.items()
+            if word and not is_sensitive(word) and word not in self._documented
+            if _mostly_in(usual, _literals(below, depth + 1))
+        ]
 
     def _is_reserved(self, word: str) -> bool:
         return word in self._documented or is_resource_word(word)
@@ -95,11 +112,7 @@ class _NameFinder:
 def _alike(prefix: _Segments, branches: dict[str, list[Endpoint]]) -> list[str]:
     """The words that have the same kind of path below them as enough of the others."""
     depth = len(prefix) + 1
-    # Two words share a path if the same literal stands at the same depth below both, as `issues` does.
-    literals = {
-        word: {pair for each in below for pair in enumerate(each.pattern.segments[depth:]) if pair[1]}
-        for word, below in branches.items()
-    }
+    literals = {word: _literals(below, depth) for word, below in branches.items()}
     counts = Counter(pair for pairs in literals.values() for pair in pairs)
     in_a_collection = bool(prefix) and is_collection(prefix[-1])
     needed = IN_A_COLLECTION if in_a_collection else WITH_SHARED_PATHS
@@ -117,6 +130,18 @@ def _alike(prefix: _Segments, branches: dict[str, list[Endpoint]]) -> list[str]:
     kinds = {word: {_outline(each, depth) for each in below} for word, below in branches.items()}
     common = Counter(kind for each in kinds.values() for kind in each)
     return list(branches) if in_a_collection and max(common.values()) >= needed else []
+
+
+def _literals(endpoints: list[Endpoint], depth: int) -> set[tuple[int, str]]:
+    """Two words share a path if the same literal stands at the same depth below both, as `issues` does."""
+    return {(at, word) for each in endpoints for at, word in enumerate(each.pattern.segments[depth:]) if word}
+
+
+def _mostly_in(usual: set[tuple[int, str]], own: set[tuple[int, str]]) -> bool:
+    """Only the nearest words count, because those further down may be names again."""
+    nearest = min((at for at, _ in own), default=0)
+    words = {pair for pair in own if pair[0] == nearest}
+    return len(words & usual) * 2 > len(words)
 
 
 def _outline(endpoint: Endpoint, depth: int) -> tuple[str, _Segments]:

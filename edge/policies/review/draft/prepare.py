@@ -5,7 +5,7 @@ from collections import defaultdict
 from edge.policies.core.patterns import Pattern
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import is_bare
-from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, Tally, regroup
+from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, PathTally, regroup
 from edge.policies.review.draft.terms import may_reach
 from edge.policies.review.draft.words import is_probe
 
@@ -24,7 +24,7 @@ def close_doubtful(tallies: Tallies, catch_all: bool) -> Tallies:
         if endpoint.documented and endpoint.who is not None:
             private[endpoint.method].add(endpoint.pattern)
 
-    def is_doubtful(endpoint: Endpoint, tally: Tally) -> bool:
+    def is_doubtful(endpoint: Endpoint, tally: PathTally) -> bool:
         pattern = endpoint.pattern
         if not endpoint.documented:
             wide = (None in pattern.segments or pattern.rest) and is_bare(pattern.segments)
@@ -36,13 +36,13 @@ def close_doubtful(tallies: Tallies, catch_all: bool) -> Tallies:
             for other in private[endpoint.method].overlapping(pattern)
         )
 
-    def place(endpoint: Endpoint, tally: Tally) -> Endpoint:
+    def place(endpoint: Endpoint, tally: PathTally) -> Endpoint:
         return _closed(endpoint, tally) if endpoint.who is None and is_doubtful(endpoint, tally) else endpoint
 
     return regroup(tallies, place)
 
 
-def _closed(endpoint: Endpoint, tally: Tally) -> Endpoint:
+def _closed(endpoint: Endpoint, tally: PathTally) -> Endpoint:
     tally.mark(Mark.KEPT_CLOSED)
     return endpoint._replace(who=())
 
@@ -58,7 +58,7 @@ def join_head_to_get(tallies: Tallies) -> Tallies:
         each.pattern for each in tallies if each.who is None and each.method in ("GET", "HEAD")
     )
 
-    def place(endpoint: Endpoint, tally: Tally) -> Endpoint:
+    def place(endpoint: Endpoint, tally: PathTally) -> Endpoint:
         if endpoint.method != "HEAD" or not (found := index.containing(endpoint.pattern)):
             return endpoint
         # A narrower route for HEAD alone can have another access than the route for GET.
@@ -79,7 +79,7 @@ def join_encoded(tallies: Tallies) -> Tallies:
             encoded[endpoint.method, endpoint.who is None][endpoint.pattern][endpoint] = tally
     indexes = {kind: PatternIndex(patterns) for kind, patterns in encoded.items()}
 
-    def place(endpoint: Endpoint, _: Tally) -> Endpoint:
+    def place(endpoint: Endpoint, _: PathTally) -> Endpoint:
         kind = endpoint.method, endpoint.who is None
         for wider in reversed(indexes[kind].containing(endpoint.pattern) if kind in indexes else []):
             if any(may_reach(*each, endpoint.pattern) for each in encoded[kind][wider].items()):

@@ -11,9 +11,9 @@ from edge.policies.file.model import MAX_ROUTES
 from edge.policies.review.draft.index import PatternIndex, innermost, widest_first
 from edge.policies.review.draft.shapes import hidden_words
 from edge.policies.review.draft.spellings import case_conflicts
-from edge.policies.review.draft.tallies import DraftError, Mark, Tallies, Tally, Who, pattern_order, total
+from edge.policies.review.draft.tallies import DraftError, Mark, Tallies, PathTally, Who, pattern_order, total
 from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method, may_reach
-from edge.policies.review.draft.words import is_sensitive
+from edge.policies.review.draft.words import is_sensitive, needs_own_route
 
 MIN_RATE = 60
 # With more refused paths than this inside one route, the backend decides for each resource.
@@ -27,11 +27,11 @@ class DraftRoute:
     # None is a deny.
     terms: Terms | None
     methods: list[str]
-    seen: Tally = field(default_factory=Tally)
+    seen: PathTally = field(default_factory=PathTally)
     callers: set[Who] = field(default_factory=set)
-    refused: Tally = field(default_factory=Tally)
+    refused: PathTally = field(default_factory=PathTally)
     refused_callers: set[Who] = field(default_factory=set)
-    failed: Tally = field(default_factory=Tally)
+    failed: PathTally = field(default_factory=PathTally)
     # It is only there because two other routes would tie.
     resolves_tie: bool = False
     accept_warnings: list[str] = field(default_factory=list)
@@ -132,10 +132,10 @@ def _is_used(evidence: MethodEvidence, pattern: Pattern) -> bool:
 def _settle(
     evidence: MethodEvidence, patterns: Collection[Pattern], fixed: dict[Pattern, Terms]
 ) -> dict[Pattern, Terms]:
-    """The routes of one method, with no tie and none that is redundant. For HEAD, `fixed` has those of GET."""
+    """The routes of one method, with no tie and few that are redundant. For HEAD, `fixed` has GET's."""
     terms = {pattern: evidence.terms(pattern) for pattern in patterns} | fixed
     # Dropping the redundant ones first saves the routes that would only resolve their ties.
-    terms = _without_redundant(terms, fixed, before_ties=True)
+    terms = _without_redundant(evidence, terms, fixed, before_ties=True)
     gets, index, queue = PatternIndex(fixed), PatternIndex(), sorted(terms, key=widest_first)
     for pattern in queue:  # the loop appends the overlaps to the queue
         for other in list(index.overlapping(pattern)):
@@ -147,11 +147,11 @@ def _settle(
         index.add(pattern)
         if len(queue) > _MAX_PATTERNS:
             raise too_many_routes()
-    return _without_redundant(terms, fixed, before_ties=False)
+    return _without_redundant(evidence, terms, fixed, before_ties=False)
 
 
 def _without_redundant(
-    terms: dict[Pattern, Terms], fixed: Collection[Pattern], before_ties: bool
+    evidence: MethodEvidence, terms: dict[Pattern, Terms], fixed: Collection[Pattern], before_ties: bool
 ) -> dict[Pattern, Terms]:
     index = PatternIndex()
     kept: dict[Pattern, Terms] = {}
@@ -159,6 +159,7 @@ def _without_redundant(
     for pattern in sorted(terms, key=widest_first):
         outer = innermost(index.containing(pattern))
         same = len(outer) == 1 and kept[outer[0]] == terms[pattern]
+        same = same and not _stays_in_view(pattern, outer[0], evidence)
         # Until ties are resolved, a pattern may be needed to keep a part of itself from another route.
         if same and before_ties:
             same = all(terms[other] == terms[pattern] for other in everything.overlapping(pattern))
@@ -168,13 +169,21 @@ def _without_redundant(
     return kept
 
 
+def _stays_in_view(pattern: Pattern, outer: Pattern, evidence: MethodEvidence) -> bool:
+    """Whether to keep a route that changes nothing, because the reviewer may change it or delete `outer`."""
+    own, wider = evidence.at.get(pattern, {}).values(), evidence.at.get(outer, {}).values()
+    if wider and all(tally.only_redirects for tally in wider) and not all(t.only_redirects for t in own):
+        return True
+    return bool(own) and needs_own_route(pattern.segments) and not needs_own_route(outer.segments)
+
+
 def _count_evidence(
     routes: dict[Pattern, DraftRoute], method: str, evidence: MethodEvidence, failed: Tallies
 ) -> None:
     """Give each tally to the route that decides its requests."""
     index = PatternIndex(routes)
 
-    def winners(tallies: Tallies) -> Iterator[tuple[DraftRoute, Who, Tally]]:
+    def winners(tallies: Tallies) -> Iterator[tuple[DraftRoute, Who, PathTally]]:
         for endpoint, tally in tallies.items():
             if endpoint.method == method and (found := index.containing(endpoint.pattern)):
                 yield routes[found[0]], endpoint.who, tally
@@ -192,10 +201,10 @@ def _count_evidence(
     for route in routes.values():
         if route.is_public_write:
             # A wider endpoint may have had requests here too, and they count towards the rate limit.
-            route.failed.add(Tally(writes=total(_wider(evidence, route.pattern)).writes))
+            route.failed.add(PathTally(writes=total(_wider(evidence, route.pattern)).writes))
 
 
-def _wider(evidence: MethodEvidence, pattern: Pattern) -> Iterator[Tally]:
+def _wider(evidence: MethodEvidence, pattern: Pattern) -> Iterator[PathTally]:
     return (tally for endpoint, tally in evidence.inside(pattern).items() if endpoint.pattern != pattern)
 
 
@@ -219,7 +228,7 @@ def _merge_methods(routes: list[DraftRoute]) -> list[DraftRoute]:
     return merged
 
 
-def _tallies(route: DraftRoute) -> tuple[Tally, ...]:
+def _tallies(route: DraftRoute) -> tuple[PathTally, ...]:
     return route.seen, route.refused, route.failed
 
 

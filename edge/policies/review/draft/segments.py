@@ -54,6 +54,7 @@ def is_id(segment: str) -> bool:
     """Whether a segment of a request is a value, and not a part of the route."""
     if segment.isdigit() or len(segment) > MAX_WORD_CHARS:
         return True
-    return bool(_NUMBERED(segment) or _PERSONAL(segment) or is_token(segment)) and not is_resource_word(
-        segment
-    )
+    if len(segment) < 16 and segment.isalpha():
+        return False
+    looks_like_one = _NUMBERED(segment) or _PERSONAL(segment) or is_token(segment)
+    return bool(looks_like_one) and not is_resource_word(segment)

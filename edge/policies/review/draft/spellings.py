@@ -8,11 +8,11 @@ from edge.policies.core.paths import fold_case
 from edge.policies.core.patterns import Pattern
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import hidden_words
-from edge.policies.review.draft.tallies import DraftError, Endpoint, Mark, Tallies, Tally, regroup
+from edge.policies.review.draft.tallies import DraftError, Endpoint, Mark, Tallies, PathTally, regroup
 
 
 def merge_spellings(tallies: Tallies) -> Tallies:
-    """Replace the rarer spellings with a wildcard, which is the only way to forward them. It is never public."""
+    """Replace the rarer spellings with a wildcard, the only way to forward them. It is never public."""
     while conflicts := case_conflicts(endpoint.pattern for endpoint in tallies):
         tallies = _widen(tallies, conflicts)
     return tallies
@@ -32,7 +32,7 @@ def _widen(tallies: Tallies, conflicts: set[tuple[str | None, ...]]) -> Tallies:
         if any(usual[at, fold_case(literal)] != literal for at, literal in found):
             rare[_as_get(endpoint.method)].add(_folded(endpoint.pattern))
 
-    def place(endpoint: Endpoint, tally: Tally) -> Endpoint:
+    def place(endpoint: Endpoint, tally: PathTally) -> Endpoint:
         # The edge refuses a rare spelling if the usual one has another rule, so they must share a route.
         if not places[endpoint] or not rare[_as_get(endpoint.method)].overlaps(_folded(endpoint.pattern)):
             return endpoint
@@ -89,7 +89,7 @@ def pages_prefix(tallies: Tallies, seen: tuple[str, ...] | None) -> tuple[str, .
     raise DraftError("the sources leave no path free for the edge's own pages")
 
 
-def _may_have_seen(endpoint: Endpoint, tally: Tally, page: Pattern) -> bool:
+def _may_have_seen(endpoint: Endpoint, tally: PathTally, page: Pattern) -> bool:
     """Letter case is ignored, because the edge refuses `/Health` while it has `/health`."""
     hidden = set(map(fold_case, tally.hidden or ()))
     return all(

@@ -60,7 +60,7 @@ class Mark(Enum):
 
 
 @dataclass(slots=True)
-class Tally:
+class PathTally:
     operations: int = 0
     statuses: dict[int, int] = field(default_factory=dict)
     marks: frozenset[Mark] = frozenset()
@@ -80,6 +80,11 @@ class Tally:
     @property
     def requests(self) -> int:
         return sum(self.statuses.values())
+
+    @property
+    def only_redirects(self) -> bool:
+        """A redirect alone does not show that a path exists."""
+        return not self.operations and all(map(is_redirect, self.statuses or (0,)))
 
     def mark(self, mark: Mark) -> None:
         if mark not in self.marks:
@@ -102,7 +107,7 @@ class Tally:
             return True
         return Mark.MANY_WORDS in self.marks and not _is_always_kept(word)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "PathTally") -> None:
         self.operations += other.operations
         for status, count in other.statuses.items():
             self.statuses[status] = self.statuses.get(status, 0) + count
@@ -122,22 +127,26 @@ class Tally:
         self.sample = self.sample or other.sample
 
 
+def is_redirect(status: int) -> bool:
+    return 300 <= status < 400 and status != 304
+
+
 def _is_always_kept(word: str) -> bool:
     """There are few such words, so a tally always knows whether it has seen `admin`."""
     return word.islower() and word.isalpha() and is_resource_word(word)
 
 
-Tallies = dict[Endpoint, Tally]
+Tallies = dict[Endpoint, PathTally]
 
 
-def total(tallies: Iterable[Tally]) -> Tally:
-    result = Tally()
+def total(tallies: Iterable[PathTally]) -> PathTally:
+    result = PathTally()
     for tally in tallies:
         result.add(tally)
     return result
 
 
-def regroup(tallies: Tallies, place: Callable[[Endpoint, Tally], Endpoint]) -> Tallies:
+def regroup(tallies: Tallies, place: Callable[[Endpoint, PathTally], Endpoint]) -> Tallies:
     """Move each tally to the endpoint that `place` gives, whose pattern must contain the old one."""
     result: Tallies = {}
     for endpoint, tally in tallies.items():

@@ -11,7 +11,7 @@ from edge.policies.file.validation import MAX_LISTED
 from edge.policies.file.values import ANY_ORIGIN, parse_sender_origin
 from edge.policies.review.draft.index import PatternIndex, innermost
 from edge.policies.review.draft.shapes import hidden_words
-from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, Tally, Who, total
+from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, PathTally, Who, total
 
 DEFAULT_BODY = 2**20
 _MAX_BODY = 2**60
@@ -86,7 +86,7 @@ class MethodEvidence:
         )
 
 
-def may_reach(endpoint: Endpoint, tally: Tally, pattern: Pattern) -> bool:
+def may_reach(endpoint: Endpoint, tally: PathTally, pattern: Pattern) -> bool:
     """Whether one of the endpoint's requests may be in `pattern`, which overlaps the endpoint's own."""
     if endpoint.documented and endpoint.who is None:
         return False  # a narrower operation has its own `security`

@@ -24,10 +24,11 @@ _IS_PLAIN = re.compile(
     r"(?!(?:true|false|null|yes|no|on|off|y|n)\Z)[a-z][a-z0-9_-]*", re.IGNORECASE | re.ASCII
 )
 _SIMPLE_PLURAL = re.compile(r"[a-z]{2,18}(?:[^aeisu\W]|(?<![hisx])e)s", re.ASCII).fullmatch
-_PUBLIC, _USUAL, _SINGLE, _DOUBTFUL = range(4)
+_PUBLIC, _USUAL, _SINGLE, _DOUBTFUL, _TIES = range(5)
 _TITLES = {
     _PUBLIC: "Open to anyone",
     _SINGLE: "Other paths",
+    _TIES: "These open nothing new. Each is where two of the routes above overlap",
     _DOUBTFUL: "Perhaps a scanner's: usual probes, or only redirects. Delete those that you do not know",
 }
 
@@ -87,6 +88,8 @@ def _groups(
             return _DOUBTFUL, ""
         if route.terms and route.terms.public:
             return _PUBLIC, ""
+        if route.resolves_tie and not (route.seen.operations or route.seen.requests):
+            return _TIES, ""
         prefix = Pattern(route.pattern.segments[: _start(route.pattern, base_paths) + 1])
         return _USUAL, str(prefix).replace("{any}", "{name}")
 

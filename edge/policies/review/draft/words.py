@@ -1,7 +1,6 @@
 """What a path's words usually mean. Every test here ignores letter case."""
 
 import re
-from functools import lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -47,6 +46,9 @@ _RESOURCES = _words(
     upload usage validate version view watch whoami workflow workspace write ws"""
 )
 _KNOWN = _RESOURCES | SENSITIVE | STATIC_FOLDERS | SIGN_IN | BEFORE_A_SECRET | _COLLECTIONS | _NOT_COLLECTIONS
+_KNOWN_FORMS = {
+    form for word in _KNOWN for form in (word, f"{word}s", f"{word}es", re.sub("y$", "ies", word))
+}
 
 _API_PREFIX = re.compile(
     r"_?apis?|rest|(?:api[-_]?)?v\d{1,3}(?:\.\d{1,2})?(?:p\d)?(?:(?:alpha|beta)\d{0,2})?|\d{1,2}(?:\.\d)?|beta",
@@ -80,16 +82,17 @@ def is_probe(segments: tuple[str | None, ...]) -> bool:
     return any(segment and _PROBE(segment) for segment in segments[:2])
 
 
-@lru_cache(maxsize=4096)
+def is_sign_in(segments: tuple[str | None, ...]) -> bool:
+    return bool(segments) and (segments[-1] or "").lower() in SIGN_IN
+
+
+def needs_own_route(segments: tuple[str | None, ...]) -> bool:
+    """Whether the reviewer will want to change the access of just this path."""
+    return is_sign_in(segments) or any(map(is_sensitive, segments))
+
+
 def is_resource_word(segment: str) -> bool:
-    word = segment.lower()
-    return (
-        word in _KNOWN
-        or word.removesuffix("s") in _KNOWN
-        or word.removesuffix("es") in _KNOWN
-        or (word.endswith("ies") and f"{word[:-3]}y" in _KNOWN)
-        or is_api_prefix(word)
-    )
+    return segment.lower() in _KNOWN_FORMS or is_api_prefix(segment)
 
 
 def is_plural(segment: str) -> bool:
