@@ -148,7 +148,7 @@ def _head(
     sources: Collector, names: Sequence[str], routes: list[DraftRoute], catch_all: bool
 ) -> Iterator[str]:
     yield f"A draft from {listed(names)}: {_amounts(sources)}. Before you serve it:"
-    yield "- Make the sign-in routes public, with the files that they load. A public write needs a rate_limit."
+    yield "- Make the sign-in routes public, with the files they load. A public write needs a rate_limit."
     yield f"- Read each {CHECK}, add roles, and delete what nobody should reach."
     if any(route.seen.folded for route in routes):
         yield "- A route that folds paths also opens unlisted ones below it. --exact folds nothing."

@@ -50,6 +50,8 @@ def _evidence(route: DraftRoute) -> Iterator[str]:
         yield counted(seen.operations, "operation")
     if seen.statuses:
         callers = f" by {names}" if (names := _callers(route.callers)) else ""
+        if Mark.WAS_PUBLIC in seen.marks:
+            callers = " on a public route of the edge"
         yield f"{counted(seen.requests, 'request')} ({listed(map(str, seen.statuses))}){callers}"
     if route.refused.statuses:
         callers = f" for {names}" if (names := _callers(route.refused_callers - {None})) else ""

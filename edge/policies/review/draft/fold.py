@@ -11,7 +11,7 @@ from edge.policies.core.patterns import MAX_SEGMENTS, Pattern
 from edge.policies.core.routes import READ_METHODS
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import is_bare
-from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, PathTally, regroup
+from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, regroup
 from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method
 from edge.policies.review.draft.words import STATIC_FOLDERS, is_api_prefix, is_probe, is_sensitive, is_sign_in
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from edge.policies.core.patterns import Pattern
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import is_bare
-from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, PathTally, regroup
+from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, regroup
 from edge.policies.review.draft.terms import may_reach
 from edge.policies.review.draft.words import is_probe
 

@@ -11,7 +11,7 @@ from edge.policies.file.model import MAX_ROUTES
 from edge.policies.review.draft.index import PatternIndex, innermost, widest_first
 from edge.policies.review.draft.shapes import hidden_words
 from edge.policies.review.draft.spellings import case_conflicts
-from edge.policies.review.draft.tallies import DraftError, Mark, Tallies, PathTally, Who, pattern_order, total
+from edge.policies.review.draft.tallies import DraftError, Mark, PathTally, Tallies, Who, pattern_order, total
 from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method, may_reach
 from edge.policies.review.draft.words import is_sensitive, needs_own_route
 

@@ -8,7 +8,7 @@ from edge.policies.core.paths import fold_case
 from edge.policies.core.patterns import Pattern
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import hidden_words
-from edge.policies.review.draft.tallies import DraftError, Endpoint, Mark, Tallies, PathTally, regroup
+from edge.policies.review.draft.tallies import DraftError, Endpoint, Mark, PathTally, Tallies, regroup
 
 
 def merge_spellings(tallies: Tallies) -> Tallies:

@@ -11,7 +11,7 @@ from edge.policies.file.validation import MAX_LISTED
 from edge.policies.file.values import ANY_ORIGIN, parse_sender_origin
 from edge.policies.review.draft.index import PatternIndex, innermost
 from edge.policies.review.draft.shapes import hidden_words
-from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, PathTally, Who, total
+from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, Who, total
 
 DEFAULT_BODY = 2**20
 _MAX_BODY = 2**60
