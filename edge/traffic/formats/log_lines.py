@@ -119,8 +119,8 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def _own(fields: dict[str, Any]) -> LogLine | str:
-    verdict, status, code = fields["verdict"], _status(fields["status"]), _name(fields.get("code"))
-    if verdict not in ("forward", "refuse", "local") or not _IS_METHOD(method := fields["method"]):
+    status = _status(fields["status"])
+    if (method := fields["method"]) not in _USUAL_METHODS and not _IS_METHOD(method):
         return NOT_A_REQUEST
     if not (path := _split_target(fields["path"])[0]):
         return NO_PATH
@@ -140,15 +140,17 @@ def _own(fields: dict[str, Any]) -> LogLine | str:
         "unknown" if user is None and roles is None else "present",
         UPGRADE if fields.get("websocket") else (),
         0,
-        _outcome(verdict, status, code, _name(fields.get("route"))),
+        _outcome(fields["verdict"], status, _name(fields.get("code")), _name(fields.get("route"))),
         roles,
     )
 
 
 @lru_cache(maxsize=1024)
 def _outcome(verdict: str, status: int, code: str, route: str) -> GateOutcome:
-    if verdict != "refuse":
+    if verdict in ("forward", "local"):
         return GateOutcome(verdict, None, None, route or None)
+    if verdict != "refuse":
+        raise ValueError("not a verdict")
     # A browser gets a redirect to the sign-in page in place of the 401.
     return GateOutcome(verdict, 401 if code == "unauthenticated" else status, code or None, route or None)
 

@@ -65,7 +65,7 @@ class TrafficLog:
         self.skipped = Counter[str]()
         self._source = source
         self._wanted = host and normal_origin(host.strip().rstrip("/")).rpartition("://")[2]
-        self._hosts = Counter[str]()
+        self._hosts: dict[str, int] = {}
         self._without_host = 0
 
     def lines(self) -> Iterator[tuple[int, LogLine | str]]:
@@ -78,8 +78,10 @@ class TrafficLog:
                 self._without_host += 1
                 kept = True
             else:
-                if line.host in hosts or len(hosts) < _MAX_COUNTED_HOSTS:
+                if line.host in hosts:
                     hosts[line.host] += 1
+                elif len(hosts) < _MAX_COUNTED_HOSTS:
+                    hosts[line.host] = 1
                 if wanted and not _is_same_host(line.host, wanted):
                     self.skipped[OTHER_HOST] += 1
                     line = OTHER_HOST
@@ -100,7 +102,7 @@ class TrafficLog:
         return notes
 
     def _host_list(self) -> str:
-        names = ", ".join(name for name, _ in self._hosts.most_common(_MAX_NAMED_HOSTS))
+        names = ", ".join(name for name, _ in Counter(self._hosts).most_common(_MAX_NAMED_HOSTS))
         return f"{names} and more" if len(self._hosts) > _MAX_NAMED_HOSTS else names
 
 

@@ -10,6 +10,8 @@ from edge.gate.settings import GateSettings
 from edge.http.networks import parse_address
 from edge.logins.caller import Caller
 from edge.policies import Decision, Policy, RateLimit, match
+from edge.policies.core.matching import decision_at, locate
+from edge.policies.core.paths import PathRefused, read_path
 from edge.traffic.formats.log_lines import LogLine
 from edge.traffic.replay import NO_BACKEND
 from edge.traffic.replay import log_verdicts as verdicts
@@ -75,7 +77,12 @@ class LogGate:
         if method == "OPTIONS" and headers:
             # A preflight is matched as another request.
             return hash(line.path), client, line.size, named, headers, line.host
-        found = match(self._policy, method, line.path).decision
+        try:
+            # What `match` does for a plain path, without the rest of its result.
+            written, folded = locate(self._policy, read_path(line.path))
+            found = decision_at(written, folded, method)
+        except PathRefused:
+            found = match(self._policy, method, line.path).decision
         sender = method, named, headers, headers and line.host
         if (route := found.route) is None:
             return sender, found.code, found.page

@@ -92,7 +92,7 @@ class Tally:
     """The counts of a replay. Its size does not grow with the number of results."""
 
     def __init__(self) -> None:
-        self.outcomes = Counter[str]()
+        self.outcomes = {"same": 0, "different": 0, "skipped": 0}
         self.reasons = Counter[str]()
         # By `EntryResult.heading`.
         self.differences: dict[str, RouteDifferences] = {}
@@ -158,7 +158,7 @@ class ReplayReport:
 
     @property
     def entries(self) -> int:
-        return self.log_tally.outcomes.total() if self.log_tally else len(self.results)
+        return sum(self.log_tally.outcomes.values()) if self.log_tally else len(self.results)
 
     @property
     def unlisted(self) -> int:
