@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from multidict import CIMultiDict
 
@@ -76,16 +75,6 @@ class RecordedExchange:
         return read_facts(request, request.peer, credentials, gate_info.public_origin if gate_info else None)
 
 
-class RequestSummary(NamedTuple):
-    """The parts of a request by which `policy diff --traffic` counts it. `target` has no query."""
-
-    method: str
-    target: str
-    roles: tuple[str, ...] | None
-    size: int
-    facts: RequestFacts
-
-
 @dataclass(slots=True)
 class Capture:
     name: str
@@ -111,17 +100,6 @@ class Capture:
             entry.gate_info or entry.request.header("cookie") or entry.request.header("authorization")
             for entry in (exchange.entry for exchange in self.exchanges)
         )
-
-    def requests(self, role: str | None = None, address: str | None = None) -> Counter[RequestSummary]:
-        counts = Counter[RequestSummary]()
-        for exchange in self.exchanges:
-            caller, entry = exchange.caller_as(role), exchange.entry
-            path = exchange.target.partition("?")[0]
-            roles = caller.roles if caller else None
-            counts[
-                RequestSummary(entry.method, path, roles, entry.request.size, exchange.facts(address))
-            ] += 1
-        return counts
 
     def notes(self, role: str | None = None, *, remedy: str = "--as ROLE") -> list[str]:
         notes = []

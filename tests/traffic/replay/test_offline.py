@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from edge.policies import SHIPPED_POLICY, RequestFacts, load_policy
-from edge.traffic.replay.capture import RequestSummary, read_capture
+from edge.traffic.replay.capture import read_capture
 from edge.traffic.replay.offline import replay_offline
+from edge.traffic.replay.traffic import open_traffic
 from tests.traffic.captures import at, entry, gate_info, save, save_policy
 
 VISIT = Path(__file__).parents[1] / "workbench-visit.har"
@@ -158,15 +159,13 @@ def test_a_body_counts_with_the_size_that_was_sent(replay):
 
 def test_requests_are_counted_for_a_policy_diff(tmp_path):
     polls = [entry(url=f"/v1/a?n={n}", **gate_info(role="user")) for n in range(2)]
-    capture = read_capture(
-        save(tmp_path, *polls, entry("POST", request_body="abc", **gate_info()), entry(url="data:,"))
-    )
-    facts = RequestFacts(capture.exchanges[0].entry.gate_info.client or None)
-    assert capture.requests() == {
-        RequestSummary("GET", "/v1/a", ("user",), 0, facts): 2,
-        RequestSummary("POST", "/open/a", None, 3, facts): 1,
-    }
-    assert {seen.roles for seen in capture.requests("admin")} == {("admin",)}
+    file = save(tmp_path, *polls, entry("POST", request_body="abc", **gate_info()), entry(url="data:,"))
+    facts = RequestFacts(read_capture(file).exchanges[0].entry.gate_info.client or None)
+    assert [(r.method, r.target, r.roles, r.size, r.facts) for r in open_traffic(file).requests()] == [
+        *[("GET", "/v1/a", ("user",), 0, facts)] * 2,
+        ("POST", "/open/a", None, 3, facts),
+    ]
+    assert {seen.roles for seen in open_traffic(file).requests("admin")} == {("admin",)}
 
 
 def test_anonymous_means_no_caller_in_any_letter_case(replay):
