@@ -12,7 +12,7 @@ import click
 import pytest
 
 from tests.commands import PROGRAMS, commands, options
-from tests.policies.test_pull_requests import run_workflow
+from tests.policies.test_pull_requests import ELSEWHERE, run_workflow
 from tests.rig import Demo
 from tests.test_packaging import ROOT, copy_of_checkout
 
@@ -61,7 +61,7 @@ def test_the_first_policy_prints_what_its_page_shows_and_the_workflow_fails_its_
     shown = "".join(blocks(PAGES[page], "text")).splitlines()
     assert shown and [line for line in shown if line not in printed] == []
     copied = clone / "my-lab/.github/workflows/policy.yml"
-    assert run_workflow(copied, clone / "my-lab") == ["Base tests", "Diff"]
+    assert run_workflow(copied, clone / "my-lab", **ELSEWHERE) == ["Base tests", "Diff"]
     assert "is broken by GET /v1/admin/x as user" in (clone / "my-lab/summary.md").read_text()
 
 

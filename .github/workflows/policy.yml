@@ -4,13 +4,13 @@ name: Policy
 
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
 
 permissions:
   contents: read
 
 env:
-  HWLAB_EDGE: . # what pip installs: elsewhere, git+URL@COMMIT or the path of a wheel
+  HWLAB_EDGE: . # what pip installs: elsewhere, git+URL@COMMIT or the URL of a wheel
   POLICY: edge/policies/hwlab-v02.yaml
   POLICY_TESTS: edge/policies/hwlab-v02.tests.yaml # the file is optional
   OPENAPI: openapi.json # the backend's document; the file is optional
@@ -70,8 +70,9 @@ jobs:
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: |
           # hwlab-edge's own repository has no document on file. Its built-in backend prints one.
-          if [[ -f tests/devapi/print_openapi.py ]]; then python -m tests.devapi.print_openapi > "$OPENAPI"; fi
-          if [[ -f $OPENAPI ]]; then hwlab-edge policy drift "$POLICY" "$OPENAPI"; fi
+          if [[ $HWLAB_EDGE == . ]]; then python -m tests.devapi.print_openapi > "$OPENAPI"; fi
+          in_base=$(git ls-tree HEAD^1 -- "$OPENAPI")
+          if [[ -e $OPENAPI || $in_base ]]; then hwlab-edge policy drift "$POLICY" "$OPENAPI"; fi
 
       - name: Diff
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}

@@ -1,5 +1,6 @@
 """Reads a policy or test file named on the command line: a path, or a git object such as main:policy.yaml."""
 
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -19,12 +20,20 @@ def open_policy(name: str) -> Policy:
 
 
 def read_source(name: str) -> bytes:
-    """Read a file or a git object. If both have this name, read the file. Raises PolicyError."""
+    """Read a file or a git object. Raises PolicyError, also if both have this name.
+
+    Otherwise a pull request could add a file named `main:policy.yaml`, and be compared with itself.
+    """
+    if ":" not in name:
+        return read_bytes(Path(name))
+    if not os.path.lexists(name):
+        return _git_object(name)
     try:
-        is_file = ":" not in name or Path(name).exists()
-    except OSError:
-        is_file = True  # `read_bytes` then reports the error
-    return read_bytes(Path(name)) if is_file else _git_object(name)
+        _git_object(name)
+    except PolicyError:
+        return read_bytes(Path(name))
+    message = "both a file and a git object have this name; remove the file, or put ./ before its name"
+    raise PolicyError([Problem(name, 1, 1, message)])
 
 
 def _git_object(name: str) -> bytes:

@@ -141,6 +141,10 @@ def test_either_side_may_be_a_git_object(folder):
     assert run("diff :old.yaml old.yaml").exit_code == 1
     assert run("diff old.yaml :new.yaml").exit_code == 0
     assert "\n:tests.yaml:" in run("test new.yaml :tests.yaml").stdout
+    for name in (":old.yaml", "a:b.yaml"):
+        shutil.copy("new.yaml", name)
+    assert "both a file and a git object" in run("check :old.yaml").stdout
+    assert run("diff ./:old.yaml a:b.yaml").exit_code == 0
     assert "limit of 1 MiB" in run("diff old.yaml :huge.yaml").stderr
 
 

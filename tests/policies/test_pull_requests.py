@@ -21,6 +21,7 @@ SHIPPED = "edge/policies/hwlab-v02.yaml"
 
 
 TESTS = SHIPPED.replace(".yaml", ".tests.yaml")
+ELSEWHERE = {"HWLAB_EDGE": "git+https://git.example/hwlab-edge"}
 
 
 def commit(repository):
@@ -94,6 +95,22 @@ def test_a_pull_request_cannot_delete_the_tests_that_it_breaks(repository, fail_
     assert re.search(r"(?m)^    HEAD.*'keys are never compressed' is broken by POST /v1/api-keys/x", summary)
 
 
+def test_a_file_that_is_named_like_the_base_branchs_does_not_stand_for_it(repository):
+    edit(repository / SHIPPED, "compress: false", "compress: true")
+    edit(repository / TESTS, "compress: false", "max_body: 1MiB")
+    shutil.copytree(repository / "edge", repository / "HEAD^1:edge")
+    assert failing_steps(repository) == ["Base tests", "Diff"]
+
+
+def test_elsewhere_no_code_of_the_pull_request_runs_and_its_document_must_stay(repository):
+    (repository / "openapi.json").write_text("{}")
+    commit(repository)
+    (repository / "openapi.json").unlink()
+    (repository / "tests/devapi/print_openapi.py").write_text("open('ran', 'w')")
+    assert failing_steps(repository, **ELSEWHERE) == ["Drift"]
+    assert not (repository / "ran").exists()
+
+
 def test_deleting_the_test_file_fails(repository):
     (repository / TESTS).unlink()
     assert failing_steps(repository) == ["Test"]
@@ -116,7 +133,7 @@ def test_another_repository_with_nothing_but_a_policy(tmp_path, base, fail_on, f
         (tmp_path / "my policy.yaml").write_text(base)
     commit(tmp_path)
     (tmp_path / "my policy.yaml").write_text(text_of([route("GET /a")]))
-    assert failing_steps(tmp_path, fail_on, POLICY="my policy.yaml", POLICY_TESTS="none.yaml") == failing
+    assert failing_steps(tmp_path, fail_on, POLICY="my policy.yaml", **ELSEWHERE) == failing
     assert "| `/a` | GET | signed-in users |" in (tmp_path / "summary.md").read_text()
 
 
