@@ -111,8 +111,8 @@ def _count_traffic(
     found: Diff, path: Path, caller: str | None, address: str | None, host: str | None
 ) -> TrafficCounts:
     from edge.cli.progress import reading_progress
-    from edge.gate.printable import printable_path
     from edge.traffic import CaptureError
+    from edge.traffic.redact.paths import reported_path
     from edge.traffic.replay.traffic import open_traffic
 
     try:
@@ -122,7 +122,7 @@ def _count_traffic(
                 RecordedRequest(seen.method, seen.target, seen.roles, seen.facts, seen.caller_known)
                 for seen in traffic.requests(caller, address)
             )
-            counts = TrafficCounts.of(found, requests, printable_path)
+            counts = TrafficCounts.of(found, requests, reported_path)
     except CaptureError as error:
         exit_with_error(printable(str(error)))
     for note in traffic.notes(caller):

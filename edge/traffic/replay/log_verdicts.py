@@ -25,7 +25,7 @@ NO_RATE = Finding("skipped", "the log's times or callers are not exact enough to
 MAYBE_PREFLIGHT = Finding("skipped", "the log does not show whether this OPTIONS request was a preflight")
 NO_RESPONSE = Finding("skipped", "no response was sent")
 SERVER_ERROR = Finding("skipped", "it got a server error, and is no longer forwarded")
-WHO_REFUSED = Finding("skipped", "it got 401 or 403 and is now forwarded; the log does not show who refused")
+WHO_REFUSED = Finding("skipped", "it was refused and is now forwarded; the log does not show who refused")
 HAD_NO_LOGIN = Finding(
     "skipped", "it had no credential and now needs one; without --as, that is a difference"
 )
@@ -33,6 +33,8 @@ PATH_CHANGED = Finding("skipped", "the log does not hold the whole path")
 
 # nginx's status for a client that left. The edge and Traefik use it too.
 _CLIENT_LEFT = 499
+# With 444, nginx closes the connection and sends nothing.
+_REFUSALS = (401, 403, 429, 444)
 _BY_CIRCUMSTANCE = INCIDENTAL_CODES | {None, "internal_error"}
 # The refusals whose cause the edge's line does not hold.
 _CAUSE_NOT_LOGGED = {
@@ -54,7 +56,7 @@ def compare_with_proxy(line: LogLine, decision: Decision, doubt: Finding | None)
     status, forwarded = line.status, decision.verdict is FORWARD
     if status in (0, _CLIENT_LEFT):
         return NO_RESPONSE
-    if status in (401, 403):
+    if status in _REFUSALS:
         return doubt or (SAME if decision.verdict is Verdict.REFUSE else WHO_REFUSED)
     if 400 <= status < 500:
         # It did not work, so no decision can break it.

@@ -1,10 +1,10 @@
 """Replaying an access log through the real gate, in memory that does not grow with the log."""
 
-from edge.gate.printable import printable_path
 from edge.policies import Decision, Policy
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic.formats.entries import GateOutcome
 from edge.traffic.formats.log_lines import LogLine
+from edge.traffic.redact.paths import reported_path
 from edge.traffic.replay.log import LoggedCaller, TrafficLog, caller_of, given_caller
 from edge.traffic.replay.log_gate import LogGate
 from edge.traffic.replay.log_rates import MAX_WINDOWS
@@ -17,7 +17,7 @@ _MAX_CALLER_CHARS = 200
 def replay_log(log: TrafficLog, policy: Policy, role: str | None, address: str | None) -> ReplayReport:
     """`role` is for the lines that do not show their caller. `address` replaces every client's."""
     gate, tally, given = LogGate(policy, address), Tally(), given_caller(role)
-    results, touched, overruled = [], set(), 0
+    results, touched, overruled, let_through = [], set(), 0, 0
     for number, line in log.lines():
         if isinstance(line, str):
             if tally.count("skipped", line):
@@ -32,6 +32,7 @@ def replay_log(log: TrafficLog, policy: Policy, role: str | None, address: str |
             finding = compare_with_edge(line, line.outcome, decision, doubt)
         else:
             finding = compare_with_proxy(line, decision, doubt)
+            let_through += line.status in (404, 405) and decision.limits is not None
             # `--as` asks what happens to callers who are signed in, and this one was not.
             if given.roles and decision.code == "unauthenticated" and finding.outcome == "different":
                 finding = HAD_NO_LOGIN
@@ -43,6 +44,11 @@ def replay_log(log: TrafficLog, policy: Policy, role: str | None, address: str |
     notes = log.notes()
     if role is not None and overruled:
         notes.append(f"--as does not apply to the requests whose caller the log shows: {overruled:,}.")
+    if let_through:
+        notes.append(
+            f"Requests that got 404 or 405 and would be forwarded: {let_through:,}. "
+            "If the proxy itself hid those paths, deny them."
+        )
     if gate.rates.overflowed:
         notes.append(f"More than {MAX_WINDOWS:,} rate counts were open at once; the oldest began again.")
     results.sort(key=lambda result: ("different", "skipped", "same").index(result.outcome))
@@ -58,7 +64,7 @@ def _result(
     return EntryResult(
         number,
         line.method,
-        printable_path(line.path),
+        reported_path(line.path),
         finding.outcome,
         finding.text if finding.outcome == "skipped" else None,
         (who or "a signed-in caller") if caller.known else None,

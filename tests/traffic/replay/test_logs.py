@@ -51,10 +51,12 @@ WITH_A_ROLE = {
     "the bundle swallows it": (combined("GET /wiki"), "status 200 -> served by the edge"),
     "a scanner is refused": (combined("POST /xmlrpc.php", 404), "same"),
     "a scanner gets the bundle": (combined("GET /.env", 404), "same"),
+    "nginx hung up on it": (combined("GET /v1/a", 444), "skipped: it was refused and is now forwarded"),
+    "a proxy limited it": (combined("GET /v1/a", 429), "skipped: it was refused and is now forwarded"),
     "a 404 is forwarded": (combined("GET /v1/a", 404), "same"),
     "a 400 is refused": (combined("GET /v1/../a", 400), "same"),
     "a 401 is refused": (combined("GET /v1/admin/a", 401), "same"),
-    "a 403 is forwarded": (combined("GET /v1/a", 403), "skipped: it got 401 or 403"),
+    "a 403 is forwarded": (combined("GET /v1/a", 403), "skipped: it was refused and is now forwarded"),
     "the client left": (combined("GET /v1/a", 499), "skipped: no response"),
     "a 502 is forwarded": (combined("GET /v1/a", 502), "same"),
     "a 502 is refused": (combined("GET /v1/leases/a", 502), "skipped: it got a server error"),
@@ -111,6 +113,17 @@ def test_a_line_as_user(replay, line, expected):
 @pytest.mark.parametrize(("line", "expected"), WITHOUT_A_ROLE.values(), ids=WITHOUT_A_ROLE)
 def test_a_caller_is_never_guessed(replay, line, expected):
     assert outcomes(replay(line, role=None))[0].startswith(expected)
+
+
+def test_a_note_counts_the_paths_that_a_proxy_may_have_hidden(replay):
+    report = replay(combined("GET /open/a", 404), combined("PUT /b", 404), combined("GET /open/a"))
+    assert [note.partition(".")[0] for note in report.notes] == [
+        "Requests that got 404 or 405 and would be forwarded: 1"
+    ]
+
+
+def test_a_secret_in_a_path_reaches_no_result(replay):
+    assert [each.path for each in replay(combined("PUT /reset/swordfish")).results] == ["/reset/..."]
 
 
 def test_from_replaces_the_address_but_does_not_pool_the_rate_counts(replay):
