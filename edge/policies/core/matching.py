@@ -8,7 +8,7 @@ from edge.policies.core.conditions import NO_FACTS, RequestFacts, apply_conditio
 from edge.policies.core.decisions import AMBIGUOUS_CASE, Decision, Verdict
 from edge.policies.core.own_pages import OwnPages, Page
 from edge.policies.core.paths import PathRefused, fold_case, read_path
-from edge.policies.core.patterns import MAX_SEGMENTS
+from edge.policies.core.patterns import DEEPEST
 from edge.policies.core.readings import readings
 from edge.policies.core.routes import Access, Roles, Route
 
@@ -62,8 +62,7 @@ def _match_encoded(
 ) -> tuple[tuple[str, ...], Decision]:
     """An encoded path passes if every reading goes to the bundle, or to one route with `encoded_paths`."""
     found = readings(target) if refusal.code == "ambiguous_path" else []
-    # No pattern is longer, so further segments do not change the state.
-    decisions = (decision_at(*locate(policy, each[: MAX_SEGMENTS + 3]), method) for each in found)
+    decisions = (decision_at(*locate(policy, each[:DEEPEST]), method) for each in found)
     first = next(decisions, None)
     allowed = first and (first.page is Page.BUNDLE or (first.forwarding and first.forwarding.encoded_paths))
     if first and allowed and all(d.route is first.route and d.page is first.page for d in decisions):

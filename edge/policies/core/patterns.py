@@ -11,6 +11,8 @@ from edge.policies.core.problems import quoted
 
 MAX_SEGMENTS = 32
 MAX_LENGTH = 1024
+# No pattern is longer, with the edge's own pages below a prefix. Further segments do not change a state.
+DEEPEST = MAX_SEGMENTS + 3
 
 _ONE_SEGMENT = re.compile(r"\{[\w-]+\}").fullmatch
 _REST_OF_PATH = re.compile(r"\{[\w-]+\.\.\.\}").fullmatch

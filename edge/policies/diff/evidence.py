@@ -17,6 +17,7 @@ from edge.policies.diff.examples import method_rank
 _PATHS_KEPT = 50
 _RECORDED_SHOWN = 3
 _CACHED_REQUESTS = 10_000
+_MAX_CACHED_CHARS = 512
 
 
 class AffectedOperation(NamedTuple):
@@ -63,15 +64,14 @@ class TrafficCounts:
         `shown` gives a target as a report may print it.
         """
 
-        @lru_cache(_CACHED_REQUESTS)
         def changes_of(request: RecordedRequest) -> set[Change]:
             method, target, roles, facts, caller_known = request
             callers: Sequence[Roles] = [roles] if caller_known else diff.callers(method, target)
             return {change for each in callers for change in diff.affecting(method, target, each, facts)}
 
-        counts = cls()
+        counts, cached = cls(), lru_cache(_CACHED_REQUESTS)(changes_of)
         for request in requests:
-            changes = changes_of(request)
+            changes = (cached if len(request.target) <= _MAX_CACHED_CHARS else changes_of)(request)
             counts.total += 1
             counts.affected += bool(changes)
             for change in changes:
@@ -94,7 +94,7 @@ class TrafficCounts:
         return sorted(seen, key=lambda each: (method_rank(each.method), -each.requests))[:_RECORDED_SHOWN]
 
 
-class Finding(NamedTuple):
+class ReportedChange(NamedTuple):
     """A change as a report shows it. The example is a real operation, if the change affects one."""
 
     change: Change
@@ -110,7 +110,7 @@ class Evidence(NamedTuple):
     traffic: TrafficCounts | None = None
     operations: Mapping[Change, Sequence[AffectedOperation]] | None = None
 
-    def findings(self, diff: Diff) -> list[Finding]:
+    def findings(self, diff: Diff) -> list[ReportedChange]:
         """Within each kind, the changes that affect something real come first."""
         return sorted(
             (self.finding(diff, change) for change in diff.all_changes),
@@ -121,10 +121,10 @@ class Evidence(NamedTuple):
             ),
         )
 
-    def finding(self, diff: Diff, change: Change) -> Finding:
+    def finding(self, diff: Diff, change: Change) -> ReportedChange:
         operations = None if self.operations is None else self.operations.get(change, ())
         example = next((each.example for each in operations or () if each.example), change.example)
-        return Finding(change, example, *diff.grid.decisions(example), operations)
+        return ReportedChange(change, example, *diff.grid.decisions(example), operations)
 
 
 NO_EVIDENCE = Evidence()

@@ -15,6 +15,6 @@ def method_rank(method: str) -> int:
     return _RANKS.get(method, len(_RANKS))
 
 
-def is_bare(path: tuple[str, ...], patterns: Iterable[Pattern]) -> bool:
+def has_empty_rest(path: tuple[str, ...], patterns: Iterable[Pattern]) -> bool:
     """Whether the path leaves a `{rest...}` empty, as `/v1/admin` does. Backends seldom serve such a path."""
     return any(pattern.rest and len(pattern.segments) == len(path) for pattern in patterns)

@@ -11,7 +11,7 @@ from edge.policies.core.problems import Budget
 from edge.policies.core.routes import METHODS, UNNAMED_METHOD
 from edge.policies.diff.changes import ChangeKind, ExampleRequest
 from edge.policies.diff.effects import Comparison, Effect
-from edge.policies.diff.examples import is_bare, method_rank
+from edge.policies.diff.examples import has_empty_rest, method_rank
 from edge.policies.diff.product import Cells, ProductState, encoded_examples, reachable_states
 from edge.policies.diff.regrouping import Succession
 from edge.policies.diff.scopes import ScopeBuilder
@@ -82,10 +82,10 @@ class Grid:
         return None
 
     def _plain_example(self, states: Collection[ProductState]) -> tuple[str, bool]:
-        """A path of one of the states, and whether it `is_bare`, which it is only if they have no other."""
+        """A path of one of the states, and its `has_empty_rest`, which is true only if they have no other."""
         for state in states:
             path = self.states[state]
-            if not is_bare(path, state.patterns()):
+            if not has_empty_rest(path, state.patterns()):
                 return write_path(path), False
             if state.step(segment := next(state.next_segments())) in states:
                 return write_path((*path, segment)), False

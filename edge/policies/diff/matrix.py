@@ -1,7 +1,6 @@
 """The matrix of paths by callers: who is forwarded before and after, and which changes touch each cell."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from edge.policies.core.decisions import Decision
@@ -29,10 +28,8 @@ class MatrixRow(NamedTuple):
     old: Route | None
     new: Route | None
     cells: list[MatrixCell]
-
-    @property
-    def changes(self) -> set[Change]:
-        return {change for cell in self.cells for change in cell.changes}
+    # Also those for the roles that have no column.
+    changes: tuple[Change, ...]
 
 
 class Matrix(NamedTuple):
@@ -44,7 +41,9 @@ class Matrix(NamedTuple):
 
 def build_matrix(diff: Diff) -> Matrix:
     """Raises TooComplex."""
-    by_routes: dict[Hashable, Cells] = defaultdict(lambda: defaultdict(dict))
+    by_routes: dict[tuple[Route | None, Route | None, tuple[Change, ...]], Cells] = defaultdict(
+        lambda: defaultdict(dict)
+    )
     for state, method in diff.grid.routed_cells():
         before, after = state.decisions(method)
         changes = tuple(each for each in diff.changes_in(state, method) if not each.refused_either_way)
@@ -53,7 +52,7 @@ def build_matrix(diff: Diff) -> Matrix:
     roles = _shown_roles(diff, named)
     callers = [None, other_role(named), *roles]
     rows = []
-    for cells in by_routes.values():
+    for (old, new, changes), cells in by_routes.items():
         method, states = next(iter(cells.items()))
         state = next(iter(states))
         before, after = state.decisions(method)
@@ -65,7 +64,7 @@ def build_matrix(diff: Diff) -> Matrix:
             )
             for role in callers
         ]
-        rows.append(MatrixRow(diff.grid.scope_builder.of_cells([cells]), before.route, after.route, row))
+        rows.append(MatrixRow(diff.grid.scope_builder.of_cells([cells]), old, new, row, changes))
     rows.sort(key=lambda row: (row.scopes[0].path, row.scopes[0].methods))
     return Matrix(roles, len(named) - len(roles), rows)
 

@@ -7,7 +7,7 @@ from edge.policies.core.automaton import PathState, unused_segment
 from edge.policies.core.decisions import Decision
 from edge.policies.core.matching import Policy, decision_at
 from edge.policies.core.paths import fold_case, write_path
-from edge.policies.core.patterns import Pattern
+from edge.policies.core.patterns import DEEPEST, Pattern
 from edge.policies.core.problems import Budget
 
 # The most familiar first. With the last, every reading has the same segments, so it passes if any path does.
@@ -28,7 +28,7 @@ class ProductState(NamedTuple):
     @classmethod
     def at(cls, old: Policy, new: Policy, segments: Sequence[str] = ()) -> "ProductState":
         state = cls(old.states[0], old.states[0], new.states[0], new.states[0], True)
-        for segment in segments:
+        for segment in segments[:DEEPEST]:
             state = state.step(segment)
         return state
 

@@ -8,7 +8,7 @@ from edge.policies.core.routes import UNNAMED_METHOD
 from edge.policies.diff import markdown
 from edge.policies.diff.changes import Cause
 from edge.policies.diff.compare import Diff
-from edge.policies.diff.evidence import NO_EVIDENCE, Evidence, Finding
+from edge.policies.diff.evidence import NO_EVIDENCE, Evidence, ReportedChange
 from edge.policies.diff.scopes import Scope
 from edge.policies.diff.wording import LETTER_CASE, Style, details, headline, notes, sentence, spelling
 
@@ -54,14 +54,16 @@ def as_markdown(diff: Diff, evidence: Evidence = NO_EVIDENCE) -> Iterator[str]:
         yield from _collapsed(f"Letter case ({len(diff.spellings)})", (LETTER_CASE, "", *items))
 
 
-def _short_details(finding: Finding, evidence: Evidence, style: Style) -> Iterator[tuple[str, list[str]]]:
+def _short_details(
+    finding: ReportedChange, evidence: Evidence, style: Style
+) -> Iterator[tuple[str, list[str]]]:
     for label, lines in details(finding, evidence, style):
         if label == "openapi" and (more := len(lines) - _OPERATIONS_SHOWN) > 1:
             lines[_OPERATIONS_SHOWN:] = [f"and {more:,} more"]
         yield label, lines
 
 
-def _items(findings: Iterable[Finding], evidence: Evidence) -> Iterator[str]:
+def _items(findings: Iterable[ReportedChange], evidence: Evidence) -> Iterator[str]:
     for finding in findings:
         yield f"- {sentence(finding.change, _MARKDOWN)}"
         for label, lines in _short_details(finding, evidence, _MARKDOWN):
@@ -88,7 +90,7 @@ def as_json(diff: Diff, evidence: Evidence = NO_EVIDENCE) -> dict[str, object]:
     }
 
 
-def _finding_json(finding: Finding, evidence: Evidence) -> dict[str, object]:
+def _finding_json(finding: ReportedChange, evidence: Evidence) -> dict[str, object]:
     change, example, before, after, operations = finding
     found: dict[str, object] = {
         "kind": change.kind.value,

@@ -9,7 +9,7 @@ from edge.policies.core.decisions import Decision
 from edge.policies.diff.changes import Cause, Change, ChangeKind
 from edge.policies.diff.compare import Diff
 from edge.policies.diff.effects import describe_page
-from edge.policies.diff.evidence import Evidence, Finding
+from edge.policies.diff.evidence import Evidence, ReportedChange
 from edge.policies.diff.regrouping import Regrouping
 
 _NO_CHANGE = "The two policies behave alike for every request."
@@ -51,7 +51,7 @@ def sentence(change: Change, style: Style) -> str:
     return style.prose(head) + change.where(style.code) + punctuation + style.prose(tail[len(punctuation) :])
 
 
-def details(finding: Finding, evidence: Evidence, style: Style) -> Iterator[tuple[str, list[str]]]:
+def details(finding: ReportedChange, evidence: Evidence, style: Style) -> Iterator[tuple[str, list[str]]]:
     """Each label with its lines. What is real comes first."""
     change, code = finding.change, style.code
     if finding.operations is not None:

@@ -24,7 +24,7 @@ from edge.policies.diff.effects import other_role
 from edge.policies.diff.examples import method_rank
 from edge.policies.diff.grants import other_origin
 from edge.policies.review.claims import by_route, has_outcome, named_keys, wrong_cors, wrong_key
-from edge.policies.review.scope_walk import ScopeError, states_in_scope
+from edge.policies.review.scope_walk import ScopeError, misspelt, states_in_scope
 from edge.policies.review.testfile import OTHER_ORIGINS, Invariant
 
 MAX_STEPS = 50_000_000
@@ -41,8 +41,8 @@ class InvariantResult(NamedTuple):
     line: int
     name: str
     counterexample: Counterexample | None
-    # It holds, but only because no route decides anything in its scope. A path may be misspelt.
-    vacuous: bool = False
+    # If it holds only for lack of anything to judge: why. A path or a role may be misspelt.
+    vacuous: str | None = None
 
 
 class _Breach(NamedTuple):
@@ -57,8 +57,13 @@ def prove(policy: Policy, invariants: list[tuple[int, Invariant]], file: str) ->
     numbers: dict[Hashable, int] = {}
     conditions = {route.id: numbers.setdefault(route.conditions, len(numbers)) for route in policy.routes}
     results, problems = [], []
+    roles = {role.casefold(): role for route in policy.routes for role in route.roles}
+    exact = {role for route in policy.routes for role in route.roles}
     for line, invariant in invariants:
         try:
+            for role in filter(None, invariant.callers + invariant.unless):
+                if role not in exact and role.casefold() in roles:
+                    raise misspelt(role, roles[role.casefold()])
             results.append(_Prover(invariant, conditions, budget).result(policy, line))
         except ScopeError as error:
             problems.append(Problem(file, line, 1, str(error)))
@@ -75,6 +80,7 @@ class _Prover:
         self._methods = sorted({method for group in invariant.methods for method in group}, key=method_rank)
         self._networks = collapse(invariant.networks or invariant.unless_from)
         self._keys = named_keys(invariant)
+        self._forwards = False
         self._breaches: dict[Hashable, tuple[tuple[bool, ...], _Breach] | None] = {}
 
     def result(self, policy: Policy, line: int) -> InvariantResult:
@@ -95,13 +101,20 @@ class _Prover:
         if empty:
             raise ScopeError("its scope is empty: except leaves out every one of its paths")
         if worst is None:
-            return InvariantResult(line, invariant.name, None, vacuous=not routed and not invariant.expect)
+            return InvariantResult(line, invariant.name, None, self._vacuity(routed))
         _, decision, method, path, (role, facts) = worst
         final = apply_conditions(decision, method, role, facts)
         request = ExampleRequest(method, write_path(path), role, facts)
         return InvariantResult(
             line, invariant.name, Counterexample(request, final, self._failure(final) or "")
         )
+
+    def _vacuity(self, routed: bool) -> str | None:
+        if self._invariant.expect:
+            return None
+        if not routed:
+            return "no route decides its requests"
+        return None if self._invariant.never or self._forwards else "none of its requests is forwarded"
 
     def _decisions(self, state: PathState) -> Iterator[tuple[str, Decision]]:
         """The default decision comes once: it is a refusal, with no condition that looks at the method."""
@@ -135,7 +148,9 @@ class _Prover:
         for role, address, origin, upgrade in product(*classes):
             self._budget.spend(_STEPS_PER_REQUEST)
             facts = RequestFacts(address, origin, upgrade)
-            if self._failure(final := apply_conditions(decision, method, role, facts)):
+            final = apply_conditions(decision, method, role, facts)
+            self._forwards |= final.verdict is FORWARD
+            if self._failure(final):
                 # An upgrade shows best that a route tunnels.
                 shows_tunnel = final.tunnel and "websocket" in self._keys
                 yield (final.verdict is not FORWARD, role is not None, not shows_tunnel), _Breach(role, facts)

@@ -16,7 +16,7 @@ from edge.policies.core.automaton import PathState, unused_segment
 from edge.policies.core.paths import fold_case
 from edge.policies.core.patterns import EVERY_PATH, Pattern
 from edge.policies.core.problems import Budget, quoted
-from edge.policies.diff.examples import is_bare
+from edge.policies.diff.examples import has_empty_rest
 
 # Overlapping wildcards can make exponentially many states. This bounds the memory of one walk.
 MAX_SIZE = 300_000
@@ -54,7 +54,7 @@ def _remainders(patterns: Iterable[Pattern], segment: str | None) -> Iterator[Pa
 def states_in_scope(
     root: PathState, paths: list[Pattern], excepted: list[Pattern], budget: Budget
 ) -> Iterator[tuple[PathState, tuple[str, ...], bool]]:
-    """Yield each state with a path in the scope that leads to it, and whether that path `is_bare`.
+    """Yield each state with a path in the scope that leads to it, and `has_empty_rest` of that path.
 
     Shorter paths come first, and a state may come more than once. Raises ScopeError and TooComplex.
     """
@@ -83,7 +83,9 @@ def states_in_scope(
             raise ScopeError("too many of its patterns overlap; replace some {name} segments with literals")
         other = unused_segment(folded, state.folded_transitions)
         if accepts:
-            bare = is_bare(path, paths) or is_bare(path, (route.pattern for route in state.routes))
+            bare = has_empty_rest(path, paths) or has_empty_rest(
+                path, (route.pattern for route in state.routes)
+            )
             if bare and state.default_transition is state and default == scope:
                 yield state, (*path, other), False
             else:
@@ -102,7 +104,10 @@ def states_in_scope(
 def _check_spelling(literal: str, state: PathState) -> None:
     if literal not in state.transitions and fold_case(literal) in state.folded_transitions:
         theirs = next(each for each in state.transitions if fold_case(each) == fold_case(literal))
-        raise ScopeError(
-            f"{quoted(literal)} differs only in letter case from {quoted(theirs)} in the policy; "
-            "spell them alike"
-        )
+        raise misspelt(literal, theirs)
+
+
+def misspelt(ours: str, theirs: str) -> ScopeError:
+    return ScopeError(
+        f"{quoted(ours)} differs only in letter case from {quoted(theirs)} in the policy; spell them alike"
+    )

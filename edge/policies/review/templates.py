@@ -6,15 +6,13 @@ from urllib.parse import unquote
 
 from edge.policies.core.automaton import PathState, unused_segment
 from edge.policies.core.matching import Policy
-from edge.policies.core.patterns import MAX_SEGMENTS
+from edge.policies.core.patterns import DEEPEST
 from edge.policies.core.problems import Budget
 
 PARAMETER = re.compile(r"\{[^{}]*\}")
 # OpenAPI has no syntax for a parameter of several segments, so tools write {a+}, {a...}, {*a}, {a:path} or
 # {a=**}.
 _MULTI_SEGMENT = re.compile(r"\{(?:\*+[\w-]+|[\w-]+(?:\+|\*|\.\.\.|:path|=\*\*))\}").fullmatch
-# No pattern is longer, so further segments do not change a state.
-_DEEPEST = MAX_SEGMENTS + 3
 
 
 def depth(*policies: Policy) -> int:
@@ -38,7 +36,7 @@ def instances(
     The first is for arbitrary values. In the others, a parameter equals a literal of a policy.
     """
     found: dict[tuple[PathState, ...], tuple[str, ...]] = {tuple(roots): ()}
-    for part in template[:_DEEPEST]:
+    for part in template[:DEEPEST]:
         previous, found = found, {}
         for states, path in previous.items():
             for segment in _values(part, states, budget):

@@ -62,6 +62,14 @@ def test_of_too_many_roles_the_affected_one_keeps_its_column():
     assert (len(matrix.roles), matrix.roles[-1], matrix.roles_left_out) == (MAX_ROLES, "team29", 18)
 
 
+def test_a_row_counts_as_changed_even_if_its_role_has_no_column():
+    old, new = (
+        policy_of(*(route(f"GET /{n}", roles=["admin", *[f"team{n}"] * granted]) for n in range(14)))
+        for granted in (False, True)
+    )
+    assert [len(row.changes) for row in build_matrix(Diff(old, new)).rows] == [1] * 14
+
+
 @settings(max_examples=40)
 @given(oracle.two_policies())
 def test_the_matrix_agrees_with_the_oracle(policies):

@@ -128,6 +128,7 @@ def test_the_verdict_and_its_example(routes, invariant, want):
         ),
         (ONLY_ADMINS | {"unless_from": ["0.0.0.0/0", "::/0"]}, "its scope is empty"),
         (ONLY_ADMINS | {"paths": "/v1/Admin/{rest...}"}, "'Admin' differs only in letter case from 'admin'"),
+        ({"as": "Admin", "never": "forward"}, "'Admin' differs only in letter case from 'admin'"),
         (ONLY_ADMINS | {"paths": []}, "paths: it is empty"),
         (ONLY_ADMINS | {"paths": "/v1/admin/*"}, "'*' is not a segment"),
         (ONLY_ADMINS | {"as": "user"}, "as or unless, not both"),
@@ -152,11 +153,13 @@ def test_a_route_in_another_letter_case_does_not_slip_past():
         run([API, route("GET /v1/ADMIN/{rest...}", "public")], ONLY_ADMINS)
 
 
-def test_a_misspelt_path_is_noted():
-    done = run([ADMIN], ONLY_ADMINS, ONLY_ADMINS | {"name": "typo", "paths": "/v1/amdin/{rest...}"})
+def test_a_proof_with_nothing_to_judge_is_noted():
+    typo = ONLY_ADMINS | {"name": "typo", "paths": "/v1/amdin/{rest...}"}
+    done = run([ADMIN], ONLY_ADMINS, typo, {"as": "user", "max_body": "1B"}, {"max_body": "1MiB"})
     assert list(reports.run_text(done)) == [
         "t.yaml:4:1: note: invariant 'typo' holds only because no route decides its requests",
-        "2 invariants proven, 0 broken.",
+        "t.yaml:5:1: note: an invariant holds only because none of its requests is forwarded",
+        "4 invariants proven, 0 broken.",
     ]
 
 
