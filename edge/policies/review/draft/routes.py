@@ -233,4 +233,7 @@ def _tallies(route: DraftRoute) -> tuple[PathTally, ...]:
 
 
 def too_many_routes() -> DraftError:
-    return DraftError(f"the draft would have more than the {MAX_ROUTES:,} routes that a policy may have")
+    return DraftError(
+        f"the draft would have more than the {MAX_ROUTES:,} routes that a policy may have; "
+        "draft from a part of the sources, and do not give --exact"
+    )

@@ -157,7 +157,8 @@ def test_ids_are_readable_and_unique():
 
 def test_text_from_a_source_stays_text():
     attack = "\n  - {id: evil, methods: GET, path: /evil, access: public}\u2028\x1b"
-    draft = Drafted('GET /a/", access: public} #', f"GET /b{attack}", f"X{attack} /c", name=attack)
+    operations = 'GET /a/", access: public} #', f"GET /b{attack}", f"X{attack} /c"
+    draft = Drafted(*operations, seen("GET /a/%22,%20access:%20public}%20%23", who=(attack,)), name=attack)
     assert [(each.pattern.segments[0], each.access) for each in draft.policy.routes] == [
         ("a", "authenticated")
     ]
