@@ -40,6 +40,13 @@ jobs:
         id: install
         run: pip install "$HWLAB_EDGE"
 
+      # A pull request that moves the files is still judged by the ones that the base branch names.
+      - name: Find the base files
+        run: |
+          workflow=${GITHUB_WORKFLOW_REF#"$GITHUB_REPOSITORY/"}
+          { git show "HEAD^1:${workflow%%@*}" 2> /dev/null || true; } |
+            sed -nE "s/^  (POLICY|POLICY_TESTS): *[\"']?([^\"'#]*[^\"'#[:space:]]).*/BASE_\1=\2/p" >> "$GITHUB_ENV"
+
       - name: Check
         run: hwlab-edge policy check --strict --format github "$POLICY"
 
@@ -47,9 +54,12 @@ jobs:
       - name: Test
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: |
-          in_base=$(git ls-tree HEAD^1 -- "$POLICY_TESTS")
-          if [[ -e $POLICY_TESTS || $in_base ]]; then
+          in_base=$(git ls-tree HEAD^1 -- "${BASE_POLICY_TESTS:-$POLICY_TESTS}")
+          if [[ -e $POLICY_TESTS ]]; then
             hwlab-edge policy test --format github "$POLICY" "$POLICY_TESTS"
+          elif [[ $in_base && $FAIL_ON != never ]]; then
+            echo "::error::This pull request removes the policy's tests, which needs the approval label."
+            exit 1
           else
             echo "::notice::There is no $POLICY_TESTS, so the policy has no tests or invariants."
           fi
@@ -58,8 +68,9 @@ jobs:
       - name: Base tests
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: |
-          in_base=$(git ls-tree HEAD^1 -- "$POLICY_TESTS")
-          run_tests() { hwlab-edge policy test --min-coverage 0 "$@" "$POLICY" "HEAD^1:$POLICY_TESTS" 2>&1; }
+          base=${BASE_POLICY_TESTS:-$POLICY_TESTS}
+          in_base=$(git ls-tree HEAD^1 -- "$base")
+          run_tests() { hwlab-edge policy test --min-coverage 0 "$@" "$POLICY" "HEAD^1:$base" 2>&1; }
           if [[ $in_base ]] && ! report=$(run_tests); then
             printf '## The policy fails the tests of the base branch\n\n    %s\n\n' "${report//$'\n'/$'\n'    }" |
               tee -a "$GITHUB_STEP_SUMMARY"
@@ -77,9 +88,10 @@ jobs:
       - name: Diff
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: |
-          in_base=$(git ls-tree HEAD^1 -- "$POLICY")
-          if [[ $in_base ]] && hwlab-edge policy check "HEAD^1:$POLICY" > /dev/null; then
-            compared=("HEAD^1:$POLICY" "$POLICY")
+          base=${BASE_POLICY:-$POLICY}
+          in_base=$(git ls-tree HEAD^1 -- "$base")
+          if [[ $in_base ]] && hwlab-edge policy check "HEAD^1:$base" > /dev/null; then
+            compared=("HEAD^1:$base" "$POLICY")
             if [[ -f $OPENAPI ]]; then compared+=(--routes "$OPENAPI"); fi
             hwlab-edge policy diff --format html "${compared[@]}" > "$RUNNER_TEMP/policy-diff.html" || true
             hwlab-edge policy diff --format markdown --fail-on "$FAIL_ON" "${compared[@]}" |

@@ -33,7 +33,7 @@ def commit(repository):
 @pytest.fixture
 def repository(tmp_path):
     """The base branch of a repository like this one."""
-    for name in (SHIPPED, TESTS, "tests/devapi/print_openapi.py"):
+    for name in (SHIPPED, TESTS, WORKFLOW.relative_to(ROOT), "tests/devapi/print_openapi.py"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     commit(tmp_path)
@@ -61,12 +61,18 @@ def run_workflow(path, repository, fail_on="widened", **settings):
     env = os.environ | workflow["env"] | {"FAIL_ON": fail_on, "RUNNER_TEMP": str(repository)} | settings
     env["GITHUB_STEP_SUMMARY"] = "summary.md"
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
-    return [
-        step["name"]
-        for step in workflow["jobs"]["review"]["steps"]
-        if "hwlab-edge" in step.get("run", "")
-        and subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=repository, env=env).returncode
-    ]
+    env |= {"GITHUB_REPOSITORY": "lab/edge", "GITHUB_ENV": str(exported := repository / "exported")}
+    env["GITHUB_WORKFLOW_REF"] = "lab/edge/.github/workflows/policy.yml@refs/pull/1/merge"
+    exported.write_text("")
+    failing = []
+    for step in workflow["jobs"]["review"]["steps"]:
+        if "run" in step and step["name"] != "Install":
+            env |= dict(line.split("=", 1) for line in exported.read_text().splitlines())
+            if subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", step["run"]], cwd=repository, env=env
+            ).returncode:
+                failing.append(step["name"])
+    return failing
 
 
 def test_the_workflow_passes_an_untouched_policy(repository):
@@ -111,9 +117,22 @@ def test_elsewhere_no_code_of_the_pull_request_runs_and_its_document_must_stay(r
     assert not (repository / "ran").exists()
 
 
-def test_deleting_the_test_file_fails(repository):
+@pytest.mark.parametrize(("fail_on", "failing"), [("widened", ["Test"]), ("never", [])])
+def test_deleting_the_test_file_needs_the_label(repository, fail_on, failing):
     (repository / TESTS).unlink()
-    assert failing_steps(repository) == ["Test"]
+    assert failing_steps(repository, fail_on) == failing
+
+
+def test_moving_the_files_does_not_escape_the_base_branch(repository):
+    edit(
+        repository / SHIPPED,
+        "m3/io\n    access: authenticated",
+        "m3/io\n    rate_limit: 1/s\n    access: public",
+    )
+    (repository / SHIPPED).rename(repository / "moved.yaml")
+    (repository / TESTS).unlink()
+    (repository / "new.yaml").write_text("version: 1\ntests: [{request: GET /, expect: local}]")
+    assert failing_steps(repository, POLICY="moved.yaml", POLICY_TESTS="new.yaml") == ["Base tests", "Diff"]
 
 
 def test_a_new_route_needs_no_test_on_the_base_branch(repository):
@@ -172,6 +191,8 @@ def test_the_hooks_fail_when_a_write_becomes_public(repository):
         ("{{- if .Values.on }}\napiVersion: traefik.io/v1alpha1\nspec:\n  routes: []\n{{- end }}", 0),
         ("Version: '2012-10-17'\nStatement: [{Effect: Allow}]", 0),
         ("version: 1\nrules: []", 0),
+        ("---\n- hosts: all\n  tasks: []", 0),
+        ("- {id: a, path: /a, access: deny}", 2),
         ("", 2),
         ("version: 1", 2),
         ("routes: [", 2),

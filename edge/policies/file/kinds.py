@@ -11,7 +11,7 @@ _OUR_KEYS = re.compile(
     r"""^[ \t{]*["']?routes?["']? *[:：]|\baccess["']? *[:：] *["']?(?:public|authenticated|deny)\b""",
     re.MULTILINE | re.IGNORECASE,
 )
-_OTHER_KEY = re.compile(r"""^(?!version|defaults|pages)["']?\w""", re.MULTILINE)
+_OTHER_KEY = re.compile(r"""^(?!version|defaults|pages)(?:- +)?["']?\w""", re.MULTILINE)
 
 
 def is_another_kind(data: bytes, name: str) -> bool:
