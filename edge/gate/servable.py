@@ -16,11 +16,17 @@ Unsupported = Callable[[Route], str | None]
 
 
 class FailsTests(PolicyError):
-    """The policy loads, but it fails its tests, or they cannot be run."""
+    """The policy loads, but it fails its tests."""
+
+
+class BrokenTests(PolicyError):
+    """The policy loads, but its tests do not."""
 
 
 def why_unserved(error: PolicyError) -> str:
     """The words that follow "the policy". They quote nothing from a file."""
+    if isinstance(error, BrokenTests):
+        return "has tests that cannot be run"
     return "does not pass its tests" if isinstance(error, FailsTests) else "does not load"
 
 
@@ -43,7 +49,7 @@ def _test_failures(policy: Policy, path: Path) -> list[Problem]:
     try:
         run = run_tests(policy, read_bytes(path), str(path))
     except PolicyError as error:
-        return list(error.problems)
+        raise BrokenTests(error.problems) from None
     if run.ok:
         return []
     return reports.run_failures(run) or [Problem(run.file, 1, 1, " ".join(reports.run_totals(run)))]

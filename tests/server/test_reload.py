@@ -90,7 +90,8 @@ async def test_a_policy_that_fails_its_tests_does_not_start(start_edge, policy_f
     policy_file.write_text(OPENED)
     if tests is not None:
         (tmp_path / "tests.yaml").write_text(tests)
-    with pytest.raises(StartError, match=f"does not pass its tests:\n.*{want}"):
+    why = "has tests that cannot be run" if tests is None else "does not pass its tests"
+    with pytest.raises(StartError, match=f"{why}:\n.*{want}"):
         await start_edge(policy_tests=tmp_path / "tests.yaml")
 
 

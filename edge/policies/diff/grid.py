@@ -8,7 +8,7 @@ from edge.policies.core.decisions import Decision
 from edge.policies.core.matching import Policy, decide, match
 from edge.policies.core.paths import write_path
 from edge.policies.core.problems import Budget
-from edge.policies.core.routes import METHODS, UNNAMED_METHOD
+from edge.policies.core.routes import METHODS, UNNAMED_METHOD, Access
 from edge.policies.diff.changes import ChangeKind, ExampleRequest
 from edge.policies.diff.effects import Comparison, Effect
 from edge.policies.diff.examples import has_empty_rest, method_rank
@@ -83,13 +83,28 @@ class Grid:
 
     def _plain_example(self, states: Collection[ProductState]) -> tuple[str, bool]:
         """A path of one of the states, and its `has_empty_rest`, which is true only if they have no other."""
+        paths = []
         for state in states:
             path = self.states[state]
             if not has_empty_rest(path, state.patterns()):
-                return write_path(path), False
-            if state.step(segment := next(state.next_segments())) in states:
-                return write_path((*path, segment)), False
-        return write_path(self.states[next(iter(states))]), True
+                paths.append(path)
+            elif state.step(segment := next(state.next_segments())) in states:
+                paths.append((*path, segment))
+        best = max(paths, key=self._closeness, default=None)
+        return write_path(self.states[next(iter(states))] if best is None else best), best is None
+
+    def _closeness(self, path: tuple[str, ...]) -> int:
+        """How many segments the path shares with a restricted route. Its neighbours may be sensitive too."""
+        return sum(path[:length] in self._restricted_prefixes for length in range(1, len(path) + 1))
+
+    @cached_property
+    def _restricted_prefixes(self) -> set[tuple[str | None, ...]]:
+        return {
+            route.pattern.segments[:length]
+            for route in self.old.routes + self.new.routes
+            if route.roles or route.networks or route.access is Access.DENY
+            for length in range(1, len(route.pattern.segments) + 1)
+        }
 
     @cached_property
     def _encoded_examples(self) -> dict[ProductState, list[str]]:

@@ -9,6 +9,7 @@ functions that serve requests. Nothing here prints: `edge.cli.policy` does.
 - `testfile`, `expectations`: read and run a file of tests and invariants, for `policy test`.
 - `claims`: compares a decision with what a test or an invariant says.
 - `invariants`: the prover. `scope_walk` finds the classes of paths in an invariant's scope.
+- `draft`: derives a first policy from operations and requests.
 - `drift`: compares a policy with a backend's operations.
 - `operations`: says who can reach each operation, and which ones a diff affects.
 - `templates`: follows an operation's path through an automaton.

@@ -15,7 +15,7 @@ from edge.policies.core.conditions import SAFE_METHODS, RequestFacts, apply_cond
 from edge.policies.core.decisions import FORWARD, Decision
 from edge.policies.core.matching import Policy
 from edge.policies.core.paths import write_path
-from edge.policies.core.patterns import parse_pattern
+from edge.policies.core.patterns import Pattern, parse_pattern
 from edge.policies.core.problems import Budget, PolicyError, Problem, TooComplex
 from edge.policies.core.routes import Route
 from edge.policies.diff.addresses import address_classes
@@ -41,7 +41,7 @@ class InvariantResult(NamedTuple):
     line: int
     name: str
     counterexample: Counterexample | None
-    # If it holds only for lack of anything to judge: why. A path or a role may be misspelt.
+    # If it holds, wholly or in part, for lack of anything to judge: why. A path or a role may be misspelt.
     vacuous: str | None = None
 
 
@@ -89,11 +89,10 @@ class _Prover:
             raise ScopeError("its scope is empty: no client has an address that it covers")
         paths, excepted = ([*map(parse_pattern, each)] for each in (invariant.paths, invariant.excepted))
         worst: tuple[tuple[int, ...], Decision, str, tuple[str, ...], _Breach] | None = None
-        empty, routed = True, False
+        empty = True
         for state, path, bare in states_in_scope(policy.states[0], paths, excepted, self._budget):
             empty = False
             for method, decision in self._decisions(state):
-                routed = routed or bool(decision.route or state.own_page)
                 if found := self._judge(decision, method):
                     rank = (*found[0], method_rank(method), bare)
                     if worst is None or rank < worst[0]:
@@ -101,7 +100,7 @@ class _Prover:
         if empty:
             raise ScopeError("its scope is empty: except leaves out every one of its paths")
         if worst is None:
-            return InvariantResult(line, invariant.name, None, self._vacuity(routed))
+            return InvariantResult(line, invariant.name, None, self._vacuity(policy, paths, excepted))
         _, decision, method, path, (role, facts) = worst
         final = apply_conditions(decision, method, role, facts)
         request = ExampleRequest(method, write_path(path), role, facts)
@@ -109,11 +108,15 @@ class _Prover:
             line, invariant.name, Counterexample(request, final, self._failure(final) or "")
         )
 
-    def _vacuity(self, routed: bool) -> str | None:
+    def _vacuity(self, policy: Policy, paths: list[Pattern], excepted: list[Pattern]) -> str | None:
         if self._invariant.expect:
             return None
-        if not routed:
-            return "no route decides its requests"
+        for pattern, text in zip(paths, self._invariant.paths, strict=True):
+            states = (
+                each[0] for each in states_in_scope(policy.states[0], [pattern], excepted, self._budget)
+            )
+            if not any(state.own_page or any(d.route for _, d in self._decisions(state)) for state in states):
+                return f"no route decides its requests for {text}"
         return None if self._invariant.never or self._forwards else "none of its requests is forwarded"
 
     def _decisions(self, state: PathState) -> Iterator[tuple[str, Decision]]:

@@ -93,7 +93,7 @@ def run_text(run: PolicyTestRun) -> Iterator[str]:
     if not run.empty:
         for result in run.invariants:
             if result.vacuous:
-                note = f"note: {_invariant(result)} holds only because {result.vacuous}"
+                note = f"note: {_invariant(result)} holds, but {result.vacuous}"
                 yield str(Problem(run.file, result.line, 1, note))
         yield from (f"not covered: {_route(route)}" for route in run.uncovered if _measures_coverage(run))
     yield from run_totals(run)

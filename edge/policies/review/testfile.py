@@ -1,5 +1,6 @@
 """Reads a file of policy tests and invariants."""
 
+import re
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
@@ -49,6 +50,8 @@ def _request(value: object) -> tuple[str, str]:
 def _outcome(value: object) -> str:
     if isinstance(value, str | int) and str(value).lower() in _OUTCOMES:
         return str(value).lower()
+    if re.fullmatch("[123][0-9][0-9]", str(value)):
+        raise ValueError(f"{value} is for the backend to say; write forward")
     raise InvalidChoice(value, "a verdict, status or error code", _OUTCOMES)
 
 
@@ -117,7 +120,13 @@ class Invariant(Expected):
             raise ValueError("write from or unless_from, not both")
         if self.expect and self.never:
             raise ValueError("write expect or never, not both")
-        if not (self.expect or self.never or self.model_fields_set & Expected.model_fields.keys()):
+        keys = sorted(self.model_fields_set & Expected.model_fields.keys())
+        if keys and self.never == "forward":
+            raise ValueError(
+                f"{keys[0]} does not narrow the scope: it is a claim about what is forwarded; "
+                "remove it, or never: forward"
+            )
+        if not (self.expect or self.never or keys):
             raise ValueError(
                 "this one claims nothing; add never: forward, expect, or a key such as compress: false"
             )

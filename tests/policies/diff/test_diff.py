@@ -229,6 +229,12 @@ def test_a_shortened_pattern_names_the_deeper_paths_that_it_opens(kept, where, e
     assert str(change.example) == f"DELETE {example} as user"
 
 
+def test_a_new_catch_all_is_shown_beside_a_restricted_route():
+    old = [route("GET /v1/boards/mine/all"), route("GET /v1/admin/users", roles="admin")]
+    widened, *_ = diff_policies(policy_of(*old), policy_of(*old, READ))
+    assert str(widened.example) == "GET /v1/admin as user"
+
+
 def test_the_bundle_loses_the_paths_below_a_new_first_segment():
     assert "changed: the bundle loses GET /settings/{rest...}; now 404 or 405 (no route)" in summaries(
         [READ], [READ, route("POST /settings/save")]

@@ -136,6 +136,8 @@ def test_the_verdict_and_its_example(routes, invariant, want):
         (ONLY_ADMINS | {"expect": 403}, "expect or never, not both"),
         (ONLY_ADMINS | {"unless": "admin, ops"}, "is not one role"),
         (ONLY_ADMINS | {"methods": "all"}, "remove the key"),
+        (ONLY_ADMINS | {"never": 200}, "write forward"),
+        (ONLY_ADMINS | {"websocket": True}, "websocket does not narrow the scope"),
         (ONLY_ADMINS | {"never": 400}, "proves nothing"),
         ({"path": "/a", "never": "forward"}, "did you mean 'paths'?"),
         ({"paths": "/a"}, "claims nothing"),
@@ -154,11 +156,11 @@ def test_a_route_in_another_letter_case_does_not_slip_past():
 
 
 def test_a_proof_with_nothing_to_judge_is_noted():
-    typo = ONLY_ADMINS | {"name": "typo", "paths": "/v1/amdin/{rest...}"}
+    typo = ONLY_ADMINS | {"name": "typo", "paths": [ADMIN["path"], "/v1/amdin/{rest...}"]}
     done = run([ADMIN], ONLY_ADMINS, typo, {"as": "user", "max_body": "1B"}, {"max_body": "1MiB"})
     assert list(reports.run_text(done)) == [
-        "t.yaml:4:1: note: invariant 'typo' holds only because no route decides its requests",
-        "t.yaml:5:1: note: an invariant holds only because none of its requests is forwarded",
+        "t.yaml:4:1: note: invariant 'typo' holds, but no route decides its requests for /v1/amdin/{rest...}",
+        "t.yaml:5:1: note: an invariant holds, but none of its requests is forwarded",
         "4 invariants proven, 0 broken.",
     ]
 
