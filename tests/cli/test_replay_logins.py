@@ -322,3 +322,65 @@ async def test_a_refusal_in_a_200_or_a_forms_redirect_counts(lab):
     )
     await lab.replay("--api-key-file root --password-file root")
     assert (lab.report["skipped"], lab.writes) == (4, [])
+
+
+MAYBE_REFUSED = [
+    {"response_body": {"data": None, "errors": [{"message": "Forbidden"}]}},
+    {"response_body": [{"data": {}}, {"errors": [{"message": "Forbidden"}]}]},
+    *({"response_body": {"status": status}} for status in ("error", "fail", "FAILED", 403)),
+    *(
+        {"status": status, "response_headers": {"Location": location}}
+        for status, location in (
+            (302, "/oauth2/start?rd=/x"),
+            (302, "https://id.lab.test/realms/a/protocol/openid-connect/auth?client_id=x"),
+            (307, "/auth/oidc/start"),
+            (302, "/403"),
+            (303, "/"),
+        )
+    ),
+]
+
+
+def by(role, actor):
+    return {"headers": dict(key(f"REDACTED-{actor[-1] * 8}")), **gate_info(role=role, actorId=actor)}
+
+
+@pytest.mark.parametrize("response", MAYBE_REFUSED, ids=str)
+async def test_a_write_that_may_have_been_refused_needs_the_recorded_role(lab, response):
+    save(lab.folder, entry("POST", ERASE, **response, **by("user", "usr_a")))
+    assert "the login has the role admin" in (await lab.replay("--api-key-file root"))[0]
+    assert lab.writes == []
+    await lab.replay("--api-key-file ada")
+    assert lab.writes == [(ERASE, "ada")]
+
+
+async def test_a_200_with_no_errors_is_sent_with_any_login(lab):
+    bodies = ({"data": {}, "errors": []}, {"status": "ok"}, {"status": 200}, {"status": {"failed": 0}})
+    save(lab.folder, *(entry("POST", "/v1/a", response_body=each, **by("user", "usr_a")) for each in bodies))
+    await lab.replay("--api-key-file root")
+    assert lab.writes == [("/v1/a", "root")] * 4
+
+
+async def test_a_redirected_write_may_have_run_so_later_refusals_depend_on_it(lab):
+    save(
+        lab.folder,
+        entry("POST", "/v1/lease", 303, response_headers={"Location": "/"}, **by("user", "usr_b")),
+        entry("POST", "/v1/boards/bobs", 404, **by("user", "usr_a")),
+    )
+    assert "may own what they created" in (await lab.replay("--api-key-file ada"))[1]
+    assert lab.writes == [("/v1/lease", "ada")]
+    assert "an earlier write that did not run" in (await lab.replay("--api-key-file usr_a=ada"))[1]
+    assert lab.writes == []
+
+
+async def test_a_sign_in_that_redirects_is_sent_and_its_cookie_sends_a_redirected_write(lab):
+    issued = "hwlab_session=REDACTED-00000001"
+    form = {"request_body": {"username": "ada", "password": "REDACTED"}, **gate_info()}
+    user = {"headers": {"Cookie": issued}, **gate_info(role="user", actorId="usr_a")}
+    save(
+        lab.folder,
+        entry("POST", "/auth/login", 303, response_headers={"Location": "/", "Set-Cookie": issued}, **form),
+        entry("POST", "/v1/a", 303, response_headers={"Location": "/"}, **user),
+    )
+    await lab.replay("--password-file ada")
+    assert lab.writes == [("/auth/login", ""), ("/v1/a", "ada")]

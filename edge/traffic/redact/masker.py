@@ -26,6 +26,7 @@ from edge.traffic.redact.encodings import (
     percent_encode,
     unescape,
 )
+from edge.traffic.redact.literals import Literals
 from edge.traffic.redact.providers import AWS_KEY_ID, AWS_SECRET_KEY, PROVIDER_TOKEN
 from edge.traffic.redact.secrets import (
     FORMAT_KEYWORDS,
@@ -224,12 +225,14 @@ class SecretMasker:
         return BASE64.sub(partial(self._in_encoded, decoder, lambda _: MASK, layer, code), text)
 
     def _mask_by_patterns(self, text: str, code: bool) -> str:
-        lower = text.lower()
+        lower, literals = text.lower(), Literals(text)
         if code and any(map(lower.__contains__, NAME_KEYWORDS)):
-            text = scripts.mask_literals(text, self._mask_in_code)
+            text = scripts.mask_literals(literals, self._mask_in_code)
         for pattern in self._patterns:
             if any(map(lower.__contains__, pattern.keywords)):
-                mask = partial(self._mask_secret_part, pattern) if code else self._mask_second_group
+                if text != literals.code:
+                    literals = Literals(text)
+                mask = partial(self._mask_secret_part, pattern, literals) if code else self._mask_second_group
                 text = pattern.regex.sub(mask, text)
         if "<input" in lower or "<meta" in lower:
             text = INPUT.sub(partial(self._in_input, code), text)
@@ -251,8 +254,8 @@ class SecretMasker:
             found[2], password=password, search_elsewhere=bool(RANDOM.fullmatch(found[2]))
         )
 
-    def _mask_secret_part(self, pattern: Pattern, found: re.Match[str]) -> str:
-        secret = scripts.secret_part(found, pattern)
+    def _mask_secret_part(self, pattern: Pattern, literals: Literals, found: re.Match[str]) -> str:
+        secret = scripts.secret_part(found, pattern, literals, self._cookie_name)
         return found[1] + self._mask_in_code(secret) + found[2][len(secret) :]
 
     def _in_input(self, code: bool, tag: re.Match[str]) -> str:

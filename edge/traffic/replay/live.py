@@ -18,7 +18,7 @@ from edge.traffic.replay.callers import RecordedCallers
 from edge.traffic.replay.capture import Capture, RecordedExchange
 from edge.traffic.replay.compare import PROGRESS_FIELDS, JsonComparer, in_progress
 from edge.traffic.replay.logins import CannotSend, LiveLogin, LiveLogins, ReplayCredentials
-from edge.traffic.replay.refusals import is_failure, refusal_of
+from edge.traffic.replay.refusals import Refusal, is_failure, refusal_of
 from edge.traffic.replay.report import EntryResult, ReplayReport
 from edge.traffic.replay.request_builder import LiveRequest, RequestBuilder
 from edge.traffic.replay.target import LiveTarget, NoResponse, TargetUnreachable
@@ -113,6 +113,7 @@ class _LiveReplayer:
         if recorded.rate_limit_seconds is not None:
             return result.skip("refused by a rate limit, which depends on timing")
         refusal = None if is_read else refusal_of(exchange, recorded.json, shows_cookies=self._shows_cookies)
+        may_have_written = not is_read and refusal in (None, Refusal.REDIRECT)
         try:
             login = self.guard.login_for(exchange, refusal) if refusal else self._logins.choose(exchange)
             request = self._builder.request(exchange, login)
@@ -122,14 +123,14 @@ class _LiveReplayer:
                 else self._send(request)
             )
         except CannotSend as reason:
-            return result.skip(str(reason)) if refusal else self._skip_unsent(exchange, str(reason))
+            return self._skip_unsent(exchange, str(reason)) if may_have_written else result.skip(str(reason))
         except NoResponse as error:
             if isinstance(error, TargetUnreachable) and not self._has_connected:
                 raise CaptureError(str(error)) from None
-            if not (is_read or refusal):
+            if may_have_written:
                 self.guard.note_accepted(exchange, None, ran=False)
             return result.differ(f"status {recorded.status} -> {error}")
-        if not (is_read or refusal):
+        if may_have_written:
             self.guard.note_accepted(exchange, login, ran=not is_failure(live.status, live.json))
         if max(recorded.status, live.status) < 400:
             self._builder.learn(exchange, recorded.json, live.message, live.json)

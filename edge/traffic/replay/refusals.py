@@ -19,6 +19,8 @@ class Refusal(Enum):
     LOGIN = auto()
     # The client's address, the page's origin, a rate limit, a busy board or a failure.
     CIRCUMSTANCE = auto()
+    # Perhaps none: a backend redirects both after a write that ran and after one that it refused.
+    REDIRECT = auto()
 
 
 # The edge's codes that depend only on the method, the path and the caller. Any other is a circumstance.
@@ -41,6 +43,8 @@ _CIRCUMSTANCE_CODE = re.compile(
     r"|unavailable|timeout|expired|scope",
     re.IGNORECASE,
 )
+_FAILED_STATUS = re.compile(r"error|fail(?:ed|ure)?|denied|forbidden|unauthori[sz]ed|[45]\d\d", re.IGNORECASE)
+# A redirect to such a page may have refused the login itself, so the same role is not enough.
 _ERROR_PAGE = re.compile(r"log[-_]?in|sign[-_]?in|error|denied|forbidden|unauthori", re.IGNORECASE)
 _SIGN_OUT = re.compile(r"/(?:log|sign)[-_]?out/?$")
 
@@ -63,7 +67,7 @@ def refusal_of(exchange: RecordedExchange, body: Any, *, shows_cookies: bool) ->
         failed = is_failure(status, body) or (isinstance(body, dict) and body.get("authenticated") is False)
         return Refusal.LOGIN if failed or failed_form else None
     if not is_failure(status, body):
-        return None
+        return Refusal.REDIRECT if status // 100 == 3 else None
     code = error_code(body)
     if (status >= 400 and status not in _REPEATABLE_STATUSES) or _CIRCUMSTANCE_CODE.search(code):
         return Refusal.CIRCUMSTANCE
@@ -71,11 +75,16 @@ def refusal_of(exchange: RecordedExchange, body: Any, *, shows_cookies: bool) ->
 
 
 def is_failure(status: int, body: Any) -> bool:
-    """JSON-RPC and some other APIs refuse with status 200, and say so in the body."""
-    return status >= 400 or any(
-        isinstance(each, dict)
-        and (each.get("error") or any(each.get(name) is False for name in ("ok", "success")))
-        for each in (body if isinstance(body, list) else [body])
+    """JSON-RPC, GraphQL and some other APIs refuse with status 200, and say so in the body."""
+    return status >= 400 or any(map(_reports_failure, body if isinstance(body, list) else [body]))
+
+
+def _reports_failure(body: Any) -> bool:
+    return isinstance(body, dict) and bool(
+        body.get("error")
+        or body.get("errors")
+        or any(body.get(name) is False for name in ("ok", "success"))
+        or (isinstance(status := body.get("status"), str | int) and _FAILED_STATUS.fullmatch(str(status)))
     )
 
 
@@ -85,6 +94,7 @@ def error_code(body: Any) -> str:
             {"error": {"code": str(code)}}
             | {"error": {"data": {"code": str(code)}}}
             | {"error": str(code)}
+            | {"errors": [{"extensions": {"code": str(code)}} | {"code": str(code)}, *_]}
             | {"code": str(code)}
         ):
             return code

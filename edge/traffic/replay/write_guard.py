@@ -46,7 +46,7 @@ class WriteGuard:
         self.trusted_a_label = False
 
     def note_accepted(self, write: RecordedExchange, login: LiveLogin | None, *, ran: bool) -> None:
-        """Call it for each write that was not refused in the capture, whether or not it was sent."""
+        """Call it for each write that may have run in the capture, whether or not it was sent."""
         if is_signing_in_or_out(write):
             return
         self._missed_a_write |= not ran
@@ -73,12 +73,13 @@ class WriteGuard:
             )
         if (login := self._logins.choose(write)) is None:
             return None
+        what = "a possibly refused (redirected) write" if refusal is Refusal.REDIRECT else "a refused write"
         caller = write.caller or UNKNOWN_CALLER
         if caller is UNKNOWN_CALLER:
             if login.is_recorded:
                 return login
             raise CannotSend(
-                "a refused write by a caller whose role the capture does not show; only "
+                f"{what} by a caller whose role the capture does not show; only "
                 "--recorded-credentials can send it, from an unredacted capture"
             )
         try:
@@ -88,7 +89,7 @@ class WriteGuard:
             who = [*own, *caller.roles] if refusal is Refusal.USER else [*caller.roles, *own]
             flag = "--cookie-file" if _is_cookie(write) else "--api-key-file"
             remedy = f"give {flag} {who[0]}=FILE" if who else _OFFLINE
-            raise CannotSend(f"a refused write, and {why}; {remedy}") from None
+            raise CannotSend(f"{what}, and {why}; {remedy}") from None
         return login
 
     def _check(self, write: RecordedExchange, caller: Caller, login: LiveLogin, *, same_user: bool) -> None:

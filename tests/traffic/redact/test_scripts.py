@@ -2,6 +2,8 @@
 
 import base64
 import json
+import random
+import string
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import quickjs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge.logins.credentials import CredentialNames
 from edge.traffic.formats.entries import Entry, Message
 from edge.traffic.redact.redactor import Redactor
 
@@ -35,6 +38,11 @@ HARMLESS = [
     'k.startsWith("-----BEGIN PRIVATE KEY-----\\n")',
     'e.className="sk-three-bounce-spinner-small";hvs.someRatherLongPropertyNameHere=1',
     'eval("a.token=b.token;c={token:\\"string\\"}")',
+    'u="?password="+aB3.x(Z9,1)+"&b";v=\'{"password":"\'+q7Z(k2)+\'"}\';w=`?password=${p}`',
+    'r=/["\']/;u="?password="+p+"&b";s=/password=[^&]+/;t=`${a({b:`"`})}`+"secret: "+s+"."',
+    'x={password:"${DB_PASSWORD}",secret:"{{ vault.secret }}",apiKey:"API_KEY"}',
+    'f("postgres://app:${PASSWORD}@db","redis://:%s@db","amqp://a:<password>@mq")',
+    'if(a)/"/.test(b);u="?password="+e.a(b,c)+"&a"',
 ]
 # Each script with the secret that must go.
 WITH_A_SECRET = [
@@ -62,6 +70,27 @@ WITH_A_SECRET = [
     ('f("postgres://app:opensesame@db/x")', "opensesame"),
     ('f("Server=db;Password=hunter2;")', "hunter2"),
     ("f() // password: hunter2\n", "hunter2"),
+    *(
+        (form.replace("@@", secret), secret)
+        for form, secret in (
+            ('x={clientSecret:"@@"}', "+Zk3vQ9xT1bLw8RmYp2HsD7uNc4AeJg6KfXo0iVt5qE="),
+            ('x={password:"@@"}', "&Xk29(mQ7z!pw"),
+            ('x={password:"@@"}', "&correct(horse"),
+            ('x={password:"@@"}', "Xk29m${Q7zLp4w"),
+            ('x={password:"@@"}', "My_secret_pass"),
+            ('x={password:"@@"}', "vF{{4jE3%Xd<jo&1*V1sG_}}bk"),
+            ('x={token:"@@"}', "KQZJXWVBNMTRPLSDFGHC"),
+            ('f("postgres://app:@@@db/x")', "Xk29mQ(7zLp4w"),
+            ('f("postgres://app:@@@db/x")', "my-new-password"),
+            ('f("Server=db;Password=@@;")', "correcthorse"),
+            ('f("/in?password=@@")', "correcthorse"),
+            ("var password=@@", "12345678"),
+            ("f() // password: @@\n", "correcthorse"),
+            ("f(/* password: @@*/)", "correcthorse"),
+            ('f("hwlab_session=@@; path=/")', "correcthorse"),
+            ('f("sk-proj-@@")', "kqzjxwvbnmtrplsdfghcabcd"),
+        )
+    ),
 ]
 
 
@@ -109,6 +138,55 @@ def test_any_mix_on_one_line_still_parses(parts):
     result = redacted("".join(f"{{{script}}}" for script, _ in parts))
     assert_parses(result)
     assert all(secret not in result if secret else script in result for script, secret in parts)
+
+
+def drawn(alphabet, shortest):
+    return lambda rng: "".join(rng.choices(alphabet, k=rng.randint(shortest, 32)))
+
+
+def punctuated(without=""):
+    """A generated password, without the characters that would end it where it is used."""
+    signs = "".join(each for each in string.punctuation if each not in '"\\' + without)
+    return drawn(string.ascii_letters + string.digits + signs, 12)
+
+
+KEYS = [
+    lambda rng: base64.b64encode(rng.randbytes(rng.choice((24, 32)))).decode(),
+    lambda rng: "+" + base64.b64encode(rng.randbytes(32)).decode()[1:],
+    lambda rng: rng.randbytes(16).hex(),
+    drawn(string.ascii_lowercase, 20),
+    drawn(string.ascii_uppercase, 20),
+]
+POSITIONS = {
+    'x={clientSecret:"@@"}': [*KEYS, punctuated()],
+    "x.password='@@'": [*KEYS, punctuated("'")],
+    "const apiKey=`@@`": [*KEYS, punctuated("`$")],
+    'x={token:"@@"}': KEYS,
+    'f(\'{"password":"@@"}\')': [*KEYS, punctuated("'")],
+    'f("{\\"accessToken\\":\\"@@\\"}")': [*KEYS, punctuated()],
+    'f("postgres://app:@@@db/x")': [*KEYS[2:], punctuated("/@")],
+    'f("Server=db;Password=@@;")': [*KEYS, punctuated("&;'<>=(){")],
+    'f("/in?password=@@&a=1")': [*KEYS, punctuated("&;'<>=(){")],
+    "f() // password: @@\n": [*KEYS, punctuated("'")],
+    'f("hwlab_session=@@; path=/")': KEYS,
+    'f("@@")': [lambda rng, draw=draw: f"sk-proj-{draw(rng)}" for draw in KEYS[2:]],
+}
+
+
+@pytest.mark.parametrize("form", POSITIONS)
+def test_random_keys_and_passwords_go_from_each_position(form):
+    rng = random.Random(form)
+    for secret in (draw(rng) for draw in POSITIONS[form] for _ in range(100)):
+        script, expected = (f"{FETCH};{form.replace('@@', each)}" for each in (secret, "REDACTED"))
+        assert redacted(script) == expected
+        assert redacted(page(script), "text/html") == page(expected)
+
+
+def test_a_login_cookie_of_another_name_goes_from_a_literal():
+    redactor = Redactor(names=CredentialNames(cookie="visit"))
+    assert redacted('visit=previous;f("visit=correcthorse")', redactor=redactor) == (
+        'visit=previous;f("visit=REDACTED")'
+    )
 
 
 def test_the_workbenchs_own_bundle_keeps_its_bytes():
