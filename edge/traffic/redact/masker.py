@@ -43,7 +43,7 @@ from edge.traffic.redact.secrets import (
     PROVIDER_PATTERNS,
     RANDOM,
     SECRET_INPUT,
-    Pattern,
+    SecretPattern,
     is_password_name,
     is_secret_name,
     is_secret_parameter,
@@ -254,7 +254,7 @@ class SecretMasker:
             found[2], password=password, search_elsewhere=bool(RANDOM.fullmatch(found[2]))
         )
 
-    def _mask_secret_part(self, pattern: Pattern, literals: Literals, found: re.Match[str]) -> str:
+    def _mask_secret_part(self, pattern: SecretPattern, literals: Literals, found: re.Match[str]) -> str:
         secret = scripts.secret_part(found, pattern, literals, self._cookie_name)
         return found[1] + self._mask_in_code(secret) + found[2][len(secret) :]
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from edge.logins.credentials import COOKIE
 from edge.traffic.redact.literals import Literals
-from edge.traffic.redact.secrets import MIN_PHRASE_CHARS, PASSWORD_WORDS, SECRET_WORDS, Pattern
+from edge.traffic.redact.secrets import MIN_PHRASE_CHARS, PASSWORD_WORDS, SECRET_WORDS, SecretPattern
 
 _CODE_TYPE = re.compile(
     r"(?:text|application)/(?:x-)?(?:(?:java|ecma|type|j)script|jsx|babel)|text/css|module"
@@ -22,9 +22,10 @@ _UNSPECIFIC_TYPES = ("", "text/plain", "application/octet-stream", "x-unknown")
 EMBEDDED_CODE = re.compile(r"(<(script|style)\b[^<>]*+>)(.*?)(?=</\2|\Z)", re.IGNORECASE | re.DOTALL)
 _TYPE_ATTRIBUTE = re.compile(r"""\stype\s?=\s?["']?([^\s"'>;]*+)""", re.IGNORECASE)
 
-# A name, `=` or `:`, and a literal. Inside another literal, its quotes are escaped.
+# A name, a sign and a literal. Inside another literal, its quotes are escaped.
 _NAMED_LITERAL = re.compile(
-    rf"""(?P<name>{SECRET_WORDS})(?:\\{{0,7}}+["'`]\]?)?\s{{0,16}}+(?::\s?string\s?(?==))?(?P<sign>[:=])"""
+    rf"""(?P<name>{SECRET_WORDS})(?:\\{{0,7}}+["'`]\]?)?\s{{0,16}}+(?::\s?string\s?(?==))?"""
+    r"""(?P<sign>[=!]==?|\|\||\?\?|(?<=["'`]),|[:=])"""
     r"""\s{0,32}+(?P<quote>\\{0,7}+["'`])(?P<value>(?:(?!(?P=quote))(?:[^\\\r\n]|\\.))++)(?=(?P=quote)|\Z)""",
     re.IGNORECASE,
 )
@@ -145,7 +146,7 @@ def _is_template(text: str) -> bool:
     return bool(placeholders) and not _looks_generated(rest)
 
 
-def secret_part(found: re.Match[str], pattern: Pattern, literals: Literals, cookie_name: str) -> str:
+def secret_part(found: re.Match[str], pattern: SecretPattern, literals: Literals, cookie_name: str) -> str:
     """Return the start of group 2 that is a secret, or else "". A pattern for text may run on into code."""
     at = found.start(2)
     # A last backslash escapes the literal's closing quote.
@@ -198,7 +199,11 @@ def _is_secret_literal(found: re.Match[str], literals: Literals) -> bool:
     code, value = found.string, _ESCAPED_CHARACTER.sub(_character, found["value"])
     name = _name_before(code, found.end("name"))
     is_sure = bool(_SURE_NAME.search(name))
-    if (end := literals.end_of(found.start("value"))) >= found.end():
+    end = literals.end_of(found.start("value"))
+    if found["sign"] not in (":", "="):
+        # A comparison, a default or the next argument is often no value of the name.
+        return is_sure and end == found.end() and _looks_generated(value) and not _is_template(value)
+    if end >= found.end():
         if _is_template(value):
             return False
         if _looks_generated(value) if is_sure else looks_random(value):

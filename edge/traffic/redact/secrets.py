@@ -33,7 +33,7 @@ RANDOM = re.compile(r"(?=.*[0-9A-Z])(?![A-Z_]+$)[\w.~+/=-]{16,}", re.ASCII)
 MASKED = re.compile(rf"(?:{KEY_PREFIX})?{MASK}(?:-[0-9a-f]{{8}})?")
 
 
-class Pattern(NamedTuple):
+class SecretPattern(NamedTuple):
     # For speed, the pattern is tried only on text that contains one of these, in any letter case.
     keywords: tuple[str, ...]
     # Group 1 is kept, and group 2 is the secret.
@@ -42,8 +42,8 @@ class Pattern(NamedTuple):
     matches_code: bool
 
 
-def _patterns(*rows: tuple[tuple[str, ...], str], matches_code: bool) -> list[Pattern]:
-    return [Pattern(words, re.compile(regex, re.IGNORECASE), matches_code) for words, regex in rows]
+def _patterns(*rows: tuple[tuple[str, ...], str], matches_code: bool) -> list[SecretPattern]:
+    return [SecretPattern(words, re.compile(regex, re.IGNORECASE), matches_code) for words, regex in rows]
 
 
 NAME_KEYWORDS = (
@@ -114,7 +114,7 @@ def is_password_name(name: str) -> bool:
     return bool(_PASSWORD_NAME.search(name))
 
 
-def login_patterns(names: CredentialNames) -> list[Pattern]:
+def login_patterns(names: CredentialNames) -> list[SecretPattern]:
     """More `PATTERNS`, for a login that has other names than the lab's."""
     patterns = {f"{each} ": rf"(\b{re.escape(each)} ++){_AFTER_SCHEME}" for each in names.extra_schemes}
     if names.cookie != COOKIE:

@@ -17,7 +17,7 @@ from edge.traffic.replay import NO_BACKEND
 from edge.traffic.replay import log_verdicts as verdicts
 from edge.traffic.replay.log import LoggedCaller, request_of
 from edge.traffic.replay.log_rates import OVER, UNSURE, WITHIN, LogRates, Rate
-from edge.traffic.replay.log_verdicts import Finding
+from edge.traffic.replay.log_verdicts import LineResult
 
 _MAX_REMEMBERED = 2048
 
@@ -42,7 +42,7 @@ class LogGate:
         self._roles = frozenset[str]().union(*(route.roles for route in policy.routes))
         self._remembered: dict[Hashable, _Checked] = {}
 
-    def decide(self, line: LogLine, caller: LoggedCaller) -> tuple[Decision, Finding | None]:
+    def decide(self, line: LogLine, caller: LoggedCaller) -> tuple[Decision, LineResult | None]:
         """The decision, and what it rests on that the log does not show, if anything."""
         client = self._address or line.client
         key = self._kind_of(line, caller, client)

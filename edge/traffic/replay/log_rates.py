@@ -27,7 +27,7 @@ WITHIN, OVER, UNSURE = Rate.WITHIN, Rate.OVER, Rate.UNSURE
 
 
 @dataclass(slots=True)
-class _Window:
+class _LoggedWindow:
     start: float
     # A request before this time may belong to the previous window.
     sure_from: float
@@ -39,7 +39,7 @@ class LogRates:
     """Fixed windows that start with a caller's first request, as the gate's do."""
 
     def __init__(self) -> None:
-        self._windows = OrderedDict[int, _Window]()
+        self._windows = OrderedDict[int, _LoggedWindow]()
         # Whether a window had to be dropped before its end.
         self.overflowed = False
         self._longest = 0.0
@@ -52,7 +52,7 @@ class LogRates:
         # Time jumps back where rotated logs were joined with the newest first.
         if window is None or not -limit.seconds < time - window.start < limit.seconds:
             follows = window is not None and window.start < time < window.start + limit.seconds + error
-            window = _Window(time, time + error if follows else 0)
+            window = _LoggedWindow(time, time + error if follows else 0)
             self._keep(key, window, limit)
         elif time < window.start and not window.sure_from:
             window.start = time
@@ -69,7 +69,7 @@ class LogRates:
         window = self._windows.get(hash((route_id, counted)))
         return window is not None and abs(time - window.start) < limit.seconds and window.count >= limit.count
 
-    def _keep(self, key: int, window: _Window, limit: RateLimit) -> None:
+    def _keep(self, key: int, window: _LoggedWindow, limit: RateLimit) -> None:
         windows = self._windows
         windows[key] = window
         windows.move_to_end(key)

@@ -11,25 +11,25 @@ from edge.traffic.formats.inference import INCIDENTAL_CODES
 from edge.traffic.formats.log_lines import LogLine
 
 
-class Finding(NamedTuple):
+class LineResult(NamedTuple):
     outcome: Literal["same", "different", "skipped"]
     # The difference, or the reason for skipping.
     text: str = ""
 
 
-SAME = Finding("same")
-NO_CALLER = Finding("skipped", "the log does not show the caller; give --as ROLE")
-NO_ROLE = Finding("skipped", "the log does not show the caller's role; give --as ROLE")
-NO_ADDRESS = Finding("skipped", "the log does not show the client's address; give --from ADDRESS")
-NO_RATE = Finding("skipped", "the log's times or callers are not exact enough to apply the rate limit")
-MAYBE_PREFLIGHT = Finding("skipped", "the log does not show whether this OPTIONS request was a preflight")
-NO_RESPONSE = Finding("skipped", "no response was sent")
-SERVER_ERROR = Finding("skipped", "it got a server error, and is no longer forwarded")
-WHO_REFUSED = Finding("skipped", "it was refused and is now forwarded; the log does not show who refused")
-HAD_NO_LOGIN = Finding(
+SAME = LineResult("same")
+NO_CALLER = LineResult("skipped", "the log does not show the caller; give --as ROLE")
+NO_ROLE = LineResult("skipped", "the log does not show the caller's role; give --as ROLE")
+NO_ADDRESS = LineResult("skipped", "the log does not show the client's address; give --from ADDRESS")
+NO_RATE = LineResult("skipped", "the log's times or callers are not exact enough to apply the rate limit")
+MAYBE_PREFLIGHT = LineResult("skipped", "the log does not show whether this OPTIONS request was a preflight")
+NO_RESPONSE = LineResult("skipped", "no response was sent")
+SERVER_ERROR = LineResult("skipped", "it got a server error, and is no longer forwarded")
+WHO_REFUSED = LineResult("skipped", "it was refused and is now forwarded; the log does not show who refused")
+HAD_NO_LOGIN = LineResult(
     "skipped", "it had no credential and now needs one; without --as, that is a difference"
 )
-PATH_CHANGED = Finding("skipped", "the log does not hold the whole path")
+PATH_CHANGED = LineResult("skipped", "the log does not hold the whole path")
 
 # nginx's status for a client that left. The edge and Traefik use it too.
 _CLIENT_LEFT = 499
@@ -38,17 +38,17 @@ _REFUSALS = (401, 403, 429, 444)
 _BY_CIRCUMSTANCE = INCIDENTAL_CODES | {None, "internal_error"}
 # The refusals whose cause the edge's line does not hold.
 _CAUSE_NOT_LOGGED = {
-    "cross_origin": Finding("skipped", "the log does not show the origin that was refused"),
-    "body_too_large": Finding("skipped", "the log does not show the size of the body that was refused"),
-    "bad_request": Finding("skipped", "the log does not show what was malformed"),
-    "rate_limited": Finding(
+    "cross_origin": LineResult("skipped", "the log does not show the origin that was refused"),
+    "body_too_large": LineResult("skipped", "the log does not show the size of the body that was refused"),
+    "bad_request": LineResult("skipped", "the log does not show what was malformed"),
+    "rate_limited": LineResult(
         "skipped", "it was rate limited, and the log does not show whether it would be now"
     ),
 }
 _CAN_BE_AMBIGUOUS = re.compile(r"[%;A-Z]|//").search
 
 
-def compare_with_proxy(line: LogLine, decision: Decision, doubt: Finding | None) -> Finding:
+def compare_with_proxy(line: LogLine, decision: Decision, doubt: LineResult | None) -> LineResult:
     """For another proxy's line, which does not show whether the proxy or the backend responded.
 
     `doubt` is set if the decision rests on something that the log does not show.
@@ -68,23 +68,23 @@ def compare_with_proxy(line: LogLine, decision: Decision, doubt: Finding | None)
     # A route with no `websocket` forwards the request without its upgrade.
     if (forwarded and (decision.tunnel or status != 101)) or (decision.page and decision.route):
         return SAME
-    return Finding("different", f"{'tunnelled' if status == 101 else f'status {status}'} -> {decision}")
+    return LineResult("different", f"{'tunnelled' if status == 101 else f'status {status}'} -> {decision}")
 
 
 def compare_with_edge(
-    line: LogLine, before: GateOutcome, decision: Decision, doubt: Finding | None
-) -> Finding:
+    line: LogLine, before: GateOutcome, decision: Decision, doubt: LineResult | None
+) -> LineResult:
     """For the edge's own line, which holds its verdict."""
     code, refused = before.code, before.verdict == "refuse"
     if refused and code in _BY_CIRCUMSTANCE:
-        return Finding("skipped", f"refused by circumstance, not by the policy ({code or line.status})")
+        return LineResult("skipped", f"refused by circumstance, not by the policy ({code or line.status})")
     # No caller got past these verdicts, so a route that asks for one is a change whoever sent the request.
     closed = before.verdict == "local" or code in ("route_denied", "route_not_found", "method_not_allowed")
     if doubt and not (closed and doubt in (NO_CALLER, NO_ROLE, NO_RATE)):
         return doubt
     if code == decision.code and before.verdict == decision.verdict:
         if line.status == 101 and not decision.tunnel:
-            return Finding("different", f"tunnelled -> {decision}")
+            return LineResult("different", f"tunnelled -> {decision}")
         return SAME
     if decision.route is None and decision.verdict is Verdict.REFUSE and (refused or line.status >= 400):
         # It failed, and no route takes it now. A policy need not list what never worked.
@@ -96,7 +96,7 @@ def compare_with_edge(
         return PATH_CHANGED
     if code in _CAUSE_NOT_LOGGED and not _had_a_limit_that_is_gone(line, code, decision):
         return _CAUSE_NOT_LOGGED[code]
-    return Finding("different", f"{before} -> {decision}{' if signed in' if doubt else ''}")
+    return LineResult("different", f"{before} -> {decision}{' if signed in' if doubt else ''}")
 
 
 def _had_a_limit_that_is_gone(line: LogLine, code: str, decision: Decision) -> bool:

@@ -8,7 +8,7 @@ from edge.traffic.redact.paths import reported_path
 from edge.traffic.replay.log import LoggedCaller, TrafficLog, caller_of, given_caller
 from edge.traffic.replay.log_gate import LogGate
 from edge.traffic.replay.log_rates import MAX_WINDOWS
-from edge.traffic.replay.log_verdicts import HAD_NO_LOGIN, Finding, compare_with_edge, compare_with_proxy
+from edge.traffic.replay.log_verdicts import HAD_NO_LOGIN, LineResult, compare_with_edge, compare_with_proxy
 from edge.traffic.replay.report import EntryResult, ReplayReport, Tally
 
 _MAX_CALLER_CHARS = 200
@@ -57,7 +57,7 @@ def replay_log(log: TrafficLog, policy: Policy, role: str | None, address: str |
 
 
 def _result(
-    number: int, line: LogLine, caller: LoggedCaller, decision: Decision, finding: Finding
+    number: int, line: LogLine, caller: LoggedCaller, decision: Decision, finding: LineResult
 ) -> EntryResult:
     who = ANONYMOUS if caller.roles is None else ", ".join(caller.roles)[:_MAX_CALLER_CHARS]
     route = decision.route.id if decision.route else None

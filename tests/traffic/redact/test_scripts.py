@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from edge.logins.credentials import CredentialNames
 from edge.traffic.formats.entries import Entry, Message
+from edge.traffic.redact.masker import SecretMasker
 from edge.traffic.redact.redactor import Redactor
 
 SECRET = "Zq8Xw3Kp7Lm2Vn9Rt4Yb6Hd1"
@@ -230,3 +231,21 @@ def test_a_remembered_password_goes_from_code_and_a_remembered_label_does_not():
 def test_a_literal_that_is_encoded_again_does_not_end_its_element():
     result = redacted(page(f'f("\\u0068wl_live_{SECRET}<\\/script>")'), "text/html")
     assert SECRET not in result and result.lower().count("</script") == 1
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'x.setRequestHeader("X-Api-Key","{}");',
+        "localStorage.setItem('access_token', '{}');",
+        'const key=process.env.API_KEY||"{}";',
+        'const key=options.apiKey ?? "{}";',
+        'if(password==="{}")ok();',
+    ],
+)
+def test_a_generated_literal_beside_a_secrets_name_is_removed_and_a_word_is_not(form):
+    def redacted(value):
+        return SecretMasker().in_text(form.format(value), code=True)
+
+    assert redacted("bOMp1qnlsjImrt") == form.format("REDACTED")
+    assert redacted("new-password") == form.format("new-password")
