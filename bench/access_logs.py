@@ -2,6 +2,7 @@
 
 Every line has its own path, address and user, so no cache helps. A tenth of the requests differ, and a fifth
 are counted by a rate limit. The logs are written to a temporary folder: ten million lines take up to 7 GiB.
+`policy draft` and `policy diff --traffic` are timed on the same logs, and have no target.
 """
 
 import argparse
@@ -102,22 +103,44 @@ def write_log(path: Path, size: int) -> None:
             file.write(line(target, client, f"usr_{n:024x}", n // LINES_PER_SECOND) + "\n")
 
 
-def replay(log: Path, policy: Path, size: int) -> Run:
+def measure(*arguments: str | Path, exit_code: int) -> tuple[Run, bytes]:
+    """Run the command, and also return its standard output."""
     began = time.perf_counter()
-    with tempfile.TemporaryFile() as out:
-        command = [EDGE, "replay", log, "--policy", policy, "--as", "user", "--format", "json"]
-        process = subprocess.Popen(command, stdout=out)
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen([EDGE, *arguments], stdout=out, stderr=errors)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
-        if os.waitstatus_to_exitcode(process.returncode) != 1:
-            sys.exit(f"the replay of {log.name} failed")
         out.seek(0)
-        report = json.load(out)
+        errors.seek(0)
+        if os.waitstatus_to_exitcode(process.returncode) != exit_code:
+            sys.exit(f"{' '.join(map(str, arguments))} failed\n{errors.read().decode()}")
+        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Run(usage.ru_utime + usage.ru_stime, seconds, peak), out.read()
+
+
+def replay(log: Path, policy: Path, size: int) -> Run:
+    run, out = measure("replay", log, "--policy", policy, "--as", "user", "--format", "json", exit_code=1)
+    report = json.loads(out)
     different = len(range(0, size, 10))
     if (report["same"], report["different"]) != (size - different, different):
         sys.exit(f"the replay of {log.name} gave the wrong counts")
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Run(usage.ru_utime + usage.ru_stime, seconds, peak)
+    return run
+
+
+def draft_and_diff(log: Path, policy: Path, size: int) -> None:
+    run, text = measure("policy", "draft", log, exit_code=0)
+    print_row("policy draft", log, size, run)
+    (draft := policy.with_name("draft.yaml")).write_bytes(text)
+    run, _ = measure("policy", "diff", policy, draft, "--traffic", log, "--as", "user", exit_code=1)
+    print_row("policy diff --traffic", log, size, run)
+
+
+def print_row(command: str, log: Path, size: int, run: Run) -> None:
+    print(
+        f"{command:<21} {log.name:<11} {size:>10,} lines, {log.stat().st_size / 2**20:4.0f} MiB file: "
+        f"{run.cpu_seconds:5.1f} s of CPU ({run.seconds:.1f} s in all), {run.mebibytes:.0f} MiB",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -136,11 +159,9 @@ def main() -> None:
             for size in (options.lines, *[10 * options.lines] * (name in options.tenfold)):
                 write_log(log, size)
                 runs.append(run := replay(log, policy, size))
-                print(
-                    f"{name:<11} {size:>10,} lines, {log.stat().st_size / 2**20:4.0f} MiB file: "
-                    f"{run.cpu_seconds:5.1f} s of CPU ({run.seconds:.1f} s in all), {run.mebibytes:.0f} MiB",
-                    flush=True,
-                )
+                print_row("replay", log, size, run)
+                if size == options.lines:
+                    draft_and_diff(log, policy, size)
                 too_slow = run.cpu_seconds >= TARGET_SECONDS_PER_MILLION * max(1, size / 1e6)
                 if too_slow or run.mebibytes >= min(TARGET_MIB, TOLERANCE * runs[0].mebibytes):
                     missed.append(f"{name} at {size:,} lines")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edge.cli.policy_common import base_path_option, parse_caller
 from edge.escaping import printable
 
 if TYPE_CHECKING:
@@ -21,14 +22,13 @@ if TYPE_CHECKING:
 @click.option(
     "--exact", is_flag=True, help="Fold no subtree into {rest...}. The draft is longer and tighter."
 )
-@click.option(
-    "--base-path", metavar="PATH", help="The path prefix of the operations. Overrides the documents'."
-)
+@base_path_option
 @click.option(
     "--as",
     "caller",
     metavar="ROLE",
-    help="The caller where the traffic does not show one. With anonymous, those routes are public.",
+    callback=parse_caller,
+    help="The caller where the traffic does not show one. With anonymous, reads of fixed paths are public.",
 )
 @click.option("--host", metavar="HOST[:PORT]", help="The site to draft for, if the traffic has several.")
 def draft(
@@ -47,8 +47,6 @@ def draft(
 
     if any(re.match("https?://", source) for source in sources):
         raise click.BadParameter("save it to a file first, as with curl -o", param_hint="SOURCE")
-    if caller is not None and not caller.strip():
-        raise click.BadParameter("name a role, or anonymous", param_hint="--as")
     paths = list(dict.fromkeys(map(Path, sources)))
     traffic = [path for path in paths if is_traffic(path)]
     documents = [path for path in paths if path not in traffic]
@@ -86,19 +84,18 @@ def _add_traffic(collector: "Collector", path: Path, caller: str | None, host: s
     from edge.traffic.replay.traffic import open_traffic
 
     with reading_progress(printable(path.name)) as progress:
-        traffic = open_traffic(path, host=host, progress=progress)
+        traffic = open_traffic(path, host=host, progress=progress, find_failures=True)
         collector.add_requests(_observations(traffic.requests(), caller))
-    for note in traffic.notes(caller):
-        # A draft needs no caller's name: a route is then for anyone who is signed in.
-        if "--as" not in note:
-            _say(f"{path.name}: {note}")
+    # A draft needs no caller's name: a route is then for anyone who is signed in.
+    for note in traffic.notes(caller, needs_callers=False):
+        _say(f"{path.name}: {note}")
 
 
 def _observations(requests: Iterable["SeenRequest"], caller: str | None) -> Iterator["Observation"]:
     from edge.policies.core.routes import ANONYMOUS
     from edge.policies.review.draft.collect import Observation
 
-    given = () if caller is None else None if caller.lower() == ANONYMOUS else (caller,)
+    given = () if caller is None else None if caller == ANONYMOUS else (caller,)
     for seen in requests:
         if seen.login == "none":
             who = None
@@ -109,5 +106,15 @@ def _observations(requests: Iterable["SeenRequest"], caller: str | None) -> Iter
             who = () if given is None and seen.login == "present" else given
         verdict, code = (seen.outcome.verdict, seen.outcome.code) if seen.outcome else (None, None)
         yield Observation(
-            seen.method, seen.target, seen.status, who, seen.size, seen.facts, verdict, code, seen.public
+            seen.method,
+            seen.target,
+            seen.status,
+            who,
+            seen.size,
+            seen.facts,
+            verdict,
+            code,
+            seen.public,
+            seen.login == "present",
+            seen.failed,
         )

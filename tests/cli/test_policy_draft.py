@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from edge.cli.main import main
 from edge.policies import load_policy
 from tests.policies.builders import ask
+from tests.traffic.captures import entry, save
 from tests.traffic.logs import caddy, combined, own, save_log
 
 DOCUMENT = {
@@ -97,6 +98,36 @@ def test_the_edges_own_log_replays_with_no_difference(draft, tmp_path):
     file, _ = draft(log)
     assert_replays(log, file)
     assert access(file, "DELETE /v1/pods/9") == "role admin"
+
+
+def test_one_anonymous_success_opens_no_wildcard_and_the_log_replays(draft, tmp_path):
+    lines = caddy("GET /a/1"), caddy("GET /a/2", 401), caddy("GET /a/2", headers={"Cookie": "x"})
+    file, _ = draft(log := save_log(tmp_path, *lines, caddy("DELETE /a/3", 204)))
+    assert [access(file, f"{method} /a/9") for method in ("GET", "DELETE")] == ["signed-in users"] * 2
+    assert "2 by anonymous, 1 signed in; 1 refused" in file.read_text()
+    assert_replays(log, file, "--as", "user")
+
+
+def test_an_error_in_a_captured_body_is_a_failure(draft, tmp_path):
+    error = {"error": {"code": "unauthenticated"}}
+    signed_in = entry("POST", "/rpc", headers={"Authorization": "Bearer a"})
+    failed = entry("POST", "/rpc", response_body=error), entry("GET", "/a", response_body=error)
+    file, _ = draft(save(tmp_path, signed_in, *failed))
+    assert [access(file, each) for each in ("POST /rpc", "GET /a")] == ["signed-in users", None]
+
+
+def test_only_the_note_that_asks_for_a_caller_is_left_out(draft, tmp_path):
+    _, said = draft(save_log(tmp_path, caddy(host="a--as.test"), caddy(), combined()))
+    assert "several hosts" in said and "--as ROLE" not in said
+
+
+def test_the_suggested_invariant_finds_an_admin_route_with_no_role(draft, tmp_path):
+    file, _ = draft(save_log(tmp_path, combined("GET /v1/admin/users"), combined("PUT /orgs/7/admin")))
+    (line,) = (each for each in file.read_text().splitlines() if "invariant" in each)
+    (tests := tmp_path / "tests.yaml").write_text(f"version: 1\ninvariants: [{line[line.index('{') :]}]\n")
+    assert run("policy", "test", file, tests).exit_code == 1
+    file.write_text(file.read_text().replace("authenticated", "authenticated, roles: [admin]"))
+    assert run("policy", "test", file, tests).exit_code == 0
 
 
 MISTAKES = {

@@ -1,8 +1,10 @@
 """Loading a capture for replay: the entries of one site, sorted by time, each with its caller."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from multidict import CIMultiDict
 
@@ -50,6 +52,8 @@ class RecordedExchange:
     names: CredentialNames = DEFAULT_NAMES
     # `outcome` says forwarded, but the body that would show a response of the edge's own was not saved.
     outcome_in_doubt: bool = False
+    # What the `is_failure` of `load_capture` said of the response.
+    failed: bool = False
 
     def caller_as(self, role: str | None) -> Caller | None:
         """The caller to replay with. `role` is the value of `--as`, and overrides the recorded role."""
@@ -101,7 +105,8 @@ class Capture:
             for entry in (exchange.entry for exchange in self.exchanges)
         )
 
-    def notes(self, role: str | None = None, *, remedy: str = "--as ROLE") -> list[str]:
+    def notes(self, role: str | None = None, *, remedy: str | None = "--as ROLE") -> list[str]:
+        """`remedy` is how to name a caller. None leaves out the note that asks for one."""
         notes = []
         if self.file_info.truncated:
             notes.append("The recorder was stopped while it wrote; the last entry may be missing.")
@@ -111,7 +116,7 @@ class Capture:
             notes.append(f"The recorder had to cut or leave out {self.incomplete_bodies:,} bodies.")
         if self.chosen_host:
             notes.append(f"The site is taken to be {self.chosen_host}; --host chooses another.")
-        if role is None and self.lacks_credentials:
+        if role is None and remedy and self.lacks_credentials:
             cause = "No request in the capture has a login"
             if any(exchange.entry.request.header("cookie") for exchange in self.exchanges):
                 cause += f" (no cookie is called {self.exchanges[0].names.cookie}; see --cookie-name)"
@@ -128,7 +133,14 @@ def read_capture(
     return load_capture(Source(path), host, bodies, names)
 
 
-def load_capture(source: Source, host: str | None, bodies: bool, names: CredentialNames) -> Capture:
+def load_capture(
+    source: Source,
+    host: str | None,
+    bodies: bool,
+    names: CredentialNames,
+    is_failure: Callable[[int, Any], bool] | None = None,
+) -> Capture:
+    """`is_failure` gets each response's status and JSON, before the body is dropped."""
     capture = Capture(str(source.path))
     # By entry number: a credential, and the caller whom that entry shows to be its owner.
     owners_by_entry: dict[int, tuple[Credential, Caller]] = {}
@@ -162,6 +174,8 @@ def load_capture(source: Source, host: str | None, bodies: bool, names: Credenti
             )
             if caller and (credential := issued_credential(entry.response, used) or exchange.credential):
                 owners_by_entry[entry.number] = credential, caller
+            if is_failure:
+                exchange.failed = is_failure(entry.status, entry.response.json())
             if not bodies:
                 headers = [interned.setdefault(header, header) for header in entry.request.headers]
                 entry.request, entry.response = Message(headers, size=entry.request.size), _NOT_KEPT

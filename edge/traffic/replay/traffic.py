@@ -13,6 +13,7 @@ from edge.traffic.formats.logged_headers import LoginSign, login_sign
 from edge.traffic.formats.source import Kind, Progress, Source, is_traffic
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, load_capture
 from edge.traffic.replay.log import TrafficLog, caller_of, given_caller, request_of
+from edge.traffic.replay.refusals import is_failure
 
 __all__ = ["Progress", "SeenRequest", "Traffic", "is_traffic", "open_traffic"]
 
@@ -38,6 +39,8 @@ class SeenRequest(NamedTuple):
     caller_known: bool = True
     # The edge forwarded the request and checked no login, so its route was public.
     public: bool = False
+    # The status or the body reports a failure. Only for a capture that was opened with `find_failures`.
+    failed: bool = False
 
 
 class Traffic:
@@ -54,13 +57,16 @@ class Traffic:
             return _captured(self.content, role, address)
         return self._logged(self.content, role, address)
 
-    def notes(self, role: str | None = None) -> list[str]:
-        """What a reader should know about the file. Call it after `requests` has ended."""
+    def notes(self, role: str | None = None, *, needs_callers: bool = True) -> list[str]:
+        """What a reader should know about the file. Call it after `requests` has ended.
+
+        Without `needs_callers`, no note asks for `--as`.
+        """
         if isinstance(self.content, Capture):
-            return self.content.notes(role)
+            return self.content.notes(role) if needs_callers else self.content.notes(role, remedy=None)
         notes = self.content.notes()
         notes += [f"Skipped {count:,} × {why}." for why, count in self.content.skipped.most_common()]
-        if count := self._unknown_callers:
+        if needs_callers and (count := self._unknown_callers):
             notes.append(f"Requests whose caller the log does not show: {count:,}; name one with --as ROLE.")
         return notes
 
@@ -97,14 +103,16 @@ def open_traffic(
     host: str | None = None,
     names: CredentialNames = DEFAULT_NAMES,
     progress: Progress | None = None,
+    find_failures: bool = False,
 ) -> Traffic:
     """Raises `CaptureError`.
 
     A capture is loaded here. A log is read by `Traffic.requests`, so `progress` is called until that ends.
+    `find_failures` parses the response bodies of a capture, for `SeenRequest.failed`.
     """
     source = Source(path, progress)
     if source.kind in (Kind.HAR, Kind.FLOWS):
-        return Traffic(load_capture(source, host, False, names))
+        return Traffic(load_capture(source, host, False, names, is_failure if find_failures else None))
     return Traffic(TrafficLog(source, host))
 
 
@@ -130,4 +138,5 @@ def _captured(capture: Capture, role: str | None, address: str | None) -> Iterat
             exchange.outcome if info or exchange.outcome != FORWARDED else None,
             role is not None or (caller is not UNKNOWN_CALLER and (complete or caller is not None)),
             info is not None and info.outcome.verdict == "forward" and not info.checked,
+            exchange.failed,
         )

@@ -12,6 +12,7 @@ pattern the strictest *terms* that still forward them all. Start at `build`.
 - `collect`: takes in the sources, in bounded memory.
 - `names`: finds the places that hold names, such as those of users.
 - `index`: finds the patterns that contain or overlap a pattern.
+- `roles`: chooses the fewest roles that explain who succeeded and who was refused.
 - `terms`: who may call a pattern, and with which keys.
 - `prepare`: joins HEAD to GET, joins the readings of encoded paths, and closes what is doubtful.
 - `spellings`: resolves literals that differ only in case, and places the edge's own pages.

@@ -11,12 +11,12 @@ from edge.policies.core.problems import PolicyError
 from edge.policies.file.load import parse_policy
 from edge.policies.review.draft import prepare
 from edge.policies.review.draft.collect import Collector
-from edge.policies.review.draft.comments import CHECK, counted, listed, route_comment
+from edge.policies.review.draft.comments import CHECK, counted, invariant_hint, listed, route_comment
 from edge.policies.review.draft.fold import fold
 from edge.policies.review.draft.routes import DraftRoute, make_routes
 from edge.policies.review.draft.shapes import masked_path
 from edge.policies.review.draft.spellings import merge_spellings, pages_prefix
-from edge.policies.review.draft.tallies import DraftError, Mark, Tallies
+from edge.policies.review.draft.tallies import DraftError, Tallies
 from edge.policies.review.draft.text import write_draft
 from edge.policies.review.drift import drift
 from edge.policies.review.lint import lint
@@ -42,7 +42,7 @@ def build_draft(sources: Collector, names: Sequence[str], exact: bool = False) -
             if each.sample
         }
     )
-    succeeded = _endpoints(sources, catch_all, exact)
+    succeeded = _endpoints(sources, exact)
     pages = OwnPages(pages_prefix(succeeded, sources.pages_prefix), bundle=sources.served_bundle)
     routes = make_routes(succeeded, sources.refused, sources.failed, pages)
     if not sources.requests and any(route.resolves_tie for route in routes):
@@ -59,7 +59,7 @@ def build_draft(sources: Collector, names: Sequence[str], exact: bool = False) -
     return Draft(text, _summary(sources, routes), omissions)
 
 
-def _endpoints(sources: Collector, catch_all: bool, exact: bool) -> Tallies:
+def _endpoints(sources: Collector, exact: bool) -> Tallies:
     for most in (None, 1000, 100):
         sources.generalise(most)
         if len({key.pattern for key in sources.succeeded if not key.documented}) <= _MAX_SEEN_PATTERNS:
@@ -71,12 +71,12 @@ def _endpoints(sources: Collector, catch_all: bool, exact: bool) -> Tallies:
             + (f" ({reasons[0]})" if reasons else "")
         )
     succeeded = prepare.join_head_to_get(merge_spellings(sources.succeeded))
-    succeeded = prepare.close_doubtful(succeeded, catch_all)
+    succeeded = prepare.close_doubtful(succeeded, sources.refused, sources.lost_refusals)
     if not exact:
         succeeded = fold(succeeded, sources.refused, sources.base_paths)
     # The wider patterns may have new conflicts of case, and may now contain a HEAD.
     succeeded = prepare.join_head_to_get(merge_spellings(prepare.join_encoded(succeeded)))
-    succeeded = prepare.close_doubtful(succeeded, catch_all)
+    succeeded = prepare.close_doubtful(succeeded, sources.refused, sources.lost_refusals)
     return dict(sorted(succeeded.items(), key=lambda item: item[0].order))
 
 
@@ -140,7 +140,7 @@ def _omissions(sources: Collector, routes: list[DraftRoute]) -> Iterator[str]:
         yield f"Not forwarded: {key[0]}{times}: {key[1]}."
     if more := sources.left_out[None]:
         yield f"Not forwarded: {more:,} more requests or operations."
-    if closed := sum(Mark.KEPT_CLOSED in route.seen.marks for route in routes):
+    if closed := sum(route.is_kept_closed for route in routes):
         yield f"Not open without a login, although a source shows it so: {counted(closed, 'route')}."
 
 
@@ -150,6 +150,10 @@ def _head(
     yield f"A draft from {listed(names)}: {_amounts(sources)}. Before you serve it:"
     yield "- Make the sign-in routes public, with the files they load. A public write needs a rate_limit."
     yield f"- Read each {CHECK}, add roles, and delete what nobody should reach."
+    if hint := invariant_hint(routes):
+        yield hint
+    if sources.preflights:
+        yield f"- The edge answered {counted(sources.preflights, 'preflight')}. Check the routes' origins."
     if any(route.seen.folded for route in routes):
         yield "- A route that folds paths also opens unlisted ones below it. --exact folds nothing."
     if not any(route.seen.body_size for route in routes):

@@ -11,8 +11,16 @@ from edge.policies.core.paths import write_path
 from edge.policies.core.routes import METHODS, READ_METHODS
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.names import merge_names
-from edge.policies.review.draft.segments import is_token
-from edge.policies.review.draft.shapes import NoShape, Shape, masked_path, request_shape, template_shape
+from edge.policies.review.draft.roles import MAX_ROLE_CHARS
+from edge.policies.review.draft.segments import looks_random
+from edge.policies.review.draft.shapes import (
+    NoShape,
+    Shape,
+    has_wildcard,
+    masked_path,
+    request_shape,
+    template_shape,
+)
 from edge.policies.review.draft.tallies import (
     MAX_ORIGINS,
     DraftError,
@@ -24,6 +32,7 @@ from edge.policies.review.draft.tallies import (
     is_redirect,
     regroup,
 )
+from edge.policies.review.draft.terms import DEFAULT_BODY, MAX_BODY
 from edge.policies.review.draft.words import is_probe, is_static_file
 from edge.policies.review.openapi import OpenApiOperation
 from edge.policies.review.templates import PARAMETER
@@ -33,6 +42,8 @@ MAX_FAILED_ENDPOINTS = 5_000  # of each kind: refused with a known role, refused
 MAX_ENCODED_PATHS = 5_000
 MAX_LEFT_OUT = 20
 _MAX_SAMPLE_CHARS = 512
+_MAX_ENCODED_CHARS = 2048
+_MAX_ROLES, _MAX_CALLER_CHARS = 64, 1024
 _CLIENT_HASHES = 64
 _METHODS = frozenset(METHODS)
 _REFUSAL_MARKS = {
@@ -58,6 +69,10 @@ class Observation(NamedTuple):
     verdict: str | None = None
     code: str | None = None
     was_public: bool = False
+    # The source shows a credential. Empty roles alone do not say so.
+    signed_in: bool = False
+    # The response's body reports a failure, whatever its status.
+    failed: bool = False
 
 
 class Collector:
@@ -74,6 +89,7 @@ class Collector:
         self.left_out = Counter[tuple[str, str] | None]()
         # What the edge served itself.
         self.served_bundle = False
+        self.preflights = 0
         self.pages_prefix: tuple[str, ...] | None = None
         # The literals of the documents, and the base paths of their operations.
         self.documented: set[str] = set()
@@ -82,6 +98,8 @@ class Collector:
         # Kept apart, so that a scanner's failures cannot crowd out what shows roles.
         self._refused: Tallies = {}
         self._refused_roles: Tallies = {}
+        # A refusal of an anonymous caller did not fit.
+        self.lost_refusals = False
         # Other failures matter only for rate limits: a write that fails counts towards one too.
         self.failed: Tallies = {}
         self._limit = MAX_ENDPOINTS
@@ -111,9 +129,17 @@ class Collector:
         """Raises DraftError."""
         for seen in requests:
             self.requests += 1
-            if seen.verdict == "local":
+            if seen.who and (len(seen.who) > 1 or len(seen.who[0]) > MAX_ROLE_CHARS):
+                seen = seen._replace(who=_bounded(seen.who))
+            if seen.verdict == "local" and seen.method == "OPTIONS":
+                self.preflights += 1
+            elif seen.verdict == "local":
                 self._add_local(seen.target)
-            elif seen.verdict != "refuse" and (seen.status == 101 or 200 <= seen.status < 400):
+            elif (
+                seen.verdict != "refuse"
+                and not seen.failed
+                and (seen.status == 101 or 200 <= seen.status < 400)
+            ):
                 self._add_success(seen)
             else:
                 self._add_failure(seen)
@@ -131,7 +157,7 @@ class Collector:
     def _shape(self, method: str, path: str, template: bool = False) -> Shape | None:
         try:
             if method not in _METHODS:
-                method = method if method.isalpha() and len(method) < 16 and not is_token(method) else "?"
+                method = method if method.isalpha() and len(method) < 16 and not looks_random(method) else "?"
                 raise NoShape("no policy can forward this method")
             return template_shape(path) if template else request_shape(path, self.documented)
         except NoShape as reason:
@@ -141,15 +167,18 @@ class Collector:
     def _add_success(self, seen: Observation) -> None:
         if (shape := self._shape(seen.method, seen.target)) is None:
             return
-        who = None if seen.was_public else seen.who
-        # A backend sends a caller with no login to its sign-in page with a redirect.
-        redirected = who is None and not seen.was_public and is_redirect(seen.status)
-        if who is None and not seen.was_public and (redirected or is_probe(shape.pattern.segments)):
-            who = ()
-        endpoint = Endpoint(shape.pattern, seen.method, who)
+        redirected, no_login = is_redirect(seen.status), seen.who is None
+        shut_out = no_login and not seen.was_public and not _shows_an_open_path(seen, shape)
+        if shape.encoded and (redirected or shut_out):
+            # It would need `encoded_paths`, and a pattern that is wide enough for all its readings.
+            reason = "it is encoded, and " + ("was only redirected" if redirected else "had no login")
+            self.leave_out(f"{seen.method} {masked_path(seen.target)}", reason)
+            return
+        who = () if shut_out else None if seen.was_public else seen.who
+        endpoint = Endpoint(shape.pattern, seen.method, who, shut_out=shut_out)
         if (tally := self.succeeded.get(endpoint)) is None:
             tally = self.succeeded[endpoint] = PathTally()
-            if len(seen.target) <= _MAX_SAMPLE_CHARS and not shape.encoded:
+            if len(seen.target) <= _MAX_SAMPLE_CHARS and not (shape.encoded or shut_out):
                 tally.sample = seen.target
             if is_static_file(seen.target.partition("?")[0]):
                 tally.mark(Mark.STATIC_FILE)
@@ -158,12 +187,16 @@ class Collector:
         _note_request(tally, seen)
         if shape.encoded:
             self._add_encoded(seen.method, seen.target, who)
-        if redirected:
+        if shut_out and redirected:
             tally.mark(Mark.REDIRECTED_ANONYMOUS)
+        elif shut_out and not is_probe(shape.pattern.segments):
+            tally.mark(Mark.KEPT_CLOSED)
         if len(self.succeeded) > self._limit:
             self._make_room()
 
     def _add_encoded(self, method: str, target: str, who: Who) -> None:
+        if len(target) > _MAX_ENCODED_CHARS:
+            return
         if (method, target, who) in self.encoded or len(self.encoded) < MAX_ENCODED_PATHS:
             self.encoded[method, target, who] += 1
 
@@ -183,6 +216,8 @@ class Collector:
         mark = _REFUSAL_MARKS.get(seen.code or "")
         # The edge's other refusals, such as `cross_origin`, say nothing about who may call.
         refused = status in (401, 403) and seen.code in (None, "unauthenticated", "role_required")
+        # The body's error may be the backend's way to ask for a login.
+        refused = refused or (seen.failed and seen.who is None and status < 400)
         if seen.method not in _METHODS or not (refused or mark or seen.method not in READ_METHODS):
             return
         try:
@@ -196,6 +231,7 @@ class Collector:
             kind = self._refused if refused or (mark and mark is not Mark.RATE_LIMITED) else self.failed
         endpoint = Endpoint(pattern, "GET" if seen.method == "HEAD" else seen.method, who)
         if endpoint not in kind and len(kind) >= MAX_FAILED_ENDPOINTS:
+            self.lost_refusals |= refused and who is None
             return
         tally = kind.setdefault(endpoint, PathTally())
         _count(tally, seen._replace(status=status))
@@ -228,6 +264,23 @@ class Collector:
         return endpoint._replace(pattern=found[0])
 
 
+def _bounded(roles: tuple[str, ...]) -> tuple[str, ...]:
+    """The first roles. One that is too long for a policy is cut, and is still too long."""
+    kept = [role[: MAX_ROLE_CHARS + 1] for role in roles[:_MAX_ROLES]]
+    while sum(map(len, kept)) > _MAX_CALLER_CHARS:
+        kept.pop()
+    return tuple(sorted(set(kept)))
+
+
+def _shows_an_open_path(seen: Observation, shape: Shape) -> bool:
+    """Whether an anonymous request's status is enough for a public route. It is only for a read of one path.
+
+    A redirect may lead to the sign-in page. A write's 200, or a WebSocket, may carry a refusal.
+    """
+    read = seen.method in READ_METHODS and seen.status != 101 and not is_redirect(seen.status)
+    return read and not (shape.encoded or has_wildcard(shape.pattern) or is_probe(shape.pattern.segments))
+
+
 def _count(tally: PathTally, seen: Observation) -> None:
     tally.statuses[seen.status] = tally.statuses.get(seen.status, 0) + 1
     if seen.method not in READ_METHODS:
@@ -248,12 +301,25 @@ def _note_shape(tally: PathTally, shape: Shape) -> None:
 
 
 def _note_request(tally: PathTally, seen: Observation) -> None:
-    tally.body_size = max(tally.body_size, seen.size)
-    if tunnel := seen.status == 101 and seen.method == "GET":
-        tally.mark(Mark.WEBSOCKET)
+    if seen.who is None:
+        tally.mark(Mark.NO_LOGIN)
     if seen.was_public:
-        tally.mark(Mark.WAS_PUBLIC)
-    origin = seen.facts.origin
-    checked = origin and (tunnel or seen.method not in SAFE_METHODS) and not seen.facts.has_key
-    if origin and checked and len(tally.origins) < MAX_ORIGINS:
+        tally.on_public_route += 1
+    elif seen.who is None:
+        tally.anonymous += 1
+    elif seen.who or seen.signed_in:
+        tally.signed_in += 1
+    tunnel = seen.status == 101 and seen.method == "GET"
+    checked = (tunnel or seen.method not in SAFE_METHODS) and not seen.facts.has_key
+    origin = seen.facts.origin if checked else None
+    if is_redirect(seen.status):
+        # The backend may have refused the request, and not have read its body.
+        if (origin or seen.size > DEFAULT_BODY) and (seen.who is not None or seen.was_public):
+            tally.mark(Mark.REDIRECT_NEEDS_KEYS)
+        return
+    if seen.size > tally.body_size:
+        tally.body_size = min(seen.size, MAX_BODY)
+    if tunnel:
+        tally.mark(Mark.WEBSOCKET)
+    if origin and len(tally.origins) < MAX_ORIGINS:
         tally.origins |= {origin[:_MAX_SAMPLE_CHARS]}

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterator
 from edge.policies.core.patterns import MAX_SEGMENTS, Pattern
 from edge.policies.core.routes import READ_METHODS
 from edge.policies.review.draft.index import PatternIndex
-from edge.policies.review.draft.shapes import is_bare
-from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, regroup
+from edge.policies.review.draft.shapes import names_no_resource
+from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, is_solid, regroup
 from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method
 from edge.policies.review.draft.words import STATIC_FOLDERS, is_api_prefix, is_probe, is_sensitive, is_sign_in
 
@@ -70,7 +70,7 @@ class _Folder:
         alike: dict[Terms, list[Pattern]] = defaultdict(list)
         for pattern, tallies in evidence.at.items():
             terms = evidence.terms(pattern)
-            solid = not all(tally.only_redirects for tally in tallies.values())
+            solid = is_solid(tallies)
             # Inside a fold, this pattern would no longer keep its paths from the public one.
             if public.overlaps(pattern):
                 continue
@@ -102,7 +102,7 @@ class _Folder:
                 yield from self._folds_below((*prefix, segment), below, terms, method)
 
     def _is_dense(self, wider: Pattern, patterns: list[Pattern], evidence: MethodEvidence) -> bool:
-        if self._is_bare(wider.segments):
+        if self._is_too_wide(wider.segments):
             return False
         files = sum(
             any(Mark.STATIC_FILE in tally.marks for tally in evidence.at[pattern].values())
@@ -119,11 +119,11 @@ class _Folder:
         before = sum(1 + _ties(pattern, evidence, members) for pattern in patterns)
         return 1 + _ties(wider, evidence, members) < before
 
-    def _is_bare(self, prefix: _Prefix) -> bool:
-        if is_bare(prefix) or is_api_prefix(prefix[-1] or ""):
+    def _is_too_wide(self, prefix: _Prefix) -> bool:
+        if names_no_resource(prefix) or is_api_prefix(prefix[-1] or ""):
             return True
         return any(
-            prefix[: len(base)] == base[: len(prefix)] and is_bare(prefix[len(base) :])
+            prefix[: len(base)] == base[: len(prefix)] and names_no_resource(prefix[len(base) :])
             for base in self._base_paths
         )
 

@@ -8,8 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container
 
 from edge.policies.core.patterns import Pattern
-from edge.policies.core.routes import READ_METHODS
-from edge.policies.review.draft.shapes import is_bare
+from edge.policies.review.draft.shapes import names_no_resource
 from edge.policies.review.draft.tallies import Endpoint, Mark, Tallies, regroup
 from edge.policies.review.draft.words import (
     is_collection,
@@ -34,16 +33,14 @@ _Branches = dict[str | None, list[Endpoint]]
 def merge_names(tallies: Tallies, documented: Container[str], most: int | None = None) -> Tallies:
     """Replace names with wildcards. A place with more than `most` words holds names, whatever they look like.
 
-    Anonymous requests are judged apart from the others, so that only they can make a public wildcard. So are
-    reads that were only redirected, which a scanner may have made up.
+    Anonymous requests are judged apart from the others, so that they cannot widen what others reach. So are
+    requests that were only redirected, which a scanner may have made up.
     """
     finder = _NameFinder(tallies, documented, most)
-    kinds: dict[tuple[bool, bool], list[Endpoint]] = defaultdict(list)
+    kinds: dict[tuple[bool, bool, bool], list[Endpoint]] = defaultdict(list)
     for endpoint, tally in tallies.items():
         if not endpoint.documented and (most or not is_probe(endpoint.pattern.segments)):
-            kinds[endpoint.who is None, endpoint.method in READ_METHODS and tally.only_redirects].append(
-                endpoint
-            )
+            kinds[endpoint.who is None, endpoint.shut_out, tally.only_redirects].append(endpoint)
     for endpoints in kinds.values():
         finder.visit((), endpoints)
     return regroup(tallies, lambda endpoint, _: finder.moved.get(endpoint, endpoint))
@@ -62,7 +59,7 @@ class _NameFinder:
             if len(segments) > depth:
                 branches[segments[depth]].append(endpoint)
             elif segments != prefix:
-                self.moved[endpoint] = Endpoint(Pattern(prefix, rest), endpoint.method, endpoint.who)
+                self.moved[endpoint] = endpoint._replace(pattern=Pattern(prefix, rest))
         if len(branches) > 1 and (names := self._names(prefix, branches)):
             for name in names:
                 branches[None] += branches.pop(name)
@@ -76,7 +73,7 @@ class _NameFinder:
         unknown = [word for word in words if not self._is_reserved(word)]
         if not unknown or (self._most is not None and len(words) > self._most):
             return unknown
-        if not is_bare(prefix):
+        if not names_no_resource(prefix):
             if len(unknown) >= STATIC_FILES and all(map(is_static_file, unknown)):
                 return unknown
             # An earlier part of the same log showed that this place holds names.
@@ -85,7 +82,7 @@ class _NameFinder:
         resources = len(words) - len(unknown) + sum(map(is_plural, unknown))
         if resources * 2 > len(words) or len(unknown) < IN_A_COLLECTION:
             return []
-        if prefix and is_bare(prefix) and prefix[-1] is not None:
+        if prefix and names_no_resource(prefix) and prefix[-1] is not None:
             return []  # what follows /api/v1 are resources, however alike they are
         return _alike(prefix, {word: branches[word] for word in unknown})
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from edge.policies.core.patterns import Pattern
 from edge.policies.review.draft.index import PatternIndex
-from edge.policies.review.draft.shapes import is_bare
-from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, regroup
-from edge.policies.review.draft.terms import may_reach
+from edge.policies.review.draft.shapes import has_wildcard
+from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, closed, regroup
+from edge.policies.review.draft.terms import by_method, may_reach
 from edge.policies.review.draft.words import is_probe
 
 
@@ -17,18 +17,40 @@ def has_catch_all(tallies: Tallies) -> bool:
     )
 
 
-def close_doubtful(tallies: Tallies, catch_all: bool) -> Tallies:
-    """Require a login where a public route would open more than the sources show to be open."""
+def close_doubtful(tallies: Tallies, refused: Tallies, lost_refusals: bool) -> Tallies:
+    """Require a login where a public route would open more than the sources show to be open.
+
+    `lost_refusals` says that `refused` is not complete.
+    """
     private: dict[str, PatternIndex] = defaultdict(PatternIndex)
     for endpoint in tallies:
         if endpoint.documented and endpoint.who is not None:
             private[endpoint.method].add(endpoint.pattern)
+    evidence = by_method(tallies, {})
+    anonymous_refusals = _anonymous_refusals(tallies, refused)
+
+    def was_refused(endpoint: Endpoint, tally: PathTally) -> bool:
+        """Whether this endpoint would open a path on which an anonymous caller was refused."""
+        index = anonymous_refusals["GET" if endpoint.method == "HEAD" else endpoint.method]
+        for path in filter(endpoint.pattern.contains, index.overlapping(endpoint.pattern)):
+            narrowest = evidence[endpoint.method].index.containing(path)[0]
+            has_own_route = narrowest != endpoint.pattern and endpoint.pattern.contains(narrowest)
+            if not has_own_route or may_reach(endpoint, tally, narrowest):
+                return True
+        return False
 
     def is_doubtful(endpoint: Endpoint, tally: PathTally) -> bool:
-        pattern = endpoint.pattern
+        pattern, wide = endpoint.pattern, has_wildcard(endpoint.pattern)
+        if tally.on_public_route < tally.requests:
+            # Only a status shows it as open, and that says nothing about other paths.
+            return wide or lost_refusals or was_refused(endpoint, tally)
+        # A single path that is declared public stays so: a sign-in route refuses wrong passwords.
+        if wide and was_refused(endpoint, tally):
+            return True
         if not endpoint.documented:
-            wide = (None in pattern.segments or pattern.rest) and is_bare(pattern.segments)
-            return catch_all and wide and Mark.WAS_PUBLIC not in tally.marks
+            # The edge checks a login only on a route that is not public.
+            others = evidence[endpoint.method].at[pattern].values()
+            return wide and (lost_refusals or any(each.signed_in for each in others))
         # `{name}.png` becomes `{name}`, which also matches what the other operation protects.
         widened = not tally.marks.isdisjoint((Mark.PARTIAL, Mark.ENCODED, Mark.CUT))
         return any(
@@ -37,14 +59,22 @@ def close_doubtful(tallies: Tallies, catch_all: bool) -> Tallies:
         )
 
     def place(endpoint: Endpoint, tally: PathTally) -> Endpoint:
-        return _closed(endpoint, tally) if endpoint.who is None and is_doubtful(endpoint, tally) else endpoint
+        return closed(endpoint, tally) if endpoint.who is None and is_doubtful(endpoint, tally) else endpoint
 
     return regroup(tallies, place)
 
 
-def _closed(endpoint: Endpoint, tally: PathTally) -> Endpoint:
-    tally.mark(Mark.KEPT_CLOSED)
-    return endpoint._replace(who=())
+def _anonymous_refusals(succeeded: Tallies, refused: Tallies) -> dict[str, PatternIndex]:
+    """By method. A temporary redirect counts, because it may lead to the sign-in page."""
+    found: dict[str, PatternIndex] = defaultdict(PatternIndex)
+    for endpoint, tally in refused.items():
+        # A mark is another reason of the edge's, such as a deny.
+        if endpoint.who is None and (401 in tally.statuses or not tally.marks):
+            found[endpoint.method].add(endpoint.pattern)
+    for endpoint, tally in succeeded.items():
+        if Mark.REDIRECTED_ANONYMOUS in tally.marks and tally.statuses.keys() & {302, 303, 307}:
+            found["GET" if endpoint.method == "HEAD" else endpoint.method].add(endpoint.pattern)
+    return found
 
 
 def join_head_to_get(tallies: Tallies) -> Tallies:
@@ -65,7 +95,7 @@ def join_head_to_get(tallies: Tallies) -> Tallies:
         if found[0] != endpoint.pattern and public.overlaps(endpoint.pattern):
             return endpoint
         if endpoint.who is None and all(each.who is not None for each in gets[found[0]]):
-            endpoint = _closed(endpoint, tally)
+            endpoint = closed(endpoint, tally)
         return endpoint._replace(pattern=found[0], method="GET")
 
     return regroup(tallies, place)

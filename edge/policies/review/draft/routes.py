@@ -11,7 +11,16 @@ from edge.policies.file.model import MAX_ROUTES
 from edge.policies.review.draft.index import PatternIndex, innermost, widest_first
 from edge.policies.review.draft.shapes import hidden_words
 from edge.policies.review.draft.spellings import case_conflicts
-from edge.policies.review.draft.tallies import DraftError, Mark, PathTally, Tallies, Who, pattern_order, total
+from edge.policies.review.draft.tallies import (
+    DraftError,
+    Mark,
+    PathTally,
+    Tallies,
+    Who,
+    is_solid,
+    pattern_order,
+    total,
+)
 from edge.policies.review.draft.terms import MethodEvidence, Terms, by_method, may_reach
 from edge.policies.review.draft.words import is_sensitive, needs_own_route
 
@@ -39,6 +48,18 @@ class DraftRoute:
     @property
     def is_public_write(self) -> bool:
         return bool(self.terms and self.terms.public) and not READ_METHODS.issuperset(self.methods)
+
+    @property
+    def is_redirected_write(self) -> bool:
+        return (
+            bool(self.seen.statuses)
+            and self.seen.only_redirects
+            and not READ_METHODS.issuperset(self.methods)
+        )
+
+    @property
+    def is_kept_closed(self) -> bool:
+        return Mark.KEPT_CLOSED in self.seen.marks and not (self.terms and self.terms.public)
 
     @property
     def is_limited(self) -> bool:
@@ -171,8 +192,11 @@ def _without_redundant(
 
 def _stays_in_view(pattern: Pattern, outer: Pattern, evidence: MethodEvidence) -> bool:
     """Whether to keep a route that changes nothing, because the reviewer may change it or delete `outer`."""
-    own, wider = evidence.at.get(pattern, {}).values(), evidence.at.get(outer, {}).values()
-    if wider and all(tally.only_redirects for tally in wider) and not all(t.only_redirects for t in own):
+    own, wider = evidence.at.get(pattern, {}), evidence.at.get(outer, {})
+    if wider and not is_solid(wider) and is_solid(own):
+        return True
+    # Its CHECK would be lost in the wider route.
+    if own and not is_solid(own) and next(iter(own)).method not in READ_METHODS:
         return True
     return bool(own) and needs_own_route(pattern.segments) and not needs_own_route(outer.segments)
 
@@ -211,8 +235,9 @@ def _wider(evidence: MethodEvidence, pattern: Pattern) -> Iterator[PathTally]:
 def _merge_methods(routes: list[DraftRoute]) -> list[DraftRoute]:
     groups: dict[object, list[DraftRoute]] = defaultdict(list)
     for route in routes:
-        # Reads must not use up the rate limit of writes.
-        groups[route.pattern, route.terms, route.is_public_write, route.is_limited].append(route)
+        # Reads must not use up the rate limit of writes, and a CHECK must be about all a route's methods.
+        kind = route.is_public_write, route.is_limited, route.is_redirected_write, route.is_kept_closed
+        groups[route.pattern, route.terms, kind].append(route)
     merged = []
     for first, *others in groups.values():
         for other in others:

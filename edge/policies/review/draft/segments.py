@@ -28,7 +28,7 @@ _NUMBERED = re.compile(
 ).match
 
 
-def is_token(segment: str) -> bool:
+def looks_random(segment: str) -> bool:
     """Whether the segment looks random, so that it may be a secret."""
     if len(segment) > MAX_WORD_CHARS or _UUID(segment) or any(map(_is_random, _RUNS(segment))):
         return True
@@ -49,12 +49,15 @@ def _is_random(run: str) -> bool:
     return numbers >= 2 or len(_VOWELS(run)) * 4 < len(run) or (one_case and len(run) >= 24)
 
 
-@lru_cache(maxsize=16_384)
 def is_id(segment: str) -> bool:
     """Whether a segment of a request is a value, and not a part of the route."""
-    if segment.isdigit() or len(segment) > MAX_WORD_CHARS:
-        return True
+    # The length is checked first, so that the cache holds no long segment.
+    return len(segment) > MAX_WORD_CHARS or segment.isdigit() or _is_short_id(segment)
+
+
+@lru_cache(maxsize=16_384)
+def _is_short_id(segment: str) -> bool:
     if len(segment) < 16 and segment.isalpha():
         return False
-    looks_like_one = _NUMBERED(segment) or _PERSONAL(segment) or is_token(segment)
+    looks_like_one = _NUMBERED(segment) or _PERSONAL(segment) or looks_random(segment)
     return bool(looks_like_one) and not is_resource_word(segment)

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from edge.policies.core.paths import PathRefused, read_path, write_path
 from edge.policies.core.patterns import MAX_LENGTH, MAX_SEGMENTS, Pattern
 from edge.policies.core.readings import readings
-from edge.policies.review.draft.segments import is_id, is_token
+from edge.policies.review.draft.segments import is_id, looks_random
 from edge.policies.review.draft.words import BEFORE_A_SECRET, is_api_prefix, is_resource_word
 from edge.policies.review.templates import PARAMETER, expansions
 
@@ -66,7 +66,7 @@ def template_shape(template: str) -> Shape:
     # `{a+}` needs one segment at least. The other forms of a parameter of several segments may be empty.
     whole = len(parts) - bool(longer and not parts[-1].endswith("+}"))
     paths = _readings(write_path(PARAMETER.sub(_VALUE, part) for part in parts[:whole]))
-    masked = [tuple(None if _VALUE in s or not s or is_token(s) else s for s in path) for path in paths]
+    masked = [tuple(None if _VALUE in s or not s or looks_random(s) else s for s in path) for path in paths]
     shape = _cover(masked, MAX_LENGTH, rest=bool(longer))._replace(
         parameters=tuple(map(_parameter_name, parts)),
         partial=any(
@@ -80,7 +80,7 @@ def template_shape(template: str) -> Shape:
 def _parameter_name(part: str) -> str:
     found = PARAMETER.search(part)
     name = found and re.search(r"[A-Za-z][\w-]*", found[0], re.ASCII)
-    return name[0][:MAX_PARAMETER_CHARS] if name and not is_token(name[0]) else ""
+    return name[0][:MAX_PARAMETER_CHARS] if name and not looks_random(name[0]) else ""
 
 
 def _readings(target: str) -> list[tuple[str, ...]]:
@@ -120,14 +120,18 @@ def _fitting(segments: tuple[str | None, ...], rest: bool) -> int:
 
 
 def _encoded(shape: Shape) -> Shape:
-    if is_bare(shape.pattern.segments) and shape.pattern.rest:
+    if names_no_resource(shape.pattern.segments) and shape.pattern.rest:
         raise NoShape("it is encoded, and only a route for a whole site or API wins all its readings")
     return shape._replace(encoded=True)
 
 
-def is_bare(segments: Sequence[str | None]) -> bool:
+def names_no_resource(segments: Sequence[str | None]) -> bool:
     """Whether no segment names a resource, as in `/api/v1/{name}`."""
     return all(segment is None or is_api_prefix(segment) for segment in segments)
+
+
+def has_wildcard(pattern: Pattern) -> bool:
+    return pattern.rest or None in pattern.segments
 
 
 def hidden_words(segments: Sequence[str | None], wider: Pattern) -> list[str]:

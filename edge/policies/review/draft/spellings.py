@@ -8,7 +8,7 @@ from edge.policies.core.paths import fold_case
 from edge.policies.core.patterns import Pattern
 from edge.policies.review.draft.index import PatternIndex
 from edge.policies.review.draft.shapes import hidden_words
-from edge.policies.review.draft.tallies import DraftError, Endpoint, Mark, PathTally, Tallies, regroup
+from edge.policies.review.draft.tallies import DraftError, Endpoint, Mark, PathTally, Tallies, closed, regroup
 
 
 def merge_spellings(tallies: Tallies) -> Tallies:
@@ -37,11 +37,11 @@ def _widen(tallies: Tallies, conflicts: set[tuple[str | None, ...]]) -> Tallies:
         if not places[endpoint] or not rare[_as_get(endpoint.method)].overlaps(_folded(endpoint.pattern)):
             return endpoint
         tally.mark(Mark.SPELLINGS)
-        if endpoint.who is None:
-            tally.mark(Mark.KEPT_CLOSED)
         segments, rest = endpoint.pattern
         wider = tuple(None if (at, each) in places[endpoint] else each for at, each in enumerate(segments))
-        return endpoint._replace(pattern=Pattern(wider, rest), who=endpoint.who or ())
+        if endpoint.who is None:
+            endpoint = closed(endpoint, tally)
+        return endpoint._replace(pattern=Pattern(wider, rest))
 
     return regroup(tallies, place)
 

@@ -25,10 +25,13 @@ class Endpoint(NamedTuple):
     who: Who
     # From an OpenAPI document, and not from traffic.
     documented: bool = False
+    # The requests had no login, and do not make the route public. They give it no role and no other key.
+    shut_out: bool = False
 
     @property
     def order(self) -> tuple[object, ...]:
-        return pattern_order(self.pattern), self.method, self.who is None, self.who or (), self.documented
+        caller = self.who is None, self.who or (), self.documented, self.shut_out
+        return pattern_order(self.pattern), self.method, *caller
 
 
 def pattern_order(pattern: Pattern) -> tuple[tuple[str, ...], bool]:
@@ -43,8 +46,10 @@ class Mark(Enum):
     CUT = auto()
     PARTIAL = auto()
     STATIC_FILE = auto()
-    # The edge forwarded it on a public route.
-    WAS_PUBLIC = auto()
+    # The source shows that it had no credential.
+    NO_LOGIN = auto()
+    # It was redirected, so its other origin or its large body was not counted.
+    REDIRECT_NEEDS_KEYS = auto()
     # It had no login, but the response was a redirect, which may have led to the sign-in page.
     REDIRECTED_ANONYMOUS = auto()
     # The source shows it as open, but a public route would open more.
@@ -63,6 +68,10 @@ class Mark(Enum):
 class PathTally:
     operations: int = 0
     statuses: dict[int, int] = field(default_factory=dict)
+    # How many of the successes had which caller. The source does not show the callers of the others.
+    anonymous: int = 0
+    signed_in: int = 0
+    on_public_route: int = 0
     marks: frozenset[Mark] = frozenset()
     # The words that stood where the pattern has wildcards.
     hidden: set[str] | None = None
@@ -109,6 +118,9 @@ class PathTally:
 
     def add(self, other: "PathTally") -> None:
         self.operations += other.operations
+        self.anonymous += other.anonymous
+        self.signed_in += other.signed_in
+        self.on_public_route += other.on_public_route
         for status, count in other.statuses.items():
             self.statuses[status] = self.statuses.get(status, 0) + count
         if other.marks:
@@ -144,6 +156,17 @@ def total(tallies: Iterable[PathTally]) -> PathTally:
     for tally in tallies:
         result.add(tally)
     return result
+
+
+def is_solid(tallies: Tallies) -> bool:
+    """Whether they show more than redirects, and more than callers whom the route shuts out."""
+    return any(not (endpoint.shut_out or tally.only_redirects) for endpoint, tally in tallies.items())
+
+
+def closed(endpoint: Endpoint, tally: PathTally) -> Endpoint:
+    """Where the tally of a public endpoint goes if its route must need a login."""
+    tally.mark(Mark.KEPT_CLOSED)
+    return endpoint._replace(who=(), shut_out=Mark.NO_LOGIN in tally.marks)
 
 
 def regroup(tallies: Tallies, place: Callable[[Endpoint, PathTally], Endpoint]) -> Tallies:

@@ -1,20 +1,18 @@
 """Who may call a pattern, and which keys its route needs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from edge.policies.core.patterns import Pattern
-from edge.policies.core.routes import ANONYMOUS
-from edge.policies.file.validation import MAX_LISTED
 from edge.policies.file.values import ANY_ORIGIN, parse_sender_origin
 from edge.policies.review.draft.index import PatternIndex, innermost
+from edge.policies.review.draft.roles import choose_roles
 from edge.policies.review.draft.shapes import hidden_words
-from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, Who, total
+from edge.policies.review.draft.tallies import Endpoint, Mark, PathTally, Tallies, total
 
 DEFAULT_BODY = 2**20
-_MAX_BODY = 2**60
+MAX_BODY = 2**60
 
 
 class Terms(NamedTuple):
@@ -65,22 +63,24 @@ class MethodEvidence:
         if not (inside := self.inside(pattern)):
             # Nothing was seen where these patterns overlap.
             return max(map(self.terms, innermost(outer)), key=lambda terms: terms.strictness)
-        seen, public = total(inside.values()), any(endpoint.who is None for endpoint in inside)
+        public = any(endpoint.who is None for endpoint in inside)
+        admitted = {endpoint: tally for endpoint, tally in inside.items() if public or not endpoint.shut_out}
+        seen = total(admitted.values())
         refused = [
             *self.refusals.get(pattern, ()),
             *(each for wider in outer for each in self.refusals.get(wider, ()) if each.pattern == pattern),
             *(each for wider in outer if self.terms(wider).roles for each in self.refusals.get(wider, ())),
         ]
-        callers = {endpoint.who or () for endpoint in inside if not endpoint.documented}
+        callers = {endpoint.who or () for endpoint in admitted if not endpoint.documented}
         if not callers and (limited := [self.terms(each).roles for each in outer if self.terms(each).roles]):
             roles = limited[0]
         else:
-            roles = _roles(callers, {each.who for each in refused})
+            roles = choose_roles(callers, {each.who for each in refused})
         return Terms(
             public,
             () if public else roles,
             _origins(seen.origins, public),
-            min(max(DEFAULT_BODY, 1 << (seen.body_size - 1).bit_length()), _MAX_BODY),
+            max(DEFAULT_BODY, 1 << (seen.body_size - 1).bit_length()),
             Mark.WEBSOCKET in seen.marks,
             Mark.ENCODED in seen.marks,
         )
@@ -91,22 +91,6 @@ def may_reach(endpoint: Endpoint, tally: PathTally, pattern: Pattern) -> bool:
     if endpoint.documented and endpoint.who is None:
         return False  # a narrower operation has its own `security`
     return all(map(tally.may_have, hidden_words(pattern.segments, endpoint.pattern)))
-
-
-def _roles(succeeded: set[tuple[str, ...]], refused: Iterable[Who]) -> tuple[str, ...]:
-    """Roles that let in all who succeeded, and keep out some who were refused. Empty if there are none."""
-    allowed = {role for roles in succeeded for role in roles if _can_be_listed(role)}
-    limited = False
-    for roles in sorted(filter(None, refused)):
-        # A caller who also succeeded was refused for another reason, such as who owns the resource.
-        if succeeded and all((allowed - set(roles)).intersection(each) for each in succeeded):
-            allowed, limited = allowed - set(roles), True
-    return tuple(sorted(allowed)) if limited and len(allowed) <= MAX_LISTED else ()
-
-
-def _can_be_listed(role: str) -> bool:
-    valid = 0 < len(role) <= 100 and role.isprintable() and not any(char in role for char in ",，、{")
-    return valid and role.lower() != ANONYMOUS
 
 
 def _origins(seen: frozenset[str], public: bool) -> tuple[str, ...]:

@@ -11,8 +11,9 @@ from edge.policies.core.limits import format_size
 from edge.policies.core.own_pages import OwnPages
 from edge.policies.core.patterns import Pattern
 from edge.policies.core.routes import METHODS, READ_METHODS
-from edge.policies.review.draft.comments import counted, is_doubtful, route_comment
+from edge.policies.review.draft.comments import INVARIANT_HINT, counted, is_doubtful, route_comment
 from edge.policies.review.draft.routes import DraftRoute
+from edge.policies.review.draft.shapes import has_wildcard
 from edge.policies.review.draft.tallies import Mark, pattern_order
 from edge.policies.review.draft.terms import DEFAULT_BODY
 from edge.policies.review.draft.words import is_api_prefix
@@ -40,11 +41,7 @@ def write_draft(
     base_paths: Collection[tuple[str, ...]],
 ) -> tuple[str, dict[str, DraftRoute]]:
     """The text, and the routes by their ids."""
-    lines = [
-        f"# {line}"
-        for paragraph in head
-        for line in wrap(printable(paragraph), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-    ]
+    lines = [f"# {line}" for paragraph in head for line in _wrapped(printable(paragraph))]
     lines += ["version: 1", *_pages(pages), "routes:"]
     groups = _groups(routes, base_paths)
     ids = _ids([route for group in groups.values() for route in group], base_paths)
@@ -57,6 +54,12 @@ def write_draft(
             f"  - {{{_keys(route, ids[route])}}} # {printable(route_comment(route))}" for route in group
         )
     return "\n".join(lines) + "\n", {name: route for route, name in ids.items()}
+
+
+def _wrapped(paragraph: str) -> list[str]:
+    if paragraph.startswith(INVARIANT_HINT):
+        return [paragraph]  # it is there to be copied
+    return wrap(paragraph, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def _pages(pages: OwnPages) -> Iterator[str]:
@@ -159,14 +162,13 @@ def _keys(route: DraftRoute, name: str) -> str:
         "access": "deny" if terms is None else "public" if terms.public else "authenticated",
     }
     if terms:
-        wildcard = route.pattern.rest or None in route.pattern.segments
         keys |= {
             "roles": _list(terms.roles),
             "origins": _list(terms.origins),
             "rate_limit": f"{route.rate}/minute" if route.is_limited else "",
             "max_body": format_size(terms.max_body) if terms.max_body > DEFAULT_BODY else "",
             "websocket": "true" if terms.websocket else "",
-            "encoded_paths": "true" if terms.encoded_paths and wildcard else "",
+            "encoded_paths": "true" if terms.encoded_paths and has_wildcard(route.pattern) else "",
             "accept_warnings": _list(route.accept_warnings),
         }
     return ", ".join(f"{key}: {value}" for key, value in keys.items() if value)

@@ -25,7 +25,7 @@ def random_requests(chance, awkward):
     words = chance.sample(WORDS, chance.randint(2, 6))
     kinds = [words, words, words, NAMES, ["7", "81", "trc_01HX9Z2K"], *[AWKWARD] * awkward]
     callers = chance.sample(CALLERS, chance.randint(1, 4))
-    return [
+    requests = [
         seen(
             f"{chance.choice(METHODS + ['HEAD'] * awkward)} {random_path(chance, *kinds)}",
             chance.choice([200] * 8 + [101, 401, 403, 403, 404, 500]),
@@ -33,7 +33,11 @@ def random_requests(chance, awkward):
             size=chance.choice([0] * 30 + [3 << 20]),
         )
         for _ in range(chance.choice([5, 30, 300]))
-    ] + [seen("GET /start")]
+    ]
+    if chance.random() < 0.5:
+        # The edge's own capture, which can make a wildcard or a write public.
+        requests = [each._replace(was_public=each.who is None and each.status < 400) for each in requests]
+    return [*requests, seen("GET /start")]
 
 
 def random_operations(chance, awkward):
@@ -55,6 +59,15 @@ def successes(requests):
 def assert_forwards(draft, request):
     upgrade = request.status == 101 and request.method == "GET"
     decision = draft.decide(f"{request.method} {request.target}", request.who, websocket=upgrade)
+    if request.who is None and decision.code == "unauthenticated":
+        assert "Not open without a login" in draft.text, (request, draft.text)
+        lines, routes = draft.text.splitlines(), [decision.route]
+        if "would tie" in lines[decision.route.line - 1]:
+            # The evidence, and so the CHECK, is on one of the routes that would tie.
+            routes = [each for each in draft.policy.routes if each.pattern.contains(decision.route.pattern)]
+        checked = {method for each in routes if "CHECK" in lines[each.line - 1] for method in each.methods}
+        assert checked & {request.method, request.method.replace("HEAD", "GET")}, (request, draft.text)
+        return
     assert decision.limits and decision.limits.max_body >= request.size, (request, draft.text)
     assert decision.tunnel or not upgrade, (request, draft.text)
 
@@ -98,6 +111,9 @@ def test_plain_requests(seed, monkeypatch):
     draft = Drafted(*operations, *requests, exact=seed % 5 == 0)
     for request in successes(requests):
         assert_forwards(draft, request)
+    if not operations and not any(each.was_public for each in requests):
+        for route in (each for each in draft.policy.routes if each.access == "public"):
+            assert list(route.methods) == ["GET"] and "{" not in route.path, draft.text
     assert draft.drift.unrouted == draft.drift.withheld == []
     assert_opens_nothing_without_evidence(draft, requests, operations)
     assert Drafted(*operations, *requests, exact=seed % 5 == 0).text == draft.text
@@ -111,8 +127,7 @@ def test_awkward_requests_are_forwarded_or_reported(seed, monkeypatch):
     reported = "\n".join(draft.omissions)
     for request in successes(requests):
         if f"Not forwarded: {request.method} {masked_path(request.target)}" not in reported:
-            closed = request.who is None and "Not open without a login" in reported
-            assert_forwards(draft, request._replace(who=ADMIN + USER) if closed else request)
+            assert_forwards(draft, request)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from edge.policies import RequestFacts
-from edge.policies.review.draft import collect
+from edge.policies.review.draft import collect, segments
 from edge.policies.review.draft.segments import is_id
 from edge.policies.review.draft.tallies import DraftError
 from tests.policies.review.draft.drafting import ADMIN, USER, Drafted, anonymous, seen
@@ -101,7 +101,8 @@ def test_one_anonymous_name_does_not_open_the_others():
 
 
 def test_a_public_wildcard_leaves_out_its_private_and_refused_siblings():
-    draft = Drafted(anonymous("GET /posts/7"), seen("GET /posts/mine"), anonymous("GET /posts/drafts", 401))
+    private = seen("GET /posts/mine"), anonymous("GET /posts/mine", 401), seen("GET /posts/drafts", 403, USER)
+    draft = Drafted(seen("GET /posts/7", was_public=True), *private)
     codes = [draft.decide(f"GET /posts/{last}", None).code for last in ("8", "mine", "drafts")]
     assert codes == [None, "unauthenticated", "route_denied"]
 
@@ -111,6 +112,15 @@ ROLES = {
     "nobody was refused": ([ADMIN], [], set()),
     "refused for another reason": ([ADMIN, USER], [USER], set()),
     "a shared role": ([("admin", "user")], [USER], {"admin"}),
+    "a second role that nobody needed": ([ADMIN, ("admin", "ops")], [USER], {"admin"}),
+    "the role that all have": ([("a", "ops"), ("b", "ops")], [USER], {"ops"}),
+    "the commonest role is not needed": (
+        [("a", "x"), ("a", "x", "p"), ("b", "x"), ("b", "x", "q"), ("a", "r"), ("b", "s")],
+        [USER],
+        {"a", "b"},
+    ),
+    "very many roles": ([(f"r{n}", "z") for n in range(40)], [USER], {"z"}),
+    "each role was refused alone": ([("a", "b")], [("a",), ("b",)], set()),
     "a caller of unknown role succeeded": ([ADMIN, ()], [USER], set()),
     "a role that needs quotes": ([("a: b] #",)], [USER], {"a: b] #"}),
     "a role that no policy can list": ([("a,b",)], [USER], set()),
@@ -142,7 +152,9 @@ def test_upgrades_body_sizes_and_origins():
 
 
 def test_a_rate_limit_allows_the_busiest_clients_successes_and_failures():
-    requests = [anonymous("POST /login", facts=RequestFacts(f"10.0.0.{n}")) for n in range(250)]
+    requests = [
+        anonymous("POST /login", facts=RequestFacts(f"10.0.0.{n}"), was_public=True) for n in range(250)
+    ]
     requests += [
         anonymous("POST /login", status, facts=RequestFacts("10.0.0.1")) for status in (400, 401) * 60
     ]
@@ -173,7 +185,7 @@ def distinct(count):
 def test_memory_does_not_grow_with_the_log(monkeypatch):
     monkeypatch.setattr(collect, "MAX_ENDPOINTS", 200)
     monkeypatch.setattr(collect, "MAX_FAILED_ENDPOINTS", 50)
-    monkeypatch.setattr("edge.policies.review.draft.shapes.is_id", is_id.__wrapped__)
+    monkeypatch.setattr(segments, "_is_short_id", segments._is_short_id.__wrapped__)
     peaks = []
     for count in (500, 5000):
         tracemalloc.start()
