@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from time import perf_counter
 
 from edge.gate import cors
 from edge.gate.address import TrustedProxies, limit_key
@@ -16,9 +17,10 @@ from edge.gate.shadow import Shadow
 from edge.http.headers import without_hop_by_hop
 from edge.http.messages import Headers
 from edge.log_throttle import LogThrottle
-from edge.logins.caller import CheckUnavailable, TooManyFailures
+from edge.logins.caller import CheckUnavailable, Invalid, TooManyFailures
 from edge.logins.credentials import PresentedCredentials, issued_cookie, set_cookie_name
 from edge.logins.identify import Identified, Identity
+from edge.logins.reasons import Reason
 from edge.logins.settings import login_origin
 from edge.policies import Decision, Policy, Verdict, decide, load_policy, match
 from edge.policies.core.forwarding import Forwarding
@@ -66,8 +68,13 @@ class Gate:
         """Decide on a request, and write the result into `context`."""
         checks = self._checks
         try:
-            needs_login = checks.before_login(context)
-            who = await self._identify(context.credentials, context.client) if needs_login else None
+            who = None
+            if checks.before_login(context):
+                context.login_began = perf_counter()
+                try:
+                    who = await self._identify(context.credentials, context.client)
+                finally:
+                    context.login_seconds = perf_counter() - context.login_began
             rate_key = checks.after_login(context, who)
             checks.after_rate_limit(context, await self.rates.hit(*rate_key) if rate_key else None)
             self._forget_login_on_logout(context)
@@ -141,15 +148,17 @@ class Gate:
         was, now = admitted.delivery, decide(found, caller.roles if caller else None, facts).delivery
         return now is not None and not (was and was.exceeds(now))
 
-    async def _identify(self, credentials: PresentedCredentials, client: str) -> Identified | None:
+    async def _identify(self, credentials: PresentedCredentials, client: str) -> Identified | Invalid:
         try:
             return await self.identity.identify(credentials, limit_key(client))
-        except CheckUnavailable:
+        except CheckUnavailable as error:
             message = "Your login cannot be checked just now. You are not signed out; try again."
-            raise Refused(503, "auth_unavailable", message, _AUTH_UNAVAILABLE_RETRY_SECONDS) from None
+            raise Refused(
+                503, "auth_unavailable", message, _AUTH_UNAVAILABLE_RETRY_SECONDS, error.reason
+            ) from None
         except TooManyFailures as error:
             message = "Too many invalid credentials came from your address."
-            raise Refused(429, "rate_limited", message, error.retry_after) from None
+            raise Refused(429, "rate_limited", message, error.retry_after, Reason.TOO_MANY_FAILURES) from None
 
     def _forget_login_on_logout(self, context: RequestContext) -> None:
         if context.admitted and context.match.segments == self._logout_segments:

@@ -9,9 +9,12 @@ lies between them. `Checks.run` runs them in one call, for a caller who is alrea
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
+from textwrap import shorten
 from typing import NamedTuple
 
+from edge.escaping import printable
 from edge.gate.address import TrustedProxies, limit_key
 from edge.gate.context import RequestContext
 from edge.gate.cors import cors_headers
@@ -24,9 +27,10 @@ from edge.gate.settings import GateSettings
 from edge.gate.sign_in import challenges, sign_in_location
 from edge.http.messages import Request
 from edge.http.origins import is_host
-from edge.logins.caller import Caller
+from edge.logins.caller import Caller, Invalid
 from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Identified
+from edge.logins.reasons import Reason
 from edge.logins.settings import credential_names
 from edge.policies import Decision, Match, Policy, RateLimit, RequestFacts, decide, match
 from edge.policies.core.conditions import SAFE_METHODS
@@ -35,6 +39,7 @@ from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import Access
 
 _MAX_CACHED_PATH_CHARS = 256
+_MAX_SHOWN_ROLES_CHARS = 200
 
 
 class Checks:
@@ -102,11 +107,12 @@ class Checks:
         credentials = self.read_credentials(context.request)
         return read_facts(context.request, context.client, credentials, self._settings.public_origin)
 
-    def after_login(self, context: RequestContext, who: Identified | None) -> RateKey | None:
+    def after_login(self, context: RequestContext, who: Identified | Invalid | None) -> RateKey | None:
         """Apply the policy to the caller. Returns what the rate store must count, if anything."""
-        if who is not None:
+        if isinstance(who, Identified):
             self._accept_login(context, who)
         elif context.decision.code == "unauthenticated":
+            context.reason = None if who is None else who.reason
             self._ask_for_login(context)
         route = context.decision.route
         if route is None or context.decision.verdict is not FORWARD:
@@ -125,6 +131,8 @@ class Checks:
             renewal = [("Set-Cookie", line) for line in who.set_cookies]
             context.added_headers = [*context.added_headers, *renewal]
         if decision.route is None or decision.verdict is not FORWARD:
+            if decision.code == "role_required":
+                _name_roles(context, who.caller)
             return
         if decision.route.forwarding.pass_login:
             # The backend gets only the credential that was checked, so it cannot act as another caller.
@@ -177,6 +185,14 @@ class Checks:
             self.after_rate_limit(context, count(*rate_key) if rate_key else None)
         except Refused as why:
             context.refuse(why)
+
+
+def _name_roles(context: RequestContext, caller: Caller) -> None:
+    """Tell the caller which roles the edge found, as a wrong `--roles-from` looks like a wrong role."""
+    context.reason = Reason.WRONG_ROLE if caller.roles else Reason.NO_ROLE
+    roles = shorten(printable(", ".join(caller.roles)), _MAX_SHOWN_ROLES_CHARS, placeholder=" ...")
+    found = f"Your roles: {roles}." if caller.roles else "Your login has no role."
+    context.decision = replace(context.decision, message=f"{context.decision.message} {found}")
 
 
 class _Matched(NamedTuple):

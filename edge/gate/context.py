@@ -10,6 +10,7 @@ from edge.gate.responses import CODE_HEADER, Refused, error_response
 from edge.http.messages import Headers, Request, Response
 from edge.logins.caller import Caller
 from edge.logins.credentials import PresentedCredentials
+from edge.logins.reasons import Reason
 from edge.policies import Decision, Match, RequestFacts, Verdict
 from edge.policies.core.conditions import NO_FACTS
 
@@ -46,6 +47,11 @@ class RequestContext:
     credentials: PresentedCredentials = NO_CREDENTIALS
     # None if the request is anonymous, or its route needs no login.
     caller: Caller | None = None
+    # Why the login or the role was turned down.
+    reason: Reason | None = None
+    # When the wait for the login check began, and how long it took. None if the route needs no login.
+    login_began: float = 0.0
+    login_seconds: float | None = None
     # Seconds, for the `Retry-After` header of a refusal.
     retry_after: float | None = None
     # Where a browser is sent in place of a 401.
@@ -68,12 +74,12 @@ class RequestContext:
     def forget_decision(self) -> None:
         """Undo the checks, so that they can run again with another policy."""
         self.caller, self.admitted, self.facts, self.added_headers = None, False, NO_FACTS, ()
-        self.sign_in_location = self.upstream_host = None
+        self.sign_in_location = self.upstream_host = self.reason = None
 
     def refuse(self, why: Refused) -> None:
         """Change the verdict to `refuse`. Carriers call this too, if the body turns out to be bad."""
         self.decision = Decision(Verdict.REFUSE, why.status, why.code, str(why), self.decision.route)
-        self.retry_after = why.retry_after
+        self.retry_after, self.reason = why.retry_after, why.reason
 
     def refusal(self) -> Response | None:
         """The error response or redirect to send, or None if the request was not refused."""

@@ -3,6 +3,7 @@
 import orjson
 
 from edge.http.messages import Headers, Response
+from edge.logins.reasons import Reason
 from edge.policies import Route
 
 SERVICE_ID = "hwlab-cloud-web"
@@ -13,11 +14,19 @@ CODE_HEADER = "X-Edge-Code"
 class Refused(Exception):
     """A refusal that the policy alone cannot decide: it depends on the origin, the credentials or a limit."""
 
-    def __init__(self, status: int, code: str, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        status: int,
+        code: str,
+        message: str,
+        retry_after: float | None = None,
+        reason: Reason | None = None,
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
         self.retry_after = retry_after
+        self.reason = reason
 
 
 def too_large(route: Route) -> Refused:

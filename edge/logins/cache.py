@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from cachetools import FIFOCache, LRUCache, TTLCache
 
-from edge.logins.caller import Login
+from edge.logins.caller import CheckResult, Login
 from edge.logins.credentials import Credential
 from edge.logins.renewal import renewed_cookie
 
@@ -32,16 +32,16 @@ def _size(result: tuple[float, Login]) -> int:
 class LoginCache:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._results = FIFOCache[bytes, tuple[float, Login | None]](MAX_ENTRIES)
+        self._results = FIFOCache[bytes, tuple[float, CheckResult]](MAX_ENTRIES)
         # Kept separately from the results, so that a flood of invalid credentials cannot evict these.
         self._once_valid = LRUCache[bytes, bool](MAX_ENTRIES)
         # The results that hold a renewed cookie. That is a secret, so they are dropped once they are stale.
         self._renewed = TTLCache[bytes, tuple[float, Login]](MAX_RENEWAL_BYTES, TTL_SECONDS, clock, _size)
         self._links = TTLCache[bytes, set[bytes]](MAX_ENTRIES, _LINK_SECONDS, clock)
-        self._checking: dict[bytes, asyncio.Task[Login | None]] = {}
+        self._checking: dict[bytes, asyncio.Task[CheckResult]] = {}
 
-    def fresh(self, key: bytes) -> Login | None:
-        """The cached result (None means invalid). Raises `KeyError` if there is none, or it has expired."""
+    def fresh(self, key: bytes) -> CheckResult:
+        """The cached result. Raises `KeyError` if there is none, or it has expired."""
         try:
             until, login = self._results[key]
         except KeyError:
@@ -50,7 +50,7 @@ class LoginCache:
             raise KeyError
         return login
 
-    async def check(self, key: bytes, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
+    async def check(self, key: bytes, run: Callable[[], Awaitable[CheckResult]]) -> CheckResult:
         """Concurrent requests share one check.
 
         It keeps running if the request that started it is canceled.
@@ -60,7 +60,7 @@ class LoginCache:
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return await asyncio.shield(task)
 
-    async def _run(self, key: bytes, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
+    async def _run(self, key: bytes, run: Callable[[], Awaitable[CheckResult]]) -> CheckResult:
         # The TTL starts before the check, because the result may describe the login at that time.
         until = self._clock() + TTL_SECONDS
         try:
@@ -74,7 +74,7 @@ class LoginCache:
             return login and replace(login, set_cookies=())
         self._renewed.expire()
         self._renewed.pop(key, None)
-        if login is None:
+        if not login:
             self._once_valid.pop(key, None)
         else:
             self._once_valid[key] = True
@@ -104,7 +104,7 @@ class LoginCache:
         return key in self._once_valid
 
     def was_invalid(self, key: bytes) -> bool:
-        return key in self._results and self._results[key][1] is None
+        return key in self._results and not self._results[key][1]
 
     def mark_issued(self, key: bytes) -> None:
         """Note that the backend has just issued this credential.

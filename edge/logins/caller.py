@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Literal, final
 
 from edge.logins.credentials import Credential
+from edge.logins.reasons import Reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +15,7 @@ class Caller:
     roles: tuple[str, ...] = ()
 
 
+@final
 @dataclass(frozen=True, slots=True)
 class Login:
     caller: Caller
@@ -22,8 +25,22 @@ class Login:
     set_cookies: tuple[str, ...] = field(default=(), repr=False)
 
 
+@dataclass(frozen=True, slots=True)
+class Invalid:
+    """There is no login. It is false in a condition, so that it cannot be taken for one."""
+
+    reason: Reason
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+
 class CheckUnavailable(Exception):
     """The check could not be made, so the credential may be valid. The message quotes no credential."""
+
+    def __init__(self, message: str, reason: Reason = Reason.CHECK_BAD_RESPONSE) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class UnreadableCredential(CheckUnavailable):
@@ -38,5 +55,5 @@ class TooManyFailures(Exception):
         self.retry_after = retry_after
 
 
-# None means invalid.
-LoginCheck = Callable[[Credential], Awaitable[Login | None]]
+CheckResult = Login | Invalid
+LoginCheck = Callable[[Credential], Awaitable[CheckResult]]

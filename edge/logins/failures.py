@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from edge.logins.caller import Login, TooManyFailures, UnreadableCredential
+from edge.logins.caller import CheckResult, TooManyFailures, UnreadableCredential
 
 MAX_FAILURES = 60
 WINDOW_SECONDS = 60
@@ -35,7 +35,7 @@ class FailureBudget:
         self._clock = clock
         self._usages = LRUCache[str, _Usage](MAX_ADDRESSES)
 
-    async def spend(self, client: str, run: Callable[[], Awaitable[Login | None]]) -> Login | None:
+    async def spend(self, client: str, run: Callable[[], Awaitable[CheckResult]]) -> CheckResult:
         if (usage := self._usages.get(client)) is None:
             usage = self._usages[client] = _Usage()
         async with usage.queue:
@@ -46,7 +46,7 @@ class FailureBudget:
                 await usage.settled.wait()
             usage.running += 1
         try:
-            if (login := await run()) is None:
+            if not (login := await run()):
                 self._charge(usage)
             return login
         except UnreadableCredential:

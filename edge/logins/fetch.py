@@ -10,6 +10,7 @@ from yarl import URL
 
 from edge.fetch import Fetched, fetch_capped
 from edge.logins.caller import CheckUnavailable
+from edge.logins.reasons import Reason
 from edge.timeouts import peer_timeout
 
 MAX_RESPONSE_BYTES = 1024 * 1024
@@ -64,10 +65,14 @@ class Fetcher:
                     self._session.request, "GET", URL(url), MAX_RESPONSE_BYTES, headers=headers
                 )
         except TimeoutError:
-            raise CheckUnavailable(f"it gave no response in {self._timeout:g} s") from None
+            raise CheckUnavailable(
+                f"it gave no response in {self._timeout:g} s", Reason.CHECK_TIMEOUT
+            ) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # aiohttp's own message may quote headers.
-            raise CheckUnavailable(f"it cannot be reached ({type(error).__name__})") from None
+            raise CheckUnavailable(
+                f"it cannot be reached ({type(error).__name__})", Reason.CHECK_UNREACHABLE
+            ) from None
         if got.truncated:
             raise CheckUnavailable("its response is larger than 1 MiB")
         return got

@@ -5,22 +5,25 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, final
 
 from edge.log_throttle import LogThrottle
 from edge.logins.cache import LoginCache, fingerprint
-from edge.logins.caller import Caller, CheckUnavailable, Login, LoginCheck, TooManyFailures
+from edge.logins.caller import Caller, CheckResult, CheckUnavailable, Invalid, LoginCheck, TooManyFailures
 from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.failures import FailureBudget
+from edge.logins.reasons import Reason
 from edge.logins.renewal import renewed_cookie
 from edge.logins.tokens import ByShape, TokenCheck
 from edge.timeouts import peer_timeout
+from edge.timings import Timings
 
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 3.0
 
 
+@final
 class Identified(NamedTuple):
     caller: Caller
     credential: Credential | None
@@ -39,8 +42,8 @@ class Identified(NamedTuple):
 class Identity(Protocol):
     """What the gate needs from this package. `Logins` implements it."""
 
-    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
-        """None means anonymous. Raises `CheckUnavailable` or `TooManyFailures`."""
+    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | Invalid:
+        """Raises `CheckUnavailable` or `TooManyFailures`."""
 
     def signed_in(self, cookie: Credential) -> None: ...
 
@@ -53,25 +56,31 @@ class Logins:
     ) -> None:
         self._check_cookie = check_cookie
         self._check_key = check_key
+        self._clock = clock
         self._cache = LoginCache(clock)
         self._budget = FailureBudget(clock)
         self._log_throttle = LogThrottle(clock)
         self.checks = Counter[str](valid=0, invalid=0, unknown=0, throttled=0)
+        # Cache hits and throttled checks are left out: they would hide a slow login service.
+        self.timings = Timings()
 
-    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
+    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | Invalid:
         candidates = presented.keys[:1] or presented.cookies
-        if len(candidates) != 1:
+        if not candidates:
+            return Invalid(Reason.UNKNOWN_SCHEME if presented.other_schemes else Reason.NO_CREDENTIAL)
+        if len(candidates) > 1:
             return await self._identify_among(candidates, client)
         login = await self._login(candidates[0], client)
-        return Identified(login.caller, candidates[0], login.set_cookies) if login else None
+        return Identified(login.caller, candidates[0], login.set_cookies) if login else login
 
-    async def _identify_among(self, cookies: list[Credential], client: str) -> Identified | None:
+    async def _identify_among(self, cookies: list[Credential], client: str) -> Identified | Invalid:
         """Check several login cookies. They give a caller only if the valid ones all name the same user.
 
         Browsers share cookies between ports, so another deployment on this host may have set one of the same
         name.
         """
         valid: list[Identified] = []
+        invalid: list[Invalid] = []
         throttled = None
         stale = {cookie: self._cache.was_invalid(fingerprint(cookie)) for cookie in cookies}
         for cookie in sorted(cookies, key=stale.__getitem__):
@@ -81,13 +90,17 @@ class Logins:
             try:
                 if login := await self._login(cookie, charged_client):
                     valid.append(Identified(login.caller, cookie, login.set_cookies))
+                else:
+                    invalid.append(login)
             except TooManyFailures as error:
                 throttled = error
-        if throttled and not valid:
+        if valid:
+            return valid[0] if len({each.caller.id for each in valid}) == 1 else Invalid(Reason.TWO_USERS)
+        if throttled:
             raise throttled
-        return valid[0] if len({each.caller.id for each in valid}) == 1 else None
+        return invalid[0]
 
-    async def _login(self, credential: Credential, charged_client: str | None) -> Login | None:
+    async def _login(self, credential: Credential, charged_client: str | None) -> CheckResult:
         """Check one credential, through the cache. A failure counts against `charged_client`, if given."""
         key = fingerprint(credential)
         try:
@@ -96,15 +109,16 @@ class Logins:
             pass
         return await self._cache.check(key, partial(self._check, credential, key, charged_client))
 
-    async def _check(self, credential: Credential, key: bytes, charged_client: str | None) -> Login | None:
+    async def _check(self, credential: Credential, key: bytes, charged_client: str | None) -> CheckResult:
         # Other characters might be encoded differently in the check and in the forwarded request.
         if not (credential.secret.isascii() and credential.secret.isprintable()):
-            return None
+            return Invalid(Reason.MALFORMED)
         check = self._check_cookie if credential.header == "Cookie" else self._check_key
         if isinstance(check, ByShape):
             check = check.choose(credential)
         if isinstance(check, TokenCheck) or self._cache.was_valid(key):
             charged_client = None
+        began = self._clock()
         try:
             # The fetch has its own, shorter timeout. This one also covers the wait for the failure budget.
             async with peer_timeout(2 * CHECK_SECONDS):
@@ -115,10 +129,13 @@ class Logins:
             raise
         except (CheckUnavailable, TimeoutError) as error:
             self.checks["unknown"] += 1
-            reason = str(error) or "too many login checks are waiting"
-            if self._log_throttle.allow(reason):
-                log.warning("responding with 503: %s", reason)
-            raise CheckUnavailable(reason) from None
+            self.timings.add(self._clock() - began)
+            message = str(error) or "too many login checks are waiting"
+            if self._log_throttle.allow(message):
+                log.warning("responding with 503: %s", message)
+            reason = error.reason if isinstance(error, CheckUnavailable) else Reason.CHECK_TIMEOUT
+            raise CheckUnavailable(message, reason) from None
+        self.timings.add(self._clock() - began)
         self.checks["valid" if login else "invalid"] += 1
         return login
 

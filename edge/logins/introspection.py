@@ -10,10 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from edge.escaping import printable
 from edge.log_throttle import LogThrottle
-from edge.logins.caller import CheckUnavailable, Login, UnreadableCredential
+from edge.logins.caller import CheckResult, CheckUnavailable, Invalid, Login, UnreadableCredential
 from edge.logins.credentials import Credential
 from edge.logins.expressions import CallerReader, UnreadableCaller
 from edge.logins.fetch import Fetcher
+from edge.logins.reasons import Reason
 from edge.logins.renewal import renewal_lines
 from edge.logins.settings import ID_FROM, ROLES_FROM, LoginServiceSettings, is_url
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 _MAX_KEYS_CHARS = 300
 _DATETIME = TypeAdapter(datetime)
 _CLOUD_API = CallerReader(ID_FROM, ROLES_FROM)
+_TURNED_DOWN = Invalid(Reason.TURNED_DOWN)
 
 
 class LoginService:
@@ -40,37 +42,35 @@ class LoginService:
         # cloud-api never redirects a check, so there a redirect is a fault and must sign nobody out.
         self._may_redirect = is_url(path) or settings.id_from != ID_FROM
 
-    async def check(self, fetcher: Fetcher, credential: Credential) -> Login | None:
+    async def check(self, fetcher: Fetcher, credential: Credential) -> CheckResult:
         try:
             response, body, *_ = await fetcher.fetch(self.url, [credential.as_header()])
             login = self.read(response.status, body, response.headers.get("Location"))
         except CheckUnavailable as error:
-            raise type(error)(f"{self._name} failed: {error} ({self._setting})") from None
+            raise type(error)(f"{self._name} failed: {error} ({self._setting})", error.reason) from None
         if response.status == 200 and not self._has_named_a_caller:
             self._report_setup(body, login)
         # A cookie that is set for a key would outlive the key, as a second login that nobody asked for.
-        if login is None or credential.header != "Cookie":
+        if not login or credential.header != "Cookie":
             return login
         lines = renewal_lines(response.headers.getall("Set-Cookie", ()), credential)
         return replace(login, set_cookies=lines) if lines else login
 
-    def _report_setup(self, body: bytes, login: Login | None) -> None:
+    def _report_setup(self, body: bytes, login: CheckResult) -> None:
         """A wrong expression refuses every caller with no error, so say what the first responses held."""
-        reader, document = self._read_caller, orjson.loads(body)
-        fields = document if isinstance(document, dict) else {}
+        reader = self._read_caller
         if login:
             self._has_named_a_caller = True
             missing = None if login.caller.roles else f"no role at --roles-from {reader.roles_from.text}"
         else:
-            signed_out = fields.get("authenticated") is False or not any(fields.values())
-            missing = None if signed_out else f"no id at --id-from {reader.id_from.text}"
+            missing = f"no id at --id-from {reader.id_from.text}" if login.reason is Reason.NO_ID else None
         if missing and self._log_throttle.allow(missing):
-            keys = printable(", ".join(fields)[:_MAX_KEYS_CHARS])
+            keys = printable(", ".join(_fields(orjson.loads(body)))[:_MAX_KEYS_CHARS])
             log.info("the response of %s has %s; its keys are %s", self._setting, missing, keys)
 
-    def read(self, status: int, body: bytes, location: str | None) -> Login | None:
+    def read(self, status: int, body: bytes, location: str | None) -> CheckResult:
         if self._may_redirect and status in (302, 303, 307) and location and self._is_another_page(location):
-            return None
+            return _TURNED_DOWN
         return read_login_response(status, body, self._read_caller)
 
     def _is_another_page(self, location: str) -> bool:
@@ -83,9 +83,9 @@ class LoginService:
             return False
 
 
-def read_login_response(status: int, body: bytes, read_caller: CallerReader = _CLOUD_API) -> Login | None:
+def read_login_response(status: int, body: bytes, read_caller: CallerReader = _CLOUD_API) -> CheckResult:
     if status in (401, 403):
-        return None
+        return _TURNED_DOWN
     if status != 200:
         raise (UnreadableCredential if status in (400, 431) else CheckUnavailable)(
             f"it responded with {status}"
@@ -94,16 +94,23 @@ def read_login_response(status: int, body: bytes, read_caller: CallerReader = _C
         document = orjson.loads(body)
     except orjson.JSONDecodeError:
         raise CheckUnavailable("its response is not JSON") from None
-    fields = document if isinstance(document, dict) else {}
+    fields = _fields(document)
     if fields.get("authenticated") is False:
-        return None
+        return _TURNED_DOWN
     try:
         caller = read_caller(document)
     except UnreadableCaller as error:
         raise CheckUnavailable(f"in its response, {error}") from None
     if caller is None and read_caller.id_from.text == ID_FROM and fields.get("actor") is not None:
         raise CheckUnavailable("the actor in its response has no id")
-    return Login(caller, _expiry(fields)) if caller else None
+    if caller:
+        return Login(caller, _expiry(fields))
+    # Some services say "nobody" with 200 and an empty document, such as `{"user": null}`.
+    return Invalid(Reason.NO_ID) if any(fields.values()) else _TURNED_DOWN
+
+
+def _fields(document: object) -> dict[str, object]:
+    return document if isinstance(document, dict) else {}
 
 
 def _expiry(document: dict[str, object]) -> float | None:

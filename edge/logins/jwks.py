@@ -30,7 +30,7 @@ class KeySet:
         # Each published key, once for every algorithm that it may be used with.
         self._keys: list[list[jwt.PyJWK]] = []
         self._fetching: asyncio.Task[None] | None = None
-        self._failure: str | None = None
+        self._failure: CheckUnavailable | None = None
         self._refresh_at = self._refetch_at = float("-inf")
 
     async def __call__(self, kid: str | None, refetch: bool = False) -> list[jwt.PyJWK]:
@@ -45,7 +45,7 @@ class KeySet:
         if self._fetching is not None:
             await asyncio.shield(self._fetching)
         if not (keys := self._find(kid)) and self._failure:
-            raise CheckUnavailable(f"the JWKS could not be fetched: {self._failure}")
+            raise CheckUnavailable(f"the JWKS could not be fetched: {self._failure}", self._failure.reason)
         return keys
 
     def _find(self, kid: str | None) -> list[jwt.PyJWK]:
@@ -62,7 +62,7 @@ class KeySet:
         try:
             keys = _read_keys(*await self._fetcher.get(self._url))
         except CheckUnavailable as error:
-            self._failure = str(error)
+            self._failure = error
             self._refetch_at = self._clock() + (REFETCH_GAP_SECONDS if self._keys else RETRY_GAP_SECONDS)
             self._refresh_at = self._refetch_at
             log.warning("keeping %d signing keys, since the JWKS failed: %s", len(self._keys), error)

@@ -10,9 +10,10 @@ from typing import Any
 import jwt
 
 from edge.log_throttle import LogThrottle
-from edge.logins.caller import Login, LoginCheck
+from edge.logins.caller import CheckResult, Invalid, Login, LoginCheck
 from edge.logins.credentials import Credential
 from edge.logins.expressions import CallerReader, UnreadableCaller
+from edge.logins.reasons import Reason
 from edge.logins.settings import JWT_ID_FROM, LoginSettings
 
 log = logging.getLogger(__name__)
@@ -25,17 +26,41 @@ FindKeys = Callable[[str | None, bool], Awaitable[list[jwt.PyJWK]]]
 # Python's built-in errors come from claims of the wrong type, such as `"exp": []`.
 _MALFORMED = (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError)
 
-# Messages for the log. PyJWT's own messages may quote the token.
-_REASONS: dict[type[Exception], str] = {
-    jwt.ExpiredSignatureError: "it has expired",
-    jwt.ImmatureSignatureError: "its iat or nbf lies in the future; compare the clocks",
-    jwt.InvalidSignatureError: "its signature does not match the key",
-    jwt.InvalidAlgorithmError: "its algorithm is not the key's",
-    jwt.InvalidIssuerError: "its iss is not the configured issuer",
-    jwt.InvalidAudienceError: "its aud is not the configured audience",
-    jwt.exceptions.InvalidSubjectError: "its sub (subject) must be a string that is not empty",
-    jwt.InvalidKeyError: "its kid names no key in the JWKS",
+# The reason for the access line, and words for the log. PyJWT's own messages may quote the token.
+_REFUSALS: dict[type[Exception], tuple[Reason, str]] = {
+    jwt.ExpiredSignatureError: (Reason.EXPIRED, "it has expired"),
+    jwt.ImmatureSignatureError: (
+        Reason.NOT_YET_VALID,
+        "its iat or nbf lies in the future; compare the clocks",
+    ),
+    jwt.InvalidSignatureError: (Reason.BAD_SIGNATURE, "its signature does not match the key"),
+    jwt.InvalidAlgorithmError: (Reason.WRONG_ALGORITHM, "its algorithm is not the key's"),
+    jwt.InvalidIssuerError: (Reason.WRONG_ISSUER, "its iss is not the configured issuer"),
+    jwt.InvalidAudienceError: (Reason.WRONG_AUDIENCE, "its aud is not the configured audience"),
+    jwt.exceptions.InvalidSubjectError: (
+        Reason.NO_ID,
+        "its sub (subject) must be a string that is not empty",
+    ),
+    jwt.InvalidKeyError: (Reason.UNKNOWN_KEY, "its kid names no key in the JWKS"),
 }
+_MISSING_CLAIMS = {
+    "sub": Reason.NO_ID,
+    "exp": Reason.NO_EXPIRY,
+    "iss": Reason.WRONG_ISSUER,
+    "aud": Reason.WRONG_AUDIENCE,
+}
+
+
+class _NoId(UnreadableCaller):
+    pass
+
+
+def _why_refused(error: Exception) -> tuple[Reason, str]:
+    if isinstance(error, jwt.MissingRequiredClaimError):
+        return _MISSING_CLAIMS[error.claim], f"it has no {error.claim} claim"
+    if isinstance(error, UnreadableCaller):
+        return Reason.NO_ID if isinstance(error, _NoId) else Reason.UNREADABLE_CLAIMS, str(error)
+    return _REFUSALS.get(type(error), (Reason.MALFORMED, "it is not a well-formed JWT"))
 
 
 def shared_secret(secret: bytes) -> FindKeys:
@@ -55,12 +80,15 @@ class TokenCheck:
         self._needs_sub = settings.jwt_id_from == JWT_ID_FROM
         self._log_throttle = LogThrottle()
 
-    async def __call__(self, credential: Credential) -> Login | None:
+    async def __call__(self, credential: Credential) -> CheckResult:
         try:
             return await self._verify(credential.secret.strip('"'))
         except _MALFORMED as error:
-            self._log_refusal(credential, error)
-            return None
+            reason, words = _why_refused(error)
+            what = "login cookie" if credential.header == "Cookie" else "Bearer token"
+            if self._log_throttle.allow((what, words)):
+                log.warning("refused a %s: %s", what, words)
+            return Invalid(reason)
 
     async def _verify(self, token: str) -> Login:
         header = jwt.get_unverified_header(token)
@@ -76,7 +104,7 @@ class TokenCheck:
         if (caller := self._read_caller(claims)) is None:
             if self._needs_sub:
                 raise jwt.exceptions.InvalidSubjectError
-            raise UnreadableCaller(f"{self._settings.jwt_id_from} finds no id in its claims")
+            raise _NoId(f"{self._settings.jwt_id_from} finds no id in its claims")
         return Login(caller, float(claims["exp"]) + LEEWAY_SECONDS)
 
     def _decode(self, token: str, algorithm: object, keys: list[jwt.PyJWK]) -> dict[str, Any]:
@@ -99,17 +127,6 @@ class TokenCheck:
                 )
         raise jwt.InvalidSignatureError
 
-    def _log_refusal(self, credential: Credential, error: Exception) -> None:
-        if isinstance(error, jwt.MissingRequiredClaimError):
-            reason = f"it has no {error.claim} claim"
-        elif isinstance(error, UnreadableCaller):
-            reason = str(error)
-        else:
-            reason = _REASONS.get(type(error), "it is not a well-formed JWT")
-        what = "login cookie" if credential.header == "Cookie" else "Bearer token"
-        if self._log_throttle.allow((what, reason)):
-            log.warning("refused a %s: %s", what, reason)
-
 
 @dataclass(frozen=True, slots=True)
 class ByShape:
@@ -126,7 +143,7 @@ class ByShape:
         may_be_token = is_bearer or credential.header == "Cookie"
         return self.tokens if may_be_token and _is_jwt(credential.secret.strip('"')) else self.service
 
-    async def __call__(self, credential: Credential) -> Login | None:
+    async def __call__(self, credential: Credential) -> CheckResult:
         return await self.choose(credential)(credential)
 
 

@@ -115,6 +115,7 @@ def mark(flow: http.HTTPFlow, context: RequestContext) -> None:
         "verdict": decision.verdict.value,
         "route": route,
         "code": decision.code,
+        "reason": context.reason and context.reason.value,
         "role": next(iter(context.caller.roles), "") if context.caller else None,
         "roles": list(context.caller.roles) if context.caller else None,
         "shadow": context.shadow,

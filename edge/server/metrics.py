@@ -16,8 +16,9 @@ from edge.logins.identify import Logins
 from edge.pages.responses import Pages
 from edge.server.downstream.listener import Listener
 from edge.server.forward import Forwarder
-from edge.server.observe import BUCKET_SECONDS, Observer
+from edge.server.observe import Observer
 from edge.server.settings import Settings
+from edge.timings import BUCKET_SECONDS, Timings
 
 _PREFIX = "hwlab_edge_"
 
@@ -40,18 +41,14 @@ class Metrics(Collector):
     def _traffic(self) -> Iterator[Metric]:
         labels = ("route", "verdict", "status", "code")
         yield _counter("requests", "Finished requests.", labels, self.observer.requests)
-        name = f"{_PREFIX}upstream_seconds"
-        histogram = HistogramMetricFamily(name, "Time until the backend's response began.", labels=["route"])
-        for route, timings in self.observer.timings.items():
-            bounds = [*map(str, BUCKET_SECONDS), "+Inf"]
-            buckets = list(zip(bounds, accumulate(timings.counts), strict=True))
-            histogram.add_metric([route], buckets, timings.total)
-        yield histogram
+        by_route = {(route,): timings for route, timings in self.observer.timings.items()}
+        yield _histogram("upstream_seconds", "Time until the backend's response began.", ["route"], by_route)
         if isinstance(logins := self.gate.identity, Logins):
             checks = {(result,): count for result, count in logins.checks.items()}
             yield _counter(
                 "login_checks", "Credentials that the cache had no result for.", ["result"], checks
             )
+            yield _histogram("login_seconds", "Time that those checks took.", [], {(): logins.timings})
 
     def _policies(self) -> Iterator[Metric]:
         reloads = {(watcher.name, "ok"): watcher.reloads for watcher in self.watchers}
@@ -87,6 +84,14 @@ class Metrics(Collector):
 
 def _gauge(name: str, help_text: str, value: float) -> Metric:
     return GaugeMetricFamily(_PREFIX + name, help_text, value)
+
+
+def _histogram(name: str, help_text: str, labels: Sequence[str], series: Mapping[Any, Timings]) -> Metric:
+    family = HistogramMetricFamily(_PREFIX + name, help_text, labels=labels)
+    bounds = [*map(str, BUCKET_SECONDS), "+Inf"]
+    for values, timings in series.items():
+        family.add_metric(values, list(zip(bounds, accumulate(timings.counts), strict=True)), timings.total)
+    return family
 
 
 def _counter(name: str, help_text: str, labels: Sequence[str], counts: Mapping[Any, int]) -> Metric:

@@ -3,31 +3,30 @@
 import asyncio
 import logging
 import time
-from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from edge.escaping import printable
 from edge.gate.printable import printable_path
 from edge.http.websocket import is_upgrade
 from edge.log_throttle import LogThrottle
 from edge.server.downstream.writer import ResponseWriter
+from edge.timings import Timings
 
 log = logging.getLogger(__name__)
 
 # Called on the event loop with each access entry; it must not block.
 OnAccess = Callable[[dict[str, object]], None]
 
-BUCKET_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0)
 # nginx's status for a client that closed the connection before any response.
 CLIENT_LEFT = 499
-
-
-@dataclass(slots=True)
-class Timings:
-    counts: list[int] = field(default_factory=lambda: [0] * (len(BUCKET_SECONDS) + 1))
-    total: float = 0.0
+_MAX_ORIGIN_CHARS = 300
+# Null in the line of a connection that had no valid request.
+_OF_A_REQUEST = (
+    *("method", "path", "route", "reason", "actorId", "roles"),
+    *("bytes", "whole", "durationMs", "loginMs", "upstreamMs"),
+)
 
 
 class Observer:
@@ -40,7 +39,7 @@ class Observer:
         self._on_access = on_access
         # Counts by (route, verdict, status, error code).
         self.requests = Counter[tuple[str, str, int, str]]()
-        self.timings: dict[str, Timings] = {}
+        self.timings = defaultdict[str, Timings](Timings)
         self._loop = asyncio.get_running_loop()
         self._finished: list[tuple[ResponseWriter, float]] = []
         self._log_throttle = LogThrottle()
@@ -67,10 +66,7 @@ class Observer:
         code = writer.failure or decision.code
         self.requests[route or "none", decision.verdict, status, code or ""] += 1
         if (seconds := context.upstream_seconds) is not None and route:
-            if (timings := self.timings.get(route)) is None:
-                timings = self.timings[route] = Timings()
-            timings.counts[bisect_left(BUCKET_SECONDS, seconds)] += 1
-            timings.total += seconds
+            self.timings[route].add(seconds)
         if self._on_access is None:
             return
         entry: dict[str, object] = {
@@ -82,14 +78,18 @@ class Observer:
             "route": route,
             "verdict": decision.verdict,
             "code": code,
+            "reason": context.reason,
             "actorId": caller.id if caller else None,
             "roles": list(caller.roles) if caller else None,
             "client": context.client,
             "bytes": writer.sent,
             "whole": writer.whole,
             "durationMs": int((ended - context.started) * 1e6) / 1000,
+            "loginMs": None if (waited := context.login_seconds) is None else int(waited * 1e6) / 1000,
             "upstreamMs": None if seconds is None else int(seconds * 1e6) / 1000,
         }
+        if code == "cross_origin":
+            entry["origin"] = printable((context.facts.origin or "")[:_MAX_ORIGIN_CHARS])
         if context.shadow:
             entry["shadow"] = context.shadow
         if "Upgrade" in request.headers and is_upgrade(request):
@@ -100,9 +100,7 @@ class Observer:
         """Record a refusal that came before any valid request, such as for a malformed head."""
         self.requests["none", "refuse", status, code] += 1
         if self._on_access is not None:
-            unknown = dict.fromkeys(
-                ("method", "path", "route", "actorId", "roles", "bytes", "whole", "durationMs", "upstreamMs")
-            )
+            unknown = dict.fromkeys(_OF_A_REQUEST)
             known = {"status": status, "verdict": "refuse", "code": code, "client": client}
             entry = {"time": datetime.now(UTC), "requestId": request_id, **unknown, **known}
             self._emit(self._on_access, entry)

@@ -60,6 +60,14 @@ groups:
         annotations:
           summary: Over 10% of login checks end in an error or a timeout, so signed-in users get 503.
 
+      - alert: HwlabEdgeLoginChecksSlow
+        expr: |
+          histogram_quantile(0.95, sum by (namespace, le) (rate(hwlab_edge_login_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The p95 time of a login check is over 1 s. At 3 s, signed-in users get 503.
+
       - alert: HwlabEdgePolicyRejected
         expr: min by (namespace, file) (hwlab_edge_policy_last_reload_ok) == 0
         for: 2m

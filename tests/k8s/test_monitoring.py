@@ -71,6 +71,19 @@ CASES = {
         {'login_checks_total{result="valid"}': "0+8x30", 'login_checks_total{result="unknown"}': "0+2x30"},
         {'login_checks_total{result="invalid"}': "0+99x30", 'login_checks_total{result="unknown"}': "0+2x30"},
     ),
+    "HwlabEdgeLoginChecksSlow": (
+        {},
+        {
+            'login_seconds_bucket{le="1.0"}': "0+94x30",
+            'login_seconds_bucket{le="2.5"}': "0+100x30",
+            'login_seconds_bucket{le="+Inf"}': "0+100x30",
+        },
+        {
+            'login_seconds_bucket{le="1.0"}': "0+96x30",
+            'login_seconds_bucket{le="2.5"}': "0+100x30",
+            'login_seconds_bucket{le="+Inf"}': "0+100x30",
+        },
+    ),
     "HwlabEdgePolicyRejected": (
         {"file": "policy"},
         {
@@ -159,7 +172,7 @@ def test_promtool_accepts_the_rules_and_the_dashboards_queries(tmp_path):
 @pytest.fixture
 async def running(tmp_path):
     """The samples and access lines of an edge with every feature on, after each kind of traffic."""
-    route = "version: 1\nroutes: [{id: r, methods: GET, path: /v1, access: %s}]"
+    route = "version: 1\nroutes: [{id: r, methods: [GET, POST], path: /v1, access: %s}]"
     (policy := tmp_path / "policy.yaml").write_text(
         route % "authenticated, rate_limit: 1/minute, websocket: true"
     )
@@ -172,6 +185,7 @@ async def running(tmp_path):
             assert [(await ask(edge, "GET", "/v1", SIGNED_IN)).status for _ in range(2)] == [200, 429]
             upgrade = [("Cookie", "hwlab_session=root"), ("Connection", "Upgrade"), ("Upgrade", "websocket")]
             assert (await ask(edge, "GET", "/v1", upgrade)).status == 200
+            assert (await ask(edge, "POST", "/v1", [("Origin", "https://other.test")])).status == 403
             backend.reply = b"not HTTP\r\n\r\n"
             assert (await ask(edge, "GET", "/v1", [("Cookie", "hwlab_session=bob")])).status == 502
             with patch.object(Pages, "respond", side_effect=KeyError):

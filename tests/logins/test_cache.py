@@ -5,9 +5,10 @@ import asyncio
 import pytest
 
 from edge.logins import cache
-from edge.logins.caller import Caller, CheckUnavailable, Login, TooManyFailures
+from edge.logins.caller import Caller, CheckUnavailable, Invalid, Login, TooManyFailures
 from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Logins
+from edge.logins.reasons import Reason
 
 
 class LoginsHarness:
@@ -22,7 +23,9 @@ class LoginsHarness:
 
     async def check(self, credential):
         self.checked.append(credential.secret)
-        login = Login(Caller("a", ("user",))) if credential.secret in self.valid else None
+        login = (
+            Login(Caller("a", ("user",))) if credential.secret in self.valid else Invalid(Reason.TURNED_DOWN)
+        )
         self.now += self.check_seconds
         await self.may_respond.wait()
         if credential.secret.startswith("unknown"):

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from edge.logins.caller import CheckUnavailable
+from edge.logins.caller import CheckUnavailable, Invalid
 from edge.logins.introspection import read_login_response
+from edge.logins.reasons import Reason
 
 
 def read(**fields):
@@ -11,7 +12,7 @@ def read(**fields):
 
 
 def test_a_response_with_no_actor_means_not_signed_in():
-    assert read(authenticated=True) is None
+    assert read(authenticated=True) == Invalid(Reason.NO_ID)
 
 
 @pytest.mark.parametrize("actor_id", ["", True, None])

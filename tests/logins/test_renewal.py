@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge.logins.caller import Caller, Login
+from edge.logins.caller import Caller, Invalid, Login
 from edge.logins.credentials import PresentedCredentials
 from edge.logins.identify import Logins
+from edge.logins.reasons import Reason
 from tests.logins.services import identify_with, json_reply  # noqa: F401
 from tests.wire import ask
 
@@ -50,14 +51,14 @@ def rotating():
     async def check(credential):
         state.checks += 1
         if (old := credential.secret) not in state.valid:
-            return None
+            return Invalid(Reason.TURNED_DOWN)
         state.valid ^= {old, old + "+"}
         await state.may_respond.wait()
         return Login(Caller("one user"), set_cookies=(f"hwlab_session={old}+",))
 
     async def renew(*values):
         who = await state.logins.identify(presented(*values), "192.0.2.1")
-        return who and (who.renewed.secret if who.renewed else "kept")
+        return (who.renewed.secret if who.renewed else "kept") if who else None
 
     state.logins, state.ask = Logins(check, check, lambda: state.now), renew
     return state

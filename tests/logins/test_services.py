@@ -9,7 +9,8 @@ from http.client import HTTPConnection
 import pytest
 from pydantic import ValidationError
 
-from edge.logins.caller import Caller, CheckUnavailable
+from edge.logins.caller import Caller, CheckUnavailable, Invalid
+from edge.logins.reasons import Reason
 from edge.logins.settings import LoginSettings
 from tests.logins.services import identify_with, json_reply, service  # noqa: F401
 from tests.rig import free_port, wait_for
@@ -20,14 +21,15 @@ COOKIE = ("Cookie", "hwlab_session=ada")
 GITEA = {"id_from": "id", "roles_from": "is_admin && 'admin' || 'user'"}
 GROUPS = {"id_from": "user", "roles_from": "groups"}
 MANY = [f"r{number}" for number in range(257)]
+TURNED_DOWN, NO_ID = Invalid(Reason.TURNED_DOWN), Invalid(Reason.NO_ID)
 CALLERS = {
     "a list of roles": ({}, {"actor": {"id": "a", "role": ["x", "admin"]}}, Caller("a", ("x", "admin"))),
     "Gitea's admin": (GITEA, {"id": 1, "is_admin": True}, Caller("1", ("admin",))),
     "Gitea's user": (GITEA, {"id": 2, "is_admin": False}, Caller("2", ("user",))),
-    "roles but no id": (GITEA, {}, None),
-    "an empty id": (GROUPS, {"user": "", "groups": ["admin"]}, None),
-    "not authenticated": (GROUPS, {"user": "guest", "authenticated": False}, None),
-    "not active": ({"id_from": "active && id"}, {"id": 1, "active": False}, None),
+    "roles but no id": (GITEA, {}, TURNED_DOWN),
+    "an empty id": (GROUPS, {"user": "", "groups": ["admin"]}, NO_ID),
+    "not authenticated": (GROUPS, {"user": "guest", "authenticated": False}, TURNED_DOWN),
+    "not active": ({"id_from": "active && id"}, {"id": 1, "active": False}, NO_ID),
     "a list": ({"id_from": "[0].id"}, [{"id": 0}], Caller("0")),
     "odd roles": (GROUPS, {"user": "a", "groups": ["x", 1, "", ["admin"], "x"]}, Caller("a", ("x",))),
     "the most roles": (GROUPS, {"user": "a", "groups": MANY[1:]}, Caller("a", tuple(MANY[1:]))),
@@ -108,7 +110,7 @@ async def test_keys_stay_with_the_backend_otherwise(identify_with, backend, serv
 @pytest.mark.parametrize("status,location", [(302, "/user/login?to=/me"), (303, "sign-in"), (307, "/")])
 async def test_a_redirect_to_a_sign_in_page_means_invalid(identify_with, service, status, location):
     service.reply = raw_response(b"", status, [("Location", location)])
-    assert await (await identify_with(session_path=f"{service.url}/me"))(COOKIE) is None
+    assert await (await identify_with(session_path=f"{service.url}/me"))(COOKIE) == TURNED_DOWN
     assert len(service.seen) == 1
 
 
@@ -158,5 +160,5 @@ async def test_oauth2_proxy_is_a_login_service(identify_with, oauth2_proxy):
     url = f"http://127.0.0.1:{oauth2_proxy}/oauth2/userinfo"
     identify = await identify_with(cookie_name="_oauth2_proxy", session_path=url, **GROUPS)
     assert (await identify(("Cookie", cookie))).caller == Caller("ada", ("lab", "admin"))
-    assert await identify(("Cookie", "_oauth2_proxy=made-up")) is None
-    assert await identify(("Authorization", "Bearer made-up")) is None
+    assert await identify(("Cookie", "_oauth2_proxy=made-up")) == TURNED_DOWN
+    assert await identify(("Authorization", "Bearer made-up")) == TURNED_DOWN

@@ -235,6 +235,7 @@ async def test_flows_are_marked_with_route_and_verdict_and_keep_their_stream(car
         "role": "user",
         "roles": ["user"],
         "shadow": None,
+        "reason": None,
         "requestId": response.get("x-request-id"),
     }
 

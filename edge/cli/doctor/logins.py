@@ -69,7 +69,7 @@ async def check_backend_logins(report: DoctorReport, settings: DoctorSettings, b
         try:
             if response.edge_error:
                 add_finding(check, Level.SKIP, f"The edge does not forward {path}. Give --upstream.")
-            elif service.read(response.status, response.body, response.location) is None:
+            elif not service.read(response.status, response.body, response.location):
                 add_finding(check, Level.OK, f"{path} rejects a made-up {kind}.")
             else:
                 add_finding(check, Level.FAIL, f"{path} accepts a made-up {kind}.", "Anyone can sign in.")
@@ -116,7 +116,7 @@ async def _check_real_credential(
             _expected_response(settings),
         )
         return
-    if login is None:
+    if not login:
         advice = f"Either it is not valid, or {flag} must name a route that knows it. "
         advice += _expected_response(settings)
         if (

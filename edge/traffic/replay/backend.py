@@ -17,9 +17,10 @@ from urllib.parse import parse_qsl, unquote
 from edge.gate.responses import json_response
 from edge.gate.upstream import UpstreamRequest, UpstreamResponse, UpstreamTimeout
 from edge.http.messages import Headers
-from edge.logins.caller import Caller
+from edge.logins.caller import Caller, Invalid
 from edge.logins.credentials import Credential, PresentedCredentials
 from edge.logins.identify import Identified
+from edge.logins.reasons import Reason
 from edge.logins.settings import SESSION_PATH
 from edge.traffic import CaptureError
 from edge.traffic.formats.entries import GET_AND_HEAD, MAX_BODY_BYTES, Message, split_url
@@ -96,8 +97,8 @@ class FixedIdentity:
     def __init__(self, caller: Caller | None = None) -> None:
         self.caller = caller
 
-    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | None:
-        return Identified(self.caller, None) if self.caller else None
+    async def identify(self, presented: PresentedCredentials, client: str) -> Identified | Invalid:
+        return Identified(self.caller, None) if self.caller else Invalid(Reason.NO_CREDENTIAL)
 
     def signed_in(self, cookie: Credential) -> None:
         pass

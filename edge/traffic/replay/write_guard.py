@@ -135,7 +135,7 @@ class WriteGuard:
             found = read_login_response(status, response.body or b"")
         except CheckUnavailable:
             found = None
-        if found is None:
+        if not found:
             raise _NotKnown("the target does not recognise the login")
         return _Identity(found.caller, user_name_in(body))
 
