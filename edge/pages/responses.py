@@ -1,12 +1,12 @@
 """Building the response to a request whose verdict is `local`."""
 
-from edge import __version__
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.cors import preflight_response
-from edge.gate.responses import SERVICE_ID, error_response, json_response
+from edge.gate.responses import error_response
 from edge.http.messages import Headers, Response
 from edge.pages.bundle import Bundle
+from edge.pages.health import Health
 from edge.pages.help import HelpPage
 from edge.pages.settings import PageSettings
 from edge.policies.core.own_pages import Page
@@ -18,12 +18,13 @@ class Pages:
         self._settings = settings
         self._gate = gate
         self.bundle = Bundle(settings.static, self._security(settings.csp), settings.immutable)
+        self.health = Health(settings, gate, self.bundle.digest)
         self._help: HelpPage | None = None
 
     def respond(self, context: RequestContext) -> Response:
         request, page = context.request, context.decision.page
         if page is Page.HEALTH:
-            return self.health(context.client)
+            return self.health.respond(context.client)
         if page is Page.PREFLIGHT:
             return context.with_added_headers(preflight_response(request))
         if page is Page.HELP:
@@ -32,27 +33,6 @@ class Pages:
             return context.with_added_headers(self._help.respond(context))
         return self.bundle.respond(request, context.match.segments) or error_response(
             404, "route_not_found", "The bundle has no such file.", context.id
-        )
-
-    def health(self, client: str | None = None) -> Response:
-        """`client` is the IP address that the edge sees, which shows whether a tunnel hides the real one."""
-        policy = self._gate.policy
-        return json_response(
-            {
-                "ok": True,
-                "status": "ok",
-                "serviceId": SERVICE_ID,
-                "version": __version__,
-                "revision": self._settings.revision,
-                "environment": self._settings.environment,
-                "policy": {
-                    "digest": policy.digest,
-                    "routes": len(policy.routes),
-                    "reloadError": self._gate.reload_error,
-                },
-                "bundle": {"digest": self.bundle.digest},
-                "client": client,
-            }
         )
 
     def _security(self, csp: str) -> Headers:

@@ -6,13 +6,13 @@ from prometheus_client.registry import Collector
 from edge.gate.context import RequestContext
 from edge.gate.responses import SERVICE_ID, error_response, json_response
 from edge.http.messages import Response
-from edge.pages.responses import Pages
+from edge.pages.health import Health
 from edge.server.downstream.body import BodyReader
 from edge.server.downstream.writer import ResponseWriter
 
 
 class Admin:
-    def __init__(self, pages: Pages, metrics: Collector) -> None:
+    def __init__(self, health: Health, metrics: Collector) -> None:
         # Readiness does not depend on the backend. If it did, a backend outage would remove every replica
         # from the Service, and the workbench would not load either.
         self.ready = True
@@ -20,8 +20,8 @@ class Admin:
         self._registry.register(metrics)
         ProcessCollector(registry=self._registry)
         self._responses = {
-            "/health": pages.health,
-            "/health/live": pages.health,
+            "/health": health.respond,
+            "/health/live": health.respond,
             "/health/ready": self._readiness,
             "/metrics": self._metrics,
         }

@@ -4,27 +4,24 @@ import asyncio
 import logging
 import ssl
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 from edge.gate.address import TrustedProxies
-from edge.gate.build import open_gate
 from edge.gate.recording import Recorder
 from edge.gate.reload import follow_policies
 from edge.gate.settings import StartError
 from edge.gate.upstream import Upstream
 from edge.http.origins import bracketed
 from edge.logins.identify import Identity
-from edge.pages.responses import Pages
-from edge.policies import Route
 from edge.server.admin import Admin
-from edge.server.dispatch import Dispatcher
+from edge.server.carrier import OpenCarrier
+from edge.server.dispatch import open_dispatcher
 from edge.server.downstream.limits import ConnectionLimits
 from edge.server.downstream.listener import Listener, bind
-from edge.server.forward import Forwarder
 from edge.server.metrics import Metrics
 from edge.server.observe import Observer, OnAccess
 from edge.server.settings import Settings
-from edge.server.upstream import Pool
 
 log = logging.getLogger(__name__)
 logging.getLogger("edge").addHandler(logging.NullHandler())
@@ -45,34 +42,18 @@ class Edge:
         self._stack = AsyncExitStack()
         self._closing: asyncio.Task[None] | None = None
 
-    async def _start(
-        self,
-        upstream: Upstream | None,
-        identity: Identity | None,
-        recorder: Recorder | None,
-        on_access: OnAccess | None,
-    ) -> None:
+    async def _start(self, open_carrier: OpenCarrier, on_access: OnAccess | None) -> None:
         settings, stack = self._settings, self._stack
         tls = _tls(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
-        # A TCP tunnel does not set X-Forwarded-For, so that header comes from the client: trust nobody's.
-        proxies = TrustedProxies() if settings.proxy_protocol else None
-        unsupported = _needs_real_backend if upstream else None
-        gate = await stack.enter_async_context(
-            open_gate(settings, identity=identity, proxies=proxies, unsupported=unsupported)
-        )
-        pages = Pages(settings, gate)
-        backends = {name: upstream or Pool(origin) for name, origin in settings.backends.items()}
-        for backend in [upstream] if upstream else backends.values():
-            stack.push_async_callback(backend.close)
-        self._forwarder = Forwarder(gate, backends)
-        self._watchers = follow_policies(settings, gate, self._forwarder.open)
+        observer = Observer(on_access)
+        self._carrier = carrier = await open_carrier(stack, observer)
+        self._watchers = follow_policies(settings, carrier.gate, carrier.open)
         for watcher in self._watchers:
             stack.push_async_callback(watcher.close)
 
-        observer = Observer(on_access)
         self._listener = Listener(
             bind(settings.host, settings.port),
-            Dispatcher(gate, pages, self._forwarder, observer, recorder),
+            carrier.handler,
             ConnectionLimits(settings.max_connections, settings.head_timeout, settings.stall_timeout),
             tls=tls,
             sends_proxy_header=TrustedProxies(
@@ -86,8 +67,8 @@ class Edge:
         if settings.direct_port is not None:
             self.direct_port = self._listener.add_direct_port(bind(settings.host, settings.direct_port))
 
-        metrics = Metrics(settings, gate, pages, observer, self._forwarder, self._listener, self._watchers)
-        self._admin = Admin(pages, metrics)
+        metrics = Metrics(settings, carrier, observer, self._listener, self._watchers)
+        self._admin = Admin(carrier.health, metrics)
         if settings.admin_port is not None:
             admin = Listener(
                 bind(settings.admin_host or settings.host, settings.admin_port), self._admin, _ADMIN_LIMITS
@@ -103,14 +84,14 @@ class Edge:
     async def drain(self) -> None:
         """Shut down gracefully: fail the readiness probe, end streams, and let other requests finish."""
         self._admin.ready = False
-        self._forwarder.end_streams()
+        self._carrier.end_streams()
         await self._listener.drain(self._settings.grace)
         await self.close()
 
     async def close(self) -> None:
         """Stop at once, and abort open requests. It may be called again."""
         if self._closing is None:
-            self._forwarder.end_streams()
+            self._carrier.end_streams()
             self._closing = asyncio.create_task(self._stack.aclose())
         await asyncio.shield(self._closing)
 
@@ -133,19 +114,19 @@ async def start(
 
     `upstream`, such as a capture, stands for every backend.
     """
+    return await start_carrier(
+        settings, partial(open_dispatcher, settings, upstream, identity, recorder), on_access
+    )
+
+
+async def start_carrier(settings: Settings, open_carrier: OpenCarrier, on_access: OnAccess | None) -> Edge:
     edge = Edge(settings)
     try:
-        await edge._start(upstream, identity, recorder, on_access)
+        await edge._start(open_carrier, on_access)
     except BaseException:
         await edge._stack.aclose()
         raise
     return edge
-
-
-def _needs_real_backend(route: Route) -> str | None:
-    if route.forwarding.websocket:
-        return "`websocket` needs a real backend, and a capture holds no frames"
-    return None
 
 
 def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:

@@ -9,13 +9,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from edge import __version__
-from edge.gate.admit import Gate
 from edge.gate.rates import SharedRateStore
 from edge.gate.reload import PolicyWatcher
 from edge.logins.identify import Logins
-from edge.pages.responses import Pages
+from edge.server.carrier import Carrier
 from edge.server.downstream.listener import Listener
-from edge.server.forward import Forwarder
 from edge.server.observe import Observer
 from edge.server.settings import Settings
 from edge.timings import BUCKET_SECONDS, Timings
@@ -26,10 +24,8 @@ _PREFIX = "hwlab_edge_"
 @dataclass(eq=False)
 class Metrics(Collector):
     settings: Settings
-    gate: Gate
-    pages: Pages
+    carrier: Carrier
     observer: Observer
-    forwarder: Forwarder
     listener: Listener
     watchers: Sequence[PolicyWatcher]
 
@@ -43,7 +39,7 @@ class Metrics(Collector):
         yield _counter("requests", "Finished requests.", labels, self.observer.requests)
         by_route = {(route,): timings for route, timings in self.observer.timings.items()}
         yield _histogram("upstream_seconds", "Time until the backend's response began.", ["route"], by_route)
-        if isinstance(logins := self.gate.identity, Logins):
+        if isinstance(logins := self.carrier.gate.identity, Logins):
             checks = {(result,): count for result, count in logins.checks.items()}
             yield _counter(
                 "login_checks", "Credentials that the cache had no result for.", ["result"], checks
@@ -60,25 +56,26 @@ class Metrics(Collector):
         for watcher in self.watchers:
             good.add_metric([watcher.name], watcher.error is None)
         yield good
-        if self.gate.shadow:
+        if self.carrier.gate.shadow:
             labels = ("route", "verdict", "shadow")
             help_text = "Requests that the shadow policy would treat differently."
-            yield _counter("shadow_disagreements", help_text, labels, self.gate.shadow.disagreements)
+            yield _counter("shadow_disagreements", help_text, labels, self.carrier.gate.shadow.disagreements)
         names = ["version", "revision", "policy", "bundle"]
         info = GaugeMetricFamily(f"{_PREFIX}info", "What this replica runs.", labels=names)
-        values = [__version__, self.settings.revision, self.gate.policy.digest, self.pages.bundle.digest]
+        bundle = self.carrier.health.bundle or ""
+        values = [__version__, self.settings.revision, self.carrier.gate.policy.digest, bundle]
         info.add_metric(values, 1)
         yield info
 
     def _load(self) -> Iterator[Metric]:
-        streams = sum(writer.endless for writer in self.forwarder.open)
+        streams = sum(writer.endless for writer in self.carrier.open)
         yield _gauge("connections", "Open client connections.", len(self.listener.connections))
         yield _gauge("max_connections", "The limit on client connections.", self.settings.max_connections)
-        yield _gauge("requests_in_flight", "Requests open at the backend.", len(self.forwarder.open))
+        yield _gauge("requests_in_flight", "Requests open at the backend.", len(self.carrier.open))
         yield _gauge("streams", "Open event streams and WebSockets.", streams)
-        if isinstance(self.gate.rates, SharedRateStore):
+        if isinstance(self.carrier.gate.rates, SharedRateStore):
             yield _gauge(
-                "rate_store_up", "0 while rates are counted per process instead.", self.gate.rates.up
+                "rate_store_up", "0 while rates are counted per process instead.", self.carrier.gate.rates.up
             )
 
 

@@ -143,7 +143,7 @@ async def test_random_bytes_arrive_whole_and_in_order_however_they_are_split(rig
         assert (entry["bytes"], entry["whole"]) == (len(down) + len(last) * (closer is end), True)
 
     async def send_after_101(client, data, rng):
-        await until(lambda: any(writer.status == 101 for writer in running.edge._forwarder.open))
+        await until(lambda: any(writer.status == 101 for writer in running.edge._carrier.open))
         await write_in_pieces(client.writer, data, rng)
 
     async with rig(secure) as running:
@@ -196,7 +196,7 @@ async def test_a_slow_reader_stops_the_sender_and_still_gets_all_after_its_close
 async def test_a_paused_tls_side_that_closes_loses_nothing(rig, speaker):
     async with rig(speaker) as running:
         source, sink = await running.tunnel(speaker)
-        (writer,) = running.edge._forwarder.open
+        (writer,) = running.edge._carrier.open
         side = writer._tunnel._backend if speaker == "client" else writer._tunnel._client
         # A full write buffer, at a moment when all the rest and the close fit into the kernel's buffers.
         side.pause_writing()
@@ -236,7 +236,7 @@ async def test_a_half_closed_tunnel_that_stays_silent_is_closed(rig):
 async def test_the_last_bytes_before_a_reset_arrive_though_a_write_fails_first(rig, speaker):
     async with rig() as running:
         source, sink = await running.tunnel(speaker)
-        (writer,) = running.edge._forwarder.open
+        (writer,) = running.edge._carrier.open
         (writer._tunnel._backend if speaker == "client" else writer._tunnel._client).pause_writing()
         source.writer.write(b"last")
         await asyncio.sleep(0.05)

@@ -64,7 +64,7 @@ class ResponseWriter:
         self._http_1_1 = head.version == HTTP_1_1
         self._connection = connection
         self._chunked = self._ended_early = False
-        self._sends_body = True
+        self._sends_body = head.method != "HEAD"
         self._tunnel: Tunnel | None = None
 
     def send(self, response: Response) -> None:
@@ -73,7 +73,7 @@ class ResponseWriter:
     async def send_in_pieces(self, response: Response) -> None:
         """Like `send`, but with back-pressure, for a body of any size."""
         body = response.body
-        if len(body) <= _PIECE_BYTES or self.context.request.method == "HEAD":
+        if len(body) <= _PIECE_BYTES or not self._sends_body:
             self.send(response)
             return
         self.start(response.status, "", response.headers, len(body))
@@ -101,7 +101,7 @@ class ResponseWriter:
         if "date" not in present:
             own_lines += date_line()
         bodiless = status in (204, 304)
-        self._sends_body = not bodiless and self.context.request.method != "HEAD"
+        self._sends_body &= not bodiless
         if length is None:
             if self._sends_body:
                 self._chunked = self._http_1_1

@@ -1,0 +1,1 @@
+"""The gate beside another proxy."""
