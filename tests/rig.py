@@ -89,14 +89,14 @@ class Process:
     def stderr(self):
         return self._file("err").read_text("utf-8", "replace")
 
+    @property
+    def admin_port(self):
+        return int(re.search(r'"adminPort": (\d+)', self.stdout)[1])
+
 
 class Serve(Process):
     def __init__(self, upstream, *flags, **more):
         super().__init__("serve", "--upstream", upstream, *flags, **more)
-
-    @property
-    def admin_port(self):
-        return int(re.search(r'"adminPort": (\d+)', self.stdout)[1])
 
 
 class Demo(Process):

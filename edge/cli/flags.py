@@ -93,13 +93,15 @@ def with_default(help_text: str, model: type[BaseModel], name: str) -> str:
     return f"{help_text} [{default}]"
 
 
-def settings_flags(model: type[BaseModel], *names: str) -> Callable[[Command], Command]:
-    """Add a flag for each of `names`, or else for every field of `model`."""
+def settings_flags(
+    model: type[BaseModel], *names: str, reworded: Mapping[str, str] | None = None
+) -> Callable[[Command], Command]:
+    """Add a flag for each of `names`, or else for every field of `model`. `reworded` replaces help texts."""
 
     def decorate(command: Command) -> Command:
         for name, (metavar, help_text) in reversed(FLAGS.items()):
             if name in (names or model.model_fields):
-                help_text = with_default(help_text, model, name)
+                help_text = with_default((reworded or {}).get(name, help_text), model, name)
                 kind = _Lines() if name in _LINE_SEPARATED else None
                 command = flag(name, metavar, help_text, multiple=is_repeatable(model, name), type=kind)(
                     command

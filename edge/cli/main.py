@@ -12,6 +12,7 @@ from edge.cli.repeats import warn_of_repeats
 COMMANDS = {
     "demo": ("edge.cli.demo:demo", "Run the edge and a built-in backend on this machine."),
     "serve": ("edge.cli.serve:serve", "Run the edge in front of a backend."),
+    "authz": ("edge.cli.authz:authz", "Run the gate beside nginx, Caddy or Traefik (forward auth)."),
     "policy": ("edge.cli.policy:policy", "Check, explain, test and compare route policies."),
     "replay": ("edge.cli.replay:replay", "Replay recorded traffic against a policy or a running edge."),
     "redact": ("edge.cli.redact:redact", "Remove the secrets from a capture."),

@@ -20,10 +20,12 @@ from edge.cli.process import fit_to_file_limit, run, until_stopped
 from edge.logins.settings import credential_names
 from edge.server import Edge, Settings, start
 
+no_access_log_flag = flag("no_access_log", None, "Write no line for each request on standard output.")
+
 
 @click.command(epilog="Each flag is also a variable: --upstream is HWLAB_EDGE_UPSTREAM, and so on.")
 @settings_flags(Settings)
-@flag("no_access_log", None, "Write no line for each request on standard output.")
+@no_access_log_flag
 @record_flag
 @upstream_capture_flag
 def serve(no_access_log: bool, record: str | None, upstream_capture: str | None, **values: Any) -> None:
@@ -37,7 +39,7 @@ def serve(no_access_log: bool, record: str | None, upstream_capture: str | None,
             edge = await start_edge(
                 stack, settings, access_log=not no_access_log, record=record, capture=upstream_capture
             )
-            return await until_stopped(edge, lambda: _announce(edge, settings))
+            return await until_stopped(edge, lambda: announce("hwlab-edge", edge, settings))
 
     run(main)
 
@@ -50,10 +52,7 @@ async def start_edge(
     record: str | None = None,
     capture: str | None = None,
 ) -> Edge:
-    on_access = None
-    if access_log:
-        on_access = AccessLog()
-        stack.callback(on_access.close)
+    on_access = open_access_log(stack) if access_log else None
     backend = open_recorded_backend(capture, credential_names(settings))
     return await start(
         fit_to_file_limit(settings),
@@ -64,7 +63,13 @@ async def start_edge(
     )
 
 
-def _announce(edge: Edge, settings: Settings) -> None:
+def open_access_log(stack: AsyncExitStack) -> AccessLog:
+    access_log = AccessLog()
+    stack.callback(access_log.close)
+    return access_log
+
+
+def announce(name: str, edge: Edge, settings: Settings) -> None:
     # Standard output holds only JSON lines, because programs read it.
     if not sys.stdout.isatty():
         ports = {"adminPort": edge.admin_port} | (
@@ -74,4 +79,4 @@ def _announce(edge: Edge, settings: Settings) -> None:
     direct = f"; direct clients on port {edge.direct_port}" if edge.direct_port else ""
     admin = f"; probes and metrics on port {edge.admin_port}" if edge.admin_port else ""
     public = f" (public: {settings.public_origin})" if settings.public_origin else ""
-    click.echo(f"hwlab-edge is listening on {edge.url}{public}{direct}{admin}", err=True)
+    click.echo(f"{name} is listening on {edge.url}{public}{direct}{admin}", err=True)

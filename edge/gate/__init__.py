@@ -1,7 +1,7 @@
 """The gate decides on a request: forward it, refuse it, or let the edge serve it.
 
-A *carrier* (the server or the mitmproxy addon) moves the bytes. It creates a `RequestContext` (`context`) and
-calls `Gate.admit`, which writes the decision into it. The gate never touches a body or a client's socket.
+A *carrier* (the server, the mitmproxy addon or `authz`) creates a `RequestContext` (`context`) and calls
+`Gate.admit`, which writes the decision into it. The gate never touches a body or a client's socket.
 
 - Pure, with no I/O: `checks` (the steps, in order), `facts` (what the policy's conditions ask about),
   `guards` (further reasons to refuse), `headers` (what is dropped and added), `locations` (a backend's

@@ -37,11 +37,14 @@ async def open_gate(
     identity: Identity | None = None,
     proxies: TrustedProxies | None = None,
     unsupported: Unsupported | None = None,
+    any_backend: bool = False,
 ) -> AsyncIterator[Gate]:
-    """Opens no connection, so the edge can start while its backend is down. Raises `StartError`."""
-    load = partial(
-        load_servable, backends=settings.backends, unsupported=unsupported, tests=settings.policy_tests
-    )
+    """Opens no connection, so the edge can start while its backend is down. Raises `StartError`.
+
+    `any_backend` is for a carrier that forwards nothing itself, and so needs no backend's address.
+    """
+    backends = None if any_backend else settings.backends
+    load = partial(load_servable, backends=backends, unsupported=unsupported, tests=settings.policy_tests)
     policy = _at_start(load, settings.policy)
     for warning in advice(policy, settings):
         log.warning("%s", warning)
@@ -52,7 +55,7 @@ async def open_gate(
         if settings.redis_url:
             rates = SharedRateStore(settings.redis_url)
             stack.push_async_callback(rates.close)
-        gate = Gate(policy, settings, identity or _logins(settings, stack), rates, proxies, load)
+        gate = Gate(policy, settings, identity or build_logins(settings, stack), rates, proxies, load)
         gate.shadow = shadow
         yield gate
 
@@ -64,7 +67,7 @@ def _at_start(load: Callable[[Path], Policy], path: Path) -> Policy:
         raise StartError(f"the policy {why_unserved(error)}:\n{error}") from error
 
 
-def _logins(settings: GateSettings, stack: AsyncExitStack) -> Logins:
+def build_logins(settings: GateSettings, stack: AsyncExitStack) -> Logins:
     fetcher = Fetcher(CHECK_SECONDS)
     stack.push_async_callback(fetcher.close)
     check_cookie: LoginCheck

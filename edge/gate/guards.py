@@ -1,7 +1,7 @@
 """Guards: what a request must pass besides the policy's decision. Each is pure, and raises `Refused`.
 
-To add one, write a function here and list it in `BEFORE_LOGIN` or `AFTER_LOGIN`. The server, the mitmproxy
-addon and offline replay then all apply it to each new request. Guards are not part of `decide`, so the
+To add one, write a function here and list it in `BEFORE_LOGIN` or `AFTER_LOGIN`. Every carrier, and offline
+replay, then applies it to each new request. Guards are not part of `decide`, so the
 re-check of open requests after a reload, the shadow policy and the `policy` commands do not run them.
 So whatever changes who can reach what belongs in `edge.policies.core.conditions`.
 """

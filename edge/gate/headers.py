@@ -18,18 +18,19 @@ _REWRITTEN = {"host", "content-length", "expect", "x-request-id"}
 # A backend may take the client's address from these, or (`Proxy`, CVE-2016-5385) an outgoing proxy.
 _FORWARDING = {"forwarded", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "proxy"}
 # A backend that obeys these would run a different method or path from the one that the policy allowed.
-_OVERRIDES = {
+OVERRIDES = {
     "x-http-method",
     "x-http-method-override",
     "x-method-override",
     "x-original-url",
     "x-rewrite-url",
 }
-_DROPPED = HOP_BY_HOP | _REWRITTEN | _FORWARDING | _OVERRIDES
+_DROPPED = HOP_BY_HOP | _REWRITTEN | _FORWARDING | OVERRIDES
 
 _PUNCTUATION = re.compile(r"[^a-z0-9]")
 
 
+@lru_cache(maxsize=256)
 def plain_name(written: str) -> str:
     """CGI-style backends read `X_Forwarded_For`, and some also `X.Forwarded.For`, as `X-Forwarded-For`."""
     return _PUNCTUATION.sub("-", written.lower())

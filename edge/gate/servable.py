@@ -31,7 +31,7 @@ def why_unserved(error: PolicyError) -> str:
 
 
 def load_servable(
-    path: Path, backends: Collection[str], unsupported: Unsupported | None, tests: Path | None = None
+    path: Path, backends: Collection[str] | None, unsupported: Unsupported | None, tests: Path | None = None
 ) -> Policy:
     """Raises `PolicyError`."""
     policy = load_policy(path)
@@ -56,12 +56,12 @@ def _test_failures(policy: Policy, path: Path) -> list[Problem]:
 
 
 def _problems(
-    policy: Policy, backends: Collection[str], unsupported: Unsupported | None
+    policy: Policy, backends: Collection[str] | None, unsupported: Unsupported | None
 ) -> Iterator[Problem]:
     for route in policy.routes:
         if route.access is Access.DENY:
             continue
-        if (name := route.forwarding.backend) not in backends:
+        if backends is not None and (name := route.forwarding.backend) not in backends:
             fix = f"give --backend {name}=URL, or use one of {', '.join(backends)}"
             message = f"there is no backend {quoted(name)}; {fix}"
             yield Problem(policy.name, route.key_lines["backend"], 1, message)

@@ -91,8 +91,8 @@ class Tap:
 class Example:
     """`examples/NAME/run` on free ports. With `tapped`, a `Tap` stands between the edge and `program`."""
 
-    def __init__(self, name, program, tapped=False):
-        self.script = EXAMPLES / name / "run"
+    def __init__(self, name, program, tapped=False, arguments=()):
+        self.script, self._arguments = EXAMPLES / name / "run", arguments
         self._program, self._tapped = program, tapped
         self.port, self.lab_port, self.app_port, self._moved_port = free_ports(4)
         self.origin = f"http://{HOST}:{self.port}"
@@ -144,7 +144,7 @@ class Example:
         }
         with (self.folder / "output").open("wb") as output:
             # A background job ignores SIGINT, and a shell cannot trap a signal that it inherits as ignored.
-            command = ["env", "--default-signal=INT", self.script]
+            command = ["env", "--default-signal=INT", self.script, *self._arguments]
             self._process = subprocess.Popen(
                 command, env=env, cwd=self.folder, stdout=output, stderr=output, start_new_session=True
             )

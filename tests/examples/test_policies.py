@@ -8,7 +8,7 @@ import pytest
 from tests.examples.rig import EXAMPLES
 from tests.rig import EDGE
 
-FOLDERS = {name: EXAMPLES / name for name in ("jupyterlab", "gitea", "prometheus")}
+FOLDERS = {name: EXAMPLES / name for name in ("jupyterlab", "gitea", "prometheus", "authz")}
 
 
 def policy(*arguments):

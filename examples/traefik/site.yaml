@@ -1,0 +1,51 @@
+# Traefik in front of an application, asking `hwlab-edge authz --for traefik` about each request.
+# See docs/authz.md. X-User and X-Roles are the names that --identity-header gives.
+http:
+  routers:
+    application:
+      rule: PathPrefix(`/`)
+      # First in the list: authz judges the path as the middlewares before it leave it.
+      middlewares: [hwlab-edge]
+      service: application
+
+  middlewares:
+    hwlab-edge:
+      forwardAuth:
+        address: http://127.0.0.1:4181
+        # With true, a load balancer that Traefik trusts would pass on a client's own X-Forwarded-Uri.
+        trustForwardHeader: false
+        # Or else the redirect to sign in would name the address above.
+        preserveLocationHeader: true
+        maxResponseBodySize: 65536
+        # What the gate reads. Without Origin and Sec-Fetch-Site, it could not refuse a cross-site write.
+        authRequestHeaders:
+          - Cookie
+          - Authorization
+          - X-Api-Key
+          - Origin
+          - Sec-Fetch-Site
+          - Sec-Fetch-Mode
+          - Sec-WebSocket-Key
+          - Sec-WebSocket-Version
+          - Access-Control-Request-Method
+          - Accept
+          - User-Agent
+          - Traceparent
+          - Tracestate
+        # Headers that match are removed from the request, and those of the answer take their place. Each . also
+        # matches _ and the other marks that some applications read as a hyphen.
+        authResponseHeadersRegex: "(?i)^(x.user|x.roles|cookie|authorization|x.api.key|upgrade|x.request.id\
+          |x.http.method(.override)?|x.method.override|x.original.url|x.rewrite.url|forwarded)$"
+        # For a cookie that the login check renews. It is the name that --cookie-name gives.
+        addAuthCookiesToResponse: [hwlab_session]
+
+  services:
+    application:
+      loadBalancer:
+        servers: [{url: "http://127.0.0.1:6667"}]
+        serversTransport: application
+
+  # What authz cannot enforce. Use the policy's largest idle_timeout.
+  serversTransports:
+    application:
+      forwardingTimeouts: {responseHeaderTimeout: 120s}
