@@ -17,7 +17,9 @@ COPY . .
 # Check the front end's types, run its tests, and check that the committed bundle matches its source.
 # No image is built if this fails.
 RUN /opt/hwlab-edge/bin/python -m frontend_build check
-RUN /opt/hwlab-edge/bin/pip install . && /opt/hwlab-edge/bin/pip uninstall --yes pip
+# With `otel`, OTEL_* variables can turn tracing on. `--build-arg EXTRAS=` leaves it out.
+ARG EXTRAS=otel
+RUN /opt/hwlab-edge/bin/pip install ".${EXTRAS:+[$EXTRAS]}" && /opt/hwlab-edge/bin/pip uninstall --yes pip
 
 FROM ${PYTHON_IMAGE}
 COPY --from=build /opt/hwlab-edge /opt/hwlab-edge

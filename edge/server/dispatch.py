@@ -71,7 +71,7 @@ async def open_dispatcher(
     backends = {name: upstream or Pool(origin) for name, origin in settings.backends.items()}
     for backend in [upstream] if upstream else backends.values():
         stack.push_async_callback(backend.close)
-    forwarder = Forwarder(gate, backends)
+    forwarder = Forwarder(gate, backends, observer.tracing)
     dispatcher = Dispatcher(gate, pages, forwarder, observer, recorder)
     return Carrier(gate, pages.health, dispatcher, forwarder.open, forwarder.end_streams)
 

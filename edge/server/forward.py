@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
+from typing import TYPE_CHECKING
 
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
@@ -25,13 +26,17 @@ from edge.server.downstream.body import BodyReader
 from edge.server.downstream.writer import ResponseWriter
 from edge.server.upstream.response import ResponseReader
 
+if TYPE_CHECKING:
+    from edge.server.tracing.spans import Tracing
+
 log = logging.getLogger(__name__)
 
 
 class Forwarder:
-    def __init__(self, gate: Gate, backends: Mapping[str, Upstream]) -> None:
+    def __init__(self, gate: Gate, backends: Mapping[str, Upstream], tracing: "Tracing | None") -> None:
         self._gate = gate
         self._backends = backends
+        self._tracing = tracing
         self._stopping = False
         self._log_throttle = LogThrottle()
         # The writer of each request that is being forwarded.
@@ -58,9 +63,13 @@ class Forwarder:
                 upstream_request.websocket = True
             elif "Content-Length" in request.headers:
                 upstream_request.body = b""
-            began = time.perf_counter()
+            name, began = route.forwarding.backend, time.perf_counter()
             try:
-                upstream_response = await self._backends[route.forwarding.backend].send(upstream_request)
+                upstream_response = await (
+                    self._backends[name].send(upstream_request)
+                    if self._tracing is None
+                    else self._tracing.send(context, name, self._backends[name], upstream_request)
+                )
             finally:
                 context.upstream_seconds = time.perf_counter() - began
             try:

@@ -22,6 +22,7 @@ from edge.server.downstream.listener import Listener, bind
 from edge.server.metrics import Metrics
 from edge.server.observe import Observer, OnAccess
 from edge.server.settings import Settings
+from edge.server.tracing.start import start_tracing
 
 log = logging.getLogger(__name__)
 logging.getLogger("edge").addHandler(logging.NullHandler())
@@ -45,7 +46,8 @@ class Edge:
     async def _start(self, open_carrier: OpenCarrier, on_access: OnAccess | None) -> None:
         settings, stack = self._settings, self._stack
         tls = _tls(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
-        observer = Observer(on_access)
+        # First on the stack, so that it closes last and exports the spans of aborted requests too.
+        observer = Observer(on_access, start_tracing(stack, settings))
         self._carrier = carrier = await open_carrier(stack, observer)
         self._watchers = follow_policies(settings, carrier.gate, carrier.open)
         for watcher in self._watchers:

@@ -1,4 +1,4 @@
-"""Recording each finished request: one entry in the access log, and the counters behind the metrics."""
+"""Recording each finished request: an entry in the access log, the counters behind the metrics, and spans."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from edge.escaping import printable
 from edge.gate.printable import printable_path
@@ -13,6 +14,9 @@ from edge.http.websocket import is_upgrade
 from edge.log_throttle import LogThrottle
 from edge.server.downstream.writer import ResponseWriter
 from edge.timings import Timings
+
+if TYPE_CHECKING:
+    from edge.server.tracing.spans import Tracing
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +39,9 @@ class Observer:
     prometheus-client's would lock on each update.
     """
 
-    def __init__(self, on_access: OnAccess | None) -> None:
+    def __init__(self, on_access: OnAccess | None, tracing: "Tracing | None" = None) -> None:
         self._on_access = on_access
+        self.tracing = tracing
         # Counts by (route, verdict, status, error code).
         self.requests = Counter[tuple[str, str, int, str]]()
         self.timings = defaultdict[str, Timings](Timings)
@@ -67,6 +72,7 @@ class Observer:
         self.requests[route or "none", decision.verdict, status, code or ""] += 1
         if (seconds := context.upstream_seconds) is not None and route:
             self.timings[route].add(seconds)
+        trace_id = None if self.tracing is None else self.tracing.finish(writer, ended)
         if self._on_access is None:
             return
         entry: dict[str, object] = {
@@ -88,6 +94,8 @@ class Observer:
             "loginMs": None if (waited := context.login_seconds) is None else int(waited * 1e6) / 1000,
             "upstreamMs": None if seconds is None else int(seconds * 1e6) / 1000,
         }
+        if trace_id:
+            entry["traceId"] = trace_id
         if code == "cross_origin":
             entry["origin"] = printable((context.facts.origin or "")[:_MAX_ORIGIN_CHARS])
         if context.shadow:
