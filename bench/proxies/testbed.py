@@ -21,6 +21,7 @@ import psutil
 from bench.proxies.content import LOGINS, Content, write_content
 
 CONFIGS = Path(__file__).parent / "configs"
+ROOT = Path(__file__).parents[2]
 MAX_FILES = 16_000
 HEADERS = {
     "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0",
@@ -44,6 +45,8 @@ class Proxy:
     workloads: frozenset[str] = frozenset(
         {"signed-in", "public", "bundle", "latency", "trace", "streams", "websockets"}
     )
+    # A second process on the same core. Its CPU time and memory count as the proxy's.
+    sidecar: str | None = None
 
     @property
     def program(self) -> str:
@@ -67,6 +70,16 @@ EDGE_JWT = Proxy(
 )
 PEERS = (
     Proxy("nginx", "asks the backend", "nginx.conf", _NGINX),
+    Proxy(
+        "nginx-authz",
+        "asks authz, cached 5 s",
+        "nginx-authz.conf",
+        _NGINX,
+        frozenset({"signed-in", "public", "latency"}),
+        "hwlab-edge authz --for nginx --upstream http://127.0.0.1:{origin} --port {authz}"
+        " --admin-port {admin} --policy {configs}/policy.yaml --trusted-proxy 127.0.0.1"
+        " --identity-header X-User=id --identity-header X-Roles=roles",
+    ),
     Proxy("haproxy", "JWT", "haproxy.cfg", "haproxy -db -f {config}", _ALL - {"bundle"}),
     Proxy("caddy", "asks the backend", "Caddyfile", "caddy run --adapter caddyfile --config {config}"),
     Proxy("traefik", "asks the backend", "traefik.yaml", "traefik --configFile={config}", _ALL - {"bundle"}),
@@ -118,7 +131,7 @@ def _free_ports(count: int) -> list[int]:
 @dataclass
 class RunningProxy:
     proxy: Proxy
-    process: psutil.Process
+    processes: list[psutil.Process]
     port: int
     admin: int
     log: Path
@@ -133,11 +146,12 @@ class RunningProxy:
         return [f"{head}Cookie: hwlab_session={login}\r\n\r\n".encode() for login in self.logins]
 
     def cpu_seconds(self) -> float:
-        times = self.process.cpu_times()
-        return float(times.user + times.system)
+        return float(
+            sum(times.user + times.system for times in map(psutil.Process.cpu_times, self.processes))
+        )
 
     def memory(self) -> int:
-        return int(self.process.memory_info().rss)
+        return int(sum(process.memory_info().rss for process in self.processes))
 
     def expect(self, condition: bool, what: str) -> None:
         if not condition:
@@ -185,43 +199,46 @@ class Testbed:
     @contextmanager
     def _launch(self, proxy: Proxy, core: int) -> Iterator[RunningProxy]:
         home = Path(tempfile.mkdtemp(dir=self.folder))
-        port, admin = _free_ports(2)
+        port, admin, authz = _free_ports(3)
         config, log = home / proxy.config, home / "output.log"
         values = {"folder": self.folder, "home": home, "config": config, "origin": self._origin_port}
-        values |= {"port": port, "admin": admin}
+        values |= {"port": port, "admin": admin, "authz": authz, "configs": CONFIGS}
         templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(CONFIGS), undefined=jinja2.StrictUndefined
         )
         text = templates.get_template(proxy.config).render(
             values,
             max_files=MAX_FILES,
+            nginx_example=(ROOT / "examples/nginx/site.conf").read_text(),
             secret=self.content.secret,
             tokens=self.content.tokens,
             small=self.content.small.decode(),
             stream_port=self.stream_source.getsockname()[1],
         )
         config.write_text(text + "\n")
-        arguments = [word.format_map(values) for word in proxy.command.split()[1:]]
-        command = [find("taskset"), "-c", str(core), find(proxy.program), *arguments]
-        with log.open("ab") as output:
-            # An almost empty environment, so that the user's settings and HTTP proxy have no effect.
-            # PYTHONPATH makes it measure this checkout's edge, even if another one is installed.
-            env = {"HOME": str(home), "PYTHONPATH": str(Path(__file__).parents[2])}
-            process = subprocess.Popen(command, stdout=output, stderr=output, cwd=home, env=env)
-        try:
-            running = RunningProxy(proxy, psutil.Process(process.pid), port, admin, log, self.content.tokens)
-            _await_ready(running, process)
+        # An almost empty environment, so that the user's settings and HTTP proxy have no effect.
+        # PYTHONPATH makes it measure this checkout's edge, even if another one is installed.
+        env = {"HOME": str(home), "PYTHONPATH": str(ROOT)}
+        with ExitStack() as stack, log.open("ab") as output:
+            started = []
+            for line in filter(None, (proxy.sidecar, proxy.command)):
+                program, *arguments = (word.format_map(values) for word in line.split())
+                command = [find("taskset"), "-c", str(core), find(program), *arguments]
+                process = subprocess.Popen(command, stdout=output, stderr=output, cwd=home, env=env)
+                started.append(stack.enter_context(process))
+                stack.callback(process.kill)
+            processes = [psutil.Process(process.pid) for process in started]
+            running = RunningProxy(proxy, processes, port, admin, log, self.content.tokens)
+            _await_ready(running, started)
             yield running
-        finally:
-            process.kill()
-            process.wait()
 
 
-def _await_ready(running: RunningProxy, process: subprocess.Popen[bytes]) -> None:
+def _await_ready(running: RunningProxy, started: list[subprocess.Popen[bytes]]) -> None:
     deadline = time.monotonic() + 60
     while True:
         with suppress(OSError):
             if fetch(running.port, "/public/small")[0] == 200:
                 return
-        running.expect(process.poll() is None and time.monotonic() < deadline, "it to start")
+        are_alive = all(process.poll() is None for process in started)
+        running.expect(are_alive and time.monotonic() < deadline, "it to start")
         time.sleep(0.05)
