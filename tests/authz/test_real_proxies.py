@@ -1,6 +1,7 @@
 """The examples' configurations in the real proxies, and what goes wrong without each of their odd lines."""
 
 import asyncio
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -141,6 +142,41 @@ async def test_each_request_is_one_question_whose_id_the_backend_gets(start, bac
     assert backend.seen[0].get("x-request-id") == lines[1]["requestId"]
 
 
+WITH_TLS = {
+    "nginx": [("8080;", "8080 ssl http2; ssl_certificate {tls_cert}; ssl_certificate_key {tls_key};")],
+    "caddy": [
+        ("admin off", "admin off\nauto_https off"),
+        ("http://:8080 {", "https://:8080 {{\ntls {tls_cert} {tls_key}"),
+    ],
+    "traefik": [
+        (
+            "  routers:\n",
+            "  routers:\n    tls: {{rule: PathPrefix(`/`), middlewares: [hwlab-edge], service: application,"
+            " tls: {{}}}}\n",
+        )
+    ],
+}
+
+
+@each_proxy
+async def test_a_client_that_speaks_http_2_over_tls(start, backend, tls, name):
+    proxy = start(name, *((old, new.format(**tls)) for old, new in WITH_TLS[name]))
+    site = f"127.0.0.1:{proxy.port}"
+
+    async def post(*headers):
+        command = ["curl", "-sk", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_version} %{http_code}"]
+        command += ["-d", "x", f"https://{site}/v1/a", *(f"-H{header}" for header in headers)]
+        return (await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)).stdout
+
+    # HTTP/2 clients send each cookie in a header of its own.
+    cookies = ("Cookie: a=1", "Cookie: hwlab_session=stale", ADA)
+    assert await post(*cookies, f"Origin: https://{site}", "X-User: forged") == "2 200"
+    assert await post(*cookies, f"Origin: http://{site}") == "2 403"
+    assert await post() == "2 401"
+    seen = [(each.get("cookie"), each.all("x-user")) for each in backend.seen]
+    assert seen == [("a=1; hwlab_session=ada", ["usr_a"])]
+
+
 async def test_where_traefik_cleans_a_path_the_clean_one_is_judged_and_forwarded(start, backend):
     proxy = start("traefik", ("sanitizePath: false", "sanitizePath: true"))
     assert (await proxy.send("GET /open/../v1//admin", ADA)).error == (403, "role_required")
@@ -170,6 +206,11 @@ async def test_nginx_passes_a_forged_address_unless_it_sets_the_header(start):
     proxy = start("nginx", ("proxy_set_header X-Forwarded-For           $remote_addr;", ""))
     assert (await proxy.send("GET /office")).error == (403, "network_denied")
     assert (await proxy.send("GET /office", "X-Forwarded-For: 10.0.0.1")).status == 200
+
+
+async def test_caddy_asks_about_the_rewritten_path(start):
+    proxy = start("caddy", ("\troute {", "\trewrite /v1/admin /open/a\n\troute {"))
+    assert (await proxy.send("GET /v1/admin")).status == 200
 
 
 async def test_caddy_lets_a_client_remove_its_identity_through_connection(start, backend):
