@@ -109,13 +109,16 @@ class Logins:
             pass
         return await self._cache.check(key, partial(self._check, credential, key, charged_client))
 
+    def check_for(self, credential: Credential) -> LoginCheck:
+        """The check that decides on this credential, without the cache and the failure budget."""
+        check = self._check_cookie if credential.header == "Cookie" else self._check_key
+        return check.choose(credential) if isinstance(check, ByShape) else check
+
     async def _check(self, credential: Credential, key: bytes, charged_client: str | None) -> CheckResult:
         # Other characters might be encoded differently in the check and in the forwarded request.
         if not (credential.secret.isascii() and credential.secret.isprintable()):
             return Invalid(Reason.MALFORMED)
-        check = self._check_cookie if credential.header == "Cookie" else self._check_key
-        if isinstance(check, ByShape):
-            check = check.choose(credential)
+        check = self.check_for(credential)
         if isinstance(check, TokenCheck) or self._cache.was_valid(key):
             charged_client = None
         began = self._clock()

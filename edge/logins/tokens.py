@@ -141,13 +141,13 @@ class ByShape:
     def choose(self, credential: Credential) -> LoginCheck:
         is_bearer = credential.header == "Authorization" and not credential.name
         may_be_token = is_bearer or credential.header == "Cookie"
-        return self.tokens if may_be_token and _is_jwt(credential.secret.strip('"')) else self.service
+        return self.tokens if may_be_token and is_jwt(credential.secret.strip('"')) else self.service
 
     async def __call__(self, credential: Credential) -> CheckResult:
         return await self.choose(credential)(credential)
 
 
-def _is_jwt(text: str) -> bool:
+def is_jwt(text: str) -> bool:
     """Three parts, of which the first names an algorithm. An API key may have two dots as well."""
     try:
         header = json.loads(jwt.utils.base64url_decode(text.partition(".")[0]))
