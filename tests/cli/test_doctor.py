@@ -17,8 +17,11 @@ from tests.wire import Backend, raw_response
 
 async def run(*flags, **variables):
     env = {name: value for name, value in os.environ.items() if not name.startswith("HWLAB_")}
+    # A busy machine must not add a warning. The tests of slow hops unset this.
+    env["HWLAB_EDGE_SLOW_AFTER"] = "60"
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.STDOUT}
-    process = await asyncio.create_subprocess_exec(EDGE, "doctor", *flags, env=env | variables, **pipes)
+    env = {name: value for name, value in (env | variables).items() if value is not None}
+    process = await asyncio.create_subprocess_exec(EDGE, "doctor", *map(str, flags), env=env, **pipes)
     output, _ = await process.communicate()
     return process.returncode, output.decode()
 
@@ -29,7 +32,11 @@ async def doctor(*flags, **variables):
     assert status == (0 if report["ok"] else 1)
     found = {(each["hop"], each["check"]): each for each in report["findings"]}
     warned = {check for (_, check), each in found.items() if each["level"] == "warn"}
-    return SimpleNamespace(broken=report["broken"], found=found, warned=warned)
+    assert len(found) == len(report["findings"])
+    times = {each["hop"]: each["ms"] for each in report["hops"]}
+    return SimpleNamespace(
+        broken=report["broken"], found=found, warned=warned, slow=report["slow"], ms=times, output=output
+    )
 
 
 @asynccontextmanager
@@ -195,7 +202,7 @@ async def test_a_public_url_on_plain_http_is_a_warning(monkeypatch, edge, origin
 
     real_get = hops.get
     monkeypatch.setattr(hops, "get", lambda url, *more: real_get(url.replace(origin, edge.url), *more))
-    report = await hops.check_hops(DoctorSettings(public_origin=origin, url=edge.url))
+    report = await hops.check_hops(DoctorSettings(public_origin=origin, url=edge.url, slow_after=60))
     assert [each.check for each in report.findings if each.level == "warn"] == ["https"] * warned
 
 

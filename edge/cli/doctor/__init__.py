@@ -1,38 +1,40 @@
-"""`hwlab-edge doctor`: finds which part of a deployment is broken.
+"""`hwlab-edge doctor`: finds which part of a deployment is broken or slow.
 
-A request passes four *hops*: the public address, the edge, cloud-api and the login check. The doctor tests
-each in order, with GET requests only. Every check adds a *finding* (ok, warn, fail or skip) to one report.
+A request passes these *hops*: the public address, the edge, the login check, and the upstream or a named
+backend. The doctor tests and times each, with GET requests only. Every check adds a *finding* (ok, warn, fail
+or skip) to one report.
 
-One fault can fail two hops: a stopped edge also fails the public address, and a stopped cloud-api also fails
-the login check. So if the edge or cloud-api failed, that hop is reported as the broken one.
+One fault can fail two hops: a stopped edge also fails the public address, and a stopped backend may also fail
+the login check. So if the edge or a backend failed, that hop is reported as the broken one.
 
-hops      runs all the checks, and has those of the public address, the edge and cloud-api
-logins    checks cloud-api's login routes, and the edge's use of them
-features  with an API key, checks which routes and fields cloud-api has
-probe     sends one GET request
-report    the findings, and which hop is broken
-settings  the URLs and credentials to test with
+hops         runs all the checks, and has those of the public address and the edge
+backends     checks the upstream and the named backends
+logins       compares `attempts`, the doctor's own login check, with `edge_logins`, the edge's
+reasons      the advice for each reason for which a login fails
+features     with an API key, checks which routes and fields cloud-api has
+paths        chooses from the policy what to request
+deployment   the edge that was reached, and the policy that it runs
+probe        sends one GET request, and tells whose response it is
+report       the findings and the times; `output` prints them
+settings     the URLs and credentials to test with
 """
 
 import asyncio
-import json
 import os
 import sys
-from dataclasses import asdict
 from typing import Any
 
 import click
 
 from edge.cli.doctor.hops import check_hops
-from edge.cli.doctor.report import DoctorReport, Level
+from edge.cli.doctor.output import show_json, show_text
 from edge.cli.doctor.settings import DoctorSettings
 from edge.cli.flags import flag, make_settings, settings_flags, with_default
 from edge.logins.credentials import COOKIE
-from edge.logins.settings import LoginServiceSettings
+from edge.logins.settings import LoginSettings
 from edge.server.settings import DEFAULT_HOST, DEFAULT_PORT
 
 _LOCAL_EDGE = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
-_COLOURS = {Level.OK: "green", Level.WARN: "yellow", Level.FAIL: "red", Level.SKIP: None}
 _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 
 
@@ -46,18 +48,24 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
     "--no-public", is_flag=True, help="Skip the public address, for example in a Pod that cannot reach it."
 )
 @flag("url", "URL", f"The edge's own URL, without the tunnel. [{_LOCAL_EDGE} if there is no public address]")
-@flag("upstream", "URL", "cloud-api's own URL. [reach it only through the edge]")
-@flag("pages_prefix", "PATH", "The prefix under which the policy's `pages` puts /health. [none]")
-@settings_flags(DoctorSettings, *LoginServiceSettings.model_fields)
+@flag("upstream", "URL", "The upstream's own URL. [reach it only through the edge]")
+@flag("backend", "NAME=URL", "A named backend's own URL. Repeatable.", multiple=True)
+@flag("policy", "FILE", "The edge's policy, to choose paths from. [the shipped policy, if the edge runs it]")
+@flag("pages_prefix", "PATH", "The prefix under which the policy's `pages` puts /health. [from --policy]")
+@settings_flags(DoctorSettings, *LoginSettings.model_fields, "sign_in_url")
 @flag(
-    "protected_path",
+    "logout_path",
     "PATH",
-    with_default("A route that needs a login and is safe to GET.", DoctorSettings, "protected_path"),
+    with_default("A path that the doctor must not request.", DoctorSettings, "logout_path"),
+)
+@flag(
+    "protected_path", "PATH", "A route that needs a login and is safe to GET. [from the policy, or else /v1]"
 )
 @click.option(
     "--trace-id", metavar="ID", help="The turn for the feature checks. [the selected session's last turn]"
 )
 @flag("timeout", "SECONDS", with_default("The timeout of each request.", DoctorSettings, "timeout"))
+@flag("slow_after", "SECONDS", with_default("Warn of a hop that takes longer.", DoctorSettings, "slow_after"))
 @click.option(
     "--format",
     "output",
@@ -66,7 +74,7 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
     help="The output format. [text]",
 )
 def doctor(no_public: bool, output: str, **values: Any) -> None:
-    """Find the hop that is broken: the public address, the edge, cloud-api or the login check.
+    """Find the hop that is broken or slow: the public address, the edge, a backend or the login check.
 
     With an API key, it also reports which routes and response fields cloud-api has. It sends only GET
     requests, so it changes nothing.
@@ -86,27 +94,5 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
     except click.ClickException as error:
         raise click.UsageError(error.message) from None
     report = asyncio.run(check_hops(settings))
-    if output == "json":
-        findings = [asdict(finding) for finding in report.findings]
-        click.echo(
-            json.dumps({"ok": not report.broken, "broken": report.broken, "findings": findings}, indent=2)
-        )
-    else:
-        _show(report)
+    (show_json if output == "json" else show_text)(report)
     sys.exit(1 if report.broken else 0)
-
-
-def _show(report: DoctorReport) -> None:
-    hop = None
-    for finding in report.findings:
-        if finding.hop is not hop:
-            hop = finding.hop
-            click.secho(hop, bold=True)
-        click.echo(f"  {click.style(finding.level.ljust(4), fg=_COLOURS[finding.level])}  {finding.message}")
-        if finding.advice:
-            click.echo(f"        {finding.advice}")
-    warnings = sum(finding.level is Level.WARN for finding in report.findings)
-    if report.broken:
-        click.secho(f"\nThe broken hop: {report.broken}.", fg="red", bold=True)
-    else:
-        click.secho(f"\nNo hop is broken. Warnings: {warnings}.", bold=True)

@@ -7,9 +7,12 @@ private.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
 
+from edge.cli.doctor.deployment import Deployment
+from edge.cli.doctor.paths import passes_login_on
 from edge.cli.doctor.probe import ProbeResult, get
 from edge.cli.doctor.report import DoctorReport, Hop, Level
 from edge.cli.doctor.settings import DoctorSettings
@@ -20,7 +23,9 @@ from edge.client.errors import Json
 from edge.client.http import MAX_RESPONSE_BYTES
 from edge.client.json_client import object_at, objects_at
 from edge.logins.credentials import Credential
-from edge.logins.settings import ID_FROM, is_url, key_path
+from edge.logins.settings import is_url, key_path
+from edge.logins.tokens import is_jwt
+from edge.policies import Policy
 
 _WORKSPACE = "/v1/workbench/workspace"
 _KNOWN_EVENT_LABELS = ("agentrun:backend:", "agentrun:run:", "agentrun:command:", "agentrun:runner-job:")
@@ -83,6 +88,13 @@ class _FeatureChecker:
     base: str
     timeout: float
     key: Credential
+    # The policy that the requests pass, if they go through the edge.
+    policy: Policy | None
+
+    async def get(self, path: str) -> ProbeResult:
+        if passes_login_on(self.policy, path):
+            return ProbeResult(0, "was not tried, because its route passes the key to a named backend")
+        return await get(self.base + path, self.timeout, self.key, MAX_RESPONSE_BYTES)
 
     def add_finding(self, check: str, level: Level, message: str, advice: str | None = None) -> None:
         self.report.add(Hop.FEATURES, check, level, message, advice)
@@ -93,7 +105,7 @@ class _FeatureChecker:
         routes = [f"GET {_WORKSPACE}"] if check == "workspace" else core.call("routes")[check]
         for route in routes:
             path = route.removeprefix("GET ").replace("{}", quote(resource_id, safe="", errors="replace"))
-            response = await get(self.base + path, self.timeout, self.key, MAX_RESPONSE_BYTES)
+            response = await self.get(path)
             if not _is_missing_route(response):
                 return self._check_response(check, route.replace("{}", "{id}"), response)
         named = " or ".join(routes).replace("{}", "{id}")
@@ -106,8 +118,9 @@ class _FeatureChecker:
 
     def _check_response(self, check: str, route: str, response: ProbeResult) -> Json | None:
         feature, body = _FEATURES[check], response.json
-        if response.edge_error:
-            message = f"{feature.name}: the edge refuses {route} with {response.edge_error}."
+        if response.edge_error or response.is_edge_page:
+            how = f"with {response.edge_error}" if response.edge_error else "by serving a page of its own"
+            message = f"{feature.name}: the edge refuses {route} {how}."
             self.add_finding(check, Level.WARN, message, "Check its policy, or give --upstream.")
             return None
         if not (200 <= response.status < 300 and body):
@@ -135,16 +148,29 @@ class _FeatureChecker:
             )
 
 
-async def check_features(report: DoctorReport, settings: DoctorSettings, base: str) -> None:
-    if not settings.api_key:
-        report.add(Hop.FEATURES, "key", Level.SKIP, "Not tried. Set HWLAB_API_KEY.")
+async def check_features(deployment: Deployment) -> None:
+    report, settings = deployment.report, deployment.settings
+    failed = {each.check for each in report.findings if each.level is Level.FAIL}
+    if "key" in failed or not report.has(Hop.BACKEND, Level.OK):
         return
-    if settings.id_from != ID_FROM and not is_url(key_path(settings)):
-        report.add(
-            Hop.FEATURES, "key", Level.SKIP, "Not tried: with --id-from, the backend is not cloud-api."
-        )
-        return
-    checker = _FeatureChecker(report, base, settings.timeout, settings.key_credential(settings.api_key))
+    skip = partial(report.add, Hop.FEATURES, "key", Level.SKIP)
+    if not report.is_cloud_api:
+        skip("Not tried: the upstream does not look like cloud-api.")
+    elif not settings.api_key:
+        skip("Not tried. Set HWLAB_API_KEY.")
+    else:
+        key = settings.key_credential(settings.api_key)
+        # Through the edge if it works, because its policy can also refuse a route.
+        faulty = any(report.has(hop, Level.FAIL) for hop in (Hop.EDGE, Hop.BACKEND, Hop.LOGIN))
+        # The key goes straight to cloud-api only if that is also what checks it.
+        checks_key = not (is_url(key_path(settings)) or (settings.jwt_bearer and is_jwt(key.secret)))
+        direct = settings.upstream if checks_key else None
+        if base := deployment.edge.url if deployment.edge and not (faulty and direct) else direct:
+            policy = None if base == direct else deployment.policy
+            await _check_all(_FeatureChecker(report, base, settings.timeout, key, policy), settings)
+
+
+async def _check_all(checker: _FeatureChecker, settings: DoctorSettings) -> None:
     workspace = await checker.read("workspace") or {}
     listed = await checker.read("sessions") or {}
     selected = core.call("selectedSession", workspace)
@@ -181,7 +207,7 @@ async def _check_turn(checker: _FeatureChecker, trace_id: str, selected: Json) -
             "last-turn", Level.WARN, "The workspace does not name its session's last turn.", advice
         )
     if extra_path := rest_of_result_path(core.call("resultPath", trace_id), result):
-        rest = await get(checker.base + extra_path, checker.timeout, checker.key, MAX_RESPONSE_BYTES)
+        rest = await checker.get(extra_path)
         result |= rest.json if rest.status == 200 else {}
     outcome = core.call("turnOutcome", {"result": result, "trace": trace})
     summary = f"The turn's status is `{result['status']}`, read as {outcome['status']}"

@@ -1,67 +1,110 @@
-"""Checks each hop in order, from the public address to cloud-api, and then the logins and features."""
+"""Runs all the checks. Those of the public address and of the edge are here."""
 
 from functools import partial
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
+from edge.cli.doctor.backends import BackendCheck, named_backends
+from edge.cli.doctor.deployment import Deployment, ReachedEdge
 from edge.cli.doctor.features import check_features
-from edge.cli.doctor.logins import check_backend_logins, check_through_edge
+from edge.cli.doctor.logins import check_logins
 from edge.cli.doctor.probe import ProbeResult, get
-from edge.cli.doctor.report import DoctorReport, Hop, Level
+from edge.cli.doctor.report import DoctorReport, Hop, Level, backend_hop, duration
 from edge.cli.doctor.settings import DoctorSettings
 from edge.gate.responses import SERVICE_ID
 from edge.http.networks import parse_address
-from edge.logins.settings import is_url, key_path
-from edge.logins.tokens import LEEWAY_SECONDS
+from edge.logins.cache import TTL_SECONDS
+from edge.logins.identify import CHECK_SECONDS
+from edge.policies import SHIPPED_POLICY, Policy, PolicyError, load_policy
+from edge.policies.core.forwarding import UPSTREAM
 
-MAX_SKEW_SECONDS = 10
-
-
-class _ReachedEdge(NamedTuple):
-    """A URL at which the edge responded, and its response to /health there."""
-
-    url: str
-    health: ProbeResult
+# What a working edge says about a /health that its policy has moved.
+_POLICY_REFUSALS = ("route_not_found", "route_denied", "network_denied", "unauthenticated")
+_MOVED_ADVICE = "If the policy moves /health with `pages`, give --policy or --pages-prefix."
+_SLOW_LOGIN_ADVICE = (
+    f"Each user waits this long whenever the cached result expires, after {TTL_SECONDS} s. "
+    f"At {CHECK_SECONDS:g} s, users get 503."
+)
 
 
 async def check_hops(settings: DoctorSettings) -> DoctorReport:
-    report = DoctorReport()
-    public = await _check_public(report, settings)
-    edge = await _check_edge(report, settings, public)
-    backend = await _check_backend(report, settings, edge)
-    can_check_logins = backend or is_url(settings.session_path) or is_url(key_path(settings))
-    if can_check_logins:
-        await check_backend_logins(report, settings, backend)
-    if edge and can_check_logins and report.broken is not Hop.BACKEND:
-        await check_through_edge(report, settings, edge.url)
-    else:
-        report.add(Hop.LOGIN, "edge", Level.SKIP, "The edge's own check needs both the edge and cloud-api.")
-    if backend and not any(each.check == "key" and each.level is Level.FAIL for each in report.findings):
-        # Check the features through the edge if it works, because its policy can also refuse a route.
-        await check_features(report, settings, edge.url if edge and not report.broken else backend)
+    key = settings.api_key and settings.key_credential(settings.api_key).secret
+    report = DoctorReport(settings.slow_after, tuple(filter(None, (key, settings.cookie))))
+    given = _load_policy(report, settings)
+    health_path = _health_path(settings, given)
+    public = await _check_public(report, settings, health_path)
+    edge = await _check_edge(report, settings, health_path, public)
+    deployment = Deployment(settings, report, edge, _running_policy(report, given, edge))
+    names = named_backends(deployment)
+    report.named = list(map(backend_hop, names))
+    backends = [BackendCheck(deployment, name) for name in (UPSTREAM, *names)]
+    for backend in backends:
+        await backend.without_login()
+    accepted = await check_logins(deployment, backends[0].login_base)
+    for backend in backends:
+        await backend.with_login(accepted)
+    _warn_of_slow_hops(report)
+    await check_features(deployment)
     return report
 
 
-def _is_edge(health: ProbeResult) -> bool:
-    return health.status == 200 and health.json.get("serviceId") == SERVICE_ID
+def _warn_of_slow_hops(report: DoctorReport) -> None:
+    for hop in report.slow:
+        if not report.has(hop, Level.FAIL):
+            message = f"It is slow: {duration(report.seconds[hop])}, which is over {report.slow_after:g} s."
+            report.add(hop, "slow", Level.WARN, message, _SLOW_LOGIN_ADVICE if hop == Hop.LOGIN else None)
 
 
-def _not_edge(settings: DoctorSettings, origin: str, health: ProbeResult, advice: str) -> tuple[str, str]:
-    """The message and the advice for an origin whose /health is not the edge's."""
-    url = settings.health_url(origin)
-    if 0 < health.status < 500 and settings.pages_prefix == "/":
-        advice += " If the policy moves /health with `pages`, give --pages-prefix."
-    if health.edge_error:
-        return f"{url} answered {health.status} {health.edge_error}.", advice
-    return f"{url} {health.summary}{', which is not the edge' if health.status else ''}.", advice
+def _load_policy(report: DoctorReport, settings: DoctorSettings) -> Policy | None:
+    try:
+        return load_policy(settings.policy) if settings.policy else None
+    except PolicyError as error:
+        # Not a usage error: a running edge keeps its last valid policy, and can still be tested.
+        message = f"--policy does not load, so the doctor goes without it: {error.problems[0]}"
+        report.add(Hop.EDGE, "policy-file", Level.WARN, message, "Run `hwlab-edge policy check` on it.")
+        return None
 
 
-async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _ReachedEdge | None:
+def _running_policy(report: DoctorReport, given: Policy | None, edge: ReachedEdge | None) -> Policy | None:
+    """The policy that the edge runs, if the doctor has it. Another one would lead to the wrong backends."""
+    if (digest := edge and _digest(edge.health)) is None:
+        return given
+    policy = given or load_policy(SHIPPED_POLICY)
+    if policy.digest == digest:
+        return policy
+    if given:
+        message = f"--policy has the digest {given.digest}, and is not the policy that the edge runs."
+        report.add(Hop.EDGE, "policy-file", Level.WARN, message, "The doctor chooses no path from it.")
+    return None
+
+
+def _health_path(settings: DoctorSettings, policy: Policy | None) -> str:
+    from_policy = "".join(f"/{quote(each, safe='')}" for each in policy.pages.prefix) if policy else ""
+    return f"{(settings.pages_prefix or from_policy).rstrip('/')}/health"
+
+
+def _is_health(response: ProbeResult) -> bool:
+    return response.status == 200 and response.json.get("serviceId") == SERVICE_ID
+
+
+def _is_edge(response: ProbeResult) -> bool:
+    return response.is_edge_page or response.edge_error in _POLICY_REFUSALS
+
+
+def _not_edge(url: str, health: ProbeResult, advice: str) -> tuple[str, str]:
+    """The message and the advice for a URL whose response is not the edge's."""
+    if 0 < health.status < 500 and urlsplit(url).path == "/health":
+        advice += f" {_MOVED_ADVICE}"
+    other = ", which is not the edge" if health.status and not health.edge_error else ""
+    return f"{url} {health.description}{other}.", advice
+
+
+async def _check_public(report: DoctorReport, settings: DoctorSettings, path: str) -> ReachedEdge | None:
     add_finding = partial(report.add, Hop.PUBLIC)
     if (url := settings.public_origin) is None:
         add_finding("reach", Level.SKIP, "Not tried. Give --public-origin.")
         return None
-    health = await get(settings.health_url(url), settings.timeout)
+    health = await get(url + path, settings.timeout)
+    report.add_time(Hop.PUBLIC, health.seconds)
     if _is_edge(health):
         add_finding("reach", Level.OK, f"{url} leads to the edge.")
         _check_client_address(report, health)
@@ -71,7 +114,7 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _Reac
         )
         if "certificate" in health.summary:
             advice = "Renew the certificate or, if a private CA signed it, set SSL_CERT_FILE to that CA."
-        add_finding("reach", Level.FAIL, *_not_edge(settings, url, health, advice))
+        add_finding("reach", Level.FAIL, *_not_edge(url + path, health, advice))
     host = urlsplit(url).hostname or ""
     address = parse_address(host)
     if url.startswith("http:") and host != "localhost" and not (address and address.is_loopback):
@@ -79,7 +122,7 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings) -> _Reac
         add_finding(
             "https", Level.WARN, "It is plain HTTP: cookies and keys cross the network unencrypted.", advice
         )
-    return _ReachedEdge(url, health) if _is_edge(health) else None
+    return ReachedEdge(url, health) if _is_edge(health) else None
 
 
 def _check_client_address(report: DoctorReport, health: ProbeResult) -> None:
@@ -101,25 +144,30 @@ def _check_client_address(report: DoctorReport, health: ProbeResult) -> None:
 
 
 async def _check_edge(
-    report: DoctorReport, settings: DoctorSettings, public: _ReachedEdge | None
-) -> _ReachedEdge | None:
+    report: DoctorReport, settings: DoctorSettings, path: str, public: ReachedEdge | None
+) -> ReachedEdge | None:
     add_finding = partial(report.add, Hop.EDGE)
     edge = public
     if settings.url:
-        health = await get(settings.health_url(settings.url), settings.timeout)
+        health = await get(settings.url + path, settings.timeout)
+        report.add_time(Hop.EDGE, health.seconds)
         if not _is_edge(health):
             advice = "Check that it runs, and read its log. If it listens elsewhere, give --url."
-            add_finding("reach", Level.FAIL, *_not_edge(settings, settings.url, health, advice))
+            add_finding("reach", Level.FAIL, *_not_edge(settings.url + path, health, advice))
             return public
-        edge = _ReachedEdge(settings.url, health)
+        edge = ReachedEdge(settings.url, health)
     if edge is None:
         advice = "Give --url, to tell a broken tunnel from a stopped edge."
         add_finding("reach", Level.SKIP, "Not reached, so the fault may also be here.", advice)
         return None
-    add_finding("reach", Level.OK, f"{edge.url} runs {_deployment(edge.health)}.")
-    if public and _deployment(public.health) != _deployment(edge.health):
+    if not _is_health(edge.health):
+        message = f"{edge.url} is the edge, but its version is unknown: {path} {edge.health.description}."
+        add_finding("reach", Level.WARN, message, _MOVED_ADVICE)
+        return edge
+    add_finding("reach", Level.OK, f"{edge.url} runs {_identity(edge.health)}.")
+    if public and _is_health(public.health) and _identity(public.health) != _identity(edge.health):
         advice = "Unless a rolling update is in progress, the tunnel leads to another deployment."
-        add_finding("same", Level.WARN, f"The public address runs {_deployment(public.health)}.", advice)
+        add_finding("same", Level.WARN, f"The public address runs {_identity(public.health)}.", advice)
     match edge.health.json:
         case {"policy": {"reloadError": str(error)}}:
             add_finding(
@@ -131,59 +179,10 @@ async def _check_edge(
     return edge
 
 
-def _deployment(health: ProbeResult) -> str:
-    facts = health.json
-    digest = policy.get("digest") if isinstance(policy := facts.get("policy"), dict) else None
-    named = [f"{name} {facts.get(name)}" for name in ("version", "revision", "environment")]
-    return ", ".join([*named, f"policy {digest}"])
+def _digest(health: ProbeResult) -> object:
+    return policy.get("digest") if isinstance(policy := health.json.get("policy"), dict) else None
 
 
-async def _check_backend(
-    report: DoctorReport, settings: DoctorSettings, edge: _ReachedEdge | None
-) -> str | None:
-    """Check cloud-api through the edge and directly. Return the most direct URL at which it responds."""
-    add_finding = partial(report.add, Hop.BACKEND)
-    urls = {"edge": edge.url if edge else None, "direct": settings.upstream}
-    reached = None
-    path = settings.protected_path if is_url(settings.session_path) else settings.session_path
-    for check, url in urls.items():
-        if url is None:
-            continue
-        response = await get(url + path, settings.timeout)
-        how = f"Through the edge, {path}" if check == "edge" else url + path
-        if response.edge_error and not response.edge_error.startswith("upstream_"):
-            add_finding(
-                check,
-                Level.SKIP,
-                f"{how} is refused with {response.edge_error}, so cloud-api was not tested.",
-            )
-        elif response.status == 0 or response.status >= 500:
-            advice = "Check that cloud-api runs, the edge's --upstream, and the NetworkPolicy between them."
-            code = f": {response.edge_error}" if response.edge_error else ""
-            add_finding(check, Level.FAIL, f"{how} {response.summary}{code}.", advice)
-        else:
-            add_finding(check, Level.OK, f"{how} {response.summary}.")
-            reached = url, response
-    if reached is None:
-        if not any(urls.values()):
-            add_finding("direct", Level.SKIP, "Not reached. Give --upstream, to test it without the edge.")
-        return None
-    _check_clock(report, reached[1], edge)
-    return reached[0]
-
-
-def _check_clock(report: DoctorReport, response: ProbeResult, edge: _ReachedEdge | None) -> None:
-    add_finding = partial(report.add, Hop.BACKEND, "clock")
-    if response.clock_ahead is None:
-        add_finding(Level.SKIP, "Its response has no Date header, so its clock is unknown.")
-        return
-    skew = response.clock_ahead - ((edge.health.clock_ahead or 0) if edge else 0)
-    reference = "the edge's" if edge else "this machine's"
-    if abs(skew) <= MAX_SKEW_SECONDS:
-        add_finding(Level.OK, f"Its clock is within {MAX_SKEW_SECONDS} s of {reference}.")
-    else:
-        add_finding(
-            Level.WARN,
-            f"Its clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} {reference}.",
-            f"Synchronize both with NTP. Beyond {LEEWAY_SECONDS} s, valid tokens are refused.",
-        )
+def _identity(health: ProbeResult) -> str:
+    named = [f"{name} {health.json.get(name)}" for name in ("version", "revision", "environment")]
+    return ", ".join([*named, f"policy {_digest(health)}"])

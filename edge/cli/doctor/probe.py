@@ -1,8 +1,11 @@
-"""Sends one GET request, and describes the response or the failure."""
+"""Sends one GET request. Describes the response or the failure, and tells whose response it is."""
 
 import os
+import re
+import time
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -10,10 +13,14 @@ import aiohttp
 import orjson
 
 from edge.fetch import fetch_capped
-from edge.gate.responses import SERVICE_ID
+from edge.gate.responses import CODE_HEADER, SERVICE_ID
 from edge.http.limits import MAX_LINE_BYTES
+from edge.http.media import is_stream
 from edge.logins.credentials import Credential
 from edge.logins.fetch import MAX_RESPONSE_BYTES
+
+# The form of the ETag that `StaticFile` gives to each file of the bundle.
+_IS_BUNDLE_ETAG = re.compile(r'(W/)?"[0-9a-f]{20}-(identity|gzip|br)"').fullmatch
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +29,14 @@ class ProbeResult:
     status: int
     # A phrase that follows a URL in a message, such as "answered 404 (text/html)".
     summary: str
-    body: bytes = b""
+    seconds: float = 0
+    body: bytes = field(default=b"", repr=False)
+    # By lower-case name.
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     # How many seconds the server's clock is ahead of this machine's.
     clock_ahead: float | None = None
     # This machine's IP address on the connection.
     local_address: str | None = None
-    location: str | None = None
 
     @property
     def json(self) -> dict[str, Any]:
@@ -42,7 +51,41 @@ class ProbeResult:
         match self.json:
             case {"serviceId": service, "error": {"code": str(code)}} if service == SERVICE_ID:
                 return code
-        return None
+        return self.headers.get(CODE_HEADER.lower())
+
+    @property
+    def is_edge_page(self) -> bool:
+        """Whether it is a file of the bundle, the bundle's redirect to a folder, /health or /help."""
+        headers = self.headers
+        if self.status == 301:
+            to_folder = headers.get("location", "").partition("?")[0].endswith("/")
+            return to_folder and headers.get("cache-control") == "no-cache" and "content-type" not in headers
+        is_file = _IS_BUNDLE_ETAG(headers.get("etag", "")) is not None
+        return self.status == 200 and (is_file or self.json.get("serviceId") == SERVICE_ID)
+
+    @property
+    def was_forwarded(self) -> bool:
+        """For a request to the edge: whether it is a backend's response, or says why there was none."""
+        if code := self.edge_error:
+            return code.startswith("upstream_")
+        return not self.is_edge_page
+
+    @property
+    def description(self) -> str:
+        """`summary`, and what the response is if the edge made it."""
+        if code := self.edge_error:
+            return f"answered {self.status} {code}"
+        return "is a page that the edge serves itself" if self.is_edge_page else self.summary
+
+
+class _Stream(Exception):
+    """The response has no end to wait for."""
+
+
+async def _stop_at_stream(response: aiohttp.ClientResponse) -> None:
+    if is_stream(response.content_type):
+        response.close()
+        raise _Stream(response.status)
 
 
 class _LocalAddressConnector(aiohttp.TCPConnector):
@@ -56,31 +99,45 @@ class _LocalAddressConnector(aiohttp.TCPConnector):
 
 
 async def get(
-    url: str, timeout: float, credential: Credential | None = None, limit: int = MAX_RESPONSE_BYTES
+    url: str,
+    timeout: float,
+    credential: Credential | None = None,
+    limit: int = MAX_RESPONSE_BYTES,
+    more_headers: Mapping[str, str] | None = None,
 ) -> ProbeResult:
     """GET `url`. Redirects are not followed, so the credential is sent only to that URL."""
-    headers = [("Accept", "application/json"), ("User-Agent", "hwlab-edge doctor")]
+    headers = {"Accept": "application/json", "User-Agent": "hwlab-edge doctor", **(more_headers or {})}
     if credential:
-        headers.append(credential.as_header())
-    connector = _LocalAddressConnector()
+        headers.update([credential.as_header()])
+    connector, began = _LocalAddressConnector(), time.perf_counter()
     try:
         async with aiohttp.ClientSession(
-            connector=connector, max_field_size=MAX_LINE_BYTES, timeout=aiohttp.ClientTimeout(total=timeout)
+            connector=connector,
+            max_field_size=MAX_LINE_BYTES,
+            timeout=aiohttp.ClientTimeout(total=timeout),
+            raise_for_status=_stop_at_stream,
         ) as session:
             response, body, _, head_time = await fetch_capped(
                 session.request, "GET", url, limit, headers=headers
             )
+    except _Stream as stream:
+        return ProbeResult(stream.args[0], f"answered {stream} (a stream)", time.perf_counter() - began)
     except (aiohttp.ClientError, OSError) as error:
-        return ProbeResult(0, _describe(error, timeout))
-    summary = f"answered {response.status}" + (f" ({response.content_type})" if body else "")
+        return ProbeResult(0, _describe(error, timeout), time.perf_counter() - began)
     return ProbeResult(
         response.status,
-        summary,
+        f"answered {response.status}" + (f" ({response.content_type})" if body else ""),
+        time.perf_counter() - began,
         body,
+        {name.lower(): value for name, value in response.headers.items()},
         _clock_ahead(response.headers.get("Date"), head_time),
         connector.local_address,
-        response.headers.get("Location"),
     )
+
+
+def without_query(path_or_url: str) -> str:
+    """For a message: a query may hold a secret."""
+    return path_or_url.partition("?")[0]
 
 
 def _clock_ahead(date: str | None, now: float) -> float | None:

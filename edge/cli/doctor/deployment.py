@@ -1,0 +1,38 @@
+"""What the doctor knows of a deployment once it has looked for the edge."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from edge.cli.doctor.probe import ProbeResult, get
+from edge.cli.doctor.report import DoctorReport
+from edge.cli.doctor.settings import DoctorSettings
+from edge.logins.credentials import Credential
+from edge.policies import Policy
+
+
+class ReachedEdge(NamedTuple):
+    """A URL at which the edge responded, and its response to /health there."""
+
+    url: str
+    health: ProbeResult
+
+
+@dataclass(frozen=True, slots=True)
+class Deployment:
+    settings: DoctorSettings
+    report: DoctorReport
+    edge: ReachedEdge | None
+    # None if the doctor does not have the policy that the edge runs.
+    policy: Policy | None
+
+    def beyond_edge(self, seconds: float) -> float:
+        """Take off the time to reach the edge, so that a slow tunnel does not make every hop look slow."""
+        return max(0, seconds - self.edge.health.seconds) if self.edge else seconds
+
+    async def through_edge(
+        self, path: str, credential: Credential | None = None, accept: str = "application/json"
+    ) -> ProbeResult:
+        assert self.edge
+        url = self.edge.url + path
+        response = await get(url, self.settings.timeout, credential, more_headers={"Accept": accept})
+        return replace(response, seconds=self.beyond_edge(response.seconds))
