@@ -170,7 +170,7 @@ def test_promtool_accepts_the_rules_and_the_dashboards_queries(tmp_path):
 
 
 @pytest.fixture
-async def running(tmp_path):
+async def running(tmp_path, monkeypatch):
     """The samples and access lines of an edge with every feature on, after each kind of traffic."""
     route = "version: 1\nroutes: [{id: r, methods: [GET, POST], path: /v1, access: %s}]"
     (policy := tmp_path / "policy.yaml").write_text(
@@ -178,6 +178,7 @@ async def running(tmp_path):
     )
     (shadow := tmp_path / "shadow.yaml").write_text(route % "deny")
     features = {"policy": policy, "shadow_policy": shadow, "redis_url": f"redis://127.0.0.1:{free_port()}"}
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "console")
     lines = []
     async with Backend() as backend:
         settings = Settings(upstream=backend.url, port=0, admin_port=0, **features)
