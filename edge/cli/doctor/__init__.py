@@ -15,6 +15,7 @@ features     with an API key, checks which routes and fields cloud-api has
 paths        chooses from the policy what to request
 deployment   the edge that was reached, and the policy that it runs
 probe        sends one GET request, and tells whose response it is
+questions    asks `hwlab-edge authz` as its proxy would
 report       the findings and the times; `output` prints them
 settings     the URLs and credentials to test with
 """
@@ -26,6 +27,7 @@ from typing import Any
 
 import click
 
+from edge.authz.proxies import PROXIES
 from edge.cli.doctor.hops import check_hops
 from edge.cli.doctor.output import show_json, show_text
 from edge.cli.doctor.settings import DoctorSettings
@@ -48,6 +50,12 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
     "--no-public", is_flag=True, help="Skip the public address, for example in a Pod that cannot reach it."
 )
 @flag("url", "URL", f"The edge's own URL, without the tunnel. [{_LOCAL_EDGE} if there is no public address]")
+@flag(
+    "for",
+    "|".join(PROXIES),
+    "The edge is `hwlab-edge authz` for this proxy. --url is then its port, or its admin port.",
+    type=click.Choice(list(PROXIES), case_sensitive=False),
+)
 @flag("upstream", "URL", "The upstream's own URL. [reach it only through the edge]")
 @flag("backend", "NAME=URL", "A named backend's own URL. Repeatable.", multiple=True)
 @flag("policy", "FILE", "The edge's policy, to choose paths from. [the shipped policy, if the edge runs it]")
@@ -80,6 +88,7 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
     requests, so it changes nothing.
     """
     values = {name: value or None for name, value in values.items()}
+    values["proxy"] = values.pop("for")
     if no_public:
         values["public_origin"] = None
     if not (values["url"] or values["public_origin"]):

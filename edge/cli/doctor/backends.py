@@ -38,7 +38,7 @@ class BackendCheck:
         self._url = settings.upstream if name == UPSTREAM else settings.backend.get(name)
         self._flag = "--upstream" if name == UPSTREAM else f"--backend {name}=URL"
         self._login_path = paths.login_path(deployment.policy, settings) if name == UPSTREAM else None
-        self._done_through_edge = deployment.edge is None
+        self._done_through_edge = deployment.forwarding_url is None
         self._obstacle = "the doctor knows no route that forwards a GET to it."
         # The most direct response of the backend, and the path that it is for.
         self._reached: tuple[str, ProbeResult] | None = None
@@ -73,7 +73,7 @@ class BackendCheck:
                 await self._through_edge(usable, credential)
         if not self._done_through_edge:
             self._skip_edge(needs_login=bool(usable) and not credentials)
-        elif not (deployment.edge or self._url):
+        elif not (deployment.forwarding_url or self._url):
             self._add("direct", Level.SKIP, f"Not reached. Give {self._flag}, to test it without the edge.")
         if self._reached and self._name == UPSTREAM:
             _check_clock(deployment, self._reached[1])
@@ -107,8 +107,8 @@ class BackendCheck:
                 continue
             self._done_through_edge = True
             works = self._judge("edge", f"Through the edge, {path}", path, response)
-            if works and deployment.edge and path == self._login_path and not credential:
-                self.login_base = deployment.edge.url
+            if works and path == self._login_path and not credential:
+                self.login_base = deployment.forwarding_url
             return
 
     def _judge(self, check: str, what: str, path: str, response: ProbeResult) -> bool:

@@ -31,7 +31,7 @@ class EdgeLogins:
         """Only a path that is seen to need a login is sent a credential."""
         if self._deployment.edge is None or self.path is None:
             why = (
-                "The policy has no protected route to GET" if self._deployment.edge else "It was not reached"
+                "The policy has no protected route to GET" if self._deployment.edge else "No URL leads to it"
             )
             self._add("edge", Level.SKIP, f"The edge's own check was not tested. {why}.")
             return

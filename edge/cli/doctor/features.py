@@ -165,7 +165,7 @@ async def check_features(deployment: Deployment) -> None:
         # The key goes straight to cloud-api only if that is also what checks it.
         checks_key = not (is_url(key_path(settings)) or (settings.jwt_bearer and is_jwt(key.secret)))
         direct = settings.upstream if checks_key else None
-        if base := deployment.edge.url if deployment.edge and not (faulty and direct) else direct:
+        if base := (direct if faulty else None) or deployment.forwarding_url or direct:
             policy = None if base == direct else deployment.policy
             await _check_all(_FeatureChecker(report, base, settings.timeout, key, policy), settings)
 

@@ -8,6 +8,7 @@ from edge.cli.doctor.deployment import Deployment, ReachedEdge
 from edge.cli.doctor.features import check_features
 from edge.cli.doctor.logins import check_logins
 from edge.cli.doctor.probe import ProbeResult, get
+from edge.cli.doctor.questions import ask
 from edge.cli.doctor.report import DoctorReport, Hop, Level, backend_hop, duration
 from edge.cli.doctor.settings import DoctorSettings
 from edge.gate.responses import SERVICE_ID
@@ -33,7 +34,11 @@ async def check_hops(settings: DoctorSettings) -> DoctorReport:
     health_path = _health_path(settings, given)
     public = await _check_public(report, settings, health_path)
     edge = await _check_edge(report, settings, health_path, public)
-    deployment = Deployment(settings, report, edge, _running_policy(report, given, edge))
+    policy = _running_policy(report, given, edge)
+    # Beside a proxy, requests go through that proxy. The admin port takes none.
+    if edge and (_is_admin_port_of_authz(edge.health) or (public and edge.only_answers)):
+        edge = public
+    deployment = Deployment(settings, report, edge, policy)
     names = named_backends(deployment)
     report.named = list(map(backend_hop, names))
     backends = [BackendCheck(deployment, name) for name in (UPSTREAM, *names)]
@@ -86,13 +91,17 @@ def _is_health(response: ProbeResult) -> bool:
     return response.status == 200 and response.json.get("serviceId") == SERVICE_ID
 
 
+def _is_admin_port_of_authz(health: ProbeResult) -> bool:
+    return health.json.get("bundle") == {"digest": None}
+
+
 def _is_edge(response: ProbeResult) -> bool:
     return response.is_edge_page or response.edge_error in _POLICY_REFUSALS
 
 
 def _not_edge(url: str, health: ProbeResult, advice: str) -> tuple[str, str]:
     """The message and the advice for a URL whose response is not the edge's."""
-    if 0 < health.status < 500 and urlsplit(url).path == "/health":
+    if 0 < health.status < 500 and not health.edge_error and urlsplit(url).path == "/health":
         advice += f" {_MOVED_ADVICE}"
     other = ", which is not the edge" if health.status and not health.edge_error else ""
     return f"{url} {health.description}{other}.", advice
@@ -112,6 +121,8 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings, path: st
         advice = (
             "Check frps, that frpc is Ready, and that it sends its PROXY header to the port that trusts it."
         )
+        if settings.proxy:
+            advice = f"Check that {settings.proxy} runs, and that it reaches `hwlab-edge authz`."
         if "certificate" in health.summary:
             advice = "Renew the certificate or, if a private CA signed it, set SSL_CERT_FILE to that CA."
         add_finding("reach", Level.FAIL, *_not_edge(url + path, health, advice))
@@ -149,20 +160,25 @@ async def _check_edge(
     add_finding = partial(report.add, Hop.EDGE)
     edge = public
     if settings.url:
-        health = await get(settings.url + path, settings.timeout)
-        report.add_time(Hop.EDGE, health.seconds)
-        if not _is_edge(health):
+        edge = await _reach(settings, settings.url, path)
+        report.add_time(Hop.EDGE, edge.health.seconds)
+        if not _is_edge(edge.health):
             advice = "Check that it runs, and read its log. If it listens elsewhere, give --url."
-            add_finding("reach", Level.FAIL, *_not_edge(settings.url + path, health, advice))
+            if edge.health.edge_error == "bad_request":
+                advice = "If it is `hwlab-edge authz`, give the doctor the same --for."
+            add_finding("reach", Level.FAIL, *_not_edge(settings.url + path, edge.health, advice))
             return public
-        edge = ReachedEdge(settings.url, health)
     if edge is None:
         advice = "Give --url, to tell a broken tunnel from a stopped edge."
         add_finding("reach", Level.SKIP, "Not reached, so the fault may also be here.", advice)
         return None
+    if settings.proxy and not _is_health(edge.health):
+        advice = "To see its version and policy, give its admin port in --url."
+        add_finding("reach", Level.OK, f"The edge answers for {settings.proxy} at {edge.url}.", advice)
+        return edge
     if not _is_health(edge.health):
         message = f"{edge.url} is the edge, but its version is unknown: {path} {edge.health.description}."
-        add_finding("reach", Level.WARN, message, _MOVED_ADVICE)
+        add_finding("reach", Level.WARN, message, f"{_MOVED_ADVICE} Beside another proxy, give --for.")
         return edge
     add_finding("reach", Level.OK, f"{edge.url} runs {_identity(edge.health)}.")
     if public and _is_health(public.health) and _identity(public.health) != _identity(edge.health):
@@ -177,6 +193,16 @@ async def _check_edge(
                 "Run `hwlab-edge policy check` on the file, and `policy test` if it has tests.",
             )
     return edge
+
+
+async def _reach(settings: DoctorSettings, url: str, path: str) -> ReachedEdge:
+    if not settings.proxy:
+        return ReachedEdge(url, await get(url + path, settings.timeout))
+    # The policy's `pages` does not move the admin port's /health.
+    health = await get(f"{url}/health", settings.timeout)
+    if health.edge_error != "bad_request":
+        return ReachedEdge(url, health)
+    return ReachedEdge(url, await ask(settings, url, path), only_answers=True)
 
 
 def _digest(health: ProbeResult) -> object:

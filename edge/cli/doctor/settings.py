@@ -14,6 +14,8 @@ from edge.logins.tokens import is_jwt
 class DoctorSettings(LoginSettings):
     public_origin: Origin | None = None
     url: Origin | None = None
+    # A key of `PROXIES`, if the edge is `hwlab-edge authz`.
+    proxy: str | None = None
     upstream: Origin | None = None
     backend: Backends = Field(default={})
     policy: Path | None = None
