@@ -17,7 +17,7 @@ COMMANDS = {
     "replay": ("edge.cli.replay:replay", "Replay recorded traffic against a policy or a running edge."),
     "redact": ("edge.cli.redact:redact", "Remove the secrets from a capture."),
     "mitm": ("edge.cli.mitm:mitm", "Run the same gate inside mitmproxy."),
-    "doctor": ("edge.cli.doctor:doctor", "Find the hop that is broken."),
+    "doctor": ("edge.cli.doctor:doctor", "Find the hop that is broken or slow."),
 }
 
 

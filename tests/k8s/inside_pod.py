@@ -52,7 +52,7 @@ async def main(plan):
     seen["runner"] = {"withProxyHeader": refused.status, "forwardedFor": named}
     seen["metrics"] = (await get(plan["metricsPort"], "/metrics")).body.decode()
     doctor = await asyncio.create_subprocess_exec(
-        "hwlab-edge", "doctor", "--no-public", env=env, stdout=subprocess.PIPE
+        "hwlab-edge", "doctor", "--no-public", "--slow-after=60", env=env, stdout=subprocess.PIPE
     )
     seen["doctor"] = (await doctor.communicate())[0].decode()
     edge.terminate()
