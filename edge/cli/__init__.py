@@ -1,1 +1,1 @@
-"""The two commands. No other package prints, reads environment variables or handles signals."""
+"""The two commands. No other package prints, handles signals, or reads variables other than `OTEL_*`."""

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from edge.cli.otel_log import redirect_otel_log
 from edge.cli.output import logging_to_stderr
 from edge.server import Edge, Settings, StartError
 
@@ -21,6 +22,7 @@ _SPARE_FILES = 200
 
 
 def run(main: Callable[[], Coroutine[None, None, int]]) -> NoReturn:
+    redirect_otel_log()
     try:
         with logging_to_stderr(), asyncio.Runner(loop_factory=_new_loop) as runner:
             sys.exit(runner.run(main()))

@@ -365,7 +365,7 @@ async def test_off_nothing_is_imported_and_the_headers_pass_unchanged(serve, bac
 
 # (the arguments of `serve`, the warning, whether spans are still exported)
 UNUSABLE = {
-    "no extra": ({"before": "sys.modules['opentelemetry'] = None"}, "hwlab-edge[otel]", False),
+    "no extra": ({"before": "sys.modules['opentelemetry'] = None"}, ".[otel]", False),
     "protocol": ({"EXPORTER_OTLP_PROTOCOL": "http/json"}, "not 'http/json'", False),
     "grpc": ({"EXPORTER_OTLP_PROTOCOL": "grpc"}, "opentelemetry-exporter-otlp-proto-grpc", False),
     "exporter": ({"TRACES_EXPORTER": "zipkin"}, "no spans go to 'zipkin'", False),
@@ -407,7 +407,7 @@ async def test_the_demo_traces(collector, tmp_path):
 
 
 EMBEDDING = """
-import asyncio, sys, urllib.request
+import asyncio, logging, sys, urllib.request
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from edge.server import Settings, start
@@ -418,6 +418,7 @@ async def main():
         async with await start(Settings(upstream=sys.argv[1], port=0)) as edge:
             await asyncio.to_thread(urllib.request.urlopen, edge.url)
     assert trace.get_tracer_provider() is before
+    assert logging.getLogger("opentelemetry").propagate
 
 asyncio.run(main())
 """

@@ -24,7 +24,7 @@ FLUSH_SECONDS = 2
 _NAME = "hwlab-edge"
 # Each protocol's entry point, and the package that has it.
 _PROTOCOLS = {
-    "http/protobuf": ("otlp_proto_http", "hwlab-edge[otel]"),
+    "http/protobuf": ("otlp_proto_http", "opentelemetry-exporter-otlp-proto-http"),
     "grpc": ("otlp_proto_grpc", "opentelemetry-exporter-otlp-proto-grpc"),
 }
 

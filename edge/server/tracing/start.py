@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from edge.server.settings import Settings
-from edge.server.tracing.sdk_log import redirect_sdk_log
 
 if TYPE_CHECKING:
     from edge.server.tracing.spans import Tracing
@@ -21,15 +20,13 @@ def start_tracing(stack: AsyncExitStack, settings: Settings) -> "Tracing | None"
     if not (exporters := _exporter_names()):
         return None
     try:
-        # Before the import, which already reads some variables.
-        redirect_sdk_log()
         from edge.server.tracing.sdk import open_tracing
 
         return open_tracing(stack, settings, exporters)
     except ImportError:
         log.warning(
             "tracing is off: OTEL_* variables ask for it, but OpenTelemetry is not installed. "
-            "Install the extra (pip install 'hwlab-edge[otel]'), or set OTEL_SDK_DISABLED=true"
+            "Install the extra (in the checkout, pip install '.[otel]'), or set OTEL_SDK_DISABLED=true"
         )
     except Exception as error:
         log.warning("tracing is off: the OTEL_* variables cannot be used: %s", error)

@@ -1,4 +1,4 @@
-"""Passing the SDK's log messages to the edge's log, throttled and without the values in them.
+"""Passing the OpenTelemetry SDK's log messages to the edge's log, throttled and without the values in them.
 
 The SDK quotes the collector's URL, a malformed entry of OTEL_EXPORTER_OTLP_HEADERS, and a client's
 `tracestate`. The first two can hold a secret, and the last could be logged on every request.
@@ -9,7 +9,6 @@ import os
 import re
 from contextlib import suppress
 from enum import Enum
-from functools import cache
 
 from edge.log_throttle import LogThrottle
 
@@ -19,9 +18,8 @@ _HARMLESS = re.compile(r"[Ss]pans?|traces|OTEL_[A-Z_]+")
 _MAX_CAUSES = 10
 
 
-@cache
-def redirect_sdk_log() -> None:
-    """This is never undone, as an export that hangs can still log after its edge has closed."""
+def redirect_otel_log() -> None:
+    """For the whole process, so only a command does this. It imports no OpenTelemetry."""
     sdk = logging.getLogger("opentelemetry")
     sdk.addHandler(_SdkLogHandler(logging.WARNING))
     sdk.propagate = False
