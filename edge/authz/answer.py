@@ -9,6 +9,7 @@ from edge.http.messages import Headers, Response
 from edge.logins.renewal import renewed_cookie
 
 _CREDENTIAL_HEADERS = ("Cookie", "Authorization", "X-Api-Key")
+_SITE_HEADERS = ("X-Forwarded-Proto", "X-Forwarded-Host")
 
 
 class AnswerWriter:
@@ -16,11 +17,11 @@ class AnswerWriter:
         self._proxy = PROXIES[settings.proxy]
         names = (*settings.identity_header, *_CREDENTIAL_HEADERS)
         # The headers that the proxy replaces with those of the answer, by lower-case name.
-        self._replaced = {name.lower(): name for name in names}
+        self._replaced = {name.lower(): name for name in (*names, *_SITE_HEADERS)}
         self._never_omitted = settings.identity_header if self._proxy.copies_empty_headers else names
         self._guarded = OVERRIDES.union(map(plain_name, names))
 
-    def forward(self, context: RequestContext, backend: str) -> Response:
+    def forward(self, context: RequestContext, backend: str, is_logout: bool) -> Response:
         """Raises `Refused` if the request has something that `serve` would remove, and an answer cannot."""
         request, tunnel = context.request, context.decision.tunnel
         for name in request.headers:
@@ -37,7 +38,10 @@ class AnswerWriter:
         headers = [*values.items(), ("X-Edge-Backend", backend), ("Cache-Control", "no-store")]
         if tunnel:
             headers.append(("Upgrade", "websocket"))
-        return Response(200, [*headers, *_renewal(context.added_headers)], b"")
+        # nginx and Traefik would let a renewal win over the backend's line that clears the cookie.
+        if not is_logout:
+            headers += _renewal(context.added_headers)
+        return Response(200, headers, b"")
 
     def refuse(self, refusal: Response, code: str) -> Response:
         if self._proxy.relays_refusals:

@@ -74,7 +74,7 @@ class Authorizer:
         if context.admitted and (route := decision.route):
             if body:
                 await _check_size(body, route)
-            return self._answers.forward(context, route.forwarding.backend)
+            return self._answers.forward(context, route.forwarding.backend, self._gate.is_logout(context))
         # The edge cannot serve its own pages from here, because the proxy takes a 2xx as leave to forward.
         if decision.page:
             message = (
@@ -102,4 +102,5 @@ async def open_authorizer(settings: AuthzSettings, stack: AsyncExitStack, observ
     )
     listed = "\n  ".join(gaps(gate.policy, settings))
     log.warning("authz cannot enforce these keys, which are left to %s:\n  %s", settings.proxy, listed)
-    return Carrier(gate, Health(settings, gate, None), Authorizer(settings, gate, observer))
+    health = Health(settings, gate, bundle=None, authz=settings.proxy)
+    return Carrier(gate, health, Authorizer(settings, gate, observer))

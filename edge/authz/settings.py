@@ -4,13 +4,12 @@ from typing import Any
 
 from pydantic import model_validator
 
+from edge.gate.settings import NO_UPSTREAM
 from edge.logins.settings import is_url
 from edge.server import Settings
 
 # The settings of `serve` that have no meaning here.
 NOT_APPLICABLE = ("backend", "static", "immutable", "csp", "proxy_protocol", "direct_port")
-# It is never contacted.
-_NO_UPSTREAM = "http://upstream.invalid"
 
 
 class AuthzSettings(Settings):
@@ -22,5 +21,5 @@ class AuthzSettings(Settings):
     def _upstream_only_checks_logins(cls, values: dict[str, Any]) -> dict[str, Any]:
         session_path = values.get("session_path", "/")
         if is_url(session_path) and is_url(values.get("key_path") or session_path):
-            return {"upstream": _NO_UPSTREAM} | values
+            return {"upstream": NO_UPSTREAM} | values
         return values

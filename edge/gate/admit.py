@@ -160,8 +160,11 @@ class Gate:
             message = "Too many invalid credentials came from your address."
             raise Refused(429, "rate_limited", message, error.retry_after, Reason.TOO_MANY_FAILURES) from None
 
+    def is_logout(self, context: RequestContext) -> bool:
+        return context.match.segments == self._logout_segments
+
     def _forget_login_on_logout(self, context: RequestContext) -> None:
-        if context.admitted and context.match.segments == self._logout_segments:
+        if context.admitted and self.is_logout(context):
             self.identity.signed_out(self._checks.read_credentials(context.request))
 
 

@@ -16,7 +16,7 @@ from edge.logins.credentials import CREDENTIAL_HEADERS
 # The edge writes its own `Host`, `Content-Length` and `X-Request-Id`, and responds to `Expect` itself.
 _REWRITTEN = {"host", "content-length", "expect", "x-request-id"}
 # A backend may take the client's address from these, or (`Proxy`, CVE-2016-5385) an outgoing proxy.
-_FORWARDING = {"forwarded", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "proxy"}
+FORWARDING = {"forwarded", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "proxy"}
 # A backend that obeys these would run a different method or path from the one that the policy allowed.
 OVERRIDES = {
     "x-http-method",
@@ -25,7 +25,7 @@ OVERRIDES = {
     "x-original-url",
     "x-rewrite-url",
 }
-_DROPPED = HOP_BY_HOP | _REWRITTEN | _FORWARDING | OVERRIDES
+_DROPPED = HOP_BY_HOP | _REWRITTEN | FORWARDING | OVERRIDES
 
 _PUNCTUATION = re.compile(r"[^a-z0-9]")
 

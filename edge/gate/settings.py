@@ -12,6 +12,8 @@ from edge.logins.settings import LoginSettings
 from edge.policies import SHIPPED_POLICY
 from edge.policies.core.forwarding import UPSTREAM
 
+# Stands for `--upstream` where none is needed. It is never contacted.
+NO_UPSTREAM = "http://upstream.invalid"
 _STORE_SCHEMES = ("redis", "rediss", "valkey", "valkeys")
 
 

@@ -15,6 +15,8 @@ class Health:
     gate: Gate
     # The digest of the bundle. None if this process serves none.
     bundle: str | None
+    # The proxy that this process answers, if it is `hwlab-edge authz`.
+    authz: str | None = None
 
     def respond(self, client: str | None = None) -> Response:
         """`client` is the IP address that the edge sees, which shows whether a tunnel hides the real one."""
@@ -35,4 +37,5 @@ class Health:
                 "bundle": {"digest": self.bundle},
                 "client": client,
             }
+            | ({"authz": self.authz} if self.authz else {})
         )

@@ -7,10 +7,15 @@ http:
       # First in the list: authz judges the path as the middlewares before it leave it.
       middlewares: [hwlab-edge]
       service: application
+    # A question has no Content-Length, so authz can hold a body to max_body only if it gets that body.
+    application-with-body:
+      rule: HeaderRegexp(`Content-Length`, `[1-9]`) || !(Method(`GET`) || Method(`HEAD`))
+      middlewares: [hwlab-edge-with-body]
+      service: application
 
   middlewares:
     hwlab-edge:
-      forwardAuth:
+      forwardAuth: &ask
         address: http://127.0.0.1:4181
         # With true, a load balancer that Traefik trusts would pass on a client's own X-Forwarded-Uri.
         trustForwardHeader: false
@@ -35,9 +40,16 @@ http:
         # Headers that match are removed from the request, and those of the answer take their place. Each . also
         # matches _ and the other marks that some applications read as a hyphen.
         authResponseHeadersRegex: "(?i)^(x.user|x.roles|cookie|authorization|x.api.key|upgrade|x.request.id\
-          |x.http.method(.override)?|x.method.override|x.original.url|x.rewrite.url|forwarded)$"
+          |x.http.method(.override)?|x.method.override|x.original.url|x.rewrite.url\
+          |x.forwarded.*|forwarded|x.real.ip|(x|true).client.ip|cf.connecting.ip|proxy)$"
         # For a cookie that the login check renews. It is the name that --cookie-name gives.
         addAuthCookiesToResponse: [hwlab_session]
+    hwlab-edge-with-body:
+      forwardAuth:
+        <<: *ask
+        forwardBody: true
+        # Use the policy's largest max_body. Traefik allocates this much for each request that comes here.
+        maxBodySize: 16777216
 
   services:
     application:

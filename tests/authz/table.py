@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from edge.gate.headers import FORWARDING, OVERRIDES
 from tests.wire import Client
 
 POLICY = """\
@@ -58,11 +59,16 @@ NOBODY = Forwarded()
 NO_LOGIN = Refusal(401, "unauthenticated", 'www-authenticate: Bearer realm="hwlab-cloud-web"')
 NO_ROLE, CROSS = Refusal(403, "role_required"), Refusal(403, "cross_origin")
 TRAVERSAL, AMBIGUOUS = Refusal(403, "path_traversal"), Refusal(400, "ambiguous_path")
-OUTSIDE = Refusal(403, "network_denied")
+OUTSIDE, TOO_LARGE = Refusal(403, "network_denied"), Refusal(413, "body_too_large")
 FORGED_PUBLIC = (
     "X-Original-URI: /open/a | X-Original-Method: GET | X-Forwarded-Uri: /open/a | X-Forwarded-Method: GET"
 )
 FORGED_ADMIN = FORGED_PUBLIC.replace("/open/a", "/v1/admin").replace("GET", "DELETE")
+# What an application may take for the client's address, its user or its path.
+BELIEVED = [
+    *sorted(FORWARDING),
+    *(f"x-forwarded-{each}" for each in ("user", "email", "groups", "uri", "method", "prefix", "port")),
+]
 EVIL = "Origin: http://evil.test"
 HANDSHAKE = (
     "Connection: Upgrade | Upgrade: websocket | Sec-WebSocket-Version: 13"
@@ -77,6 +83,9 @@ TABLE = {
     Sent("GET /v1/pods?a=%2F&b", ADA): AS_ADA,
     Sent("HEAD /v1/pods", ADA): AS_ADA,
     Sent("POST /v1/runs", ADA, b"{}"): AS_ADA,
+    Sent("POST /v1/runs", ADA, b"x" * 1024): AS_ADA,
+    Sent("POST /v1/runs", ADA, b"x" * 1025): TOO_LARGE,
+    Sent("GET /v1/runs", ADA, b"x" * 1025): TOO_LARGE,
     Sent("GET /v1/admin/users", ADA): NO_ROLE,
     Sent("GET /v1/admin/users", ROOT): AS_ROOT,
     Sent("GET /v1/leases/1", ROOT): Refusal(403, "route_denied"),
@@ -118,6 +127,9 @@ TABLE = {
     Sent("GET /v1/admin", f"{FORGED_PUBLIC} | Connection: X-Forwarded-Uri, X-Original-URI"): NO_LOGIN,
     Sent("GET /open/a", "X-Original-URL: /v1/admin | X-Rewrite-URL: /v1/admin"): NOBODY,
     Sent("POST /open/a", "X-HTTP-Method-Override: DELETE | X_HTTP_Method: DELETE", b""): NOBODY,
+    Sent(
+        "POST /v1/runs", f"{ADA} | X-Original-Content-Length: 1 | X-Forwarded-Content-Length: 1", b"x" * 1025
+    ): (TOO_LARGE),
     Sent("GET /office", source="127.0.0.2"): NOBODY,
     Sent("GET /office"): OUTSIDE,
     Sent("GET /office", "X-Forwarded-For: 10.0.0.1 | X-Real-IP: 10.0.0.1 | Forwarded: for=10.0.0.1"): OUTSIDE,
@@ -129,6 +141,7 @@ TABLE = {
     Sent("GET /v1/pods", f"{ADA} | X_User: usr_r | X.Roles: admin"): AS_ADA,
     Sent("GET /open/a", "X_User: usr_r"): NOBODY,
     Sent("GET /v1/pods", f"{ADA} | Connection: X-User, X-Roles"): AS_ADA,
+    Sent("GET /open/a", " | ".join(f"{name}: forged" for name in BELIEVED)): NOBODY,
     # Two credentials
     Sent("GET /v1/pods", 'Cookie: a=1; hwlab_session=stale; hwlab_session=ada; b={"c": 2}'): Forwarded(
         "usr_a", "user", 'Cookie: a=1; hwlab_session=ada; b={"c": 2}'
@@ -171,7 +184,7 @@ TABLE = {
     ): NOBODY,
 }
 # No backend may see these, in any spelling.
-NEVER_SEEN = {"x-original-url", "x-rewrite-url", "x-http-method", "x-http-method-override"}
+NEVER_SEEN = OVERRIDES.union(BELIEVED)
 
 
 def header_list(text):
@@ -196,6 +209,8 @@ async def outcome(port, backend, sent, want):
     read = [(name.lower().replace("_", "-").replace(".", "-"), value) for name, value in seen.headers]
     assert (seen.line, seen.body, response.status) == (f"{sent.line} HTTP/1.1", sent.body or b"", 200), sent
     assert NEVER_SEEN.isdisjoint(dict(read)), sent
+    site = [seen.all(f"x-forwarded-{each}") for each in ("for", "proto", "host")]
+    assert site == [[sent.source], ["http"], ["lab.test:19666"]], sent
     assert seen.get("upgrade") == ("websocket" if HANDSHAKE in sent.headers else None), sent
     user, roles = (",".join(value for name, value in read if name == each) for each in ("x-user", "x-roles"))
     names = ("Cookie", "Authorization", "X-Api-Key")

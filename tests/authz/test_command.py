@@ -81,7 +81,8 @@ async def test_reload_shadow_policy_metrics_and_shutdown(write_policy):
         wait_for(lambda: "needs --trusted-proxy" in authz.stderr)
         assert await status() == 401
 
-        assert (await ask(admin, "GET", "/health")).json["policy"]["reloadError"]
+        health = (await ask(admin, "GET", "/health")).json
+        assert (health["authz"], bool(health["policy"]["reloadError"])) == ("nginx", True)
         assert (await ask(admin, "GET", "/health/ready")).status == 200
         metrics = (await ask(admin, "GET", "/metrics")).body.decode()
         assert 'requests_total{code="unauthenticated",route="r",status="401",verdict="refuse"} 2.0' in metrics

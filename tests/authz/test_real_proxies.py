@@ -10,7 +10,7 @@ from tests.authz.proxies import COMMANDS, Authz, access_lines, front_proxy
 from tests.authz.table import ADA, HANDSHAKE, TABLE, Forwarded, Sent, header_list, send, table_flags
 from tests.logins.services import json_reply
 from tests.rig import Serve, wait_for
-from tests.wire import STREAM_HEAD, Client, chunk, raw_response
+from tests.wire import STREAM_HEAD, Client, ask_raw, chunk, raw_response
 
 pytestmark = pytest.mark.system
 each_proxy = pytest.mark.parametrize("name", COMMANDS)
@@ -96,6 +96,27 @@ async def test_a_renewed_cookie_reaches_the_client_and_the_backend(start, backen
 
 
 @each_proxy
+async def test_the_backends_own_login_cookie_wins_over_a_renewed_one(start, backend, name):
+    backend.check_reply = json_reply({"actor": {"id": 1}}, renewal := "hwlab_session=new")
+    proxy = start(name, more=("--logout-path", "/v1/logout"))
+
+    async def kept(path, *lines):
+        backend.reply = raw_response(headers=[("Set-Cookie", line) for line in lines])
+        got = (await proxy.send(f"POST {path}", ADA, b"")).all("set-cookie")
+        return [line for line in got if line.startswith("hwlab_session=")][-1]
+
+    clear, switch = "hwlab_session=; Max-Age=0", "hwlab_session=other"
+    assert await kept("/v1/logout", "own=1", clear) == clear
+    elsewhere = [await kept("/v1/a", clear), await kept("/v1/a", "own=1", switch)]
+    assert elsewhere == ([renewal, renewal] if name == "traefik" else [clear, switch])
+
+
+@each_proxy
+async def test_a_request_with_no_host(start, name):
+    assert (await ask_raw(start(name), b"GET /open/a HTTP/1.0\r\n\r\n")).status == 200
+
+
+@each_proxy
 async def test_a_websocket_and_a_stream_pass_and_other_routes_open_no_tunnel(start, backend, name):
     async def reply(request, writer):
         if request.get("upgrade"):
@@ -119,14 +140,12 @@ async def test_a_websocket_and_a_stream_pass_and_other_routes_open_no_tunnel(sta
 
 
 @each_proxy
-async def test_an_announced_body_is_held_to_max_body(start, backend, name):
-    with_body = ("trustForwardHeader: false", "trustForwardHeader: false\n        forwardBody: true")
-    proxy = start(name, *[with_body] * (name == "traefik"))
-    assert (await proxy.send("POST /v1/a", ADA, b"x" * 1024)).status == 200
-    for forged in ("", "X-Original-Content-Length: 1 | X-Forwarded-Content-Length: 1"):
-        response = await proxy.send("POST /v1/a", f"{ADA} | {forged}", b"x" * 1025)
-        assert response.error == (413, "body_too_large")
-    assert [len(seen.body) for seen in backend.seen] == [1024]
+async def test_a_large_body_passes_or_is_refused_with_the_edges_error(start, backend, name):
+    proxy, body = start(name), b"x" * 2**20
+    assert (await proxy.send("POST /open/a", body=body)).status == 200
+    assert (await proxy.send("POST /v1/a", ADA, body)).error == (413, "body_too_large")
+    assert (await proxy.send("POST /v1/a", body=body)).error == (401, "unauthenticated")
+    assert [seen.body for seen in backend.seen] == [body]
 
 
 @each_proxy
@@ -231,3 +250,9 @@ async def test_traefik_redirects_to_authzs_own_address_unless_it_preserves_the_l
     proxy = start("traefik", ("preserveLocationHeader: true", "preserveLocationHeader: false"))
     response = await proxy.send("GET /v1/a", "Accept: text/html")
     assert response.get("location").startswith(f"{proxy.authz.url}/sign-in")
+
+
+async def test_traefik_refuses_a_body_over_its_own_limit_with_401(start):
+    proxy = start("traefik", ("16777216", "10"))
+    response = await proxy.send("POST /open/a", body=b"x" * 11)
+    assert (response.status, response.body) == (401, b"")

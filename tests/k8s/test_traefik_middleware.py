@@ -1,6 +1,7 @@
 """The real Traefik reads the example's Middleware from a real API server, and the table holds behind it."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -35,10 +36,12 @@ def definition(kind):
     }
 
 
-def test_the_middleware_is_that_of_the_file_example():
-    in_cluster = example("middleware.yaml")["spec"]["forwardAuth"]
-    in_file = example("site.yaml")["http"]["middlewares"]["hwlab-edge"]["forwardAuth"]
-    assert in_cluster | {"address": ""} == in_file | {"address": ""}
+def test_the_middlewares_are_those_of_the_file_example():
+    in_cluster = {each["metadata"]["name"]: each["spec"] for each in example("middleware.yaml")["items"]}
+    in_file = example("site.yaml")["http"]["middlewares"]
+    for middleware in (*in_cluster.values(), *in_file.values()):
+        del middleware["forwardAuth"]["address"]
+    assert in_cluster == in_file
 
 
 @pytest.mark.system
@@ -50,15 +53,21 @@ async def test_the_table_holds_behind_the_middleware(kubectl, backend, tmp_path)
     apply(*map(definition, KINDS))
     assert kubectl("wait", "--for=condition=Established", "crd", "--all").returncode == 0
     with Authz("traefik", backend.url, *table_flags(tmp_path)) as authz:
-        middleware = example("middleware.yaml")
-        middleware["spec"]["forwardAuth"]["address"] = authz.url
-        rule = {"match": "PathPrefix(`/`)", "kind": "Rule", "middlewares": [{"name": "hwlab-edge"}]}
-        rule["services"] = [{"name": "application", "port": backend.port}]
+        # As text, so that kubectl itself reads the anchors.
+        text = re.sub(
+            r"address: \S+", f"address: {authz.url}", (EXAMPLES / "traefik/middleware.yaml").read_text()
+        )
+        assert kubectl("apply", "-f", "-", stdin=text).returncode == 0
+        services = [{"name": "application", "port": backend.port}]
+        routes = [
+            {"kind": "Rule", "match": each["rule"], "middlewares": [{"name": each["middlewares"][0]}]}
+            | {"services": services}
+            for each in example("site.yaml")["http"]["routers"].values()
+        ]
         named = {"metadata": {"name": "application"}}
         service = {"type": "ExternalName", "externalName": "localhost"}
         apply(
-            middleware,
-            {"apiVersion": "traefik.io/v1alpha1", "kind": "IngressRoute", "spec": {"routes": [rule]}} | named,
+            {"apiVersion": "traefik.io/v1alpha1", "kind": "IngressRoute", "spec": {"routes": routes}} | named,
             {"apiVersion": "v1", "kind": "Service", "spec": service} | named,
         )
         static, port = example("traefik.yaml"), free_port()
