@@ -6,6 +6,7 @@ from edge.gate.context import RequestContext
 from edge.gate.headers import OVERRIDES, plain_name
 from edge.gate.responses import CODE_HEADER, Refused
 from edge.http.messages import Headers, Response
+from edge.logins.reasons import Reason
 from edge.logins.renewal import renewed_cookie
 
 _CREDENTIAL_HEADERS = ("Cookie", "Authorization", "X-Api-Key")
@@ -19,6 +20,11 @@ class AnswerWriter:
         # The headers that the proxy replaces with those of the answer, by lower-case name.
         self._replaced = {name.lower(): name for name in (*names, *_SITE_HEADERS)}
         self._never_omitted = settings.identity_header if self._proxy.copies_empty_headers else names
+        # A proxy's variables spell a header's name in their own way. With these fixed names, a configuration
+        # has each identity header only once, as it is written, so a rename cannot miss a place.
+        self._fixed_names = {
+            f"X-Edge-{what.title()}": name for name, what in settings.identity_header.items()
+        }
         self._guarded = OVERRIDES.union(map(plain_name, names))
 
     def forward(self, context: RequestContext, backend: str, is_logout: bool) -> Response:
@@ -26,16 +32,19 @@ class AnswerWriter:
         request, tunnel = context.request, context.decision.tunnel
         for name in request.headers:
             if plain_name(name) in self._guarded and name.lower() not in self._replaced:
-                raise Refused(400, "bad_request", f"The header {name} cannot be forwarded.")
+                message = f"The header {name} cannot be forwarded."
+                raise Refused(400, "bad_request", message, reason=Reason.UNREMOVABLE_HEADER)
         # The proxy would open a tunnel, whose origin was not checked and whose contents never are.
         if "Upgrade" in request.headers and not tunnel:
-            raise Refused(400, "bad_request", "This route takes no WebSocket, or other protocol upgrade.")
+            message = "This route takes no WebSocket, or other protocol upgrade."
+            raise Refused(400, "bad_request", message, reason=Reason.UPGRADE_DENIED)
         values = dict.fromkeys(self._never_omitted, "")
         for header, value in context.upstream_headers:
             if name := self._replaced.get(header.lower(), ""):
                 separator = "; " if name == "Cookie" else ", "
                 values[name] = values[name] + separator + value if values.get(name) else value
         headers = [*values.items(), ("X-Edge-Backend", backend), ("Cache-Control", "no-store")]
+        headers += [(fixed, values[name]) for fixed, name in self._fixed_names.items()]
         if tunnel:
             headers.append(("Upgrade", "websocket"))
         # nginx and Traefik would let a renewal win over the backend's line that clears the cookie.

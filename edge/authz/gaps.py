@@ -1,11 +1,13 @@
 """What a policy says that cannot be enforced from beside the proxy, which moves the bytes."""
 
 from collections.abc import Callable, Iterator
+from math import inf
 
 from edge.authz.proxies import PROXIES
 from edge.authz.settings import AuthzSettings
 from edge.policies import Access, Policy, Route
 from edge.policies.core.forwarding import UPSTREAM
+from edge.policies.core.limits import format_size
 
 _MAX_NAMED_ROUTES = 5
 
@@ -36,11 +38,14 @@ def unsupported(settings: AuthzSettings, route: Route) -> str | None:
 
 def gaps(policy: Policy, settings: AuthzSettings) -> Iterator[str]:
     routes = [route for route in policy.routes if route.access is not Access.DENY]
+    largest = f" (the largest is {format_size(max((route.max_body for route in routes), default=0))})"
     if length := PROXIES[settings.proxy].length:
-        yield f"max_body: the size of a chunked body, or of any body if the proxy sends no {length}"
+        yield f"max_body: the size of a chunked body, or of any body if the proxy sends no {length}{largest}"
     else:
-        yield "max_body: the size of any body, chunked or not, unless the middleware has forwardBody"
-    yield "idle_timeout: how long a backend may stay silent"
+        yield f"max_body: the size of any body, even if not chunked, without forwardBody{largest}"
+    longest = max((route.idle_timeout or inf for route in routes), default=inf)
+    limit = "some routes have none" if longest == inf else f"the longest is {longest:g}s"
+    yield f"idle_timeout: how long a backend may stay silent ({limit})"
     yield f"compress: which responses are compressed{_named([each for each in routes if each.compress])}"
     elsewhere = [route for route in routes if route.forwarding.backend != UPSTREAM]
     yield f"backend: which backend gets a request{_named(elsewhere)}"

@@ -6,7 +6,7 @@ from functools import partial
 
 from edge.authz.answer import AnswerWriter
 from edge.authz.gaps import gaps, unsupported
-from edge.authz.question import UNKNOWN_CLIENT, BadQuestion, QuestionReader
+from edge.authz.question import UNKNOWN_CLIENT, QuestionReader, check_target
 from edge.authz.settings import AuthzSettings
 from edge.gate.admit import Gate
 from edge.gate.build import open_gate
@@ -14,8 +14,10 @@ from edge.gate.context import RequestContext
 from edge.gate.responses import Refused, too_large
 from edge.http.messages import Response
 from edge.log_throttle import LogThrottle
+from edge.logins.reasons import Reason
 from edge.pages.health import Health
 from edge.policies import Route
+from edge.policies.core.decisions import NOT_FOUND
 from edge.policies.core.own_pages import Page
 from edge.server.carrier import Carrier
 from edge.server.downstream.body import BodyReader
@@ -24,12 +26,14 @@ from edge.server.observe import Observer
 
 log = logging.getLogger(__name__)
 
+_NO_CLIENT = "the client is unknown: X-Forwarded-For is missing, or not from a --trusted-proxy"
+
 
 class Authorizer:
     def __init__(self, settings: AuthzSettings, gate: Gate, observer: Observer) -> None:
         self._gate = gate
         self._observer = observer
-        self._read_question = QuestionReader(settings)
+        self._questions = QuestionReader(settings)
         self._answers = AnswerWriter(settings)
         self._log_throttle = LogThrottle()
 
@@ -37,19 +41,8 @@ class Authorizer:
         self, context: RequestContext, body: BodyReader | None, writer: ResponseWriter
     ) -> None:
         try:
-            try:
-                answer = await self._forward_answer(context, body)
-            except Refused as why:
-                context.refuse(why)
-                answer = None
-            if answer:
-                writer.send(answer)
-                status = 101 if context.decision.tunnel else 200
-            else:
-                refusal = context.refusal()
-                assert refusal and context.decision.code
-                writer.send(self._answers.refuse(refusal, context.decision.code))
-                status = refusal.status
+            answer, status = await self._answer(context, body)
+            writer.send(answer)
             # The access line and the metrics describe the client's request, and not the question.
             writer.status = status
         except Exception as error:
@@ -57,30 +50,38 @@ class Authorizer:
         finally:
             self._observer.finished(writer)
 
+    async def _answer(self, context: RequestContext, body: BodyReader | None) -> tuple[Response, int]:
+        """The answer, and the status that it stands for."""
+        try:
+            if answer := await self._forward_answer(context, body):
+                return answer, 101 if context.decision.tunnel else 200
+        except Refused as why:
+            context.refuse(why)
+            if why.reason is Reason.BAD_QUESTION:
+                self._warn(f"refused a question: {why}", context.request.peer)
+        refusal = context.refusal()
+        assert refusal and context.decision.code
+        return self._answers.refuse(refusal, context.decision.code), refusal.status
+
     async def _forward_answer(self, context: RequestContext, body: BodyReader | None) -> Response | None:
         """None if the gate refuses the request. Raises `Refused` for the other refusals."""
-        context.client = proxy = context.request.peer
-        try:
-            context.request = self._read_question(context.request)
-        except BadQuestion as problem:
-            self._warn(f"refused a question: {problem}", proxy)
-            raise
-        if context.request.peer == UNKNOWN_CLIENT:
-            self._warn(
-                "the client is unknown: X-Forwarded-For is missing, or not from a --trusted-proxy", proxy
-            )
+        question = context.request
+        context.client = self._questions.client(question)
+        context.request = self._questions.request(question, context.client)
+        if context.client == UNKNOWN_CLIENT:
+            self._warn(_NO_CLIENT, question.peer)
+        check_target(context.request)
         await self._gate.admit(context)
         decision = context.decision
         if context.admitted and (route := decision.route):
             if body:
                 await _check_size(body, route)
             return self._answers.forward(context, route.forwarding.backend, self._gate.is_logout(context))
-        # The edge cannot serve its own pages from here, because the proxy takes a 2xx as leave to forward.
+        # The edge cannot serve its own pages from here, because the proxy forwards the request after any 2xx.
+        if decision.page is Page.PREFLIGHT:
+            raise Refused(404, "route_not_found", "The proxy must respond to preflights itself.")
         if decision.page:
-            message = (
-                "The proxy must respond to preflights itself." if decision.page is Page.PREFLIGHT else None
-            )
-            raise Refused(404, "route_not_found", message or "No route matches this path.")
+            context.decision = NOT_FOUND
         return None
 
     def _warn(self, message: str, proxy: str) -> None:

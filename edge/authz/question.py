@@ -10,6 +10,7 @@ from edge.gate.address import TrustedProxies
 from edge.gate.responses import Refused
 from edge.http.messages import Request
 from edge.http.networks import parse_address
+from edge.logins.reasons import Reason
 
 # The client's address where the proxy does not tell it. It is outside every network, as the proxy's is not.
 UNKNOWN_CLIENT = "unknown"
@@ -19,25 +20,18 @@ _IS_METHOD = re.compile(r"(?!CONNECT$)[A-Z][A-Z_-]{0,31}").fullmatch
 _IS_TARGET = re.compile(r"/[!-~]*").fullmatch
 
 
-class BadQuestion(Refused):
-    """The proxy is not set up for this `--for`, or something else is asking."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(400, "bad_request", message)
-
-
 class QuestionReader:
     def __init__(self, settings: AuthzSettings) -> None:
         self._name = settings.proxy
         self._proxy = PROXIES[settings.proxy]
         self._trusted = TrustedProxies(settings.trusted_proxy) if settings.trusted_proxy else None
 
-    def __call__(self, question: Request) -> Request:
+    def request(self, question: Request, client: str) -> Request:
         """Raises `Refused`."""
         proxy, asked = self._proxy, question.headers
         method, target = self._only(question, proxy.method), self._only(question, proxy.target)
-        if not (_IS_METHOD(method) and _IS_TARGET(target)):
-            raise Refused(400, "bad_request", "The request's method or target is not well-formed.")
+        if not _IS_METHOD(method):
+            raise Refused(400, "bad_request", "The request's method is not one that the edge takes.")
         headers = CIMultiDict(asked)
         # These describe the question itself.
         for name in ("Host", "Content-Length", "Connection"):
@@ -53,19 +47,25 @@ class QuestionReader:
             headers["Connection"] = "Upgrade"
         # Traefik says `wss` for a WebSocket.
         secure = asked.get(proxy.scheme) in ("https", "wss")
-        return Request(method, target, headers, self._peer(question), secure)
+        return Request(method, target, headers, client, secure, direct=True)
 
     def _only(self, question: Request, name: str) -> str:
         values = question.headers.getall(name, ())
         if len(values) != 1:
             found = f"has {len(values)}" if values else "has none"
-            raise BadQuestion(f"With --for {self._name}, the proxy must send one {name} header; it {found}.")
+            message = f"With --for {self._name}, the proxy must send one {name} header; it {found}."
+            raise Refused(400, "bad_request", message, reason=Reason.BAD_QUESTION)
         return values[0]
 
-    def _peer(self, question: Request) -> str:
-        """The gate reads `X-Forwarded-For` if it trusts this peer. It must not fall back to the proxy."""
+    def client(self, question: Request) -> str:
+        """Unlike in `serve`, a missing address must not fall back to the peer's, which is the proxy's."""
         if self._trusted is None:
             return question.peer
-        last_hop = ",".join(question.headers.getall("X-Forwarded-For", ())).rpartition(",")[2]
-        is_told = self._trusted.trusts(question.peer) and parse_address(last_hop.strip())
-        return question.peer if is_told else UNKNOWN_CLIENT
+        hops = ",".join(question.headers.getall("X-Forwarded-For", ()))
+        is_told = self._trusted.trusts(question.peer) and parse_address(hops.rpartition(",")[2].strip())
+        return self._trusted.client(question.peer, [hops]) if is_told else UNKNOWN_CLIENT
+
+
+def check_target(request: Request) -> None:
+    if not _IS_TARGET(request.target):
+        raise Refused(400, "bad_request", "The request's target is not a path in printable ASCII.")

@@ -23,7 +23,7 @@ class Request:
     peer: str
     # The connection uses TLS.
     secure: bool = False
-    # The connection is on `--direct-port`, where no peer is a trusted proxy.
+    # `peer` is the client, even if it is a trusted proxy: as on `--direct-port`.
     direct: bool = False
 
 

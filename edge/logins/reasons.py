@@ -1,4 +1,4 @@
-"""Why a login or a role was turned down. The list is fixed, so a log that quotes it holds no secret."""
+"""Why a request was refused, where its error code does not tell. A fixed list, so it holds no secret."""
 
 from enum import StrEnum
 
@@ -31,3 +31,7 @@ class Reason(StrEnum):
     CHECK_TIMEOUT = "check_timeout"
     CHECK_UNREACHABLE = "check_unreachable"
     CHECK_BAD_RESPONSE = "check_bad_response"
+    # With 400 `bad_request`, from `authz`.
+    BAD_QUESTION = "bad_question"
+    UNREMOVABLE_HEADER = "unremovable_header"
+    UPGRADE_DENIED = "upgrade_denied"

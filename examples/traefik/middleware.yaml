@@ -33,11 +33,12 @@ items:
           - User-Agent
           - Traceparent
           - Tracestate
-        # Headers that match are removed from the request, and those of the answer take their place. Each . also
-        # matches _ and the other marks that some applications read as a hyphen.
-        authResponseHeadersRegex: "(?i)^(x.user|x.roles|cookie|authorization|x.api.key|upgrade|x.request.id\
-          |x.http.method(.override)?|x.method.override|x.original.url|x.rewrite.url\
-          |x.forwarded.*|forwarded|x.real.ip|(x|true).client.ip|cf.connecting.ip|proxy)$"
+        # Each is removed from the request, and the answer's takes its place.
+        authResponseHeaders: [X-User, X-Roles, Cookie, Authorization, X-Api-Key, Upgrade, X-Request-Id]
+        # The same for these: a name with _ or another mark that an application may read as a hyphen, and what it
+        # may take for the request's method, URL or client.
+        authResponseHeadersRegex: "(?i)[^a-z0-9-]|^(x-http-method.*|x-method-override|x-original-url|x-rewrite-url\
+          |x-forwarded.*|forwarded|x-real-ip|(x|true)-client-ip|cf-connecting-ip|proxy)$"
         # For a cookie that the login check renews. It is the name that --cookie-name gives.
         addAuthCookiesToResponse: [hwlab_session]
 

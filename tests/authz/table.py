@@ -67,7 +67,10 @@ FORGED_ADMIN = FORGED_PUBLIC.replace("/open/a", "/v1/admin").replace("GET", "DEL
 # What an application may take for the client's address, its user or its path.
 BELIEVED = [
     *sorted(FORWARDING),
-    *(f"x-forwarded-{each}" for each in ("user", "email", "groups", "uri", "method", "prefix", "port")),
+    *(
+        f"x-forwarded-{each}"
+        for each in ("user", "email", "groups", "uri", "method", "prefix", "port", "ssl")
+    ),
 ]
 EVIL = "Origin: http://evil.test"
 HANDSHAKE = (

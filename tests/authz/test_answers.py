@@ -88,6 +88,7 @@ async def test_only_the_named_proxys_headers_are_read(start_authz, proxy, caplog
     authz, other = await start_authz(proxy), "caddy" if proxy == "nginx" else "nginx"
     forged = question(other, "GET /open/a")
     assert refusal(proxy, await ask(authz, "GET", "/open/a", forged)) == (400, "bad_request")
+    assert (await until(lambda: authz.log))[0]["reason"] == "bad_question"
     assert f"must send one {NAMES[proxy][0]} header; it has none" in caplog.text
     both = [*forged, *question(proxy, "GET /v1/a")]
     assert refusal(proxy, await ask(authz, "GET", "/open/a", both)) == (401, "unauthenticated")
@@ -133,6 +134,9 @@ async def test_what_serve_would_respond_to_itself_is_refused(start_authz, proxy)
 async def test_what_serve_would_remove_and_an_answer_cannot_is_refused(start_authz, headers):
     authz = await start_authz("caddy")
     assert (await authz.ask("GET /v1/a", f"{ADA} | {headers}")).error == (400, "bad_request")
+    is_upgrade = "WebSocket" in headers or "Upgrade" in headers
+    (entry,) = await until(lambda: authz.log)
+    assert entry["reason"] == ("upgrade_denied" if is_upgrade else "unremovable_header")
 
 
 @each_proxy
@@ -203,14 +207,16 @@ async def test_the_access_line_describes_the_clients_request(start_authz):
     for line, headers in [
         ("POST /v1/a?key=s3cret", ADA),
         ("DELETE /v1/a", ""),
+        ("GET /v1/a?q=板", ""),
         ("GET /v1/socket", f"{ADA} | {HANDSHAKE}"),
     ]:
         await authz.ask(line, f"{headers} | X-Forwarded-For: 192.0.2.7")
-    await until(lambda: len(authz.log) == 3)
+    await until(lambda: len(authz.log) == 4)
     fields = ("method", "path", "status", "verdict", "actorId", "client", "upstreamMs")
     assert [tuple(entry[field] for field in fields) for entry in authz.log] == [
         ("POST", "/v1/a", 200, "forward", "usr_a", "192.0.2.7", None),
         ("DELETE", "/v1/a", 405, "refuse", None, "192.0.2.7", None),
+        ("GET", "/v1/a", 400, "refuse", None, "192.0.2.7", None),
         ("GET", "/v1/socket", 101, "forward", "usr_a", "192.0.2.7", None),
     ]
 

@@ -58,6 +58,13 @@ def test_it_names_what_it_cannot_enforce(write_policy):
     )
 
 
+def test_it_gives_the_limits_to_set_in_the_proxy(write_policy):
+    second = "public, max_body: 2GiB}\n  - {id: s, methods: [GET], path: /s, access: public, idle_timeout: 1h"
+    with Authz("traefik", NOWHERE[1], "--policy", write_policy(second)) as authz:
+        assert "without forwardBody (the largest is 2GiB)" in authz.stderr
+        assert "(the longest is 3600s)" in authz.stderr
+
+
 async def test_a_login_service_at_a_url_needs_no_upstream(backend, write_policy):
     flags = ("--policy", write_policy("authenticated"), "--session-path", f"{backend.url}/auth/session")
     with Process("authz", *flags, env=os.environ | {"HWLAB_EDGE_FOR": "Caddy"}) as authz:

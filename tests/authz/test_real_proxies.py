@@ -152,13 +152,34 @@ async def test_a_large_body_passes_or_is_refused_with_the_edges_error(start, bac
 async def test_each_request_is_one_question_whose_id_the_backend_gets(start, backend, name):
     proxy = start(name)
     await proxy.send("GET /v1/refused")
-    await proxy.send("GET /v1/a", f"{ADA} | X-Request-Id: forged")
+    response = await proxy.send("GET /v1/a", f"{ADA} | X-Request-Id: forged")
     proxy.authz.stop()
     lines = [line for line in access_lines(proxy.authz) if line["path"] != "/is-routing"]
     assert [(line["path"], line["client"]) for line in lines] == [
         (path, "127.0.0.3") for path in ("/v1/refused", "/v1/a")
     ]
     assert backend.seen[0].get("x-request-id") == lines[1]["requestId"]
+    assert response.all("x-request-id") == ([] if name == "traefik" else [lines[1]["requestId"]])
+
+
+@each_proxy
+@pytest.mark.parametrize("header", ["X-WEBAUTH-USER", "X-Forwarded-User"])
+async def test_an_identity_header_is_renamed_by_replacing_its_name(start, backend, name, header):
+    proxy = start(name, ("X-User", header), more=("--identity-header", f"{header}=id"))
+    forged = f"{header}: root | {header.replace('-', '_')}: root"
+    for path in ("/open/a", "/v1/a"):
+        assert (await proxy.send(f"GET {path}", f"{ADA} | {forged}")).status == 200
+    seen = [
+        [value for key, value in each.headers if value and "user" in key.lower()] for each in backend.seen
+    ]
+    assert seen == [[], ["usr_a"]]
+
+
+async def test_nginx_still_asks_inside_a_lenient_http_block(start, backend):
+    lenient = "satisfy any; allow 127.0.0.0/8; deny all; proxy_intercept_errors on; include site.conf;"
+    proxy, backend.reply = start("nginx", ("include site.conf;", lenient)), raw_response(b"own", 401)
+    assert (await proxy.send("GET /v1/admin")).error == (401, "unauthenticated")
+    assert (await proxy.send("GET /open/a")).body == b"own"
 
 
 WITH_TLS = {
