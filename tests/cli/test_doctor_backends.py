@@ -43,7 +43,8 @@ async def test_the_edges_own_response_is_not_the_backends(start_edge, write_poli
     (bundle / "docs" / "index.html").write_text("docs")
     edge = await start_edge(upstream=dead_url)
     status, output = await run("--url", edge.url, "--protected-path", path)
-    assert (status, output.splitlines()[-1]) == (0, "No hop is broken. Not tested: upstream. Warnings: 0.")
+    last_line = "No hop is broken. Not tested: upstream, named backends (give --policy). Warnings: 0."
+    assert (status, output.splitlines()[-1]) == (0, last_line)
     assert output.count("  ok  ") == 1
 
 
@@ -154,3 +155,20 @@ async def test_a_stream_is_a_response(start_edge, write_policy, named):
     edge = await start_edge(backend={"graphs": named.url})
     report = await doctor("--url", edge.url, "--policy", policy)
     assert report.found[GRAPHS, "edge"]["message"].endswith("answered 200 (a stream).")
+
+
+async def test_with_no_policy_a_dead_path_is_not_the_upstreams(start_edge, write_policy, backend, dead_url):
+    write_policy(API, graphs())
+    edge = await start_edge(backend={"graphs": dead_url})
+    flags = "--url", edge.url, "--upstream", backend.url
+    status, output = await run(*flags)
+    assert status == 0 and "Not tested: named backends (give --policy)." in output.splitlines()[-1]
+    report = await doctor(*flags, "--protected-path", "/graphs/x", HWLAB_API_KEY="ada")
+    assert report.broken == "backend of /graphs/x"
+    assert "--policy" in report.found[report.broken, "edge"]["advice"]
+    assert "fail" not in [each["level"] for (hop, _), each in report.found.items() if hop == "cloud-api"]
+
+
+async def test_a_dead_upstream_skips_the_edges_login_check(start_edge, dead_url):
+    report = await doctor("--url", (await start_edge(upstream=dead_url)).url, "--upstream", dead_url)
+    assert (report.broken, report.found[LOGIN, "edge"]["level"]) == ("cloud-api", "skip")

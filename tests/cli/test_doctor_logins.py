@@ -234,3 +234,76 @@ async def test_gitea():
     ]
     assert admin.found[LOGIN, "edge-key"]["reason"] == "wrong_role"
     assert without_settings.broken is None
+
+
+async def test_a_checker_that_is_not_the_edges_gets_no_real_credential(start_edge, app, service):
+    service.logins |= {"real-cookie": ("a", "user"), "real-key": ("a", "user")}
+    edge = await start_edge(session_path=f"{service.url}/auth/session")
+    flags = "--url", edge.url, "--upstream", app.url, "--protected-path", "/api"
+    report = await doctor(*flags, HWLAB_SESSION_COOKIE="real-cookie", HWLAB_API_KEY="real-key")
+    assert app.checks and "real-" not in str([each.headers for each in app.checks])
+    assert report.broken is None
+    for check in ("cookie", "key"):
+        assert "was not sent to /auth/session" in report.found[LOGIN, check]["message"]
+        assert report.found[LOGIN, f"edge-{check}"]["level"] == "ok"
+
+
+async def hang(request, writer):
+    await asyncio.sleep(60)
+
+
+KEY_ROUTES = {
+    "it hangs": (hang, False, LOGIN),
+    "it fails": (raw_response(b"{}", 500), False, None),
+    "it is unreadable": (raw_response(b'{"actor": {"name": "x"}}'), True, LOGIN),
+    "it refuses the request": (raw_response(b"{}", 429), True, LOGIN),
+}
+
+
+@pytest.mark.parametrize("reply,has_upstream,broken", KEY_ROUTES.values(), ids=KEY_ROUTES)
+async def test_a_key_route_that_fails_is_not_called_missing(
+    start_edge, app, secret_file, policy_file, reply, has_upstream, broken
+):
+    app.check_reply = reply
+    edge = await start_edge(jwt_secret_file=secret_file)
+    flags = "--url", edge.url, "--policy", policy_file, "--jwt-secret-file", secret_file
+    report = await doctor(*flags, *["--upstream", app.url] * has_upstream)
+    assert "checks no API keys" not in report.output
+    if not has_upstream:
+        assert [line["requestId"] in report.output for line in edge.log if line["status"] == 503] == [True]
+    # On a busy machine, any failure can take as long as a timeout.
+    assert report.broken == broken or (broken is None and report.ms[LOGIN] > 2000)
+
+
+@pytest.mark.parametrize("reply", [raw_response(b"", 405), raw_response(b"<html>")], ids=["405", "a page"])
+async def test_a_missing_key_route_is_no_fault(start_edge, app, secret_file, policy_file, reply):
+    app.check_reply = reply
+    edge = await start_edge(jwt_secret_file=secret_file)
+    flags = "--url", edge.url, "--policy", policy_file, "--jwt-secret-file", secret_file
+    report = await doctor(*flags, "--upstream", app.url)
+    assert (report.broken, report.warned) == (None, set())
+
+
+@pytest.mark.parametrize("path,is_cloud_api", [("/v1", False), ("/v1/workbench/workspace", True)])
+async def test_a_v1_route_is_no_sign_of_cloud_api(
+    start_edge, app, secret_file, policy_file, path, is_cloud_api
+):
+    policy_file.write_text(APP_POLICY.replace("/api", path))
+    edge = await start_edge(jwt_secret_file=secret_file, jwt_bearer=True)
+    flags = "--url", edge.url, "--policy", policy_file, "--jwt-secret-file", secret_file, "--jwt-bearer"
+    report = await doctor(*flags, HWLAB_API_KEY=token())
+    assert (("features", "workspace") in report.found) == is_cloud_api
+
+
+async def test_a_doctor_with_no_jwt_settings_and_no_upstream_names_the_flags(start_edge, app, secret_file):
+    edge = await start_edge(jwt_secret_file=secret_file)
+    report = await doctor("--url", edge.url, "--protected-path", "/api", HWLAB_SESSION_COOKIE=token())
+    assert (report.broken, report.warned) == (None, {"made-up-key"})
+    assert "--jwt-secret-file" in report.found[LOGIN, "made-up-key"]["advice"]
+
+
+async def test_only_the_doctors_own_check_gives_the_reason_for_a_missing_role(edge, backend):
+    flags = "--url", edge.url, "--protected-path", "/v1/admin/x"
+    for more, reason in ((("--upstream", backend.url), "wrong_role"), ((), None)):
+        finding = (await doctor(*flags, *more, HWLAB_SESSION_COOKIE="ada")).found[LOGIN, "edge-cookie"]
+        assert (finding["code"], finding["reason"]) == ("role_required", reason)

@@ -10,6 +10,7 @@ the login check. So if the edge or a backend failed, that hop is reported as the
 hops         runs all the checks, and has those of the public address and the edge
 backends     checks the upstream and the named backends
 logins       compares `attempts`, the doctor's own login check, with `edge_logins`, the edge's
+bypass       checks that no request that the policy refuses gets past the edge
 reasons      the advice for each reason for which a login fails
 features     with an API key, checks which routes and fields cloud-api has
 paths        chooses from the policy what to request

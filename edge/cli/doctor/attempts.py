@@ -11,21 +11,18 @@ import jwt
 
 from edge.cli.doctor import paths
 from edge.cli.doctor.deployment import Deployment
-from edge.cli.doctor.probe import without_query
+from edge.cli.doctor.probe import get, without_query
 from edge.cli.doctor.report import Hop, Level
 from edge.cli.doctor.settings import DoctorSettings
 from edge.gate.build import build_logins
-from edge.gate.settings import GateSettings, StartError
+from edge.gate.settings import NO_UPSTREAM, GateSettings, StartError
 from edge.logins.caller import CheckResult, CheckUnavailable
 from edge.logins.credentials import Credential, login_cookie
-from edge.logins.identify import Logins
+from edge.logins.identify import CHECK_SECONDS, Logins
 from edge.logins.settings import LoginSettings, is_url, key_path
 from edge.logins.tokens import TokenCheck
 from edge.policies import Access
 from edge.policies.core.forwarding import UPSTREAM
-
-# `GateSettings` needs an upstream. This one is never contacted.
-_NO_UPSTREAM = "http://upstream.invalid"
 
 
 class Attempt(NamedTuple):
@@ -88,7 +85,7 @@ class OwnCheck:
         values = {name: getattr(deployment.settings, name) for name in LoginSettings.model_fields}
         logged = stack.enter_context(_captured_log())
         try:
-            self._logins = build_logins(GateSettings(upstream=base or _NO_UPSTREAM, **values), stack)
+            self._logins = build_logins(GateSettings(upstream=base or NO_UPSTREAM, **values), stack)
         except StartError as error:
             advice = "An edge with this file does not start. The doctor checks no credential itself."
             deployment.report.add(Hop.LOGIN, "jwt-keys", Level.FAIL, _sentence(str(error)), advice)
@@ -126,6 +123,14 @@ class OwnCheck:
             deployment.report.add_time(
                 Hop.LOGIN, deployment.beyond_edge(seconds) if through_edge else seconds
             )
+
+    async def lacks_route(self, made_up: Credential) -> bool:
+        """Whether the checker has no such route: it gives 404, 405, or a page of the application."""
+        checker = self.checker(made_up)
+        url = f"{self._base if checker.is_upstream else ''}{checker.path}"
+        response = await get(url, CHECK_SECONDS, made_up)
+        is_page = response.status == 200 and not response.body.lstrip().startswith((b"{", b"["))
+        return is_page or response.status in (404, 405) or 300 <= response.status < 400
 
     def _edge_passes(self, path: str) -> bool:
         """Whether the edge forwards `path` to the upstream with its credential unchecked."""

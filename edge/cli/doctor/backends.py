@@ -106,15 +106,27 @@ class BackendCheck:
                 self._obstacle = f"{without_query(path)} {response.description}."
                 continue
             self._done_through_edge = True
+            if _is_failure(response) and not (deployment.policy or path == self._login_path):
+                self._fail_unknown_backend(path, response)
+                return
             works = self._judge("edge", f"Through the edge, {path}", path, response)
             if works and path == self._login_path and not credential:
                 self.login_base = deployment.forwarding_url
             return
 
+    def _fail_unknown_backend(self, path: str, response: ProbeResult) -> None:
+        """With no policy, the path may lead to a named backend. So it gets a hop of its own."""
+        report, shown = self._deployment.report, without_query(path)
+        report.named.append(hop := backend_hop(f"of {shown}"))
+        report.add_time(hop, response.seconds)
+        message = f"Through the edge, {shown} {response.description}, so this path's backend has failed."
+        advice = "Give --policy, to see whether that is the upstream or a named backend."
+        report.add(hop, "edge", Level.FAIL, message, advice, code=response.edge_error)
+
     def _judge(self, check: str, what: str, path: str, response: ProbeResult) -> bool:
         self._deployment.report.add_time(self._hop, response.seconds)
         message = f"{without_query(what)} {response.description}."
-        if response.status == 0 or response.status >= 500:
+        if _is_failure(response):
             advice = (
                 f"Check that it runs, the edge's {self._flag}, and any firewall or NetworkPolicy between."
             )
@@ -150,12 +162,20 @@ class BackendCheck:
         if not paths.may_be_cloud_api(deployment.policy, deployment.settings):
             return False
         if not self._reached or self._reached[0] != self._login_path:
-            return deployment.policy is not None and deployment.settings.id_from == ID_FROM
+            policy = deployment.policy
+            return (
+                bool(policy and paths.names_cloud_api_routes(policy))
+                and deployment.settings.id_from == ID_FROM
+            )
         response = self._reached[1]
         with suppress(CheckUnavailable):
             read_login_response(response.status, response.body)
             return response.body.lstrip().startswith(b"{")
         return False
+
+
+def _is_failure(response: ProbeResult) -> bool:
+    return response.status == 0 or response.status >= 500
 
 
 def _check_clock(deployment: Deployment, response: ProbeResult) -> None:

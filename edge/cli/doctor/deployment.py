@@ -12,9 +12,10 @@ from edge.policies import Policy
 
 
 class ReachedEdge(NamedTuple):
-    """A URL at which the edge responded, and its response to /health there."""
+    """A URL at which the edge responded, and the response that showed it: /health, or else a refusal."""
 
     url: str
+    path: str
     health: ProbeResult
     # It is the port of `hwlab-edge authz`, which answers a proxy's questions and forwards nothing.
     only_answers: bool = False

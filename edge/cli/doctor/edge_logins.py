@@ -4,14 +4,29 @@ from functools import partial
 
 from edge.cli.doctor import paths
 from edge.cli.doctor.attempts import Attempt
+from edge.cli.doctor.bypass import check_bypass
 from edge.cli.doctor.deployment import Deployment
 from edge.cli.doctor.probe import ProbeResult, without_query
-from edge.cli.doctor.report import Hop, Level
+from edge.cli.doctor.report import Hop, Level, duration
 from edge.gate.sign_in import sign_in_path
+from edge.logins.caller import Login
 from edge.logins.credentials import Credential
+from edge.logins.identify import CHECK_SECONDS
 from edge.logins.reasons import Reason
+from edge.policies import Access
 
-_READ_THE_LOG = "The edge's log has the cause. Check its --session-path, --key-path and JWT settings."
+_CHECK_THE_FLAGS = "Check the edge's --session-path, --key-path and JWT settings."
+
+
+def where_logged(response: ProbeResult) -> str:
+    if request_id := response.headers.get("x-request-id"):
+        return f"The reason is in the access line of request {request_id}."
+    return "The edge's log has the reason."
+
+
+def timed_out(response: ProbeResult) -> bool:
+    """The time of the edge's 503 is only about its timeout, because the way to the edge is taken off."""
+    return response.edge_error == "auth_unavailable" and response.seconds > 0.8 * CHECK_SECONDS
 
 
 def lets_in(response: ProbeResult) -> bool:
@@ -34,8 +49,10 @@ class EdgeLogins:
                 "The policy has no protected route to GET" if self._deployment.edge else "No URL leads to it"
             )
             self._add("edge", Level.SKIP, f"The edge's own check was not tested. {why}.")
+            await check_bypass(self._deployment, {})
             return
         response = await self._deployment.through_edge(self.path)
+        await check_bypass(self._deployment, {self.path: response})
         code = response.edge_error
         if code == "unauthenticated":
             self._asks_for_login = True
@@ -48,7 +65,13 @@ class EdgeLogins:
             self._add("edge", Level.FAIL, f"With no credential, {self._shown} {response.summary}.")
         else:
             message = f"{self._shown} {response.description}, which does not test the edge's login check."
-            advice = "Give --policy, or in --protected-path a route that needs a login."
+            advice = None
+            if not (policy := self._deployment.policy):
+                advice = "Give --policy, or in --protected-path a route that needs a login."
+            elif not (
+                (route := paths.forwarding_route(policy, self.path)) and route.access is Access.AUTHENTICATED
+            ):
+                advice = "Give in --protected-path a route that needs a login."
             self._add("edge", Level.SKIP, message, advice, code=code)
 
     def _explain_network(self, client: object) -> None:
@@ -111,20 +134,16 @@ class EdgeLogins:
             self._not_checked(attempt, response, reason)
 
     def judge_real(
-        self, attempt: Attempt, response: ProbeResult, reason: Reason | None, is_valid: bool
+        self, attempt: Attempt, response: ProbeResult, reason: Reason | None, login: Login | None
     ) -> None:
-        """`reason` and `is_valid` are what the doctor's own check found."""
+        """`reason` and `login` are what the doctor's own check found."""
         add = partial(self._add, attempt.edge_check, code=response.edge_error)
         if response.edge_error == "role_required":
             said = str(response.json.get("error", {}).get("message", ""))
             message = f"The edge takes {attempt.name}, but {self._shown} {response.description}. {said}"
             advice = "Give the user that role, or check --roles-from and --jwt-roles-from."
-            add(
-                Level.WARN,
-                message,
-                advice,
-                reason=Reason.WRONG_ROLE if "Your roles" in said else Reason.NO_ROLE,
-            )
+            lacks = (Reason.WRONG_ROLE if login.caller.roles else Reason.NO_ROLE) if login else None
+            add(Level.WARN, message, advice, reason=lacks)
         elif lets_in(response) and response.status >= 500:
             message = f"The edge takes {attempt.name}, but then {self._shown} {response.description}."
             add(Level.WARN, message, "The fault is with that route's backend.")
@@ -134,10 +153,10 @@ class EdgeLogins:
             if reason and not reason.startswith("check_"):
                 add(Level.FAIL, f"The edge does not take {attempt.name} either.", reason=reason)
                 return
-            advice = "The doctor's check takes it, so the edge has other login settings. " * is_valid
-            if attempt.check == "cookie" and not is_valid:
+            advice = "The doctor's check takes it, so the edge has other login settings. " * bool(login)
+            if attempt.check == "cookie" and not login:
                 advice += "Check --cookie-name. "
-            advice += f"The reason is in the access line of request {response.headers.get('x-request-id')}."
+            advice += where_logged(response)
             add(Level.FAIL, f"With {attempt.name}, {self._shown} {response.description}.", advice)
         else:
             self._not_checked(attempt, response, reason)
@@ -147,7 +166,9 @@ class EdgeLogins:
         what = f"{self._shown} {response.description}"
         if response.edge_error == "auth_unavailable" or not response.status:
             shared = reason if reason and reason.startswith("check_") else None
-            advice = None if shared else _READ_THE_LOG
+            if timed_out(response):
+                what += f" after {duration(response.seconds)}, so its check seems to time out"
+            advice = None if shared else f"{where_logged(response)} {_CHECK_THE_FLAGS}"
             add(Level.FAIL, f"The edge cannot check {attempt.name}: {what}.", advice, reason=shared)
         else:
             add(Level.WARN, f"With {attempt.name}, {what}, so the edge's verdict on it is unknown.")

@@ -3,11 +3,12 @@
 from functools import partial
 from urllib.parse import quote, urlsplit
 
+from edge.cli.doctor import paths
 from edge.cli.doctor.backends import BackendCheck, named_backends
 from edge.cli.doctor.deployment import Deployment, ReachedEdge
 from edge.cli.doctor.features import check_features
 from edge.cli.doctor.logins import check_logins
-from edge.cli.doctor.probe import ProbeResult, get
+from edge.cli.doctor.probe import ProbeResult, get, without_query
 from edge.cli.doctor.questions import ask
 from edge.cli.doctor.report import DoctorReport, Hop, Level, backend_hop, duration
 from edge.cli.doctor.settings import DoctorSettings
@@ -21,6 +22,8 @@ from edge.policies.core.forwarding import UPSTREAM
 # What a working edge says about a /health that its policy has moved.
 _POLICY_REFUSALS = ("route_not_found", "route_denied", "network_denied", "unauthenticated")
 _MOVED_ADVICE = "If the policy moves /health with `pages`, give --policy or --pages-prefix."
+# Bounds the routes that are tried in search of a refusal, beside a proxy.
+_MAX_ROUTES = 8
 _SLOW_LOGIN_ADVICE = (
     f"Each user waits this long whenever the cached result expires, after {TTL_SECONDS} s. "
     f"At {CHECK_SECONDS:g} s, users get 503."
@@ -32,12 +35,20 @@ async def check_hops(settings: DoctorSettings) -> DoctorReport:
     report = DoctorReport(settings.slow_after, tuple(filter(None, (key, settings.cookie))))
     given = _load_policy(report, settings)
     health_path = _health_path(settings, given)
-    public = await _check_public(report, settings, health_path)
-    edge = await _check_edge(report, settings, health_path, public)
-    policy = _running_policy(report, given, edge)
+    own = await _reach(settings, settings.url, health_path, given) if settings.url else None
+    # Beside a proxy, only the admin port says which policy runs, and the public URL is searched with it.
+    policy = _running_policy(report, settings, given, own) if settings.proxy else None
+    public = await _check_public(report, settings, health_path, policy)
+    edge = _check_edge(report, settings, own, public, policy)
+    if not settings.proxy:
+        policy = _running_policy(report, settings, given, edge)
     # Beside a proxy, requests go through that proxy. The admin port takes none.
     if edge and (_is_admin_port_of_authz(edge.health) or (public and edge.only_answers)):
         edge = public
+    if edge and not policy:
+        message = "Named backends were not tested through the edge: the doctor does not have its policy."
+        report.add(Hop.EDGE, "named-backends", Level.SKIP, message, "Give --policy.")
+        report.untested.append("named backends (give --policy)")
     deployment = Deployment(settings, report, edge, policy)
     names = named_backends(deployment)
     report.named = list(map(backend_hop, names))
@@ -69,9 +80,15 @@ def _load_policy(report: DoctorReport, settings: DoctorSettings) -> Policy | Non
         return None
 
 
-def _running_policy(report: DoctorReport, given: Policy | None, edge: ReachedEdge | None) -> Policy | None:
+def _running_policy(
+    report: DoctorReport, settings: DoctorSettings, given: Policy | None, edge: ReachedEdge | None
+) -> Policy | None:
     """The policy that the edge runs, if the doctor has it. Another one would lead to the wrong backends."""
     if (digest := edge and _digest(edge.health)) is None:
+        if given and (edge or settings.proxy):
+            message = "--policy is used unverified: the doctor cannot see which policy the edge runs."
+            advice = "Give the admin port in --url." if settings.proxy else None
+            report.add(Hop.EDGE, "policy-file", Level.SKIP, message, advice)
         return given
     policy = given or load_policy(SHIPPED_POLICY)
     if policy.digest == digest:
@@ -92,29 +109,51 @@ def _is_health(response: ProbeResult) -> bool:
 
 
 def _is_admin_port_of_authz(health: ProbeResult) -> bool:
-    return health.json.get("bundle") == {"digest": None}
+    return _is_health(health) and "authz" in health.json
 
 
-def _is_edge(response: ProbeResult) -> bool:
+def _is_edge(settings: DoctorSettings, response: ProbeResult) -> bool:
+    if settings.proxy:
+        # A page is the application's or the proxy's, even if it looks like the edge's.
+        return response.is_refusal
     return response.is_edge_page or response.edge_error in _POLICY_REFUSALS
 
 
-def _not_edge(url: str, health: ProbeResult, advice: str) -> tuple[str, str]:
-    """The message and the advice for a URL whose response is not the edge's."""
-    if 0 < health.status < 500 and not health.edge_error and urlsplit(url).path == "/health":
-        advice += f" {_MOVED_ADVICE}"
-    other = ", which is not the edge" if health.status and not health.edge_error else ""
-    return f"{url} {health.description}{other}.", advice
+def _add_not_edge(
+    report: DoctorReport,
+    hop: Hop,
+    settings: DoctorSettings,
+    tried: ReachedEdge,
+    policy: Policy | None,
+    advice: str,
+) -> None:
+    """Adds the finding for a URL whose response is not the edge's."""
+    response, level = tried.health, Level.FAIL
+    if 0 < response.status < 500 and not response.edge_error:
+        if settings.proxy and not (policy or settings.protected_path or tried.only_answers):
+            # The proxy may ask only about paths that the doctor does not know.
+            level, advice = Level.WARN, f"Give --policy or --protected-path. {advice}"
+        elif tried.path == "/health":
+            advice += f" {_MOVED_ADVICE}"
+    other = ", which is not the edge" if response.status and not response.edge_error else ""
+    message = f"{tried.url}{without_query(tried.path)} {response.description}{other}."
+    report.add(hop, "reach", level, message, advice)
 
 
-async def _check_public(report: DoctorReport, settings: DoctorSettings, path: str) -> ReachedEdge | None:
+async def _check_public(
+    report: DoctorReport, settings: DoctorSettings, path: str, policy: Policy | None
+) -> ReachedEdge | None:
     add_finding = partial(report.add, Hop.PUBLIC)
     if (url := settings.public_origin) is None:
         add_finding("reach", Level.SKIP, "Not tried. Give --public-origin.")
         return None
-    health = await get(url + path, settings.timeout)
+    if settings.proxy:
+        tried = await _find_refusal(settings, url, policy)
+    else:
+        tried = ReachedEdge(url, path, await get(url + path, settings.timeout))
+    health = tried.health
     report.add_time(Hop.PUBLIC, health.seconds)
-    if _is_edge(health):
+    if _is_edge(settings, health):
         add_finding("reach", Level.OK, f"{url} leads to the edge.")
         _check_client_address(report, health)
     else:
@@ -122,10 +161,10 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings, path: st
             "Check frps, that frpc is Ready, and that it sends its PROXY header to the port that trusts it."
         )
         if settings.proxy:
-            advice = f"Check that {settings.proxy} runs, and that it reaches `hwlab-edge authz`."
+            advice = f"Check that {settings.proxy} runs, and that it asks `hwlab-edge authz`."
         if "certificate" in health.summary:
             advice = "Renew the certificate or, if a private CA signed it, set SSL_CERT_FILE to that CA."
-        add_finding("reach", Level.FAIL, *_not_edge(url + path, health, advice))
+        _add_not_edge(report, Hop.PUBLIC, settings, tried, policy, advice)
     host = urlsplit(url).hostname or ""
     address = parse_address(host)
     if url.startswith("http:") and host != "localhost" and not (address and address.is_loopback):
@@ -133,7 +172,7 @@ async def _check_public(report: DoctorReport, settings: DoctorSettings, path: st
         add_finding(
             "https", Level.WARN, "It is plain HTTP: cookies and keys cross the network unencrypted.", advice
         )
-    return ReachedEdge(url, health) if _is_edge(health) else None
+    return tried if _is_edge(settings, health) else None
 
 
 def _check_client_address(report: DoctorReport, health: ProbeResult) -> None:
@@ -154,19 +193,23 @@ def _check_client_address(report: DoctorReport, health: ProbeResult) -> None:
         )
 
 
-async def _check_edge(
-    report: DoctorReport, settings: DoctorSettings, path: str, public: ReachedEdge | None
+def _check_edge(
+    report: DoctorReport,
+    settings: DoctorSettings,
+    own: ReachedEdge | None,
+    public: ReachedEdge | None,
+    policy: Policy | None,
 ) -> ReachedEdge | None:
+    """`own` is what was found at --url."""
     add_finding = partial(report.add, Hop.EDGE)
-    edge = public
-    if settings.url:
-        edge = await _reach(settings, settings.url, path)
-        report.add_time(Hop.EDGE, edge.health.seconds)
-        if not _is_edge(edge.health):
+    edge = own or public
+    if own:
+        report.add_time(Hop.EDGE, own.health.seconds)
+        if not (_is_admin_port_of_authz(own.health) or _is_edge(settings, own.health)):
             advice = "Check that it runs, and read its log. If it listens elsewhere, give --url."
-            if edge.health.edge_error == "bad_request":
+            if own.health.edge_error == "bad_request":
                 advice = "If it is `hwlab-edge authz`, give the doctor the same --for."
-            add_finding("reach", Level.FAIL, *_not_edge(settings.url + path, edge.health, advice))
+            _add_not_edge(report, Hop.EDGE, settings, own, policy, advice)
             return public
     if edge is None:
         advice = "Give --url, to tell a broken tunnel from a stopped edge."
@@ -177,7 +220,9 @@ async def _check_edge(
         add_finding("reach", Level.OK, f"The edge answers for {settings.proxy} at {edge.url}.", advice)
         return edge
     if not _is_health(edge.health):
-        message = f"{edge.url} is the edge, but its version is unknown: {path} {edge.health.description}."
+        message = (
+            f"{edge.url} is the edge, but its version is unknown: {edge.path} {edge.health.description}."
+        )
         add_finding("reach", Level.WARN, message, f"{_MOVED_ADVICE} Beside another proxy, give --for.")
         return edge
     add_finding("reach", Level.OK, f"{edge.url} runs {_identity(edge.health)}.")
@@ -195,14 +240,30 @@ async def _check_edge(
     return edge
 
 
-async def _reach(settings: DoctorSettings, url: str, path: str) -> ReachedEdge:
+async def _reach(settings: DoctorSettings, url: str, path: str, policy: Policy | None) -> ReachedEdge:
     if not settings.proxy:
-        return ReachedEdge(url, await get(url + path, settings.timeout))
+        return ReachedEdge(url, path, await get(url + path, settings.timeout))
     # The policy's `pages` does not move the admin port's /health.
     health = await get(f"{url}/health", settings.timeout)
-    if health.edge_error != "bad_request":
-        return ReachedEdge(url, health)
-    return ReachedEdge(url, await ask(settings, url, path), only_answers=True)
+    if _is_admin_port_of_authz(health) or not health.status:
+        return ReachedEdge(url, "/health", health)
+    if health.edge_error == "bad_request":
+        return ReachedEdge(url, "/", await ask(settings, url, paths.ALWAYS_REFUSED), only_answers=True)
+    return await _find_refusal(settings, url, policy)
+
+
+async def _find_refusal(settings: DoctorSettings, url: str, policy: Policy | None) -> ReachedEdge:
+    """Only a refusal shows the edge behind a proxy, which may serve some paths with no question."""
+    samples = paths.refused_samples(policy, settings)[:_MAX_ROUTES] if policy else []
+    candidates = (paths.ALWAYS_REFUSED, paths.protected_path(policy, settings), *samples)
+    tried = []
+    for path in dict.fromkeys(filter(None, candidates)):
+        response = await get(url + path, settings.timeout)
+        tried.append(ReachedEdge(url, path, response))
+        if response.is_refusal or not response.status:
+            return tried[-1]
+    # A failure says more than a fallback page, and a route's path more than the made-up one.
+    return max(reversed(tried), key=lambda each: (each.health.status >= 500, bool(each.health.edge_error)))
 
 
 def _digest(health: ProbeResult) -> object:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from edge.cli.doctor import attempts, paths
-from edge.cli.doctor.attempts import Attempt, OwnCheck
+from edge.cli.doctor.attempts import Attempt, Checker, OwnCheck
 from edge.cli.doctor.deployment import Deployment
-from edge.cli.doctor.edge_logins import EdgeLogins, lets_in
+from edge.cli.doctor.edge_logins import EdgeLogins, lets_in, timed_out, where_logged
 from edge.cli.doctor.probe import ProbeResult, get, without_query
 from edge.cli.doctor.reasons import advice_for
 from edge.cli.doctor.report import Hop, Level
@@ -23,8 +23,9 @@ from edge.logins.renewal import renewed_cookie
 from edge.logins.settings import SESSION_PATH
 from edge.policies.core.forwarding import UPSTREAM
 
+_LOGIN_FLAGS = "--session-path, --key-path, --jwt-secret-file or --jwks-url"
 _EDGE_DIFFERS = (
-    "The edge's own check works. So the doctor lacks the edge's login settings, "
+    f"The edge's own check works. So the doctor lacks the edge's login settings ({_LOGIN_FLAGS}), "
     "or reaches the login service in another way."
 )
 
@@ -43,8 +44,9 @@ class _LoginChecks:
     own: OwnCheck
     edge: EdgeLogins
     accepted: list[Credential] = field(default_factory=list)
-    # The edge checks a made-up credential in another way than the doctor's settings say.
-    differs: bool = False
+    # The checkers that could not judge a made-up credential, although the edge could.
+    not_the_edges: list[Checker] = field(default_factory=list)
+    edge_checks_cookies: bool = False
 
     async def run(self) -> None:
         settings, add = self.deployment.settings, partial(self.deployment.report.add, Hop.LOGIN)
@@ -53,11 +55,15 @@ class _LoginChecks:
             await self._try_made_up(attempt)
         for attempt in attempts.real(settings):
             await self._try_real(attempt)
+        report = self.deployment.report
+        has_verdict = any((each.hop, each.check) == (Hop.LOGIN, "edge") for each in report.findings)
+        if report.has(Hop.BACKEND, Level.FAIL) and not has_verdict:
+            add("edge", Level.SKIP, "The edge's own check was not tested. It needs the upstream.")
         if not settings.api_key:
             add("key", Level.SKIP, "A real API key was not tested. Set HWLAB_API_KEY.")
         if not settings.cookie:
             add("cookie", Level.SKIP, "A real cookie was not tested. Set HWLAB_SESSION_COOKIE.")
-        if self.deployment.report.is_cloud_api:
+        if report.is_cloud_api:
             await self._check_cloud_api()
 
     async def _at_edge(self, credential: Credential, is_real: bool) -> ProbeResult | None:
@@ -68,23 +74,20 @@ class _LoginChecks:
 
     async def _try_made_up(self, attempt: Attempt) -> None:
         add = partial(self.deployment.report.add, Hop.LOGIN, attempt.check)
-        checker = self.own.checker(attempt.credential)
         result = await self.own.run(attempt.credential)
         response = await self._at_edge(attempt.credential, is_real=False)
         edge_rejects = response is not None and response.edge_error == "unauthenticated"
-        edge_fails = response is not None and response.edge_error == "auth_unavailable"
-        no_route = edge_fails if result is None else _reason(result) is Reason.CHECK_BAD_RESPONSE
-        if attempt.check == "made-up-key" and no_route and not edge_rejects and self._needs_no_keys():
-            message = f"{checker.name} checks no API keys, so a request with one gets 503."
-            level = Level.WARN if self.deployment.report.is_cloud_api else Level.SKIP
-            add(level, message, "If programs use keys here, give --key-path.")
+        self.edge_checks_cookies |= edge_rejects and attempt.check == "made-up-cookie"
+        is_optional = attempt.check == "made-up-key" and not edge_rejects and self._may_have_no_keys()
+        if is_optional and await self._excuse_key(attempt, result, response):
             return
         if isinstance(result, Invalid):
             add(Level.OK, self._rejects(attempt))
         elif result is None:
             self._skip(attempt)
         else:
-            self.differs |= edge_rejects
+            if edge_rejects:
+                self.not_the_edges.append(self.own.checker(attempt.credential))
             self._add_fault(attempt, result, edge_works=edge_rejects)
         if response:
             self.edge.judge_made_up(attempt, response, _reason(result))
@@ -96,17 +99,51 @@ class _LoginChecks:
             return "The JWKS was fetched, and holds a signing key."
         return "The JWT secret file is usable."
 
-    def _needs_no_keys(self) -> bool:
-        """Whether keys go to /auth/session only by default, in a deployment whose logins are elsewhere."""
+    def _may_have_no_keys(self) -> bool:
+        """Whether nothing says that keys are used, in a deployment that has another kind of login."""
         settings = self.deployment.settings
         keys = [each.credential for each in attempts.real(settings) if each.check == "key"]
         if settings.key_path or any(self.own.checker(key).path for key in keys):
             return False
         own_route = settings.session_path != SESSION_PATH and settings.session_path.startswith("/")
-        return self.differs or own_route or (settings.verifies_jwts and settings.session_path == SESSION_PATH)
+        return (
+            self.edge_checks_cookies
+            or own_route
+            or (settings.verifies_jwts and settings.session_path == SESSION_PATH)
+        )
+
+    async def _excuse_key(
+        self,
+        attempt: Attempt,
+        result: Login | Invalid | CheckUnavailable | None,
+        response: ProbeResult | None,
+    ) -> bool:
+        """Whether the made-up key failed for want of a key route, or may have. If so, says so."""
+        add = partial(self.deployment.report.add, Hop.LOGIN, attempt.check)
+        edge_fails = response is not None and response.edge_error == "auth_unavailable"
+        if response and (lets_in(response) or timed_out(response)):
+            return False
+        if result is None and response and edge_fails:
+            message = "The edge cannot check a made-up key, and the cause is unknown. It may take no keys."
+            advice = f"{where_logged(response)} Give --upstream, and the edge's {_LOGIN_FLAGS}."
+            add(Level.WARN, message, advice, code=response.edge_error)
+            return True
+        if _reason(result) is Reason.CHECK_BAD_RESPONSE and await self.own.lacks_route(attempt.credential):
+            name = self.own.checker(attempt.credential).name
+            level = Level.WARN if self.deployment.report.is_cloud_api else Level.SKIP
+            advice = "If programs use keys here, give --key-path."
+            add(level, f"{name} checks no API keys, so a request with one gets 503.", advice)
+            return True
+        return False
+
+    def _may_check(self, real: Credential) -> bool:
+        """A service that is not the edge's login service must not get a real credential."""
+        path = self.own.checker(real).path
+        return path is None or all(each.path != path for each in self.not_the_edges)
 
     async def _try_real(self, attempt: Attempt) -> None:
-        result = await self.own.run(attempt.credential)
+        may_check = self._may_check(attempt.credential)
+        result = await self.own.run(attempt.credential) if may_check else None
         credential = attempt.credential
         if isinstance(result, Login):
             # A service that renews a cookie may have made the old value invalid.
@@ -115,15 +152,23 @@ class _LoginChecks:
         edge_works = response is not None and lets_in(response)
         if isinstance(result, Login):
             self._add_login(attempt, result)
+        elif not may_check:
+            name = self.own.checker(credential).name
+            message = (
+                f"The {attempt.check} was not sent to {name}, which could not judge a made-up credential."
+            )
+            self.deployment.report.add(Hop.LOGIN, attempt.check, Level.WARN, message, _EDGE_DIFFERS)
         elif result is None:
             self._skip(attempt)
         else:
             hint = None if edge_works else await self._wrong_route_advice(attempt, result)
             # The edge's cache can hide a timeout, if the doctor is known to check as the edge does.
-            hidden = result.reason is Reason.CHECK_TIMEOUT and not self.differs
+            hidden = result.reason is Reason.CHECK_TIMEOUT and not self.not_the_edges
             self._add_fault(attempt, result, edge_works and not hidden, hint)
         if response:
-            self.edge.judge_real(attempt, response, _reason(result), isinstance(result, Login))
+            self.edge.judge_real(
+                attempt, response, _reason(result), result if isinstance(result, Login) else None
+            )
             if edge_works:
                 self.accepted.append(credential)
                 if result is None:
@@ -192,7 +237,7 @@ class _LoginChecks:
     async def _check_cloud_api(self) -> None:
         settings = self.deployment.settings
         key = settings.key_credential(settings.api_key) if settings.api_key else None
-        if key and not key.name and self.own.checker(key).is_upstream:
+        if key and not key.name and self.own.checker(key).is_upstream and self._may_check(key):
             attempt = Attempt("x-api-key", "", "the key in X-Api-Key", Credential("X-Api-Key", key.secret))
             if isinstance(result := await self.own.run(attempt.credential), Login):
                 self._add_login(attempt, result)

@@ -52,7 +52,8 @@ def _last_line(report: DoctorReport) -> str:
         also = [f"Also broken: {', '.join(others)}."] if others else []
         return " ".join([f"The broken hop: {report.title(broken)}.", *also, *parts])
     parts = parts or ["No hop is broken."]
-    if untested := [hop for hop in (Hop.BACKEND, *report.named) if not report.has(hop, Level.OK)]:
-        parts.append(f"Not tested: {', '.join(map(report.title, untested))}.")
+    unreached = [report.title(hop) for hop in (Hop.BACKEND, *report.named) if not report.has(hop, Level.OK)]
+    if untested := unreached + report.untested:
+        parts.append(f"Not tested: {', '.join(untested)}.")
     warnings = sum(finding.level is Level.WARN for finding in report.findings)
     return " ".join([*parts, f"Warnings: {warnings}."])

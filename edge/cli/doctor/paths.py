@@ -11,7 +11,11 @@ from edge.policies.core.forwarding import UPSTREAM
 
 # Fills a route's wildcards. A backend has nothing of this name, and its 404 shows that it runs.
 _MADE_UP_SEGMENT = "hwlab-edge-doctor"
+# Escaped three times. Every policy refuses it, also with `encoded_paths`, and the proxies leave it as it is.
+ALWAYS_REFUSED = f"/{_MADE_UP_SEGMENT}%252541"
 _CLOUD_API_ROOT = "/v1"
+# Routes that other applications are unlikely to have.
+_CLOUD_API_ROUTES = ("/v1/workbench/workspace", "/v1/agent/chat", "/v1/device-pods")
 # Some applications end a login on a GET.
 _SIGNS_OUT = re.compile(r"(log|sign)[-_]?(out|off)", re.IGNORECASE).search
 
@@ -39,6 +43,14 @@ def may_be_cloud_api(policy: Policy | None, settings: DoctorSettings) -> bool:
     return fits and (policy is None or _routes_cloud_api(policy))
 
 
+def names_cloud_api_routes(policy: Policy) -> bool:
+    """True for the shipped policy. `/v1/{rest...}` alone could be any application's."""
+    return any(
+        route.path.startswith(_CLOUD_API_ROUTES) and route.forwarding.backend == UPSTREAM
+        for route in policy.routes
+    )
+
+
 def login_path(policy: Policy | None, settings: DoctorSettings) -> str | None:
     """The upstream's route that names the caller, if it should have one."""
     if not is_url(settings.session_path) and (
@@ -59,7 +71,22 @@ def sample_paths(policy: Policy, settings: DoctorSettings) -> list[tuple[str, Ro
         is_real = _MADE_UP_SEGMENT not in path
         return bool(route.networks), bool(route.roles), is_real, route.forwarding.websocket
 
-    return sorted(_samples(policy, settings), key=rank)
+    samples = _samples(policy, settings)
+    return sorted(
+        ((path, route) for path, route in samples if forwarding_route(policy, path) is route), key=rank
+    )
+
+
+def refuses_anonymous(policy: Policy, path: str) -> bool:
+    """Whether a GET with no credential is refused from any network. Paths with no route are left out."""
+    found = match(policy, "GET", path)
+    return found.needs_caller or found.decision.code in ("route_denied", "method_not_allowed")
+
+
+def refused_samples(policy: Policy, settings: DoctorSettings) -> list[str]:
+    """A path for each protected or denied route, unless anyone may GET that path."""
+    closed = (path for path, route in _samples(policy, settings) if route.access is not Access.PUBLIC)
+    return [path for path in closed if refuses_anonymous(policy, path)]
 
 
 def _samples(policy: Policy, settings: DoctorSettings) -> Iterator[tuple[str, Route]]:
@@ -67,16 +94,18 @@ def _samples(policy: Policy, settings: DoctorSettings) -> Iterator[tuple[str, Ro
     for route in policy.routes:
         segments = (*route.pattern.segments, *[None] * route.pattern.rest)
         path = "/" + "/".join(quote(each or _MADE_UP_SEGMENT, safe="") for each in segments)
-        if forwarding_route(policy, path) is route and segments != logout and not _SIGNS_OUT(path):
+        if segments != logout and not _SIGNS_OUT(path):
             yield path, route
 
 
 def protected_path(policy: Policy | None, settings: DoctorSettings) -> str | None:
     """Where to test the edge's login check. None if the policy has no such route."""
+    # nginx redirects /v1 to its `location /v1/`, and asks nobody.
+    default = f"{_CLOUD_API_ROOT}/" if settings.proxy else _CLOUD_API_ROOT
     if settings.protected_path or policy is None:
-        return settings.protected_path or _CLOUD_API_ROOT
+        return settings.protected_path or default
     samples = sample_paths(policy, settings)
     if _routes_cloud_api(policy) and (root := forwarding_route(policy, _CLOUD_API_ROOT)):
-        samples.insert(len(samples) if root.roles or root.networks else 0, (_CLOUD_API_ROOT, root))
+        samples.insert(len(samples) if root.roles or root.networks else 0, (default, root))
     paths = [path for path, route in samples if route.access is Access.AUTHENTICATED]
     return min(paths, key=lambda path: passes_login_on(policy, path), default=None)

@@ -54,6 +54,11 @@ class ProbeResult:
         return self.headers.get(CODE_HEADER.lower())
 
     @property
+    def is_refusal(self) -> bool:
+        """Whether the edge refused the request. For `bad_request`, it did not consult its policy."""
+        return self.edge_error not in (None, "bad_request") and not self.was_forwarded
+
+    @property
     def is_edge_page(self) -> bool:
         """Whether it is a file of the bundle, the bundle's redirect to a folder, /health or /help."""
         headers = self.headers

@@ -51,6 +51,8 @@ class DoctorReport:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     # The hops of the named backends.
     named: list[str] = field(default_factory=list)
+    # What the last line must list as not tested, besides the backends that nothing reached.
+    untested: list[str] = field(default_factory=list)
     is_cloud_api: bool = False
     findings: list[Finding] = field(default_factory=list)
     # The longest time that each hop took.
