@@ -131,6 +131,7 @@ async def test_settings_come_from_the_environment_and_each_request_logs_one_line
         edge.stop()
         assert "hunter2" not in edge.stdout + edge.stderr
         _, first, second = map(json.loads, edge.stdout.splitlines())
+    assert first["durationMs"] >= first.pop("loginMs") > 0
     assert first.pop("durationMs") >= first.pop("upstreamMs") > 0
     assert first.pop("time").endswith("Z")
     assert first == {
@@ -141,6 +142,7 @@ async def test_settings_come_from_the_environment_and_each_request_logs_one_line
         "route": "api",
         "verdict": "forward",
         "code": None,
+        "reason": None,
         "actorId": "usr_a",
         "roles": ["user"],
         "client": "198.51.100.7",
