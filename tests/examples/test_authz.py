@@ -14,6 +14,8 @@ def test_a_user_signs_in_returns_and_runs_a_turn(proxy, new_tab):
     with Example("authz", proxy, arguments=[proxy]) as lab:
         tab = new_tab(lab.origin)
         tab.tolerate("401.*/auth/session")
+        # A JSON page names no icon, so the browser asks for this one, which the demo does not have.
+        tab.tolerate("404.*/favicon.ico")
         tab.page.goto(f"{lab.origin}/v1/device-pods")
         sign_in_to_the_lab(tab.page, "engineer", lab.passwords["engineer"])
         tab.page.wait_for_url(f"{lab.origin}/v1/device-pods")
