@@ -6,17 +6,17 @@ from edge.gate.context import RequestContext
 from edge.gate.headers import OVERRIDES, plain_name
 from edge.gate.responses import CODE_HEADER, Refused
 from edge.http.messages import Headers, Response
+from edge.logins.credentials import CREDENTIAL_HEADERS
 from edge.logins.reasons import Reason
 from edge.logins.renewal import renewed_cookie
 
-_CREDENTIAL_HEADERS = ("Cookie", "Authorization", "X-Api-Key")
 _SITE_HEADERS = ("X-Forwarded-Proto", "X-Forwarded-Host")
 
 
 class AnswerWriter:
     def __init__(self, settings: AuthzSettings) -> None:
         self._proxy = PROXIES[settings.proxy]
-        names = (*settings.identity_header, *_CREDENTIAL_HEADERS)
+        names = (*settings.identity_header, *map(str.title, sorted(CREDENTIAL_HEADERS)))
         # The headers that the proxy replaces with those of the answer, by lower-case name.
         self._replaced = {name.lower(): name for name in (*names, *_SITE_HEADERS)}
         self._never_omitted = settings.identity_header if self._proxy.copies_empty_headers else names

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("edge.capture")
 
-# The placeholder for `--upstream` when a capture is the backend. It is never contacted.
-NO_UPSTREAM = "http://capture.invalid"
 
 record_flag = flag("record", "FILE", "Append the traffic to this HAR file, with secrets redacted.")
 upstream_capture_flag = flag(

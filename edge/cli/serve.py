@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from edge.cli.captures import (
-    NO_UPSTREAM,
     open_recorded_backend,
     open_recorder,
     record_flag,
@@ -17,6 +16,7 @@ from edge.cli.captures import (
 from edge.cli.flags import flag, make_settings, settings_flags
 from edge.cli.output import AccessLog
 from edge.cli.process import fit_to_file_limit, run, until_stopped
+from edge.gate.settings import NO_UPSTREAM
 from edge.logins.settings import credential_names
 from edge.server import Edge, Settings, start
 

@@ -47,7 +47,7 @@ class RequestContext:
     credentials: PresentedCredentials = NO_CREDENTIALS
     # None if the request is anonymous, or its route needs no login.
     caller: Caller | None = None
-    # Why the login or the role was turned down.
+    # Why the request was refused, where its error code does not tell.
     reason: Reason | None = None
     # When the wait for the login check began, and how long it took. None if the route needs no login.
     login_began: float = 0.0

@@ -17,8 +17,6 @@ Ids differ from run to run, so `live` and `backend` use `ids` to map between rec
 and `live` return a `ReplayReport` (in `report`), which `render` formats as text, JSON or JUnit XML.
 """
 
-# The `--upstream` of a gate that forwards nothing.
-NO_BACKEND = "http://capture.invalid"
 # The defaults of a live replay. They are here so that `replay --help` need not import `live`.
 LIVE_TIMEOUT_SECONDS = 30
 LIVE_WAIT_SECONDS = 60

@@ -6,14 +6,13 @@ from typing import NamedTuple
 from edge.gate.address import limit_key
 from edge.gate.checks import Checks
 from edge.gate.context import RequestContext
-from edge.gate.settings import GateSettings
+from edge.gate.settings import NO_UPSTREAM, GateSettings
 from edge.http.networks import parse_address
 from edge.logins.caller import Caller
 from edge.policies import Decision, Policy, RateLimit, match
 from edge.policies.core.matching import decision_at, locate
 from edge.policies.core.paths import PathRefused, read_path
 from edge.traffic.formats.log_lines import LogLine
-from edge.traffic.replay import NO_BACKEND
 from edge.traffic.replay import log_verdicts as verdicts
 from edge.traffic.replay.log import LoggedCaller, request_of
 from edge.traffic.replay.log_rates import OVER, UNSURE, WITHIN, LogRates, Rate
@@ -36,7 +35,7 @@ class LogGate:
     def __init__(self, policy: Policy, address: str | None) -> None:
         self.rates = LogRates()
         self._policy = policy
-        self._checks = Checks(policy, GateSettings.model_construct(upstream=NO_BACKEND))
+        self._checks = Checks(policy, GateSettings.model_construct(upstream=NO_UPSTREAM))
         self._address = address
         self._has_origins = any(route.origins for route in policy.routes)
         self._roles = frozenset[str]().union(*(route.roles for route in policy.routes))

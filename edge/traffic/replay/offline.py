@@ -5,14 +5,13 @@ from functools import cache
 from edge.gate.checks import Checks
 from edge.gate.context import RequestContext
 from edge.gate.rates import LocalRateStore
-from edge.gate.settings import GateSettings
+from edge.gate.settings import NO_UPSTREAM, GateSettings
 from edge.logins.caller import Caller
 from edge.policies import Policy
 from edge.policies.core.own_pages import Page
 from edge.policies.core.routes import ANONYMOUS
 from edge.traffic.formats.entries import GateOutcome
 from edge.traffic.formats.inference import INCIDENTAL_CODES
-from edge.traffic.replay import NO_BACKEND
 from edge.traffic.replay.capture import UNKNOWN_CALLER, Capture, RecordedExchange
 from edge.traffic.replay.offline_log import replay_log
 from edge.traffic.replay.report import EntryResult, ReplayReport
@@ -54,7 +53,7 @@ class _OfflineReplayer:
         self, public_origin: str | None, cookie_name: str, key_schemes: tuple[str, ...]
     ) -> Checks:
         settings = GateSettings.model_construct(
-            upstream=NO_BACKEND, public_origin=public_origin, cookie_name=cookie_name, key_scheme=key_schemes
+            upstream=NO_UPSTREAM, public_origin=public_origin, cookie_name=cookie_name, key_scheme=key_schemes
         )
         return Checks(self._policy, settings)
 
