@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from edge.authz.handler import open_authorizer
-from edge.authz.proxies import PROXIES
 from edge.authz.settings import NOT_APPLICABLE, AuthzSettings
-from edge.cli.flags import flag, make_settings, settings_flags
+from edge.cli.flags import make_settings, settings_flags
+from edge.cli.help_groups import GroupedCommand
 from edge.cli.process import fit_to_file_limit, run, until_stopped
+from edge.cli.proxy_flag import proxy_flag
 from edge.cli.serve import announce, no_access_log_flag, open_access_log
 from edge.server.lifecycle import start_carrier
 
@@ -20,13 +21,13 @@ _HELP = {
 }
 
 
-@click.command(epilog="Each flag is also a variable: --for is HWLAB_EDGE_FOR, and so on.")
-@flag(
-    "for",
-    "|".join(PROXIES),
-    "The proxy that asks. Only its headers are read: a client can forge those of the others.",
-    type=click.Choice(list(PROXIES), case_sensitive=False),
-    required=True,
+@click.command(
+    cls=GroupedCommand,
+    groups={"Essentials": "--for --policy --upstream --host --port --trusted-proxy"},
+    epilog="Each flag is also a variable: --for is HWLAB_EDGE_FOR, and so on.",
+)
+@proxy_flag(
+    "The proxy that asks. Only its headers are read: a client can forge those of the others.", required=True
 )
 @settings_flags(AuthzSettings, *(AuthzSettings.model_fields.keys() - NOT_APPLICABLE), reworded=_HELP)
 @no_access_log_flag
@@ -34,8 +35,12 @@ def authz(no_access_log: bool, **values: Any) -> None:
     """Tell nginx, Caddy or Traefik which requests the policy allows (forward auth).
 
     examples/ has a configuration for each proxy. Let only the proxy reach this port.
+
+    \b
+    For an nginx on this machine:
+      hwlab-edge authz --for nginx --port 4181 --policy policy.yaml \\
+        --upstream http://127.0.0.1:3000 --trusted-proxy 127.0.0.1
     """
-    values["proxy"] = values.pop("for")
     settings = make_settings(AuthzSettings, values)
 
     async def main() -> int:

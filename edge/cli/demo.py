@@ -10,13 +10,22 @@ from platformdirs import user_data_path
 from edge.cli.backend_options import backend_options
 from edge.cli.captures import record_flag
 from edge.cli.flags import flag, make_settings, settings_flags
+from edge.cli.help_groups import GroupedCommand
 from edge.cli.process import run, until_stopped
 from edge.cli.serve import start_edge
 from edge.devapi import Backend, BackendError, Options, start_backend
 from edge.server import Edge, Settings, StartError
 
 
-@click.command()
+@click.command(
+    cls=GroupedCommand,
+    groups={
+        "Essentials": "--port --data-dir",
+        "The built-in backend": "--pace --dialect --login-seconds",
+        "A real model": "--model-url --model --model-key-file",
+        "OIDC sign-in": "--oidc-issuer --oidc-client-id --oidc-client-secret-file",
+    },
+)
 @settings_flags(
     Settings, "port", "policy", "policy_tests", "shadow_policy", "static", "public_origin", "admin_port"
 )
@@ -26,7 +35,10 @@ from edge.server import Edge, Settings, StartError
 @record_flag
 @backend_options
 def demo(data_dir: str | None, access_log: bool, record: str | None, options: Options, **values: Any) -> None:
-    """Run the edge and a built-in backend on this machine."""
+    """Run the edge and a built-in backend on this machine.
+
+    It needs no flag, and prints its URL, a sign-in and an API key.
+    """
     # Validate the settings before the backend starts. `upstream` is a placeholder until its port is known.
     settings = make_settings(Settings, values | {"upstream": "http://127.0.0.1", "environment": "demo"})
     folder = Path(data_dir) if data_dir else user_data_path("hwlab-edge") / "demo"

@@ -13,6 +13,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 # name: (the value's placeholder, or None for a switch; the help text).
 # `settings_flags` adds a default from the settings' model. A default that needs words is written here, in [].
+# `GROUPS` in help_groups.py says where `--help` shows each flag.
 FLAGS: dict[str, tuple[str | None, str]] = {
     "upstream": ("URL", "The backend, such as http://cloud-api:6667."),
     "backend": ("NAME=URL", "Another backend, for the routes that name it. Repeatable."),
@@ -71,13 +72,15 @@ class _Lines(click.types.StringParamType):
         return [line for line in rv.split("\n") if line] or [rv]
 
 
-def flag(name: str, metavar: str | None, help_text: str, **more: Any) -> Callable[[Command], Command]:
-    """Values stay strings, so that only the settings' model validates them."""
+def flag(
+    name: str, metavar: str | None, help_text: str, *, setting: str | None = None, **more: Any
+) -> Callable[[Command], Command]:
+    """Values stay strings, so that only the settings' model validates them. `setting` defaults to `name`."""
     if metavar is None:
         more["is_flag"] = True
     return click.option(
         f"--{name.replace('_', '-')}",
-        name,
+        setting or name,
         envvar=f"HWLAB_EDGE_{name.upper()}",
         metavar=metavar,
         help=help_text,

@@ -14,6 +14,7 @@ import click
 
 from edge.cli.captures import open_recorder, record_flag
 from edge.cli.flags import make_settings, settings_flags
+from edge.cli.help_groups import GroupedCommand
 from edge.cli.output import logging_to_stderr
 from edge.gate.recording import Recorder
 from edge.gate.settings import StartError
@@ -23,15 +24,22 @@ from edge.server.settings import ListenSettings
 
 
 @click.command(
+    cls=GroupedCommand,
+    groups={"Essentials": "--upstream --policy --host --port", "mitmproxy": "--script --save-flows"},
     epilog="For mitmweb, or mitmdump with your own options:\n\n\b\n"
-    '  mitmweb -s "$(hwlab-edge mitm --script)" --mode reverse:http://HOST:PORT'
+    '  mitmweb -s "$(hwlab-edge mitm --script)" --mode reverse:http://HOST:PORT',
 )
 @settings_flags(ListenSettings)
 @record_flag
 @click.option("--save-flows", metavar="FILE", help="Write mitmproxy's flow file. It holds credentials.")
 @click.option("--script", is_flag=True, help="Print the path of the addon, for mitmproxy's -s.")
 def mitm(record: str | None, save_flows: str | None, script: bool, **values: Any) -> None:
-    """Run the same gate inside mitmproxy, and log each request's verdict."""
+    """Run the same gate inside mitmproxy, and log each request's verdict.
+
+    \b
+    In front of a cloud-api on this machine:
+      hwlab-edge mitm --upstream http://127.0.0.1:6667
+    """
     if find_spec("mitmproxy") is None:
         raise click.ClickException(
             "mitmproxy is not installed. Install the extra: in hwlab-edge's checkout, pip install '.[mitm]'"

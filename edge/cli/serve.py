@@ -14,6 +14,7 @@ from edge.cli.captures import (
     upstream_capture_flag,
 )
 from edge.cli.flags import flag, make_settings, settings_flags
+from edge.cli.help_groups import GroupedCommand
 from edge.cli.output import AccessLog
 from edge.cli.process import fit_to_file_limit, run, until_stopped
 from edge.gate.settings import NO_UPSTREAM
@@ -23,13 +24,27 @@ from edge.server import Edge, Settings, start
 no_access_log_flag = flag("no_access_log", None, "Write no line for each request on standard output.")
 
 
-@click.command(epilog="Each flag is also a variable: --upstream is HWLAB_EDGE_UPSTREAM, and so on.")
+@click.command(
+    cls=GroupedCommand,
+    groups={"Essentials": "--upstream --policy --host --port --public-origin"},
+    epilog="Each flag is also a variable: --upstream is HWLAB_EDGE_UPSTREAM, and so on.",
+)
 @settings_flags(Settings)
 @no_access_log_flag
 @record_flag
 @upstream_capture_flag
 def serve(no_access_log: bool, record: str | None, upstream_capture: str | None, **values: Any) -> None:
-    """Run the edge in front of a backend."""
+    """Run the edge in front of a backend.
+
+    \b
+    In front of cloud-api, with the shipped policy and the workbench:
+      hwlab-edge serve --upstream http://cloud-api:6667
+
+    \b
+    In front of another application, whose /api/me returns {"id": ...}:
+      hwlab-edge serve --upstream http://127.0.0.1:3000 --policy policy.yaml \\
+        --cookie-name sessionid --session-path /api/me --id-from id
+    """
     if upstream_capture:
         values["upstream"] = NO_UPSTREAM
     settings = make_settings(Settings, values)

@@ -28,11 +28,12 @@ from typing import Any
 
 import click
 
-from edge.authz.proxies import PROXIES
 from edge.cli.doctor.hops import check_hops
 from edge.cli.doctor.output import show_json, show_text
 from edge.cli.doctor.settings import DoctorSettings
 from edge.cli.flags import flag, make_settings, settings_flags, with_default
+from edge.cli.help_groups import GroupedCommand
+from edge.cli.proxy_flag import proxy_flag
 from edge.logins.credentials import COOKIE
 from edge.logins.settings import LoginSettings
 from edge.server.settings import DEFAULT_HOST, DEFAULT_PORT
@@ -42,21 +43,22 @@ _CREDENTIALS = {"api_key": "HWLAB_API_KEY", "cookie": "HWLAB_SESSION_COOKIE"}
 
 
 @click.command(
+    cls=GroupedCommand,
+    groups={
+        "Where the edge is": "--public-origin --url --no-public --for",
+        "What to test": "--policy --upstream --backend --protected-path --pages-prefix --trace-id",
+        "Times and output": "--timeout --slow-after --format",
+    },
     epilog="It reads the same environment variables as serve. Set HWLAB_API_KEY to test a real API key and "
     "to see which features will work. Set HWLAB_SESSION_COOKIE to the value of a login cookie to "
-    "test a real login. Exit status: 0 if no hop is broken, 1 if one is, and 2 for wrong usage."
+    "test a real login. Exit status: 0 if no hop is broken, 1 if one is, and 2 for wrong usage.",
 )
 @flag("public_origin", "URL", "The public address: the URL that users type into the browser.")
 @click.option(
     "--no-public", is_flag=True, help="Skip the public address, for example in a Pod that cannot reach it."
 )
 @flag("url", "URL", f"The edge's own URL, without the tunnel. [{_LOCAL_EDGE} if there is no public address]")
-@flag(
-    "for",
-    "|".join(PROXIES),
-    "The edge is `hwlab-edge authz` for this proxy. --url is then its port, or its admin port.",
-    type=click.Choice(list(PROXIES), case_sensitive=False),
-)
+@proxy_flag("The edge is `hwlab-edge authz` for this proxy. --url is then its port, or its admin port.")
 @flag("upstream", "URL", "The upstream's own URL. [reach it only through the edge]")
 @flag("backend", "NAME=URL", "A named backend's own URL. Repeatable.", multiple=True)
 @flag("policy", "FILE", "The edge's policy, to choose paths from. [the shipped policy, if the edge runs it]")
@@ -87,9 +89,12 @@ def doctor(no_public: bool, output: str, **values: Any) -> None:
 
     With an API key, it also reports which routes and response fields cloud-api has. It sends only GET
     requests, so it changes nothing.
+
+    \b
+    From outside, with a real key:
+      HWLAB_API_KEY=... hwlab-edge doctor --public-origin https://lab.example
     """
     values = {name: value or None for name, value in values.items()}
-    values["proxy"] = values.pop("for")
     if no_public:
         values["public_origin"] = None
     if not (values["url"] or values["public_origin"]):
