@@ -3,127 +3,153 @@
 import argparse
 import asyncio
 import random
-import signal
-import subprocess
+import re
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Awaitable, Iterator
+from contextlib import ExitStack, closing
+from itertools import cycle, islice, product
 from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
 
 import psutil
 
-from bench.soak.clients import POLICY, TOGGLED_ROUTE, TRAILER_USER, ClientRecords, run_client
-from tests.haproxy import haproxy
-from tests.rig import Serve, free_port
+from bench.soak.audit import Audit
+from bench.soak.clients import (
+    CHANGING_PATHS,
+    TRAILER_USER,
+    MixedClient,
+    poll_across_reloads,
+    poll_across_revocations,
+)
+from bench.soak.coverage import REQUIRED, count_traffic
+from bench.soak.faults import RELOAD_SECONDS, Backends, Reloads
+from bench.soak.records import GATES, ClientRecords, Entrance
+from bench.soak.rig import start_gates
+from bench.soak.rules import BACKENDS
+from bench.soak.tunnels import WEBSOCKET_PATHS, run_websockets
+from tests.rig import Process
 
-# Half of the clients go through HAProxy, which reuses one connection for different clients' requests.
-CLIENTS = 32
-POOLING = ["http-reuse always", "retries 0"]
 # How much resident memory may grow after the warm-up. The allocator does not return all memory that is freed.
 MEMORY_SLACK_MIB = 10
 # Long enough for pooled connections to expire.
 SETTLE_SECONDS = 12
+FAULTS = [f"{name} {kind}" for name, kind in product(BACKENDS, ("killed", "frozen"))]
+FAULTS += ["policy changes", "invalid policies"]
 
 
-class FaultInjector:
-    def __init__(self, folder: Path, rng: random.Random) -> None:
-        self.port = free_port()
-        self.journal = folder / "journal"
-        self.policy = folder / "policy.yaml"
-        self.events = Counter[str]()
-        self._rng = rng
-        self.policy.write_text(POLICY)
-        self.backend = self._start_backend()
-
-    def _start_backend(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen([sys.executable, "-m", "bench.soak.backend", str(self.port), self.journal])
-
-    async def run(self, until: float) -> None:
-        while asyncio.get_running_loop().time() < until:
-            await asyncio.sleep(self._rng.uniform(1, 3))
-            event = self._rng.choice(["killed", "frozen", "reloaded", "reloaded", "given a broken policy"])
-            self.events[event] += 1
-            if event == "killed":
-                self.backend.kill()
-                self.backend.wait()
-                self.backend = self._start_backend()
-            elif event == "frozen":
-                self.backend.send_signal(signal.SIGSTOP)
-                await asyncio.sleep(self._rng.uniform(0.5, 4))
-                self.backend.send_signal(signal.SIGCONT)
-            elif event == "reloaded":
-                self.policy.write_text(POLICY + TOGGLED_ROUTE * (self.events[event] % 2))
-            else:
-                self.policy.write_text(POLICY + TOGGLED_ROUTE[:30])
+class Usage(NamedTuple):
+    memory_mib: float
+    files: int
 
 
-async def run_phase(
-    edge: Serve,
-    haproxy_port: int,
-    injector: FaultInjector,
+def usage_of(gate: Process) -> Usage:
+    process = psutil.Process(gate.process.pid)
+    return Usage(process.memory_info().rss / 2**20, process.num_fds())
+
+
+def all_clients(
+    entrances: list[Entrance],
+    mixed: int,
+    revoked: Path,
     records: ClientRecords,
     rng: random.Random,
-    seconds: float,
-) -> tuple[float, int]:
-    """Run traffic and faults, then wait until the edge is idle. Return its memory in MiB and open files."""
-    until = asyncio.get_running_loop().time() + seconds
-    ports = [edge.port, haproxy_port] * (CLIENTS // 2)
-    clients = [run_client(port, random.Random(rng.random()), records, until) for port in ports]
-    await asyncio.gather(injector.run(until), *clients)
-    await asyncio.sleep(SETTLE_SECONDS)
-    process = psutil.Process(edge.process.pid)
-    return process.memory_info().rss / 2**20, process.num_fds()
+    until: float,
+) -> Iterator[Awaitable[None]]:
+    for entrance in islice(cycle(entrances), mixed):
+        yield MixedClient(entrance, random.Random(rng.random()), records).run(until)
+    for entrance in entrances:
+        for path in WEBSOCKET_PATHS:
+            yield run_websockets(entrance, path, random.Random(rng.random()), records, until)
+        if not entrance.pooled:
+            for path in CHANGING_PATHS:
+                yield poll_across_reloads(entrance, path, records, until)
+            for credential in ("cookie", "key"):
+                yield poll_across_revocations(entrance, credential, revoked, records, until)
 
 
-async def soak(folder: Path, seconds: float, seed: int) -> bool:
-    rng, records = random.Random(seed), ClientRecords()
-    injector = FaultInjector(folder, rng)
-    try:
-        with (
-            Serve(f"http://127.0.0.1:{injector.port}", "--policy", injector.policy) as edge,
-            haproxy(
-                folder, "http", *POOLING, f"server edge 127.0.0.1:{edge.port} pool-purge-delay 500ms"
-            ) as front,
-        ):
-            memory_before, files_before = await run_phase(
-                edge, front.port, injector, records, rng, seconds * 0.2
-            )
-            memory, files = await run_phase(edge, front.port, injector, records, rng, seconds * 0.8)
-            status, log, access = edge.stop(), edge.stderr, edge.stdout
-    finally:
-        injector.backend.kill()
-    arrived = Counter(injector.journal.read_text().split())
-    faults = {
-        "responses for another request or caller, or truncated with no error": len(records.wrong_responses),
-        f"of {len(records.refused):,} refused requests reached the backend": len(
-            records.refused & set(arrived)
-        ),
-        f"of {len(records.writes):,} writes arrived twice": sum(arrived[mark] > 1 for mark in records.writes),
-        "requests were authenticated by a key in a trailer": access.count(TRAILER_USER),
-        "responses with status 500": records.outcomes["500"],
+def process_checks(name: str, gate: Process, before: Usage, after: Usage) -> dict[str, int]:
+    """Stops the gate."""
+    status, log, access = gate.stop(), gate.stderr, gate.stdout
+    if "Traceback" in log:
+        print(log[log.index("Traceback") :][:3000])
+    memory = f"{before.memory_mib:.1f}, then {after.memory_mib:.1f}"
+    checks = {
+        "requests authenticated by a key in a trailer": access.count(TRAILER_USER),
+        "access lines with status 500": len(re.findall(r'"status": ?500\b', access)),
         "tracebacks": log.count("Traceback"),
-        f"more open files than after the warm-up ({files_before}, then {files})": max(
-            0, files - files_before
+        f"more open files than after the warm-up ({before.files}, then {after.files})": max(
+            0, after.files - before.files
         ),
-        f"MiB of memory over the allowed growth ({memory_before:.1f}, then {memory:.1f})": max(
-            0, round(memory - memory_before - MEMORY_SLACK_MIB)
+        f"MiB of memory over the allowed growth ({memory})": max(
+            0, round(after.memory_mib - before.memory_mib - MEMORY_SLACK_MIB)
         ),
         "as the exit status": status,
     }
-    print(f"{records.outcomes.total():,} requests: {dict(records.outcomes.most_common())}")
-    print(f"Among them: {dict(records.request_kinds)}")
-    print(f"The backend or the edge was: {dict(injector.events)}")
-    print(f"Policy reloads that took effect: {log.count('reloaded the policy')}")
-    for name, number in faults.items():
-        print(f"{'FAIL' if number else 'ok  '} {number} {name}")
-    if "Traceback" in log:
-        print(log[log.index("Traceback") :][:3000])
-    return not any(faults.values()) and records.outcomes["200"] > 0
+    return {f"{check}, in {name}": number for check, number in checks.items()}
+
+
+def traffic_checks(
+    journal: Path, records: ClientRecords, backends: Backends, reloads: Reloads
+) -> dict[str, int]:
+    """Also prints what the run consisted of, and the first cases of each check that failed."""
+    audit = Audit(records, reloads.histories, backends.outages)
+    with journal.open() as lines:
+        audit.run(lines)
+    traffic = audit.traffic + count_traffic(records, reloads.histories)
+    statuses = Counter(request.status or "no response" for request in records.requests)
+    faults = reloads.events + Counter(f"{outage.backend} {outage.kind}" for outage in backends.outages)
+    print(f"{statuses.total():,} requests: {dict(statuses.most_common())}")
+    print("Faults:", {fault: faults[fault] for fault in FAULTS})
+    print("".join(f"{gate:>10}" for gate in GATES))
+    for kind in dict.fromkeys(kind for _, kind in REQUIRED):
+        cells = (f"{traffic[gate, kind]:,}" if (gate, kind) in REQUIRED else "-" for gate in GATES)
+        print("".join(f"{cell:>10}" for cell in cells), kind, sep="  ")
+    missing = [f"{kind} ({gate})" for gate, kind in REQUIRED if not traffic[gate, kind]]
+    missing += [fault for fault in FAULTS if not faults[fault]]
+    if missing:
+        print("Never happened:", "; ".join(missing))
+    for check, cases in audit.failures.items():
+        for case in cases[:3]:
+            print(f"{check.name}: {case}")
+    return {check.value: len(cases) for check, cases in audit.failures.items()} | {
+        f"changes of the policy file that /health did not show in {RELOAD_SECONDS} s": len(reloads.missed),
+        "responses with status 500": statuses[500],
+        "kinds of traffic or fault that never happened": len(missing),
+    }
+
+
+async def soak(folder: Path, seconds: float, mixed: int, seed: int) -> bool:
+    rng, records = random.Random(seed), ClientRecords()
+    (revoked := folder / "revoked").mkdir()
+    reloads = Reloads(folder / "policy.yaml", random.Random(rng.random()))
+    with ExitStack() as stack:
+        backends = stack.enter_context(closing(Backends(folder, random.Random(rng.random()))))
+        gates, entrances = start_gates(stack, folder, reloads.file, backends.ports)
+        admin_ports = {name: gate.admin_port for name, gate in gates.items()}
+        usages = []
+        # The first phase is the warm-up.
+        for share in (0.2, 0.8):
+            until = monotonic() + seconds * share
+            clients = all_clients(entrances, mixed, revoked, records, rng, until)
+            await asyncio.gather(backends.run(until), reloads.run(admin_ports, until), *clients)
+            await asyncio.sleep(SETTLE_SECONDS)
+            usages.append({name: usage_of(gate) for name, gate in gates.items()})
+        checks = traffic_checks(folder / "journal", records, backends, reloads)
+        for name, gate in gates.items():
+            checks |= process_checks(name, gate, usages[0][name], usages[1][name])
+    for check, number in checks.items():
+        print(f"{'FAIL' if number else 'ok  '} {number} {check}")
+    return not any(checks.values())
 
 
 parser = argparse.ArgumentParser("python -m bench.soak")
-parser.add_argument("--seconds", type=float, default=600)
+parser.add_argument("--seconds", type=float, default=600, help="under 30, some traffic may never happen")
+parser.add_argument("--clients", type=int, default=32, help="how many send mixed requests; at least 4")
 parser.add_argument("--seed", type=int, default=1)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as scratch:
-    sys.exit(0 if asyncio.run(soak(Path(scratch), arguments.seconds, arguments.seed)) else 1)
+    passed = asyncio.run(soak(Path(scratch), arguments.seconds, arguments.clients, arguments.seed))
+sys.exit(0 if passed else 1)
