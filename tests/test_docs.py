@@ -65,6 +65,24 @@ def test_the_first_policy_prints_what_its_page_shows_and_the_workflow_fails_its_
     assert "is broken by GET /v1/admin/x as user" in (clone / "my-lab/summary.md").read_text()
 
 
+@pytest.mark.system
+def test_the_readme_takes_an_engineer_from_a_url_and_a_key_to_a_reply(tmp_path):
+    (code,) = (code for code in blocks(PAGES["README.md"], "shell") if code.startswith("hwlab-cli"))
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    with Demo(tmp_path / "data", env=env | {"HWLAB_EDGE_PACE": "0"}) as demo:
+        command = [shutil.which("bash"), "-ec", code.replace("http://127.0.0.1:8080", demo.url)]
+        done = subprocess.run(command, env=env, input=demo.users[0].api_key, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    # With no saved URL, `-p` would use a backend of its own, and say that its agent is scripted.
+    assert "sim-f103-01" in done.stdout and "scripted" not in done.stderr
+
+
+def test_the_readme_has_each_readers_first_command_on_its_first_screen():
+    screen = "\n".join(PAGES["README.md"].read_text("utf-8").splitlines()[:35]).partition("![")[0]
+    for command in ("make run", "make test", "hwlab-cli", "hwlab-edge serve", "hwlab-edge policy diff"):
+        assert f"\n{command} " in screen
+
+
 def test_the_python_examples_run(tmp_path):
     for code in blocks(PAGES["docs/interfaces.md"], "python"):
         subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
