@@ -6,7 +6,7 @@ from io import TextIOWrapper
 from edge.policies.core.paths import SURROGATE
 from edge.traffic import CaptureError
 from edge.traffic.formats.log_lines import LOG_FORMATS, LogLine, parse_line
-from edge.traffic.formats.source import Source, log_encoding
+from edge.traffic.formats.source import LINE_PADDING, Source, is_json_array, log_encoding
 
 MAX_LINE_CHARS = 2**18
 TOO_LONG = f"a line of more than {MAX_LINE_CHARS:,} characters"
@@ -23,6 +23,8 @@ def read_log(source: Source) -> Iterator[tuple[int, LogLine | str]]:
     errors = "replace" if encoding == "utf-16" else "surrogateescape"
     number, found = 0, False
     with source.reading(), TextIOWrapper(source.stream, encoding, errors) as file:
+        if is_json_array(source.head):
+            raise CaptureError("it is a JSON array; a log has one object on each line, as jq -c '.[]' writes")
         while text := file.readline(MAX_LINE_CHARS + 1):
             number += 1
             line: LogLine | str
@@ -30,8 +32,7 @@ def read_log(source: Source) -> Iterator[tuple[int, LogLine | str]]:
                 while text and text[-1] != "\n":
                     text = file.readline(MAX_LINE_CHARS)
                 line = TOO_LONG
-            # Logs that were joined with `cat` have a BOM in the middle.
-            elif not (stripped := text.strip(" \t\n\ufeff")):
+            elif not (stripped := text.strip(LINE_PADDING)):
                 continue
             elif text[-1] != "\n" and (source.cut_short or _ends_inside_a_field(stripped)):
                 line = CUT_SHORT

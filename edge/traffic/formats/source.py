@@ -26,11 +26,15 @@ Progress = Callable[[int, int | None], None]
 
 # The format is detected from this much of the file.
 HEAD_BYTES = 2**19
+# What may surround a log's line. Logs that were joined with `cat` have a BOM in the middle.
+LINE_PADDING = " \t\n\ufeff"
+_LINE_END = re.compile("[\r\n]")
 _READ_BYTES = 2**18
 _GZIP = b"\x1f\x8b"
 # An IPv6 address at the start of a log line also begins with digits and a colon.
 _FLOW_START = re.compile(rb"(?![0-9A-Fa-f:.]+[ ,%])\d{1,12}:")
 _HAR_START = re.compile(r'\{\s*"log"\s*:\s*\{')
+_JSON_ARRAY_START = re.compile(r'\[\s*\{\s*"')
 _OPENAPI_KEY = re.compile(r"""^["']?(?:openapi|swagger)["']?\s*:""", re.MULTILINE)
 _ARCHIVES = {
     "a zip archive": re.compile(rb"PK\x03\x04"),
@@ -38,7 +42,8 @@ _ARCHIVES = {
     "compressed with zstd": re.compile(rb"\x28\xb5\x2f\xfd"),
     "compressed with xz": re.compile(rb"\xfd7zXZ"),
     "compressed with bzip2": re.compile(rb"BZh\d1AY"),
-    "a tar archive": re.compile(rb".{257}ustar[\x00 ]", re.DOTALL),
+    # With the NUL of POSIX's or GNU's form, because a log may have the word at that offset.
+    "a tar archive": re.compile(rb".{257}ustar(?:  )?\x00", re.DOTALL),
 }
 
 
@@ -106,7 +111,7 @@ def is_traffic(path: Path) -> bool:
         return True
     with source.reading():
         text = _text(source.head)
-    if source.gzipped or source.kind is Kind.FLOWS or _HAR_START.match(text):
+    if source.gzipped or source.kind is Kind.FLOWS or _HAR_START.match(text) or is_json_array(source.head):
         return True
     if source.kind is Kind.HAR:
         return path.suffix.lower() == ".har"
@@ -121,6 +126,11 @@ def log_encoding(head: bytes) -> str:
     return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
+def is_json_array(head: bytes) -> bool:
+    """Log viewers export their records as one array."""
+    return _JSON_ARRAY_START.match(_text(head)) is not None
+
+
 def _text(head: bytes) -> str:
     return head.decode(log_encoding(head), "replace").lstrip()
 
@@ -130,10 +140,11 @@ def _kind(head: bytes) -> Kind:
         return Kind.FLOWS
     if _HAR_START.match(text := _text(head)):
         return Kind.HAR
-    lines = text.splitlines()
-    if any(parse_line(line.strip()) != NOT_A_REQUEST for line in lines):
+    # As `read_log` splits them. `splitlines` would also split at U+0085 and U+2028, which JSON may hold.
+    lines = [line.strip(LINE_PADDING) for line in _LINE_END.split(text)]
+    if any(parse_line(line) != NOT_A_REQUEST for line in lines):
         return Kind.LOG
-    if lines and _is_log_record(lines[0]):
+    if _is_log_record(lines[0]):
         return Kind.JSON_LINES
     # HAR may also be UTF-32, or UTF-16 with no BOM.
     start = head.decode(json.detect_encoding(head), "replace").lstrip()
