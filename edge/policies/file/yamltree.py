@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import yaml
 
@@ -33,6 +34,7 @@ _KEYWORDS: dict[str, object] = {
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
+_TAG = re.compile(r"^%TAG .*|!\S*", re.MULTILINE)
 # Characters that YAML forbids, and three (U+0085, U+2028, U+2029) that libyaml treats as line breaks although
 # a reviewer sees no line break there.
 FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -138,6 +140,11 @@ def explain_syntax_errors(text: str, name: str, depth: int) -> Iterator[None]:
         typos = find_typos(text, name)
         explained = any(line - 2 <= typo.line <= line for typo in typos)
         raise PolicyError(typos if explained else [syntax, *typos]) from None
+    except UnicodeDecodeError:
+        # libyaml lets some invalid UTF-8 through in the %-escapes of a tag. This error has no position.
+        at = next((tag.start() for tag in _TAG.finditer(text) if "\ufffd" in unquote(tag[0])), 0)
+        message = "not valid YAML: this tag has %-escapes that are not UTF-8; remove it"
+        raise PolicyError([_at_end_of(text[:at], name, message)]) from None
 
 
 def scalar_value(event: yaml.ScalarEvent) -> object:

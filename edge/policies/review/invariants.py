@@ -5,6 +5,7 @@ classes of paths. For each decision there, the winning route gives the classes o
 and upgrades. One request of each class goes through the server's own `apply_conditions`.
 """
 
+import unicodedata
 from collections.abc import Hashable, Iterator
 from itertools import product
 from typing import NamedTuple
@@ -16,8 +17,8 @@ from edge.policies.core.decisions import FORWARD, Decision
 from edge.policies.core.matching import Policy
 from edge.policies.core.paths import write_path
 from edge.policies.core.patterns import Pattern, parse_pattern
-from edge.policies.core.problems import Budget, PolicyError, Problem, TooComplex
-from edge.policies.core.routes import Route
+from edge.policies.core.problems import Budget, PolicyError, Problem, TooComplex, quoted
+from edge.policies.core.routes import ANONYMOUS, Route
 from edge.policies.diff.addresses import address_classes
 from edge.policies.diff.changes import ExampleRequest
 from edge.policies.diff.effects import other_role
@@ -57,13 +58,13 @@ def prove(policy: Policy, invariants: list[tuple[int, Invariant]], file: str) ->
     numbers: dict[Hashable, int] = {}
     conditions = {route.id: numbers.setdefault(route.conditions, len(numbers)) for route in policy.routes}
     results, problems = [], []
-    roles = {role.casefold(): role for route in policy.routes for role in route.roles}
     exact = {role for route in policy.routes for role in route.roles}
+    callers = {_as_read(name): name for name in (ANONYMOUS, *sorted(exact))}
     for line, invariant in invariants:
         try:
             for role in filter(None, invariant.callers + invariant.unless):
-                if role not in exact and role.casefold() in roles:
-                    raise misspelt(role, roles[role.casefold()])
+                if role not in exact and (meant := callers.get(_as_read(role))):
+                    raise _mistaken_role(role, meant)
             results.append(_Prover(invariant, conditions, budget).result(policy, line))
         except ScopeError as error:
             problems.append(Problem(file, line, 1, str(error)))
@@ -72,6 +73,18 @@ def prove(policy: Policy, invariants: list[tuple[int, Invariant]], file: str) ->
     if problems:
         raise PolicyError(problems)
     return results
+
+
+def _as_read(name: str) -> str:
+    """A comparison key: equal for names that a reviewer takes to be the same, as in full-width letters."""
+    return unicodedata.normalize("NFKC", name).casefold().strip(" .;。")
+
+
+def _mistaken_role(role: str, meant: str) -> ScopeError:
+    """The proof would be about a role that nobody has, and could hold for that reason alone."""
+    if role.casefold() == meant.casefold():
+        return misspelt(role, meant)
+    return ScopeError(f"{quoted(role)} looks like {quoted(meant)}, but is another caller; write {meant}")
 
 
 class _Prover:
