@@ -6,7 +6,7 @@ every proxy once, one after another, so a ratio compares measurements that were 
 The report gives the median of the rounds and their range. Every response is checked, and a wrong one ends
 the run.
 
-`testbed` starts the programs from `configs/`, `content` makes what they serve, `load` and `paced` send
-requests, `workloads` defines what is measured, and `report` and `chart` present the results. It runs only on
-Linux, on loopback.
+`testbed` starts the programs from `configs/`, `variants` and `launch` run the edge in other ways, `content`
+makes what they serve, `load` and `paced` send requests, `workloads` defines what is measured, and `report`
+and `chart` present the results. It runs only on Linux, on loopback.
 """

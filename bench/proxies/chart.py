@@ -10,7 +10,7 @@ PANELS = {
     "signed-in": "Signed-in requests per CPU-second (more is better)",
     "stream": "KiB per idle stream (less is better)",
 }
-_WIDTH, _LEFT, _BARS, _ROW = 640, 120, 450, 24
+_WIDTH, _LEFT, _BARS, _ROW = 660, 130, 450, 24
 
 
 def svg(results: Results) -> str:
@@ -34,7 +34,7 @@ def _panel(title: str, figures: dict[str, list[float]], top: int) -> Iterator[st
     for row, (name, values) in enumerate(sorted(figures.items(), key=lambda item: -median(item[1]))):
         y = top + (row + 2) * _ROW
         low, middle, high = (round(pick(values) * scale) for pick in (min, median, max))
-        colour = "#0969da" if name.startswith("edge") else "#afb8c1"
+        colour = "#0969da" if name == "edge" else "#80b8f5" if name.startswith("edge") else "#afb8c1"
         yield f'<text x="{_LEFT - 8}" y="{y}" text-anchor="end">{name}</text>'
         yield f'<rect x="{_LEFT}" y="{y - 13}" width="{middle}" height="17" fill="{colour}"/>'
         yield f'<path d="M{_LEFT + low} {y - 4.5}H{_LEFT + high}" stroke="#1f2328"/>'

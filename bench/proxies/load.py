@@ -54,12 +54,17 @@ def requests_per_cpu_second(
     command += [f"http://127.0.0.1:{running.port}", "--", str(requests), str(body)]
     # Empty the access log, which grows by megabytes a second.
     running.log.write_bytes(b"")
+    is_uncached = running.proxy.login_ttl == 0 and path.startswith("/v1/")
+    checks = running.login_checks() if is_uncached else 0
     before = running.cpu_seconds()
     output = subprocess.run(command, capture_output=True, check=True, timeout=seconds + 60).stdout
     used = running.cpu_seconds() - before
     count, wrong = map(int, output.split()[-2:])
     running.expect(count > 0 and not wrong, f"right answers to {path}, but {wrong} of {count} were not")
     running.expect(running.log.stat().st_size > 10 * count, "an access log")
+    if is_uncached:
+        # Not quite all: concurrent requests with one login share a check.
+        running.expect(running.login_checks() - checks >= 0.95 * count, "a login check for each request")
     return count / used
 
 

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from statistics import median
 
 from bench.proxies.testbed import Proxy
+from bench.proxies.variants import BASELINE
 from bench.proxies.workloads import FIXED_RATE, Results
 
 TABLES = {
-    "Requests per CPU-second": {"signed-in": "Signed in", "public": "Public", "bundle": "Bundle"},
+    "Requests per CPU-second": {
+        "signed-in": "Signed in",
+        "lead": "Signed in: edge / this row",
+        "public": "Public",
+        "bundle": "Bundle",
+    },
     "Latency and memory": {
         "p99": f"p99 at {FIXED_RATE:,} a second, ms",
         "memory": "MiB under load",
@@ -17,11 +23,15 @@ TABLES = {
     },
     "Ten users each polling a 5 MB trace once a second": {
         "trace size": "% of its bytes sent",
-        "half load": "Small requests a second",
+        "trace rate": "Small requests a second",
         "p99 alone": "p99 without the polls, ms",
         "p99 polled": "p99 with the polls, ms",
     },
 }
+
+
+def _ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
+    return [a / b for a, b in zip(ours, theirs, strict=False)]
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Target:
         ours = figures.get(self.ours, [])
         if self.peer is None:
             return ours
-        return [a / b for a, b in zip(ours, figures.get(self.peer, []), strict=False)]
+        return _ratios(ours, figures.get(self.peer, []))
 
     def verdict(self, results: Results) -> str:
         if not (values := self.values(results)):
@@ -50,17 +60,18 @@ class Target:
 
 
 TARGETS = (
+    Target(f"Signed in: edge / edge@{BASELINE}", "signed-in", f"edge@{BASELINE}", 1.4),
     *(
         Target(f"Signed in: {ours} / {peer}", "signed-in", peer, bound, ours=ours)
         for ours in ("edge", "edge-jwt")
-        for peer, bound in {"caddy": 2, "traefik": 2, "oauth2-proxy": 3, "nginx": 0.3}.items()
+        for peer, bound in {"caddy": 2.5, "traefik": 2, "oauth2-proxy": 3, "nginx": 0.4}.items()
     ),
     Target("Public: edge / caddy", "public", "caddy", 1),
     Target("Bundle: edge / caddy", "bundle", "caddy", 1),
     Target("Memory of an idle stream: edge / caddy", "stream", "caddy", 1 / 3, at_most=True),
     Target("Memory of an idle WebSocket: edge / caddy", "websocket", "caddy", 1 / 3, at_most=True),
     Target("% of a trace's bytes sent", "trace size", None, 10, at_most=True),
-    Target("p99 with trace polls / without", "p99 growth", None, 2, at_most=True),
+    Target("p99 with trace polls, at one rate: edge / caddy", "p99 polled", "caddy", 1, at_most=True),
 )
 
 
@@ -84,6 +95,9 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> 
 
 
 def markdown(proxies: Sequence[Proxy], results: Results) -> str:
+    if rates := results.get("signed-in"):
+        leads = {name: _ratios(rates["edge"], theirs) for name, theirs in rates.items() if name != "edge"}
+        results = results | {"lead": leads}
     lines: list[str] = []
     for title, columns in TABLES.items():
         figures = [figure for figure in columns if figure in results]

@@ -2,7 +2,9 @@
 
 import http.client
 import os
+import re
 import resource
+import shlex
 import shutil
 import socket
 import subprocess
@@ -47,10 +49,13 @@ class Proxy:
     )
     # A second process on the same core. Its CPU time and memory count as the proxy's.
     sidecar: str | None = None
+    # The seconds for which an edge caches a login, if they are not the default.
+    login_ttl: int | None = None
+    start_seconds: int = 60
 
     @property
     def program(self) -> str:
-        return self.command.split()[0]
+        return shlex.split(self.command)[0]
 
 
 _ALL = Proxy.workloads
@@ -98,8 +103,8 @@ def find(program: str) -> str:
     if found := shutil.which(program, path=folders):
         return found
     raise BenchError(
-        f"{program} is not on PATH. nginx, haproxy and wrk are Debian packages; caddy, traefik and "
-        "oauth2-proxy are on conda-forge. --peer chooses fewer peers."
+        f"{program} is not on PATH. nginx, haproxy, wrk and valgrind are Debian packages; caddy, traefik and "
+        "oauth2-proxy are on conda-forge. .ci/install-tools installs them all; --peer chooses fewer peers."
     )
 
 
@@ -152,6 +157,18 @@ class RunningProxy:
 
     def memory(self) -> int:
         return int(sum(process.memory_info().rss for process in self.processes))
+
+    def holds_port(self) -> bool:
+        return any(
+            (held.laddr.port, held.status) == (self.port, psutil.CONN_LISTEN)
+            for process in self.processes
+            for held in process.net_connections("tcp")
+        )
+
+    def login_checks(self) -> int:
+        """How many valid logins an edge has checked, not counting cache hits."""
+        metrics = fetch(self.admin, "/metrics")[2]
+        return int(sum(map(float, re.findall(rb'login_checks_total\{result="valid"\} (\S+)', metrics))))
 
     def expect(self, condition: bool, what: str) -> None:
         if not condition:
@@ -209,6 +226,7 @@ class Testbed:
         text = templates.get_template(proxy.config).render(
             values,
             max_files=MAX_FILES,
+            websockets="websockets" in proxy.workloads,
             nginx_example=(ROOT / "examples/nginx/site.conf").read_text(),
             secret=self.content.secret,
             tokens=self.content.tokens,
@@ -222,7 +240,7 @@ class Testbed:
         with ExitStack() as stack, log.open("ab") as output:
             started = []
             for line in filter(None, (proxy.sidecar, proxy.command)):
-                program, *arguments = (word.format_map(values) for word in line.split())
+                program, *arguments = (word.format_map(values) for word in shlex.split(line))
                 command = [find("taskset"), "-c", str(core), find(program), *arguments]
                 process = subprocess.Popen(command, stdout=output, stderr=output, cwd=home, env=env)
                 started.append(stack.enter_context(process))
@@ -234,10 +252,11 @@ class Testbed:
 
 
 def _await_ready(running: RunningProxy, started: list[subprocess.Popen[bytes]]) -> None:
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + running.proxy.start_seconds
     while True:
-        with suppress(OSError):
-            if fetch(running.port, "/public/small")[0] == 200:
+        with suppress(OSError, psutil.NoSuchProcess):
+            # During a slow start, another program can take the port. Send nothing to it.
+            if running.holds_port() and fetch(running.port, "/public/small")[0] == 200:
                 return
         are_alive = all(process.poll() is None for process in started)
         running.expect(are_alive and time.monotonic() < deadline, "it to start")

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPException
 from statistics import median
 
@@ -29,6 +29,8 @@ class Scale:
     rounds: int = 3
     seconds: int = 3
     streams: int = 5000
+    # Small requests a second beside the trace polls. `measure` sets it, the same for every proxy.
+    trace_rate: int = 0
 
 
 QUICK = Scale(rounds=1, seconds=1, streams=500)
@@ -63,18 +65,26 @@ def _latency(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
 
 def _trace(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
     share = len(_fetch_gzip(running, "/v1/trace", testbed.content.trace)) / len(testbed.content.trace)
-    capacity = median(running.capacities or [_signed_in(testbed, running, scale)["signed-in"]])
-    rate = min(int(capacity / 2), MAX_PACED_RATE)
     alone, polled = (
-        p99_seconds(testbed, running, rate, scale.seconds, polled=polled) for polled in (False, True)
+        p99_seconds(testbed, running, scale.trace_rate, scale.seconds, polled=polled)
+        for polled in (False, True)
     )
     return {
         "trace size": 100 * share,
-        "half load": rate,
+        "trace rate": scale.trace_rate,
         "p99 alone": 1000 * alone,
         "p99 polled": 1000 * polled,
-        "p99 growth": polled / alone,
     }
+
+
+def trace_rate(testbed: Testbed, started: Sequence[RunningProxy], scale: Scale) -> int:
+    """Half of Caddy's maximum signed-in rate or, in a run without Caddy, of the slowest proxy's."""
+    polled = [running for running in started if "trace" in running.proxy.workloads]
+    references = [running for running in polled if running.proxy.name == "caddy"] or polled
+    for running in references:
+        if not running.capacities:
+            _run_workload("signed-in", testbed, running, scale)
+    return min(int(min(median(running.capacities) for running in references) / 2), MAX_PACED_RATE)
 
 
 def _streams(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
@@ -117,6 +127,8 @@ def measure(proxies: Sequence[Proxy], workloads: Sequence[str], scale: Scale) ->
             if running.proxy is not ORIGIN:
                 requests_per_cpu_second(testbed, running, "/public/small", testbed.content.small, 1)
         for workload in workloads:
+            if workload == "trace":
+                scale = replace(scale, trace_rate=trace_rate(testbed, started, scale))
             for number in range(scale.rounds):
                 print(f"{workload}, round {number + 1} of {scale.rounds}", file=sys.stderr)
                 for running in started[:: -1 if number % 2 else 1]:
