@@ -76,7 +76,7 @@ def read_settings(options: Options) -> PageSettings:
     for name, (value, harm) in _REQUIRED.items():
         if getattr(options, name) != value:
             raise OptionsError(f"hwlab-edge does not allow this value of {name}, since with it {harm}")
-    given = {name: value for name in NAMES if (value := getattr(options, PREFIX + name))}
+    given = {name: value for name in NAMES if (value := _value(options, name))}
     try:
         return PageSettings.model_validate(given | {"upstream": _upstream(options.mode)})
     except ValidationError as error:
@@ -86,6 +86,12 @@ def read_settings(options: Options) -> PageSettings:
             for each in error.errors()
         ]
         raise OptionsError("; ".join(problems)) from None
+
+
+def _value(options: Options, name: str) -> object:
+    """`--set NAME=` leaves an option unset, but for a list mitmproxy makes it one empty item."""
+    value = getattr(options, PREFIX + name)
+    return [item for item in value if item] if isinstance(value, list) else value
 
 
 def _upstream(specs: Sequence[str]) -> str:
