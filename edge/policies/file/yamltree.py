@@ -112,13 +112,13 @@ def read_text(data: bytes, name: str, limits: FileLimits = POLICY_FILE_LIMITS) -
         raise PolicyError([_at_end_of(before, name, message)]) from None
 
 
-def read_yaml(text: str, name: str, limits: FileLimits = POLICY_FILE_LIMITS) -> YamlDocument:
+def read_yaml(text: str, name: str) -> YamlDocument:
     """Raises PolicyError if no tree can be built. Other problems are added to the document's `problems`."""
     if found := FORBIDDEN.search(text):
         message = f"the invisible character U+{ord(found[0]):04X} is not allowed; remove it"
         raise PolicyError([_at_end_of(text[: found.start()], name, message)])
-    with explain_syntax_errors(text, name, limits.depth):
-        document = _TreeBuilder(name, limits, yaml.parse(text, yaml.CSafeLoader)).document()
+    with explain_syntax_errors(text, name, POLICY_FILE_LIMITS.depth):
+        document = _TreeBuilder(name, yaml.parse(text, yaml.CSafeLoader)).document()
     if isinstance(document.root.data, str) and (typos := find_typos(text, name)):
         raise PolicyError(typos)
     return document
@@ -168,9 +168,8 @@ def find_typos(text: str, name: str) -> list[Problem]:
 
 
 class _TreeBuilder:
-    def __init__(self, name: str, limits: FileLimits, events: Iterator[Any]) -> None:
+    def __init__(self, name: str, events: Iterator[Any]) -> None:
         self._document = YamlDocument(name, YamlNode(1, 1), [])
-        self._limits = limits
         self._events = events
         self._anchors: dict[str, YamlNode] = {}
         self._values = 0
@@ -190,13 +189,13 @@ class _TreeBuilder:
 
     def _count(self, node: YamlNode, value_count: int) -> None:
         self._values += value_count
-        if self._values > self._limits.values:
-            limit = f"{self._limits.values:,} values, with aliases expanded"
+        if self._values > POLICY_FILE_LIMITS.values:
+            limit = f"{POLICY_FILE_LIMITS.values:,} values, with aliases expanded"
             raise self._fatal(node, f"the file holds more than the limit of {limit}")
 
     def _check_depth(self, node: YamlNode, depth: int) -> None:
-        if depth > self._limits.depth:
-            raise self._fatal(node, TOO_DEEP.format(self._limits.depth))
+        if depth > POLICY_FILE_LIMITS.depth:
+            raise self._fatal(node, TOO_DEEP.format(POLICY_FILE_LIMITS.depth))
 
     def _node(self, event: Any, depth: int) -> YamlNode:
         mark = event.start_mark
