@@ -31,15 +31,17 @@ def parse_address(text: str) -> Address | None:
 
 
 def parse_network(text: str) -> Network | None:
-    """A network or one address. Host bits are dropped: `10.1.2.3/8` is `10.0.0.0/8`."""
+    """A network or one address. Host bits and a zone are dropped: `10.1.2.3/8` is `10.0.0.0/8`."""
     try:
         network = ip_network(text, strict=False)
     except ValueError:
         return None
+    if isinstance(network, IPv4Network):
+        return network
     # Addresses such as ::ffff:1.2.3.4 are compared as IPv4, so networks must be converted too.
-    if isinstance(network, IPv6Network) and (mapped := network.network_address.ipv4_mapped):
+    if mapped := network.network_address.ipv4_mapped:
         return IPv4Network((mapped, network.prefixlen - 96))
-    return network
+    return IPv6Network((int(network.network_address), network.prefixlen))
 
 
 def collapse(networks: Collection[Network]) -> tuple[Network, ...]:
