@@ -115,8 +115,13 @@ def surface(request):
     return {*command_lines(), *variable_lines(), *python_lines(), *fixture_lines(request)}
 
 
-def promised():
-    return {line for line in PROMISES.read_text("utf-8").splitlines() if not line.startswith("#")}
+def promised(file=PROMISES):
+    return {line for line in file.read_text("utf-8").splitlines() if not line.startswith("#")}
+
+
+def test_no_released_promise_is_taken_off_the_list():
+    released = [promised(file) for file in ROOT.glob("tests/released/*/files/promises.txt")]
+    assert released and sorted(set().union(*released) - promised()) == []
 
 
 def test_every_promise_is_kept(surface):
