@@ -29,7 +29,7 @@ from bench.soak.faults import RELOAD_SECONDS, Backends, Reloads
 from bench.soak.records import GATES, ClientRecords, Entrance
 from bench.soak.rig import start_gates
 from bench.soak.rules import BACKENDS
-from bench.soak.tunnels import WEBSOCKET_PATHS, run_websockets
+from bench.soak.tunnels import LONG, SHORT, WEBSOCKET_PATHS, run_websockets
 from tests.rig import Process
 
 # How much resident memory may grow after the warm-up. The allocator does not return all memory that is freed.
@@ -61,8 +61,8 @@ def all_clients(
     for entrance in islice(cycle(entrances), mixed):
         yield MixedClient(entrance, random.Random(rng.random()), records).run(until)
     for entrance in entrances:
-        for path in WEBSOCKET_PATHS:
-            yield run_websockets(entrance, path, random.Random(rng.random()), records, until)
+        for path, lifetimes in product(WEBSOCKET_PATHS, (SHORT, LONG)):
+            yield run_websockets(entrance, path, lifetimes, random.Random(rng.random()), records, until)
         if not entrance.pooled:
             for path in CHANGING_PATHS:
                 yield poll_across_reloads(entrance, path, records, until)
@@ -146,7 +146,7 @@ async def soak(folder: Path, seconds: float, mixed: int, seed: int) -> bool:
 
 
 parser = argparse.ArgumentParser("python -m bench.soak")
-parser.add_argument("--seconds", type=float, default=600, help="under 30, some traffic may never happen")
+parser.add_argument("--seconds", type=float, default=600, help="under 40, some traffic may never happen")
 parser.add_argument("--clients", type=int, default=32, help="how many send mixed requests; at least 4")
 parser.add_argument("--seed", type=int, default=1)
 arguments = parser.parse_args()

@@ -12,22 +12,27 @@ from bench.soak.records import OTHER_ORIGIN, SERVE, ClientRecords, Entrance, Ope
 from bench.soak.rules import POLICIES
 
 WEBSOCKET_PATHS = [path for path in POLICIES[0] if path.startswith("/ws/")]
+# In seconds. Short WebSockets make many handshakes, and long ones are open at every reload.
+SHORT, LONG = [0, 0, 0.1, 0.1, 0.5, 3], [20.0]
 # Far longer than a backend's freeze.
 _REPLY_SECONDS = 20
 
 
 async def run_websockets(
-    entrance: Entrance, path: str, rng: random.Random, records: ClientRecords, until: float
+    entrance: Entrance,
+    path: str,
+    lifetimes: list[float],
+    rng: random.Random,
+    records: ClientRecords,
+    until: float,
 ) -> None:
-    """Open one WebSocket after another on `path`."""
+    """Open one WebSocket after another on `path`, each for one of `lifetimes`."""
     while monotonic() < until:
         async with RecordingClient(entrance, records) as client:
             if opened := await _open(client, path, rng, until):
                 tunnel, stream = opened
                 records.tunnels.append(tunnel)
-                # Most are short, for many handshakes. The long ones meet reloads.
-                lifetime = rng.choice([0, 0, 0.1, 0.1, 0.5, 8])
-                await _exchange(tunnel, stream, rng, min(until, monotonic() + lifetime))
+                await _exchange(tunnel, stream, rng, min(until, monotonic() + rng.choice(lifetimes)))
                 if tunnel.end == "left":
                     await _leave(client, stream, rng)
         await asyncio.sleep(0.02)
