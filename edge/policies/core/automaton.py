@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from math import inf
 from typing import NamedTuple
 
 from edge.policies.core.decisions import NOT_FOUND, SERVED, Decision, method_not_allowed, route_decision
@@ -87,10 +88,10 @@ def select_route(routes: Iterable[Route], method: str) -> tuple[Route | None, li
     A deny always wins. Otherwise the winner's pattern must be strictly inside each other route's pattern.
     """
     candidates = [route for route in routes if route.covers(method)]
+    if len(candidates) <= 1:
+        return (candidates[0] if candidates else None), []
     if denials := [route for route in candidates if route.access is Access.DENY]:
         return max(denials, key=lambda route: (route.pattern.specificity, route.id)), []
-    if not candidates:
-        return None, []
     best = max(candidates, key=lambda route: route.pattern.specificity)
     return best, [
         route
@@ -115,7 +116,12 @@ class AutomatonBuilder:
             *(_TrackedPattern(r.pattern, r) for r in routes),
             *map(_TrackedPattern, reserved_prefixes),
         ]
+        self._lengths = [len(entry.pattern.segments) for entry in self._entries]
+        # The depth at which each pattern reaches its {rest...}.
+        self._rest_depths = [len(segments) if rest else inf for (segments, rest), _ in self._entries]
         self._budget = Budget(MAX_STEPS, "checking this policy")
+        # Many states match the same patterns. The first of them, and the steps that its decisions cost.
+        self._decided: dict[tuple[int, ...], tuple[PathState, int]] = {}
         self._states_by_key: dict[tuple[int, tuple[int, ...]], PathState] = {}
         self._queue: list[tuple[PathState, tuple[int, ...]]] = []
         self.ties: dict[frozenset[Route], Tie] = {}
@@ -130,10 +136,9 @@ class AutomatonBuilder:
         """Return the state with these active patterns. A new state is queued to be filled in."""
         active, depth = tuple(sorted(entries)), len(example)
         self._budget.spend(1 + len(active))
-        patterns = (self._entries[index].pattern for index in active)
         # When every active pattern has reached its {rest...}, more segments change nothing. The depth is then
         # left out of the key, so the state's transition leads back to the state itself.
-        loops = all(pattern.rest and len(pattern.segments) <= depth for pattern in patterns)
+        loops = max(map(self._rest_depths.__getitem__, active), default=0) <= depth
         key = (-1 if loops else depth, active)
         if key not in self._states_by_key:
             self._budget.spend(_STEPS_PER_STATE)
@@ -162,14 +167,29 @@ class AutomatonBuilder:
         state.default_transition = self._state_for((*state.example, unused_segment(spellings)), wildcards)
 
     def _set_decisions(self, state: PathState, active: tuple[int, ...]) -> None:
-        entries = (self._entries[index] for index in active)
-        matched = [entry for entry in entries if len(entry.pattern.segments) <= len(state.example)]
+        depth, lengths = len(state.example), self._lengths
+        matched = tuple([index for index in active if lengths[index] <= depth])
+        if matched not in self._decided:
+            self._decided[matched] = state, self._decide(state, [self._entries[index] for index in matched])
+            return
+        alike, steps = self._decided[matched]
+        # The limit also bounds `lint` and `diff`, which visit each state.
+        self._budget.spend(steps)
+        state.routes, state.own_page = alike.routes, alike.own_page
+        state.reserved_prefixes = alike.reserved_prefixes
+        state.decisions, state.default_decision = alike.decisions, alike.default_decision
+
+    def _decide(self, state: PathState, matched: list[_TrackedPattern]) -> int:
+        """Fill in the decisions of a state with these matching patterns. Returns the steps spent."""
         state.routes = tuple(entry.route for entry in matched if entry.route)
         state.reserved_prefixes = tuple(
             entry.pattern for entry in matched if not entry.route and entry.pattern.rest
         )
         state.own_page = next((e.pattern for e in matched if not e.route and not e.pattern.rest), None)
-        winners = {} if state.own_page else self._winners(state)
+        named = {"GET", "HEAD"}.union(*(route.methods for route in state.routes))
+        steps = 0 if state.own_page else len(named) * len(state.routes)
+        self._budget.spend(steps)
+        winners = {} if state.own_page else self._winners(state, named)
         unclaimed = None if state.reserved_prefixes else self._unclaimed
         if page := self._own_pages[state.own_page] if state.own_page else unclaimed:
             state.decisions, state.default_decision = dict.fromkeys(("GET", "HEAD"), SERVED[page]), _READ_ONLY
@@ -177,10 +197,9 @@ class AutomatonBuilder:
             state.default_decision = method_not_allowed(allow)
         state.decisions.update((method, route_decision(route)) for method, route in winners.items())
         state.default_decision = state.decisions.pop(UNNAMED_METHOD, state.default_decision)
+        return steps
 
-    def _winners(self, state: PathState) -> dict[str, Route]:
-        named = {"GET", "HEAD"}.union(*(route.methods for route in state.routes))
-        self._budget.spend(len(named) * len(state.routes))
+    def _winners(self, state: PathState, named: set[str]) -> dict[str, Route]:
         winners = {}
         for method in (*sorted(named, key=METHODS.index), UNNAMED_METHOD):
             best, tied = select_route(state.routes, method)

@@ -109,8 +109,9 @@ def _equivalent_route(route: Route, wins: _Wins) -> Route | None:
     """A route that would take over from `route`, if removing `route` would change the rule for no request."""
     if route.rate_limit and route.access is not Access.DENY:
         return None  # the route has its own rate counter, so removing it changes behaviour
-    runners_up = [_runner_up(route, state, method) for state, method in wins]
-    return runners_up[0] if all(other and other.rule == route.rule for other in runners_up) else None
+    runners_up = (_runner_up(route, state, method) for state, method in wins)
+    alike = all(other and other.rule == route.rule for other in runners_up)
+    return _runner_up(route, *wins[0]) if alike else None
 
 
 def _named(route: Route) -> str:
@@ -139,13 +140,19 @@ def _loosened(
     """Yield each wider route that excludes callers whom `route` allows, with an example request."""
     if route.access is Access.DENY:
         return
+    # A route that encloses this one matches all its paths, so the first state has them all.
+    stricter = [
+        outer
+        for outer in wins[0][0].routes
+        if outer.pattern != route.pattern
+        and outer.pattern.contains(route.pattern)
+        and admits_more(route, outer)
+    ]
     for state, method in wins:
-        for outer in state.routes:
+        for outer in stricter:
             # A write counts even if the outer route does not cover its method: a DELETE that is added below
             # an admin-only path is probably meant for admins too.
-            encloses = outer.pattern != route.pattern and outer.pattern.contains(route.pattern)
-            applies = outer.covers(method) or method not in READ_METHODS
-            if encloses and applies and admits_more(route, outer):
+            if outer.covers(method) or method not in READ_METHODS:
                 yield outer, f"{method} {write_path(state.example)}"
 
 
