@@ -1,5 +1,6 @@
 """Where the front end's files are, and how its Node tools are run."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -29,10 +30,13 @@ class Project:
 
     def run(self, tool: str, *args: str | Path, fix: str) -> str:
         """Run `node` or an installed tool in frontend_build/, and return what it printed."""
+        # No tool uses the network, and extra certificates would triple the start-up time of Node 20.
+        env = {name: value for name, value in os.environ.items() if name != "NODE_EXTRA_CA_CERTS"}
         try:
             done = subprocess.run(
                 [self._find(tool), *args],
                 cwd=self.frontend,
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
