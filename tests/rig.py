@@ -3,12 +3,13 @@
 import re
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from types import SimpleNamespace
+
+from tests.launch import launch
 
 EDGE = str(Path(sys.executable).with_name("hwlab-edge"))
 
@@ -58,7 +59,7 @@ class Process:
     def start(self):
         port = [] if "--port" in self.arguments else ["--port", str(self.port)]
         with self._file("out").open("wb") as out, self._file("err").open("wb") as err:
-            self.process = subprocess.Popen([*self.arguments, *port], stdout=out, stderr=err, env=self.env)
+            self.process = launch([*self.arguments, *port], stdout=out, stderr=err, env=self.env)
         wait_for(lambda: self.ready in self.stdout + self.stderr or self.process.poll() is not None)
         assert self.process.poll() is None, self.stderr
         self.url, port = re.search(r"(https?://[^\s\"]+?:(\d+))", self.stdout).groups()

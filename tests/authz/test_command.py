@@ -1,11 +1,11 @@
 """`hwlab-edge authz` as a process: its start, its reload, its probes and its metrics."""
 
 import os
-import subprocess
 from types import SimpleNamespace
 
 import pytest
 
+from tests import launch
 from tests.authz.proxies import Authz, access_lines
 from tests.authz.table import ADA
 from tests.authz.test_answers import question
@@ -26,7 +26,7 @@ def write_policy(tmp_path):
 
 
 def fails(*arguments):
-    done = subprocess.run([EDGE, "authz", *arguments], capture_output=True, text=True, timeout=60)
+    done = launch.run([EDGE, "authz", *arguments], timeout=60)
     assert (done.returncode != 0, done.stdout, "Traceback" in done.stderr) == (True, "", False)
     return done.stderr
 

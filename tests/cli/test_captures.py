@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from edge.traffic.replay.capture import read_capture
+from tests import launch
 from tests.rig import EDGE, Demo, Process, Serve, free_port, wait_for
 from tests.traffic.captures import entry, gate_info, leaks, save, save_policy, saved_entries
 
@@ -49,7 +50,7 @@ scarce-api
 @pytest.fixture
 def run(tmp_path):
     save_policy(tmp_path)
-    return lambda *given: subprocess.run([EDGE, *given], cwd=tmp_path, capture_output=True, encoding="utf-8")
+    return lambda *given: launch.run([EDGE, *given], cwd=tmp_path)
 
 
 def request_json(process, method, target, body=None, key=None):

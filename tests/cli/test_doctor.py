@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from edge.server import Settings, start
+from tests import launch
 from tests.rig import EDGE, Demo, free_port
 from tests.wire import Backend, raw_response
 
@@ -19,11 +20,9 @@ async def run(*flags, **variables):
     env = {name: value for name, value in os.environ.items() if not name.startswith("HWLAB_")}
     # A busy machine must not add a warning. The tests of slow hops unset this.
     env["HWLAB_EDGE_SLOW_AFTER"] = "60"
-    pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.STDOUT}
     env = {name: value for name, value in (env | variables).items() if value is not None}
-    process = await asyncio.create_subprocess_exec(EDGE, "doctor", *map(str, flags), env=env, **pipes)
-    output, _ = await process.communicate()
-    return process.returncode, output.decode()
+    done = await asyncio.to_thread(launch.run, [EDGE, "doctor", *flags], env=env)
+    return done.returncode, done.stdout + done.stderr
 
 
 async def doctor(*flags, **variables):

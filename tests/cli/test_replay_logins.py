@@ -8,6 +8,8 @@ import pytest
 
 from edge.server import Settings, start
 from edge.traffic.record.recording import Recording
+from edge.traffic.redact.redactor import Redactor
+from tests import launch
 from tests.edges import backend, bundle  # noqa: F401
 from tests.rig import EDGE
 from tests.traffic.captures import entry, gate_info, save
@@ -106,16 +108,27 @@ class Lab:
         self.writes.clear()
         async with self._edge() as edge:
             command = f"replay capture.har --target {edge.url} --allow-writes --format json {flags}"
-            pipes = dict.fromkeys(("stdout", "stderr"), asyncio.subprocess.PIPE)
-            process = await asyncio.create_subprocess_exec(EDGE, *command.split(), cwd=self.folder, **pipes)
-            output, errors = await process.communicate()
-        self.status, self.errors = process.returncode, errors.decode()
-        self.report = json.loads(output or '{"results": []}')
+            done = await asyncio.to_thread(launch.run, [EDGE, *command.split()], cwd=self.folder)
+        self.status, self.errors = done.returncode, done.stderr
+        self.report = json.loads(done.stdout or '{"results": []}')
         return [each["reason"] or each["outcome"] for each in self.report["results"]]
 
 
+class RedactorInThread(Redactor):
+    """Stands in for `RedactorProcess`, which takes longer to start than a test here takes to run."""
+
+    def __init__(self, names):
+        super().__init__(names=names)
+
+    def close(self):
+        pass
+
+    kill = close
+
+
 @pytest.fixture
-def lab(backend, tmp_path, bundle):  # noqa: F811
+def lab(backend, tmp_path, bundle, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("edge.traffic.record.recording.RedactorProcess", RedactorInThread)
     return Lab(backend, tmp_path, bundle)
 
 

@@ -15,12 +15,13 @@ from edge.policies import load_policy
 from edge.traffic.replay import log_gate, log_rates, render
 from edge.traffic.replay.offline import replay_traffic
 from edge.traffic.replay.traffic import open_traffic
+from tests import launch
 from tests.rig import EDGE, free_port
 from tests.traffic.logs import caddy, combined, save_log, traefik
 
 
 def run(*arguments, **options):
-    return subprocess.run([EDGE, *map(str, arguments)], capture_output=True, timeout=60, **options)
+    return launch.run([EDGE, *arguments], text=False, timeout=60, **options)
 
 
 def test_a_gzipped_log_on_standard_input(policy_file):

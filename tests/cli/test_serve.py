@@ -14,6 +14,7 @@ import pytest
 from edge.cli.flags import FLAGS
 from edge.cli.output import BackgroundWriter
 from edge.server import Settings
+from tests import launch
 from tests.edges import POLICY
 from tests.rig import EDGE, Process, Serve, wait_for
 from tests.wire import SIGNED_IN, Client, ask, raw_response, until
@@ -22,7 +23,7 @@ UNREACHABLE_UPSTREAM = "http://127.0.0.1:9"
 
 
 def run(*arguments, cwd=None):
-    return subprocess.run([EDGE, *arguments], capture_output=True, text=True, timeout=120, cwd=cwd)
+    return launch.run([EDGE, *arguments], timeout=120, cwd=cwd)
 
 
 def test_no_command_is_exit_1_with_usage():

@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
+from tests import launch
+
 CLI = str(Path(sys.executable).with_name("hwlab-cli"))
 KEY = "hwl_live_0123456789abcdefghijklmnop"
 
@@ -27,12 +29,9 @@ class Cli:
         self.env |= {"HWLAB_API_KEY": key} if key else {}
 
     def run(self, *words, stdin=b"", **env):
-        done = subprocess.run(
-            [CLI, *words], input=stdin, capture_output=True, env=self.env | env, timeout=150
-        )
-        out, err = done.stdout.decode(), done.stderr.decode()
-        assert "Traceback" not in err, err
-        return SimpleNamespace(status=done.returncode, out=out, err=err)
+        done = launch.run([CLI, *words], input=stdin, env=self.env | env)
+        assert "Traceback" not in done.stderr, done.stderr
+        return SimpleNamespace(status=done.returncode, out=done.stdout, err=done.stderr)
 
     def ok(self, line, *words, **more):
         done = self.run("client", *line.split(), *words, **more)
@@ -52,16 +51,16 @@ class Cli:
         """Assert that the command fails because this cloud-api has no route for it."""
         assert "does not offer" in self.fails("not_found", line, *words, **more)["error"]["message"]
 
-    def start(self, *words, output=subprocess.PIPE):
-        return subprocess.Popen(
-            [CLI, *words], stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=self.env
-        )
+    def start(self, *words):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([CLI, *words], env=self.env, **pipes)
 
     def on_terminal(self, *words):
         """Run the command on a pseudo-terminal. After each read, yield all the output so far."""
         ours, theirs = pty.openpty()
-        with self.start(*words, output=theirs) as process, os.fdopen(ours, "rb", buffering=0) as terminal:
-            os.close(theirs)
+        with os.fdopen(ours, "rb", buffering=0) as terminal:
+            with os.fdopen(theirs, "wb") as output:
+                process = launch.launch([CLI, *words], stdout=output, stderr=output, env=self.env)
             seen = b""
             try:
                 # On Linux, reading a pseudo-terminal raises EIO once the other side is closed.
@@ -71,6 +70,7 @@ class Cli:
                         yield seen.decode(errors="ignore")
             finally:
                 process.kill()
+                process.wait()
 
 
 def respond(status, body=b"", length=None, **headers):

@@ -18,7 +18,7 @@ def call_in_node(name, *arguments):
     done = subprocess.run(
         ["node", "-e", _SCRIPT, BUILT_CORE, name],
         input=json.dumps(arguments).encode(),
-        env=os.environ | {"TZ": "Asia/Shanghai"},
+        env=os.environ | {"TZ": "Asia/Shanghai", "NODE_EXTRA_CA_CERTS": ""},
         capture_output=True,
         check=True,
     )

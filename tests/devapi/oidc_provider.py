@@ -1,6 +1,7 @@
 """Runs npm's `oidc-provider` as a process on loopback, with one registered client."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from urllib.parse import urljoin
@@ -38,7 +39,10 @@ class OidcProvider:
 
     def __enter__(self):
         command = ["node", Path(__file__).with_suffix(".mjs"), json.dumps(self._settings)]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        env = os.environ | {"NODE_EXTRA_CA_CERTS": ""}  # Unused here, and slow to load.
+        self._process = subprocess.Popen(
+            command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         announced = (line.split()[1] for line in self._process.stdout if line.startswith("issuer "))
         self.issuer = next(announced, None)
         assert self.issuer, "the provider did not start; run `npm ci` in frontend_build"

@@ -1,10 +1,10 @@
 """The examples' policies, which need none of the applications."""
 
 import json
-import subprocess
 
 import pytest
 
+from tests import launch
 from tests.examples.rig import EXAMPLES
 from tests.rig import EDGE
 
@@ -12,7 +12,7 @@ FOLDERS = {name: EXAMPLES / name for name in ("jupyterlab", "gitea", "prometheus
 
 
 def policy(*arguments):
-    done = subprocess.run([EDGE, "policy", *arguments], capture_output=True, text=True)
+    done = launch.run([EDGE, "policy", *arguments])
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -5,8 +5,15 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from click.testing import CliRunner
+
+from frontend_build import __main__ as commands
+from frontend_build.bundle import build_files
+from frontend_build.check import check_freshness
+from frontend_build.project import Project
 
 ROOT = Path(__file__).parents[2]
 WORKBENCH = "frontend_build/workbench"
@@ -36,15 +43,25 @@ def run(root, command, **options):
     )
 
 
+def run_here(root, command):
+    """The same command in this process, which saves starting Python."""
+    with patch.object(commands, "PROJECT", Project(root)):
+        return CliRunner().invoke(commands.main, command, catch_exceptions=False)
+
+
+def build(root):
+    assert (done := run_here(root, "build")).exit_code == 0, done.output
+
+
 def stages(report):
     return {name: verdict for verdict, name in re.findall(r"^(ok|FAIL) +(\w+)", report, re.MULTILINE)}
 
 
 def failures(root):
     """The stages that failed, and the report."""
-    done = run(root, "check")
+    done = run_here(root, "check")
     failed = [name for name, verdict in stages(done.stdout).items() if verdict == "FAIL"]
-    assert done.returncode == bool(failed), done.stderr
+    assert done.exit_code == bool(failed), done.stderr
     assert done.stdout.count("To mend it:") == len(failed)
     return failed, done.stdout
 
@@ -88,7 +105,7 @@ def test_another_folder_and_windows_line_endings_build_the_same_bytes(built, pro
     shutil.rmtree(project / "static")
     for path in (project / WORKBENCH).rglob("*.ts*"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    run(project, "build", check=True)
+    build(project)
     assert built_files(project) == built_files(built)
 
 
@@ -110,7 +127,7 @@ def test_another_folder_and_windows_line_endings_build_the_same_bytes(built, pro
 )
 def test_an_error_fails_only_its_own_stage(project, name, text, stage, named):
     write(project, name, text)
-    run(project, "build", check=True)
+    build(project)
     failed, report = failures(project)
     assert failed == [stage]
     assert named in report
@@ -118,7 +135,7 @@ def test_an_error_fails_only_its_own_stage(project, name, text, stage, named):
 
 def test_the_word_any_outside_a_type_is_allowed(project):
     write(project, "main.tsx", '// as any\nexport const any = ": any";\n')
-    run(project, "build", check=True)
+    build(project)
     assert failures(project)[0] == []
 
 
@@ -157,8 +174,10 @@ def test_stale_files_are_named_and_a_build_fixes_them(project, make_stale, named
     assert failed == ["freshness"]
     assert named in report
     assert "python -m frontend_build build" in report
-    run(project, "build", check=True)
-    assert failures(project)[0] == []
+    build(project)
+    # The other stages have just passed, on the same source.
+    fresh = build_files(Project(project))
+    assert check_freshness(Project(project), fresh) == "the committed files equal the build"
 
 
 def test_a_failed_build_does_not_change_the_committed_files(built, project):

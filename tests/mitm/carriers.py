@@ -1,11 +1,12 @@
 """The two ways to run the addon, each in a real mitmproxy process."""
 
+import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 from edge.mitm import SCRIPT
+from tests.launch import launch
 from tests.rig import Process, wait_for
 
 
@@ -27,12 +28,13 @@ class Mitmdump(Process):
         super().__init__(
             *("-s", script, "--mode", f"reverse:{upstream}", "-p", 0, "-w", self.flows),
             *(f"--set=confdir={folder.parent / 'mitmproxy'}", *options, *more),
-            command=(sys.executable, "-u", Path(sys.executable).with_name("mitmdump")),
+            command=[Path(sys.executable).with_name("mitmdump")],
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
         )
 
     def start(self):
         with self._file("out").open("wb") as out:
-            self.process = subprocess.Popen(self.arguments, stdout=out, stderr=out)
+            self.process = launch(self.arguments, stdout=out, stderr=out, env=self.env)
 
         def listening():
             assert self.process.poll() is None, self.stdout

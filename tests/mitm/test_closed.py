@@ -5,12 +5,12 @@ mitmproxy itself fails open: it still forwards a request after an addon raises a
 
 import os
 import shutil
-import subprocess
 import time
 
 import pytest
 
 from edge.mitm import SCRIPT
+from tests import launch
 from tests.mitm.carriers import Mitmdump
 from tests.wire import SIGNED_IN, Backend, ask, ask_raw, chunk, until
 
@@ -128,7 +128,7 @@ STARTUP_ERRORS = {
 @pytest.mark.parametrize("option,message", STARTUP_ERRORS.values(), ids=STARTUP_ERRORS)
 def test_mitmdump_does_not_start_without_a_gate(backend, tmp_path, option, message):
     arguments = Mitmdump(backend.url, tmp_path, option).arguments
-    done = subprocess.run(arguments, capture_output=True, text=True, timeout=60)
+    done = launch.run(arguments, timeout=60)
     assert done.returncode == 1
     assert message in done.stdout + done.stderr
 

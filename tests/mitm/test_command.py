@@ -1,17 +1,17 @@
 import json
 import signal
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
+from tests import launch
 from tests.mitm.carriers import Command
 from tests.rig import EDGE, free_port
 from tests.wire import Backend, ask
 
 
 def run(*arguments, command=(EDGE,)):
-    return subprocess.run([*command, "mitm", *arguments], capture_output=True, text=True, timeout=60)
+    return launch.run([*command, "mitm", *arguments], timeout=60)
 
 
 def test_without_the_mitm_extra_the_command_says_how_to_install_it():

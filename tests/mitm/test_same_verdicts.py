@@ -1,13 +1,13 @@
 """One table of requests, with the same verdicts from the server, mitmdump, `policy explain` and `replay`."""
 
 import json
-import subprocess
 from typing import NamedTuple
 
 from click.testing import CliRunner
 from mitmproxy.io import read_flows_from_paths
 
 from edge.cli.main import main
+from tests import launch
 from tests.mitm.carriers import Mitmdump
 from tests.rig import EDGE, Serve
 from tests.wire import Backend, ask
@@ -98,7 +98,8 @@ async def test_server_mitmdump_explain_and_replay_agree(tmp_path):
     columns["mitmdump"] = [flow.metadata["hwlab"] | {"status": status} for flow, status in flows]
     columns["explain"] = [explain(policy, *row) for row in TABLE]
     replay = [EDGE, "replay", capture, "--policy", policy, "--format", "json"]
-    results = json.loads(subprocess.run(replay, capture_output=True, check=True).stdout)["results"]
+    (done := launch.run(replay)).check_returncode()
+    results = json.loads(done.stdout)["results"]
     columns["replay"] = [result["after"] for result in results]
 
     for name, column in columns.items():

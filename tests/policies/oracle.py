@@ -4,7 +4,7 @@ It shares no code with `edge.policies`. The Hypothesis strategies for random pol
 """
 
 from functools import cache
-from itertools import product
+from itertools import combinations, product
 
 from hypothesis import strategies as st
 
@@ -29,6 +29,7 @@ CASE_VARIANTS = [
 ]
 
 
+@cache
 def matches(pattern, path):
     parts = [part for part in pattern.split("/") if part]
     if parts and parts[-1] == "{r...}":
@@ -49,17 +50,22 @@ def winner(routes, method, path, own_pages=OWN_PAGES):
     if path in own_pages:
         return None
     names = {method, "GET"} if method == "HEAD" else {method}
-    found = [r for r in routes if names & set(r.get("methods", names)) and matches(r["path"], path)]
+    found = [r for r in routes if matches(r["path"], path) and not names.isdisjoint(r.get("methods", names))]
+    if len(found) <= 1:
+        return found[0] if found else None
     best = [r for r in found if r["access"] == "deny"] or [
         r
         for r in found
         if all(r is other or language(r["path"]) < language(other["path"]) for other in found)
     ]
-    return best[0] if best else "tie" if found else None
+    return best[0] if best else "tie"
 
 
 def has_tie(routes, own_pages=OWN_PAGES):
-    return any(winner(routes, method, path, own_pages) == "tie" for path in PATHS for method in METHODS)
+    """Only a path that two routes match can have a tie."""
+    pairs = combinations([language(route["path"]) for route in routes], 2)
+    shared = set().union(*(one & other for one, other in pairs))
+    return any(winner(routes, method, path, own_pages) == "tie" for path in shared for method in METHODS)
 
 
 def limits(route):

@@ -3,6 +3,7 @@
 Like `oracle`, it shares no code with `edge.policies`. A policy here is a dict with `routes` and `pages`.
 """
 
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -58,6 +59,7 @@ def conditions():
     return product(CALLERS, ADDRESSES, ORIGINS, (False, True))
 
 
+@cache
 def readings(path):
     """At most one segment of `path` is encoded, and only the last may have a semicolon."""
     for at, segment in enumerate(path):

@@ -1,7 +1,7 @@
 """Checks the conditions of routes, and their diff, against the independent oracle on random policies."""
 
 import json
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import product
 
 from hypothesis import example, given, settings
@@ -130,14 +130,16 @@ def spans_routes(policies, request, winners):
 
 def touched(diff, request):
     """The changes whose scope holds a reading of the request."""
+    return changes_at(diff, request.method, request.path)
+
+
+# Requests come path by path, each with hundreds of conditions.
+@lru_cache(1)
+def changes_at(diff, method, path):
     return [
         change
         for change in diff.changes
-        if any(
-            within(scope, request.method, path)
-            for scope in change.scopes
-            for path in oracle.readings(request.path)
-        )
+        if any(within(scope, method, each) for scope in change.scopes for each in oracle.readings(path))
     ]
 
 

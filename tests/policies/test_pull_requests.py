@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,9 @@ import yaml
 from click.testing import CliRunner
 
 from edge.cli.main import main
+from tests import launch
 from tests.policies.builders import route, text_of
+from tests.rig import EDGE
 
 ROOT = Path(__file__).parents[2]
 WORKFLOW = ROOT / ".github/workflows/policy.yml"
@@ -49,18 +50,20 @@ def make_json_rpc_public(repository):
     edit(repository / SHIPPED, "/json-rpc\n    access: authenticated", "/json-rpc\n    access: public")
 
 
-def failing_steps(repository, fail_on="widened", **settings):
+def failing_steps(repository, fail_on="widened", fork=True, **settings):
     """Commit the folder as a pull request, and run the workflow on it."""
     commit(repository)
-    return run_workflow(WORKFLOW, repository, fail_on, **settings)
+    return run_workflow(WORKFLOW, repository, fail_on, fork, **settings)
 
 
-def run_workflow(path, repository, fail_on="widened", **settings):
+def run_workflow(path, repository, fail_on="widened", fork=False, **settings):
     """The names of the steps that fail."""
     workflow = yaml.safe_load(path.read_text())
     env = os.environ | workflow["env"] | {"FAIL_ON": fail_on, "RUNNER_TEMP": str(repository)} | settings
     env["GITHUB_STEP_SUMMARY"] = "summary.md"
-    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
+    env["PATH"] = f"{launch.PROGRAMS}{os.pathsep}{env['PATH']}"
+    if fork:
+        env |= launch.bash_function("hwlab-edge")
     env |= {"GITHUB_REPOSITORY": "lab/edge", "GITHUB_ENV": str(exported := repository / "exported")}
     env["GITHUB_WORKFLOW_REF"] = "lab/edge/.github/workflows/policy.yml@refs/pull/1/merge"
     exported.write_text("")
@@ -76,7 +79,7 @@ def run_workflow(path, repository, fail_on="widened", **settings):
 
 
 def test_the_workflow_passes_an_untouched_policy(repository):
-    assert failing_steps(repository) == []
+    assert failing_steps(repository, fork=False) == []
     assert "behave alike" in (repository / "summary.md").read_text()
 
 
@@ -176,8 +179,7 @@ def test_the_hooks_fail_when_a_write_becomes_public(repository):
     commands.append([*shlex.split(published_test["entry"])[1:], SHIPPED, TESTS])
 
     def statuses():
-        program = Path(sys.executable).with_name("hwlab-edge")
-        return [subprocess.run([program, *command], cwd=repository).returncode for command in commands]
+        return [launch.run([EDGE, *command], cwd=repository).returncode for command in commands]
 
     assert statuses() == [0, 0, 0, 0]
     make_json_rpc_public(repository)

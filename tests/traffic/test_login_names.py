@@ -8,6 +8,7 @@ import pytest
 
 from edge.logins.caller import Caller
 from edge.traffic.replay.capture import read_capture
+from tests import launch
 from tests.rig import EDGE, Serve
 from tests.traffic.captures import entry, gate_info, save
 from tests.wire import ask, raw_response
@@ -18,9 +19,8 @@ OLD, NEW, KEY, PASSWORD = "oldbiscuit", "newbiscuit", "skeletonpin", "opensesame
 
 
 async def run(*arguments):
-    process = await asyncio.create_subprocess_exec(EDGE, *map(str, arguments), stdout=asyncio.subprocess.PIPE)
-    output, _ = await process.communicate()
-    assert process.returncode == 0, output
+    done = await asyncio.to_thread(launch.run, [EDGE, *arguments])
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 async def test_a_recording_holds_no_secret_and_keeps_the_names(backend, policy_file, tmp_path):
