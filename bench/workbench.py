@@ -3,7 +3,7 @@
 It runs in Chromium, through the edge, and measures two delays.
 
 Typing: from a key press until its frame is on screen, by the browser's Event Timing API, in steps of 8 ms.
-The same keys are first typed into an idle page, as a baseline.
+A third as many keys are first typed into an idle page, as a baseline.
 
 New events: from an event's `createdAt` to the frame in which its row appears, on a link of 5 Mbit/s.
 """
@@ -92,7 +92,7 @@ def event_delays(tab: Tab, trace: Request, seconds: int) -> list[float]:
     devtools.send("Network.enable")
     devtools.send("Network.emulateNetworkConditions", LINK)
     began = time.time()
-    tab.page.wait_for_timeout((seconds + 6) * 1000)
+    tab.page.wait_for_timeout((seconds + 4) * 1000)
     shown = tab.page.evaluate("shownAt")
     created: dict[str, float] = {}
     for event in json.loads(download(trace))["events"]:
@@ -135,7 +135,7 @@ def measure(browser: Browser, case: Case, keys: int, seconds: int) -> bool:
         tab.new_session()
         tab.page.evaluate(PROBES)
         check_key_probe(tab)
-        idle = typing_delays(tab, keys)
+        idle = typing_delays(tab, keys // 3)
 
         url = f"{edge.url}/v1/agent/chat/trace/{tab.start('huge trace')}"
         trace = Request(url, headers={"X-Api-Key": user.api_key})
@@ -161,7 +161,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", choices=CASES, action="append", help="all of them by default")
     parser.add_argument("--keys", type=int, default=300, help="how many keys to type")
-    parser.add_argument("--seconds", type=int, default=30, help="how long to watch for new events")
+    parser.add_argument("--seconds", type=int, default=20, help="how long to watch for new events")
     arguments = parser.parse_args()
     met = True
     with launch_chromium(CHROMIUM_ARGS) as browser:

@@ -18,6 +18,15 @@
   function number(value) {
     return typeof value === "number" && Number.isFinite(value) ? value : null;
   }
+  function sameJson(a, b, depth = 32) {
+    if (a === b) return true;
+    if (depth === 0) return false;
+    if (Array.isArray(a))
+      return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at], depth - 1));
+    if (!isFields(a) || !isFields(b)) return false;
+    const [keys, others] = [Object.keys(a), Object.keys(b)];
+    return keys.length === others.length && keys.every((key, at) => key === others[at] && sameJson(a[key], b[key], depth - 1));
+  }
   function instant(value) {
     const iso = typeof value === "string" && ISO_TIME.exec(value);
     return iso ? number(Date.parse(iso[1] ? iso[0] : `${iso[0]}Z`)) : null;
@@ -398,27 +407,47 @@
 
   // workbench/core/events.ts
   var KEPT_EVENTS = 6e3;
-  function readEvents(trace) {
-    const raws = list(trace.events);
-    const seen = /* @__PURE__ */ new Set();
-    const events = [];
+  function eventReader() {
     const roleOf2 = roleFinder();
+    let slots = [];
+    return (trace) => {
+      slots = matchSlots(slots, list(trace.events));
+      const seen = /* @__PURE__ */ new Set();
+      const events = [];
+      for (const slot of slots) {
+        if (seen.has(slot.key)) continue;
+        seen.add(slot.key);
+        slot.event ??= readEvent(slot.raw, slot.seq, roleOf2);
+        const { event } = slot;
+        ({ role: event.role, noise: event.noise, message: event.message } = event.asRead);
+        events.push(event);
+      }
+      return arrange(trace, events, slots.length);
+    };
+  }
+  function matchSlots(before, raws) {
+    let next2 = 0;
     let seq = 0;
-    for (const item of raws) {
+    return raws.map((item) => {
+      let slot = before[next2];
       const raw = fields(item);
       seq = number(raw.seq) ?? seq + 1;
-      const key = identity(raw, seq);
-      if (seen.has(key)) continue;
-      seen.add(key);
-      events.push(readEvent(raw, seq, roleOf2));
-    }
+      while (slot && slot.seq < seq) slot = before[++next2];
+      if (slot?.seq !== seq || !sameJson(slot.raw, raw))
+        return { raw, seq, key: identity(raw, seq), event: null };
+      next2 += 1;
+      slot.raw = raw;
+      return slot;
+    });
+  }
+  function arrange(trace, events, total) {
     const [first] = events;
     const startDropped = first !== void 0 && first.seq > 1 && !["request", "prompt"].includes(first.role);
-    const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - raws.length);
-    const dropped = startDropped ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
+    const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - total);
+    const dropped = startDropped ? uncounted || (total >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
     const ordered = inRunOrder(events, startDropped);
     markOtherCommands(ordered, text(fields(trace.agentRun).commandId), startDropped);
-    return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
+    return { events: ordered, total, repeats: total - events.length, dropped };
   }
   function inRunOrder(events, startDropped) {
     const runs = /* @__PURE__ */ new Map();
@@ -426,12 +455,12 @@
     let furthest = { run: 0, at: (cutAt ?? Number.NEGATIVE_INFINITY) - 0.5 };
     const placed = events.map((event) => {
       if (startDropped && event.role === "request") return { event, run: -1, at: 0 };
-      if (event.sourceSeq === null) return { event, ...furthest };
-      const run2 = runs.get(event.raw.runId) ?? runs.size;
-      runs.set(event.raw.runId, run2);
-      const place2 = { run: run2, at: event.sourceSeq };
+      if (event.sourceSeq === null) return { event, run: furthest.run, at: furthest.at };
+      const run2 = runs.get(event.runId) ?? runs.size;
+      if (run2 === runs.size) runs.set(event.runId, run2);
+      const place2 = { event, run: run2, at: event.sourceSeq };
       if ((run2 - furthest.run || place2.at - furthest.at) > 0) furthest = place2;
-      return { event, ...place2 };
+      return place2;
     });
     return placed.sort((a, b) => a.run - b.run || a.at - b.at || 0).map(({ event }) => event);
   }
@@ -451,9 +480,20 @@
     if (role === "echo" || role === "output" || role === "usage") noise = role;
     else if ((role === "assistant" || role === "prompt") && message === "") noise = "echo";
     else if (named === null && message === "") noise = "malformed";
-    const sourceSeq = number(raw.sourceSeq);
-    const commandId = text(raw.commandId);
-    return { raw, seq, sourceSeq, commandId, label, role, at: instant(raw.createdAt), message, noise };
+    return {
+      raw,
+      seq,
+      sourceSeq: number(raw.sourceSeq),
+      runId: raw.runId,
+      commandId: text(raw.commandId),
+      label,
+      role,
+      at: instant(raw.createdAt),
+      message,
+      noise,
+      asRead: { role, noise, message },
+      step: null
+    };
   }
   function markOtherCommands(events, declared, startDropped) {
     const own = ownCommands(events, declared);
@@ -586,6 +626,18 @@ ${ending.source.trimStart()}`;
     return "";
   }
 
+  // workbench/core/reuse.ts
+  function reuser() {
+    const built = /* @__PURE__ */ new WeakMap();
+    return (owner, inputs, build) => {
+      const last = built.get(owner);
+      if (last?.inputs.every((input, index) => input === inputs[index])) return last.value;
+      const value = build();
+      built.set(owner, { inputs, value });
+      return value;
+    };
+  }
+
   // workbench/core/tools.ts
   var END_STATUSES = /* @__PURE__ */ new Set(["completed", "failed", "declined", "canceled", "cancelled"]);
   function pairCalls(events) {
@@ -593,8 +645,8 @@ ${ending.source.trimStart()}`;
     const calls = [];
     for (const event of events) {
       if (event.role !== "tool" || event.noise !== null) continue;
-      const id = text(event.raw.itemId) ?? String(event.seq);
-      const ended = END_STATUSES.has(event.raw.status) || /:(completed|failed)$/.test(event.label) || number(event.raw.exitCode) !== null;
+      event.step ??= stepOf(event);
+      const { id, ended } = event.step;
       const call2 = latest.get(id);
       if (call2 && !call2.ended) {
         call2.last = event;
@@ -606,6 +658,10 @@ ${ending.source.trimStart()}`;
       }
     }
     return new Map(calls.map((call2) => [call2.last, call2]));
+  }
+  function stepOf({ raw, seq, label }) {
+    const ended = END_STATUSES.has(raw.status) || /:(completed|failed)$/.test(label) || number(raw.exitCode) !== null;
+    return { id: text(raw.itemId) ?? String(seq), ended };
   }
   function describeCall(call2, startedMs, turnEnded) {
     const { first, last } = call2;
@@ -661,28 +717,35 @@ ${stderr}` : stderr ?? output);
 
   // workbench/core/rows.ts
   function traceRows(raw, options) {
-    const trace = fields(raw);
-    const { events, total, repeats, dropped } = readEvents(trace);
+    return traceReader()(raw, options);
+  }
+  function traceReader() {
+    const readEvents = eventReader();
+    const reuse = reuser();
+    return (raw, options) => toRows(fields(raw), readEvents(fields(raw)), options?.noise ?? false, reuse);
+  }
+  function toRows(trace, read, withNoise, reuse) {
+    const { events, total, repeats, dropped } = read;
     const own = events.filter((event) => event.noise !== "other-command");
     const start = instant(trace.startedAt) ?? instant(trace.createdAt) ?? own.find((e) => e.at !== null)?.at ?? null;
     const status = statusOf(trace, own);
     const reply = finalText(trace);
     hideCumulative(events, reply, dropped > 0);
     const calls = pairCalls(events);
-    const rows = [];
+    const shown = [];
     let hidden = 0;
     for (const event of events) {
-      const call2 = calls.get(event);
-      if (call2) rows.push(toolRow(call2, start, hasEnded(status)));
-      else if (event.noise === null && event.role !== "tool") rows.push(eventRow(event, start, status));
-      else if (event.noise !== null) {
-        hidden += 1;
-        if (options?.noise) rows.push(noiseRow(event, event.noise, start));
-      }
+      const { role, noise, message } = event;
+      const call2 = role === "tool" ? calls.get(event) : void 0;
+      if (noise !== null) hidden += 1;
+      if (noise !== null ? !withNoise : role === "tool" && !call2) continue;
+      const ending = (call2 ? !call2.ended : event.raw.terminal === true) ? status : "running";
+      const build = () => call2 ? toolRow(call2, start, hasEnded(ending)) : noise ? noiseRow(event, noise, start) : eventRow(event, start, ending);
+      shown.push(reuse(event, [role, noise, message, call2?.first, start, ending], build));
     }
+    const rows = withUniqueIds(shown, reuse);
     if (status === "completed" || reply !== null)
       conclude(rows, closingEvent(trace, own), start, reply, status);
-    makeIdsUnique(rows);
     const end = own.reduce((latest, event) => Math.max(latest, event.at ?? 0), 0);
     return {
       traceId: text(trace.traceId),
@@ -781,9 +844,12 @@ ${stderr}` : stderr ?? output);
     };
   }
   function conclude(rows, closing, start, reply, status) {
-    let row = rows.findLast((candidate) => candidate.kind === "assistant");
-    if (row === void 0 || row.body !== reply) {
-      if (row?.body && reply !== null && previews(row.body, reply)) row.preview = true;
+    const index = rows.findLastIndex((candidate) => candidate.kind === "assistant");
+    const last = rows[index];
+    let row = last && { ...last };
+    if (row?.body === reply) rows[index] = row;
+    else {
+      if (row?.body && reply !== null && previews(row.body, reply)) rows[index] = { ...row, preview: true };
       row = baseRow(closing, start);
       row.rowId = `${reply === null ? "trace-completion" : "trace-final-response"}:${closing.seq}`;
       row.tone = "ok";
@@ -798,13 +864,13 @@ ${stderr}` : stderr ?? output);
       titled(row, "\u52A9\u624B\u6D88\u606F", { kind: "assistant", bodyFormat: "markdown", body: reply });
     }
   }
-  function makeIdsUnique(rows) {
+  function withUniqueIds(rows, reuse) {
     const uses = /* @__PURE__ */ new Map();
-    for (const row of rows) {
+    return rows.map((row) => {
       const count = (uses.get(row.rowId) ?? 0) + 1;
       uses.set(row.rowId, count);
-      if (count > 1) row.rowId += `#${count}`;
-    }
+      return count > 1 ? reuse(row, [count], () => ({ ...row, rowId: `${row.rowId}#${count}` })) : row;
+    });
   }
   function warnings(events, dropped) {
     let rollbacks = 0;

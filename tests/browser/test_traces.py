@@ -150,6 +150,22 @@ def test_a_huge_trace_is_fetched_once_draws_its_newest_rows_and_can_all_be_searc
     expect(tab.turn.locator(".rows > li")).to_have_count(1)
 
 
+def test_a_worker_fetches_the_trace(tab):
+    tab.ask("uart")
+    (worker,) = tab.page.workers
+    fetched = "performance.getEntriesByType('resource').some(entry => entry.name.includes('/chat/trace/'))"
+    assert (worker.evaluate(fetched), tab.page.evaluate(fetched)) == (True, False)
+
+
+def test_a_trace_is_shown_even_if_the_worker_cannot_load(tab):
+    refused = []
+    tab.tolerate("404.*/assets/")
+    tab.page.context.route("**/assets/*.js", lambda route: refused.append(route) or route.fulfill(status=404))
+    tab.ask("uart")
+    assert len(refused) == 1
+    assert len(tab.row_ids()) > 8
+
+
 def test_a_trace_and_a_session_each_have_a_url(demo, user, tab, new_tab):
     first = tab.session_id()
     tab.ask("say: the first")

@@ -10,10 +10,7 @@ export type Exchange = Readonly<{ response: Promise<HttpResponse>; abort(): void
 export type Send = (call: Call, onProgress?: () => void) => Exchange;
 export type Fetch = (path: string, init: RequestInit) => Promise<Response>;
 
-/** Parsing a longer body blocks the main thread noticeably, so it first waits for `afterKeyPaint`. */
-const LARGE_CHARS = 500_000;
-
-export function sendWith(fetch: Fetch, afterKeyPaint: () => Promise<void>): Send {
+export function sendWith(fetch: Fetch): Send {
   return ({ method, path, body }, onProgress) => {
     const controller = new AbortController();
     const init: RequestInit = {
@@ -24,24 +21,19 @@ export function sendWith(fetch: Fetch, afterKeyPaint: () => Promise<void>): Send
       signal: controller.signal,
     };
     const response = fetch(path, init)
-      .then((fetched) => read(fetched, afterKeyPaint, onProgress))
+      .then((fetched) => read(fetched, onProgress))
       .catch((): HttpResponse => ({ status: 0, error: controller.signal.aborted ? "timeout" : "network" }));
     return { response, abort: () => controller.abort() };
   };
 }
 
-async function read(
-  response: Response,
-  afterKeyPaint: () => Promise<void>,
-  onProgress?: () => void,
-): Promise<HttpResponse> {
+async function read(response: Response, onProgress?: () => void): Promise<HttpResponse> {
   // Progress is read from a clone. If the original's stream is read directly, Chromium may log a no-store
   // response as aborted, and a HAR capture then lacks the body.
   const [, text] = await Promise.all([
     onProgress && reportProgress(response.clone(), onProgress),
     response.text(),
   ]);
-  if (text.length > LARGE_CHARS) await afterKeyPaint();
   const retryAfterMs = Number(response.headers.get("Retry-After")) * 1000 || null;
   return { status: response.status, body: parse(text), retryAfterMs };
 }

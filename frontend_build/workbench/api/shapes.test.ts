@@ -71,10 +71,7 @@ function responseOf(pieces: Uint8Array[], broken = false, onProgress = () => {})
       else controller.close();
     },
   });
-  return sendWith(
-    async () => new Response(body),
-    async () => {},
-  )({ method: "GET", path: "/" }, onProgress).response;
+  return sendWith(async () => new Response(body))({ method: "GET", path: "/" }, onProgress).response;
 }
 
 test("a response is complete however it is split into chunks, and a truncated one is a network error", async () => {

@@ -1,6 +1,6 @@
 // Parses a trace's raw events: removes duplicates, restores their order, and marks those that belong to
 // another command.
-import { type Fields, fields, instant, isFields, list, number, text } from "./json.ts";
+import { type Fields, fields, instant, isFields, list, number, sameJson, text } from "./json.ts";
 import { isRunLevel, RESULT_PREFIX, type Role, roleFinder } from "./labels.ts";
 import { redact } from "./redact.ts";
 
@@ -10,6 +10,7 @@ export type TraceEvent = {
   raw: Fields;
   seq: number;
   sourceSeq: number | null;
+  runId: unknown;
   commandId: string | null;
   label: string;
   role: Role;
@@ -17,36 +18,71 @@ export type TraceEvent = {
   message: string;
   /** Why the event gets no row; null if it is not hidden. */
   noise: Noise | null;
+  /** The fields that depend on other events, as they were read. Each round starts from these. */
+  asRead: Readonly<Pick<TraceEvent, "role" | "noise" | "message">>;
+  /** Set by tools.ts when it first meets the event: its call's id, and whether it ends that call. */
+  step: { id: string; ended: boolean } | null;
 };
+
+/** What is kept of a raw event from one round to the next. A repeat is never read, so it has no `event`. */
+type Slot = { raw: Fields; seq: number; key: string; event: TraceEvent | null };
 
 export type Events = { events: TraceEvent[]; total: number; repeats: number; dropped: number };
 
 /** cloud-api drops a trace's oldest events past this many. */
 export const KEPT_EVENTS = 6000;
 
-export function readEvents(trace: Fields): Events {
-  const raws = list(trace.events);
-  const seen = new Set<string>();
-  const events: TraceEvent[] = [];
+/**
+ * Returns a function that reads one trace, round after round. An event that the last round had is not read
+ * again, and is the same object.
+ */
+export function eventReader(): (trace: Fields) => Events {
   const roleOf = roleFinder();
+  let slots: readonly Slot[] = [];
+  return (trace) => {
+    slots = matchSlots(slots, list(trace.events));
+    const seen = new Set<string>();
+    const events: TraceEvent[] = [];
+    for (const slot of slots) {
+      if (seen.has(slot.key)) continue;
+      seen.add(slot.key);
+      slot.event ??= readEvent(slot.raw, slot.seq, roleOf);
+      const { event } = slot;
+      ({ role: event.role, noise: event.noise, message: event.message } = event.asRead);
+      events.push(event);
+    }
+    return arrange(trace, events, slots.length);
+  };
+}
+
+/** Walks both lists in step, as `seq` rises. An event keeps its slot only if its content is unchanged. */
+function matchSlots(before: readonly Slot[], raws: readonly unknown[]): Slot[] {
+  let next = 0;
   let seq = 0;
-  for (const item of raws) {
+  return raws.map((item) => {
+    let slot = before[next];
     const raw = fields(item);
     seq = number(raw.seq) ?? seq + 1;
-    const key = identity(raw, seq);
-    if (seen.has(key)) continue;
-    seen.add(key);
-    events.push(readEvent(raw, seq, roleOf));
-  }
+    while (slot && slot.seq < seq) slot = before[++next];
+    if (slot?.seq !== seq || !sameJson(slot.raw, raw))
+      return { raw, seq, key: identity(raw, seq), event: null };
+    next += 1;
+    // The next round usually has this very object, which is quick to compare.
+    slot.raw = raw;
+    return slot;
+  });
+}
+
+function arrange(trace: Fields, events: readonly TraceEvent[], total: number): Events {
   const [first] = events;
   const startDropped = first !== undefined && first.seq > 1 && !["request", "prompt"].includes(first.role);
   // A high first `seq` alone does not prove that events were dropped: a later cloud-api numbers the events of
   // all turns together.
-  const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - raws.length);
-  const dropped = startDropped ? uncounted || (raws.length >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
+  const uncounted = Math.max(0, (number(trace.eventCount) ?? 0) - total);
+  const dropped = startDropped ? uncounted || (total >= KEPT_EVENTS ? first.seq - 1 : 0) : 0;
   const ordered = inRunOrder(events, startDropped);
   markOtherCommands(ordered, text(fields(trace.agentRun).commandId), startDropped);
-  return { events: ordered, total: raws.length, repeats: raws.length - events.length, dropped };
+  return { events: ordered, total, repeats: total - events.length, dropped };
 }
 
 /**
@@ -61,12 +97,12 @@ function inRunOrder(events: readonly TraceEvent[], startDropped: boolean): Trace
   const placed = events.map((event) => {
     // A repeat of the request event, whose original was dropped, goes first.
     if (startDropped && event.role === "request") return { event, run: -1, at: 0 };
-    if (event.sourceSeq === null) return { event, ...furthest };
-    const run = runs.get(event.raw.runId) ?? runs.size;
-    runs.set(event.raw.runId, run);
-    const place = { run, at: event.sourceSeq };
+    if (event.sourceSeq === null) return { event, run: furthest.run, at: furthest.at };
+    const run = runs.get(event.runId) ?? runs.size;
+    if (run === runs.size) runs.set(event.runId, run);
+    const place = { event, run, at: event.sourceSeq };
     if ((run - furthest.run || place.at - furthest.at) > 0) furthest = place;
-    return { event, ...place };
+    return place;
   });
   return placed.sort((a, b) => a.run - b.run || a.at - b.at || 0).map(({ event }) => event);
 }
@@ -90,9 +126,20 @@ function readEvent(raw: Fields, seq: number, roleOf: ReturnType<typeof roleFinde
   if (role === "echo" || role === "output" || role === "usage") noise = role;
   else if ((role === "assistant" || role === "prompt") && message === "") noise = "echo";
   else if (named === null && message === "") noise = "malformed";
-  const sourceSeq = number(raw.sourceSeq);
-  const commandId = text(raw.commandId);
-  return { raw, seq, sourceSeq, commandId, label, role, at: instant(raw.createdAt), message, noise };
+  return {
+    raw,
+    seq,
+    sourceSeq: number(raw.sourceSeq),
+    runId: raw.runId,
+    commandId: text(raw.commandId),
+    label,
+    role,
+    at: instant(raw.createdAt),
+    message,
+    noise,
+    asRead: { role, noise, message },
+    step: null,
+  };
 }
 
 function markOtherCommands(events: TraceEvent[], declared: string | null, startDropped: boolean): void {

@@ -16,7 +16,7 @@ export { fromResult, turnOutcome } from "./outcome.ts";
 export type { Connection, PollAction, PollEvent, PollOptions, PollState, PollStep } from "./poll.ts";
 export { DEFAULT_WINDOW_MS, startPoll, stepPoll } from "./poll.ts";
 export type { Row, RowKind, Tone, TraceRows, Warning } from "./rows.ts";
-export { traceRows } from "./rows.ts";
+export { traceReader, traceRows } from "./rows.ts";
 export type { Ending, Exchange, Ports, SubscribeOptions, Subscription } from "./subscribe.ts";
 export { subscribeToTrace } from "./subscribe.ts";
 export type { Tool } from "./tools.ts";

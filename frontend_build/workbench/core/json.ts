@@ -26,6 +26,22 @@ export function number(value: unknown): number | null {
   return typeof value === "number" && Number.isFinite(value) ? value : null;
 }
 
+/** Whether two values have the same JSON text. Nesting over 32 deep counts as different, to bound the stack. */
+export function sameJson(a: unknown, b: unknown, depth = 32): boolean {
+  if (a === b) return true;
+  if (depth === 0) return false;
+  if (Array.isArray(a))
+    return (
+      Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at], depth - 1))
+    );
+  if (!isFields(a) || !isFields(b)) return false;
+  const [keys, others] = [Object.keys(a), Object.keys(b)];
+  return (
+    keys.length === others.length &&
+    keys.every((key, at) => key === others[at] && sameJson(a[key], b[key], depth - 1))
+  );
+}
+
 /** Milliseconds since 1970, from an ISO 8601 time. */
 export function instant(value: unknown): number | null {
   // Accept only this format, and add a missing time zone: engines parse other formats differently, and treat

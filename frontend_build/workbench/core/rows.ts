@@ -1,9 +1,10 @@
 // Converts trace events to rows. Scripts read rowId, tone and header, so their format is fixed. The browser
 // builds its own translated header from the structured fields.
 import { hideCumulative, previews } from "./cumulative.ts";
-import { finalText, type Noise, readEvents, type TraceEvent } from "./events.ts";
+import { type Events, eventReader, finalText, type Noise, type TraceEvent } from "./events.ts";
 import { type Fields, fields, instant, text } from "./json.ts";
 import { ERROR_PREFIX, RESULT_COMPLETED, RESULT_PREFIX, type Role, TERMINAL_COMPLETED } from "./labels.ts";
+import { reuser } from "./reuse.ts";
 import { type Call, describeCall, pairCalls, type Tool, toolBody } from "./tools.ts";
 import { hasEnded, type TurnStatus, turnStatus } from "./wire.ts";
 
@@ -52,9 +53,26 @@ export type TraceRows = {
 };
 
 /** With `noise`, hidden events get rows too, marked with the reason. Repeats never do. */
-export function traceRows(raw: unknown, options?: { noise?: boolean } | null): TraceRows {
-  const trace = fields(raw);
-  const { events, total, repeats, dropped } = readEvents(trace);
+type Options = { noise?: boolean } | null;
+type Reuse = ReturnType<typeof reuser<Row>>;
+
+export function traceRows(raw: unknown, options?: Options): TraceRows {
+  return traceReader()(raw, options);
+}
+
+/**
+ * Returns a `traceRows` for one trace that changes. It reads only new or changed events, and builds only their
+ * rows: any other row is the same object as before. The order, the pairing and what is hidden are still decided
+ * over all events, because one event that arrives or is dropped can change them anywhere.
+ */
+export function traceReader(): typeof traceRows {
+  const readEvents = eventReader();
+  const reuse = reuser<Row>();
+  return (raw, options) => toRows(fields(raw), readEvents(fields(raw)), options?.noise ?? false, reuse);
+}
+
+function toRows(trace: Fields, read: Events, withNoise: boolean, reuse: Reuse): TraceRows {
+  const { events, total, repeats, dropped } = read;
   const own = events.filter((event) => event.noise !== "other-command");
   const start =
     instant(trace.startedAt) ?? instant(trace.createdAt) ?? own.find((e) => e.at !== null)?.at ?? null;
@@ -63,20 +81,26 @@ export function traceRows(raw: unknown, options?: { noise?: boolean } | null): T
   hideCumulative(events, reply, dropped > 0);
   const calls = pairCalls(events);
 
-  const rows: Row[] = [];
+  const shown: Row[] = [];
   let hidden = 0;
   for (const event of events) {
-    const call = calls.get(event);
-    if (call) rows.push(toolRow(call, start, hasEnded(status)));
-    else if (event.noise === null && event.role !== "tool") rows.push(eventRow(event, start, status));
-    else if (event.noise !== null) {
-      hidden += 1;
-      if (options?.noise) rows.push(noiseRow(event, event.noise, start));
-    }
+    const { role, noise, message } = event;
+    const call = role === "tool" ? calls.get(event) : undefined;
+    if (noise !== null) hidden += 1;
+    if (noise !== null ? !withNoise : role === "tool" && !call) continue;
+    // The turn's status shows only in the row of an unfinished tool or of a terminal event.
+    const ending = (call ? !call.ended : event.raw.terminal === true) ? status : "running";
+    const build = () =>
+      call
+        ? toolRow(call, start, hasEnded(ending))
+        : noise
+          ? noiseRow(event, noise, start)
+          : eventRow(event, start, ending);
+    shown.push(reuse(event, [role, noise, message, call?.first, start, ending], build));
   }
+  const rows = withUniqueIds(shown, reuse);
   if (status === "completed" || reply !== null)
     conclude(rows, closingEvent(trace, own), start, reply, status);
-  makeIdsUnique(rows);
 
   const end = own.reduce((latest, event) => Math.max(latest, event.at ?? 0), 0);
   return {
@@ -198,9 +222,13 @@ function conclude(
   reply: string | null,
   status: TurnStatus,
 ) {
-  let row = rows.findLast((candidate) => candidate.kind === "assistant");
-  if (row === undefined || row.body !== reply) {
-    if (row?.body && reply !== null && previews(row.body, reply)) row.preview = true;
+  const index = rows.findLastIndex((candidate) => candidate.kind === "assistant");
+  const last = rows[index];
+  // Change a copy: other rounds share the row.
+  let row = last && { ...last };
+  if (row?.body === reply) rows[index] = row;
+  else {
+    if (row?.body && reply !== null && previews(row.body, reply)) rows[index] = { ...row, preview: true };
     row = baseRow(closing, start);
     row.rowId = `${reply === null ? "trace-completion" : "trace-final-response"}:${closing.seq}`;
     row.tone = "ok";
@@ -217,13 +245,13 @@ function conclude(
 }
 
 /** The browser keys its rows by id, and a provider may use one item id for several calls. */
-function makeIdsUnique(rows: readonly Row[]): void {
+function withUniqueIds(rows: readonly Row[], reuse: Reuse): Row[] {
   const uses = new Map<string, number>();
-  for (const row of rows) {
+  return rows.map((row) => {
     const count = (uses.get(row.rowId) ?? 0) + 1;
     uses.set(row.rowId, count);
-    if (count > 1) row.rowId += `#${count}`;
-  }
+    return count > 1 ? reuse(row, [count], () => ({ ...row, rowId: `${row.rowId}#${count}` })) : row;
+  });
 }
 
 function warnings(events: readonly TraceEvent[], dropped: number): Warning[] {

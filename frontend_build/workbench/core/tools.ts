@@ -26,11 +26,8 @@ export function pairCalls(events: readonly TraceEvent[]): Map<TraceEvent, Call> 
   const calls: Call[] = [];
   for (const event of events) {
     if (event.role !== "tool" || event.noise !== null) continue;
-    const id = text(event.raw.itemId) ?? String(event.seq);
-    const ended =
-      END_STATUSES.has(event.raw.status) ||
-      /:(completed|failed)$/.test(event.label) ||
-      number(event.raw.exitCode) !== null;
+    event.step ??= stepOf(event);
+    const { id, ended } = event.step;
     const call = latest.get(id);
     if (call && !call.ended) {
       call.last = event;
@@ -42,6 +39,12 @@ export function pairCalls(events: readonly TraceEvent[]): Map<TraceEvent, Call> 
     }
   }
   return new Map(calls.map((call) => [call.last, call]));
+}
+
+function stepOf({ raw, seq, label }: TraceEvent) {
+  const ended =
+    END_STATUSES.has(raw.status) || /:(completed|failed)$/.test(label) || number(raw.exitCode) !== null;
+  return { id: text(raw.itemId) ?? String(seq), ended };
 }
 
 export function describeCall(call: Call, startedMs: number, turnEnded: boolean): Tool {

@@ -9,7 +9,7 @@
 
 import { KEPT_EVENTS } from "../core/events.ts";
 import { type Ports, responseFailure, tracePath } from "../core/index.ts";
-import { type Fields, fields, list, number } from "../core/json.ts";
+import { type Fields, fields, list, number, sameJson } from "../core/json.ts";
 import { turnStatus } from "../core/wire.ts";
 
 const seqOf = (event: unknown) => number(fields(event).seq);
@@ -29,7 +29,7 @@ export function joinTail(trace: unknown, result: unknown): Fields | null {
   const fresh = tail.slice(overlap + 1);
   // The overlapping event must be identical in both: cloud-api can rebuild a trace, and truncate the events
   // in a summary.
-  if (overlap < 0 || JSON.stringify(tail[overlap]) !== JSON.stringify(held.at(-1))) return null;
+  if (overlap < 0 || !sameJson(tail[overlap], held.at(-1))) return null;
   if (fresh.some((event, index) => seqOf(event) !== heldEnd + index + 1)) return null;
   return {
     ...fields(trace),

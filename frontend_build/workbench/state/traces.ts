@@ -7,13 +7,11 @@ import type { Send } from "../api/http.ts";
 import {
   type Failure,
   fromResult,
-  type Row,
   responseFailure,
   resultPath,
   type Subscription,
   subscribeToTrace,
-  type TraceRows,
-  traceRows,
+  traceReader,
   turnOutcome,
 } from "../core/index.ts";
 import { fields } from "../core/json.ts";
@@ -38,15 +36,11 @@ function createTrace(id: string) {
   // Only an ended turn's result affects the rows, so a running turn's result must not cause them to be
   // rebuilt.
   const ending = computed(() => (hasEnded(resultStatus(fields(result.value))) ? result.value : null));
-  let before: TraceRows | null = null;
+  const read = traceReader();
   const view = computed(() => {
     if (raw.value === null) return null;
-    const next = traceRows(
-      { ...fields(raw.value), ...fromResult(raw.value, ending.value) },
-      { noise: withNoise.value },
-    );
-    before = { ...next, rows: keepUnchanged(before?.rows ?? [], next.rows) };
-    return before;
+    const trace = { ...fields(raw.value), ...fromResult(raw.value, ending.value) };
+    return read(trace, { noise: withNoise.value });
   });
   return {
     id,
@@ -62,16 +56,6 @@ function createTrace(id: string) {
     /** Why the page stopped polling. The turn itself may still be running. */
     lost: signal<Failure | null>(null),
   };
-}
-
-/** Reuses the object of each unchanged row, so that its view does not render again. */
-function keepUnchanged(before: readonly Row[], after: readonly Row[]): Row[] {
-  const known = new Map(before.map((row) => [row.rowId, row]));
-  return after.map((row) => {
-    const old = known.get(row.rowId);
-    const same = old?.header === row.header && old.body === row.body && old.noise === row.noise;
-    return same && old.preview === row.preview && old.tool?.state === row.tool?.state ? old : row;
-  });
 }
 
 export const isOver = (trace: Trace | undefined) => hasEnded(trace?.outcome.value?.status ?? null);
@@ -103,7 +87,7 @@ export function openTraces(
     let newest: unknown = null;
     const onTrace = async (raw: unknown) => {
       newest = raw;
-      // Building rows from thousands of events blocks the main thread.
+      // Building and painting rows would delay a key press, most of all for a trace's first load.
       await platform.afterKeyPaint();
       trace.raw.value = newest;
     };

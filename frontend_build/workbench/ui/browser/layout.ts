@@ -5,9 +5,10 @@ import { effect, signal } from "@preact/signals";
 export type PaneName = "sessions" | "pods";
 
 export function media(query: string) {
-  const list = matchMedia(query);
-  const matches = signal(list.matches);
-  list.addEventListener("change", () => {
+  // The worker loads this module too (main.tsx), and has no matchMedia.
+  const list = globalThis.matchMedia?.(query);
+  const matches = signal(list?.matches);
+  list?.addEventListener("change", () => {
     matches.value = list.matches;
   });
   return matches;

@@ -1,17 +1,17 @@
 /** Implements state/platform.ts with the browser's APIs. */
 
 import { signal } from "@preact/signals";
-import { sendWith } from "../../api/http.ts";
+import type { Send } from "../../api/http.ts";
 import type { Platform, Store } from "../../state/platform.ts";
 import { afterKeyPaint } from "./afterKeyPaint.ts";
 
-export function browserPlatform(): Platform {
+export function browserPlatform(send: Send): Platform {
   const hidden = signal(document.hidden);
   document.addEventListener("visibilitychange", () => {
     hidden.value = document.hidden;
   });
   return {
-    send: sendWith((path, init) => fetch(path, init), afterKeyPaint),
+    send,
     afterKeyPaint,
     store: browserStore(),
     hidden,
