@@ -1,0 +1,1 @@
+"""One module for each parser. Its docstring names the oracles."""
