@@ -47,7 +47,7 @@ class QuestionReader:
             headers["Connection"] = "Upgrade"
         # Traefik says `wss` for a WebSocket.
         secure = asked.get(proxy.scheme) in ("https", "wss")
-        return Request(method, target, headers, client, secure, direct=True)
+        return Request(method, target, headers, client, secure, direct=True, raw_headers=question.raw_headers)
 
     def _only(self, question: Request, name: str) -> str:
         values = question.headers.getall(name, ())

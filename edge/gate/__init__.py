@@ -8,6 +8,7 @@ A *carrier* (the server, the mitmproxy addon or `authz`) creates a `RequestConte
   own address in a response), `address` (the client's IP address), `responses` (the edge's own errors),
   `cors`, `sign_in` (the redirect and the challenges of a 401), `advice` (warnings at start).
 - Awaited: `admit` calls the login check (`edge.logins`) and the rate store (`rates`) between the steps.
+  `admissions` lets a repeated request skip the pure steps.
 - Logging: `shadow` (where a candidate policy disagrees), `summary` (what a reload changed), `printable`.
 - Start and reload: `settings` (with `applications`), `build`, `servable`, `reload`.
 - Interfaces that the server uses to reach a backend and a recorder: `upstream`, `recording`.

@@ -7,14 +7,15 @@ from time import perf_counter
 
 from edge.gate import cors
 from edge.gate.address import TrustedProxies, limit_key
-from edge.gate.checks import Checks
+from edge.gate.admissions import Admissions
+from edge.gate.checks import Checks, check_rate
 from edge.gate.context import NO_CREDENTIALS, RequestContext
 from edge.gate.locations import URL_HEADERS, public_url
 from edge.gate.rates import LocalRateStore, RateStore
 from edge.gate.responses import Refused
 from edge.gate.settings import GateSettings
 from edge.gate.shadow import Shadow
-from edge.http.headers import without_hop_by_hop
+from edge.http.headers import HeaderBlock
 from edge.http.messages import Headers
 from edge.log_throttle import LogThrottle
 from edge.logins.caller import CheckUnavailable, Invalid, TooManyFailures
@@ -51,7 +52,7 @@ class Gate:
         self.reload_error: str | None = None
         self._settings = settings
         self._proxies = proxies
-        self._checks = Checks(policy, settings, proxies)
+        self.policy = policy
         self._logout_segments = match(policy, "POST", settings.logout_path).segments
         self._login_origin = login_origin(settings, settings.upstream)
         self._log_throttle = LogThrottle()
@@ -63,23 +64,19 @@ class Gate:
     @policy.setter
     def policy(self, policy: Policy) -> None:
         self._checks = Checks(policy, self._settings, self._proxies)
+        self._admissions = Admissions()
 
     async def admit(self, context: RequestContext) -> None:
         """Decide on a request, and write the result into `context`."""
-        checks = self._checks
+        checks, admissions = self._checks, self._admissions
         try:
-            who = None
-            if checks.before_login(context):
-                context.login_began = perf_counter()
-                try:
-                    who = await self._identify(context.credentials, context.client)
-                finally:
-                    context.login_seconds = perf_counter() - context.login_began
-            rate_key = checks.after_login(context, who)
-            checks.after_rate_limit(context, await self.rates.hit(*rate_key) if rate_key else None)
-            self._forget_login_on_logout(context)
-            if self.shadow is not None and self._checks is checks:
-                self.shadow.compare(context, checks.read_facts(context))
+            if (admission := admissions.find(context.request)) is None:
+                await self._run_checks(context, checks, admissions)
+            else:
+                admission.apply(context)
+                if admission.rate_key:
+                    check_rate(admission.rate_key[1], await self.rates.hit(*admission.rate_key))
+                context.admitted = True
         except Refused as why:
             # /help needs no login, so it is served even while logins cannot be checked.
             if context.decision.page is not Page.HELP:
@@ -99,18 +96,33 @@ class Gate:
             context.forget_decision()
             await self.admit(context)
 
-    def on_response(
-        self, context: RequestContext, headers: Headers
-    ) -> tuple[list[tuple[str, str]], dict[str, str]]:
-        """Handle the backend's response headers. Returns those to forward: a list, and by lower-case name."""
+    async def _run_checks(self, context: RequestContext, checks: Checks, admissions: Admissions) -> None:
+        who = None
+        if checks.before_login(context):
+            context.login_began = perf_counter()
+            try:
+                who = await self._identify(context.credentials, context.client)
+            finally:
+                context.login_seconds = perf_counter() - context.login_began
+        rate_key = checks.after_login(context, who)
+        checks.after_rate_limit(context, await self.rates.hit(*rate_key) if rate_key else None)
+        logged_out = self._forget_login_on_logout(context)
+        if self.shadow is not None:
+            if self._checks is checks:
+                self.shadow.compare(context, checks.read_facts(context))
+        # A logout, like the shadow policy, has work to do on every request, so its admission is not kept.
+        elif context.admitted and not logged_out:
+            login_is_cached = who.is_cached if who else None
+            if who is None or login_is_cached:
+                admissions.offer(context, login_is_cached, rate_key)
+
+    def on_response(self, context: RequestContext, headers: HeaderBlock) -> HeaderBlock:
+        """Handle the end-to-end headers of the backend's response. Returns those to forward."""
         # A second time, because a login check may have been cached while the backend was ending the login.
         self._forget_login_on_logout(context)
-        kept, by_name = without_hop_by_hop(headers)
-        if not _INSPECTED.isdisjoint(by_name) and (forwarding := context.decision.forwarding):
-            kept = list(self._inspected(context, forwarding, kept))
-        if context.added_headers:
-            return without_hop_by_hop(_with_added_headers(context, kept, by_name))
-        return kept, by_name
+        if not _INSPECTED.isdisjoint(headers.by_name) and (forwarding := context.decision.forwarding):
+            headers = HeaderBlock(list(self._inspected(context, forwarding, headers.pairs)))
+        return _with_added_headers(context, headers) if context.added_headers else headers
 
     def _inspected(
         self, context: RequestContext, forwarding: Forwarding, headers: Headers
@@ -163,12 +175,15 @@ class Gate:
     def is_logout(self, context: RequestContext) -> bool:
         return context.match.segments == self._logout_segments
 
-    def _forget_login_on_logout(self, context: RequestContext) -> None:
-        if context.admitted and self.is_logout(context):
+    def _forget_login_on_logout(self, context: RequestContext) -> bool:
+        """Returns whether the request is a logout."""
+        if logout := context.admitted and self.is_logout(context):
             self.identity.signed_out(self._checks.read_credentials(context.request))
+        return logout
 
 
-def _with_added_headers(context: RequestContext, headers: Headers, by_name: dict[str, str]) -> Headers:
+def _with_added_headers(context: RequestContext, block: HeaderBlock) -> HeaderBlock:
+    headers, by_name = block.pairs, block.by_name
     added = [header for header in context.added_headers if header[0] == "Set-Cookie"]
     if added:
         # Otherwise a shared cache could give this caller's renewed cookie to others.
@@ -181,4 +196,4 @@ def _with_added_headers(context: RequestContext, headers: Headers, by_name: dict
     elif context.decision.route and context.decision.route.origins:
         added += cors.cors_headers(None)
     # Ours come first, so that a cookie that the backend sets or clears wins over the renewed one.
-    return [*added, *headers]
+    return HeaderBlock([*added, *headers])

@@ -65,7 +65,7 @@ class Checks:
         context.match, context.decision, reads_headers, reads_facts = find(request.method, path)
         if not reads_headers:
             return False
-        context.upstream_headers, credential_headers = filter_request_headers(
+        context.kept_headers, credential_headers = filter_request_headers(
             request.headers, self._identity_names
         )
         context.credentials = PresentedCredentials(credential_headers, self._names)
@@ -82,7 +82,7 @@ class Checks:
         if context.match.needs_caller:
             return True
         passed = credential_headers if route.forwarding.pass_login else context.credentials.without_login()
-        context.upstream_headers += passed
+        context.keep_headers(passed)
         return False
 
     def _check_facts(self, context: RequestContext) -> bool:
@@ -137,11 +137,11 @@ class Checks:
         if decision.route.forwarding.pass_login:
             # The backend gets only the credential that was checked, so it cannot act as another caller.
             renewed = who.renewed if who.set_cookies else None
-            context.upstream_headers += context.credentials.only(who.credential, renewed)
+            context.keep_headers(context.credentials.only(who.credential, renewed))
         else:
-            context.upstream_headers += context.credentials.without_login()
+            context.keep_headers(context.credentials.without_login())
         if self._identity_names:
-            context.upstream_headers += identity_headers(who.caller, self._settings.identity_header)
+            context.keep_headers(identity_headers(who.caller, self._settings.identity_header))
 
     def _ask_for_login(self, context: RequestContext) -> None:
         if url := self._settings.sign_in_url:
@@ -157,8 +157,8 @@ class Checks:
         route = context.decision.route
         if route is None or context.decision.verdict is not FORWARD:
             return
-        if retry_after is not None:
-            raise Refused(429, "rate_limited", f"This route allows {route.rate_limit}.", retry_after)
+        if route.rate_limit:
+            check_rate(route.rate_limit, retry_after)
         request = context.request
         if origin := self._settings.public_origin:
             scheme, _, host = origin.partition("://")
@@ -167,7 +167,7 @@ class Checks:
             if host and not is_host(host):
                 raise Refused(400, "bad_request", "The Host header is not a host name.")
         context.origin = f"{scheme}://{host}" if host else ""
-        context.upstream_headers += forwarding_headers(context, scheme, host)
+        context.keep_headers(forwarding_headers(context, scheme, host))
         if route.forwarding.keep_host:
             context.upstream_host = host or None
         context.admitted = True
@@ -185,6 +185,11 @@ class Checks:
             self.after_rate_limit(context, count(*rate_key) if rate_key else None)
         except Refused as why:
             context.refuse(why)
+
+
+def check_rate(limit: RateLimit, retry_after: float | None) -> None:
+    if retry_after is not None:
+        raise Refused(429, "rate_limited", f"This route allows {limit}.", retry_after)
 
 
 def _name_roles(context: RequestContext, caller: Caller) -> None:

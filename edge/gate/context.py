@@ -14,8 +14,8 @@ from edge.logins.reasons import Reason
 from edge.policies import Decision, Match, RequestFacts, Verdict
 from edge.policies.core.conditions import NO_FACTS
 
-_PROCESS = token_hex(6)
-_serial = count(1)
+# 12 random hex digits for the process, and 8 for a counter. The leading 1 keeps `hex` from dropping zeros.
+_ids = count(int(f"1{token_hex(6)}00000001", 16))
 
 # The values before the gate has run. The verdict is `refuse`, so an unchecked request is never forwarded.
 _UNDECIDED = Decision(Verdict.REFUSE)
@@ -24,7 +24,7 @@ NO_CREDENTIALS = PresentedCredentials(())
 
 
 def new_request_id() -> str:
-    return f"req_{_PROCESS}{next(_serial):08x}"
+    return "req_" + hex(next(_ids))[3:]
 
 
 @dataclass(slots=True, eq=False)
@@ -63,13 +63,21 @@ class RequestContext:
 
     # The request passed every check of the gate. Its body can still be refused afterwards.
     admitted: bool = False
-    # Once admitted: the headers to send to the backend, and the origin that the client used.
-    upstream_headers: list[tuple[str, str]] = field(default_factory=list)
+    # Once admitted: the backend's headers, all but the request's id, and the origin that the client used.
+    kept_headers: Headers = ()
     origin: str = ""
     # The `Host` to send, on a route with `keep_host`. None means the backend's own.
     upstream_host: str | None = None
     # From sending the request to the backend until the response's head arrived, or the attempt failed.
     upstream_seconds: float | None = None
+
+    @property
+    def upstream_headers(self) -> list[tuple[str, str]]:
+        """The headers to send to the backend."""
+        return [*self.kept_headers, ("X-Request-Id", self.id)]
+
+    def keep_headers(self, headers: Headers) -> None:
+        self.kept_headers = [*self.kept_headers, *headers]
 
     def forget_decision(self) -> None:
         """Undo the checks, so that they can run again with another policy."""

@@ -4,6 +4,8 @@ To add one, write a function here and list it in `BEFORE_LOGIN` or `AFTER_LOGIN`
 replay, then applies it to each new request. Guards are not part of `decide`, so the
 re-check of open requests after a reload, the shadow policy and the `policy` commands do not run them.
 So whatever changes who can reach what belongs in `edge.policies.core.conditions`.
+
+A guard must not read the query, a clock or any state: `admissions` reuses its result for a repeated request.
 """
 
 from collections.abc import Callable

@@ -66,12 +66,8 @@ def filter_request_headers(
 
 
 def forwarding_headers(context: RequestContext, scheme: str, host: str) -> list[tuple[str, str]]:
-    """The headers that the edge adds. `scheme` and `host` are those of the URL that the client used."""
-    headers = [
-        ("X-Forwarded-For", context.client),
-        ("X-Forwarded-Proto", scheme),
-        ("X-Request-Id", context.id),
-    ]
+    """`scheme` and `host` are those of the URL that the client used."""
+    headers = [("X-Forwarded-For", context.client), ("X-Forwarded-Proto", scheme)]
     if host:
         headers.append(("X-Forwarded-Host", host))
     return headers

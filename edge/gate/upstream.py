@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from edge.http.headers import HeaderBlock
 from edge.http.messages import Headers
 
 
@@ -19,8 +20,10 @@ class UpstreamTimeout(UpstreamError):
 class UpstreamRequest:
     """The request that is sent to the backend.
 
-    `headers` has no `Host`, hop-by-hop or framing header. The `Upstream` adds `Host` and the framing, and
-    nothing else. A body of bytes is sent with `Content-Length`. An iterator is sent with `length` if that is
+    `headers` has no `Host`, hop-by-hop or framing header. The `Upstream` adds `Host`, `X-Request-Id`
+    and the framing, and nothing else.
+
+    A body of bytes is sent with `Content-Length`. An iterator is sent with `length` if that is
     known, and otherwise chunked. If the iterator raises, the request is aborted and the same exception is
     raised by `send` or `read`.
 
@@ -36,6 +39,7 @@ class UpstreamRequest:
     # The `Host` header. None means the backend's own.
     host: str | None = None
     websocket: bool = False
+    request_id: str | None = None
 
 
 class UpstreamResponse(Protocol):
@@ -52,6 +56,10 @@ class UpstreamResponse(Protocol):
 
     @property
     def headers(self) -> Headers: ...
+
+    @property
+    def end_to_end(self) -> HeaderBlock:
+        """`headers` without the hop-by-hop ones."""
 
     def whole(self) -> bytes | None:
         """The complete body if all of it has arrived and none was read, or else None.

@@ -1,7 +1,7 @@
 """The head of a request, and a complete response, as plain values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from multidict import MultiMapping
 
@@ -25,6 +25,8 @@ class Request:
     secure: bool = False
     # `peer` is the client, even if it is a trusted proxy: as on `--direct-port`.
     direct: bool = False
+    # The bytes that `headers` was read from. Empty if the carrier does not have them.
+    raw_headers: bytes = field(default=b"", repr=False)
 
 
 @dataclass(frozen=True, slots=True)

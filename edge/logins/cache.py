@@ -50,6 +50,13 @@ class LoginCache:
             raise KeyError
         return login
 
+    def holds(self, key: bytes, login: Login) -> bool:
+        """Whether this very result is cached and fresh."""
+        try:
+            return self.fresh(key) is login
+        except KeyError:
+            return False
+
     async def check(self, key: bytes, run: Callable[[], Awaitable[CheckResult]]) -> CheckResult:
         """Concurrent requests share one check.
 

@@ -29,6 +29,8 @@ class Identified(NamedTuple):
     credential: Credential | None
     # The `Set-Cookie` lines with which the login check renewed `credential`. They go to this client alone.
     set_cookies: tuple[str, ...] = ()
+    # Tells whether the same credentials would still give this result, with no new check. None means unknown.
+    is_cached: Callable[[], bool] | None = None
 
     @property
     def renewed(self) -> Credential | None:
@@ -70,8 +72,10 @@ class Logins:
             return Invalid(Reason.UNKNOWN_SCHEME if presented.other_schemes else Reason.NO_CREDENTIAL)
         if len(candidates) > 1:
             return await self._identify_among(candidates, client)
-        login = await self._login(candidates[0], client)
-        return Identified(login.caller, candidates[0], login.set_cookies) if login else login
+        key = fingerprint(credential := candidates[0])
+        if not (login := await self._login(credential, key, client)):
+            return login
+        return Identified(login.caller, credential, login.set_cookies, partial(self._cache.holds, key, login))
 
     async def _identify_among(self, cookies: list[Credential], client: str) -> Identified | Invalid:
         """Check several login cookies. They give a caller only if the valid ones all name the same user.
@@ -88,7 +92,7 @@ class Logins:
             # hours, and five such browsers would use up their address's budget.
             charged_client = None if valid and stale[cookie] else client
             try:
-                if login := await self._login(cookie, charged_client):
+                if login := await self._login(cookie, fingerprint(cookie), charged_client):
                     valid.append(Identified(login.caller, cookie, login.set_cookies))
                 else:
                     invalid.append(login)
@@ -100,9 +104,8 @@ class Logins:
             raise throttled
         return invalid[0]
 
-    async def _login(self, credential: Credential, charged_client: str | None) -> CheckResult:
+    async def _login(self, credential: Credential, key: bytes, charged_client: str | None) -> CheckResult:
         """Check one credential, through the cache. A failure counts against `charged_client`, if given."""
-        key = fingerprint(credential)
         try:
             return self._cache.fresh(key)
         except KeyError:

@@ -8,6 +8,7 @@ from multidict import CIMultiDict
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.responses import Refused
+from edge.http.headers import HeaderBlock
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.http.messages import Headers, Request, Response
 from edge.http.origins import parse_origin
@@ -92,8 +93,9 @@ def rewrite_for_upstream(flow: http.HTTPFlow, context: RequestContext, upstream:
 
 
 def rewrite_response(response: http.Response, context: RequestContext, gate: Gate) -> None:
-    headers, by_name = gate.on_response(context, read_headers(response))
-    if "x-request-id" not in by_name:
+    kept = gate.on_response(context, HeaderBlock(read_headers(response)).end_to_end())
+    headers = list(kept.pairs)
+    if "x-request-id" not in kept.by_name:
         headers.append(("X-Request-Id", context.id))
     if response.status_code == 101 and response.headers.get("Upgrade", "").lower() == "websocket":
         headers = [header for header in headers if header[0].lower() != "content-length"] + _UPGRADE_LINES

@@ -6,8 +6,10 @@ from time import perf_counter
 
 from zlib_ng import zlib_ng
 
+from edge.http.encodings import accepted_encodings
+from edge.http.headers import HeaderBlock
 from edge.http.media import is_stream
-from edge.http.messages import Headers
+from edge.http.messages import Headers, Request
 
 MIN_BYTES = 256
 # A body is compressed in slices, and the event loop runs one iteration after each. A small request needs
@@ -31,7 +33,24 @@ _INVALID_AFTER_GZIP = {
 }
 
 
-def is_compressible(status: int, headers: Mapping[str, str], length: int | None) -> bool:
+def negotiate(
+    request: Request, status: int, headers: HeaderBlock, length: int | None
+) -> tuple[HeaderBlock, "Gzip | None"]:
+    """For a route with `compress`: the headers to send, and the compressor if the body is to be gzipped."""
+    vary = _vary_header(headers.by_name)
+    if status == 304:
+        cached_etags = ",".join(request.headers.getall("If-None-Match", ()))
+        return HeaderBlock(_not_modified_headers(headers.pairs, cached_etags) + vary), None
+    if not _is_compressible(status, headers.by_name, length):
+        return headers, None
+    if request.method == "HEAD" or "gzip" not in accepted_encodings(
+        request.headers.get("Accept-Encoding", "")
+    ):
+        return HeaderBlock([*headers.pairs, *vary]), None
+    return HeaderBlock(_gzip_headers(headers.pairs) + vary), Gzip()
+
+
+def _is_compressible(status: int, headers: Mapping[str, str], length: int | None) -> bool:
     media_type = headers.get("content-type", "").partition(";")[0].lower()
     if (
         status in (204, 206)
@@ -45,12 +64,12 @@ def is_compressible(status: int, headers: Mapping[str, str], length: int | None)
     return "json" in media_type if length is None else length >= MIN_BYTES
 
 
-def vary_header(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+def _vary_header(headers: Mapping[str, str]) -> list[tuple[str, str]]:
     return [] if "accept-encoding" in headers.get("vary", "").lower() else [("Vary", "Accept-Encoding")]
 
 
-def not_modified_headers(headers: Headers, cached_etags: str) -> list[tuple[str, str]]:
-    """Weaken a 304's ETag if the client holds the compressed copy, whose ETag `gzip_headers` made weak.
+def _not_modified_headers(headers: Headers, cached_etags: str) -> list[tuple[str, str]]:
+    """Weaken a 304's ETag if the client holds the compressed copy, whose ETag `_gzip_headers` made weak.
 
     A cache refreshes only the copy whose ETag the 304 names.
     """
@@ -60,7 +79,7 @@ def not_modified_headers(headers: Headers, cached_etags: str) -> list[tuple[str,
     ]
 
 
-def gzip_headers(headers: Headers) -> list[tuple[str, str]]:
+def _gzip_headers(headers: Headers) -> list[tuple[str, str]]:
     changed = [("Content-Encoding", "gzip")]
     for name, value in headers:
         if name.lower() == "etag":

@@ -31,9 +31,7 @@ class Dispatcher:
         self._observer = observer
         self._recorder = recorder
 
-    async def __call__(
-        self, context: RequestContext, body: BodyReader | None, writer: ResponseWriter
-    ) -> None:
+    async def handle(self, context: RequestContext, body: BodyReader | None, writer: ResponseWriter) -> None:
         try:
             await self._gate.admit(context)
             if self._recorder:
@@ -73,7 +71,7 @@ async def open_dispatcher(
         stack.push_async_callback(backend.close)
     forwarder = Forwarder(gate, backends, observer.tracing)
     dispatcher = Dispatcher(gate, pages, forwarder, observer, recorder)
-    return Carrier(gate, pages.health, dispatcher, forwarder.open, forwarder.end_streams)
+    return Carrier(gate, pages.health, dispatcher.handle, forwarder.open, forwarder.end_streams)
 
 
 def _needs_real_backend(route: Route) -> str | None:

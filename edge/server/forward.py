@@ -9,19 +9,11 @@ from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.responses import Refused, too_large
 from edge.gate.upstream import Upstream, UpstreamError, UpstreamRequest, UpstreamResponse, UpstreamTimeout
-from edge.http.encodings import accepted_encodings
 from edge.http.framing import MAX_HELD_BYTES
-from edge.http.headers import read_length
 from edge.http.media import drops_partial_record, is_endless
 from edge.log_throttle import LogThrottle
 from edge.policies import Route
-from edge.server.compress import (
-    Gzip,
-    gzip_headers,
-    is_compressible,
-    not_modified_headers,
-    vary_header,
-)
+from edge.server.compress import negotiate
 from edge.server.downstream.body import BodyReader
 from edge.server.downstream.writer import ResponseWriter
 from edge.server.upstream.response import ResponseReader
@@ -46,13 +38,10 @@ class Forwarder:
         self, context: RequestContext, route: Route, body: BodyReader | None, writer: ResponseWriter
     ) -> None:
         request = context.request
-        upstream_request = UpstreamRequest(
-            request.method,
-            request.target,
-            context.upstream_headers,
-            idle_timeout=route.idle_timeout,
-            host=context.upstream_host,
-        )
+        upstream_request = UpstreamRequest(request.method, request.target, context.kept_headers)
+        # Not as keyword arguments, which take longer.
+        upstream_request.idle_timeout, upstream_request.host = route.idle_timeout, context.upstream_host
+        upstream_request.request_id = context.id
         self.open.add(writer)
         try:
             if body:
@@ -92,31 +81,23 @@ class Forwarder:
 
     async def _relay(self, route: Route, upstream_response: UpstreamResponse, writer: ResponseWriter) -> None:
         context, status = writer.context, upstream_response.status
-        headers, by_name = self._gate.on_response(context, upstream_response.headers)
-        whole = upstream_response.whole()
-        if "content-length" in by_name:
-            length: int | None = read_length(by_name["content-length"])
-        else:
-            length = None if whole is None or context.request.method == "HEAD" else len(whole)
+        headers = self._gate.on_response(context, upstream_response.end_to_end)
+        whole, length = upstream_response.whole(), headers.length
+        if length is None and whole is not None and context.request.method != "HEAD":
+            length = len(whole)
         gzip = None
-        if route.compress and status == 304:
-            cached_etags = ",".join(context.request.headers.getall("If-None-Match", ()))
-            headers = not_modified_headers(headers, cached_etags) + vary_header(by_name)
-        elif route.compress and is_compressible(status, by_name, length):
-            headers += vary_header(by_name)
-            accepted = accepted_encodings(context.request.headers.get("Accept-Encoding", ""))
-            if "gzip" in accepted and context.request.method != "HEAD":
-                gzip, headers = Gzip(), gzip_headers(headers)
-                by_name.pop("content-length", None)
+        if route.compress:
+            headers, gzip = negotiate(context.request, status, headers, length)
+            if gzip:
                 whole = None if whole is None else await gzip.compress(whole, last=True)
                 length = None if whole is None else len(whole)
-        writer.start(status, upstream_response.reason, headers, length, body=whole, present=by_name)
+        writer.start(status, upstream_response.reason, headers, length, whole)
         if writer.ended:
             return
-        writer.endless = is_endless(by_name)
-        read_by_lines = writer.endless and not drops_partial_record(by_name["content-type"])
+        writer.endless = is_endless(headers.by_name)
+        read_by_lines = writer.endless and not drops_partial_record(headers.by_name["content-type"])
         # Free the headers: an idle stream keeps its locals alive.
-        del headers, by_name
+        del headers
         if writer.endless and self._stopping:
             # A stream that is read by lines is left unfinished, so the connection is reset. Its client would
             # take an orderly end for a complete, empty body.
@@ -137,8 +118,8 @@ class Forwarder:
         if not writer.can_upgrade:
             message = f"The client sent over {MAX_HELD_BYTES} bytes before the WebSocket was open."
             raise Refused(400, "bad_request", message)
-        headers, by_name = self._gate.on_response(writer.context, upstream_response.headers)
-        writer.switch_protocols(upstream_response.reason, headers, by_name)
+        headers = self._gate.on_response(writer.context, upstream_response.end_to_end)
+        writer.switch_protocols(upstream_response.reason, headers)
         writer.open_tunnel(upstream_response.hand_over(), route.idle_timeout)
         if self._stopping:
             writer.end_early()

@@ -24,7 +24,6 @@ from edge.server.observe import Observer, OnAccess
 from edge.server.settings import Settings
 from edge.server.tracing.start import start_tracing
 
-log = logging.getLogger(__name__)
 logging.getLogger("edge").addHandler(logging.NullHandler())
 
 _ADMIN_LIMITS = ConnectionLimits(connections=100, head_seconds=5, stall_seconds=10)

@@ -60,10 +60,11 @@ class Observer:
 
     def _record_finished(self) -> None:
         finished, self._finished = self._finished, []
+        now = datetime.now(UTC)
         for writer, ended in finished:
-            self._record(writer, ended)
+            self._record(writer, ended, now)
 
-    def _record(self, writer: ResponseWriter, ended: float) -> None:
+    def _record(self, writer: ResponseWriter, ended: float, now: datetime) -> None:
         context = writer.context
         decision, caller, request = context.decision, context.caller, context.request
         route = decision.route.id if decision.route else None
@@ -76,7 +77,7 @@ class Observer:
         if self._on_access is None:
             return
         entry: dict[str, object] = {
-            "time": datetime.now(UTC),
+            "time": now,
             "requestId": context.id,
             "method": request.method,
             "path": printable_path(request.target),

@@ -97,8 +97,8 @@ def test_the_headers_that_the_backend_gets():
         ("Cookie", "theme=dark"),
         ("X-Forwarded-For", "192.0.2.1"),
         ("X-Forwarded-Proto", "http"),
-        ("X-Request-Id", "req_1"),
         ("X-Forwarded-Host", "lab.test"),
+        ("X-Request-Id", "req_1"),
     ]
 
 

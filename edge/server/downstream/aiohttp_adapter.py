@@ -82,6 +82,8 @@ class Adapter(web.RequestHandler):
     """Runs `respond` in a task after each complete head, and cancels the task if the connection is lost."""
 
     head: RequestHead
+    # The bytes after the request line. Empty if the head came in several parts.
+    raw_headers = b""
     body: RequestBody = EMPTY_PAYLOAD
 
     def __init__(self, server: Server, respond: Callable[[], Awaitable[None]]) -> None:
@@ -98,6 +100,7 @@ class Adapter(web.RequestHandler):
         )
         self.respond = respond
         self._body_bytes = 0
+        self._head_began = False
 
     def feed_head(self, data: bytes, last: bool) -> None:
         """The last part sets `head` and `body`. Raises `MalformedHead` or `HeadTooLarge`."""
@@ -105,6 +108,7 @@ class Adapter(web.RequestHandler):
         if not self._messages:
             if last:
                 raise MalformedHead
+            self._head_began = True
             return
         message, self.body = self._messages[0]
         if not isinstance(message, RawRequestMessage):
@@ -114,6 +118,8 @@ class Adapter(web.RequestHandler):
         if not last or len(self._messages) > 1:
             raise MalformedHead
         self.head, self._body_bytes = message, 0
+        self.raw_headers = b"" if self._head_began else data.partition(b"\n")[2]
+        self._head_began = False
 
     def feed_body(self, data: bytes, last: bool) -> None:
         """`data` has no chunked coding.
@@ -140,6 +146,12 @@ class Adapter(web.RequestHandler):
             self.body.set_exception(error)
             # Otherwise aiohttp would wait for the rest of the body, and then close the connection itself.
             self.body.feed_eof()
+
+    async def finish_response(
+        self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
+    ) -> tuple[web.StreamResponse, bool]:
+        """There is nothing to write or log. Only after a declined upgrade must aiohttp reset its parser."""
+        return await super().finish_response(request, resp, start_time) if self._upgraded else (resp, False)
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)

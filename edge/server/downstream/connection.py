@@ -20,9 +20,10 @@ from edge.http.framing import (
     HeadTooLarge,
 )
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.http.messages import Request
 from edge.log_throttle import LogThrottle
 from edge.server.downstream.aiohttp_adapter import Adapter, MalformedHead, RequestBody, RequestHead, Server
-from edge.server.downstream.heads import body_length
+from edge.server.downstream.heads import body_length, origin_form
 from edge.server.downstream.limits import LINGER_SECONDS, ConnectionLimits
 from edge.server.downstream.wire import connection_refusal
 from edge.server.sockets import peer_has_left, reset, unacknowledged_bytes
@@ -46,7 +47,7 @@ class ListenerState:
 
     limits: ConnectionLimits
     # Writes the response to one request, and returns whether the connection may be kept alive.
-    handle: Callable[["DownstreamConnection", RequestHead, RequestBody], Awaitable[bool]]
+    handle: Callable[["DownstreamConnection", Request, RequestHead, RequestBody], Awaitable[bool]]
     on_refusal: OnRefusal
     on_lost: Callable[["DownstreamConnection"], None]
     # Set during shutdown: each response that begins is then the last on its connection.
@@ -168,7 +169,10 @@ class DownstreamConnection(asyncio.Protocol):
         # aiohttp also calls this for a head that its parser accepted and that the edge has already refused.
         if framing.state is CLOSED:
             return
-        keep_alive = await self._listener.handle(self, self._adapter.head, self._adapter.body)
+        head, raw_headers = self._adapter.head, self._adapter.raw_headers
+        target = head.path if head.path[0] == "/" else origin_form(head.path)
+        request = Request(head.method, target, head.headers, self.peer, self.secure, self.direct, raw_headers)
+        keep_alive = await self._listener.handle(self, request, head, self._adapter.body)
         self.idle_since, self._waited = self.loop.time(), 0.0
         if not (keep_alive and framing.state is DONE):
             self._finish()

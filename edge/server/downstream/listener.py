@@ -16,7 +16,6 @@ from edge.http.proxy_header import BadProxyHeader, read_proxy_header
 from edge.server.downstream.aiohttp_adapter import RequestBody, RequestHead
 from edge.server.downstream.body import BodyReader
 from edge.server.downstream.connection import DownstreamConnection, ListenerState, OnRefusal
-from edge.server.downstream.heads import origin_form
 from edge.server.downstream.limits import ConnectionLimits
 from edge.server.downstream.writer import ResponseWriter
 from edge.timeouts import peer_timeout
@@ -172,11 +171,10 @@ class Listener:
         del self.connections[connection]
         connection.close()
 
-    async def _handle(self, connection: DownstreamConnection, head: RequestHead, body: RequestBody) -> bool:
-        target = head.path if head.path[0] == "/" else origin_form(head.path)
-        context = RequestContext(
-            Request(head.method, target, head.headers, connection.peer, connection.secure, connection.direct)
-        )
+    async def _handle(
+        self, connection: DownstreamConnection, request: Request, head: RequestHead, body: RequestBody
+    ) -> bool:
+        context = RequestContext(request)
         reader = BodyReader(connection, head, body) if head.chunked or not body.at_eof() else None
         writer = ResponseWriter(connection, head, context)
         try:

@@ -11,7 +11,7 @@ from http.client import responses
 
 from edge.gate.context import new_request_id
 from edge.gate.responses import error_response
-from edge.http.messages import Headers
+from edge.http.headers import HeaderBlock
 
 
 @lru_cache(maxsize=1)
@@ -23,12 +23,10 @@ def date_line() -> str:
     return _date_line(int(time.time()))
 
 
-def head(status: int, reason: str, headers: Headers, own_lines: str) -> bytes:
-    lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
-    # Defence against response splitting, in case a line break gets past the checks where headers are read.
-    if not lines.count("\n") == lines.count("\r") == len(headers) or "\n" in reason or "\r" in reason:
-        raise ValueError("a header holds a line end")
-    text = f"HTTP/1.1 {status} {reason or responses.get(status, '')}\r\n{lines}{own_lines}\r\n"
+def head(status: int, reason: str, headers: HeaderBlock, own_lines: str) -> bytes:
+    if "\n" in reason or "\r" in reason:
+        raise ValueError("a reason phrase holds a line end")
+    text = f"HTTP/1.1 {status} {reason or responses.get(status, '')}\r\n{headers.lines()}{own_lines}\r\n"
     return text.encode("utf-8", "surrogateescape")
 
 
@@ -39,4 +37,4 @@ def connection_refusal(status: int, code: str, message: str) -> tuple[str, bytes
     response = error_response(status, code, message, request_id, retry)
     own_lines = f"X-Request-Id: {request_id}\r\n{date_line()}"
     own_lines += f"Content-Length: {len(response.body)}\r\nConnection: close\r\n"
-    return request_id, head(status, "", response.headers, own_lines) + response.body
+    return request_id, head(status, "", HeaderBlock(response.headers), own_lines) + response.body

@@ -6,7 +6,8 @@ from traceback import format_tb
 
 from edge.gate.context import RequestContext
 from edge.gate.recording import Tap
-from edge.http.messages import Headers, Response
+from edge.http.headers import HeaderBlock
+from edge.http.messages import Response
 from edge.server.downstream.aiohttp_adapter import RequestHead
 from edge.server.downstream.connection import DownstreamConnection
 from edge.server.downstream.heads import HTTP_1_1
@@ -68,7 +69,9 @@ class ResponseWriter:
         self._tunnel: Tunnel | None = None
 
     def send(self, response: Response) -> None:
-        self.start(response.status, "", response.headers, len(response.body), body=bytes(response.body))
+        self.start(
+            response.status, "", HeaderBlock(response.headers), len(response.body), bytes(response.body)
+        )
 
     async def send_in_pieces(self, response: Response) -> None:
         """Like `send`, but with back-pressure, for a body of any size."""
@@ -76,26 +79,19 @@ class ResponseWriter:
         if len(body) <= _PIECE_BYTES or not self._sends_body:
             self.send(response)
             return
-        self.start(response.status, "", response.headers, len(body))
+        self.start(response.status, "", HeaderBlock(response.headers), len(body))
         for at in range(0, len(body), _PIECE_BYTES):
             await self.write(bytes(body[at : at + _PIECE_BYTES]))
         self.end()
 
     def start(
-        self,
-        status: int,
-        reason: str,
-        headers: Headers,
-        length: int | None,
-        *,
-        body: bytes | None = None,
-        present: dict[str, str] | tuple[()] = (),
+        self, status: int, reason: str, headers: HeaderBlock, length: int | None, body: bytes | None = None
     ) -> None:
         """Write the head. Pass `body` only if it is the complete body, which is then written too.
 
-        `present` has the lower-case names in `headers`, so that `Date`, `X-Request-Id` and `Content-Length`
-        are added only if they are missing.
+        `Date`, `X-Request-Id` and `Content-Length` are added if they are missing.
         """
+        present = headers.by_name
         own_lines = "" if "x-request-id" in present else f"X-Request-Id: {self.context.id}\r\n"
         # RFC 9110, section 6.6.1: a proxy must add `Date` if it is missing.
         if "date" not in present:
@@ -124,7 +120,7 @@ class ResponseWriter:
         self.status = status
         self.ended = body is not None or not self._sends_body
         if self.tap:
-            self.tap.response_head(status, reason, headers)
+            self.tap.response_head(status, reason, headers.pairs)
             if self.sent and body:
                 self.tap.response_body(body)
 
@@ -148,13 +144,13 @@ class ResponseWriter:
         """RFC 9110, section 7.8: `Upgrade` in an HTTP/1.0 request is ignored."""
         return self._http_1_1 and self._connection.can_upgrade
 
-    def switch_protocols(self, reason: str, headers: Headers, present: dict[str, str]) -> None:
+    def switch_protocols(self, reason: str, block: HeaderBlock) -> None:
         """Write a 101 for WebSocket. Call `open_tunnel` at once afterwards."""
         # RFC 9110, section 8.6: a 1xx response has no `Content-Length`.
-        headers = [header for header in headers if header[0].lower() != "content-length"]
+        headers = [header for header in block.pairs if header[0].lower() != "content-length"]
         headers += [("Connection", "Upgrade"), ("Upgrade", "websocket")]
-        own_lines = "" if "x-request-id" in present else f"X-Request-Id: {self.context.id}\r\n"
-        self._connection.write(head(101, reason, headers, own_lines))
+        own_lines = "" if "x-request-id" in block.by_name else f"X-Request-Id: {self.context.id}\r\n"
+        self._connection.write(head(101, reason, HeaderBlock(headers), own_lines))
         self.status, self.endless, self.keep_alive = 101, True, False
         # A capture holds the handshake, and no frames.
         if tap := self.tap:

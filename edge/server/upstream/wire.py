@@ -1,22 +1,16 @@
-"""Encoding a request and parsing a response (RFC 9112), with no I/O.
+"""Encoding a request, and finding the parts of a response (RFC 9112), with no I/O."""
 
-llhttp validates the syntax. How the end of the body is found is decided here.
-"""
-
-import re
-
-from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+from httptools import HttpResponseParser
 
 from edge.gate.upstream import UpstreamError, UpstreamRequest
 from edge.http.chunks import ChunkDecoder, MalformedChunk
-from edge.http.headers import read_length
-from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.http.headers import HeaderBlock, header_lines
+from edge.http.limits import MAX_HEAD_BYTES
+from edge.http.messages import Headers
+from edge.server.upstream.heads import ResponseHead, check_syntax, new_syntax_check, read_head
 
 MAX_INTERIM_RESPONSES = 100
 
-# Stricter than llhttp, which also accepts RTSP, HTTP/2.0 and control characters in the reason phrase.
-_STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: ([^\x00-\x08\x0a-\x1f\x7f]*))?")
-_FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
 _METHODS_WITH_CONTENT = frozenset({"POST", "PUT", "PATCH"})
 _UNTIL_CLOSE = -1
 
@@ -32,26 +26,26 @@ def must_close_after(request: UpstreamRequest) -> bool:
 
 def request_head(request: UpstreamRequest, host: str) -> bytes:
     """Raises `ValueError` for text that would change the request's structure."""
-    lines = [f"{request.method} {request.target} HTTP/1.1", host, *map(": ".join, request.headers)]
-    body = request.body
-    if request.websocket:
-        lines += ["Connection: Upgrade", "Upgrade: websocket"]
-    if body is None:
-        if request.method in _METHODS_WITH_CONTENT:
-            lines.append("Content-Length: 0")
-    elif isinstance(body, bytes):
-        lines.append(f"Content-Length: {len(body)}")
-    elif request.length is not None:
-        lines.append(f"Content-Length: {request.length}")
-    else:
-        lines.append("Transfer-Encoding: chunked")
-    if body and must_close_after(request):
-        lines.append("Connection: close")
-    text = "".join(lines)
-    if "\r" in text or "\n" in text or "\0" in text or " " in request.target or " " in request.method:
+    method, target, body = request.method, request.target, request.body
+    text = f"{method}{target}{host}"
+    if "\r" in text or "\n" in text or "\0" in text or " " in target or " " in method:
         raise ValueError("a request holds a line break, a NUL, or a space in its method or target")
-    lines.append("\r\n")
-    return "\r\n".join(lines).encode("utf-8", "surrogateescape")
+    own_lines = f"X-Request-Id: {request.request_id}\r\n" if request.request_id else ""
+    if request.websocket:
+        own_lines += "Connection: Upgrade\r\nUpgrade: websocket\r\n"
+    if body is None:
+        if method in _METHODS_WITH_CONTENT:
+            own_lines += "Content-Length: 0\r\n"
+    elif isinstance(body, bytes):
+        own_lines += f"Content-Length: {len(body)}\r\n"
+    elif request.length is not None:
+        own_lines += f"Content-Length: {request.length}\r\n"
+    else:
+        own_lines += "Transfer-Encoding: chunked\r\n"
+    if body and must_close_after(request):
+        own_lines += "Connection: close\r\n"
+    head = f"{method} {target} HTTP/1.1\r\n{host}\r\n{header_lines(request.headers)}{own_lines}\r\n"
+    return head.encode("utf-8", "surrogateescape")
 
 
 class ResponseParser:
@@ -69,6 +63,7 @@ class ResponseParser:
         "_syntax",
         "_websocket",
         "complete",
+        "end_to_end",
         "headers",
         "pieces",
         "reason",
@@ -76,7 +71,8 @@ class ResponseParser:
         "status",
     )
     reason: str
-    headers: list[tuple[str, str]]
+    headers: Headers
+    end_to_end: HeaderBlock
 
     def __init__(self, method: str, websocket: bool = False) -> None:
         self.status = 0
@@ -136,84 +132,48 @@ class ResponseParser:
         used = len(data) if end < 0 else end + 4 - seen
         if seen + used > MAX_HEAD_BYTES:
             raise UpstreamError(f"the head of the backend's response is over {MAX_HEAD_BYTES} bytes")
-        syntax = self._syntax or HttpResponseParser(None)
-        try:
-            syntax.feed_data(data[:used])
-        except HttpParserUpgrade:
-            # The end of a 101's head, which `_read_head` judges.
-            if end < 0:
-                raise UpstreamError("the head of the backend's response is malformed") from None
-        except HttpParserError:
-            raise UpstreamError("the head of the backend's response is malformed") from None
         if end < 0:
-            self._partial, self._syntax = partial or bytearray(data), syntax
+            # Checked at once, so that bytes that are not HTTP are refused without waiting for more.
+            self._partial, self._syntax = partial or bytearray(data), self._syntax or new_syntax_check()
+            check_syntax(self._syntax, data, last=False)
+            return b""
+        self._partial = self._syntax = None
+        head = read_head(data[:used] if partial is None else bytes(partial[: seen + used]))
+        if head.status >= 200:
+            self._choose_framing(head)
+        elif head.status == 101:
+            self._switch_protocols(head)
         else:
-            self._partial = self._syntax = None
-            self._read_head((partial or data)[:end])
+            self._skip_interim()
+            return data[used:]
+        self.status, self.reason = head.status, head.reason
+        self.headers, self.end_to_end = head.headers.pairs, head.end_to_end
         return data[used:]
 
-    def _read_head(self, head: bytes | bytearray) -> None:
-        if len(head) > MAX_LINE_BYTES and max(map(len, head.split(b"\r\n"))) > MAX_LINE_BYTES:
-            raise UpstreamError(f"a line of the backend's response is over {MAX_LINE_BYTES} bytes")
-        first, *lines = head.decode("utf-8", "surrogateescape").split("\r\n")
-        if len(lines) > MAX_HEADER_COUNT:
-            raise UpstreamError(f"the backend's response has over {MAX_HEADER_COUNT} headers")
-        if first == "HTTP/1.1 200 OK":
-            http_1_1, status, reason = True, 200, "OK"
-        elif found := _STATUS_LINE.fullmatch(first):
-            http_1_1, status, reason = found[1] == "1", int(found[2]), (found[3] or "").strip(" \t")
-        else:
-            raise UpstreamError("the status line of the backend's response is malformed")
-        if status < 200:
-            if status == 101:
-                self._switch_protocols(http_1_1, reason, lines)
-            else:
-                self._skip_interim()
-            return
-        headers = []
-        framing: dict[str, str] = {}
-        for line in lines:
-            name, _, value = line.partition(":")
-            value = value.strip(" \t")
-            headers.append((name, value))
-            if (key := name.lower()) in _FRAMING_HEADERS:
-                framing[key] = f"{framing[key]},{value}" if key in framing else value
-        self._choose_framing(status, http_1_1, framing)
-        self.status, self.reason, self.headers = status, reason, headers
-
-    def _switch_protocols(self, http_1_1: bool, reason: str, lines: list[str]) -> None:
+    def _switch_protocols(self, head: ResponseHead) -> None:
         if not self._websocket:
             raise UpstreamError("the backend switched protocols unasked")
-        headers = [(name, value.strip(" \t")) for name, _, value in (line.partition(":") for line in lines)]
-        protocols = [value.lower() for name, value in headers if name.lower() == "upgrade"]
-        if not http_1_1 or protocols != ["websocket"]:
+        if not head.http_1_1 or head.headers.by_name.get("upgrade", "").lower() != "websocket":
             raise UpstreamError("the backend switched to a protocol other than WebSocket")
         self._remaining = _UNTIL_CLOSE
-        self.status, self.reason, self.headers = 101, reason, headers
 
     def _skip_interim(self) -> None:
         self._interim += 1
         if self._interim > MAX_INTERIM_RESPONSES:
             raise UpstreamError(f"the backend sent over {MAX_INTERIM_RESPONSES} interim responses")
 
-    def _choose_framing(self, status: int, http_1_1: bool, framing: dict[str, str]) -> None:
-        """RFC 9112, section 6.3. llhttp has already rejected a repeated or non-numeric `Content-Length`."""
-        length, coding = framing.get("content-length"), framing.get("transfer-encoding")
-        if coding is not None and (length is not None or not http_1_1 or coding.lower() != "chunked"):
-            raise UpstreamError(
-                "the backend's response has conflicting framing or an unknown transfer coding"
-            )
-        size = _UNTIL_CLOSE if length is None else read_length(length)
-        self.reusable = http_1_1 and "close" not in framing.get("connection", "").lower()
-        if status == 204 or self._head_only:
+    def _choose_framing(self, head: ResponseHead) -> None:
+        """RFC 9112, section 6.3."""
+        self.reusable, length = head.keep_alive, head.length
+        if head.status == 204 or self._head_only:
             # Some backends send the body that they announce here. It would be read as the next response.
-            if coding is not None or size > 0:
+            if head.chunked or length:
                 self.reusable = False
-        elif status == 304:
+        elif head.status == 304:
             pass
-        elif coding is not None:
+        elif head.chunked:
             self._chunks = ChunkDecoder(self.pieces)
+        elif length is None:
+            self._remaining, self.reusable = _UNTIL_CLOSE, False
         else:
-            self._remaining = size
-            if size == _UNTIL_CLOSE:
-                self.reusable = False
+            self._remaining = length

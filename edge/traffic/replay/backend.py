@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, unquote
 
 from edge.gate.responses import json_response
 from edge.gate.upstream import UpstreamRequest, UpstreamResponse, UpstreamTimeout
+from edge.http.headers import HeaderBlock
 from edge.http.messages import Headers
 from edge.logins.caller import Caller, Invalid
 from edge.logins.credentials import Credential, PresentedCredentials
@@ -61,6 +62,10 @@ class _StoredResponse:
     @property
     def reason(self) -> str:
         return responses.get(self.status, "")
+
+    @property
+    def end_to_end(self) -> HeaderBlock:
+        return HeaderBlock(self.headers).end_to_end()
 
     def whole(self) -> bytes | None:
         return None if self.was_read or self.is_truncated else self.body
