@@ -12,7 +12,7 @@ from math import inf
 
 from bench.soak.faults import Outage, PolicyHistory
 from bench.soak.records import SERVE, ClientRecords, OpenedTunnel, SentRequest
-from bench.soak.rules import APP, LOGIN_TTL_SECONDS, POLICIES, UPSTREAM, Delivery, delivery, refusals
+from bench.soak.rules import APP, LOGIN_TTL_SECONDS, POLICIES, Delivery, delivery, refusals
 
 REFUSAL_STATUSES = (400, 401, 403, 413, 429, 503)
 # How long a forbidden WebSocket may still relay, once `/health` shows the new policy.
@@ -168,7 +168,7 @@ class Audit:
         # If the next policy was already written at the handshake, that one may have admitted it.
         replaced = [*history.written[1:], inf]
         binding = [number for number in forbidding if replaced[number] > request.answered]
-        if binding and tunnel.last_relayed > self._ending_deadline(history.confirmed[binding[0]]):
+        if binding and tunnel.last_relayed > history.confirmed[binding[0]] + ENDING_SECONDS:
             self._fail(Check.NOT_ENDED, tunnel)
         elif tunnel.end != "left" and not killed:
             self.traffic[SERVE, f"WebSockets on {request.path} that a reload ended"] += 1
@@ -177,15 +177,6 @@ class Audit:
             # A backend that is killed before it has read the reset writes nothing.
             if not client_reset or self._backend_ends.get(request.mark, "reset") != "reset":
                 self._fail(Check.NOT_ENDED, tunnel, self._backend_ends.get(request.mark))
-
-    def _ending_deadline(self, confirmed: float) -> float:
-        """A reload waits for the login check of each open request whose route has become protected."""
-        frozen_until = [
-            outage.ended
-            for outage in self._outages
-            if (outage.backend, outage.kind) == (UPSTREAM, "frozen") and outage.began < confirmed
-        ]
-        return max([confirmed, *frozen_until]) + ENDING_SECONDS
 
 
 def _forbids(version: int, tunnel: OpenedTunnel) -> bool:

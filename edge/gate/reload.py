@@ -151,11 +151,14 @@ async def _enforce(gate: Gate, open_requests: Collection[OpenRequest], watcher: 
     if gate.policy is watcher.policy:
         return
     gate.policy = watcher.policy
-    aborted = 0
-    for request in list(open_requests):
+
+    async def abort_if_refused(request: OpenRequest) -> bool:
         # The request may end by itself while its login is being checked.
-        if not await gate.still_forwards(request.context) and request in open_requests:
+        if refused := not await gate.still_forwards(request.context) and request in open_requests:
             request.abort()
-            aborted += 1
+        return refused
+
+    # Concurrently, or each slow login check would keep the requests after it open.
+    aborted = sum(await asyncio.gather(*map(abort_if_refused, list(open_requests))))
     if aborted:
         log.info("ended %d open request%s that the new policy refuses", aborted, "s" * (aborted > 1))
