@@ -58,6 +58,11 @@ def _several(value: object) -> object:
     return () if value is None else (value,) if isinstance(value, str) else value
 
 
+def _none_one_or_several(value: object) -> object:
+    """One value reads back as a string, as it did before the setting took several."""
+    return (value[0] if len(value) == 1 else value or None) if isinstance(value, list | tuple) else value
+
+
 PathOrUrl = Annotated[str, AfterValidator(_path_or_url)]
 JwksUrl = Annotated[
     str, AfterValidator(lambda text: checked_url(text, "an address such as https://host/jwks.json"))
@@ -104,7 +109,7 @@ class LoginSettings(LoginServiceSettings):
     jwt_secret_file: Path | None = None
     jwks_url: JwksUrl | None = None
     jwt_issuer: str | None = None
-    jwt_audience: Annotated[tuple[str, ...], BeforeValidator(_several)] = ()
+    jwt_audience: Annotated[str | tuple[str, ...] | None, BeforeValidator(_none_one_or_several)] = None
     jwt_id_from: IdFrom = JWT_ID_FROM
     jwt_roles_from: RolesFrom = JWT_ROLES_FROM
     jwt_bearer: bool = False
@@ -115,7 +120,7 @@ class LoginSettings(LoginServiceSettings):
             raise ValueError("give --jwt-secret-file or --jwks-url, not both")
         if self.jwt_secret_file or self.jwks_url:
             return self
-        if self.jwt_issuer or any(self.jwt_audience):
+        if self.jwt_issuer or self.jwt_audience:
             raise ValueError("--jwt-issuer and --jwt-audience need --jwt-secret-file or --jwks-url")
         if self.jwt_bearer or (self.jwt_id_from, self.jwt_roles_from) != (JWT_ID_FROM, JWT_ROLES_FROM):
             raise ValueError(

@@ -117,12 +117,12 @@ class TokenCheck:
                     key,
                     algorithms=[key.algorithm_name],
                     issuer=self._settings.jwt_issuer,
-                    audience=self._settings.jwt_audience or None,
+                    audience=self._settings.jwt_audience,
                     leeway=LEEWAY_SECONDS,
                     options={
                         "require": ["sub", "exp"] if self._needs_sub else ["exp"],
                         "verify_sub": self._needs_sub,
-                        "verify_aud": bool(self._settings.jwt_audience),
+                        "verify_aud": self._settings.jwt_audience is not None,
                     },
                 )
         raise jwt.InvalidSignatureError

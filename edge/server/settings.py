@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from edge.logins.settings import key_path
 from edge.pages.settings import PageSettings
 
 DEFAULT_HOST = "127.0.0.1"
@@ -47,4 +48,6 @@ class Settings(ListenSettings):
             raise ValueError("--proxy-protocol needs --trusted-proxy, the addresses whose header is believed")
         if self.tls_key and not self.tls_cert:
             raise ValueError("--tls-key needs --tls-cert")
+        # Programs read this field, and expect a path. The model is frozen, so it cannot be assigned.
+        vars(self)["key_path"] = key_path(self)
         return self

@@ -59,7 +59,7 @@ def test_a_dict_becomes_one_mitmproxy_option_for_each_item(parse, monkeypatch):
     assert options.as_options(settings) == ["hwlab_named=a=1", "hwlab_named=b=2", "hwlab_globs=x"]
 
 
-@pytest.mark.parametrize("value,want", [("the lab, v2", ("the lab, v2",)), ("web\ncli\n", ("web", "cli"))])
+@pytest.mark.parametrize("value,want", [("the lab, v2", "the lab, v2"), ("web\ncli\n", ("web", "cli"))])
 def test_the_audience_variable_is_not_split_at_spaces_or_commas(parse, value, want):
     assert parse("--jwt-secret-file", "s", HWLAB_EDGE_JWT_AUDIENCE=value).jwt_audience == want
 

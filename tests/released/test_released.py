@@ -36,21 +36,13 @@ CORRECTED = (
     # A deep link with `;` opens the workbench. It is still not forwarded.
     (r"decisions\.\w+: (GET|HEAD) .*;.*", "REFUSE 400 ambiguous_path None", "LOCAL None None None"),
 )
-# Breaks that are not fixed yet.
-BROKEN = (
-    (r".*\.key_path", "/auth/session", None),
-    (r".*\.jwt_audience", None, []),
-    (r".*\.jwt_audience", "web", ["web"]),
-)
 
 
 def is_kept(old, new, where):
     return (
         old in (new, f"<{type(new).__name__}>")
         or any(re.fullmatch(pattern, where) for pattern in MAY_CHANGE)
-        or any(
-            re.fullmatch(pattern, where) and [old, new] == change for pattern, *change in CORRECTED + BROKEN
-        )
+        or any(re.fullmatch(pattern, where) and [old, new] == change for pattern, *change in CORRECTED)
     )
 
 
