@@ -45,13 +45,21 @@ WEBSOCKET = IdleKind(
 
 
 def requests_per_cpu_second(
-    testbed: Testbed, running: RunningProxy, path: str, expected: bytes, seconds: int
+    testbed: Testbed,
+    running: RunningProxy,
+    path: str,
+    expected: bytes,
+    seconds: int,
+    *,
+    numbered: bool = False,
 ) -> float:
+    """With `numbered`, each request has a header that no other has, in this run or an earlier one."""
     requests, body = testbed.folder / "requests", testbed.folder / "expected"
     requests.write_bytes(b"".join(running.requests(path)))
     body.write_bytes(expected)
     command = [find("wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", str(CONFIGS / "wrk.lua")]
     command += [f"http://127.0.0.1:{running.port}", "--", str(requests), str(body)]
+    command += [f"X-Number: {time.time_ns()}-"] if numbered else []
     # Empty the access log, which grows by megabytes a second.
     running.log.write_bytes(b"")
     is_uncached = running.proxy.login_ttl == 0 and path.startswith("/v1/")

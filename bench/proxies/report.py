@@ -12,6 +12,7 @@ TABLES = {
     "Requests per CPU-second": {
         "signed-in": "Signed in",
         "lead": "Signed in: edge / this row",
+        "distinct": "Signed in, no head repeats",
         "public": "Public",
         "bundle": "Bundle",
     },

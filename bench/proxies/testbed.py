@@ -45,7 +45,7 @@ class Proxy:
     config: str
     command: str
     workloads: frozenset[str] = frozenset(
-        {"signed-in", "public", "bundle", "latency", "trace", "streams", "websockets"}
+        {"signed-in", "distinct", "public", "bundle", "latency", "trace", "streams", "websockets"}
     )
     # A second process on the same core. Its CPU time and memory count as the proxy's.
     sidecar: str | None = None

@@ -42,6 +42,14 @@ def _signed_in(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures
     return {"signed-in": rate, "memory": running.memory() / 2**20}
 
 
+def _distinct(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
+    """No two requests or responses have the same head, so the edge can reuse only the login check."""
+    rate = requests_per_cpu_second(
+        testbed, running, "/v1/distinct", testbed.content.small, SIGNED_IN_SECONDS, numbered=True
+    )
+    return {"distinct": rate}
+
+
 def _public(testbed: Testbed, running: RunningProxy, scale: Scale) -> Figures:
     return {
         "public": requests_per_cpu_second(
@@ -109,6 +117,7 @@ def _fetch_gzip(running: RunningProxy, path: str, expected: bytes) -> bytes:
 
 WORKLOADS: dict[str, Callable[[Testbed, RunningProxy, Scale], Figures]] = {
     "signed-in": _signed_in,
+    "distinct": _distinct,
     "public": _public,
     "bundle": _bundle,
     "latency": _latency,

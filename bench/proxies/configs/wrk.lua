@@ -1,5 +1,6 @@
--- Arguments: a file of requests, which are sent round-robin, and a file with the expected response body.
-local threads, requests, expected, index = {}, {}, nil, 0
+-- Arguments: a file of requests, which are sent round-robin, a file with the expected response body, and
+-- optionally the start of a header line, to which each request adds its number.
+local threads, requests, expected, numbered, sent = {}, {}, nil, nil, 0
 wrong = 0
 
 local function read(path)
@@ -14,12 +15,13 @@ function init(args)
   for text in read(args[1]):gmatch(".-\r\n\r\n") do
     table.insert(requests, text)
   end
-  expected = read(args[2])
+  expected, numbered = read(args[2]), args[3]
 end
 
 function request()
-  index = index % #requests + 1
-  return requests[index]
+  sent = sent + 1
+  local text = requests[sent % #requests + 1]
+  return numbered and text:sub(1, -3) .. numbered .. sent .. "\r\n\r\n" or text
 end
 
 function response(status, _, body)
