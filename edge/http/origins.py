@@ -2,13 +2,14 @@
 
 import re
 from functools import lru_cache
+from ipaddress import IPv6Address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 HTTP_SCHEMES = ("http", "https")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_HOST = re.compile(r"(?:[A-Za-z0-9._~-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(?::\d{0,5})?")
+_HOST = re.compile(r"(?:[A-Za-z0-9._~-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(?::[0-9]{0,5})?")
 
 
 class InvalidUrl(ValueError):
@@ -50,6 +51,9 @@ def parse_url(text: str, schemes: tuple[str, ...] = HTTP_SCHEMES, *, any_host: b
         parts = urlsplit(text.strip())
         port = parts.port
         host = (parts.hostname or "").encode("idna").decode()
+        # Browsers send the shortest form, so another would never equal a request's `Origin`.
+        if "[" in parts.netloc.rpartition("@")[2]:
+            host = IPv6Address(host).compressed
     except ValueError:
         raise InvalidUrl("has a malformed host or port") from None
     if parts.scheme not in schemes or not host:
