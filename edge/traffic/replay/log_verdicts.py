@@ -38,7 +38,7 @@ _REFUSALS = (401, 403, 429, 444)
 _BY_CIRCUMSTANCE = INCIDENTAL_CODES | {None, "internal_error"}
 # The refusals whose cause the edge's line does not hold.
 _CAUSE_NOT_LOGGED = {
-    "cross_origin": LineResult("skipped", "the log does not show the origin that was refused"),
+    "cross_origin": LineResult("skipped", "the replay does not know the origin that was refused"),
     "body_too_large": LineResult("skipped", "the log does not show the size of the body that was refused"),
     "bad_request": LineResult("skipped", "the log does not show what was malformed"),
     "rate_limited": LineResult(

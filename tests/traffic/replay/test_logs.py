@@ -87,7 +87,10 @@ WITH_A_ROLE = {
     "edge: a page is forwarded": (own("GET /open/a", verdict="local"), "served by the edge -> forwarded"),
     "edge: a lost tunnel": (own("GET /open/a", 101, websocket="tunnelled"), "tunnelled -> forwarded"),
     "edge: overload": (own("GET /v1/a", 503, "overloaded"), "skipped: refused by circumstance"),
-    "edge: an origin": (own("PUT /open/a", 403, "cross_origin"), "skipped: the log does not show the origin"),
+    "edge: an origin": (
+        own("PUT /open/a", 403, "cross_origin"),
+        "skipped: the replay does not know the origin",
+    ),
     "edge: a fragment": (own("GET /open/a", 400, "ambiguous_path"), "skipped: the log does not hold"),
     "edge: a long path": (own(f"GET /open/{'a' * 505}%"), "skipped: the log does not hold"),
     "edge: a limit is gone": (own("GET /open/a", 429, "rate_limited"), "429 rate_limited -> forwarded"),
