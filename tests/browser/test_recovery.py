@@ -39,8 +39,6 @@ def test_two_tabs_share_the_session_the_draft_and_the_turn(demo, tab, new_tab):
     tab.input.press("Enter")
     expect(other.hint).to_contain_text("steers")
     expect(other.input).to_have_value("")
-    # Until this tab has read the workspace, it knows of the turn only from the first tab's outbox.
-    expect(other.turn.locator(".tool").first).to_be_attached()
     other.send("finish")
     for each in (tab, other):
         each.ends()

@@ -41,15 +41,28 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
   const outgoing = computed(() =>
     outbox.items.value.filter(({ intent }) => intent.sessionId === shownSessionId.value),
   );
+  /**
+   * A turn that another tab has read, and so removed from the shared outbox. It counts as starting until this
+   * tab has read the session too. Otherwise Enter would start a second turn in between.
+   */
+  const unread = signal<Outgoing | null>(null);
+  workspace.observeConversations(() => {
+    const before = unread.peek();
+    return ({ sessionId }) => {
+      if (before === unread.peek() && sessionId === before?.intent.sessionId) unread.value = null;
+    };
+  });
+  const startsTurn = (message: Outgoing | null) =>
+    message?.intent.sessionId === shownSessionId.value &&
+    message.intent.mode === "turn" &&
+    isExpected(message);
   const activeTraceId = computed(() => composerPolicy(named.value).targetTraceId);
   /**
    * The turn that is running. The outbox and the traces show a turn's start and end shortly before the
    * workspace does.
    */
   const runningTraceId = computed(() => {
-    const starting = outgoing.value.findLast(
-      (message) => message.intent.mode === "turn" && isExpected(message),
-    );
+    const starting = [unread.value, ...outgoing.value].findLast(startsTurn);
     return (
       [activeTraceId.value, starting?.id, composerPolicy(context.value).targetTraceId].find(
         (id) => id && !isOver(traces.all.value.get(id)),
@@ -140,6 +153,10 @@ export function openComposer({ shownSessionId, workspace, drafts, outbox, traces
     turnChanged,
     canEdit,
     canResend,
+
+    keepUntilRead(message: Outgoing): void {
+      if (startsTurn(message)) unread.value = message;
+    },
 
     type(text: string): void {
       const { target = ready.value ? runningTraceId.value : undefined } = draft.value;

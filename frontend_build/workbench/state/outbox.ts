@@ -18,6 +18,7 @@ import { createWrites, type Evidence, isExpected, isOpen } from "./writes.ts";
 export type Outbox = ReturnType<typeof openOutbox>;
 export type OutboxEvents = Readonly<{
   changed(message: Outgoing): void;
+  removedElsewhere(message: Outgoing): void;
   /** The user has sent the message again. */
   resent(message: Outgoing): void;
   /**
@@ -41,6 +42,7 @@ export function openOutbox(platform: Platform, cloud: Cloud, userStorage: UserSt
   const writes = createWrites<MessageIntent, string | null>(platform, {
     idPrefix: "trc",
     storage: outboxStorage(userStorage),
+    removedElsewhere: events.removedElsewhere,
 
     async send(message) {
       const { id, intent, attempt } = message;

@@ -98,6 +98,7 @@ export function openUserState(
         alert.value = { type: "arrived", sessionId };
       } else drafts.change(sessionId, { arrived: true });
     },
+    removedElsewhere: (message) => composer.keepUntilRead(message),
     resent: ({ id }) => cancels.forget(id),
     returned({ id, intent: { mode, sessionId, traceId, text } }, failure) {
       if (mode === "steer" && failure.httpStatus && NOT_RUNNING.includes(failure.code))

@@ -410,3 +410,40 @@ test("without the route for one session, a message left behind is dropped and ca
   assert.deepEqual(userState.outbox.items.value, []);
   assert.ok(lab.calls.filter(({ path }) => path.includes("/sessions/")).length < 10);
 });
+
+test("a second tab still steers a turn that the first tab has read and it has not", async () => {
+  const { lab, tab } = await open();
+  const other = await lab.open();
+  // The second tab's requests are slow, so the first tab empties the shared outbox before they end.
+  const { platform } = other.workbench;
+  const { send } = platform;
+  const slowly: typeof send = (call) => ({
+    response: lab.sleep(900).then(() => send(call).response),
+    abort() {},
+  });
+  Object.assign(platform, { send: slowly });
+  lab.on(TURN, (_, serve) => lab.sleep(50).then(serve));
+  const modes: string[] = [];
+  other.userState.policy.subscribe(({ submitMode }) => submitMode !== modes.at(-1) && modes.push(submitMode));
+  await tab.send("flash it");
+  await lab.pass(100);
+  assert.deepEqual(other.userState.outbox.items.value, []);
+  await other.send("and verify");
+  await lab.pass(5000);
+  assert.deepEqual(modes, ["turn", "steer"]);
+  assert.deepEqual([lab.posts(CHAT).length, lab.posts("/steer").length], [1, 1]);
+  assert.equal(other.userState.alert.value, null);
+});
+
+test("a second tab stops steering a turn that was refused", async () => {
+  const { lab, tab } = await open();
+  const other = await lab.open();
+  lab.on(TURN, () => lab.sleep(100).then(() => refusal(429, "rate_limited")));
+  await tab.send("flash it");
+  assert.equal(other.userState.policy.value.submitMode, "steer");
+  await lab.pass(100);
+  assert.deepEqual(
+    [other.userState.policy.value.submitMode, other.userState.composer.text.value],
+    ["turn", "flash it"],
+  );
+});

@@ -64,6 +64,8 @@ type Options<Intent, Value> = Readonly<{
   send(write: Write<Intent, Value>): Promise<Result<Value>>;
   /** The write was confirmed, refused, left unknown or found missing. */
   changed(write: Write<Intent, Value>): void;
+  /** Another tab has removed the write from the storage. It is given as this tab last saw it. */
+  removedElsewhere?(write: Write<Intent, Value>): void;
   /** Identifies what an intent acts on. A new write discards earlier refused writes with the same subject. */
   subject?(intent: Intent): string;
   storage?: WriteStorage<Write<Intent, Value>>;
@@ -89,8 +91,13 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
   const items = signal<readonly W[]>(storage.all());
   const waiters = new Map<string, (confirmed: boolean) => void>();
 
-  function reload(): void {
-    items.value = storage.all();
+  function reload(discardedId?: string): void {
+    const all = storage.all();
+    const isGone = ({ id }: W) => id !== discardedId && !all.some((write) => write.id === id);
+    batch(() => {
+      for (const write of items.peek().filter(isGone)) options.removedElsewhere?.(write);
+      items.value = all;
+    });
   }
 
   function put(write: W): W {
@@ -112,7 +119,7 @@ export function createWrites<Intent, Value>({ now, setTimer }: Platform, options
 
   function discard({ id }: W): void {
     storage.remove(id);
-    reload();
+    reload(id);
     resolveWaiter(id, false);
   }
 
