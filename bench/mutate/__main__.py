@@ -38,9 +38,13 @@ TESTS = {
     "edge/gate": (
         *("tests/gate", "tests/logins/test_logins.py", "tests/logins/test_reasons.py"),
         *("tests/logins/test_renewal.py", "tests/logins/test_tokens.py", "tests/server/test_forward.py"),
-        *("tests/server/test_reload.py", "tests/server/test_backends.py", "tests/pages/test_own_pages.py"),
+        *("tests/server/test_backends.py", "tests/pages/test_own_pages.py"),
+        "tests/server/test_reload.py::test_a_policy_that_fails_its_tests_does_not_start",
+        "tests/server/test_reload.py::test_a_shadow_policy_is_evaluated_but_never_enforced",
     ),
 }
+# These wait for a reload. When a mutant breaks it they do not fail, but wait until their time is up.
+LEFT_OUT = "not test_a_reload_ends_a_stream and not test_a_policy_that_names_an_unknown_backend"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -84,6 +88,8 @@ def run_in_copy(results: Path | None) -> int:
         results = results.resolve() if results else Path(copy, "results.jsonl")
         command = [sys.executable, "-m", "bench.mutate", *sys.argv[1:], "--in-copy", f"--results={results}"]
         code = subprocess.run(command, cwd=copy, env=os.environ | {"PYTHONHASHSEED": "0"}).returncode
+    if code < 0:
+        sys.exit(f"the run was ended by signal {-code}; with --results, another run goes on from there")
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"\n{used.ru_utime + used.ru_stime:.0f} CPU seconds")
     return code
@@ -124,7 +130,8 @@ def main() -> int:
     known = read_outcomes(arguments.results)
     if left := [mutant for mutant in mutants if known.get(mutant.id) is not Outcome.KILLED]:
         options = ["-qq", "--capture=no", "--assert=plain", "--timeout=0", "--basetemp=tmp"]
-        tests = ["-m", "not system and not browser", *(arguments.tests or usual_tests(arguments.paths))]
+        options += ["-m", "not system and not browser", "-k", LEFT_OUT]
+        tests = arguments.tests or usual_tests(arguments.paths)
         if code := pytest.main([*options, *tests], [Campaign(left, arguments.seconds, arguments.results)]):
             return code
     report(mutants, read_outcomes(arguments.results))

@@ -18,7 +18,7 @@ from _pytest.tmpdir import tmppath_result_key
 # A test's limits are this many times its unmutated cost, plus a margin.
 SLOWDOWN = 4
 CPU_MARGIN_SECONDS = 1
-WALL_MARGIN_SECONDS = 10
+WALL_MARGIN_SECONDS = 4
 
 
 class Outcome(StrEnum):
