@@ -13,10 +13,11 @@ these differences are listed in `Diff.spellings`, and never count as widened.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
 
 from edge.policies.core.conditions import NO_FACTS, RequestFacts
 from edge.policies.core.decisions import AMBIGUOUS_CASE, behaviour
-from edge.policies.core.matching import Policy, decide, match
+from edge.policies.core.matching import Match, Policy, decide, match
 from edge.policies.core.paths import PathRefused, read_path
 from edge.policies.core.patterns import EVERY_PATH
 from edge.policies.core.problems import Budget, TooComplex
@@ -35,6 +36,7 @@ from edge.policies.diff.scopes import PathSet, ScopeBuilder
 __all__ = ["ChangeKind", "Diff", "TooComplex", "diff_policies"]
 
 MAX_STEPS = 5_000_000
+_REMEMBERED_TARGETS = 256
 
 _NOW_AMBIGUOUS = Effect(ChangeKind.CHANGED, "other spellings of {where} now get 400 ambiguous_path")
 _WAS_AMBIGUOUS = Effect(
@@ -59,6 +61,9 @@ class Diff:
         self.grid = Grid(old, new, self._budget)
         self._change_of: dict[Group, Change] = {}
         self._causes = CauseFinder(old, new)
+        # Traffic repeats its requests, and reading a target takes longer than deciding for a caller.
+        self._matches = lru_cache(_REMEMBERED_TARGETS)(self._match_both)
+        self._cells_of = lru_cache(_REMEMBERED_TARGETS)(self._locate_cells)
         self.changes: list[Change] = []
         self.spellings: list[Change] = []
         self._build_changes(self._groups())
@@ -74,10 +79,12 @@ class Diff:
 
     def find(self, method: str, target: str, role: Roles, facts: RequestFacts = NO_FACTS) -> Change | None:
         """The change that affects a request, or None if both policies treat the request in the same way."""
-        matches = [match(policy, method, target) for policy in (self.old, self.new)]
-        if facts.websocket and not any(decide(found, role, facts).tunnel for found in matches):
+        old, new = self._matches(method, target)
+        before, after = decide(old, role, facts), decide(new, role, facts)
+        if facts.websocket and not (before.tunnel or after.tunnel):
             facts = facts._replace(websocket=False)
-        if len({behaviour(decide(found, role, facts)) for found in matches}) == 1:
+            before, after = decide(old, role, facts), decide(new, role, facts)
+        if behaviour(before) == behaviour(after):
             return None
         for state, named, encoded in self._cells_of(method, target):
             effect = _spelling_effect(state, named) or self.grid.comparison(state, named).effect_on(
@@ -92,9 +99,7 @@ class Diff:
         if change := self.find(method, target, role, facts):
             yield change
         if self.allowances:
-            before, after = (
-                decide(match(each, method, target), role, facts) for each in (self.old, self.new)
-            )
+            before, after = (decide(found, role, facts) for found in self._matches(method, target))
             if before.limits and after.limits and after.limits.rate_limit and before.route in self.allowances:
                 yield self.allowances[before.route]
 
@@ -123,7 +128,10 @@ class Diff:
     def _named(self, method: str) -> str:
         return method if method in self.grid.methods else UNNAMED_METHOD
 
-    def _cells_of(self, method: str, target: str) -> list[tuple[ProductState, str, bool]]:
+    def _match_both(self, method: str, target: str) -> tuple[Match, Match]:
+        return match(self.old, method, target), match(self.new, method, target)
+
+    def _locate_cells(self, method: str, target: str) -> list[tuple[ProductState, str, bool]]:
         """The cell of each reading of a request, and whether its path is an encoded one."""
         try:
             paths, encoded = [read_path(target)], False
