@@ -56,6 +56,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(10_000)  # As in `serve`.
         gc.enable()
 
 

@@ -6,6 +6,7 @@ has its own server and Unix socket in FOLDER, so it still imports its modules in
 back: the process id, and later the exit status.
 """
 
+import atexit
 import gc
 import json
 import os
@@ -14,6 +15,7 @@ import select
 import signal
 import socket
 import sys
+import tempfile
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -24,12 +26,13 @@ PRELOADS = {
     "hwlab-edge demo": "edge.cli.main edge.cli.demo uvloop",
     "hwlab-edge doctor": "edge.cli.main edge.cli.doctor",
     "hwlab-edge mitm": "edge.cli.main edge.cli.mitm mitmproxy.tools.dump edge.mitm.addon",
-    "hwlab-edge policy": "edge.cli.main edge.cli.policy",
+    "hwlab-edge policy": "edge.cli.main edge.cli.policy importlib.metadata pydantic.dataclasses",
     "hwlab-edge redact": "edge.cli.main edge.cli.redact",
     "hwlab-edge replay": "edge.cli.main edge.cli.replay edge.traffic.replay.offline edge.traffic.replay.live "
     "rich.progress",
     "hwlab-edge serve": "edge.cli.main edge.cli.serve uvloop",
-    "hwlab-cli": "edge.cli.client.root edge.cli.client.commands.agent platformdirs quickjs",
+    "hwlab-cli": "edge.cli.client.root edge.cli.client.commands.agent edge.cli.client.commands.sessions "
+    "platformdirs quickjs",
     "mitmdump": "mitmproxy.tools.main mitmproxy.tools.dump edge.mitm.addon",
 }
 
@@ -40,8 +43,7 @@ def main(folder):
         listener.bind(str(folder / command))
         listener.listen()
         if os.fork() == 0:
-            preload(listener, modules.split())
-            run_command(fork_for_each_connection(listener))
+            serve(listener, modules.split())
             return
         listener.close()
     os.write(1, b"\n")
@@ -50,14 +52,43 @@ def main(folder):
     os.killpg(0, signal.SIGKILL)
 
 
-def preload(listener, modules):
+def serve(listener, modules):
     select.select([listener], [], [])  # A test run pays only for the commands that it uses.
-    # If an import fails, it fails again in the command, where the test sees it.
-    with suppress(Exception):
-        for module in modules:
-            import_module(module)
-    # A collection writes to each object, which would copy the whole heap into each fork.
-    gc.freeze()
+    statuses = []
+    atexit.register(exit_without_freeing, statuses)  # The first to be registered runs last.
+    warnings = preload([*modules, "encodings.idna", "pkgutil"])
+    take_on_request(fork_for_each_connection(listener))
+    if warnings:
+        os.write(2, warnings)
+    try:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    except SystemExit as ending:
+        statuses.append(ending.code or 0)
+        raise
+
+
+def preload(modules):
+    """Returns what the imports printed on standard error."""
+    with tempfile.TemporaryFile() as errors:
+        os.dup2(errors.fileno(), 2)
+        # If an import fails, it fails again in the command, where the test sees it.
+        with suppress(Exception):
+            for module in modules:
+                import_module(module)
+        tempfile.tempdir = None  # Each fork reads its own TMPDIR.
+        # A collection writes to each object, which would copy the whole heap into each fork.
+        gc.freeze()
+        errors.seek(0)
+        return errors.read()
+
+
+def exit_without_freeing(statuses):
+    """Threads have been joined, and exit handlers have run. Freeing each module would copy the heap too."""
+    if statuses and isinstance(statuses[0], int):
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(statuses[0])
 
 
 def fork_for_each_connection(listener):
@@ -91,7 +122,8 @@ def report_exits(running):
                 connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
 
 
-def run_command(connection):
+def take_on_request(connection):
+    """Give this fork the arguments, streams, variables and folder that the client sends."""
     with connection, connection.makefile() as lines:
         _, streams, *_ = socket.recv_fds(connection, 1, 3)
         sys.argv, variables, folder = json.loads(lines.readline())
@@ -103,7 +135,6 @@ def run_command(connection):
     os.environ.update(variables)
     os.chdir(folder)
     sys.stdout.reconfigure(line_buffering=sys.stdout.isatty() or "PYTHONUNBUFFERED" in variables)
-    runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 if __name__ == "__main__":

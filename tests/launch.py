@@ -1,8 +1,8 @@
 """Starts the installed commands without waiting for their imports, through `tests.fork_server`.
 
 A fork is a real process, with its own streams, variables, signals and exit status. A test of Python's own
-start-up, such as which modules a command loads, uses `subprocess` instead. Outside pytest, as in the
-benchmarks, there is no fork server, and every command starts afresh.
+start-up or shutdown, such as which modules a command loads, uses `subprocess` instead.
+Outside pytest, as in the benchmarks, there is no fork server, and every command starts afresh.
 """
 
 import json

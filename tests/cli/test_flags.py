@@ -1,7 +1,5 @@
 """Flags and mitmproxy options, as they are derived from a settings model."""
 
-import subprocess
-from pathlib import Path
 from typing import Annotated
 
 import click
@@ -12,7 +10,7 @@ from pydantic import BeforeValidator
 from edge.cli import flags
 from edge.mitm import options
 from edge.pages.settings import PageSettings
-from tests.rig import EDGE
+from tests import launch
 
 
 class Model(PageSettings):
@@ -81,9 +79,7 @@ REPEATS = {
 @pytest.mark.parametrize("line,want", REPEATS.values(), ids=REPEATS)
 def test_a_flag_that_takes_one_value_draws_a_warning_if_given_twice(line, want):
     program, *arguments = line.split()
-    done = subprocess.run(
-        [Path(EDGE).with_name(program), *arguments], capture_output=True, text=True, check=True
-    )
+    (done := launch.run([launch.PROGRAMS / program, *arguments])).check_returncode()
     assert [warning.split()[1] for warning in done.stderr.splitlines()] == want
     assert "s3cret" not in done.stderr
 

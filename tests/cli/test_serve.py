@@ -93,7 +93,9 @@ def test_a_startup_error_is_exit_1_with_one_message_that_names_the_cause(tmp_pat
 def test_a_signal_sets_the_exit_status_and_an_idle_client_does_not_delay_the_exit(
     bundle, signal_number, status
 ):
-    with Serve(UNREACHABLE_UPSTREAM, "--static", bundle, "--grace", 600) as edge:
+    # Not a fork, so that all of Python's shutdown is included.
+    fresh = (sys.executable, EDGE)
+    with Serve(UNREACHABLE_UPSTREAM, "--static", bundle, "--grace", 600, command=fresh) as edge:
         with socket.create_connection(("127.0.0.1", edge.port)):
             assert edge.stop(signal_number) == status
         assert f"listening on {edge.url}" in edge.stderr

@@ -108,6 +108,8 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=2),
     max_leaves=3,
 )
+FIELDS = WORDS | VALUES
+HEADERS = st.dictionaries(st.sampled_from(["Cookie", "Host", "Last-Event-ID"]), WORDS)
 
 
 @settings(max_examples=500, suppress_health_check=list(HealthCheck))
@@ -117,6 +119,6 @@ async def test_no_request_gets_a_server_error(me, route, data):
     path = re.sub(r"\{\w+\}", lambda _: data.draw(WORDS), route.path)
     query = "&".join(f"{name}={data.draw(WORDS)}" for name in route.query)
     fields = [field.alias for field in route.body.model_fields.values()] if route.body else []
-    body = data.draw(st.fixed_dictionaries({}, optional=dict.fromkeys(fields, WORDS | VALUES)))
-    headers = data.draw(st.dictionaries(st.sampled_from(["Cookie", "Host", "Last-Event-ID"]), WORDS))
+    body = data.draw(st.fixed_dictionaries({}, optional=dict.fromkeys(fields, FIELDS)))
+    headers = data.draw(HEADERS)
     assert (await me.request(route.method, f"{path}?{query}", body, **headers)).status < 500

@@ -8,6 +8,8 @@ from itertools import combinations, product
 
 from hypothesis import strategies as st
 
+from tests.strategies import one_from
+
 LITERALS = ("a", "b", "help")
 METHODS = ("GET", "HEAD", "POST", "DELETE", "PUT")  # no route names PUT
 ROLES = (None, "user", "admin", "ops", "")  # no route names ""
@@ -110,19 +112,20 @@ def kind(before, after):
     return "widened" if more(after, before) else "narrowed" if more(before, after) else "changed"
 
 
+_rates = ({"rate_limit": "1000/minute"}, {"rate_limit": "2000/minute"})
+_extras = st.sampled_from(({}, {}, {"max_body": "2MiB"}, *_rates, {"compress": True}))
+
+
 @st.composite
 def any_route(draw, depth=DEPTH):
-    parts = draw(st.lists(st.sampled_from(("a", "a", "b", "help", "{p}", "{p}")), max_size=depth))
+    parts = draw(st.lists(one_from("a", "a", "b", "help", "{p}", "{p}"), max_size=depth))
     route = {"path": "/" + "/".join(parts + ["{r...}"] * draw(st.booleans()))}
-    route["access"] = draw(st.sampled_from(("authenticated", "authenticated", "public", "deny")))
+    route["access"] = draw(one_from("authenticated", "authenticated", "public", "deny"))
     if route["access"] != "deny" or draw(st.booleans()):
-        route["methods"] = sorted(
-            draw(st.sets(st.sampled_from(("GET", *METHODS[:4])), min_size=1, max_size=2))
-        )
+        route["methods"] = sorted(draw(st.sets(one_from("GET", *METHODS[:4]), min_size=1, max_size=2)))
     if route["access"] == "authenticated" and draw(st.booleans()):
-        route["roles"] = sorted(draw(st.sets(st.sampled_from(ROLES[1:4]), min_size=1)))
-    extras = ({}, {}, {"max_body": "2MiB"}, {"rate_limit": "1000/minute"}, {"rate_limit": "2000/minute"})
-    return route | draw(st.sampled_from((*extras, {"compress": True})))
+        route["roles"] = sorted(draw(st.sets(one_from(*ROLES[1:4]), min_size=1)))
+    return route | draw(_extras)
 
 
 def _without_ties(routes):
@@ -143,7 +146,7 @@ def two_policies(draw):
     old = draw(routes_without_ties)
     new = []
     for route in old:
-        action = draw(st.sampled_from(("keep", "keep", "edit", "drop")))
+        action = draw(one_from("keep", "keep", "edit", "drop"))
         if action != "drop":
             new.append(route if action == "keep" else draw(any_route()) | {"path": route["path"]})
     new += draw(st.lists(any_route(), min_size=0 if new else 1, max_size=2))

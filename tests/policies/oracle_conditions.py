@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from tests.policies import oracle
+from tests.strategies import one_from
 
 PATHS = oracle.paths(("a", "b", "help", "z"), 2)
 PATHS += [(*path, "z") for path in PATHS if len(path) == 2]
@@ -156,7 +157,7 @@ _pages = st.fixed_dictionaries(
 def _with_keys(draw, route):
     """Sets or removes a few keys."""
     route = dict(route)
-    for key in draw(st.lists(st.sampled_from(list(_KEYS)), min_size=1, max_size=4, unique=True)):
+    for key in draw(st.lists(one_from(*_KEYS), min_size=1, max_size=4, unique=True)):
         route[key] = draw(_KEYS[key])
         if draw(st.integers(0, 4)) == 4:
             del route[key]

@@ -50,11 +50,9 @@ def facts_of(request):
 @settings(max_examples=40)
 @given(oracle.policies())
 def test_every_request_gets_the_same_outcome_as_in_the_oracle(policy):
-    loaded = load(policy)
+    matched = cache(partial(match, load(policy)))
     for request, [winner] in requests(policy):
-        decision = decide(
-            match(loaded, request.method, target(request.path)), request.roles, facts_of(request)
-        )
+        decision = decide(matched(request.method, target(request.path)), request.roles, facts_of(request))
         assert in_oracle_form(decision) == oracle.outcome(winner, request), request
 
 

@@ -56,20 +56,24 @@ def one_key(**values):
     return st.one_of(st.fixed_dictionaries({key: value}) for key, value in values.items())
 
 
+scopes = {
+    "paths": patterns,
+    "except": patterns,
+    "methods": st.lists(st.sampled_from((*METHODS, "writes")), min_size=1, max_size=2),
+    "origin": st.sampled_from(("other", ORIGINS[1])),
+}
+# Built once, because Hypothesis validates each new strategy.
+PARTS = [
+    st.fixed_dictionaries({}, optional=scopes),
+    st.just({}) | one_key(**{"as": callers, "unless": callers}),
+    st.just({}) | one_key(**{"from": networks, "unless_from": networks}),
+    st.just({"never": "forward"}) | one_key(never=outcomes, expect=outcomes) | one_key(**keys),
+]
+
+
 @st.composite
 def invariants(draw):
-    optional = {
-        "paths": patterns,
-        "except": patterns,
-        "methods": st.lists(st.sampled_from((*METHODS, "writes")), min_size=1, max_size=2),
-        "origin": st.sampled_from(("other", ORIGINS[1])),
-    }
-    return (
-        draw(st.fixed_dictionaries({}, optional=optional))
-        | draw(st.just({}) | one_key(**{"as": callers, "unless": callers}))
-        | draw(st.just({}) | one_key(**{"from": networks, "unless_from": networks}))
-        | draw(st.just({"never": "forward"}) | one_key(never=outcomes, expect=outcomes) | one_key(**keys))
-    )
+    return {key: value for part in PARTS for key, value in draw(part).items()}
 
 
 def has_path(invariant, path):

@@ -23,7 +23,7 @@ FLOOD_BYTES = 256 << 20
 
 
 @pytest.fixture
-def rig(tmp_path, tls, monkeypatch, caplog):
+def rig(tmp_path, bundle, tls, monkeypatch, caplog):
     """`rig(secure)` runs an edge and a raw backend. The sides that `secure` names use TLS."""
     monkeypatch.setenv("SSL_CERT_FILE", str(tls["tls_cert"]))
     (policy := tmp_path / "policy.yaml").write_text(POLICY)
@@ -46,7 +46,7 @@ def rig(tmp_path, tls, monkeypatch, caplog):
         async with AsyncExitStack() as stack:
             stack.callback(backend.close)
             edge = await start(
-                Settings(upstream=url, port=0, policy=policy, **settings), on_access=log.append
+                Settings(upstream=url, port=0, policy=policy, static=bundle, **settings), on_access=log.append
             )
             await stack.enter_async_context(edge)
 

@@ -12,6 +12,7 @@ from edge.policies import SHIPPED_POLICY, load_policy, match
 from edge.policies.core.paths import read_path, write_path
 from tests.policies import oracle
 from tests.policies.builders import ask, policy_of
+from tests.strategies import one_from
 
 SHIPPED = load_policy(SHIPPED_POLICY)
 LOOKALIKES = {"s": "ſ", "k": "\u212a", "i": "ıİ"}
@@ -26,7 +27,7 @@ def spellings(draw, path):
     """Targets that some backend reads as `path`."""
 
     def rarely(usual, *others):
-        return draw(st.sampled_from(others)) if draw(st.integers(0, 11)) == 11 else usual
+        return draw(one_from(*others)) if draw(st.integers(0, 11)) == 11 else usual
 
     text = ""
     for segment in path:
@@ -34,13 +35,11 @@ def spellings(draw, path):
             "/", "//", "%2f", "\\", "%5C", "/./", "/z/../", "/z/%2e%2e/", "/z/..;/", "/;a/", "%252F"
         )
         at = draw(st.integers(0, len(segment) - 1))
-        char = draw(st.sampled_from([segment[at], segment[at].upper(), *LOOKALIKES.get(segment[at], "")]))
-        char = draw(st.sampled_from([char, escaped(char)]))
+        char = draw(one_from(segment[at], segment[at].upper(), *LOOKALIKES.get(segment[at], "")))
+        char = draw(one_from(char, escaped(char)))
         char = rarely(char, escaped(char), f"%u{ord(segment[at]):04x}")
         text += segment[:at] + char + segment[at + 1 :] + rarely("", ";a=1", "%3Ba")
-    return (text + rarely(draw(st.sampled_from(["", "/", "?a=/../b"])), "//", "/.", "#a", "%00.png")).rjust(
-        1, "/"
-    )
+    return (text + rarely(draw(one_from("", "/", "?a=/../b")), "//", "/.", "#a", "%00.png")).rjust(1, "/")
 
 
 def assert_no_weaker(policy, method, path, target):

@@ -194,5 +194,6 @@ def test_a_long_report_is_written_in_parts(tmp_path, monkeypatch, style):
     echo = spy(monkeypatch, click, "echo")
     (path := tmp_path / "openapi").write_text(json.dumps({"paths": paths(3000)}))
     result = CliRunner().invoke(commands, ["drift", str(SHIPPED_POLICY), str(path), "--format", style])
-    assert all(f"/{number}" in result.stdout for number in range(3000))
-    assert max(len(call.args[0]) for call in echo.call_args_list) < len(result.stdout) / 2
+    report = result.stdout
+    assert all(f"/{number}" in report for number in range(3000))
+    assert max(len(call.args[0]) for call in echo.call_args_list) < len(report) / 2

@@ -5,6 +5,8 @@ from itertools import pairwise
 
 from hypothesis import strategies as st
 
+from tests.strategies import one_from
+
 INTERIM = [
     b"HTTP/1.1 100 Continue\r\n\r\n",
     b"HTTP/1.1 102 Processing\r\n\r\n",
@@ -30,25 +32,25 @@ class Sample:
 
 @st.composite
 def chunked(draw, parts):
-    size = draw(st.sampled_from([b"%x", b"%X", b"00%x"]))
-    extension = draw(st.sampled_from([b"", b";a", b";a=b", b';a="b;c"']))
-    trailer = draw(st.sampled_from([b"", b"X-Sum: 1\r\n", b"Set-Cookie: late=1\r\nX-Sum: 2\r\n"]))
+    size = draw(one_from(b"%x", b"%X", b"00%x"))
+    extension = draw(one_from(b"", b";a", b";a=b", b';a="b;c"'))
+    trailer = draw(one_from(b"", b"X-Sum: 1\r\n", b"Set-Cookie: late=1\r\nX-Sum: 2\r\n"))
     chunks = (size % len(part) + extension + b"\r\n" + part + b"\r\n" for part in parts)
     return b"".join(chunks) + b"0\r\n" + trailer + b"\r\n"
 
 
 @st.composite
 def samples(draw):
-    method = draw(st.sampled_from(["GET", "GET", "POST", "HEAD"]))
-    status = draw(st.sampled_from([200, 200, 201, 204, 205, 302, 304, 404, 500, 599]))
-    reason = draw(st.sampled_from(["OK", "", "Not At All", "好"]))
-    framing = "close" if status == 204 else draw(st.sampled_from(["length", "chunked", "close"]))
-    version = "1.1" if framing == "chunked" else draw(st.sampled_from(["1.1", "1.1", "1.1", "1.0"]))
-    connection = draw(st.sampled_from([None, None, "keep-alive", "close", "X-Hop, Close"]))
+    method = draw(one_from("GET", "GET", "POST", "HEAD"))
+    status = draw(one_from(200, 200, 201, 204, 205, 302, 304, 404, 500, 599))
+    reason = draw(one_from("OK", "", "Not At All", "好"))
+    framing = "close" if status == 204 else draw(one_from("length", "chunked", "close"))
+    version = "1.1" if framing == "chunked" else draw(one_from("1.1", "1.1", "1.1", "1.0"))
+    connection = draw(one_from(None, None, "keep-alive", "close", "X-Hop, Close"))
     parts = draw(pieces)
     body = encoded = b"".join(parts)
     headers = draw(st.lists(st.tuples(names, values), max_size=4))
-    case = draw(st.sampled_from([str, str.lower, str.upper]))
+    case = draw(one_from(str, str.lower, str.upper))
     if connection:
         headers.append((case("Connection"), connection))
     if framing == "length":
@@ -60,7 +62,7 @@ def samples(draw):
     bodiless = method == "HEAD" or status in (204, 304)
     if bodiless:
         body = encoded = b""
-    lines = [f"{name}:{draw(whitespace)}{value}{draw(st.sampled_from(['', ' ']))}" for name, value in headers]
+    lines = [f"{name}:{draw(whitespace)}{value}{draw(one_from('', ' '))}" for name, value in headers]
     head = "\r\n".join([f"HTTP/{version} {status} {reason}", *lines, "\r\n"])
     interim = b"".join(draw(st.lists(st.sampled_from(INTERIM), max_size=2)))
     until_close = framing == "close" and not bodiless

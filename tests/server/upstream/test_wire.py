@@ -11,6 +11,7 @@ from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.server.upstream.wire import MAX_INTERIM_RESPONSES, ResponseParser, request_head
 from tests.server.upstream import responses
 from tests.server.upstream.backend import CHUNKED, ok
+from tests.strategies import one_from
 
 
 def parse(pieces, method="GET"):
@@ -139,8 +140,9 @@ def mutants(draw):
     for _ in range(draw(st.integers(1, 3))):
         # Half of the edits fall at a line's end or a colon, where they change the structure.
         delimiters = [found.start() for found in re.finditer(rb"\r|:|$", wire)]
-        at = draw(st.integers(0, len(wire)) | st.sampled_from(delimiters))
-        wire[at : at + draw(st.integers(0, 2))] = draw(st.sampled_from(FRAGMENTS))
+        places = delimiters if draw(st.booleans()) else range(len(wire) + 1)
+        at = places[draw(st.integers(0, len(places) - 1))]
+        wire[at : at + draw(st.integers(0, 2))] = draw(one_from(*FRAGMENTS))
     return sample.method, bytes(wire)
 
 
