@@ -1,13 +1,14 @@
 """What `Gate.admit` writes into a request's context, with no socket."""
 
 import asyncio
+import re
 from ipaddress import ip_network
 from time import perf_counter
 
 import orjson
 import pytest
 
-from edge.gate.address import TrustedProxies
+from edge.gate.address import MAX_HOPS, TrustedProxies
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.http.headers import HeaderBlock
@@ -191,10 +192,11 @@ async def test_a_bad_request_says_what_is_wrong(message):
     assert (error_of(context), context.decision.message) == ((400, "bad_request"), message)
 
 
-async def test_a_request_over_the_rate_limit_is_told_the_limit():
-    gate = gate_of(policy_of(route("GET /a", "public", rate_limit="1/hour")))
-    decisions = [(await admit(gate, "GET /a")).decision for _ in range(2)]
-    assert [each.message for each in decisions] == [None, "This route allows 1/hour."]
+@pytest.mark.parametrize("raw", [b"", b"Accept: */*\r\n"], ids=["checked", "a reused admission"])
+async def test_a_request_over_the_rate_limit_is_told_the_limit(raw):
+    gate = gate_of(policy_of(route("GET /a", "public", rate_limit="2/hour")))
+    *_, last = [await admit(gate, "GET /a", raw_headers=raw) for _ in range(3)]
+    assert (error_of(last), last.decision.message) == ((429, "rate_limited"), "This route allows 2/hour.")
 
 
 async def test_a_request_with_no_login_has_the_login_checks_reason():
@@ -216,3 +218,19 @@ async def test_a_signed_in_request_keeps_its_own_headers_beside_the_identity():
     hops = [("Connection", "X-One"), ("Connection", "X-Two"), ("X-One", "1"), ("X-Two", "2")]
     context = await admit(gate, "GET /a", [("Accept", "*/*"), *hops, ("Cookie", "a=b; hwlab_session=ada")])
     assert context.upstream_headers[:3] == [("Accept", "*/*"), ("Cookie", "a=b"), ("X-User", "ada")]
+
+
+async def test_a_long_list_of_forged_hops_does_not_hide_the_client():
+    hops = ", ".join([*["10.0.0.7"] * 2 * MAX_HOPS, "203.0.113.9"])
+    context = await admit(gate_of(POLICY, trusted_proxy=[PEER]), "GET /open", [("X-Forwarded-For", hops)])
+    assert context.client == "203.0.113.9"
+
+
+@pytest.mark.parametrize("line", ["GET /", "DELETE /api", "GET /admin"], ids=["bundle", "method", "network"])
+async def test_a_request_that_no_login_could_let_in_costs_no_login_check(line):
+    await admit(gate_of(POLICY, logins := FakeLogins()), line, COOKIE, peer="10.0.0.1")
+    assert logins.clients == []
+
+
+def test_a_request_id_has_a_fixed_form():
+    assert re.fullmatch("req_[0-9a-f]{20}", RequestContext(request_of("GET /")).id)

@@ -56,8 +56,8 @@ async def test_a_failed_store_is_left_alone_for_a_while_and_the_outage_is_logged
     for valkey.now, error in [(0, OSError), (retry - 1, None), (retry, OSError), *[(2 * retry, None)] * 2]:
         valkey.incr.side_effect, valkey.incr.return_value = error, 1
         assert await store.hit("r", LIMIT, f"user {len(steps)}") is None
-        steps.append((valkey.incr.call_count, store.up))
-    assert steps == [(1, False), (1, False), (2, False), (3, True), (4, True)]
+        steps.append((valkey.incr.call_count, store.up, len(caplog.messages)))
+    assert steps == [(1, False, 1), (1, False, 1), (2, False, 1), (3, True, 2), (4, True, 2)]
     assert caplog.messages == [
         "the rate-limit store failed (OSError); counting per process",
         "the rate-limit store is back",

@@ -158,6 +158,9 @@ async def test_bearer_tokens_of_any_audience_draw_a_warning(caplog, more, warns)
 
 
 BAD_SETTINGS = [
+    ("public_origin", "lab.test", "such as https://lab.example"),
+    ("trusted_proxy", ["lab"], "'lab' is not an address"),
+    *(("logout_path", path, "must be a path") for path in ("out", "/é", "/a\tb", "/a b")),
     ("backend", "wiki", "as in jupyter=http"),
     ("backend", "a b=http://127.0.0.1:8", "a name has only letters"),
     ("backend", "wiki=http://127.0.0.1:8/?a=b", "the address of wiki"),
@@ -171,3 +174,7 @@ BAD_SETTINGS = [
 def test_each_mistake_in_a_setting_has_its_own_message(name, value, cause):
     with pytest.raises(ValidationError, match=cause):
         settings_of(**{name: value})
+
+
+def test_the_logout_path_can_be_moved():
+    assert settings_of(logout_path="/out").logout_path == "/out"

@@ -5,7 +5,7 @@ import pytest
 from edge.policies import RequestFacts, decide, match
 from edge.policies.core.forwarding import Delivery, Forwarding
 from edge.policies.core.matching import match_preflight
-from tests.policies.builders import policy_of, route
+from tests.policies.builders import ask, policy_of, route
 
 APP, OTHER = "https://app.test", "https://other.test"
 POLICY = policy_of(
@@ -48,8 +48,6 @@ REFUSALS = {
         False,
         f"A WebSocket {OWN_PAGES}",
     ),
-    "a denied route": ("GET /closed", INSIDE, CLOSED, False, "The policy denies this route."),
-    "another method": ("POST /shared", INSIDE, None, False, "This path takes only GET, HEAD, PUT."),
     "an encoded path": ("GET /socket/a;b", INSIDE, None, False, "The path has a semicolon (;)."),
     "an encoded path with two readings": (
         *("GET /files/secret;a", INSIDE, None, False),
@@ -63,6 +61,13 @@ def test_a_refusal_names_its_route_and_its_cause_and_forwards_nothing(line, fact
     decision = decision_for(line, "user", facts)
     assert (decision.route, decision.cors, decision.message) == (its_route, cors, message)
     assert (decision.forwarding, decision.delivery, decision.limits) == (None, None, None)
+
+
+def test_the_messages_of_a_denial_and_of_another_method():
+    policy = policy_of(route("GET /a"), route("PUT /a", "deny"))
+    denial, other = ask(policy, "PUT /a"), ask(policy, "POST /a")
+    assert (denial.route.id, denial.message) == ("r1", "The policy denies this route.")
+    assert (other.route, other.message) == (None, "This path takes only GET, HEAD.")
 
 
 def test_a_preflight_has_the_route_and_path_of_its_request_but_needs_no_login():

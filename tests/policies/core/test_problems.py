@@ -8,6 +8,7 @@ from edge.policies import PolicyError, Problem
 from edge.policies.core.limits import parse_duration, parse_size
 from edge.policies.core.patterns import parse_pattern
 from edge.policies.core.problems import Budget, TooComplex, quoted
+from tests.policies.builders import policy_of, route
 
 MISTAKES = [
     (parse_size, "Unlimited", "a body always has a limit"),
@@ -41,3 +42,13 @@ def test_a_budget_adds_up_steps_and_allows_exactly_its_limit():
     budget.spend(600)
     with pytest.raises(TooComplex, match=r"^the diff takes more than 1,000 steps"):
         budget.spend(1)
+
+
+def test_deciding_more_methods_uses_more_of_the_budget(monkeypatch):
+    def steps(methods):
+        spent = []
+        monkeypatch.setattr(Budget, "spend", lambda _, count: spent.append(count))
+        policy_of(route(f"{methods} /a"))
+        return sum(spent)
+
+    assert steps("GET,POST,PUT") > steps("GET,POST")
