@@ -40,11 +40,10 @@ TESTS = {
         *("tests/logins/test_renewal.py", "tests/logins/test_tokens.py", "tests/server/test_forward.py"),
         *("tests/server/test_backends.py", "tests/pages/test_own_pages.py"),
         "tests/server/test_reload.py::test_a_policy_that_fails_its_tests_does_not_start",
-        "tests/server/test_reload.py::test_a_shadow_policy_is_evaluated_but_never_enforced",
     ),
 }
 # These wait for a reload. When a mutant breaks it they do not fail, but wait until their time is up.
-LEFT_OUT = "not test_a_reload_ends_a_stream and not test_a_policy_that_names_an_unknown_backend"
+LEFT_OUT = ("a_reload_ends_a_stream", "names_an_unknown_backend", "stops_a_reload_and_a_start")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -54,8 +53,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--seconds",
         type=float,
-        default=1,
-        help="CPU seconds of tests that a mutant must survive (default: 1)",
+        default=3,
+        help="CPU seconds of tests that a mutant must survive (default: 3)",
     )
     parser.add_argument(
         "--results",
@@ -130,7 +129,7 @@ def main() -> int:
     known = read_outcomes(arguments.results)
     if left := [mutant for mutant in mutants if known.get(mutant.id) is not Outcome.KILLED]:
         options = ["-qq", "--capture=no", "--assert=plain", "--timeout=0", "--basetemp=tmp"]
-        options += ["-m", "not system and not browser", "-k", LEFT_OUT]
+        options += ["-m", "not system and not browser", "-k", f"not ({' or '.join(LEFT_OUT)})"]
         tests = arguments.tests or usual_tests(arguments.paths)
         if code := pytest.main([*options, *tests], [Campaign(left, arguments.seconds, arguments.results)]):
             return code

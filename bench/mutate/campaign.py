@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +14,7 @@ import pytest
 from hypothesis import is_hypothesis_test
 
 from bench.mutate.mutants import Function, Mutant
-from bench.mutate.runner import Outcome, Profile, first_failure, profile_tests
+from bench.mutate.runner import HarnessError, Outcome, Profile, first_failure, profile_tests
 
 # A mutant that makes one test wait often makes many wait.
 MAX_TIMEOUTS = 2
@@ -28,8 +29,16 @@ class Campaign:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        try:
+            self._run(session)
+        except HarnessError as error:
+            print(error, file=sys.stderr)
+            session.testsfailed += 1
+        return True
+
+    def _run(self, session: pytest.Session) -> None:
         if session.testsfailed or not session.items:
-            pytest.exit("the tests cannot be collected", 1)
+            raise HarnessError("the tests cannot be collected")
         paths = {mutant.function.path for mutant in self._mutants}
         for path in paths:
             import_module(".".join(path.with_suffix("").parts))
@@ -37,6 +46,7 @@ class Campaign:
         items = [item for item in session.items if not is_hypothesis_test(getattr(item, "obj", None))]
         profiles = profile_tests(items, {str(path.resolve()) for path in paths})
         print(f"{len(profiles)} tests pass on the unmutated code. Trying {len(self._mutants)} mutants.")
+        gc.unfreeze()  # `get_objects` does not list frozen objects
         for each in gc.get_objects():
             if type(each) is FunctionType:
                 code = each.__code__
@@ -47,7 +57,6 @@ class Campaign:
             outcome, test = self._try(mutant, self._choose(mutant, profiles))
             with self._results.open("a") as file:
                 print(json.dumps({"id": mutant.id, "outcome": outcome, "test": test}), file=file)
-        return True
 
     def _choose(self, mutant: Mutant, profiles: Sequence[Profile]) -> list[Profile]:
         """Tests that run the mutated statement, the likeliest killers first, until the time is spent."""

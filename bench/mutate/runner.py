@@ -21,6 +21,10 @@ CPU_MARGIN_SECONDS = 1
 WALL_MARGIN_SECONDS = 4
 
 
+class HarnessError(Exception):
+    """The run cannot go on, because its outcomes would mean nothing."""
+
+
 class Outcome(StrEnum):
     KILLED = "killed"  # a test failed, or passed its CPU limit
     TIMED_OUT = "timed out"  # a test waited too long. A busy machine can cause that, so it is no kill
@@ -98,7 +102,9 @@ def profile_tests(items: Sequence[pytest.Item], files: Collection[str]) -> list[
 
     values, code = in_fork(job)
     if code or isinstance(values[-1], str):
-        pytest.exit(f"the tests fail on the unmutated code: {f'exit code {code}' if code else values[-1]}", 1)
+        raise HarnessError(
+            f"the tests fail on the unmutated code: {f'exit code {code}' if code else values[-1]}"
+        )
     # Otherwise every child would repeat the imports that the tests and the edge make late.
     for name in values.pop():
         with suppress(ImportError):
@@ -124,7 +130,7 @@ def first_failure(mutate: Callable[[], None], tests: Sequence[Profile]) -> tuple
     if code == 0:
         return outcomes[-1], len(outcomes) - 1
     if code not in (-signal.SIGPROF, -signal.SIGALRM):
-        pytest.exit(f"the process that ran a mutant ended with code {code}", 1)
+        raise HarnessError(f"the process that ran a mutant ended with code {code}")
     return Outcome.KILLED if code == -signal.SIGPROF else Outcome.TIMED_OUT, min(
         len(outcomes), len(tests) - 1
     )
