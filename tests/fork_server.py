@@ -17,8 +17,10 @@ import socket
 import sys
 import tempfile
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 # The start of a command line: the modules to import once. The command imports the rest itself.
 PRELOADS = {
@@ -26,13 +28,13 @@ PRELOADS = {
     "hwlab-edge demo": "edge.cli.main edge.cli.demo uvloop",
     "hwlab-edge doctor": "edge.cli.main edge.cli.doctor",
     "hwlab-edge mitm": "edge.cli.main edge.cli.mitm mitmproxy.tools.dump edge.mitm.addon",
-    "hwlab-edge policy": "edge.cli.main edge.cli.policy importlib.metadata pydantic.dataclasses",
+    "hwlab-edge policy": "edge.cli.main edge.cli.policy",
     "hwlab-edge redact": "edge.cli.main edge.cli.redact",
     "hwlab-edge replay": "edge.cli.main edge.cli.replay edge.traffic.replay.offline edge.traffic.replay.live "
     "rich.progress",
     "hwlab-edge serve": "edge.cli.main edge.cli.serve uvloop",
     "hwlab-cli": "edge.cli.client.root edge.cli.client.commands.agent edge.cli.client.commands.sessions "
-    "platformdirs quickjs",
+    "platformdirs",
     "mitmdump": "mitmproxy.tools.main mitmproxy.tools.dump edge.mitm.addon",
 }
 
@@ -75,11 +77,27 @@ def preload(modules):
         with suppress(Exception):
             for module in modules:
                 import_module(module)
+            warm_up()
         tempfile.tempdir = None  # Each fork reads its own TMPDIR.
         # A collection writes to each object, which would copy the whole heap into each fork.
         gc.freeze()
         errors.seek(0)
         return errors.read()
+
+
+def warm_up():
+    """Do once what each run would repeat: build validators, compress the bundle, and load the core."""
+    if pydantic := sys.modules.get("pydantic"):
+        models = [pydantic.BaseModel]
+        for model in models:
+            models += model.__subclasses__()
+            if model.__module__.startswith("edge."):
+                model.model_rebuild()
+    if static_file := sys.modules.get("edge.pages.static_file"):
+        static_file.brotli = SimpleNamespace(compress=cache(static_file.brotli.compress))
+        import_module("edge.pages.bundle").Bundle(import_module("edge.pages.settings").SHIPPED_BUNDLE, [])
+    if core := sys.modules.get("edge.client.core"):
+        core._engine()
 
 
 def exit_without_freeing(statuses):
