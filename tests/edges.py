@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from edge.gate.checks import Checks
 from edge.server import Settings, start
 from tests.wire import Backend
 
@@ -84,3 +85,16 @@ async def start_edge(backend, policy_file, bundle, caplog):
 @pytest.fixture
 async def edge(start_edge):
     return await start_edge()
+
+
+@pytest.fixture
+def checked(monkeypatch):
+    """The targets of the requests that went through the gate's checks, and reused no admission."""
+    targets, before_login = [], Checks.before_login
+
+    def spy(self, context):
+        targets.append(context.request.target)
+        return before_login(self, context)
+
+    monkeypatch.setattr(Checks, "before_login", spy)
+    return targets

@@ -11,14 +11,13 @@ The connection is no part of the key, because a pooling proxy sends a user's req
 """
 
 import asyncio
-from collections.abc import Callable
 
 from edge.gate.context import RequestContext
 from edge.gate.rates import RateKey
-from edge.http.headers import FrozenHeaders
+from edge.http.header_lines import FrozenHeaders
 from edge.http.messages import Request
+from edge.logins.identify import Identified
 
-MAX_KEPT_HEAD_BYTES = 8 * 1024
 MAX_KEPT_BYTES = 8 * 2**20
 # The headers hold credentials, so all admissions are dropped this often.
 MAX_KEPT_SECONDS = 10
@@ -30,22 +29,21 @@ _Key = tuple[str, str, bytes, str, bool, bool]
 class Admission:
     """All that the checks wrote into an admitted request. Later requests share these values."""
 
-    __slots__ = ("_forwarding", "_found", "login_is_cached", "rate_key")
-
-    def __init__(
-        self, context: RequestContext, login_is_cached: Callable[[], bool] | None, rate_key: RateKey | None
-    ) -> None:
-        self._found = context.client, context.match, context.decision, context.facts, context.caller
-        headers = FrozenHeaders(context.kept_headers)
-        self._forwarding = context.added_headers, headers, context.origin, context.upstream_host
-        # None if the route needs no login.
-        self.login_is_cached = login_is_cached
+    def __init__(self, context: RequestContext, who: Identified | None, rate_key: RateKey | None) -> None:
+        self.who = who
         self.rate_key = rate_key
+        self._client, self._caller, self._facts = context.client, context.caller, context.facts
+        self._match, self._decision = context.match, context.decision
+        self._origin, self._upstream_host = context.origin, context.upstream_host
+        self._added_headers = context.added_headers
+        self._forwarded_headers = FrozenHeaders(context.forwarded_headers)
 
     def apply(self, context: RequestContext) -> None:
-        context.client, context.match, context.decision, context.facts, context.caller = self._found
-        context.added_headers, context.kept_headers, context.origin, context.upstream_host = self._forwarding
-        if self.login_is_cached:
+        context.client, context.caller, context.facts = self._client, self._caller, self._facts
+        context.match, context.decision = self._match, self._decision
+        context.origin, context.upstream_host = self._origin, self._upstream_host
+        context.added_headers, context.forwarded_headers = self._added_headers, self._forwarded_headers
+        if self.who is not None:
             context.login_began, context.login_seconds = context.started, 0.0
 
 
@@ -58,15 +56,15 @@ class Admissions:
 
     def find(self, request: Request) -> Admission | None:
         found = self._kept.get(_key(request))
-        return found if found and (found.login_is_cached is None or found.login_is_cached()) else None
+        return found if found and (found.who is None or found.who.is_cached()) else None
 
-    def offer(
-        self, context: RequestContext, login_is_cached: Callable[[], bool] | None, rate_key: RateKey | None
-    ) -> None:
-        """Keep the admission that `context` has just got, if an identical request came before."""
+    def offer(self, context: RequestContext, who: Identified | None, rate_key: RateKey | None) -> None:
+        """Keep the admission that `context` has just got, if an identical request came before.
+
+        `who` is None if the route needs no login.
+        """
         request = context.request
-        head_bytes = len(request.target) + len(request.raw_headers)
-        if not request.raw_headers or head_bytes > MAX_KEPT_HEAD_BYTES:
+        if not request.raw_headers:
             return
         # Requests that never repeat, as with a `traceparent`, would cost time and push out those that do.
         if (seen := hash(key := _key(request))) not in self._seen:
@@ -74,12 +72,11 @@ class Admissions:
                 self._seen.clear()
             self._seen.add(seen)
             return
-        # An upper estimate: the head is held as bytes, and twice as text of up to four bytes a character.
-        size = 1024 + 10 * head_bytes + 200 * (len(context.kept_headers) + len(context.match.segments))
+        size = _size(context)
         if self._bytes + size > MAX_KEPT_BYTES:
             self._clear()
         self._bytes += size
-        self._kept[key] = Admission(context, login_is_cached, rate_key)
+        self._kept[key] = Admission(context, who, rate_key)
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(MAX_KEPT_SECONDS, self._clear)
 
@@ -87,6 +84,17 @@ class Admissions:
         if self._timer is not None:
             self._timer.cancel()
         self._kept, self._bytes, self._timer = {}, 0, None
+
+
+def _size(context: RequestContext) -> int:
+    """An upper estimate. Text is held about twice, and takes up to four bytes for each character."""
+    request, headers = context.request, [*context.forwarded_headers, *context.added_headers]
+    chars = (
+        len(request.target)
+        + len(request.raw_headers)
+        + sum(len(name) + len(value) for name, value in headers)
+    )
+    return 2048 + 8 * chars + 200 * (len(headers) + len(context.match.segments))
 
 
 def _key(request: Request) -> _Key:

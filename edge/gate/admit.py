@@ -15,7 +15,7 @@ from edge.gate.rates import LocalRateStore, RateStore
 from edge.gate.responses import Refused
 from edge.gate.settings import GateSettings
 from edge.gate.shadow import Shadow
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import HeaderBlock, block_of
 from edge.http.messages import Headers
 from edge.log_throttle import LogThrottle
 from edge.logins.caller import CheckUnavailable, Invalid, TooManyFailures
@@ -111,17 +111,16 @@ class Gate:
             if self._checks is checks:
                 self.shadow.compare(context, checks.read_facts(context))
         # A logout, like the shadow policy, has work to do on every request, so its admission is not kept.
-        elif context.admitted and not logged_out:
-            login_is_cached = who.is_cached if who else None
-            if who is None or login_is_cached:
-                admissions.offer(context, login_is_cached, rate_key)
+        elif context.admitted and not logged_out and not isinstance(who, Invalid):
+            admissions.offer(context, who, rate_key)
 
     def on_response(self, context: RequestContext, headers: HeaderBlock) -> HeaderBlock:
-        """Handle the end-to-end headers of the backend's response. Returns those to forward."""
+        """Handle the headers of the backend's response. Returns those to forward."""
         # A second time, because a login check may have been cached while the backend was ending the login.
         self._forget_login_on_logout(context)
+        headers = headers.end_to_end()
         if not _INSPECTED.isdisjoint(headers.by_name) and (forwarding := context.decision.forwarding):
-            headers = HeaderBlock(list(self._inspected(context, forwarding, headers.pairs)))
+            headers = block_of(list(self._inspected(context, forwarding, headers.pairs())))
         return _with_added_headers(context, headers) if context.added_headers else headers
 
     def _inspected(
@@ -183,7 +182,7 @@ class Gate:
 
 
 def _with_added_headers(context: RequestContext, block: HeaderBlock) -> HeaderBlock:
-    headers, by_name = block.pairs, block.by_name
+    headers, by_name = block.pairs(), block.by_name
     added = [header for header in context.added_headers if header[0] == "Set-Cookie"]
     if added:
         # Otherwise a shared cache could give this caller's renewed cookie to others.
@@ -196,4 +195,4 @@ def _with_added_headers(context: RequestContext, block: HeaderBlock) -> HeaderBl
     elif context.decision.route and context.decision.route.origins:
         added += cors.cors_headers(None)
     # Ours come first, so that a cookie that the backend sets or clears wins over the renewed one.
-    return HeaderBlock([*added, *headers])
+    return block_of([*added, *headers])

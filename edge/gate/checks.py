@@ -65,7 +65,7 @@ class Checks:
         context.match, context.decision, reads_headers, reads_facts = find(request.method, path)
         if not reads_headers:
             return False
-        context.kept_headers, credential_headers = filter_request_headers(
+        context.forwarded_headers, credential_headers = filter_request_headers(
             request.headers, self._identity_names
         )
         context.credentials = PresentedCredentials(credential_headers, self._names)
@@ -82,7 +82,7 @@ class Checks:
         if context.match.needs_caller:
             return True
         passed = credential_headers if route.forwarding.pass_login else context.credentials.without_login()
-        context.keep_headers(passed)
+        context.forward_headers(passed)
         return False
 
     def _check_facts(self, context: RequestContext) -> bool:
@@ -137,11 +137,11 @@ class Checks:
         if decision.route.forwarding.pass_login:
             # The backend gets only the credential that was checked, so it cannot act as another caller.
             renewed = who.renewed if who.set_cookies else None
-            context.keep_headers(context.credentials.only(who.credential, renewed))
+            context.forward_headers(context.credentials.only(who.credential, renewed))
         else:
-            context.keep_headers(context.credentials.without_login())
+            context.forward_headers(context.credentials.without_login())
         if self._identity_names:
-            context.keep_headers(identity_headers(who.caller, self._settings.identity_header))
+            context.forward_headers(identity_headers(who.caller, self._settings.identity_header))
 
     def _ask_for_login(self, context: RequestContext) -> None:
         if url := self._settings.sign_in_url:
@@ -167,7 +167,7 @@ class Checks:
             if host and not is_host(host):
                 raise Refused(400, "bad_request", "The Host header is not a host name.")
         context.origin = f"{scheme}://{host}" if host else ""
-        context.keep_headers(forwarding_headers(context, scheme, host))
+        context.forward_headers(forwarding_headers(context, scheme, host))
         if route.forwarding.keep_host:
             context.upstream_host = host or None
         context.admitted = True

@@ -64,7 +64,7 @@ class RequestContext:
     # The request passed every check of the gate. Its body can still be refused afterwards.
     admitted: bool = False
     # Once admitted: the backend's headers, all but the request's id, and the origin that the client used.
-    kept_headers: Headers = ()
+    forwarded_headers: Headers = ()
     origin: str = ""
     # The `Host` to send, on a route with `keep_host`. None means the backend's own.
     upstream_host: str | None = None
@@ -74,10 +74,10 @@ class RequestContext:
     @property
     def upstream_headers(self) -> list[tuple[str, str]]:
         """The headers to send to the backend."""
-        return [*self.kept_headers, ("X-Request-Id", self.id)]
+        return [*self.forwarded_headers, ("X-Request-Id", self.id)]
 
-    def keep_headers(self, headers: Headers) -> None:
-        self.kept_headers = [*self.kept_headers, *headers]
+    def forward_headers(self, headers: Headers) -> None:
+        self.forwarded_headers = [*self.forwarded_headers, *headers]
 
     def forget_decision(self) -> None:
         """Undo the checks, so that they can run again with another policy."""

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import HeaderBlock
 from edge.http.messages import Headers
 
 
@@ -55,11 +55,7 @@ class UpstreamResponse(Protocol):
     def reason(self) -> str: ...
 
     @property
-    def headers(self) -> Headers: ...
-
-    @property
-    def end_to_end(self) -> HeaderBlock:
-        """`headers` without the hop-by-hop ones."""
+    def headers(self) -> HeaderBlock: ...
 
     def whole(self) -> bytes | None:
         """The complete body if all of it has arrived and none was read, or else None.

@@ -29,8 +29,8 @@ class Identified(NamedTuple):
     credential: Credential | None
     # The `Set-Cookie` lines with which the login check renewed `credential`. They go to this client alone.
     set_cookies: tuple[str, ...] = ()
-    # Tells whether the same credentials would still give this result, with no new check. None means unknown.
-    is_cached: Callable[[], bool] | None = None
+    # Tells whether the same credentials are sure to give this result again, with no new check.
+    is_cached: Callable[[], bool] = lambda: False
 
     @property
     def renewed(self) -> Credential | None:

@@ -8,7 +8,7 @@ from multidict import CIMultiDict
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.responses import Refused
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import block_of
 from edge.http.limits import MAX_HEAD_BYTES, MAX_HEADER_COUNT, MAX_LINE_BYTES
 from edge.http.messages import Headers, Request, Response
 from edge.http.origins import parse_origin
@@ -93,8 +93,8 @@ def rewrite_for_upstream(flow: http.HTTPFlow, context: RequestContext, upstream:
 
 
 def rewrite_response(response: http.Response, context: RequestContext, gate: Gate) -> None:
-    kept = gate.on_response(context, HeaderBlock(read_headers(response)).end_to_end())
-    headers = list(kept.pairs)
+    kept = gate.on_response(context, block_of(read_headers(response)))
+    headers = kept.pairs()
     if "x-request-id" not in kept.by_name:
         headers.append(("X-Request-Id", context.id))
     if response.status_code == 101 and response.headers.get("Upgrade", "").lower() == "websocket":

@@ -7,7 +7,7 @@ from time import perf_counter
 from zlib_ng import zlib_ng
 
 from edge.http.encodings import accepted_encodings
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import HeaderBlock, block_of
 from edge.http.media import is_stream
 from edge.http.messages import Headers, Request
 
@@ -40,14 +40,14 @@ def negotiate(
     vary = _vary_header(headers.by_name)
     if status == 304:
         cached_etags = ",".join(request.headers.getall("If-None-Match", ()))
-        return HeaderBlock(_not_modified_headers(headers.pairs, cached_etags) + vary), None
+        return block_of(_not_modified_headers(headers.pairs(), cached_etags) + vary), None
     if not _is_compressible(status, headers.by_name, length):
         return headers, None
     if request.method == "HEAD" or "gzip" not in accepted_encodings(
         request.headers.get("Accept-Encoding", "")
     ):
-        return HeaderBlock([*headers.pairs, *vary]), None
-    return HeaderBlock(_gzip_headers(headers.pairs) + vary), Gzip()
+        return block_of([*headers.pairs(), *vary]), None
+    return block_of(_gzip_headers(headers.pairs()) + vary), Gzip()
 
 
 def _is_compressible(status: int, headers: Mapping[str, str], length: int | None) -> bool:

@@ -38,7 +38,7 @@ class Forwarder:
         self, context: RequestContext, route: Route, body: BodyReader | None, writer: ResponseWriter
     ) -> None:
         request = context.request
-        upstream_request = UpstreamRequest(request.method, request.target, context.kept_headers)
+        upstream_request = UpstreamRequest(request.method, request.target, context.forwarded_headers)
         # Not as keyword arguments, which take longer.
         upstream_request.idle_timeout, upstream_request.host = route.idle_timeout, context.upstream_host
         upstream_request.request_id = context.id
@@ -81,8 +81,8 @@ class Forwarder:
 
     async def _relay(self, route: Route, upstream_response: UpstreamResponse, writer: ResponseWriter) -> None:
         context, status = writer.context, upstream_response.status
-        headers = self._gate.on_response(context, upstream_response.end_to_end)
-        whole, length = upstream_response.whole(), headers.length
+        headers = self._gate.on_response(context, upstream_response.headers)
+        whole, length = upstream_response.whole(), headers.length()
         if length is None and whole is not None and context.request.method != "HEAD":
             length = len(whole)
         gzip = None
@@ -96,8 +96,6 @@ class Forwarder:
             return
         writer.endless = is_endless(headers.by_name)
         read_by_lines = writer.endless and not drops_partial_record(headers.by_name["content-type"])
-        # Free the headers: an idle stream keeps its locals alive.
-        del headers
         if writer.endless and self._stopping:
             # A stream that is read by lines is left unfinished, so the connection is reset. Its client would
             # take an orderly end for a complete, empty body.
@@ -118,7 +116,7 @@ class Forwarder:
         if not writer.can_upgrade:
             message = f"The client sent over {MAX_HELD_BYTES} bytes before the WebSocket was open."
             raise Refused(400, "bad_request", message)
-        headers = self._gate.on_response(writer.context, upstream_response.end_to_end)
+        headers = self._gate.on_response(writer.context, upstream_response.headers)
         writer.switch_protocols(upstream_response.reason, headers)
         writer.open_tunnel(upstream_response.hand_over(), route.idle_timeout)
         if self._stopping:

@@ -269,3 +269,11 @@ def test_any_request_gets_the_verdict_and_the_headers_that_serve_gives_it(tmp_pa
         finally:
             runner.run(stack.aclose())
     assert {"forward", "local", "unauthenticated", "ambiguous_path", "path_traversal"} <= verdicts
+
+
+@each_proxy
+async def test_repeated_questions_are_checked_twice_and_admit_no_other_caller(start_authz, checked, proxy):
+    authz = await start_authz(proxy)
+    assert [(await authz.ask("GET /named", ADA)).status for _ in range(4)] == [200] * 4
+    assert len(checked) == 2
+    assert (await authz.ask("GET /named")).status == 401

@@ -12,11 +12,10 @@ from multidict import CIMultiDict
 
 from edge.gate import admissions
 from edge.gate.admit import Gate
-from edge.gate.checks import Checks
 from edge.gate.context import RequestContext
 from edge.gate.rates import LocalRateStore
 from edge.gate.settings import GateSettings
-from edge.http.headers import header_lines
+from edge.http.header_lines import header_text
 from edge.http.messages import Request
 from edge.logins.cache import TTL_SECONDS
 from edge.logins.caller import Caller, Invalid, Login
@@ -37,7 +36,9 @@ POLICY = parse_policy(ROUTES.encode(), "")
 CLOSED = parse_policy(
     ROUTES.replace("access: authenticated,", "access: authenticated, roles: [x],", 2).encode(), ""
 )
-SETTINGS = GateSettings(upstream="http://backend", trusted_proxy=["10.0.0.1"], identity_header=["X-User=id"])
+SETTINGS = GateSettings(
+    upstream="http://backend", trusted_proxy=["10.0.0.1"], identity_header=["X-User=id", "X-Roles=roles"]
+)
 ADA, ROOT = ("Cookie", "hwlab_session=ada"), ("Cookie", "hwlab_session=root")
 
 
@@ -55,7 +56,7 @@ class Lab:
         return Login(Caller(credential.secret, (role,))) if role else Invalid(Reason.TURNED_DOWN)
 
     async def ask(self, line, headers=(), peer="10.0.0.1", secure=False, direct=False, times=1):
-        raw = header_lines([("Host", "lab.test"), *headers]).encode() if self.reuse else b""
+        raw = header_text([("Host", "lab.test"), *headers]).encode() if self.reuse else b""
         for _ in range(times):
             request = Request(
                 *line.split(), CIMultiDict([("Host", "lab.test"), *headers]), peer, secure, direct, raw
@@ -68,27 +69,17 @@ class Lab:
         return await self.ask(line, headers, times=3)
 
 
-@pytest.fixture
-def checked(monkeypatch):
-    """The paths of the requests that went through the checks."""
-    paths, before_login = [], Checks.before_login
-
-    def spy(self, context):
-        paths.append(context.request.target)
-        return before_login(self, context)
-
-    monkeypatch.setattr(Checks, "before_login", spy)
-    return paths
-
-
 def outcome(context):
     """Every field, so that a new one that `Admission` does not copy fails the comparison."""
     found = {each.name: getattr(context, each.name) for each in fields(context)}
     for name in ("request", "started", "login_began"):
         del found[name]
-    found |= {"login_seconds": context.login_seconds is None, "kept_headers": list(context.kept_headers)}
+    found |= {
+        "login_seconds": context.login_seconds is None,
+        "forwarded_headers": list(context.forwarded_headers),
+    }
     # What a refused request would have been forwarded with is never read.
-    return found if context.admitted else found | {"kept_headers": None, "origin": None}
+    return found if context.admitted else found | {"forwarded_headers": None, "origin": None}
 
 
 CHOICES = {
@@ -219,22 +210,47 @@ async def test_credentials_are_dropped_on_time_even_if_no_request_follows(checke
         await asyncio.sleep(0.001)
 
 
-async def test_a_large_head_is_not_kept(checked):
-    await Lab().poll("GET /open", [("X-Large", "a" * admissions.MAX_KEPT_HEAD_BYTES)])
-    assert len(checked) == 3
+async def test_a_forwarded_address_is_not_reused_on_the_direct_port():
+    lab, headers = Lab(), [("X-Forwarded-For", "192.0.2.9")]
+    assert (await lab.poll("GET /open", headers)).client == "192.0.2.9"
+    assert (await lab.ask("GET /open", headers, direct=True)).client == "10.0.0.1"
+
+
+async def test_requests_that_waited_across_a_reload_leave_no_admission_of_the_old_policy():
+    lab = Lab()
+    waiting = asyncio.gather(*(lab.ask("GET /api", [ADA]) for _ in range(3)))
+    await asyncio.sleep(0)
+    lab.gate.policy = CLOSED
+    contexts = [*await waiting, await lab.ask("GET /api", [ADA])]
+    assert {each.decision.code for each in contexts} == {"role_required"}
+
+
+async def test_a_request_that_came_once_is_forgotten_after_many_others(checked, monkeypatch):
+    monkeypatch.setattr(admissions, "MAX_SEEN", 3)
+    lab = Lab()
+    for number in (0, 1, 2, 3, 0, 0, 0):
+        await lab.ask("GET /open", [("X", str(number))])
+    assert len(checked) == 6
 
 
 @pytest.mark.parametrize(
-    "headers", [[("X", "😀" + "a" * 7000)], [(f"X-{n}", f"value {n}") for n in range(99)]]
+    "headers,role",
+    [
+        ([("X", "😀" + "a" * 7000)], "user"),
+        ([(f"X-{n}", f"value {n}") for n in range(99)], "user"),
+        ([("X", "")], "😀" * 8000),
+    ],
+    ids=["a long header", "many headers", "a long identity header"],
 )
-async def test_the_memory_of_admissions_is_bounded(monkeypatch, headers):
+async def test_the_memory_of_admissions_is_bounded(monkeypatch, headers, role):
     monkeypatch.setattr(admissions, "MAX_KEPT_BYTES", limit := 2**19)
     lab = Lab()
+    lab.roles["ada"] = role
     tracemalloc.start()
     try:
         for n in range(60):
-            context = await lab.poll("GET /open", [(name, f"{value}{n}") for name, value in headers])
-            header_lines(context.kept_headers)
+            context = await lab.poll("GET /api", [ADA, *((name, f"{value}{n}") for name, value in headers)])
+            header_text(context.forwarded_headers)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -11,7 +11,7 @@ import pytest
 from edge.gate.address import MAX_HOPS, TrustedProxies
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import block_of
 from edge.logins.caller import Caller, CheckUnavailable, TooManyFailures
 from edge.logins.reasons import Reason
 from edge.policies import Verdict
@@ -107,7 +107,7 @@ async def test_a_public_route_passes_the_login_only_if_it_may(path, kept):
 )
 async def test_a_logout_forgets_the_login_on_the_request_and_again_on_the_response(line, origin, ended):
     gate = gate_of(POLICY, logins := FakeLogins(), cookie_name="lab")
-    gate.on_response(await admit(gate, line, [("Cookie", "lab=ada"), *origin]), HeaderBlock([]))
+    gate.on_response(await admit(gate, line, [("Cookie", "lab=ada"), *origin]), block_of([]))
     assert logins.ended == ended
 
 

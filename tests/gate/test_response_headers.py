@@ -2,7 +2,7 @@
 
 import pytest
 
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import block_of
 from tests.gate.builders import COOKIE, FakeLogins, admit, gate_of
 from tests.policies.builders import policy_of, route
 
@@ -18,7 +18,7 @@ RENEWED = "hwlab_session=new; Path=/"
 
 
 async def forwarded(gate, path, sent, returned):
-    return gate.on_response(await admit(gate, f"GET {path}", sent), HeaderBlock(returned)).pairs
+    return gate.on_response(await admit(gate, f"GET {path}", sent), block_of(returned)).pairs()
 
 
 @pytest.mark.parametrize("path,scheme", [("/wiki", "https"), ("/git", "http")])

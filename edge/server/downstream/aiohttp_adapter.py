@@ -27,6 +27,8 @@ _BODY_BUFFER_BYTES = 64 * 1024
 # aiohttp keeps each read as its own object, so a body that arrives two bytes at a time would take 28 times
 # its size in memory. Beyond this many pieces, they are joined.
 _MAX_BODY_PIECES = 1024
+# The bytes of a larger head are not kept, because an open stream would hold them too.
+MAX_RAW_HEAD_BYTES = 8 * 1024
 
 
 class MalformedHead(Exception):
@@ -82,7 +84,7 @@ class Adapter(web.RequestHandler):
     """Runs `respond` in a task after each complete head, and cancels the task if the connection is lost."""
 
     head: RequestHead
-    # The bytes after the request line. Empty if the head came in several parts.
+    # The bytes after the request line. Empty if the head is large, or came in several parts.
     raw_headers = b""
     body: RequestBody = EMPTY_PAYLOAD
 
@@ -118,7 +120,9 @@ class Adapter(web.RequestHandler):
         if not last or len(self._messages) > 1:
             raise MalformedHead
         self.head, self._body_bytes = message, 0
-        self.raw_headers = b"" if self._head_began else data.partition(b"\n")[2]
+        self.raw_headers = (
+            b"" if self._head_began or len(data) > MAX_RAW_HEAD_BYTES else data.partition(b"\n")[2]
+        )
         self._head_began = False
 
     def feed_body(self, data: bytes, last: bool) -> None:

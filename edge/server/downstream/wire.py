@@ -11,7 +11,7 @@ from http.client import responses
 
 from edge.gate.context import new_request_id
 from edge.gate.responses import error_response
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import HeaderBlock, block_of
 
 
 @lru_cache(maxsize=1)
@@ -26,7 +26,7 @@ def date_line() -> str:
 def head(status: int, reason: str, headers: HeaderBlock, own_lines: str) -> bytes:
     if "\n" in reason or "\r" in reason:
         raise ValueError("a reason phrase holds a line end")
-    text = f"HTTP/1.1 {status} {reason or responses.get(status, '')}\r\n{headers.lines()}{own_lines}\r\n"
+    text = f"HTTP/1.1 {status} {reason or responses.get(status, '')}\r\n{headers.text()}{own_lines}\r\n"
     return text.encode("utf-8", "surrogateescape")
 
 
@@ -37,4 +37,4 @@ def connection_refusal(status: int, code: str, message: str) -> tuple[str, bytes
     response = error_response(status, code, message, request_id, retry)
     own_lines = f"X-Request-Id: {request_id}\r\n{date_line()}"
     own_lines += f"Content-Length: {len(response.body)}\r\nConnection: close\r\n"
-    return request_id, head(status, "", HeaderBlock(response.headers), own_lines) + response.body
+    return request_id, head(status, "", block_of(response.headers), own_lines) + response.body

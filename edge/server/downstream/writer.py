@@ -6,7 +6,7 @@ from traceback import format_tb
 
 from edge.gate.context import RequestContext
 from edge.gate.recording import Tap
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import HeaderBlock, block_of
 from edge.http.messages import Response
 from edge.server.downstream.aiohttp_adapter import RequestHead
 from edge.server.downstream.connection import DownstreamConnection
@@ -69,9 +69,7 @@ class ResponseWriter:
         self._tunnel: Tunnel | None = None
 
     def send(self, response: Response) -> None:
-        self.start(
-            response.status, "", HeaderBlock(response.headers), len(response.body), bytes(response.body)
-        )
+        self.start(response.status, "", block_of(response.headers), len(response.body), bytes(response.body))
 
     async def send_in_pieces(self, response: Response) -> None:
         """Like `send`, but with back-pressure, for a body of any size."""
@@ -79,7 +77,7 @@ class ResponseWriter:
         if len(body) <= _PIECE_BYTES or not self._sends_body:
             self.send(response)
             return
-        self.start(response.status, "", HeaderBlock(response.headers), len(body))
+        self.start(response.status, "", block_of(response.headers), len(body))
         for at in range(0, len(body), _PIECE_BYTES):
             await self.write(bytes(body[at : at + _PIECE_BYTES]))
         self.end()
@@ -120,7 +118,7 @@ class ResponseWriter:
         self.status = status
         self.ended = body is not None or not self._sends_body
         if self.tap:
-            self.tap.response_head(status, reason, headers.pairs)
+            self.tap.response_head(status, reason, headers.pairs())
             if self.sent and body:
                 self.tap.response_body(body)
 
@@ -147,10 +145,10 @@ class ResponseWriter:
     def switch_protocols(self, reason: str, block: HeaderBlock) -> None:
         """Write a 101 for WebSocket. Call `open_tunnel` at once afterwards."""
         # RFC 9110, section 8.6: a 1xx response has no `Content-Length`.
-        headers = [header for header in block.pairs if header[0].lower() != "content-length"]
+        headers = [header for header in block.pairs() if header[0].lower() != "content-length"]
         headers += [("Connection", "Upgrade"), ("Upgrade", "websocket")]
         own_lines = "" if "x-request-id" in block.by_name else f"X-Request-Id: {self.context.id}\r\n"
-        self._connection.write(head(101, reason, HeaderBlock(headers), own_lines))
+        self._connection.write(head(101, reason, block_of(headers), own_lines))
         self.status, self.endless, self.keep_alive = 101, True, False
         # A capture holds the handshake, and no frames.
         if tap := self.tap:

@@ -2,18 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from itertools import repeat
 from types import SimpleNamespace
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from edge.gate.upstream import UpstreamError
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import HeaderBlock, read_block
 from edge.http.limits import MAX_HEADER_COUNT, MAX_LINE_BYTES
 
-# A busy backend sends the same head many times in a second, so small heads are parsed only once.
-MAX_CACHED_HEADS = 128
-MAX_CACHED_HEAD_BYTES = 2048
+# A busy backend sends the same head many times before its `Date` changes, so such a head is parsed once.
+MAX_CACHED_HEADS = 512
+MAX_CACHED_HEAD_BYTES = 1024
 
 # Stricter than llhttp, which also accepts RTSP, HTTP/2.0 and control characters in the reason phrase.
 _STATUS_LINE = re.compile(r"HTTP/1\.([01]) ([1-9][0-9][0-9])(?: ([^\x00-\x08\x0a-\x1f\x7f]*))?")
@@ -30,7 +29,6 @@ class ResponseHead:
     reason: str
     http_1_1: bool
     headers: HeaderBlock
-    end_to_end: HeaderBlock
     length: int | None
     chunked: bool
     keep_alive: bool
@@ -57,8 +55,7 @@ def read_head(data: bytes) -> ResponseHead:
     """`data` ends with the head's blank line. Raises `UpstreamError`."""
     if (head := _cached.get(data)) is None:
         head = _parse(data)
-        # A cookie is a secret, which should not stay in memory.
-        if len(data) <= MAX_CACHED_HEAD_BYTES and "set-cookie" not in head.headers.by_name:
+        if head.headers.is_common() and len(data) <= MAX_CACHED_HEAD_BYTES:
             if len(_cached) >= MAX_CACHED_HEADS:
                 _cached.clear()
             _cached[data] = head
@@ -69,7 +66,8 @@ def _parse(data: bytes) -> ResponseHead:
     check_syntax(new_syntax_check(), data, last=True)
     if len(data) > MAX_LINE_BYTES and max(map(len, data.split(b"\r\n"))) > MAX_LINE_BYTES:
         raise UpstreamError(f"a line of the backend's response is over {MAX_LINE_BYTES} bytes")
-    first, *lines = data[:-4].decode("utf-8", "surrogateescape").split("\r\n")
+    lines = data[:-4].decode("utf-8", "surrogateescape").split("\r\n")
+    first = lines.pop(0)
     if len(lines) > MAX_HEADER_COUNT:
         raise UpstreamError(f"the backend's response has over {MAX_HEADER_COUNT} headers")
     if first == "HTTP/1.1 200 OK":
@@ -78,14 +76,11 @@ def _parse(data: bytes) -> ResponseHead:
         http_1_1, status, reason = found[1] == "1", int(found[2]), (found[3] or "").strip(" \t")
     else:
         raise UpstreamError("the status line of the backend's response is malformed")
-    fields = map(str.partition, lines, repeat(":"))
-    headers = HeaderBlock([(name, value.strip(" \t")) for name, _, value in fields])
-    length = headers.length
+    headers = read_block(lines)
+    length = headers.length()
     # RFC 9112, section 6.3. llhttp has already rejected a repeated or non-numeric `Content-Length`.
     coding = headers.by_name.get("transfer-encoding") if status >= 200 else None
     if coding is not None and (length is not None or not http_1_1 or coding.lower() != "chunked"):
         raise UpstreamError("the backend's response has conflicting framing or an unknown transfer coding")
     keep_alive = http_1_1 and "close" not in headers.by_name.get("connection", "").lower()
-    return ResponseHead(
-        status, reason, http_1_1, headers, headers.end_to_end(), length, coding is not None, keep_alive
-    )
+    return ResponseHead(status, reason, http_1_1, headers, length, coding is not None, keep_alive)

@@ -4,9 +4,8 @@ from httptools import HttpResponseParser
 
 from edge.gate.upstream import UpstreamError, UpstreamRequest
 from edge.http.chunks import ChunkDecoder, MalformedChunk
-from edge.http.headers import HeaderBlock, header_lines
+from edge.http.header_lines import HeaderBlock, header_text
 from edge.http.limits import MAX_HEAD_BYTES
-from edge.http.messages import Headers
 from edge.server.upstream.heads import ResponseHead, check_syntax, new_syntax_check, read_head
 
 MAX_INTERIM_RESPONSES = 100
@@ -44,7 +43,7 @@ def request_head(request: UpstreamRequest, host: str) -> bytes:
         own_lines += "Transfer-Encoding: chunked\r\n"
     if body and must_close_after(request):
         own_lines += "Connection: close\r\n"
-    head = f"{method} {target} HTTP/1.1\r\n{host}\r\n{header_lines(request.headers)}{own_lines}\r\n"
+    head = f"{method} {target} HTTP/1.1\r\n{host}\r\n{header_text(request.headers)}{own_lines}\r\n"
     return head.encode("utf-8", "surrogateescape")
 
 
@@ -63,7 +62,6 @@ class ResponseParser:
         "_syntax",
         "_websocket",
         "complete",
-        "end_to_end",
         "headers",
         "pieces",
         "reason",
@@ -71,8 +69,7 @@ class ResponseParser:
         "status",
     )
     reason: str
-    headers: Headers
-    end_to_end: HeaderBlock
+    headers: HeaderBlock
 
     def __init__(self, method: str, websocket: bool = False) -> None:
         self.status = 0
@@ -146,8 +143,7 @@ class ResponseParser:
         else:
             self._skip_interim()
             return data[used:]
-        self.status, self.reason = head.status, head.reason
-        self.headers, self.end_to_end = head.headers.pairs, head.end_to_end
+        self.status, self.reason, self.headers = head.status, head.reason, head.headers
         return data[used:]
 
     def _switch_protocols(self, head: ResponseHead) -> None:

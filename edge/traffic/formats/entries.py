@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import block_of
 from edge.http.messages import Headers
 from edge.http.origins import normal_origin
 from edge.logins.caller import Caller
@@ -96,7 +96,7 @@ class Message:
         return self.missing_reason not in ("", SENDER_STOPPED, OWN_FILE)
 
     def headers_for_decoded_body(self) -> list[tuple[str, str]]:
-        kept = HeaderBlock(self.headers).end_to_end().pairs
+        kept = block_of(self.headers).end_to_end().pairs()
         return [header for header in kept if header[0].lower() not in _ENCODED_BODY_HEADERS]
 
     def json(self) -> Any:

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, unquote
 
 from edge.gate.responses import json_response
 from edge.gate.upstream import UpstreamRequest, UpstreamResponse, UpstreamTimeout
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import HeaderBlock, block_of
 from edge.http.messages import Headers
 from edge.logins.caller import Caller, Invalid
 from edge.logins.credentials import Credential, PresentedCredentials
@@ -53,7 +53,7 @@ class _StoredResponse:
     """An `UpstreamResponse` from memory. A stream that the recorder truncated stays idle, then times out."""
 
     status: int
-    headers: Headers
+    pairs: Headers
     body: bytes
     is_truncated: bool = False
     idle_timeout: float | None = None
@@ -64,8 +64,8 @@ class _StoredResponse:
         return responses.get(self.status, "")
 
     @property
-    def end_to_end(self) -> HeaderBlock:
-        return HeaderBlock(self.headers).end_to_end()
+    def headers(self) -> HeaderBlock:
+        return block_of(self.pairs)
 
     def whole(self) -> bytes | None:
         return None if self.was_read or self.is_truncated else self.body

@@ -8,7 +8,7 @@ import time
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from ssl import SSLCertVerificationError
 
-from edge.http.headers import HeaderBlock
+from edge.http.header_lines import block_of
 from edge.http.media import is_endless
 from edge.http.messages import Headers
 from edge.http.origins import InvalidUrl, parse_origin
@@ -84,7 +84,7 @@ class LiveTarget:
         ]
         message, data = Message(headers), bytearray()
         # Do not read the body of a stream, which may never end.
-        if is_endless(HeaderBlock(headers).end_to_end().by_name):
+        if is_endless(block_of(headers).end_to_end().by_name):
             self._connection.close()
             return message
         while len(data) <= MAX_BODY_BYTES and (piece := response.read1(_READ_BYTES)):

@@ -153,6 +153,6 @@ async def outcome(client, request):
     """The response's (status, reason, headers, body), or None if the request failed."""
     try:
         response = await client.send(request)
-        return response.status, response.reason, list(response.headers), await read_body(response)
+        return response.status, response.reason, response.headers.pairs(), await read_body(response)
     except UpstreamError:
         return None

@@ -4,6 +4,7 @@ import aiohttp
 from yarl import URL
 
 from edge.gate.upstream import UpstreamError, UpstreamTimeout
+from edge.http.header_lines import block_of
 from edge.http.limits import MAX_HEADER_COUNT, MAX_LINE_BYTES
 
 
@@ -22,7 +23,9 @@ class SessionResponse:
         self.status = response.status
         self.reason = response.reason
         # aiohttp's C parser keeps whitespace after a value, which RFC 9110 says is not part of the value.
-        self.headers = [(text(name), text(value).rstrip(" \t")) for name, value in response.raw_headers]
+        self.headers = block_of(
+            [(text(name), text(value).rstrip(" \t")) for name, value in response.raw_headers]
+        )
 
     def whole(self):
         return None

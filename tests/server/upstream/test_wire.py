@@ -29,7 +29,7 @@ def parse(pieces, method="GET"):
     parser.feed_eof()
     if not parser.complete:
         return None
-    seen = parser.status, parser.reason, parser.headers, b"".join(parser.pieces)
+    seen = parser.status, parser.reason, parser.headers.pairs(), b"".join(parser.pieces)
     return seen, parser.reusable and not left_over
 
 
