@@ -10,18 +10,12 @@ reused only:
 The connection is no part of the key, because a pooling proxy sends a user's requests on any connection.
 """
 
-import asyncio
-
 from edge.gate.context import RequestContext
 from edge.gate.rates import RateKey
 from edge.http.header_lines import FrozenHeaders
 from edge.http.messages import Request
 from edge.logins.identify import Identified
-
-MAX_KEPT_BYTES = 8 * 2**20
-# The headers hold credentials, so all admissions are dropped this often.
-MAX_KEPT_SECONDS = 10
-MAX_SEEN = 16_000
+from edge.repeat_cache import RepeatCache
 
 _Key = tuple[str, str, bytes, str, bool, bool]
 
@@ -49,10 +43,7 @@ class Admission:
 
 class Admissions:
     def __init__(self) -> None:
-        self._kept: dict[_Key, Admission] = {}
-        self._seen: set[int] = set()
-        self._bytes = 0
-        self._timer: asyncio.TimerHandle | None = None
+        self._kept = RepeatCache[_Key, Admission]()
 
     def find(self, request: Request) -> Admission | None:
         found = self._kept.get(_key(request))
@@ -64,37 +55,13 @@ class Admissions:
         `who` is None if the route needs no login.
         """
         request = context.request
-        if not request.raw_headers:
+        if not (request.raw_headers and self._kept.came_before(key := _key(request))):
             return
-        # Requests that never repeat, as with a `traceparent`, would cost time and push out those that do.
-        if (seen := hash(key := _key(request))) not in self._seen:
-            if len(self._seen) >= MAX_SEEN:
-                self._seen.clear()
-            self._seen.add(seen)
-            return
-        size = _size(context)
-        if self._bytes + size > MAX_KEPT_BYTES:
-            self._clear()
-        self._bytes += size
-        self._kept[key] = Admission(context, who, rate_key)
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(MAX_KEPT_SECONDS, self._clear)
-
-    def _clear(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        self._kept, self._bytes, self._timer = {}, 0, None
-
-
-def _size(context: RequestContext) -> int:
-    """An upper estimate. Text is held about twice, and takes up to four bytes for each character."""
-    request, headers = context.request, [*context.forwarded_headers, *context.added_headers]
-    chars = (
-        len(request.target)
-        + len(request.raw_headers)
-        + sum(len(name) + len(value) for name, value in headers)
-    )
-    return 2048 + 8 * chars + 200 * (len(headers) + len(context.match.segments))
+        headers = [*context.forwarded_headers, *context.added_headers]
+        chars = len(request.target) + len(request.raw_headers)
+        chars += sum(len(name) + len(value) for name, value in headers)
+        strings = len(headers) + len(context.match.segments)
+        self._kept.keep(key, Admission(context, who, rate_key), chars, strings)
 
 
 def _key(request: Request) -> _Key:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from multidict import CIMultiDict
 
-from edge.gate import admissions
+from edge import repeat_cache
 from edge.gate.admit import Gate
 from edge.gate.context import RequestContext
 from edge.gate.rates import LocalRateStore
@@ -202,7 +202,7 @@ async def test_a_shadow_policy_sees_every_request():
 
 
 async def test_credentials_are_dropped_on_time_even_if_no_request_follows(checked, monkeypatch):
-    monkeypatch.setattr(admissions, "MAX_KEPT_SECONDS", 0)
+    monkeypatch.setattr(repeat_cache, "MAX_KEPT_SECONDS", 0)
     lab = Lab()
     for times in (2, 3):
         await lab.poll("GET /open")
@@ -226,7 +226,7 @@ async def test_requests_that_waited_across_a_reload_leave_no_admission_of_the_ol
 
 
 async def test_a_request_that_came_once_is_forgotten_after_many_others(checked, monkeypatch):
-    monkeypatch.setattr(admissions, "MAX_SEEN", 3)
+    monkeypatch.setattr(repeat_cache, "MAX_SEEN", 3)
     lab = Lab()
     for number in (0, 1, 2, 3, 0, 0, 0):
         await lab.ask("GET /open", [("X", str(number))])
@@ -243,7 +243,7 @@ async def test_a_request_that_came_once_is_forgotten_after_many_others(checked, 
     ids=["a long header", "many headers", "a long identity header"],
 )
 async def test_the_memory_of_admissions_is_bounded(monkeypatch, headers, role):
-    monkeypatch.setattr(admissions, "MAX_KEPT_BYTES", limit := 2**19)
+    monkeypatch.setattr(repeat_cache, "MAX_KEPT_BYTES", limit := 2**19)
     lab = Lab()
     lab.roles["ada"] = role
     tracemalloc.start()

@@ -17,6 +17,7 @@ from aiohttp.http_exceptions import LineTooLong
 
 from edge.http.framing import HeadTooLarge
 from edge.http.limits import MAX_HEADER_COUNT, MAX_LINE_BYTES
+from edge.repeat_cache import RepeatCache
 from edge.server.downstream.limits import KEEP_ALIVE_SECONDS
 
 RequestHead = RawRequestMessage
@@ -78,6 +79,8 @@ class Server(web.Server):
 
     def __init__(self) -> None:
         super().__init__(_handle, request_factory=_Request, handler_cancellation=True)  # type: ignore[arg-type]
+        # By a head's bytes: aiohttp's parse of it, and the bytes after the request line.
+        self.parsed = RepeatCache[bytes, tuple[RequestHead, bytes]]()
 
 
 class Adapter(web.RequestHandler):
@@ -101,16 +104,20 @@ class Adapter(web.RequestHandler):
             read_bufsize=_BODY_BUFFER_BYTES,
         )
         self.respond = respond
+        self._parsed = server.parsed
         self._body_bytes = 0
         self._head_began = False
 
     def feed_head(self, data: bytes, last: bool) -> None:
         """The last part sets `head` and `body`. Raises `MalformedHead` or `HeadTooLarge`."""
+        whole, self._head_began = last and not self._head_began, not last
+        self._body_bytes = 0
+        if whole and self._queue_if_parsed(data):
+            return
         self.data_received(data)
         if not self._messages:
             if last:
                 raise MalformedHead
-            self._head_began = True
             return
         message, self.body = self._messages[0]
         if not isinstance(message, RawRequestMessage):
@@ -119,11 +126,23 @@ class Adapter(web.RequestHandler):
         # aiohttp's parser and the framing disagree about where the head ends.
         if not last or len(self._messages) > 1:
             raise MalformedHead
-        self.head, self._body_bytes = message, 0
-        self.raw_headers = (
-            b"" if self._head_began or len(data) > MAX_RAW_HEAD_BYTES else data.partition(b"\n")[2]
-        )
-        self._head_began = False
+        self.head, self.raw_headers = message, b""
+        if whole and len(data) <= MAX_RAW_HEAD_BYTES:
+            self.raw_headers = data.partition(b"\n")[2]
+            # Any other head leaves the parser in a new state, so it must be parsed every time.
+            plain = self.body is EMPTY_PAYLOAD and not (message.upgrade or message.should_close)
+            if plain and self._parsed.came_before(data):
+                self._parsed.keep(data, (message, self.raw_headers), len(data), 2 * len(message.headers))
+
+    def _queue_if_parsed(self, data: bytes) -> bool:
+        """If aiohttp is idle and has just parsed these very bytes, give it that result again."""
+        if (parsed := self._parsed.get(data)) is None or self._waiter is None or self._waiter.done():
+            return False
+        self.head, self.raw_headers = parsed
+        self.body = EMPTY_PAYLOAD
+        self._messages.append((self.head, self.body))
+        self._waiter.set_result(None)
+        return True
 
     def feed_body(self, data: bytes, last: bool) -> None:
         """`data` has no chunked coding.

@@ -140,3 +140,43 @@ async def test_shutdown_cancels_a_handler_that_does_not_finish(harness):
     await harness.adapter.shutdown(0.01)
     await harness.settle()
     assert harness.handlers[0].cancelled()
+
+
+REPEATED = {
+    "no body": (b"", b"", True),
+    "a body": (b"Content-Length: 2\r\n", b"ab", False),
+    "an upgrade": (b"Connection: Upgrade\r\nUpgrade: websocket\r\n", b"", False),
+}
+
+
+@pytest.mark.parametrize("lines,body,reused", REPEATED.values(), ids=REPEATED)
+async def test_the_parse_of_a_plain_head_is_reused_and_the_parser_stays_usable(harness, lines, body, reused):
+    adapter, heads = harness.adapter, []
+    await harness.settle()
+    # More than the parser's own count of unhandled messages allows, in case that drifts.
+    for number in range(40):
+        adapter.feed_head(b"POST /same HTTP/1.1\r\nHost: a\r\n%b\r\n" % lines, True)
+        if body:
+            adapter.feed_body(body, True)
+        heads.append(adapter.head)
+        assert (adapter.head.path, adapter.has_whole_body(), adapter.body.read_nowait()) == (
+            "/same",
+            True,
+            body,
+        )
+        await harness.finish()
+        adapter.feed_head(b"PUT /%d HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n\r\n" % number, True)
+        adapter.feed_body(b"x", True)
+        assert (adapter.head.path, adapter.body.read_nowait()) == (f"/{number}", b"x")
+        await harness.finish()
+    assert len(harness.handlers) == 80
+    assert (heads[-1] is heads[-2]) is reused
+
+
+async def test_the_end_of_a_head_is_not_taken_for_a_whole_head_that_was_parsed_before(harness):
+    for _ in range(3):
+        harness.adapter.feed_head(GET, True)
+        await harness.finish()
+    harness.adapter.feed_head(b"GET /other HTTP/1.1\r\nX-Line: ", False)
+    harness.adapter.feed_head(GET, True)
+    assert (harness.adapter.head.path, harness.adapter.raw_headers) == ("/other", b"")
