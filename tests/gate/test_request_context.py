@@ -234,3 +234,14 @@ async def test_a_request_that_no_login_could_let_in_costs_no_login_check(line):
 
 def test_a_request_id_has_a_fixed_form():
     assert re.fullmatch("req_[0-9a-f]{20}", RequestContext(request_of("GET /")).id)
+
+
+@pytest.mark.parametrize("peer,code", [(PEER, None), ("10.0.0.1", "network_denied")])
+async def test_a_write_with_no_origin_is_still_judged_by_its_address(peer, code):
+    assert (await admit(gate_of(POLICY), "POST /api", COOKIE, peer=peer)).decision.code == code
+
+
+async def test_a_forgotten_decision_leaves_no_host_for_the_backend():
+    context = await admit(gate_of(POLICY), "GET /app", [("Host", "lab.test")])
+    context.forget_decision()
+    assert (context.upstream_host, context.sign_in_location, context.reason) == (None, None, None)

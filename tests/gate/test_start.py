@@ -178,3 +178,8 @@ def test_each_mistake_in_a_setting_has_its_own_message(name, value, cause):
 
 def test_the_logout_path_can_be_moved():
     assert settings_of(logout_path="/out").logout_path == "/out"
+
+
+async def test_a_root_that_needs_a_login_draws_no_warning_without_a_sign_in_url(start, caplog):
+    await start([route("GET /")])
+    assert caplog.messages == []

@@ -173,3 +173,8 @@ def test_each_gain_alone_makes_a_delivery_exceed_another(gain):
     least = Delivery(pass_login=False)
     more = least._replace(**{gain: True})
     assert (more.exceeds(least), least.exceeds(more), more.exceeds(more)) == (True, False, False)
+
+
+def test_conditions_apply_to_a_preflight_but_not_to_a_denial():
+    assert decide(match_preflight(POLICY, "PUT", "/shared", APP), None, INSIDE).cors
+    assert decision_for("PUT /closed").code == "route_denied"
