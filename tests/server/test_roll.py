@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from collections import Counter
 from contextlib import ExitStack
 
@@ -11,7 +12,7 @@ import pytest
 from edge.devapi import Options, start_backend
 from edge.policies import SHIPPED_POLICY, load_policy
 from tests.haproxy import haproxy
-from tests.rig import Serve, free_port
+from tests.rig import EDGE, Serve, free_port
 from tests.wire import Client, until
 
 
@@ -36,8 +37,11 @@ async def test_no_request_fails_and_the_agents_turn_completes(tmp_path, bundle):
     key = {"Authorization": f"Bearer {backend.accounts[0].api_key}"}
     with ExitStack() as stack:
         flags = ["--policy", policy, "--static", bundle, "--proxy-protocol", "--trusted-proxy", "127.0.0.1"]
+        # Not forks: a restart must take as long as a real one, so that the balancer sees the edge go down.
+        fresh = (sys.executable, EDGE)
         edges = [
-            stack.enter_context(Serve(backend.url, *flags, "--admin-port", free_port())) for _ in range(2)
+            stack.enter_context(Serve(backend.url, *flags, "--admin-port", free_port(), command=fresh))
+            for _ in range(2)
         ]
         servers = [
             f"server edge{edge.port} 127.0.0.1:{edge.port} send-proxy-v2 check port {edge.admin_port}"
