@@ -27,7 +27,7 @@ class FakeLogins:
         if self.error:
             raise self.error
         if credentials := presented.keys or presented.cookies:
-            return Identified(self.caller, credentials[0], self.set_cookies)
+            return Identified(self.caller, credentials[0], self.set_cookies, is_cached=lambda: True)
         return Invalid(Reason.NO_CREDENTIAL)
 
     def signed_in(self, cookie):

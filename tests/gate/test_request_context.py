@@ -245,3 +245,11 @@ async def test_a_forgotten_decision_leaves_no_host_for_the_backend():
     context = await admit(gate_of(POLICY), "GET /app", [("Host", "lab.test")])
     context.forget_decision()
     assert (context.upstream_host, context.sign_in_location, context.reason) == (None, None, None)
+
+
+async def test_a_reused_admission_keeps_its_cors_headers_and_waits_for_no_login_check():
+    gate = gate_of(POLICY, logins := FakeLogins())
+    headers = [*COOKIE, ("Origin", APP)]
+    *_, last = [await admit(gate, "GET /shared", headers, raw_headers=b"the same") for _ in range(3)]
+    assert (len(logins.clients), last.login_seconds) == (2, 0)
+    assert dict(last.added_headers)["Access-Control-Allow-Origin"] == APP
