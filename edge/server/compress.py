@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from time import perf_counter
 
 from zlib_ng import zlib_ng
 
@@ -12,12 +11,8 @@ from edge.http.media import is_stream
 from edge.http.messages import Headers, Request
 
 MIN_BYTES = 256
-# A body is compressed in slices, and the event loop runs one iteration after each. A small request needs
-# several iterations, so slices are small while the loop is lightly loaded. When iterations take longer the
-# slices grow too, so that compression still gets about a fifth of a busy process's time.
-MIN_SLICE_BYTES = 8 * 1024
-MAX_SLICE_BYTES = 128 * 1024
-_BYTES_PER_SECOND_YIELDED = 40e6
+# The event loop runs one iteration after each slice of a body, so other requests wait for only one slice.
+SLICE_BYTES = 32 * 1024
 _LEVEL = 3
 _GZIP_WRAPPER = 31
 
@@ -92,19 +87,15 @@ def _gzip_headers(headers: Headers) -> list[tuple[str, str]]:
 class Gzip:
     def __init__(self) -> None:
         self._stream = zlib_ng.compressobj(_LEVEL, zlib_ng.DEFLATED, _GZIP_WRAPPER)
-        self._slice = MIN_SLICE_BYTES
 
     async def compress(self, piece: bytes, *, last: bool = False) -> bytes:
         """Compress and flush, so that the client can decompress all of `piece` without waiting for more."""
         parts = []
         rest = memoryview(piece)
-        while len(rest) > self._slice:
-            parts.append(self._stream.compress(rest[: self._slice]))
-            rest = rest[self._slice :]
-            yielded = perf_counter()
+        while len(rest) > SLICE_BYTES:
+            parts.append(self._stream.compress(rest[:SLICE_BYTES]))
+            rest = rest[SLICE_BYTES:]
             await asyncio.sleep(0)
-            size = int((perf_counter() - yielded) * _BYTES_PER_SECOND_YIELDED)
-            self._slice = min(max(size, MIN_SLICE_BYTES), MAX_SLICE_BYTES)
         parts.append(self._stream.compress(rest))
         parts.append(self._stream.flush(zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH))
         return b"".join(parts)

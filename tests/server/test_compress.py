@@ -1,11 +1,10 @@
 import asyncio
 import gzip
 import json
-from itertools import count
 
 import pytest
 
-from edge.server.compress import MAX_SLICE_BYTES, MIN_SLICE_BYTES, Gzip
+from edge.server.compress import SLICE_BYTES, Gzip
 from tests.wire import ask, chunk, raw_response
 
 JSON = [("Content-Type", "application/json")]
@@ -75,12 +74,8 @@ async def test_a_content_length_with_many_leading_zeros_is_parsed(edge, backend)
     assert gzip.decompress((await ask(edge, "GET", "/open/packed", GZIP)).body) == trace(100)
 
 
-@pytest.mark.parametrize("iteration_seconds,slice_bytes", [(0, MIN_SLICE_BYTES), (1, MAX_SLICE_BYTES)])
-async def test_compression_yields_to_the_event_loop_and_uses_larger_slices_when_it_is_busy(
-    monkeypatch, iteration_seconds, slice_bytes
-):
-    monkeypatch.setattr("edge.server.compress.perf_counter", count(step=iteration_seconds).__next__)
-    body = b"x" * slice_bytes * 40
+async def test_compression_yields_to_the_event_loop_after_each_slice():
+    body = b"x" * SLICE_BYTES * 40
     compressing = asyncio.create_task(Gzip().compress(body, last=True))
     iterations = 0
     while not compressing.done():
