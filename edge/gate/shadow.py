@@ -30,8 +30,7 @@ class Shadow:
         verdict, outcome = candidate.verdict.value, _describe(candidate)
         # The shadow policy must not slow requests or add load to the backend, so it never starts a login
         # check. If only the shadow policy needs a login, the caller is unknown.
-        login_was_checked = caller is not None or enforced.code == "unauthenticated"
-        if candidate.code == "unauthenticated" and not login_was_checked:
+        if candidate.code == "unauthenticated":
             verdict, outcome = "needs_login", f"need a login ({_route(candidate)})"
         elif candidate.limits and enforced.limits and candidate.limits != enforced.limits:
             outcome += " with other limits"

@@ -19,7 +19,6 @@ export type Pod = ReturnType<typeof readPod>;
 export type Operation = ReturnType<typeof readOperation>;
 export type Job = ReturnType<typeof readJob>;
 export type User = ReturnType<typeof readUsers>[number];
-export type Route = ReturnType<typeof readRoutes>[number];
 export type Build = ReturnType<typeof readBuild>;
 
 const textOrEmpty = (value: unknown): string => text(value) ?? "";
