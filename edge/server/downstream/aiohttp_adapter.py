@@ -112,7 +112,8 @@ class Adapter(web.RequestHandler):
         """The last part sets `head` and `body`. Raises `MalformedHead` or `HeadTooLarge`."""
         whole, self._head_began = last and not self._head_began, not last
         self._body_bytes = 0
-        if whole and self._queue_if_parsed(data):
+        parsed = self._parsed.get(data) if whole else None
+        if parsed and self._queue_if_idle(*parsed):
             return
         self.data_received(data)
         if not self._messages:
@@ -131,15 +132,14 @@ class Adapter(web.RequestHandler):
             self.raw_headers = data.partition(b"\n")[2]
             # Any other head leaves the parser in a new state, so it must be parsed every time.
             plain = self.body is EMPTY_PAYLOAD and not (message.upgrade or message.should_close)
-            if plain and self._parsed.came_before(data):
+            if plain and not parsed and self._parsed.came_before(data):
                 self._parsed.keep(data, (message, self.raw_headers), len(data), 2 * len(message.headers))
 
-    def _queue_if_parsed(self, data: bytes) -> bool:
-        """If aiohttp is idle and has just parsed these very bytes, give it that result again."""
-        if (parsed := self._parsed.get(data)) is None or self._waiter is None or self._waiter.done():
+    def _queue_if_idle(self, head: RequestHead, raw_headers: bytes) -> bool:
+        """If aiohttp is waiting for a request, give it an earlier parse of the same bytes."""
+        if self._waiter is None or self._waiter.done():
             return False
-        self.head, self.raw_headers = parsed
-        self.body = EMPTY_PAYLOAD
+        self.head, self.raw_headers, self.body = head, raw_headers, EMPTY_PAYLOAD
         self._messages.append((self.head, self.body))
         self._waiter.set_result(None)
         return True

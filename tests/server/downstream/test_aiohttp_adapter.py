@@ -173,6 +173,22 @@ async def test_the_parse_of_a_plain_head_is_reused_and_the_parser_stays_usable(h
     assert (heads[-1] is heads[-2]) is reused
 
 
+async def test_a_head_that_comes_while_aiohttp_is_busy_does_not_replace_the_kept_parse(harness):
+    adapter = harness.adapter
+    for _ in range(2):
+        adapter.feed_head(GET, True)
+        await harness.finish()
+    kept = adapter.head
+    adapter.feed_head(GET, True)
+    await harness.settle()
+    adapter.feed_head(GET, True)
+    assert adapter.head is not kept
+    await harness.finish()
+    await harness.finish()
+    adapter.feed_head(GET, True)
+    assert adapter.head is kept
+
+
 async def test_the_end_of_a_head_is_not_taken_for_a_whole_head_that_was_parsed_before(harness):
     for _ in range(3):
         harness.adapter.feed_head(GET, True)
