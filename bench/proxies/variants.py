@@ -64,7 +64,7 @@ def export(revision: str, folder: Path) -> Path:
 def at_revision(revision: str, folder: Path) -> Proxy:
     source = export(revision, folder)
     proxy = edge_variant(f"edge@{source.name}", source)
-    return replace(proxy, workloads=proxy.workloads | {"distinct", "public", "trace"})
+    return replace(proxy, workloads=proxy.workloads | {"distinct", "public", "bundle", "trace"})
 
 
 def on_pgo_python(python: Path) -> Proxy:

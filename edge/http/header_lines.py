@@ -86,14 +86,19 @@ def read_block(lines: list[str]) -> HeaderBlock:
     return HeaderBlock(lines, [*map(_known_lines.__getitem__, lines)])
 
 
-def block_of(headers: Headers) -> HeaderBlock:
-    return HeaderBlock([*map(": ".join, headers)], [(name.lower(), value) for name, value in headers])
-
-
 class FrozenHeaders(tuple[tuple[str, str], ...]):
-    """Headers that many requests share, so that `header_text` writes them only once."""
+    """Headers that many messages share, so that `block_of` and `header_text` convert them only once."""
 
+    block: HeaderBlock | None = None
     text: str | None = None
+
+
+def block_of(headers: Headers) -> HeaderBlock:
+    if not isinstance(headers, FrozenHeaders):
+        return _block(headers)
+    if headers.block is None:
+        headers.block = _block(headers)
+    return headers.block
 
 
 def header_text(headers: Headers) -> str:
@@ -103,6 +108,10 @@ def header_text(headers: Headers) -> str:
     if headers.text is None:
         headers.text = _text([*map(": ".join, headers)])
     return headers.text
+
+
+def _block(headers: Headers) -> HeaderBlock:
+    return HeaderBlock([*map(": ".join, headers)], [(name.lower(), value) for name, value in headers])
 
 
 def _text(lines: Sequence[str]) -> str:

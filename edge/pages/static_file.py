@@ -10,6 +10,7 @@ from secrets import token_hex
 import brotli
 
 from edge.http.encodings import accepted_encodings
+from edge.http.header_lines import FrozenHeaders
 from edge.http.messages import Headers, Request, Response
 from edge.http.ranges import read_ranges
 
@@ -48,7 +49,7 @@ class StaticFile:
             coding = [] if encoding == "identity" else [("Content-Encoding", encoding)]
             headers = [("Content-Type", self._type), *coding, ("Accept-Ranges", "bytes"), *shared]
             self._variants[encoding] = _Variant(
-                etag, Response(200, headers, body), Response(304, shared, b"")
+                etag, Response(200, FrozenHeaders(headers), body), Response(304, FrozenHeaders(shared), b"")
             )
 
     def respond(self, request: Request) -> Response:
