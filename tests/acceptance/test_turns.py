@@ -202,6 +202,12 @@ def test_headless_runs_through_the_edge_when_a_url_is_set(cli, tunnel):
     assert cli.ok("workspace")["body"]["workspace"]["workspace"]["workspaceRevisionConflict"] is False
 
 
+def test_a_data_folder_that_a_url_overrides_is_reported(cli, tunnel, tmp_path):
+    done = cli.run("-p", "say: hi", "--data-dir", str(tmp_path / "lab"))
+    assert done.out == "hi\n"
+    assert f"--data-dir is ignored without --built-in. Using {tunnel.url}." in done.err
+
+
 def test_a_session_that_always_reports_idle_is_corrected_by_its_last_result(cli, tunnel, session_id):
     trace_id = cli.ok("agent send -m", "long turn")["traceId"]
     idle = {"session": {"sessionId": session_id, "status": "idle", "lastTraceId": trace_id}}

@@ -29,7 +29,7 @@ Usage: hwlab-cli client COMMAND [ARGS]...
        hwlab-cli -p TASK [OPTIONS]
 
   Use the hardware lab's Code Agent, through the same API as the web workbench.
-  The output is text on a terminal, and JSON in a pipe or a file.
+  `client` prints text on a terminal, and JSON in a pipe or a file.
 
 Commands:
   client auth            login, status, logout, profiles

@@ -105,6 +105,8 @@ class Invocation:
             if not os.environ.get(KEY_VARIABLE, "").strip():
                 raise ClientError("api_key_required", "No API key and no URL are set.")
             raise ClientError("base_url_required", "No URL is set.")
+        if self.flags.data_dir:
+            self.notify(f"--data-dir is ignored without --built-in. Using {self.base_url.value}.")
         return self.connect(HttpTransport(self.base_url.value), self._find_key(self.base_url.value))
 
     def connect(self, transport: Transport, key: SourcedValue | None) -> Api:
