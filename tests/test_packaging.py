@@ -22,13 +22,13 @@ def run(*command, **options):
 
 
 def copy_of_checkout(folder):
-    """A repository with the working tree's files on `main`, less those that git ignores."""
+    """A repository with the working tree's files on `main` and `origin/main`, less those that git ignores."""
     names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0")
     for name in filter(lambda name: (ROOT / name).is_file(), names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, folder / name)
     setup = ("init -q -b main", "config user.name test", "config user.email test@example.invalid")
-    for arguments in (*setup, "add -A", "commit -qm test"):
+    for arguments in (*setup, "add -A", "commit -qm test", "update-ref refs/remotes/origin/main HEAD"):
         run("git", *arguments.split(), cwd=folder)
     return folder
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 def draft(
     sources: tuple[str, ...], exact: bool, base_path: str | None, caller: str | None, host: str | None
 ) -> None:
-    """Print a first policy from OpenAPI documents, captures or access logs.
+    """Print a first policy from OpenAPI, captures or logs.
 
     It forwards what the sources show succeeding. A route needs a login unless they show that it is open.
     """

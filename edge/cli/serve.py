@@ -43,7 +43,8 @@ def serve(no_access_log: bool, record: str | None, upstream_capture: str | None,
     \b
     In front of another application, whose /api/me returns {"id": ...}:
       hwlab-edge serve --upstream http://127.0.0.1:3000 --policy policy.yaml \\
-        --cookie-name sessionid --session-path /api/me --id-from id
+        --cookie-name sessionid --session-path /api/me --key-path /api/me \\
+        --id-from id --sign-in-url '/login?next={return}'
     """
     if upstream_capture:
         values["upstream"] = NO_UPSTREAM
