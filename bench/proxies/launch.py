@@ -1,6 +1,7 @@
 """Run the edge from a given folder: `python -P launch.py FOLDER TTL serve ...`.
 
 TTL replaces the seconds for which a login is cached, unless it is "default". The edge has no flag for that.
+Work on repeated requests is then kept at least as long.
 """
 
 import sys
@@ -19,6 +20,10 @@ def main() -> None:
         from edge.logins import cache
 
         cache.TTL_SECONDS = int(ttl)
+        if Path(source, "edge/repeat_cache.py").exists():
+            from edge import repeat_cache
+
+            repeat_cache.MAX_KEPT_SECONDS = max(repeat_cache.MAX_KEPT_SECONDS, int(ttl))
     from edge.cli.main import main as command
 
     command(arguments, prog_name="hwlab-edge")
